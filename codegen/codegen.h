@@ -1,0 +1,60 @@
+/* From functions of the loop IR to machine code. */
+#ifndef TN_CODEGEN_CODEGEN_H
+#define TN_CODEGEN_CODEGEN_H
+
+#include "ir/statement.h"
+#include "ir/target.h"
+
+typedef TN_LIST(const tn_target *) tn_targets;
+
+/* The target called `name`; fails if there is none. */
+const tn_target *tn_target_find(tn_context *c, const char *name);
+
+/* What a portable object has variants for, the best first and the baseline last. A null
+ * architecture is the host's. */
+tn_targets tn_target_variants(tn_context *c, const char *architecture);
+
+/* Each named target but `host`, and each instruction of every back end. */
+tn_targets tn_target_list(tn_context *c);
+typedef TN_LIST(const tn_instruction *) tn_instructions;
+tn_instructions tn_instruction_list(tn_context *c);
+
+/* Whether this process can run the target's code. */
+bool tn_target_runs_here(tn_context *c, const tn_target *target);
+
+/* The same functions, in the same order, as lowered for one target. */
+typedef struct tn_variant {
+    const tn_target *target;
+    tn_functions functions;
+} tn_variant;
+
+typedef struct tn_unit {
+    const char *name;
+    TN_LIST(tn_variant) variants; /* the best first; the first call picks one that the CPU runs */
+    /* For this process: there is no check of the CPU, and each function NAME has a twin
+     * `int NAME.packed(void *const *arguments)`, which takes a buffer's pointer as it is and a
+     * scalar by address. */
+    bool is_jit;
+    bool uses_runtime; /* without it, memory comes from libc and there is no parallel loop */
+} tn_unit;
+
+typedef enum tn_format_kind { TN_EMIT_OBJECT, TN_EMIT_ASSEMBLY, TN_EMIT_LLVM } tn_format_kind;
+
+/* Bytes in the arena, with a zero after them. */
+typedef struct tn_bytes {
+    const char *data;
+    size_t size;
+} tn_bytes;
+
+tn_bytes tn_emit(tn_context *c, const tn_unit *unit, tn_format_kind format);
+
+/* An object loaded into this process. The runtime, libc and libm resolve by themselves. */
+typedef struct tn_image tn_image;
+tn_image *tn_image_load(tn_context *c, tn_bytes object, const tn_link *links, int link_count);
+tn_function_pointer tn_image_find(tn_context *c, tn_image *image, const char *symbol);
+void tn_image_free(tn_image *image);
+
+/* "19.1.7" */
+const char *tn_llvm_version(tn_context *c);
+
+#endif

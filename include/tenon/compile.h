@@ -1,0 +1,57 @@
+/* Turning a kernel into code: in this process, or as files. */
+#ifndef TENON_COMPILE_H
+#define TENON_COMPILE_H
+
+#include <tenon/base.h>
+
+/* Fixes a size name at compile time. */
+typedef struct tn_define {
+    const char *name;
+    int64_t value;
+} tn_define;
+
+typedef void (*tn_function_pointer)(void);
+
+/* Gives the JIT the address of an extern intrinsic. */
+typedef struct tn_link {
+    const char *symbol;
+    tn_function_pointer address;
+} tn_link;
+
+/* All zero, or a null pointer, means the defaults. */
+typedef struct tn_options {
+    const char *target;
+    int threads; /* the most that a kernel uses; 0 leaves it to the thread pool */
+    const tn_define *defines;
+    int define_count;
+    const tn_link *links;
+    int link_count;
+} tn_options;
+
+typedef struct tn_module tn_module;
+
+/* Compiles for this process. Returns null on an error, which tn_error() then gives.
+ * The module does not depend on the kernel, which may be freed first. */
+TN_API tn_module *tn_jit(tn_kernel *kernel, const tn_options *options);
+TN_API void tn_module_free(tn_module *module);
+
+/* `int NAME(inputs..., outputs..., int64_t sizes...)`, to be cast to its type. */
+TN_API tn_function_pointer tn_module_function(const tn_module *module);
+
+/* Calls the same function with an array: a tensor's pointer, or a pointer to a scalar or size. */
+TN_API int tn_module_call(const tn_module *module, void *const *arguments);
+
+/* NAME_prepare, NAME_run and NAME_release of a kernel with const inputs, called likewise. */
+TN_API int tn_module_prepare(const tn_module *module, void **state, void *const *arguments);
+TN_API int tn_module_run(const tn_module *module, const void *state, void *const *arguments);
+TN_API void tn_module_release(const tn_module *module, void *state);
+
+typedef enum tn_view { TN_SHOW_SCHEDULE, TN_SHOW_LOOPS, TN_SHOW_LLVM, TN_SHOW_ASM } tn_view;
+
+/* The kernel at one stage of compilation, as text that the kernel owns. Null on an error. */
+TN_API const char *tn_show(tn_kernel *kernel, tn_view view, const tn_options *options);
+
+/* Writes PATH.o, .a or .so with the header PATH.h, or PATH.s or .ll. False on an error. */
+TN_API bool tn_build(tn_kernel *kernel, const char *path, const tn_options *options);
+
+#endif

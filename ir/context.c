@@ -1,0 +1,185 @@
+#include "ir/context.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum { FIRST_CHUNK_BYTES = 8 << 10, LARGEST_CHUNK_BYTES = 1 << 20, GRAIN = 16 };
+
+struct tn_chunk {
+    _Alignas(GRAIN) struct tn_chunk *next;
+};
+
+struct tn_pool_slot {
+    void *value;
+    uint32_t hash, key_bytes;
+};
+
+void tn_context_release(tn_context *c) {
+    for (struct tn_chunk *chunk = c->chunks, *next; chunk; chunk = next) {
+        next = chunk->next;
+        free(chunk);
+    }
+    *c = (tn_context){0};
+}
+
+bool tn_try(tn_context *c, void (*job)(void *data), void *data) {
+    jmp_buf here;
+    jmp_buf *outer = c->handler;
+    c->handler = &here;
+    if (setjmp(here)) {
+        c->handler = outer;
+        return false;
+    }
+    job(data);
+    c->handler = outer;
+    return true;
+}
+
+void tn_rethrow(tn_context *c) {
+    longjmp(*c->handler, 1);
+}
+
+static _Noreturn void fail_for_memory(tn_context *c) {
+    c->error = "out of memory";
+    c->error_place = TN_NOWHERE;
+    tn_rethrow(c);
+}
+
+void *tn_allocate(tn_context *c, size_t bytes) {
+    if (bytes > SIZE_MAX / 2)
+        fail_for_memory(c);
+    bytes = (bytes + GRAIN - 1) / GRAIN * GRAIN;
+    if (!c->free || bytes > (size_t)(c->end - c->free)) {
+        size_t size = c->allocated < FIRST_CHUNK_BYTES     ? FIRST_CHUNK_BYTES
+                      : c->allocated > LARGEST_CHUNK_BYTES ? LARGEST_CHUNK_BYTES
+                                                           : c->allocated;
+        size = size < bytes ? bytes : size;
+        struct tn_chunk *chunk = malloc(sizeof *chunk + size);
+        if (!chunk)
+            fail_for_memory(c);
+        chunk->next = c->chunks;
+        c->chunks = chunk;
+        c->free = (char *)(chunk + 1);
+        c->end = c->free + size;
+        c->allocated += size;
+    }
+    c->free += bytes;
+    return memset(c->free - bytes, 0, bytes);
+}
+
+void *tn_duplicate(tn_context *c, const void *data, size_t bytes) {
+    void *copy = tn_allocate(c, bytes);
+    return bytes ? memcpy(copy, data, bytes) : copy;
+}
+
+void *tn_grow(tn_context *c, void *items, int count, int *capacity, size_t item_bytes) {
+    if (count < *capacity)
+        return items;
+    if (count > INT_MAX / 4)
+        fail_for_memory(c);
+    int old_capacity = *capacity;
+    void *larger = tn_allocate(c, (size_t)(2 * count + 4) * item_bytes);
+    *capacity = 2 * count + 4;
+    return items ? memcpy(larger, items, (size_t)old_capacity * item_bytes) : larger;
+}
+
+static void enlarge_pool(tn_context *c, tn_pool *pool) {
+    size_t capacity = pool->capacity ? 4 * pool->capacity : 256;
+    struct tn_pool_slot *slots = TN_NEW(c, struct tn_pool_slot, capacity);
+    for (size_t i = 0; i < pool->capacity; i++) {
+        if (!pool->slots[i].value)
+            continue;
+        size_t at = pool->slots[i].hash & (capacity - 1);
+        while (slots[at].value)
+            at = (at + 1) & (capacity - 1);
+        slots[at] = pool->slots[i];
+    }
+    pool->slots = slots;
+    pool->capacity = capacity;
+}
+
+void *tn_intern(tn_context *c, tn_pool *pool, const void *value, size_t key_bytes, size_t bytes,
+                bool *is_new) {
+    if (2 * pool->count >= pool->capacity)
+        enlarge_pool(c, pool);
+    uint32_t hash = (uint32_t)XXH3_64bits(value, key_bytes);
+    for (size_t at = hash;; at++) {
+        struct tn_pool_slot *slot = &pool->slots[at & (pool->capacity - 1)];
+        *is_new = !slot->value;
+        if (*is_new) {
+            *slot = (struct tn_pool_slot){tn_duplicate(c, value, bytes), hash, (uint32_t)key_bytes};
+            pool->count++;
+            return slot->value;
+        }
+        if (slot->hash == hash && slot->key_bytes == key_bytes &&
+            !memcmp(slot->value, value, key_bytes))
+            return slot->value;
+    }
+}
+
+static void append_list(tn_context *c, tn_text *text, const char *format, va_list arguments) {
+    va_list again;
+    va_copy(again, arguments);
+    int length = vsnprintf(NULL, 0, format, again);
+    va_end(again);
+    if (length < 0 || length > INT_MAX / 4)
+        fail_for_memory(c);
+    text->items = tn_grow(c, text->items, text->count + length, &text->capacity, 1);
+    text->count += vsnprintf(text->items + text->count, (size_t)length + 1, format, arguments);
+}
+
+void tn_append(tn_context *c, tn_text *text, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    append_list(c, text, format, arguments);
+    va_end(arguments);
+}
+
+char *tn_format(tn_context *c, const char *format, ...) {
+    tn_text text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    append_list(c, &text, format, arguments);
+    va_end(arguments);
+    return text.items;
+}
+
+void tn_fail(tn_context *c, tn_place where, const char *format, ...) {
+    tn_text text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    append_list(c, &text, format, arguments);
+    va_end(arguments);
+    c->error = text.items;
+    c->error_place = where;
+    tn_rethrow(c);
+}
+
+/* Whether at most `edits` insertions, deletions, changes or swaps turn one word into the other. */
+static bool is_within(const char *a, const char *b, int edits) {
+    for (; *a && !strncasecmp(a, b, 1); a++)
+        b++;
+    if (!*a || !*b)
+        return strlen(a) + strlen(b) <= (size_t)edits;
+    if (!edits)
+        return false;
+    return is_within(a + 1, b, edits - 1) || is_within(a, b + 1, edits - 1) ||
+           is_within(a + 1, b + 1, edits - 1) ||
+           (a[0] == b[1] && a[1] == b[0] && is_within(a + 2, b + 2, edits - 1));
+}
+
+const char *tn_suggest(tn_context *c, const char *name, const char *const *candidates, int count) {
+    int most_edits = strlen(name) > 4 ? 2 : strlen(name) > 1;
+    for (int edits = 0; edits <= most_edits; edits++)
+        for (int i = 0; i < count; i++)
+            if (is_within(name, candidates[i], edits))
+                return tn_format(c, "; did you mean '%s'?", candidates[i]);
+    return "";
+}

@@ -1,0 +1,127 @@
+/* The index algebra: integer polynomials over variables, with division, remainder, min and max.
+ * Indices are kept in a normal form and stored once, so equal ones have equal addresses. */
+#ifndef TN_IR_INDEX_H
+#define TN_IR_INDEX_H
+
+#include "ir/context.h"
+
+typedef struct tn_index tn_index;
+typedef struct tn_node tn_node;
+
+typedef struct tn_var {
+    const char *name;
+    tn_type type; /* only an i64 stands in an index */
+    int id;
+    const tn_index *index;         /* the variable by itself */
+    const tn_index *lower, *upper; /* inclusive, and true wherever it is in scope; null if open */
+    int depth;                     /* how many loops enclose its uses, at least; 0 for a size */
+} tn_var;
+
+typedef enum tn_atom_kind {
+    TN_ATOM_VAR,
+    TN_ATOM_VALUE, /* a scalar i64 node that the algebra cannot see into */
+    TN_ATOM_MUL,
+    TN_ATOM_DIV, /* these two floor, and give 0 for a divisor of 0 */
+    TN_ATOM_MOD,
+    TN_ATOM_MIN,
+    TN_ATOM_MAX,
+} tn_atom_kind;
+
+/* What an index or node depends on. The masks have bit `id % 64` set, so they can only rule out. */
+typedef struct tn_uses {
+    uint64_t vars, buffers;
+    int depth; /* that of its deepest variable */
+} tn_uses;
+
+typedef struct tn_atom {
+    int64_t kind; /* a tn_atom_kind, widened so that the key has no padding */
+    const tn_var *var;
+    const tn_node *value;
+    const tn_index *left, *right;
+    int id; /* greater than the id of any atom in it or in its bounds; ends the key */
+    tn_uses uses;
+    int visit;
+    const void *visited;
+} tn_atom;
+
+typedef struct tn_summand {
+    int64_t factor;
+    const tn_atom *atom;
+} tn_summand;
+
+/* constant + the sum of factor * atom, in order of the atoms' ids. */
+struct tn_index {
+    int id;
+    tn_uses uses;
+    bool has_least, has_greatest;
+    int64_t least, greatest;
+    int64_t constant;
+    int count;
+    const tn_summand *summands;
+};
+
+typedef TN_LIST(const tn_index *) tn_indices;
+typedef TN_LIST(const tn_var *) tn_vars;
+
+const tn_var *tn_var_new(tn_context *c, const char *name, const tn_index *lower,
+                         const tn_index *upper, int depth);
+const tn_var *tn_var_typed(tn_context *c, const char *name, tn_type type);
+
+const tn_index *tn_index_constant(tn_context *c, int64_t value);
+const tn_index *tn_index_atom(tn_context *c, const tn_atom *atom);
+const tn_index *tn_index_value(tn_context *c, const tn_node *value);
+/* a + factor * b */
+const tn_index *tn_index_add_scaled(tn_context *c, const tn_index *a, int64_t factor,
+                                    const tn_index *b);
+const tn_index *tn_index_add(tn_context *c, const tn_index *a, const tn_index *b);
+const tn_index *tn_index_sub(tn_context *c, const tn_index *a, const tn_index *b);
+const tn_index *tn_index_plus(tn_context *c, const tn_index *a, int64_t b);
+const tn_index *tn_index_times(tn_context *c, const tn_index *a, int64_t b);
+const tn_index *tn_index_mul(tn_context *c, const tn_index *a, const tn_index *b);
+const tn_index *tn_index_div(tn_context *c, const tn_index *a, const tn_index *b);
+const tn_index *tn_index_mod(tn_context *c, const tn_index *a, const tn_index *b);
+const tn_index *tn_index_floor_div(tn_context *c, const tn_index *a, int64_t b);
+const tn_index *tn_index_ceil_div(tn_context *c, const tn_index *a, int64_t b);
+const tn_index *tn_index_min(tn_context *c, const tn_index *a, const tn_index *b);
+const tn_index *tn_index_max(tn_context *c, const tn_index *a, const tn_index *b);
+const tn_index *tn_index_apply(tn_context *c, tn_atom_kind kind, const tn_index *a,
+                               const tn_index *b);
+
+static inline bool tn_index_is_constant(const tn_index *index) {
+    return !index->count;
+}
+static inline bool tn_index_is(const tn_index *index, int64_t value) {
+    return index && !index->count && index->constant == value;
+}
+/* The atom that `index` consists of, or null. */
+const tn_atom *tn_index_as_atom(const tn_index *index);
+
+bool tn_index_uses(tn_context *c, const tn_index *index, const tn_var *var);
+
+/* How much `index` grows when `var` grows by 1, or null if that is not always the same. */
+const tn_index *tn_index_stride(tn_context *c, const tn_index *index, const tn_var *var);
+
+/* Constant bounds, wherever the variables are in scope. INT64_MIN and INT64_MAX mean unknown. */
+int64_t tn_index_least(tn_context *c, const tn_index *index);
+int64_t tn_index_greatest(tn_context *c, const tn_index *index);
+
+/* Inclusive symbolic bounds; null means unknown. */
+typedef struct tn_interval {
+    const tn_index *lower, *upper;
+} tn_interval;
+
+typedef struct tn_range {
+    const tn_var *var;
+    tn_interval interval;
+} tn_range;
+
+typedef TN_LIST(tn_range) tn_ranges;
+
+/* Bounds that are free of memory, of the variables in `ranges`, which run over those, and of
+ * variables deeper than `depth`, which run between their own bounds. */
+tn_interval tn_index_interval(tn_context *c, const tn_index *index, tn_ranges ranges, int depth);
+
+void tn_index_print(tn_context *c, tn_text *text, const tn_index *index);
+const char *tn_index_text(tn_context *c, const tn_index *index);
+
+#endif

@@ -1,0 +1,127 @@
+/* Expressions of the loop IR. Like indices, nodes are stored once, and never change. */
+#ifndef TN_IR_NODE_H
+#define TN_IR_NODE_H
+
+#include "ir/index.h"
+#include "ir/operator.h"
+
+typedef enum tn_storage {
+    TN_STORAGE_ARGUMENT,
+    TN_STORAGE_REGISTER, /* once vectorized, one variable of `lanes` elements, accessed whole */
+    TN_STORAGE_SCRATCH,  /* a temporary that has not been given its place yet */
+    TN_STORAGE_STACK,    /* the next three are aligned to TN_BUFFER_ALIGNMENT */
+    TN_STORAGE_HEAP,  /* freed after its scope; the function returns TN_ERROR_MEMORY without it */
+    TN_STORAGE_STATE, /* likewise, but kept until a release statement */
+    TN_STORAGE_VIEW,  /* starts `offset` bytes into `parent` */
+} tn_storage;
+
+enum { TN_BUFFER_ALIGNMENT = 64 };
+
+typedef struct tn_buffer {
+    const char *name;
+    int id;
+    tn_type type;
+    tn_storage storage;
+    int lanes;
+    const tn_index *size; /* in elements */
+    const struct tn_buffer *parent;
+    const tn_index *offset;
+    const tn_var *address; /* of an argument: the pointer as a number */
+    bool is_dense;         /* whatever lies between two of its elements may be read */
+    bool has_slack;        /* reading up to TN_SLACK_BYTES past any element is harmless */
+} tn_buffer;
+
+enum { TN_SLACK_BYTES = 256 };
+
+/* A node has `lanes` elements of `type`: 1 for a scalar, else a power of two, which may be wider
+ * than a register. The operators of definitions work lane by lane, on operands of as many lanes;
+ * but the test of a select may be a scalar. The others are:
+ *
+ *   CONSTANT     `constant` in every lane
+ *   SYMBOL       `var`, a scalar argument
+ *   INDEX        `index`, a scalar i64
+ *   HOLDS        the scalar test `index` >= 0
+ *   FITS         the scalar test that computing `index` overflows nowhere
+ *   READ         an element of `stage`, one INDEX per stored dimension after a guard; it is gone
+ *                once loops are built
+ *   LOAD         `lanes` elements of `buffer` from `index` on. The one operand is a mask, a scalar
+ *                test or one per lane: where it fails, memory is not touched and the lane is zero
+ *   GATHER       likewise, from an i64 offset per lane; operands: mask, offsets
+ *   MUL_ADD      a * b + c, fused if the target can
+ *   BITCAST      the same bits as another type and number of lanes
+ *   LANES        a vector of its scalar operands, or of its only one repeated
+ *   FIRST        a test that holds in the lanes below `index`, which may be any number
+ *   SHUFFLE      lane i is lane picks[i] of its two operands joined, which have equal lanes,
+ * perhaps 1; a pick of -1 may give anything. The result may have any lanes, 1 included INSTRUCTION
+ * a call of `intrinsic`'s LLVM instruction, with one operand for each of its own: an i64 constant
+ * for an immediate, else a value that is repeated to fill its register and bitcast. The result is
+ * bitcast to `type` and `lanes` */
+struct tn_node {
+    tn_op op;
+    tn_type type;
+    int lanes;
+    int count;
+    const tn_index *index;
+    union {
+        tn_constant constant;
+        const tn_var *var;
+        const tn_buffer *buffer;
+        struct tn_stage *stage;
+        const int *picks;
+        const tn_kernel *intrinsic;
+    };
+    const tn_node *const *operands;
+    int id; /* ends the key */
+    int height;
+    tn_uses uses;
+    int visit;
+    const void *visited;
+};
+
+typedef TN_LIST(const tn_node *) tn_nodes;
+
+tn_buffer *tn_buffer_new(tn_context *c, const char *name, tn_type type, tn_storage storage,
+                         const tn_index *size);
+
+/* The node with the fields of `form` and these operands, simplified. */
+const tn_node *tn_node_make(tn_context *c, tn_node form, const tn_node *const *operands);
+
+const tn_node *tn_node_integer(tn_context *c, tn_type type, int64_t value);
+const tn_node *tn_node_real(tn_context *c, tn_type type, double value);
+const tn_node *tn_node_zero(tn_context *c, tn_type type);
+const tn_node *tn_node_test(tn_context *c, bool value);
+const tn_node *tn_node_index(tn_context *c, const tn_index *index);
+const tn_node *tn_node_holds(tn_context *c, const tn_index *index);
+const tn_node *tn_node_less(tn_context *c, const tn_index *a, const tn_index *b);
+const tn_node *tn_node_equal(tn_context *c, const tn_index *a, const tn_index *b);
+const tn_node *tn_node_binary(tn_context *c, tn_op op, const tn_node *a, const tn_node *b);
+const tn_node *tn_node_and(tn_context *c, const tn_node *a, const tn_node *b);
+const tn_node *tn_node_not(tn_context *c, const tn_node *a);
+const tn_node *tn_node_select(tn_context *c, const tn_node *test, const tn_node *a,
+                              const tn_node *b);
+const tn_node *tn_node_cast(tn_context *c, tn_type type, const tn_node *a);
+const tn_node *tn_node_load(tn_context *c, const tn_buffer *buffer, const tn_index *offset,
+                            int lanes, const tn_node *mask);
+const tn_node *tn_node_broadcast(tn_context *c, const tn_node *scalar, int lanes);
+const tn_node *tn_node_shuffle(tn_context *c, const tn_node *a, const tn_node *b, int lanes,
+                               const int *picks);
+
+static inline bool tn_node_is_true(const tn_node *node) {
+    return node->op == TN_OP_CONSTANT && node->type == TN_BOOL && node->constant.integer;
+}
+static inline bool tn_node_is_false(const tn_node *node) {
+    return node->op == TN_OP_CONSTANT && node->type == TN_BOOL && !node->constant.integer;
+}
+
+/* Appends the tests that `test` is the conjunction of. */
+void tn_node_conjuncts(tn_context *c, const tn_node *test, tn_nodes *conjuncts);
+
+/* Appends each distinct node under `root`, itself and those inside indices included, after its
+ * operands. */
+void tn_node_collect(tn_context *c, const tn_node *root, tn_nodes *nodes);
+
+bool tn_node_uses(tn_context *c, const tn_node *node, const tn_var *var);
+
+void tn_node_print(tn_context *c, tn_text *text, const tn_node *node);
+
+#endif

@@ -1,0 +1,47 @@
+#include "ir/step.h"
+
+#include <inttypes.h>
+
+const tn_step_form tn_step_forms[TN_STEP_COUNT] = {
+    [TN_STEP_SPLIT] = {"split", "ln", 2},
+    [TN_STEP_REORDER] = {"reorder", "*", 0},
+    [TN_STEP_FUSE] = {"fuse", "*", 1},
+    [TN_STEP_UNROLL] = {"unroll", "l", 0},
+    [TN_STEP_VECTORIZE] = {"vectorize", "l", 0},
+    [TN_STEP_PARALLEL] = {"parallel", "l", 0},
+    [TN_STEP_INLINE] = {"inline", "", 0},
+    [TN_STEP_COMPUTE_ROOT] = {"compute_root", "", 0},
+    [TN_STEP_COMPUTE_AT] = {"compute_at", "tl", 0},
+    [TN_STEP_STORE_AT] = {"store_at", "tl", 0},
+    [TN_STEP_EPILOGUE] = {"epilogue", "t", 0},
+    [TN_STEP_PACK] = {"pack", "t?", 1},
+    [TN_STEP_WINDOW] = {"window", "t?", 1},
+    [TN_STEP_CACHE_WRITE] = {"cache_write", "l", 1},
+    [TN_STEP_RFACTOR] = {"rfactor", "l", 1},
+    [TN_STEP_PREFETCH] = {"prefetch", "tln", 0},
+    [TN_STEP_STREAM] = {"stream", "", 0},
+    [TN_STEP_TENSORIZE] = {"tensorize", "li", 0},
+    [TN_STEP_PARTITION] = {"partition", "p", 0},
+};
+
+void tn_step_print(tn_context *c, tn_text *text, const tn_step *step) {
+    const tn_step_form *form = &tn_step_forms[step->kind];
+    if (step->results[1])
+        tn_append(c, text, "%s, %s = ", step->results[0], step->results[1]);
+    else if (step->results[0])
+        tn_append(c, text, "%s = ", step->results[0]);
+    if (step->stage)
+        tn_append(c, text, "%s.", step->stage);
+    tn_append(c, text, "%s(", form->name);
+    const char *comma = "";
+    for (const char *argument = form->arguments; *argument; argument++, comma = ", ") {
+        if (*argument == 'n')
+            tn_append(c, text, "%s%" PRId64, comma, step->amount);
+        else if (*argument == 't' || *argument == 'i' || *argument == 'p')
+            tn_append(c, text, "%s%s", comma, step->other);
+        else
+            TN_EACH (loop, step->loops)
+                tn_append(c, text, "%s%s", loop_at ? ", " : comma, loop);
+    }
+    tn_append(c, text, ")");
+}

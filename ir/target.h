@@ -1,0 +1,34 @@
+/* What scheduling needs to know about a CPU. A back end fills it in. */
+#ifndef TN_IR_TARGET_H
+#define TN_IR_TARGET_H
+
+#include "ir/context.h"
+
+/* An instruction for c[m, n] += sum(c_type(a[m, k]) * c_type(b[n, k]) for k in depth). */
+typedef struct tn_instruction {
+    const char *name;     /* as a schedule names it */
+    const char *llvm;     /* the LLVM intrinsic */
+    const char *operands; /* its arguments in order, such as "cab"; with no c, it gives the sum */
+    const char *feature;
+    tn_type a, b, c;
+    int rows, columns, depth;
+    bool is_relaxed;
+} tn_instruction;
+
+typedef struct tn_target {
+    const char *name;
+    const struct tn_backend *backend;
+    const char *cpu;      /* as LLVM names it */
+    const char *features; /* "+avx2,+fma,...", with every feature that the CPU implies */
+    int vector_bytes, vector_registers;
+    bool has_fma;
+    bool has_masks;    /* masked loads and stores of any element cost about as much as plain ones */
+    bool has_lane_fma; /* a multiply can take one operand from a single lane of a register */
+    int line_bytes;
+    int64_t l1_bytes, l2_bytes, l3_bytes;
+    TN_LIST(const tn_instruction *) instructions; /* those that this CPU has, the best first */
+} tn_target;
+
+bool tn_target_has(const tn_target *target, const char *feature);
+
+#endif
