@@ -19,7 +19,7 @@ list(FILTER sources EXCLUDE REGEX frontend/command/)
 add_library(tenon-static STATIC ${sources})
 target_include_directories(tenon-static PUBLIC . include)
 target_include_directories(tenon-static SYSTEM PUBLIC /usr/lib/llvm-${TENON_LLVM}/include)
-target_link_libraries(tenon-static PUBLIC /usr/lib/llvm-${TENON_LLVM}/lib/libLLVM.so OpenMP::OpenMP_C m)
+target_link_libraries(tenon-static PUBLIC /usr/lib/llvm-${TENON_LLVM}/lib/libLLVM.so OpenMP::OpenMP_C jansson m)
 
 file(GLOB command_sources CONFIGURE_DEPENDS frontend/command/*.c)
 if(command_sources)
