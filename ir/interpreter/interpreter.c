@@ -1,0 +1,228 @@
+/* Runs each definition in turn, one point at a time. */
+#include "ir/interpreter.h"
+#include "ir/interpreter/arithmetic.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+typedef struct tensor {
+    char *data;
+    tn_shape shape;
+} tensor;
+
+/* A term's value, which holds until the interpreter moves past the point with this number. */
+typedef struct remembered {
+    uint64_t point;
+    tn_word value;
+} remembered;
+
+typedef struct interpreter {
+    tn_context *c;
+    const tn_kernel *kernel;
+    int64_t *values, *extents; /* by symbol id */
+    tensor *tensors;           /* by array id */
+    remembered *terms;         /* by term id */
+    uint64_t point;
+    bool is_out_of_bounds;
+} interpreter;
+
+static tn_word evaluate(interpreter *in, const tn_term *term);
+
+static char *address_of(const interpreter *in, const tn_array *array, int64_t offset) {
+    return in->tensors[array->id].data + offset * tn_type_size(array->type);
+}
+
+static tn_word read_element(interpreter *in, const tn_term *read) {
+    const tn_shape *shape = &in->tensors[read->array->id].shape;
+    int64_t indices[TN_MAX_RANK];
+    bool exists = true;
+    for (int d = 0; d < read->operands.count; d++) {
+        indices[d] = (int64_t)evaluate(in, read->operands.items[d]);
+        exists &= indices[d] >= 0 && indices[d] < shape->declared[d];
+    }
+    if (exists)
+        return tn_word_load(
+            read->type, address_of(in, read->array, tn_shape_offset(read->array, shape, indices)));
+    if (read->fill)
+        return evaluate(in, read->fill);
+    in->is_out_of_bounds = true;
+    return 0;
+}
+
+static tn_word compute(interpreter *in, const tn_term *term) {
+    if (term->op == TN_OP_READ)
+        return read_element(in, term);
+    if (term->op == TN_OP_CONSTANT)
+        return tn_type_is_float(term->type) ? tn_word_from_real(term->type, term->constant.real)
+                                            : (tn_word)term->constant.integer;
+    const tn_term *const *operands = term->operands.items;
+    tn_word first = evaluate(in, operands[0]);
+    switch (term->op) {
+    case TN_OP_SELECT: return evaluate(in, operands[first ? 1 : 2]);
+    case TN_OP_AND: return first && evaluate(in, operands[1]);
+    case TN_OP_OR: return first || evaluate(in, operands[1]);
+    case TN_OP_CAST: return tn_word_cast(term->type, operands[0]->type, first);
+    case TN_OP_SATURATE: return tn_word_saturate(term->type, operands[0]->type, first);
+    default:
+        return tn_word_apply(term->op, operands[0]->type, first,
+                             term->operands.count > 1 ? evaluate(in, operands[1]) : 0);
+    }
+}
+
+static tn_word evaluate(interpreter *in, const tn_term *term) {
+    if (term->op == TN_OP_SYMBOL)
+        return (tn_word)in->values[term->symbol->id];
+    remembered *known = &in->terms[term->id];
+    if (known->point < in->point) {
+        known->value = compute(in, term);
+        known->point = term->op == TN_OP_CONSTANT ? UINT64_MAX : in->point;
+    }
+    return known->value;
+}
+
+/* Moves the axes to their first point, or the next one; false if there is none. */
+static bool first_point(interpreter *in, tn_symbols axes) {
+    in->point++;
+    TN_EACH (axis, axes) {
+        in->values[axis->id] = 0;
+        if (in->extents[axis->id] <= 0)
+            return false;
+    }
+    return !in->is_out_of_bounds;
+}
+
+static bool next_point(interpreter *in, tn_symbols axes) {
+    in->point++;
+    for (int d = axes.count - 1; d >= 0 && !in->is_out_of_bounds; d--) {
+        int id = axes.items[d]->id;
+        if (++in->values[id] < in->extents[id])
+            return true;
+        in->values[id] = 0;
+    }
+    return false;
+}
+
+static tn_word identity(tn_op reduction, tn_type type) {
+    switch (reduction) {
+    case TN_OP_MUL: return tn_word_from_real(type, 1);
+    case TN_OP_MIN: return tn_word_from_real(type, INFINITY);
+    case TN_OP_MAX: return tn_word_from_real(type, -INFINITY);
+    default: return 0;
+    }
+}
+
+static tn_word reduce(interpreter *in, const tn_definition *stage, tn_word total) {
+    tn_symbols axes = stage->reduction_axes;
+    for (bool more = first_point(in, axes); more; more = next_point(in, axes))
+        total =
+            tn_word_apply(stage->reduction, stage->body->type, total, evaluate(in, stage->body));
+    return total;
+}
+
+/* The first index of the extreme, where NaN is beyond every number. */
+static tn_word find_extreme(interpreter *in, const tn_definition *stage) {
+    tn_symbols axes = stage->reduction_axes;
+    tn_type type = stage->body->type;
+    tn_op is_no_better = stage->reduction == TN_OP_ARGMAX ? TN_OP_LE : TN_OP_GE;
+    tn_word best = 0, best_index = 0, index = 0;
+    for (bool more = first_point(in, axes); more; more = next_point(in, axes), index++) {
+        tn_word value = evaluate(in, stage->body);
+        if (index && (tn_word_apply(TN_OP_NE, type, best, best) ||
+                      tn_word_apply(is_no_better, type, value, best)))
+            continue;
+        best = value;
+        best_index = index;
+    }
+    return best_index;
+}
+
+static tn_word element_value(interpreter *in, const tn_definition *stage, const void *old) {
+    tn_type type = stage->array->type;
+    if (stage->reduction == TN_OP_NONE)
+        return evaluate(in, stage->body);
+    if (stage->reduction == TN_OP_ARGMAX || stage->reduction == TN_OP_ARGMIN)
+        return find_extreme(in, stage);
+    return reduce(in, stage,
+                  stage->accumulates ? tn_word_load(type, old) : identity(stage->reduction, type));
+}
+
+static void run_stage(interpreter *in, const tn_definition *stage) {
+    const tn_array *array = stage->array;
+    const tn_shape *shape = &in->tensors[array->id].shape;
+    TN_EACH (axis, stage->axes)
+        in->extents[axis->id] = shape->declared[axis_at];
+    TN_EACH (axis, stage->reduction_axes)
+        tn_evaluate_size(axis->extent, in->values, &in->extents[axis->id]);
+
+    for (bool more = first_point(in, stage->axes); more; more = next_point(in, stage->axes)) {
+        int64_t indices[TN_MAX_RANK];
+        TN_EACH (axis, stage->axes)
+            indices[axis_at] = in->values[axis->id];
+        char *element = address_of(in, array, tn_shape_offset(array, shape, indices));
+        tn_word_store(array->type, element, element_value(in, stage, element));
+    }
+    for (int64_t n = 0; array->stored.count && n < shape->count; n++)
+        if (tn_shape_nth_is_padding(array, shape, n))
+            tn_word_store(array->type, address_of(in, array, tn_shape_nth_offset(shape, n)), 0);
+}
+
+static void allocate_tables(void *data) {
+    interpreter *in = data;
+    in->values = TN_NEW(in->c, int64_t, in->kernel->symbols.count);
+    in->extents = TN_NEW(in->c, int64_t, in->kernel->symbols.count);
+    in->tensors = TN_NEW(in->c, tensor, in->kernel->arrays.count);
+    in->terms = TN_NEW(in->c, remembered, in->kernel->term_count);
+}
+
+static void bind_arguments(interpreter *in, void *const *arguments) {
+    TN_EACH (parameter, in->kernel->parameters) {
+        const tn_symbol *scalar = parameter.scalar;
+        if (scalar)
+            in->values[scalar->id] = (int64_t)tn_word_load(scalar->type, *arguments++);
+        else
+            in->tensors[parameter.array->id].data = *arguments++;
+    }
+    TN_EACH (size, in->kernel->sizes)
+        in->values[size->id] = (int64_t)tn_word_load(TN_I64, *arguments++);
+}
+
+static bool find_shapes(interpreter *in) {
+    TN_EACH (array, in->kernel->arrays)
+        if (!tn_shape_find(array, in->values, &in->tensors[array->id].shape))
+            return false;
+    int64_t extent;
+    TN_EACH (stage, in->kernel->definitions)
+        TN_EACH (axis, stage->reduction_axes)
+            if (!tn_evaluate_size(axis->extent, in->values, &extent) || extent < 0)
+                return false;
+    return true;
+}
+
+/* Temporaries can be large, so they are freed at once rather than left in the arena. */
+static tn_result run_with_temporaries(interpreter *in) {
+    bool has_memory = true;
+    TN_EACH (array, in->kernel->arrays) {
+        tensor *t = &in->tensors[array->id];
+        if (array->role == TN_ROLE_TEMPORARY && has_memory) {
+            t->data = calloc((size_t)t->shape.count + 1, (size_t)tn_type_size(array->type));
+            has_memory = t->data != NULL;
+        }
+    }
+    if (has_memory)
+        TN_EACH (stage, in->kernel->definitions)
+            run_stage(in, stage);
+    TN_EACH (array, in->kernel->arrays)
+        if (array->role == TN_ROLE_TEMPORARY)
+            free(in->tensors[array->id].data);
+    if (!has_memory)
+        return TN_ERROR_MEMORY;
+    return in->is_out_of_bounds ? TN_ERROR_BOUNDS : TN_OK;
+}
+
+tn_result tn_interpret(tn_context *c, const tn_kernel *kernel, void *const *arguments) {
+    interpreter in = {.c = c, .kernel = kernel};
+    if (!tn_try(c, allocate_tables, &in))
+        return TN_ERROR_MEMORY;
+    bind_arguments(&in, arguments);
+    return find_shapes(&in) ? run_with_temporaries(&in) : TN_ERROR_SIZE;
+}
