@@ -26,6 +26,11 @@ typedef struct tn_options {
     int define_count;
     const tn_link *links;
     int link_count;
+    const char *const *libraries; /* shared libraries that hold extern symbols or a provider */
+    int library_count;
+    const char *cache;      /* a folder in which the JIT keeps its code between processes */
+    int64_t cache_bytes;    /* the most that the folder holds; 0 means 64 MiB */
+    const char *c_compiler; /* links a .so; by default `cc`, or ARCHITECTURE-linux-gnu-gcc */
 } tn_options;
 
 typedef struct tn_module tn_module;
@@ -46,6 +51,39 @@ TN_API int tn_module_prepare(const tn_module *module, void **state, void *const 
 TN_API int tn_module_run(const tn_module *module, const void *state, void *const *arguments);
 TN_API void tn_module_release(const tn_module *module, void *state);
 
+/* The same three, to be cast to their types. Null if the kernel has no const input. */
+TN_API tn_function_pointer tn_module_prepare_function(const tn_module *module);
+TN_API tn_function_pointer tn_module_run_function(const tn_module *module);
+TN_API tn_function_pointer tn_module_release_function(const tn_module *module);
+
+typedef enum tn_argument_kind {
+    TN_ARGUMENT_INPUT,
+    TN_ARGUMENT_SCALAR, /* an input passed by value */
+    TN_ARGUMENT_OUTPUT,
+    TN_ARGUMENT_SIZE,
+} tn_argument_kind;
+
+/* One argument of the compiled function. */
+typedef struct tn_argument {
+    const char *name;
+    tn_argument_kind kind;
+    tn_type type;
+    int rank;                /* as stored, so with the blocks of a layout */
+    const int64_t *shape;    /* as stored; -1 for an extent that depends on a run-time size */
+    const char *description; /* such as "f32[M, 64] strides(lda, 1)" */
+    bool is_prepared;        /* whether NAME_prepare takes it, rather than NAME_run */
+} tn_argument;
+
+/* The arguments in order, which the module owns. Null for a position out of range. */
+TN_API int tn_module_argument_count(const tn_module *module);
+TN_API const tn_argument *tn_module_argument(const tn_module *module, int position);
+
+/* Whether the code came from the disk cache. */
+TN_API bool tn_module_is_cached(const tn_module *module);
+
+/* What a tn_result means, as a phrase. */
+TN_API const char *tn_result_text(int result);
+
 typedef enum tn_view { TN_SHOW_SCHEDULE, TN_SHOW_LOOPS, TN_SHOW_LLVM, TN_SHOW_ASM } tn_view;
 
 /* The kernel at one stage of compilation, as text that the kernel owns. Null on an error. */
@@ -53,5 +91,10 @@ TN_API const char *tn_show(tn_kernel *kernel, tn_view view, const tn_options *op
 
 /* Writes PATH.o, .a or .so with the header PATH.h, or PATH.s or .ll. False on an error. */
 TN_API bool tn_build(tn_kernel *kernel, const char *path, const tn_options *options);
+
+/* Likewise, with several kernels in one file. An error sticks to the kernel at fault, and to the
+ * first. */
+TN_API bool tn_build_all(tn_kernel *const *kernels, int count, const char *path,
+                         const tn_options *options);
 
 #endif

@@ -1,0 +1,31 @@
+/* Calling a compiled kernel with DLPack tensors, each checked against its declaration. */
+#ifndef TENON_CALL_H
+#define TENON_CALL_H
+
+#include <dlpack/dlpack.h>
+#include <tenon/compile.h>
+
+/* Why a call was refused. It is written only then, and may be null. */
+typedef struct tn_call_error {
+    int argument; /* the position in the signature of the one at fault, or -1 */
+    char text[252];
+} tn_call_error;
+
+/* Calls the kernel with its inputs and then its outputs, each in its stored shape; a scalar is a
+ * tensor of rank 0. Run-time sizes come from the shapes and strides. Where those leave one open,
+ * the sizes follow the outputs, in order, each an i64 of rank 0 or null.
+ * Returns a tn_result, and allocates nothing. */
+TN_API int tn_call(const tn_module *module, const DLTensor *const *tensors, int count,
+                   tn_call_error *error);
+
+typedef struct tn_named_tensor {
+    const char *name;
+    const DLTensor *tensor;
+} tn_named_tensor;
+
+/* Likewise, in any order. If a tensor shares its name with a scalar or size, the name's first use
+ * is the one that comes first in the signature. */
+TN_API int tn_call_named(const tn_module *module, const tn_named_tensor *tensors, int count,
+                         tn_call_error *error);
+
+#endif
