@@ -1,0 +1,123 @@
+/* What the DSL's macros are made of: handles, and how arguments become lists of expressions. */
+#ifndef TENON_MACROS_H
+#define TENON_MACROS_H
+
+#include <tenon/base.h>
+
+/* Handles are passed by value, and last as long as their kernel. Their fields are private. */
+typedef struct tn_tensor {
+    tn_kernel *kernel;
+    struct tn_draft *draft;
+} tn_tensor;
+
+typedef struct tn_expr {
+    tn_kernel *kernel;
+    struct tn_draft *draft;
+    /* An expression of numbers alone has no kernel yet, and travels here in postfix order. */
+    uint8_t codes[24];
+    uint64_t numbers[6];
+} tn_expr;
+
+/* An axis, or a loop that a schedule made. */
+typedef tn_expr tn_axis;
+
+typedef struct tn_exprs {
+    const tn_expr *items;
+    int count;
+} tn_exprs;
+
+TN_API tn_expr tn_dsl_signed(int64_t value);
+TN_API tn_expr tn_dsl_unsigned(uint64_t value);
+TN_API tn_expr tn_dsl_real(double value);
+TN_API tn_expr tn_dsl_tensor(tn_tensor tensor);
+TN_API tn_expr tn_dsl_same(tn_expr value);
+TN_API tn_exprs tn_dsl_list(const tn_expr *items, int count);
+TN_API tn_place tn_dsl_place(const char *file, int line);
+
+#define TN_HERE tn_dsl_place(__FILE__, __LINE__)
+
+/* TN_EXPR(x) makes an expression of a number or a handle. It names x only once, so that the size of
+ * nested calls stays linear. */
+#ifdef __cplusplus
+#include <initializer_list>
+#include <type_traits>
+
+inline tn_expr tn_dsl_convert(tn_expr value) {
+    return value;
+}
+inline tn_expr tn_dsl_convert(tn_tensor tensor) {
+    return tn_dsl_tensor(tensor);
+}
+template <typename Number> tn_expr tn_dsl_convert(Number value) {
+    return std::is_floating_point<Number>::value ? tn_dsl_real(static_cast<double>(value))
+           : std::is_unsigned<Number>::value     ? tn_dsl_unsigned(static_cast<uint64_t>(value))
+                                                 : tn_dsl_signed(static_cast<int64_t>(value));
+}
+#define TN_EXPR(x) tn_dsl_convert(x)
+#define TN_DSL_ARRAY(...) (std::initializer_list<tn_expr>{tn_expr(), __VA_ARGS__}.begin())
+#define TN_AXES(...)                                                                               \
+    tn_dsl_list(TN_DSL_ARRAY(__VA_ARGS__) + 1,                                                     \
+                static_cast<int>(std::initializer_list<tn_expr>{__VA_ARGS__}.size()))
+#else
+#define TN_EXPR(x)                                                                                 \
+    (__extension__({                                                                               \
+        __auto_type tn_dsl_value = (x);                                                            \
+        _Generic(tn_dsl_value,                                                                     \
+            tn_expr: tn_dsl_same,                                                                  \
+            tn_tensor: tn_dsl_tensor,                                                              \
+            float: tn_dsl_real,                                                                    \
+            double: tn_dsl_real,                                                                   \
+            long double: tn_dsl_real,                                                              \
+            unsigned long: tn_dsl_unsigned,                                                        \
+            unsigned long long: tn_dsl_unsigned,                                                   \
+            default: tn_dsl_signed)(tn_dsl_value);                                                 \
+    }))
+#define TN_DSL_ARRAY(...) ((const tn_expr[]){{0}, __VA_ARGS__})
+/* A list of axes, which may be empty. */
+#define TN_AXES(...)                                                                               \
+    tn_dsl_list(TN_DSL_ARRAY(__VA_ARGS__) + 1,                                                     \
+                (int)(sizeof TN_DSL_ARRAY(__VA_ARGS__) / sizeof(tn_expr)) - 1)
+#endif
+
+/* A list of 1 to 24 numbers or handles. */
+#define TN_EXPRS(...) TN_DSL_REST(~, __VA_ARGS__)
+
+/* The first argument; and a list of the others, of which there may be none. */
+#define TN_DSL_FIRST(...) TN_DSL_FIRST_OF(__VA_ARGS__, ~)
+#define TN_DSL_FIRST_OF(first, ...) first
+#define TN_DSL_REST(...) TN_DSL_REST_OF(TN_DSL_COUNT(__VA_ARGS__), __VA_ARGS__, ~)
+#define TN_DSL_REST_OF(n, ...) TN_DSL_REST_OF_N(n, __VA_ARGS__)
+#define TN_DSL_REST_OF_N(n, first, ...) tn_dsl_list(TN_DSL_ARRAY(TN_DSL_##n(__VA_ARGS__)) + 1, n)
+#define TN_DSL_COUNT(...)                                                                          \
+    TN_DSL_PICK(__VA_ARGS__, 24, 23, 22, 21, 20, 19, 18, 17, 16, 15, 14, 13, 12, 11, 10, 9, 8, 7,  \
+                6, 5, 4, 3, 2, 1, 0, ~)
+#define TN_DSL_PICK(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x, y,     \
+                    count, ...)                                                                    \
+    count
+#define TN_DSL_0(...)
+#define TN_DSL_1(x, ...) TN_EXPR(x), TN_DSL_0(__VA_ARGS__)
+#define TN_DSL_2(x, ...) TN_EXPR(x), TN_DSL_1(__VA_ARGS__)
+#define TN_DSL_3(x, ...) TN_EXPR(x), TN_DSL_2(__VA_ARGS__)
+#define TN_DSL_4(x, ...) TN_EXPR(x), TN_DSL_3(__VA_ARGS__)
+#define TN_DSL_5(x, ...) TN_EXPR(x), TN_DSL_4(__VA_ARGS__)
+#define TN_DSL_6(x, ...) TN_EXPR(x), TN_DSL_5(__VA_ARGS__)
+#define TN_DSL_7(x, ...) TN_EXPR(x), TN_DSL_6(__VA_ARGS__)
+#define TN_DSL_8(x, ...) TN_EXPR(x), TN_DSL_7(__VA_ARGS__)
+#define TN_DSL_9(x, ...) TN_EXPR(x), TN_DSL_8(__VA_ARGS__)
+#define TN_DSL_10(x, ...) TN_EXPR(x), TN_DSL_9(__VA_ARGS__)
+#define TN_DSL_11(x, ...) TN_EXPR(x), TN_DSL_10(__VA_ARGS__)
+#define TN_DSL_12(x, ...) TN_EXPR(x), TN_DSL_11(__VA_ARGS__)
+#define TN_DSL_13(x, ...) TN_EXPR(x), TN_DSL_12(__VA_ARGS__)
+#define TN_DSL_14(x, ...) TN_EXPR(x), TN_DSL_13(__VA_ARGS__)
+#define TN_DSL_15(x, ...) TN_EXPR(x), TN_DSL_14(__VA_ARGS__)
+#define TN_DSL_16(x, ...) TN_EXPR(x), TN_DSL_15(__VA_ARGS__)
+#define TN_DSL_17(x, ...) TN_EXPR(x), TN_DSL_16(__VA_ARGS__)
+#define TN_DSL_18(x, ...) TN_EXPR(x), TN_DSL_17(__VA_ARGS__)
+#define TN_DSL_19(x, ...) TN_EXPR(x), TN_DSL_18(__VA_ARGS__)
+#define TN_DSL_20(x, ...) TN_EXPR(x), TN_DSL_19(__VA_ARGS__)
+#define TN_DSL_21(x, ...) TN_EXPR(x), TN_DSL_20(__VA_ARGS__)
+#define TN_DSL_22(x, ...) TN_EXPR(x), TN_DSL_21(__VA_ARGS__)
+#define TN_DSL_23(x, ...) TN_EXPR(x), TN_DSL_22(__VA_ARGS__)
+#define TN_DSL_24(x, ...) TN_EXPR(x), TN_DSL_23(__VA_ARGS__)
+
+#endif

@@ -1,0 +1,25 @@
+/* What the rest of the compiler asks of a kernel: its errors, its completeness and its text. */
+#ifndef TN_IR_DEFINITION_DEFINITION_H
+#define TN_IR_DEFINITION_DEFINITION_H
+
+#include "ir/kernel.h"
+
+/* Makes an error stick, unless one already has. The message's first line follows the place; any
+ * others follow the source line and its caret. Safe from many threads. */
+void tn_kernel_report(tn_kernel *kernel, tn_place where, const char *message);
+
+/* Checks that the kernel is complete and has no error, and fills in its parameters and sizes.
+ * Safe from many threads, while none of them changes the kernel. */
+bool tn_kernel_finish(tn_kernel *kernel);
+
+/* Shares the ownership of a kernel; each owner calls tn_kernel_free. */
+tn_kernel *tn_kernel_retain(tn_kernel *kernel);
+
+/* These append the text form. A finished kernel comes with its schedules and the intrinsics that
+ * they use, and parses to the same kernel; an intrinsic's address is left out. */
+void tn_kernel_print(tn_context *c, tn_text *text, const tn_kernel *kernel);
+void tn_schedule_print(tn_context *c, tn_text *text, const tn_kernel *kernel,
+                       const tn_schedule *schedule);
+void tn_term_print(tn_context *c, tn_text *text, const tn_term *term);
+
+#endif
