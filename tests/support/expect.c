@@ -1,0 +1,131 @@
+#include "tests/support/expect.h"
+
+#include "tests/support/emulation.h"
+#include "tests/support/text_file.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct queue {
+    const char *target;
+    TN_LIST(trial) trials;
+    TN_LIST(tn_place) places;
+} queue;
+
+static TN_LIST(queue) queues;
+
+tn_context *test_context(void) {
+    static tn_context context;
+    return &context;
+}
+
+static void describe(tn_place where, const trial *t, const char *problem) {
+    fprintf(stderr, "%s:%d: %s\n# target: %s\n# sizes%s: %s\n%.4000s\n", where.file, where.line,
+            problem, t->target ? t->target : "host", t->at_run_time ? ", at run time" : "",
+            t->sizes ? t->sizes : "", trial_text(test_context(), t));
+}
+
+static void require(bool condition, tn_place where, const trial *t, const char *problem) {
+    if (!condition) {
+        describe(where, t, problem);
+        _fail(where.file, where.line);
+    }
+}
+
+static void put_off(tn_place where, trial t) {
+    int at = 0;
+    while (at < queues.count && strcmp(queues.items[at].target, t.target) != 0)
+        at++;
+    if (at == queues.count)
+        TN_PUSH(test_context(), queues, (queue){.target = t.target});
+    TN_PUSH(test_context(), queues.items[at].trials, t);
+    TN_PUSH(test_context(), queues.items[at].places, where);
+}
+
+void expect_trial_at(tn_place where, trial t) {
+    if (t.target && !target_runs_here(t.target)) {
+        put_off(where, t);
+        return;
+    }
+    outcome o = trial_run(&t);
+    require(o.verdict == VERDICT_AGREES, where, &t, o.message);
+}
+
+void expect_both_ways_at(tn_place where, trial t) {
+    expect_trial_at(where, t);
+    t.at_run_time = true;
+    expect_trial_at(where, t);
+}
+
+void expect_everywhere_at(tn_place where, trial t) {
+    static const char *const targets[] = {"host", "x86-64", "x86-64-v3", "aarch64",
+                                          "aarch64:neoverse-v2"};
+    for (int i = 0; i < TN_COUNT(targets); i++) {
+        t.target = targets[i];
+        expect_trial_at(where, t);
+    }
+}
+
+static int count_failures(const queue *q) {
+    outcome *outcomes = TN_NEW(test_context(), outcome, q->trials.count);
+    emulation_run(q->trials.items, q->trials.count, outcomes);
+    int failures = 0;
+    TN_EACH (t, q->trials)
+        if (outcomes[t_at].verdict != VERDICT_AGREES) {
+            describe(q->places.items[t_at], &t, outcomes[t_at].message);
+            failures++;
+        }
+    return failures;
+}
+
+void test_under_emulation(void **state) {
+    (void)state;
+    int failures = 0, missing = 0;
+    TN_EACH (q, queues) {
+        if (emulation_is_possible(q.target)) {
+            failures += count_failures(&q);
+        } else {
+            print_message("no way to run %d trials for %s here\n", q.trials.count, q.target);
+            missing++;
+        }
+    }
+    queues.count = 0;
+    assert_int_equal(failures, 0);
+    if (missing)
+        skip();
+}
+
+const char *expect_refusal_at(tn_place where, const char *part, trial t) {
+    const char *shown;
+    outcome o = trial_show(test_context(), &t, TN_SHOW_LLVM, &shown);
+    require(o.verdict == VERDICT_REFUSED && strstr(o.message, part), where, &t,
+            test_format("expected a refusal with \"%s\", but got: %s", part,
+                        o.verdict == VERDICT_AGREES ? "none" : o.message));
+    return test_format("%s", o.message);
+}
+
+const char *expect_shown_at(tn_place where, tn_view view, trial t) {
+    const char *shown;
+    outcome o = trial_show(test_context(), &t, view, &shown);
+    require(o.verdict == VERDICT_AGREES, where, &t, o.message);
+    return shown;
+}
+
+void expect_contains_at(tn_place where, const char *text, const char *part) {
+    if (!text || !strstr(text, part)) {
+        fprintf(stderr, "expected \"%s\" in:\n%.4000s\n", part, text ? text : "(null)");
+        _fail(where.file, where.line);
+    }
+}
+
+void expect_golden_at(tn_place where, const char *name, const char *text) {
+    const char *path = test_format("%s/tests/golden/%s", TENON_SOURCE_DIR, name);
+    if (getenv("TENON_UPDATE_GOLDEN"))
+        assert_true(text_file_write(path, text));
+    const char *golden = text_file_read(test_context(), path);
+    if (!golden || strcmp(golden, text) != 0) {
+        fprintf(stderr, "%s differs from this; TENON_UPDATE_GOLDEN=1 updates it:\n%s", path, text);
+        _fail(where.file, where.line);
+    }
+}
