@@ -204,7 +204,7 @@ void sample_judge(sample *s, snapshot *const *after) {
         if (after[where]->has_strayed)
             tn_fail(c, TN_NOWHERE, "stray write: beside an output");
         TN_EACH (parameter, s->kernel->parameters)
-            if (s->before->arguments[parameter_at].is_written)
+            if (parameter.array && parameter.array->role == TN_ROLE_OUTPUT)
                 compare_output(s, parameter_at, "the kernel", after[where], s->expected);
         if (memcmp(after[where] + 1, after[0] + 1, s->before->bytes - sizeof(snapshot)) != 0)
             tn_fail(c, TN_NOWHERE, "unsteady bits: they differ from one call to the next");
