@@ -4,7 +4,9 @@
 
 #include <tenon/base.h>
 #include <tenon/compile.h>
+#include <tenon/convert.h>
 #include <tenon/dsl.h>
+#include <tenon/generator.h>
 #include <tenon/layout.h>
 #include <tenon/provider.h>
 #include <tenon/schedule.h>
