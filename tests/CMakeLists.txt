@@ -1,5 +1,6 @@
 # Each test_NAME.c is a cmocka program, and each test_NAME.sh a script that exits with 0, or with 77
-# to be skipped. Both find the paths below in their environment, and the programs also as macros.
+# to be skipped. Both find the paths of cmake/testing.cmake in their environment, and the programs
+# also as macros.
 
 find_path(TENON_CMOCKA_INCLUDE cmocka.h)
 find_library(TENON_CMOCKA_LIBRARY cmocka)
@@ -8,29 +9,10 @@ if(NOT TENON_CMOCKA_INCLUDE OR NOT TENON_CMOCKA_LIBRARY)
   return()
 endif()
 
-set(paths
-  TENON_SOURCE_DIR=${PROJECT_SOURCE_DIR}
-  TENON_BUILD_DIR=${PROJECT_BINARY_DIR}
-  TENON_COMMAND=${PROJECT_BINARY_DIR}/tenon
-  TENON_RUNTIME=${PROJECT_BINARY_DIR}/libtenon-runtime.a)
-if(TARGET tenon-cblas)
-  list(APPEND paths TENON_CBLAS=$<TARGET_FILE:tenon-cblas>)
-endif()
-list(TRANSFORM paths REPLACE "^([A-Z_]+)=(.*)" "\\1=\"\\2\"" OUTPUT_VARIABLE macros)
+list(TRANSFORM tenon_test_paths REPLACE "^([A-Z_]+)=(.*)" "\\1=\"\\2\"" OUTPUT_VARIABLE macros)
 
-set(environment ${paths}
-  TENON=${PROJECT_BINARY_DIR}/tenon
-  TENON_SANITIZE=${TENON_SANITIZE}
-  CC=${CMAKE_C_COMPILER}
-  CXX=c++)
-
-function(tenon_add_test name)
-  add_test(NAME ${name} COMMAND ${ARGN})
-  set_tests_properties(${name} PROPERTIES
-    SKIP_RETURN_CODE 77 TIMEOUT 300 ENVIRONMENT "${environment}")
-endfunction()
-
-tenon_add_objects(tenon-test-objects support/*.c)
+file(GLOB support CONFIGURE_DEPENDS support/*.c)
+tenon_add_objects(tenon-test-objects ${support})
 target_include_directories(tenon-test-objects SYSTEM PRIVATE ${TENON_CMOCKA_INCLUDE})
 target_link_libraries(tenon-test-objects PRIVATE tenon-headers)
 target_compile_definitions(tenon-test-objects PRIVATE ${macros})
@@ -71,3 +53,12 @@ foreach(script IN LISTS scripts)
   endif()
   tenon_add_test(${name} bash ${script})
 endforeach()
+
+# These install Tenon outside the checkout, and use it as other projects would.
+if(TENON_INSTALL AND NOT TENON_SANITIZE)
+  file(GLOB scripts CONFIGURE_DEPENDS packaging/test_*.sh)
+  foreach(script IN LISTS scripts)
+    string(REGEX REPLACE ".*/test_(.*)\\.sh$" "packaging_\\1" name ${script})
+    tenon_add_test(${name} bash ${script})
+  endforeach()
+endif()

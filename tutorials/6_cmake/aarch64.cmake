@@ -1,0 +1,5 @@
+# A toolchain file for Debian's and Ubuntu's gcc-aarch64-linux-gnu, with qemu-user to run programs.
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
+set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -L /usr/aarch64-linux-gnu)
