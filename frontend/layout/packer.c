@@ -9,7 +9,7 @@
 #include <tenon/dsl.h>
 
 enum { VECTOR_BYTES = 16, INTERLEAVED_ROWS = 4, MAX_POSITIONS = TN_INFO_MAX_RANK + 1 };
-_Static_assert((int)TN_INFO_MAX_RANK <= (int)TN_MAX_RANK, "a kernel can take any source");
+_Static_assert(TN_MAX_RANK - TN_INFO_MAX_RANK >= 0, "a kernel can take any source");
 
 /* Which of the two it is. A block of 0 is 16 bytes' worth. */
 typedef struct recipe {
