@@ -11,7 +11,7 @@
 enum {
     TN_MAX_RANK = 12,        /* declared dimensions; also the axes of one reduction */
     TN_MAX_STORED_RANK = 24, /* dimensions and their blocks */
-    TN_MAX_NESTING = 256,    /* the height of an expression */
+    TN_MAX_NESTING = 2048,   /* the height of an expression */
     TN_MAX_STAGES = 4096,
 };
 
@@ -68,7 +68,8 @@ struct tn_array {
     tn_terms extents;
     TN_LIST(tn_stored_dimension) stored; /* outermost first; empty if it is stored as declared */
     tn_terms strides;                    /* one per stored dimension; empty if it is dense */
-    int64_t alignment;                   /* in bytes; 0 if none is promised */
+    const char *declared_layout, *stored_layout; /* as written; null if there is no layout */
+    int64_t alignment;                           /* in bytes; 0 if none is promised */
     bool is_const;
     int id; /* its position in the kernel's arrays */
     tn_place where;

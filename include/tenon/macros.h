@@ -59,9 +59,16 @@ template <typename Number> tn_expr tn_dsl_convert(Number value) {
     tn_dsl_list(TN_DSL_ARRAY(__VA_ARGS__) + 1,                                                     \
                 static_cast<int>(std::initializer_list<tn_expr>{__VA_ARGS__}.size()))
 #else
+#ifdef __clang__
+#define TN_DSL_DECLARE(...)                                                                        \
+    _Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Wshadow\"")              \
+        __VA_ARGS__ _Pragma("clang diagnostic pop")
+#else
+#define TN_DSL_DECLARE(...) __VA_ARGS__
+#endif
 #define TN_EXPR(x)                                                                                 \
     (__extension__({                                                                               \
-        __auto_type tn_dsl_value = (x);                                                            \
+        TN_DSL_DECLARE(__auto_type tn_dsl_value =)(x);                                             \
         _Generic(tn_dsl_value,                                                                     \
             tn_expr: tn_dsl_same,                                                                  \
             tn_tensor: tn_dsl_tensor,                                                              \

@@ -1,0 +1,93 @@
+#include "frontend/dsl/call.h"
+
+tn_expr tn_dsl_tensor(tn_tensor tensor) {
+    return (tn_expr){.kernel = tensor.kernel, .draft = tensor.draft};
+}
+
+tn_expr tn_dsl_same(tn_expr value) {
+    return value;
+}
+
+tn_exprs tn_dsl_list(const tn_expr *items, int count) {
+    return (tn_exprs){items, count};
+}
+
+tn_place tn_dsl_place(const char *file, int line) {
+    return (tn_place){file, line, 0};
+}
+
+tn_kernel *tn_dsl_find_kernel(const tn_dsl_call *call) {
+    tn_kernel *const kernels[] = {call->kernel, call->tensor.kernel, call->other_tensor.kernel,
+                                  call->value.kernel};
+    for (int i = 0; i < TN_COUNT(kernels); i++)
+        if (kernels[i])
+            return kernels[i];
+    for (int i = 0; call->list.items && i < call->list.count; i++)
+        if (call->list.items[i].kernel)
+            return call->list.items[i].kernel;
+    return NULL;
+}
+
+typedef struct run {
+    tn_dsl_job *job;
+    const tn_dsl_call *call;
+    tn_draft *result;
+} run;
+
+static void run_job(tn_builder *b, void *data) {
+    run *r = data;
+    r->result = r->job(b, r->call);
+}
+
+tn_expr tn_dsl_run(tn_dsl_job *job, tn_dsl_call call) {
+    tn_kernel *kernel = tn_dsl_find_kernel(&call);
+    run r = {job, &call, NULL};
+    tn_kernel_edit(kernel, run_job, &r);
+    return (tn_expr){.kernel = kernel, .draft = r.result};
+}
+
+tn_tensor tn_dsl_run_tensor(tn_dsl_job *job, tn_dsl_call call) {
+    tn_expr result = tn_dsl_run(job, call);
+    return (tn_tensor){result.kernel, result.draft};
+}
+
+tn_draft *tn_open_any(tn_builder *b, tn_place where, tn_expr handle) {
+    if (handle.codes[0])
+        return tn_replay(b, where, &handle);
+    if (handle.kernel && handle.kernel != &b->kernel)
+        TN_REFUSE(b, where, "a handle belongs to another kernel");
+    if (!handle.draft)
+        TN_REFUSE(b, where, "a handle is null");
+    return handle.draft;
+}
+
+tn_draft *tn_open_value(tn_builder *b, tn_place where, tn_expr handle) {
+    tn_draft *draft = tn_open_any(b, where, handle);
+    if (draft->kind == TN_DRAFT_TENSOR)
+        TN_REFUSE(b, where, "'%s' is a tensor; read an element with tn_at()", draft->name);
+    if (draft->kind == TN_DRAFT_LOOP)
+        TN_REFUSE(b, where, "'%s' is a loop of a schedule, which has no value", draft->name);
+    return draft;
+}
+
+tn_draft *tn_open_loop(tn_builder *b, tn_place where, tn_expr handle) {
+    tn_draft *draft = tn_open_any(b, where, handle);
+    if (draft->kind != TN_DRAFT_AXIS && draft->kind != TN_DRAFT_LOOP)
+        TN_REFUSE(b, where, "expected an axis or a loop");
+    return draft;
+}
+
+tn_draft *tn_open_tensor(tn_builder *b, tn_place where, tn_tensor handle) {
+    return tn_open_any(b, where, tn_dsl_tensor(handle));
+}
+
+tn_drafts tn_open_list(tn_builder *b, const tn_dsl_call *call, tn_dsl_opener *open) {
+    if (call->list.count < 0 || (call->list.count && !call->list.items))
+        TN_REFUSE(b, call->where, "a list is null, or has a negative length");
+    if (call->list.count > TN_MAX_STEP_LOOPS)
+        TN_REFUSE(b, call->where, "a list has too many items; the limit is %d", TN_MAX_STEP_LOOPS);
+    tn_drafts drafts = {0};
+    for (int i = 0; i < call->list.count; i++)
+        TN_PUSH(&b->context, drafts, open(b, call->where, call->list.items[i]));
+    return drafts;
+}

@@ -1,0 +1,40 @@
+/* Running one call of the DSL: handles become drafts, and a failure becomes the kernel's error. */
+#ifndef TN_FRONTEND_DSL_CALL_H
+#define TN_FRONTEND_DSL_CALL_H
+
+#include "ir/definition/builder.h"
+
+#include <tenon/schedule.h>
+
+/* The arguments of any call. Each call sets those that it has. */
+typedef struct tn_dsl_call {
+    tn_place where;
+    tn_kernel *kernel; /* if this is null, that of the first handle to have one */
+    const char *name, *other_name;
+    tn_type type;
+    int64_t number;
+    tn_tensor tensor, other_tensor;
+    tn_expr value;
+    tn_exprs list;
+    const void *extra;
+} tn_dsl_call;
+
+typedef tn_draft *tn_dsl_job(tn_builder *b, const tn_dsl_call *call);
+
+/* These give a handle with no draft after an error. */
+tn_expr tn_dsl_run(tn_dsl_job *job, tn_dsl_call call);
+tn_tensor tn_dsl_run_tensor(tn_dsl_job *job, tn_dsl_call call);
+tn_kernel *tn_dsl_find_kernel(const tn_dsl_call *call);
+
+/* These refuse a handle that is null, another kernel's, or of the wrong kind. */
+typedef tn_draft *tn_dsl_opener(tn_builder *b, tn_place where, tn_expr handle);
+tn_dsl_opener tn_open_any, tn_open_value, tn_open_loop;
+tn_draft *tn_open_tensor(tn_builder *b, tn_place where, tn_tensor handle);
+tn_drafts tn_open_list(tn_builder *b, const tn_dsl_call *call, tn_dsl_opener *open);
+
+/* Expressions of numbers alone, which wait in their handle until they meet a kernel. An `op` of
+ * TN_OP_NONE gives one that is refused then. `type` is that of a cast. */
+tn_expr tn_defer(tn_op op, tn_type type, tn_exprs operands);
+tn_draft *tn_replay(tn_builder *b, tn_place where, const tn_expr *deferred);
+
+#endif

@@ -1,0 +1,206 @@
+/* The DSL's kernels, parameters, stages and intrinsics. */
+#include "frontend/dsl/call.h"
+
+static tn_draft *name_kernel(tn_builder *b, const tn_dsl_call *call) {
+    tn_name_kernel(b, call->where, call->name, call->number);
+    return NULL;
+}
+
+static tn_kernel *new_kernel(tn_place where, const char *name, bool is_intrinsic) {
+    return tn_dsl_run(name_kernel,
+                      (tn_dsl_call){where, tn_kernel_create(), name, .number = is_intrinsic})
+        .kernel;
+}
+
+tn_kernel *tn_dsl_kernel(tn_place where, const char *name) {
+    return new_kernel(where, name, false);
+}
+
+tn_kernel *tn_dsl_intrinsic(tn_place where, const char *name) {
+    return new_kernel(where, name, true);
+}
+
+void tn_kernel_free(tn_kernel *kernel) {
+    tn_kernel_release(kernel);
+}
+
+const char *tn_error(const tn_kernel *kernel) {
+    return tn_kernel_error(kernel);
+}
+
+static tn_draft *relax(tn_builder *b, const tn_dsl_call *call) {
+    (void)call;
+    b->kernel.is_relaxed = true;
+    return NULL;
+}
+
+void tn_dsl_relaxed(tn_place where, tn_kernel *kernel) {
+    tn_dsl_run(relax, (tn_dsl_call){where, .kernel = kernel});
+}
+
+static tn_draft *size(tn_builder *b, const tn_dsl_call *call) {
+    return tn_declare_size(b, call->where, call->name);
+}
+
+tn_expr tn_dsl_size(tn_place where, tn_kernel *kernel, const char *name) {
+    return tn_dsl_run(size, (tn_dsl_call){where, kernel, .name = name});
+}
+
+static tn_draft *scalar(tn_builder *b, const tn_dsl_call *call) {
+    return tn_declare_scalar(b, call->where, call->name, call->type);
+}
+
+tn_expr tn_dsl_scalar(tn_place where, tn_kernel *kernel, const char *name, tn_type type) {
+    return tn_dsl_run(scalar, (tn_dsl_call){where, kernel, name, .type = type});
+}
+
+static tn_draft *axis(tn_builder *b, const tn_dsl_call *call) {
+    return tn_declare_axis(b, call->where, call->name, tn_open_value(b, call->where, call->value));
+}
+
+tn_axis tn_dsl_axis(tn_place where, tn_kernel *kernel, const char *name, tn_expr extent) {
+    return tn_dsl_run(axis, (tn_dsl_call){where, kernel, name, .value = extent});
+}
+
+static tn_draft *declare(tn_builder *b, const tn_dsl_call *call) {
+    return tn_declare_tensor(b, call->where, call->name, (tn_role)call->number, call->type,
+                             tn_open_list(b, call, tn_open_value));
+}
+
+tn_tensor tn_dsl_input(tn_place where, tn_kernel *kernel, const char *name, tn_type type,
+                       tn_exprs extents) {
+    return tn_dsl_run_tensor(declare, (tn_dsl_call){where, kernel, name, .type = type,
+                                                    .number = TN_ROLE_INPUT, .list = extents});
+}
+
+tn_tensor tn_dsl_declare_output(tn_place where, tn_kernel *kernel, const char *name, tn_type type,
+                                tn_exprs extents) {
+    return tn_dsl_run_tensor(declare, (tn_dsl_call){where, kernel, name, .type = type,
+                                                    .number = TN_ROLE_OUTPUT, .list = extents});
+}
+
+static tn_draft *extent_of(tn_builder *b, const tn_dsl_call *call) {
+    tn_draft *tensor = tn_open_tensor(b, call->where, call->tensor);
+    if (call->number < 0 || call->number >= tensor->operands.count)
+        TN_REFUSE(b, call->where, "'%s' has no dimension %d", tensor->name, (int)call->number);
+    return tn_draft_cast(b, call->where, TN_OP_CAST, TN_I64, tensor->operands.items[call->number]);
+}
+
+tn_expr tn_dsl_extent(tn_place where, tn_tensor tensor, int dimension) {
+    return tn_dsl_run(extent_of, (tn_dsl_call){where, .number = dimension, .tensor = tensor});
+}
+
+static tn_draft *set_strides(tn_builder *b, const tn_dsl_call *call) {
+    tn_draft *tensor = tn_open_tensor(b, call->where, call->tensor);
+    tn_set_strides(b, call->where, tensor, tn_open_list(b, call, tn_open_value));
+    return tensor;
+}
+
+tn_tensor tn_dsl_strides(tn_place where, tn_tensor tensor, tn_exprs strides) {
+    return tn_dsl_run_tensor(set_strides, (tn_dsl_call){where, .tensor = tensor, .list = strides});
+}
+
+static tn_draft *set_layout(tn_builder *b, const tn_dsl_call *call) {
+    tn_set_layout(b, call->where, tn_open_tensor(b, call->where, call->tensor), call->name,
+                  call->other_name);
+    return call->tensor.draft;
+}
+
+tn_tensor tn_dsl_stored_as(tn_place where, tn_tensor tensor, const char *from, const char *to) {
+    return tn_dsl_run_tensor(
+        set_layout, (tn_dsl_call){where, .name = from, .other_name = to, .tensor = tensor});
+}
+
+static tn_draft *set_alignment(tn_builder *b, const tn_dsl_call *call) {
+    tn_set_alignment(b, call->where, tn_open_tensor(b, call->where, call->tensor), call->number);
+    return call->tensor.draft;
+}
+
+tn_tensor tn_dsl_align(tn_place where, tn_tensor tensor, int64_t bytes) {
+    return tn_dsl_run_tensor(set_alignment,
+                             (tn_dsl_call){where, .number = bytes, .tensor = tensor});
+}
+
+static tn_draft *set_const(tn_builder *b, const tn_dsl_call *call) {
+    tn_set_const(b, call->where, tn_open_tensor(b, call->where, call->tensor));
+    return call->tensor.draft;
+}
+
+tn_tensor tn_dsl_const(tn_place where, tn_tensor tensor) {
+    return tn_dsl_run_tensor(set_const, (tn_dsl_call){where, .tensor = tensor});
+}
+
+static tn_draft *define_tensor(tn_builder *b, const tn_dsl_call *call) {
+    tn_draft *value = tn_open_value(b, call->where, call->value);
+    return tn_define_tensor(b, call->where, call->name, (tn_role)call->number,
+                            tn_open_list(b, call, tn_open_any), value);
+}
+
+tn_tensor tn_dsl_output(tn_place where, tn_kernel *kernel, const char *name, tn_exprs axes,
+                        tn_expr value) {
+    return tn_dsl_run_tensor(
+        define_tensor,
+        (tn_dsl_call){where, kernel, name, .number = TN_ROLE_OUTPUT, .value = value, .list = axes});
+}
+
+tn_tensor tn_dsl_temporary(tn_place where, tn_kernel *kernel, const char *name, tn_exprs axes,
+                           tn_expr value) {
+    return tn_dsl_run_tensor(define_tensor,
+                             (tn_dsl_call){where, kernel, name, .number = TN_ROLE_TEMPORARY,
+                                           .value = value, .list = axes});
+}
+
+static tn_draft *assign(tn_builder *b, const tn_dsl_call *call) {
+    tn_draft *output = tn_open_tensor(b, call->where, call->tensor);
+    tn_draft *value = tn_open_value(b, call->where, call->value);
+    tn_define_output(b, call->where, output, tn_open_list(b, call, tn_open_any), value);
+    return output;
+}
+
+tn_tensor tn_dsl_assign(tn_place where, tn_tensor output, tn_exprs axes, tn_expr value) {
+    return tn_dsl_run_tensor(assign,
+                             (tn_dsl_call){where, .tensor = output, .value = value, .list = axes});
+}
+
+tn_tensor tn_dsl_accumulate(tn_place where, tn_tensor output, tn_exprs axes, tn_expr value) {
+    tn_expr old = tn_dsl_at(where, output, axes);
+    return tn_dsl_assign(where, output, axes, tn_dsl_apply(where, "+", TN_AXES(old, value)));
+}
+
+static tn_draft *set_order(tn_builder *b, const tn_dsl_call *call) {
+    tn_set_order(b, call->where, tn_open_list(b, call, tn_open_loop));
+    return NULL;
+}
+
+void tn_dsl_order(tn_place where, tn_kernel *intrinsic, tn_exprs axes) {
+    tn_dsl_run(set_order, (tn_dsl_call){where, intrinsic, .list = axes});
+}
+
+static tn_draft *set_extern(tn_builder *b, const tn_dsl_call *call) {
+    tn_set_extern(b, call->where, call->name, *(const tn_function_pointer *)call->extra);
+    return NULL;
+}
+
+void tn_dsl_extern(tn_place where, tn_kernel *intrinsic, const char *symbol,
+                   tn_function_pointer address) {
+    tn_dsl_run(set_extern,
+               (tn_dsl_call){where, intrinsic, symbol, .extra = (const void *)&address});
+}
+
+static tn_draft *set_instruction(tn_builder *b, const tn_dsl_call *call) {
+    tn_set_instruction(b, call->where, call->name, tn_open_list(b, call, tn_open_any));
+    return NULL;
+}
+
+void tn_dsl_llvm(tn_place where, tn_kernel *intrinsic, const char *name, tn_exprs operands) {
+    tn_dsl_run(set_instruction, (tn_dsl_call){where, intrinsic, name, .list = operands});
+}
+
+static tn_draft *add_feature(tn_builder *b, const tn_dsl_call *call) {
+    tn_add_feature(b, call->where, call->name);
+    return NULL;
+}
+
+void tn_dsl_requires(tn_place where, tn_kernel *intrinsic, const char *feature) {
+    tn_dsl_run(add_feature, (tn_dsl_call){where, intrinsic, .name = feature});
+}

@@ -1,0 +1,166 @@
+/* The DSL's schedules. Steps go by name, so whatever a step makes is given a fresh one. */
+#include "frontend/dsl/call.h"
+
+#include <string.h>
+
+/* Generated names keep this much of the names that they come from. */
+enum { STEM_LENGTH = 40 };
+
+static tn_draft *new_name(tn_builder *b, tn_place where, tn_draft_kind kind, const char *name) {
+    tn_check_name(&b->context, where, name, TN_NAME_DOTTED,
+                  kind == TN_DRAFT_LOOP ? "a loop" : "a tensor");
+    tn_draft *draft = tn_draft_new(b, where, kind, TN_NO_TYPE, (tn_drafts){0});
+    draft->name = tn_meaning_of(b, name)->name;
+    return draft;
+}
+
+static tn_draft *tensor_named(tn_builder *b, const tn_dsl_call *call) {
+    tn_draft *unknown = new_name(b, call->where, TN_DRAFT_TENSOR, call->name);
+    tn_draft *known = tn_meaning_of(b, call->name)->tensor;
+    return known ? known : unknown;
+}
+
+tn_tensor tn_dsl_tensor_named(tn_place where, tn_kernel *kernel, const char *name) {
+    return tn_dsl_run_tensor(tensor_named, (tn_dsl_call){where, kernel, .name = name});
+}
+
+static tn_draft *loop_named(tn_builder *b, const tn_dsl_call *call) {
+    return new_name(b, call->where, TN_DRAFT_LOOP, call->name);
+}
+
+tn_axis tn_dsl_loop_named(tn_place where, tn_kernel *kernel, const char *name) {
+    return tn_dsl_run(loop_named, (tn_dsl_call){where, kernel, .name = name});
+}
+
+static tn_draft *start_schedule(tn_builder *b, const tn_dsl_call *call) {
+    tn_start_schedule(b, call->where,
+                      call->number ? tn_open_value(b, call->where, call->value) : NULL);
+    return NULL;
+}
+
+void tn_dsl_when(tn_place where, tn_kernel *kernel, tn_expr test) {
+    tn_dsl_run(start_schedule, (tn_dsl_call){where, kernel, .number = true, .value = test});
+}
+
+void tn_dsl_otherwise(tn_place where, tn_kernel *kernel) {
+    tn_dsl_run(start_schedule, (tn_dsl_call){where, .kernel = kernel});
+}
+
+static tn_draft *clear_schedules(tn_builder *b, const tn_dsl_call *call) {
+    (void)call;
+    b->kernel.schedules = (tn_schedules){0};
+    b->steps_left = TN_MAX_STEPS;
+    return NULL;
+}
+
+void tn_dsl_clear_schedules(tn_place where, tn_kernel *kernel) {
+    tn_dsl_run(clear_schedules, (tn_dsl_call){where, .kernel = kernel});
+}
+
+static const char *derive_name(tn_builder *b, const char *from, const char *joint,
+                               const char *suffix) {
+    char *stem =
+        tn_format(&b->context, "%.*s%s%.*s", STEM_LENGTH, from, joint, STEM_LENGTH, suffix);
+    for (char *dot = stem; (dot = strchr(dot, '.'));)
+        *dot = '_';
+    return tn_fresh_name(b, stem);
+}
+
+static void name_results(tn_builder *b, tn_step *step) {
+    const tn_names *loops = &step->loops;
+    const char **results = step->results;
+    if (step->kind == TN_STEP_SPLIT && loops->count) {
+        results[0] = derive_name(b, loops->items[0], "", "o");
+        results[1] = derive_name(b, loops->items[0], "", "i");
+    } else if (step->kind == TN_STEP_FUSE && loops->count) {
+        results[0] = derive_name(b, loops->items[0], "_", loops->items[loops->count - 1]);
+    } else if (step->kind == TN_STEP_PACK || step->kind == TN_STEP_WINDOW) {
+        results[0] =
+            derive_name(b, step->other, "_", step->kind == TN_STEP_PACK ? "packed" : "window");
+    } else if (step->kind == TN_STEP_CACHE_WRITE || step->kind == TN_STEP_RFACTOR) {
+        results[0] =
+            derive_name(b, step->stage, "_", step->kind == TN_STEP_RFACTOR ? "partial" : "local");
+    }
+}
+
+/* Records the step that the call names, and gives it back with the names of its results. */
+static tn_step record(tn_builder *b, const tn_dsl_call *call, const char *other) {
+    tn_step step = {tn_find_step(&b->context, call->where, call->name), call->where, .other = other,
+                    .amount = call->number};
+    if (step.kind != TN_STEP_PARTITION)
+        step.stage = tn_open_tensor(b, call->where, call->tensor)->name;
+    if (strchr(tn_step_forms[step.kind].arguments, 't'))
+        step.other = tn_open_tensor(b, call->where, call->other_tensor)->name;
+    tn_drafts loops = tn_open_list(b, call, tn_open_loop);
+    TN_EACH (loop, loops)
+        TN_PUSH(&b->context, step.loops, loop->name);
+    name_results(b, &step);
+    tn_record_step(b, step);
+    return step;
+}
+
+/* Gives the stage that the step makes, or else the one that it applies to. */
+static tn_draft *step(tn_builder *b, const tn_dsl_call *call) {
+    tn_step done = record(b, call, call->other_name);
+    bool makes_stage = done.results[0] && done.kind != TN_STEP_SPLIT && done.kind != TN_STEP_FUSE;
+    return makes_stage ? new_name(b, call->where, TN_DRAFT_TENSOR, done.results[0])
+                       : call->tensor.draft;
+}
+
+tn_tensor tn_dsl_step(tn_place where, const char *name, tn_tensor stage, tn_exprs loops) {
+    return tn_dsl_run_tensor(step,
+                             (tn_dsl_call){where, .name = name, .tensor = stage, .list = loops});
+}
+
+tn_tensor tn_dsl_step_with(tn_place where, const char *name, tn_tensor stage, tn_tensor other,
+                           tn_exprs loops, int64_t amount) {
+    return tn_dsl_run_tensor(step,
+                             (tn_dsl_call){where, .name = name, .number = amount, .tensor = stage,
+                                           .other_tensor = other, .list = loops});
+}
+
+/* Gives the first loop that the step makes; a second one is its operand. */
+static tn_draft *loop_step(tn_builder *b, const tn_dsl_call *call) {
+    tn_step done = record(b, call, NULL);
+    tn_draft *first = new_name(b, call->where, TN_DRAFT_LOOP, done.results[0]);
+    if (done.results[1])
+        TN_PUSH(&b->context, first->operands,
+                new_name(b, call->where, TN_DRAFT_LOOP, done.results[1]));
+    return first;
+}
+
+tn_loops tn_dsl_split(tn_place where, tn_tensor stage, tn_axis loop, int64_t factor) {
+    tn_axis outer = tn_dsl_run(loop_step, (tn_dsl_call){where, .name = "split", .number = factor,
+                                                        .tensor = stage, .list = {&loop, 1}});
+    return (tn_loops){
+        outer,
+        {.kernel = outer.kernel, .draft = outer.draft ? outer.draft->operands.items[0] : NULL}};
+}
+
+tn_axis tn_dsl_fuse(tn_place where, tn_tensor stage, tn_exprs loops) {
+    return tn_dsl_run(loop_step,
+                      (tn_dsl_call){where, .name = "fuse", .tensor = stage, .list = loops});
+}
+
+static tn_draft *use_intrinsic(tn_builder *b, const tn_dsl_call *call) {
+    tn_add_intrinsic(b, call->where, (tn_kernel *)call->extra);
+    return NULL;
+}
+
+void tn_dsl_use_intrinsic(tn_place where, tn_kernel *kernel, tn_kernel *intrinsic) {
+    tn_dsl_run(use_intrinsic, (tn_dsl_call){where, kernel, .extra = intrinsic});
+}
+
+void tn_dsl_tensorize_named(tn_place where, tn_tensor stage, tn_axis loop, const char *name) {
+    tn_dsl_run(step, (tn_dsl_call){where, .name = "tensorize", .other_name = name, .tensor = stage,
+                                   .list = {&loop, 1}});
+}
+
+void tn_dsl_tensorize(tn_place where, tn_tensor stage, tn_axis loop, tn_kernel *intrinsic) {
+    tn_dsl_use_intrinsic(where, stage.kernel, intrinsic);
+    tn_dsl_tensorize_named(where, stage, loop, tn_kernel_name(intrinsic));
+}
+
+void tn_dsl_partition(tn_place where, tn_kernel *kernel, const char *provider) {
+    tn_dsl_run(step, (tn_dsl_call){where, kernel, "partition", .other_name = provider});
+}

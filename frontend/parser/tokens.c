@@ -1,0 +1,97 @@
+/* Taking tokens, and the parser's tables. */
+#include "frontend/parser/parser.h"
+
+#include <string.h>
+
+tn_place tn_here(const tn_parser *p) {
+    return (tn_place){p->source->file, p->token->line, p->token->column};
+}
+
+bool tn_looking_at(const tn_parser *p, const char *text) {
+    return tn_token_is(p->token, text);
+}
+
+bool tn_accept(tn_parser *p, const char *text) {
+    bool is_there = tn_looking_at(p, text);
+    p->token += is_there;
+    return is_there;
+}
+
+void tn_expected(tn_parser *p, const char *what, const char *const *words, int count) {
+    if (p->token->kind == TN_TOKEN_END)
+        tn_fail(p->c, tn_here(p), "expected %s, but the text ends", what);
+    if (p->token->kind == TN_TOKEN_STRING)
+        tn_fail(p->c, tn_here(p), "expected %s, but found a string", what);
+    const char *found = tn_format(p->c, "%.*s", p->token->length, p->token->start);
+    tn_fail(p->c, tn_here(p), "expected %s, but found %s'%.40s'%s", what,
+            tn_is_reserved_word(found, p->token->length) ? "the reserved word " : "", found,
+            tn_suggest(p->c, found, words, count));
+}
+
+void tn_expect(tn_parser *p, const char *text) {
+    if (!tn_accept(p, text))
+        tn_expected(p, tn_format(p->c, "'%s'", text), NULL, 0);
+}
+
+bool tn_list_continues(tn_parser *p, bool is_first, const char *closer) {
+    if (!is_first && !tn_looking_at(p, closer) && !tn_accept(p, ","))
+        tn_expected(p, tn_format(p->c, "',' or '%s'", closer), NULL, 0);
+    return !tn_accept(p, closer);
+}
+
+static tn_binding *find_binding(tn_parser *p, const char *name, size_t length) {
+    return tn_name_entry(p->c, &p->bindings, name, length, sizeof(tn_binding));
+}
+
+tn_binding *tn_binding_of(tn_parser *p, const char *name) {
+    return find_binding(p, name, strlen(name));
+}
+
+const char *tn_take(tn_parser *p, tn_token_kind kind, const char *what) {
+    if (p->token->kind != kind)
+        tn_expected(p, what, NULL, 0);
+    const tn_token *token = p->token++;
+    size_t quotes = kind == TN_TOKEN_STRING;
+    char *text = tn_allocate(p->c, token->length + 1U);
+    return memcpy(text, token->start + quotes, token->length - 2 * quotes);
+}
+
+const char *tn_take_dotted(tn_parser *p, const char *what) {
+    tn_place where = tn_here(p);
+    const char *first = tn_take(p, TN_TOKEN_NAME, what);
+    if (!tn_looking_at(p, "."))
+        return first;
+    tn_text name = {0};
+    tn_append(p->c, &name, "%s", first);
+    while (tn_accept(p, ".")) {
+        tn_append(p->c, &name, ".%s", tn_take(p, TN_TOKEN_NAME, "a name"));
+        if (name.count > TN_MAX_WORD)
+            tn_fail(p->c, where, "a name is longer than %d characters", TN_MAX_WORD);
+    }
+    return name.items;
+}
+
+int64_t tn_take_integer(tn_parser *p) {
+    tn_place where = tn_here(p);
+    bool is_negative = tn_accept(p, "-");
+    const char *text = tn_take(p, TN_TOKEN_NUMBER, "an integer");
+    tn_literal literal;
+    tn_constant constant;
+    if (!tn_literal_parse(text, &literal) || literal.is_real)
+        tn_fail(p->c, where, "expected an integer, but found '%.40s'", text);
+    literal.is_negative = is_negative;
+    if (!tn_literal_convert(&literal, TN_I64, &constant))
+        tn_fail(p->c, where, "%s is out of range for i64", tn_literal_text(p->c, &literal));
+    return constant.integer;
+}
+
+void tn_check_kernel(tn_parser *p) {
+    if (tn_error(p->kernel))
+        tn_fail(p->c, TN_NOWHERE, "%s", tn_error(p->kernel));
+}
+
+tn_exprs tn_pop_list(tn_parser *p, int height) {
+    int count = p->stack.count - height;
+    p->stack.count = height;
+    return (tn_exprs){count ? p->stack.items + height : NULL, count};
+}

@@ -1,0 +1,136 @@
+#include "ir/definition/guard.h"
+
+#include <math.h>
+
+/* A shared term can be reached along exponentially many paths. Past this many, it keeps only the
+ * tests that all of them have in common. */
+enum { MAX_PATHS = 8 };
+
+/* The tests along one path, innermost first. Null is the path with no test. */
+struct tn_guard {
+    const tn_guard *outer;
+    tn_draft *test;
+    bool holds;
+    int depth;
+};
+
+typedef struct tn_guard_set {
+    const tn_guard *paths[MAX_PATHS];
+    int count;
+    bool is_merged;
+} tn_guard_set;
+
+tn_visit *tn_visit_of(tn_builder *b, const tn_draft *draft, int scope, tn_type type) {
+    tn_visit key = {.draft = draft, .scope = scope, .type = type};
+    bool is_new;
+    return tn_intern(&b->context, &b->visits, &key, offsetof(tn_visit, term), sizeof key, &is_new);
+}
+
+static int depth_of(const tn_guard *guard) {
+    return guard ? guard->depth : 0;
+}
+
+static const tn_guard *common_part(const tn_guard *first, const tn_guard *second) {
+    while (first && second && first != second) {
+        if (first->depth > second->depth)
+            first = first->outer;
+        else
+            second = second->outer;
+    }
+    return first == second ? first : NULL;
+}
+
+/* Adds a path, or what is left of it on merging. False if the set already covers it. */
+static bool add_path(tn_guard_set *set, const tn_guard **path) {
+    const tn_guard *shared = *path;
+    int kept = 0;
+    for (int i = 0; i < set->count; i++) {
+        const tn_guard *common = common_part(set->paths[i], *path);
+        if (common == set->paths[i])
+            return false;
+        if (depth_of(common) < depth_of(shared))
+            shared = common;
+        if (common != *path)
+            set->paths[kept++] = set->paths[i];
+    }
+    if (set->is_merged || kept == MAX_PATHS) {
+        set->is_merged = true;
+        *path = shared;
+        kept = 0;
+    }
+    set->paths[kept] = *path;
+    set->count = kept + 1;
+    return true;
+}
+
+/* Only integer tests can prove bounds, and an earlier stage can evaluate only some of those. */
+static const tn_guard *extend(tn_builder *b, const tn_guard *path, tn_draft *test, bool holds) {
+    if (!(test->uses & TN_USES_INTEGER_TEST) ||
+        test->uses & (TN_USES_REDUCTION | TN_USES_OLD_VALUE))
+        return path;
+    return TN_MAKE(&b->context, tn_guard, path, test, holds, depth_of(path) + 1);
+}
+
+static void follow(tn_builder *b, int scope, tn_draft *draft, const tn_guard *path) {
+    if (!(draft->uses & TN_USES_RISKY_REDUCTION))
+        return;
+    tn_count_term(b, draft->where);
+    tn_visit *visit = tn_visit_of(b, draft, scope, TN_NO_TYPE);
+    if (!visit->guards)
+        visit->guards = TN_NEW(&b->context, tn_guard_set, 1);
+    if (!add_path(visit->guards, &path) || draft->kind == TN_DRAFT_REDUCTION)
+        return;
+    TN_EACH (operand, draft->operands) {
+        bool is_branch = draft->op == TN_OP_SELECT && operand_at;
+        follow(b, scope, operand,
+               is_branch ? extend(b, path, draft->operands.items[0], operand_at == 1) : path);
+    }
+}
+
+void tn_find_guards(tn_builder *b, int scope, tn_draft *body) {
+    follow(b, scope, body, NULL);
+}
+
+static tn_literal identity_of(tn_op op, tn_type type) {
+    if (op == TN_OP_ADD || op == TN_OP_MUL)
+        return tn_literal_signed(op == TN_OP_MUL);
+    bool seeks_greatest = op == TN_OP_MAX || op == TN_OP_ARGMAX;
+    if (tn_type_is_float(type))
+        return tn_literal_real(seeks_greatest ? -INFINITY : INFINITY);
+    return seeks_greatest ? tn_literal_signed(tn_type_least(type))
+                          : tn_literal_integer((uint64_t)tn_type_greatest(type), false);
+}
+
+/* In C one axis may be both an outer one and the reduction's, which would capture the test's. */
+static bool uses_any(const tn_draft *test, tn_drafts axes) {
+    TN_EACH (axis, axes)
+        if (tn_draft_position(test->free_axes, axis) >= 0)
+            return true;
+    return false;
+}
+
+static tn_draft *select_along(tn_builder *b, const tn_draft *reduction, const tn_guard *path,
+                              tn_draft *value, tn_draft *otherwise) {
+    for (; path; path = path->outer)
+        if (!uses_any(path->test, reduction->axes))
+            value = tn_draft_operation(b, reduction->where, TN_OP_SELECT,
+                                       path->holds ? TN_DRAFTS(path->test, value, otherwise)
+                                                   : TN_DRAFTS(path->test, otherwise, value));
+    return value;
+}
+
+tn_draft *tn_guard_reduction(tn_builder *b, int scope, tn_draft *reduction, tn_type type) {
+    const tn_guard_set *set = tn_visit_of(b, reduction, scope, TN_NO_TYPE)->guards;
+    if (!set || !set->paths[0])
+        return reduction;
+    tn_draft *body = reduction->operands.items[0];
+    tn_type body_type = reduction->operand_type ? reduction->operand_type : type;
+    tn_draft *guarded =
+        tn_draft_literal(b, reduction->where, identity_of(reduction->op, body_type));
+    guarded = tn_draft_cast(b, reduction->where, TN_OP_CAST, body_type, guarded);
+    for (int i = set->count - 1; i >= 0; i--)
+        guarded = select_along(b, reduction, set->paths[i], body, guarded);
+    return guarded == body
+               ? reduction
+               : tn_draft_reduction(b, reduction->where, reduction->op, guarded, reduction->axes);
+}

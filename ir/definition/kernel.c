@@ -1,0 +1,176 @@
+/* A kernel's life: its owners, its first error and its names. */
+#include "ir/definition/builder.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char out_of_memory[] = "out of memory";
+
+tn_kernel *tn_kernel_create(void) {
+    tn_builder *b = malloc(sizeof *b);
+    if (!b)
+        return NULL;
+    *b = (tn_builder){
+        .kernel = {.context = &b->context, .name = ""},
+        .owners = 1,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .terms_left = TN_MAX_TERMS,
+        .steps_left = TN_MAX_STEPS,
+    };
+    return &b->kernel;
+}
+
+tn_kernel *tn_kernel_retain(tn_kernel *kernel) {
+    if (kernel)
+        atomic_fetch_add(&tn_builder_of(kernel)->owners, 1);
+    return kernel;
+}
+
+static void free_error(const char *error) {
+    if (error != out_of_memory)
+        free((void *)error);
+}
+
+void tn_kernel_release(tn_kernel *kernel) {
+    tn_builder *b = tn_builder_of(kernel);
+    if (!b || atomic_fetch_sub(&b->owners, 1) > 1)
+        return;
+    TN_EACH (source, b->sources)
+        tn_source_release(source);
+    TN_EACH (intrinsic, b->intrinsics)
+        tn_kernel_release(intrinsic);
+    free_error(b->error);
+    pthread_mutex_destroy(&b->lock);
+    tn_context_release(&b->context);
+    free(b);
+}
+
+const char *tn_kernel_error(const tn_kernel *kernel) {
+    return kernel ? ((const tn_builder *)kernel)->error : out_of_memory;
+}
+
+/* Several sources may have one name, so an equal pointer is tried first. */
+static const tn_source *find_source(const tn_builder *b, const char *file, bool by_name) {
+    TN_EACH (source, b->sources)
+        if (source->file == file || (by_name && !strcmp(source->file, file)))
+            return source;
+    TN_EACH (intrinsic, b->intrinsics) {
+        const tn_source *source = find_source(tn_builder_of(intrinsic), file, by_name);
+        if (source)
+            return source;
+    }
+    return NULL;
+}
+
+typedef struct report {
+    tn_context context;
+    const tn_builder *b;
+    tn_place where;
+    const char *message;
+    tn_text text;
+} report;
+
+static void format_report(void *data) {
+    report *r = data;
+    tn_context *c = &r->context;
+    tn_place where = r->where;
+    int first_line = (int)strcspn(r->message, "\n");
+    if (where.file && where.column)
+        tn_append(c, &r->text, "%s:%d:%d: error: ", where.file, where.line, where.column);
+    else if (where.file)
+        tn_append(c, &r->text, "%s:%d: ", where.file, where.line);
+    tn_append(c, &r->text, "%.*s", first_line, r->message);
+    if (where.file && where.column) {
+        const tn_source *source = find_source(r->b, where.file, false);
+        if (source || (source = find_source(r->b, where.file, true)))
+            tn_source_quote(c, &r->text, source, where);
+    }
+    tn_append(c, &r->text, "%s", r->message + first_line);
+}
+
+void tn_kernel_report(tn_kernel *kernel, tn_place where, const char *message) {
+    if (tn_kernel_error(kernel))
+        return;
+    report r = {.b = tn_builder_of(kernel), .where = where, .message = message};
+    char *copy = tn_try(&r.context, format_report, &r) ? malloc((size_t)r.text.count + 1) : NULL;
+    const char *error = copy ? memcpy(copy, r.text.items, (size_t)r.text.count + 1) : out_of_memory;
+    tn_context_release(&r.context);
+    const char *none = NULL;
+    if (!atomic_compare_exchange_strong(&tn_builder_of(kernel)->error, &none, error))
+        free_error(error);
+}
+
+typedef struct attempt {
+    tn_builder *b;
+    tn_builder_job *job;
+    void *data;
+    bool changes_kernel;
+} attempt;
+
+static void run_job(void *data) {
+    attempt *a = data;
+    if (a->changes_kernel)
+        a->b->is_finished = false;
+    a->job(a->b, a->data);
+}
+
+static bool run_attempt(attempt a) {
+    if (!a.b)
+        return false;
+    pthread_mutex_lock(&a.b->lock);
+    tn_context *c = &a.b->context;
+    if (!a.b->error && !tn_try(c, run_job, &a))
+        tn_kernel_report(&a.b->kernel, c->error_place, c->error);
+    pthread_mutex_unlock(&a.b->lock);
+    return !a.b->error;
+}
+
+bool tn_kernel_try(tn_kernel *kernel, tn_builder_job *job, void *data) {
+    return run_attempt((attempt){tn_builder_of(kernel), job, data, false});
+}
+
+bool tn_kernel_edit(tn_kernel *kernel, tn_builder_job *job, void *data) {
+    return run_attempt((attempt){tn_builder_of(kernel), job, data, true});
+}
+
+static void add_source(tn_builder *b, void *data) {
+    tn_source *source = data;
+    TN_PUSH(&b->context, b->sources, source);
+    atomic_fetch_add(&source->owners, 1);
+}
+
+bool tn_kernel_add_source(tn_kernel *kernel, tn_source *source) {
+    return tn_kernel_try(kernel, add_source, source);
+}
+
+void tn_name_kernel(tn_builder *b, tn_place where, const char *name, bool is_intrinsic) {
+    tn_context *c = &b->context;
+    if (is_intrinsic) {
+        tn_check_name(c, where, name, TN_NAME_SYMBOL, "an intrinsic");
+        b->kernel.implementation = b->implementation = TN_NEW(c, tn_implementation, 1);
+    } else {
+        tn_check_name(c, where, name, TN_NAME_EXPORT, "a kernel");
+    }
+    b->kernel.name = tn_format(c, "%s", name);
+    b->kernel.where = where;
+}
+
+tn_meaning *tn_meaning_of(tn_builder *b, const char *name) {
+    return tn_name_entry(&b->context, &b->names, name, strlen(name), sizeof(tn_meaning));
+}
+
+const char *tn_fresh_name(tn_builder *b, const char *stem) {
+    tn_meaning *first = tn_meaning_of(b, stem);
+    for (;;) {
+        int number = ++first->last_number;
+        tn_meaning *meaning =
+            number > 1 ? tn_meaning_of(b, tn_format(&b->context, "%s%d", stem, number)) : first;
+        if (!meaning->tensor && !meaning->value && !meaning->is_in_schedule)
+            return meaning->name;
+    }
+}
+
+void tn_count_term(tn_builder *b, tn_place where) {
+    if (b->terms_left-- <= 0)
+        TN_REFUSE(b, where, "too many terms; the limit is about %d", TN_MAX_TERMS / 2);
+}

@@ -1,0 +1,168 @@
+/* Terms as text. One that is shared, or lies deep in brackets, is named: ($1 = x + y, $1 * $1). */
+#include "ir/definition/definition.h"
+#include "ir/definition/literal.h"
+#include "ir/definition/print.h"
+
+enum { DEEPEST = 64, TIGHTEST = 100 };
+
+typedef struct note {
+    const tn_term *term;
+    int64_t expression;
+    int uses;
+    int depth;  /* of brackets, if it is written out */
+    int number; /* of its name, or 0 */
+    bool is_measured;
+} note;
+
+static void print_term(tn_term_printer *p, const tn_term *term, tn_type implied, int precedence);
+
+static const tn_term *fill_of(const tn_term *term) {
+    return term->op == TN_OP_READ ? term->fill : NULL;
+}
+
+/* Null for a leaf, which is always written out. */
+static note *note_of(tn_term_printer *p, const tn_term *term) {
+    if (!term || (!term->operands.count && !fill_of(term)))
+        return NULL;
+    note key = {.term = term, .expression = p->expression};
+    bool is_new;
+    return tn_intern(p->c, &p->notes, &key, offsetof(note, uses), sizeof key, &is_new);
+}
+
+static void count_uses(tn_term_printer *p, const tn_term *term) {
+    note *n = note_of(p, term);
+    if (!n || n->uses++)
+        return;
+    TN_EACH (operand, term->operands)
+        count_uses(p, operand);
+    count_uses(p, fill_of(term));
+}
+
+/* Whether the first operand stands to the left without brackets, as in a + b + c. */
+static bool continues_chain(const tn_term *term) {
+    const tn_operator *op = &tn_operators[term->op];
+    return op->arity == 2 && op->precedence &&
+           tn_operators[term->operands.items[0]->op].precedence == op->precedence;
+}
+
+/* Names the terms that need it, operands first, and gives the depth that is left. */
+static int choose_names(tn_term_printer *p, const tn_term *term) {
+    note *n = note_of(p, term);
+    if (!n)
+        return 0;
+    if (!n->is_measured) {
+        n->is_measured = true;
+        TN_EACH (operand, term->operands) {
+            int depth = choose_names(p, operand) + (operand_at || !continues_chain(term));
+            n->depth = depth > n->depth ? depth : n->depth;
+        }
+        int fill_depth = choose_names(p, fill_of(term)) + 1;
+        n->depth = fill_depth > n->depth ? fill_depth : n->depth;
+        if (n->uses > 1 || n->depth >= DEEPEST) {
+            TN_PUSH(p->c, p->named, term);
+            n->number = p->named.count;
+        }
+    }
+    return n->number ? 0 : n->depth;
+}
+
+static void put(tn_term_printer *p, const char *text) {
+    tn_append(p->c, p->text, "%s", text);
+}
+
+static void print_constant(tn_term_printer *p, const tn_term *term, tn_type implied) {
+    if (term->type != implied)
+        tn_append(p->c, p->text, "%s(", tn_type_name(term->type));
+    tn_constant_print(p->c, p->text, term->type, term->constant);
+    put(p, term->type != implied ? ")" : "");
+}
+
+static void print_read(tn_term_printer *p, const tn_term *term) {
+    tn_append(p->c, p->text, "%s%s[", term->fill ? "pad(" : "", term->array->name);
+    TN_EACH (index, term->operands) {
+        put(p, index_at ? ", " : "");
+        print_term(p, index, TN_I64, 0);
+    }
+    put(p, "]");
+    if (term->fill) {
+        put(p, ", ");
+        print_term(p, term->fill, term->type, 0);
+        put(p, ")");
+    }
+}
+
+/* A literal takes the type of the other value. If both are constants, the first gets a cast. */
+static void print_operand(tn_term_printer *p, const tn_term *term, int position, int precedence) {
+    const tn_term *operand = term->operands.items[position];
+    int last = term->operands.count - 1;
+    bool has_neighbour =
+        position == last ? last > 0 : term->operands.items[last]->op != TN_OP_CONSTANT;
+    print_term(p, operand, has_neighbour ? operand->type : TN_NO_TYPE, precedence);
+}
+
+static void print_call(tn_term_printer *p, const tn_term *term) {
+    bool is_cast = term->op == TN_OP_CAST || term->op == TN_OP_SATURATE;
+    tn_append(p->c, p->text, "%s%s(", term->op == TN_OP_SATURATE ? "sat_" : "",
+              is_cast ? tn_type_name(term->type) : tn_operators[term->op].name);
+    for (int i = 0; i < term->operands.count; i++) {
+        put(p, i ? ", " : "");
+        print_operand(p, term, i, 0);
+    }
+    put(p, ")");
+}
+
+static void print_operator(tn_term_printer *p, const tn_term *term, int precedence) {
+    const tn_operator *op = &tn_operators[term->op];
+    put(p, op->precedence < precedence ? "(" : "");
+    if (op->arity == 1) {
+        put(p, term->op == TN_OP_NOT ? "not " : op->name);
+        print_operand(p, term, 0, term->op == TN_OP_NOT ? op->precedence : TIGHTEST);
+    } else {
+        print_operand(p, term, 0, op->precedence);
+        tn_append(p->c, p->text, " %s ", op->name);
+        print_operand(p, term, 1, op->precedence + 1);
+    }
+    put(p, op->precedence < precedence ? ")" : "");
+}
+
+static void write_out(tn_term_printer *p, const tn_term *term, tn_type implied, int precedence) {
+    if (term->op == TN_OP_CONSTANT)
+        print_constant(p, term, implied);
+    else if (term->op == TN_OP_SYMBOL)
+        put(p, term->symbol->name);
+    else if (term->op == TN_OP_HAS)
+        tn_append(p->c, p->text, "has(\"%s\")", term->feature);
+    else if (term->op == TN_OP_READ)
+        print_read(p, term);
+    else if (tn_operators[term->op].precedence)
+        print_operator(p, term, precedence);
+    else
+        print_call(p, term);
+}
+
+/* Brackets an operator that binds less tightly than `precedence`. */
+static void print_term(tn_term_printer *p, const tn_term *term, tn_type implied, int precedence) {
+    const note *n = note_of(p, term);
+    if (n && n->number)
+        tn_append(p->c, p->text, "$%d", n->number);
+    else
+        write_out(p, term, implied, precedence);
+}
+
+void tn_print_expression(tn_term_printer *p, const tn_term *term, tn_type implied) {
+    p->expression++;
+    p->named.count = 0;
+    count_uses(p, term);
+    choose_names(p, term);
+    TN_EACH (named, p->named) {
+        tn_append(p->c, p->text, "%s$%d = ", named_at ? "" : "(", named_at + 1);
+        write_out(p, named, TN_NO_TYPE, 0);
+        put(p, ", ");
+    }
+    print_term(p, term, implied, 0);
+    put(p, p->named.count ? ")" : "");
+}
+
+void tn_term_print(tn_context *c, tn_text *text, const tn_term *term) {
+    tn_print_expression(&(tn_term_printer){.c = c, .text = text}, term, TN_I64);
+}

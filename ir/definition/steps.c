@@ -1,0 +1,112 @@
+/* Recording schedules. Whether a step is legal is decided when the kernel is compiled. */
+#include "ir/definition/builder.h"
+
+#include <string.h>
+
+static void check_schedulable(tn_builder *b, tn_place where) {
+    if (b->implementation)
+        TN_REFUSE(b, where, "'%s' is an intrinsic, which has no schedule", b->kernel.name);
+}
+
+static void count_step(tn_builder *b, tn_place where) {
+    check_schedulable(b, where);
+    if (b->steps_left-- <= 0)
+        TN_REFUSE(b, where, "too many steps; the limit is %d", TN_MAX_STEPS);
+}
+
+void tn_start_schedule(tn_builder *b, tn_place where, tn_draft *when) {
+    count_step(b, where);
+    if (when)
+        tn_check_sizes_only(b, where, when, TN_BOOL, "when()");
+    TN_PUSH(&b->context, b->kernel.schedules,
+            (tn_schedule){.when = when ? tn_size_term(b, when) : NULL, .where = where});
+}
+
+tn_step_kind tn_find_step(tn_context *c, tn_place where, const char *name) {
+    const char *names[TN_STEP_COUNT];
+    tn_check_name(c, where, name, TN_NAME_PLAIN, "a step");
+    for (int kind = 0; kind < TN_STEP_COUNT; kind++)
+        if (!strcmp(names[kind] = tn_step_forms[kind].name, name))
+            return (tn_step_kind)kind;
+    tn_fail(c, where, "unknown step '%s'%s", name, tn_suggest(c, name, names, TN_STEP_COUNT));
+}
+
+static const char *keep_name(tn_builder *b, tn_place where, const char *name, const char *what) {
+    tn_check_name(&b->context, where, name, TN_NAME_DOTTED, what);
+    tn_meaning *meaning = tn_meaning_of(b, name);
+    meaning->is_in_schedule = true;
+    return meaning->name;
+}
+
+static void check_loop_count(tn_builder *b, const tn_step *step) {
+    const tn_step_form *form = &tn_step_forms[step->kind];
+    int least = strpbrk(form->arguments, "l*") != NULL;
+    int most =
+        strchr(form->arguments, '*') ? TN_MAX_STEP_LOOPS : strpbrk(form->arguments, "l?") != NULL;
+    if (step->loops.count < least)
+        TN_REFUSE(b, step->where, "%s: a loop is missing", form->name);
+    if (step->loops.count > most)
+        TN_REFUSE(b, step->where, "%s: too many loops; the limit is %d", form->name, most);
+}
+
+void tn_record_step(tn_builder *b, tn_step step) {
+    const char *arguments = tn_step_forms[step.kind].arguments;
+    if (!b->kernel.schedules.count)
+        tn_start_schedule(b, step.where, NULL);
+    count_step(b, step.where);
+    check_loop_count(b, &step);
+    if (step.kind != TN_STEP_PARTITION)
+        step.stage = keep_name(b, step.where, step.stage, "a stage");
+    if (strpbrk(arguments, "tip"))
+        step.other = keep_name(b, step.where, step.other,
+                               *arguments == 't'   ? "a tensor"
+                               : *arguments == 'p' ? "a provider"
+                                                   : "an intrinsic");
+    tn_names loops = {0};
+    TN_EACH (loop, step.loops)
+        TN_PUSH(&b->context, loops, keep_name(b, step.where, loop, "a loop"));
+    step.loops = loops;
+    for (int i = 0; i < TN_COUNT(step.results) && step.results[i]; i++)
+        step.results[i] = keep_name(b, step.where, step.results[i], "a result");
+    TN_PUSH(&b->context, b->kernel.schedules.items[b->kernel.schedules.count - 1].steps, step);
+}
+
+void tn_add_intrinsic(tn_builder *b, tn_place where, tn_kernel *intrinsic) {
+    check_schedulable(b, where);
+    if (!intrinsic)
+        TN_REFUSE(b, where, "the intrinsic is null");
+    if (tn_kernel_error(intrinsic))
+        TN_REFUSE(b, TN_NOWHERE, "%s", tn_kernel_error(intrinsic));
+    if (!intrinsic->implementation)
+        TN_REFUSE(b, where, "'%s' is a kernel, not an intrinsic", intrinsic->name);
+    tn_meaning *meaning = tn_meaning_of(b, intrinsic->name);
+    if (meaning->intrinsic == intrinsic)
+        return;
+    if (meaning->intrinsic || !strcmp(intrinsic->name, b->kernel.name))
+        TN_REFUSE(b, where, "'%s' already names %s", intrinsic->name,
+                  meaning->intrinsic ? "another intrinsic" : "the kernel");
+    if (b->intrinsics.count == TN_MAX_INTRINSICS)
+        TN_REFUSE(b, where, "too many intrinsics; the limit is %d", TN_MAX_INTRINSICS);
+    TN_PUSH(&b->context, b->intrinsics, intrinsic);
+    meaning->intrinsic = tn_kernel_retain(intrinsic);
+}
+
+static void note_use(tn_builder *b, tn_kernel *intrinsic) {
+    TN_EACH (used, b->used_intrinsics)
+        if (used == intrinsic)
+            return;
+    TN_PUSH(&b->context, b->used_intrinsics, intrinsic);
+}
+
+void tn_resolve_intrinsics(tn_builder *b) {
+    b->used_intrinsics.count = 0;
+    TN_EACH (schedule, b->kernel.schedules) {
+        TN_EACH (step, schedule.steps) {
+            tn_kernel *intrinsic =
+                step.kind == TN_STEP_TENSORIZE ? tn_meaning_of(b, step.other)->intrinsic : NULL;
+            schedule.steps.items[step_at].intrinsic = intrinsic;
+            if (intrinsic)
+                note_use(b, intrinsic);
+        }
+    }
+}
