@@ -1,0 +1,287 @@
+#include "tests/support/random/campaign.h"
+
+#include "codegen/codegen.h"
+#include "tests/support/emulation.h"
+#include "tests/support/text_file.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <tenon/runtime.h>
+#include <unistd.h>
+
+enum { TEXT_BYTES = 64 << 10, EMULATED_BATCH = 100, SECONDS_PER_CASE = 60 };
+enum { POOL_THREADS = 3, THREADED_LOOPS = 12 };
+
+/* Shared with the child, which notes here what it is about to run. */
+typedef struct notebook {
+    const campaign *options;
+    long next; /* the seed of the first case that is not done */
+    tally tally;
+    outcome outcome;
+    trial trial;
+    char kernel[TEXT_BYTES], schedule[TEXT_BYTES], sizes[TEXT_BYTES];
+} notebook;
+
+typedef struct drawn_case {
+    trial trial;
+    bool is_scheduled, is_mended;
+} drawn_case;
+
+static notebook *notes;
+static atomic_int loops_run;
+
+typedef struct part {
+    void (*work)(void *job, int i);
+    void *job;
+    int index;
+} part;
+
+static void *run_part(void *data) {
+    const part *p = data;
+    p->work(p->job, p->index);
+    return NULL;
+}
+
+/* OpenMP is off in a child. A case's first loops get threads; the rest, to be cheap, run backwards.
+ */
+static void run_in_pool(void *data, void (*work)(void *job, int i), void *job, int count) {
+    (void)data;
+    bool uses_threads = loops_run++ < THREADED_LOOPS;
+    pthread_t threads[POOL_THREADS];
+    part parts[POOL_THREADS];
+    int started = 0;
+    for (int i = count - 1; i >= 0; i--) {
+        parts[i] = (part){work, job, i};
+        if (uses_threads && i && !pthread_create(&threads[started], NULL, run_part, &parts[i]))
+            started++;
+        else
+            work(job, i);
+    }
+    while (started)
+        pthread_join(threads[--started], NULL);
+}
+
+static void note_trial(const trial *t) {
+    snprintf(notes->kernel, TEXT_BYTES, "%s", t->kernel);
+    snprintf(notes->schedule, TEXT_BYTES, "%s", t->schedule ? t->schedule : "");
+    snprintf(notes->sizes, TEXT_BYTES, "%s", t->sizes);
+    notes->trial = *t;
+    loops_run = 0;
+    alarm(SECONDS_PER_CASE);
+}
+
+static trial noted_trial(tn_context *c) {
+    trial t = notes->trial;
+    t.kernel = tn_format(c, "%s", notes->kernel);
+    t.schedule = tn_format(c, "%s", notes->schedule);
+    t.sizes = tn_format(c, "%s", notes->sizes);
+    return t;
+}
+
+static outcome in_child(void (*job)(const trial *t), const trial *t) {
+    static const tn_thread_pool pool = {run_in_pool, NULL, POOL_THREADS};
+    notes->outcome = (outcome){.verdict = VERDICT_FAULTY, .message = "crash: an early exit"};
+    fflush(NULL);
+    pid_t child = fork();
+    if (!child) {
+        tn_set_thread_pool(&pool);
+        /* cmocka would catch these, and go on with the next test. */
+        int crashes[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE};
+        for (int i = 0; i < TN_COUNT(crashes); i++)
+            signal(crashes[i], SIG_DFL);
+        job(t);
+        fflush(NULL);
+        _exit(0);
+    }
+    int status = 0;
+    if (child > 0 && waitpid(child, &status, 0) == child && WIFSIGNALED(status))
+        snprintf(notes->outcome.message, sizeof notes->outcome.message, "%s: %s",
+                 WTERMSIG(status) == SIGALRM ? "hang" : "crash", strsignal(WTERMSIG(status)));
+    return notes->outcome;
+}
+
+static outcome run_one(const campaign *options, const trial *t) {
+    if (!options->is_emulated)
+        return trial_run(t);
+    outcome o;
+    emulation_run(t, 1, &o);
+    return o;
+}
+
+static void run_and_note(const trial *t) {
+    alarm(SECONDS_PER_CASE);
+    notes->outcome = run_one(notes->options, t);
+}
+
+static outcome run_isolated(const trial *t) {
+    return in_child(run_and_note, t);
+}
+
+static int count_lines(const char *text) {
+    int count = 1;
+    for (; *text; text++)
+        count += *text == '\n';
+    return count;
+}
+
+/* Drops the step that the message points at, or else the last one. */
+static void drop_refused_step(tn_context *c, trial *t, const char *message) {
+    const char *place = strstr(message, ".tn:");
+    long line = place ? strtol(place + strlen(".tn:"), NULL, 10) - count_lines(t->kernel) - 1 : 0;
+    if (line < 1 || line >= count_lines(t->schedule))
+        line = count_lines(t->schedule) - 1;
+    const char *step = t->schedule;
+    while (--line)
+        step = strchr(step, '\n') + 1;
+    t->schedule =
+        tn_format(c, "%.*s%s", (int)(step - t->schedule), t->schedule, strchr(step, '\n') + 1);
+}
+
+static drawn_case draw(tn_context *c, const campaign *options, long seed) {
+    dice d = {.seed = (uint64_t)seed};
+    int points = options->points / DICE_INT(&d, 1, 4, 4, 16, 64);
+    trial t = random_kernel(c, &d, points);
+    t.target = options->target;
+    t.threads = DICE_INT(&d, 0, 0, 0, 1, 2);
+    note_trial(&t);
+    if (dice_chance(&d, 85))
+        random_schedule(c, &d, tn_target_find(c, options->target), &t);
+    return (drawn_case){t, .is_scheduled = t.schedule != NULL};
+}
+
+/* Runs the case, or only compiles it if it is to be emulated, without the steps that are refused.
+ */
+static outcome attempt(tn_context *c, drawn_case *k) {
+    for (;; k->is_mended = true) {
+        const char *shown;
+        note_trial(&k->trial);
+        outcome o = notes->options->is_emulated ? trial_show(c, &k->trial, TN_SHOW_ASM, &shown)
+                                                : trial_run(&k->trial);
+        bool has_steps = k->trial.schedule && *k->trial.schedule;
+        if (o.verdict == VERDICT_REFUSED && notes->options->is_verbose &&
+            (!k->is_mended || !has_steps))
+            printf("seed %" PRIu64 " is refused: %s\n", k->trial.seed, o.message);
+        if (o.verdict != VERDICT_REFUSED || !has_steps)
+            return o;
+        drop_refused_step(c, &k->trial, o.message);
+    }
+}
+
+static void count_case(tn_context *c, const drawn_case *k) {
+    tally *t = &notes->tally;
+    const char *steps = k->trial.schedule ? k->trial.schedule : "";
+    t->run++;
+    t->accepted += k->is_scheduled && !k->is_mended;
+    for (int kind = 0; kind < TN_STEP_COUNT; kind++)
+        t->steps[kind] += strstr(steps, tn_format(c, ".%s(", tn_step_forms[kind].name)) != NULL;
+    t->externs += !k->is_mended && strstr(k->trial.kernel, "extern(");
+    const tn_target *target = tn_target_find(c, k->trial.target);
+    TN_EACH (instruction, target->instructions)
+        t->instructions += strstr(steps, tn_format(c, " %s)", instruction->name)) != NULL;
+}
+
+/* False at a fault, which is left in the notes. */
+static bool run_batch(tn_context *c, int count) {
+    const campaign *options = notes->options;
+    drawn_case *cases = TN_NEW(c, drawn_case, count);
+    trial *trials = TN_NEW(c, trial, count);
+    outcome *outcomes = TN_NEW(c, outcome, count);
+    long first = notes->next;
+    for (int i = 0; i < count; i++) {
+        notes->next = first + i;
+        cases[i] = draw(c, options, notes->next);
+        outcomes[i] = attempt(c, &cases[i]);
+        trials[i] = cases[i].trial;
+    }
+    alarm(0);
+    if (options->is_emulated)
+        emulation_run(trials, count, outcomes);
+    for (int i = 0; i < count; i++) {
+        notes->next = first + i;
+        notes->tally.scheduled += cases[i].is_scheduled;
+        if (outcomes[i].verdict == VERDICT_AGREES)
+            count_case(c, &cases[i]);
+        if (outcomes[i].verdict == VERDICT_FAULTY) {
+            note_trial(&trials[i]);
+            notes->outcome = outcomes[i];
+            return false;
+        }
+    }
+    notes->next = first + count;
+    return true;
+}
+
+static void run_until_fault(const trial *unused) {
+    (void)unused;
+    long end = notes->options->seed + notes->options->count;
+    long most = notes->options->is_emulated ? EMULATED_BATCH : 1;
+    while (notes->next < end) {
+        tn_context c = {0};
+        bool is_fine = run_batch(&c, (int)(end - notes->next < most ? end - notes->next : most));
+        tn_context_release(&c);
+        if (!is_fine)
+            return;
+    }
+    notes->outcome.verdict = VERDICT_AGREES;
+}
+
+static void report(outcome fault) {
+    tn_context c = {0};
+    trial t = shrink(&c, noted_trial(&c), run_isolated, &fault);
+    const char *text = tn_format(&c,
+                                 "# fault: %.*s\n# target: %s\n# seed: %" PRIu64 "\n# threads: %d\n"
+                                 "# only copies: %d\n# sizes: %s\n%s\n",
+                                 (int)strcspn(fault.message, "\n"), fault.message, t.target, t.seed,
+                                 t.threads, t.only_copies, t.sizes, trial_text(&c, &t));
+    printf("%s\n", text);
+    const char *folder = notes->options->folder;
+    if (folder && !text_file_write(tn_format(&c, "%s/%ld.tn", folder, notes->next), text))
+        perror(folder);
+    tn_context_release(&c);
+}
+
+tally campaign_run(const campaign *options) {
+    notes = mmap(NULL, sizeof *notes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (notes == MAP_FAILED)
+        return (tally){.faults = 1};
+    notes->options = options;
+    for (notes->next = options->seed; notes->tally.faults < options->most_faults; notes->next++) {
+        outcome o = in_child(run_until_fault, NULL);
+        if (o.verdict != VERDICT_FAULTY)
+            break;
+        notes->tally.faults++;
+        report(o);
+    }
+    tally result = notes->tally;
+    munmap(notes, sizeof *notes);
+    return result;
+}
+
+static const char *field(tn_context *c, const char *text, const char *name) {
+    const char *label = tn_format(c, "# %s: ", name), *at = strstr(text, label);
+    return at ? tn_format(c, "%.*s", (int)strcspn(at + strlen(label), "\n"), at + strlen(label))
+              : "";
+}
+
+outcome campaign_replay(const campaign *options, const char *path) {
+    tn_context c = {0};
+    const char *text = text_file_read(&c, path);
+    outcome o = {.verdict = VERDICT_FAULTY, .message = "cannot read the file"};
+    if (text) {
+        const char *target = field(&c, text, "target");
+        o = run_one(options, &(trial){.kernel = text,
+                                      .sizes = field(&c, text, "sizes"),
+                                      .seed = strtoull(field(&c, text, "seed"), NULL, 10),
+                                      .threads = (int)strtol(field(&c, text, "threads"), NULL, 10),
+                                      .only_copies = *field(&c, text, "only copies") == '1',
+                                      .target = *target ? target : options->target});
+    }
+    tn_context_release(&c);
+    return o;
+}

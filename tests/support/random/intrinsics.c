@@ -1,0 +1,254 @@
+/* Random uses of tensorize. */
+#include "ir/definition/definition.h"
+#include "tests/support/random/plan.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* What the stand-ins of externs.h can take, and at what cost. */
+enum { MOST_EXTERNS = 3, MOST_EXTERN_WORDS = 16, MOST_EXTERN_REPEATS = 30 };
+
+/* An intrinsic that is made to measure for a stage's innermost loops. */
+typedef struct tailoring {
+    plan *p;
+    const nest *nest;
+    loop_list tile;
+    tn_names extents;
+    tn_text inputs;
+    const char *output; /* as it is indexed */
+    int words;          /* its parameters and size names */
+} tailoring;
+
+static bool is_affine(const tn_term *index) {
+    bool is_so = index->op == TN_OP_SYMBOL || index->op == TN_OP_CONSTANT ||
+                 index->op == TN_OP_ADD || index->op == TN_OP_SUB || index->op == TN_OP_MUL;
+    TN_EACH (operand, index->operands)
+        is_so = is_so && is_affine(operand);
+    return is_so;
+}
+
+/* Whether it is arithmetic on plain reads and constants. */
+static bool is_plain(const tn_term *term) {
+    if (term->op == TN_OP_SYMBOL || (term->op == TN_OP_READ && term->fill))
+        return false;
+    TN_EACH (operand, term->operands)
+        if (term->op == TN_OP_READ ? !is_affine(operand) : !is_plain(operand))
+            return false;
+    return true;
+}
+
+/* Declares an operand over the loops that `axes` has, in any order, and gives its element. */
+static const char *operand(tailoring *t, tn_text *declarations, tn_type type, uint64_t axes,
+                           bool may_shuffle) {
+    tn_context *c = t->p->c;
+    const char *name = plan_name(t->p, 'o');
+    const char *extents = "", *strides = "", *indices = "";
+    int first = may_shuffle ? dice_between(t->p->dice, 0, t->tile.count - 1) : 0;
+    for (int n = 0; n < t->tile.count; n++) {
+        int at = (first + n) % t->tile.count;
+        if (!(t->tile.items[at].axes & axes))
+            continue;
+        const char *comma = *extents ? ", " : "";
+        extents = tn_format(c, "%s%s%s", extents, comma, t->extents.items[at]);
+        strides = tn_format(c, "%s%s%s", strides, comma, plan_name(t->p, 'S'));
+        indices = tn_format(c, "%s%sa%d", indices, comma, at);
+        t->words++;
+    }
+    t->words++;
+    tn_append(c, declarations, "%s: %s[%s]", name, tn_type_name(type), extents);
+    tn_append(c, declarations, *strides ? " strides(%s), " : "%s, ", strides);
+    return tn_format(c, "%s[%s]", name, indices);
+}
+
+static const char *body_text(tailoring *t, const tn_term *term) {
+    tn_context *c = t->p->c;
+    if (term->op == TN_OP_READ)
+        return term->array == t->nest->definition->array
+                   ? t->output
+                   : operand(t, &t->inputs, term->type, axes_in(term), true);
+    tn_text text = {0};
+    if (term->op == TN_OP_CONSTANT) {
+        tn_term_print(c, &text, term);
+        return tn_format(c, "%s(%s)", tn_type_name(term->type), text.items);
+    }
+    const tn_operator *op = &tn_operators[term->op];
+    const char *parts[3] = {"", "", ""};
+    bool is_swapped = op->commutes && dice_chance(t->p->dice, 30) &&
+                      (term->op == TN_OP_ADD || term->op == TN_OP_MUL);
+    TN_EACH (each, term->operands)
+        parts[each_at ^ is_swapped] = body_text(t, each);
+    if (term->op == TN_OP_CAST || term->op == TN_OP_SATURATE)
+        return tn_format(c, "%s%s(%s)", term->op == TN_OP_CAST ? "" : "sat_",
+                         tn_type_name(term->type), parts[0]);
+    if (op->precedence)
+        return tn_format(c, "(%s %s %s)", op->arity == 2 ? parts[0] : "", op->name,
+                         parts[op->arity - 1]);
+    for (int i = 0; i < op->arity; i++)
+        tn_append(c, &text, "%s%s", i ? ", " : "", parts[i]);
+    return tn_format(c, "%s(%s)", op->name, text.items);
+}
+
+static const char *assignment_text(tailoring *t) {
+    tn_context *c = t->p->c;
+    const tn_definition *stage = t->nest->definition;
+    const char *body = body_text(t, stage->body);
+    tn_text reduced = {0};
+    bool is_whole = !stage->accumulates;
+    TN_EACH (l, t->nest->loops) {
+        int at = l_at - t->nest->hosting;
+        is_whole &= !l.is_reduction || at >= 0;
+        if (l.is_reduction && at >= 0)
+            tn_append(c, &reduced, "%sa%d in %s", reduced.count ? ", " : "", at,
+                      t->extents.items[at]);
+    }
+    if (!reduced.count)
+        return tn_format(c, "%s %s", stage->reduction ? "+=" : "=", body);
+    return tn_format(c, "%s sum(%s for %s)",
+                     is_whole && dice_chance(t->p->dice, 50) ? "=" : "+=", body, reduced.items);
+}
+
+static void write_intrinsic(tailoring *t, const char *name) {
+    plan *p = t->p;
+    tn_text order = {0}, output = {0};
+    uint64_t own_axes = 0;
+    TN_EACH (l, t->tile) {
+        bool is_read = l.axes & axes_in(t->nest->definition->body);
+        bool is_open = is_read && (!l.is_constant || (l.is_reduction && dice_chance(p->dice, 50)));
+        TN_PUSH(p->c, t->extents,
+                is_open ? plan_name(p, 'K') : tn_format(p->c, "%" PRId64, l.extent));
+        tn_append(p->c, &order, "%sa%d", l_at ? ", " : "", l_at);
+        own_axes |= l.is_reduction ? 0 : l.axes;
+        t->words += is_open;
+    }
+    t->output = operand(t, &output, t->nest->definition->array->type, own_axes, true);
+    const char *assignment = assignment_text(t);
+    bool is_extern = t->words <= MOST_EXTERN_WORDS && p->extern_count < MOST_EXTERNS &&
+                     t->nest->repeats <= MOST_EXTERN_REPEATS && dice_chance(p->dice, 60);
+    p->extern_count += is_extern;
+    tn_append(p->c, &p->intrinsics, "intrinsic %s(%s)\n    -> (%s) order(%s) %s{\n  %s %s\n}\n",
+              name, t->inputs.count ? t->inputs.items : "", output.items, order.items,
+              is_extern ? tn_format(p->c, "extern(own_%s) ", name) : "", t->output, assignment);
+}
+
+static void write_tensorize(plan *p, nest *n, const char *intrinsic) {
+    STEP(p, "%s.tensorize(%s, %s)", n->name, n->loops.items[n->hosting].name, intrinsic);
+}
+
+bool tensorize_with_own_intrinsic(plan *p, nest *n) {
+    tn_op reduction = n->definition->reduction;
+    if (!n->loops.count || !is_plain(n->definition->body) || (reduction && reduction != TN_OP_ADD))
+        return false;
+    shape_loops(p, n, DICE_INT(p->dice, 0, 0, 0, 1, 2));
+    tailoring t = {p, n, .tile.count = shape_tile(p, n)};
+    if (!t.tile.count)
+        return false;
+    n->hosting = n->loops.count - t.tile.count;
+    t.tile.items = &n->loops.items[n->hosting];
+    const char *name = plan_name(p, 'I');
+    write_intrinsic(&t, name);
+    write_tensorize(p, n, name);
+    return true;
+}
+
+/* The two reads that a sum of products multiplies. */
+static bool find_factors(const nest *n, const tn_term *factors[2]) {
+    const tn_term *body = n->definition->body;
+    if (n->definition->reduction != TN_OP_ADD || body->op != TN_OP_MUL)
+        return false;
+    for (int side = 0; side < 2; side++) {
+        const tn_term *factor = body->operands.items[side];
+        factors[side] = factor->op == TN_OP_CAST ? factor->operands.items[0] : factor;
+        if (factors[side]->op != TN_OP_READ)
+            return false;
+    }
+    return true;
+}
+
+static uint64_t axes_only_in(const nest *n, const tn_term *read, const tn_term *other) {
+    uint64_t own = 0;
+    TN_EACH (axis, n->definition->axes)
+        own |= axis_bit(axis);
+    return own & axes_in(read) & ~axes_in(other);
+}
+
+static void pack_at(plan *p, const nest *n, const tn_term *read, int depth) {
+    STEP(p, "%s = %s.pack(%s%s%s)", plan_name(p, 'P'), n->name, read->array->name,
+         depth ? ", " : "", depth ? n->loops.items[depth - 1].name : "");
+}
+
+static bool use_instruction(plan *p, nest *n, const tn_instruction *instruction, const tn_term *a,
+                            const tn_term *b) {
+    uint64_t rows = axes_only_in(n, a, b), columns = axes_only_in(n, b, a);
+    if (a->type != instruction->a || b->type != instruction->b ||
+        n->definition->array->type != instruction->c || !columns ||
+        (instruction->rows > 1 && !rows) || !(axes_in(a) & axes_in(b)) ||
+        (instruction->is_relaxed && !p->sample->kernel->is_relaxed))
+        return false;
+    loop_list tile = {0};
+    if (instruction->rows > 1)
+        split_for_tile(p, n, false, rows, instruction->rows, &tile);
+    split_for_tile(p, n, false, columns, instruction->columns, &tile);
+    split_for_tile(p, n, true, UINT64_MAX, instruction->depth, &tile);
+    shape_loops(p, n, dice_between(p->dice, 0, 2));
+    n->hosting = n->loops.count;
+    put_innermost(p, n, tile);
+    pack_at(p, n, a, dice_between(p->dice, 0, n->hosting));
+    pack_at(p, n, b, dice_between(p->dice, 0, n->hosting));
+    STEP(p, "%s = %s.cache_write(%s)", plan_name(p, 'L'), n->name, n->loops.items[0].name);
+    write_tensorize(p, n, instruction->name);
+    n->reads.count = 0;
+    return true;
+}
+
+bool tensorize_with_instruction(plan *p, nest *n) {
+    const tn_term *factors[2];
+    int count = p->target->instructions.count;
+    if (!count || !find_factors(n, factors))
+        return false;
+    int first = dice_between(p->dice, 0, 2 * count - 1);
+    for (int i = first; i < first + 2 * count; i++)
+        if (use_instruction(p, n, p->target->instructions.items[i / 2 % count], factors[i % 2],
+                            factors[!(i % 2)]))
+            return true;
+    return false;
+}
+
+static bool use_multiply_tile(plan *p, nest *n, const tn_term *a, const tn_term *b) {
+    uint64_t rows = axes_only_in(n, a, b), columns = axes_only_in(n, b, a);
+    if (!rows || !columns)
+        return false;
+    loop_list tile = {0};
+    split_for_tile(p, n, true, UINT64_MAX, DICE_INT(p->dice, 0, 0, 5, 8), &tile);
+    split_for_tile(p, n, false, rows, DICE_INT(p->dice, 1, 2, 3, 4, 6), &tile);
+    split_for_tile(p, n, false, columns, DICE_INT(p->dice, 4, 8, 12, 16, 32), &tile);
+    shape_loops(p, n, dice_between(p->dice, 0, 2));
+    n->hosting = n->loops.count;
+    put_innermost(p, n, tile);
+    pack_at(p, n, b, dice_between(p->dice, 0, n->hosting));
+    write_tensorize(p, n, "multiply_tile");
+    return true;
+}
+
+static bool use_transpose_tile(plan *p, nest *n) {
+    const tn_term *read = n->definition->body;
+    tn_symbols axes = n->definition->axes;
+    if (read->op != TN_OP_READ || n->definition->reduction || !read->operands.count || !axes.count)
+        return false;
+    uint64_t along = axis_bit(axes.items[axes.count - 1]);
+    uint64_t across = axes_in(read->operands.items[read->operands.count - 1]) & ~along;
+    loop_list tile = {0};
+    if (!split_for_tile(p, n, false, across, DICE_INT(p->dice, 2, 3, 4, 8, 16), &tile))
+        return false;
+    split_for_tile(p, n, false, along, DICE_INT(p->dice, 4, 4, 8, 16), &tile);
+    n->hosting = n->loops.count;
+    put_innermost(p, n, tile);
+    write_tensorize(p, n, "transpose_tile");
+    return true;
+}
+
+bool tensorize_with_micro_kernel(plan *p, nest *n) {
+    const tn_term *factors[2];
+    int side = dice_chance(p->dice, 25);
+    return find_factors(n, factors) ? use_multiply_tile(p, n, factors[side], factors[!side])
+                                    : use_transpose_tile(p, n);
+}

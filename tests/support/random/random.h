@@ -1,0 +1,22 @@
+/* Random kernels with random schedules, and the shrinking of those that go wrong. */
+#ifndef TESTS_SUPPORT_RANDOM_RANDOM_H
+#define TESTS_SUPPORT_RANDOM_RANDOM_H
+
+#include "ir/target.h"
+#include "tests/support/dice.h"
+#include "tests/support/trial.h"
+
+/* A kernel and its sizes, with about `points` points in its largest stage. Its reads are in bounds
+ * and its floats are whole and small, so that no liberty of a schedule changes a bit. */
+trial random_kernel(tn_context *c, dice *d, int points);
+
+/* Gives the trial a schedule, one step to a line, and puts any intrinsics before its kernel. */
+void random_schedule(tn_context *c, dice *d, const tn_target *target, trial *t);
+
+/* Runs a trial in a process of its own, where a crash or a hang is just a fault. */
+typedef outcome trial_runner(const trial *t);
+
+/* A trial, as small as can be found, that has the same kind of fault. */
+trial shrink(tn_context *c, trial t, trial_runner *run, outcome *fault);
+
+#endif

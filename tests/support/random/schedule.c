@@ -1,0 +1,255 @@
+/* Where each stage is computed, and what it copies. Readers are scheduled before what they read. */
+#include "tests/support/random/plan.h"
+
+#include <math.h>
+
+/* Computing a stage inside another may repeat it; this bounds the points in all. */
+static const double MOST_WORK = 2e7;
+
+static void collect_reads(plan *p, nest *n, const tn_term *term) {
+    if (term->op == TN_OP_READ && term->array != n->definition->array)
+        TN_PUSH(p->c, n->reads, term);
+    TN_EACH (operand, term->operands)
+        collect_reads(p, n, operand);
+}
+
+static bool is_fixed(const plan *p, const tn_term *term) {
+    TN_EACH (size, p->sample->open_sizes)
+        if (term->op == TN_OP_SYMBOL && term->symbol == size)
+            return false;
+    TN_EACH (operand, term->operands)
+        if (!is_fixed(p, operand))
+            return false;
+    return true;
+}
+
+static void add_loop(plan *p, nest *n, const tn_symbol *axis, const tn_term *extent,
+                     bool is_reduction) {
+    loop l = {axis->name, 0, axis_bit(axis), is_fixed(p, extent), .is_reduction = is_reduction};
+    tn_evaluate_size(extent, p->sample->values, &l.extent);
+    TN_PUSH(p->c, n->loops, l);
+}
+
+static nest *plain_nest(plan *p, const tn_definition *definition) {
+    nest *n = TN_MAKE(p->c, nest, .name = definition->array->name, definition, .repeats = 1);
+    collect_reads(p, n, definition->body);
+    TN_EACH (axis, definition->axes)
+        add_loop(p, n, axis, definition->array->extents.items[axis_at], false);
+    TN_EACH (axis, definition->reduction_axes)
+        add_loop(p, n, axis, axis->extent, true);
+    return n;
+}
+
+static bool is_read_by(const nest *n, const nest *reader) {
+    TN_EACH (read, reader->reads)
+        if (read->array == n->definition->array)
+            return true;
+    return false;
+}
+
+static double iterations(const nest *n, int depth) {
+    double count = 1;
+    for (int at = 0; at < depth; at++)
+        count *= fmax((double)n->loops.items[at].extent, 1);
+    return count;
+}
+
+/* How many of the host's loops enclose every reader of `n`. */
+static int depth_of_readers(const plan *p, const nest *n, const nest *host) {
+    int depth = host->hosting;
+    TN_EACH (reader, p->nests) {
+        if (reader == host || !is_read_by(n, reader))
+            continue;
+        const nest *inside = reader;
+        while (inside->host && inside->host != host)
+            inside = inside->host;
+        int enclosing = inside->host ? inside->depth : 0;
+        depth =
+            (int)fmin(depth, reader->is_inlined ? depth_of_readers(p, reader, host) : enclosing);
+    }
+    return depth;
+}
+
+static void place_inside_reader(plan *p, nest *n) {
+    TN_EACH (host, p->nests) {
+        int depth = depth_of_readers(p, n, host);
+        if (!depth || (n->host && dice_chance(p->dice, 60)))
+            continue;
+        depth = dice_between(p->dice, 1, depth);
+        double repeats = host->repeats * iterations(host, depth);
+        if (repeats * iterations(n, n->loops.count) <= MOST_WORK) {
+            n->host = host;
+            n->depth = depth;
+            n->repeats = repeats;
+        }
+    }
+    if (!n->host)
+        return;
+    const loop *loops = n->host->loops.items;
+    STEP(p, "%s.compute_at(%s, %s)", n->name, n->host->name, loops[n->depth - 1].name);
+    if (dice_chance(p->dice, n->depth > 1 ? 50 : 5))
+        STEP(p, "%s.store_at(%s, %s)", n->name, n->host->name,
+             loops[dice_between(p->dice, 0, n->depth > 1 ? n->depth - 2 : 0)].name);
+}
+
+static bool reads_elementwise(const nest *reader, const nest *n) {
+    TN_EACH (read, reader->reads) {
+        uint64_t axes = 0;
+        TN_EACH (index, read->operands)
+            axes |= index->op == TN_OP_SYMBOL ? axes_in(index) : 0;
+        if (read->array == n->definition->array &&
+            (read->fill || __builtin_popcountll(axes) != reader->loops.count ||
+             read->operands.count != reader->loops.count))
+            return false;
+    }
+    return true;
+}
+
+static bool become_epilogue(plan *p, nest *reader) {
+    TN_EACH (n, p->nests) {
+        int readers = 0;
+        TN_EACH (other, p->nests)
+            readers += is_read_by(n, other);
+        if (n->definition->reduction && readers == 1 && is_read_by(n, reader) &&
+            reads_elementwise(reader, n)) {
+            n->epilogue = reader;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The loops of a pack are those inside `depth` that the read depends on. */
+static loop_list loops_of_pack(plan *p, const nest *n, const tn_term *read, int depth) {
+    loop_list loops = {0};
+    TN_EACH (l, n->loops)
+        if (l_at >= depth && l.axes & axes_in(read))
+            TN_PUSH(p->c, loops, (loop){l.name, l.extent, l.axes, .is_constant = l.is_constant});
+    return loops;
+}
+
+static loop_list loops_of_window(plan *p, const tn_term *read) {
+    loop_list loops = {0};
+    for (int d = 0; d < read->operands.count; d++)
+        TN_PUSH(p->c, loops, (loop){.name = tn_format(p->c, "d%d", d), .extent = 8, .axes = 1});
+    return loops;
+}
+
+static void shape_and_mark(plan *p, nest *n) {
+    shape_loops(p, n, dice_between(p->dice, 0, 2));
+    n->hosting = n->loops.count;
+    mark_loops(p, n, 60);
+    if (dice_chance(p->dice, 15))
+        mark_parallel(p, n);
+}
+
+static void copy_operand(plan *p, nest *n, const tn_term *read) {
+    bool is_window = dice_chance(p->dice, read->fill ? 60 : 25);
+    int depth = dice_between(p->dice, 0, n->hosting);
+    nest copy = {.name = plan_name(p, 'P')};
+    STEP(p, "%s = %s.%s(%s%s%s)", copy.name, n->name, is_window ? "window" : "pack",
+         read->array->name, depth ? ", " : "", depth ? n->loops.items[depth - 1].name : "");
+    copy.loops = is_window ? loops_of_window(p, read) : loops_of_pack(p, n, read, depth);
+    if (dice_chance(p->dice, 25))
+        shape_and_mark(p, &copy);
+}
+
+static const char *hosting_loop(plan *p, const nest *n) {
+    return n->loops.items[dice_between(p->dice, 0, n->hosting - 1)].name;
+}
+
+static void move_data(plan *p, nest *n) {
+    int percent = dice_chance(p->dice, 45) ? 120 / (n->reads.count + 1) : 0;
+    TN_EACH (read, n->reads)
+        if (read->operands.count && dice_chance(p->dice, percent))
+            copy_operand(p, n, read);
+    if (n->hosting && dice_chance(p->dice, n->definition->reduction ? 25 : 6))
+        STEP(p, "%s = %s.cache_write(%s)", plan_name(p, 'L'), n->name, hosting_loop(p, n));
+    if (n->hosting && n->reads.count && dice_chance(p->dice, 8))
+        STEP(p, "%s.prefetch(%s, %s, %d)", n->name, DICE_ITEM(p->dice, n->reads)->array->name,
+             hosting_loop(p, n), DICE_INT(p->dice, 1, 2, 8));
+    if (n->definition->array->role == TN_ROLE_OUTPUT && dice_chance(p->dice, 12))
+        STEP(p, "%s.stream()", n->name);
+}
+
+/* The partial stage has all the loops; the stage itself keeps its own and the factored one. */
+static void factor_reduction(plan *p, nest *n) {
+    loop_list factored = {0}, kept = {0};
+    if (!split_for_tile(p, n, true, UINT64_MAX, DICE_INT(p->dice, 0, 2, 3, 4, 8, 16), &factored))
+        return;
+    put_innermost(p, n, factored);
+    nest partial = {.name = plan_name(p, 'R')};
+    STEP(p, "%s = %s.rfactor(%s)", partial.name, n->name, factored.items[0].name);
+    TN_EACH (l, n->loops) {
+        bool is_kept = !l.is_reduction || l_at == n->loops.count - 1;
+        if (is_kept)
+            TN_PUSH(p->c, kept, l);
+        l.is_reduction = !is_kept;
+        TN_PUSH(p->c, partial.loops, l);
+    }
+    n->loops = kept;
+    n->reads.count = 0;
+    if (dice_chance(p->dice, 70))
+        shape_and_mark(p, &partial);
+}
+
+static bool tensorize(plan *p, nest *n) {
+    return (dice_chance(p->dice, 50) && tensorize_with_instruction(p, n)) ||
+           (dice_chance(p->dice, 25) && tensorize_with_micro_kernel(p, n)) ||
+           (dice_chance(p->dice, 25) && tensorize_with_own_intrinsic(p, n));
+}
+
+static void schedule_loops(plan *p, nest *n) {
+    if (!tensorize(p, n)) {
+        shape_loops(p, n, DICE_INT(p->dice, 0, 0, 1, 1, 2, 3, 4, 6));
+        tn_op reduction = n->definition->reduction;
+        if (reduction != TN_OP_ARGMAX && reduction != TN_OP_ARGMIN && dice_chance(p->dice, 15))
+            factor_reduction(p, n);
+        bool is_tiled = dice_chance(p->dice, 45) && shape_tile(p, n);
+        n->hosting = n->loops.count;
+        mark_loops(p, n, is_tiled ? 95 : 55);
+    }
+    if (dice_chance(p->dice, 20))
+        mark_parallel(p, n);
+    move_data(p, n);
+}
+
+static void schedule_stage(plan *p, nest *n) {
+    bool is_temporary = n->definition->array->role == TN_ROLE_TEMPORARY;
+    bool is_reduction = n->definition->reduction != TN_OP_NONE;
+    if (!n->epilogue && dice_chance(p->dice, 12))
+        return;
+    if (!is_reduction && dice_chance(p->dice, 45) && become_epilogue(p, n))
+        return;
+    if (is_temporary && !is_reduction && dice_chance(p->dice, 25)) {
+        STEP(p, "%s.inline()", n->name);
+        n->is_inlined = true;
+        return;
+    }
+    if (is_temporary && !n->epilogue && dice_chance(p->dice, 75))
+        place_inside_reader(p, n);
+    if (!n->host && dice_chance(p->dice, 15))
+        STEP(p, "%s.compute_root()", n->name);
+    schedule_loops(p, n);
+    if (n->epilogue)
+        STEP(p, "%s.epilogue(%s)", n->name, n->epilogue->name);
+}
+
+static void parse(void *data) {
+    sample_parse(data);
+}
+
+void random_schedule(tn_context *c, dice *d, const tn_target *target, trial *t) {
+    sample s = {.trial = *t};
+    plan p = {.c = c, .dice = d, .target = target, .sample = &s};
+    if (sample_attempt(&s, parse).verdict == VERDICT_AGREES) {
+        TN_EACH (definition, s.kernel->definitions)
+            TN_PUSH(c, p.nests, plain_nest(&p, definition));
+        for (int at = p.nests.count - 1; at >= 0; at--)
+            schedule_stage(&p, p.nests.items[at]);
+        t->schedule = p.steps.items;
+        if (p.intrinsics.count)
+            t->kernel = tn_format(c, "%s%s", p.intrinsics.items, t->kernel);
+    }
+    sample_release(&s);
+}
