@@ -30,7 +30,10 @@ typedef enum tn_type {
     TN_BOOL,
 } tn_type;
 
-/* What a compiled kernel returns. On an error it has touched no output. */
+/* What a compiled kernel returns. On an error it has touched no output. Generated headers declare
+ * it too, under the same guard. */
+#ifndef TN_RESULT_DEFINED
+#define TN_RESULT_DEFINED
 typedef enum tn_result {
     TN_OK,
     TN_ERROR_SIZE,      /* an extent is negative or overflows */
@@ -41,6 +44,7 @@ typedef enum tn_result {
     TN_ERROR_CPU,       /* the code was built for a newer CPU */
     TN_ERROR_ARGUMENT,  /* a checked call was given the wrong tensor */
 } tn_result;
+#endif
 
 /* A position in a source file. Calls in C have no column, and give 0. */
 typedef struct tn_place {

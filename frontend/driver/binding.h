@@ -1,0 +1,33 @@
+/* Checking tensors against a signature, and finding the run-time sizes that they imply. */
+#ifndef TN_FRONTEND_DRIVER_BINDING_H
+#define TN_FRONTEND_DRIVER_BINDING_H
+
+#include "frontend/driver/signature.h"
+
+#include <tenon/call.h>
+
+typedef struct tn_binding {
+    const tn_signature *signature;
+    const DLTensor *const *tensors; /* one per slot; null where none is given */
+    int64_t *values;                /* these two have one per cell, and begin with the sizes */
+    bool *is_known;                 /* the caller clears it, and marks any sizes that it sets */
+    bool ignores_strides;
+    tn_call_error *error; /* may be null */
+} tn_binding;
+
+/* Checks each tensor that is given, and works out all the sizes that it can. False, with the
+ * error written, if a tensor does not fit. */
+bool tn_bind(const tn_binding *binding);
+
+/* Writes the error, for the argument at `position` unless that is -1, and gives false. */
+bool tn_binding_refuse(const tn_binding *binding, int position, const char *format, ...)
+    TN_PRINTF(3) __attribute__((cold));
+
+static inline char *tn_dlpack_address(const DLTensor *tensor) {
+    return tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL;
+}
+
+/* The stride of dimension `d`, also where the tensor leaves its strides out. */
+int64_t tn_dlpack_stride(const DLTensor *tensor, int d);
+
+#endif

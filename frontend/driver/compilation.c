@@ -1,0 +1,235 @@
+#include "frontend/driver/compilation.h"
+
+#include "frontend/driver/intrinsics.h"
+#include "ir/definition/definition.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <string.h>
+
+struct tn_holding {
+    struct tn_holding *next;
+    void (*release)(void *);
+    void *value;
+};
+
+typedef struct task {
+    tn_compilation compilation;
+    tn_kernel *const *kernels;
+    int count;
+    tn_compile_job *job;
+    void *data;
+} task;
+
+/* Many threads may compile one kernel, so the few changes that compiling makes to it take turns. */
+static pthread_mutex_t kernel_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void lock_kernels(void) {
+    pthread_mutex_lock(&kernel_lock);
+}
+
+static void unlock_kernels(void) {
+    pthread_mutex_unlock(&kernel_lock);
+}
+
+__attribute__((constructor)) static void keep_lock_across_fork(void) {
+    pthread_atfork(lock_kernels, unlock_kernels, unlock_kernels);
+}
+
+void **tn_hold(tn_compilation *compilation, void (*release)(void *)) {
+    compilation->holdings = TN_MAKE(&compilation->context, struct tn_holding,
+                                    .next = compilation->holdings, .release = release);
+    return &compilation->holdings->value;
+}
+
+static void end_compilation(tn_compilation *compilation) {
+    for (struct tn_holding *held = compilation->holdings; held; held = held->next)
+        if (held->value)
+            held->release(held->value);
+    tn_context_release(&compilation->context);
+}
+
+const tn_define *tn_define_find(const tn_define *defines, int count, const char *name) {
+    for (int i = 0; i < count; i++)
+        if (!strcmp(defines[i].name, name))
+            return &defines[i];
+    return NULL;
+}
+
+void tn_defines_check(tn_context *c, const tn_define *defines, int count,
+                      tn_kernel *const *kernels, int kernel_count) {
+    tn_names sizes = {0};
+    for (int k = 0; count && k < kernel_count; k++)
+        TN_EACH (size, kernels[k]->sizes)
+            TN_PUSH(c, sizes, size->name);
+    for (int i = 0; i < count; i++) {
+        const char *name = defines[i].name;
+        if (!name)
+            tn_fail(c, TN_NOWHERE, "options: define %d has no name", i);
+        const tn_define *first = tn_define_find(defines, i, name);
+        if (first && first->value != defines[i].value)
+            tn_fail(c, TN_NOWHERE, "'%s' is defined as both %" PRId64 " and %" PRId64, name,
+                    first->value, defines[i].value);
+        bool is_known = false;
+        TN_EACH (size, sizes)
+            is_known |= !strcmp(size, name);
+        if (!is_known)
+            tn_fail(c, kernel_count == 1 ? kernels[0]->where : TN_NOWHERE,
+                    "cannot define '%s': no size has that name%s", name,
+                    tn_suggest(c, name, sizes.items, sizes.count));
+    }
+}
+
+static void check_list(tn_context *c, const char *name, const void *items, int count) {
+    if (count < 0 || (count && !items))
+        tn_fail(c, TN_NOWHERE, "options: '%s' is %s with a count of %d", name,
+                items ? "given" : "null", count);
+}
+
+static void check_options(tn_context *c, const tn_options *options) {
+    check_list(c, "defines", options->defines, options->define_count);
+    check_list(c, "links", options->links, options->link_count);
+    check_list(c, "libraries", options->libraries, options->library_count);
+    for (int i = 0; i < options->link_count; i++)
+        if (!options->links[i].symbol || !options->links[i].address)
+            tn_fail(c, TN_NOWHERE, "options: link %d needs a symbol and an address", i);
+    for (int i = 0; i < options->library_count; i++)
+        if (!options->libraries[i] || !*options->libraries[i])
+            tn_fail(c, TN_NOWHERE, "options: library %d has no name", i);
+    if (options->threads < 0)
+        tn_fail(c, TN_NOWHERE, "options: 'threads' is negative");
+    if (options->cache_bytes < 0)
+        tn_fail(c, TN_NOWHERE, "options: 'cache_bytes' is negative");
+}
+
+static bool is_finished(tn_kernel *kernel) {
+    lock_kernels();
+    bool is_fine = tn_kernel_finish(kernel);
+    unlock_kernels();
+    return is_fine;
+}
+
+static void run_job(void *data) {
+    task *t = data;
+    t->job(&t->compilation, t->data);
+}
+
+static void check_and_run_job(void *data) {
+    task *t = data;
+    tn_context *c = &t->compilation.context;
+    const tn_options *options = &t->compilation.options;
+    for (int k = 1; k < t->count; k++)
+        if (!t->kernels[k] || !is_finished(t->kernels[k]))
+            tn_fail(c, TN_NOWHERE, "kernel %d of the build has an error:\n%s", k,
+                    tn_error(t->kernels[k]));
+    check_options(c, options);
+    tn_defines_check(c, options->defines, options->define_count, t->kernels, t->count);
+    run_job(t);
+}
+
+bool tn_compile(tn_kernel *const *kernels, int count, const tn_options *options,
+                tn_compile_job *job, void *data) {
+    if (!kernels || count < 1 || !kernels[0] || !is_finished(kernels[0]))
+        return false;
+    task t = {{.kernel = kernels[0]}, kernels, count, job, data};
+    if (options)
+        t.compilation.options = *options;
+    tn_context *c = &t.compilation.context;
+    bool is_done = tn_try(c, check_and_run_job, &t);
+    if (!is_done) {
+        lock_kernels();
+        tn_kernel_report(t.compilation.kernel, c->error_place, c->error);
+        if (t.compilation.kernel != kernels[0])
+            tn_kernel_report(kernels[0], c->error_place, c->error);
+        unlock_kernels();
+    }
+    end_compilation(&t.compilation);
+    return is_done;
+}
+
+typedef struct copying {
+    tn_context *c;
+    const char *text;
+} copying;
+
+static void copy_text(void *data) {
+    copying *copy = data;
+    copy->text = tn_duplicate(copy->c, copy->text, strlen(copy->text) + 1);
+}
+
+/* Null if `text` is, or if there is no memory. */
+static const char *try_to_copy(tn_context *c, const char *text) {
+    copying copy = {c, text};
+    return text && tn_try(c, copy_text, &copy) ? copy.text : NULL;
+}
+
+bool tn_compile_within(tn_compilation *outer, tn_compile_job *job, void *data) {
+    task t = {{.kernel = outer->kernel, .options = outer->options}, .job = job, .data = data};
+    tn_context *inner = &t.compilation.context, *c = &outer->context;
+    bool is_done = tn_try(inner, run_job, &t);
+    if (!is_done) {
+        tn_place where = inner->error_place;
+        where.file = try_to_copy(c, where.file);
+        const char *error = try_to_copy(c, inner->error);
+        c->error = error ? error : "out of memory";
+        c->error_place = where;
+    }
+    end_compilation(&t.compilation);
+    return is_done;
+}
+
+const char *tn_give_to_kernel(tn_compilation *compilation, const char *text) {
+    lock_kernels();
+    const char *copy = try_to_copy(compilation->kernel->context, text);
+    unlock_kernels();
+    if (!copy)
+        tn_fail(&compilation->context, TN_NOWHERE, "out of memory");
+    return copy;
+}
+
+tn_request tn_request_for(tn_compilation *compilation, const tn_target *target) {
+    const tn_options *options = &compilation->options;
+    const tn_kernel *kernel = compilation->kernel;
+    TN_LIST(tn_define) own = {0};
+    TN_EACH (size, kernel->sizes) {
+        const tn_define *fixed =
+            tn_define_find(options->defines, options->define_count, size->name);
+        if (fixed)
+            TN_PUSH(&compilation->context, own, *fixed);
+    }
+    return (tn_request){.kernel = kernel,
+                        .schedules = kernel->schedules,
+                        .target = target,
+                        .threads = options->threads,
+                        .defines = own.items,
+                        .define_count = own.count,
+                        .find_instruction = tn_find_instruction,
+                        .find_provider = tn_find_provider_intrinsics,
+                        .data = compilation};
+}
+
+const char *tn_entry_name(tn_context *c, const tn_kernel *kernel, tn_entry entry) {
+    static const char *const suffixes[TN_ENTRY_COUNT] = {
+        [TN_ENTRY_MAIN] = "",
+        [TN_ENTRY_SCRATCH_SIZE] = "_scratch_size",
+        [TN_ENTRY_WITH_SCRATCH] = "_with_scratch",
+        [TN_ENTRY_PREPARE] = "_prepare",
+        [TN_ENTRY_RUN] = "_run",
+        [TN_ENTRY_RELEASE] = "_release",
+    };
+    return tn_format(c, "%s%s", kernel->name, suffixes[entry]);
+}
+
+bool tn_kernel_has_const_inputs(const tn_kernel *kernel) {
+    TN_EACH (parameter, kernel->parameters)
+        if (parameter.array && parameter.array->is_const)
+            return true;
+    return false;
+}
+
+const char *tn_schedules_text(tn_context *c, const tn_kernel *kernel, tn_schedules schedules) {
+    tn_text text = {0};
+    TN_EACH (schedule, schedules)
+        tn_schedule_print(c, &text, kernel, &schedule);
+    return text.items ? text.items : "";
+}

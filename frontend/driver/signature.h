@@ -1,0 +1,38 @@
+/* The arguments of a compiled function, and how their shapes follow from its run-time sizes. */
+#ifndef TN_FRONTEND_DRIVER_SIGNATURE_H
+#define TN_FRONTEND_DRIVER_SIGNATURE_H
+
+#include "frontend/driver/formula.h"
+
+/* An extent or a stride. */
+typedef struct tn_measure {
+    int cell; /* -1 for a constant */
+    int64_t constant;
+    const char *text;
+} tn_measure;
+
+typedef struct tn_slot {
+    tn_argument argument;
+    tn_measure *extents, *strides; /* one per stored dimension; no strides if it is dense */
+    int64_t alignment;             /* that align() promises, or 0 */
+    int element_bytes;
+    uint8_t dlpack_code;
+    bool is_in_extent; /* of a size: whether some extent depends on it */
+} tn_slot;
+
+/* It lives wholly in the context that made it. */
+typedef struct tn_signature {
+    const char *name;
+    TN_LIST(tn_slot) slots; /* the parameters, and then the open sizes */
+    int parameter_count, prepared_count;
+    tn_formulas formulas;
+    bool has_compound_measures, has_strides;
+} tn_signature;
+
+tn_signature tn_signature_make(tn_context *c, const tn_request *request);
+
+static inline int64_t tn_measure_value(tn_measure measure, const int64_t *values) {
+    return measure.cell < 0 ? measure.constant : values[measure.cell];
+}
+
+#endif
