@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <string.h>
+#include <tenon/dsl.h>
 
 struct tn_holding {
     struct tn_holding *next;
@@ -42,7 +43,7 @@ void **tn_hold(tn_compilation *compilation, void (*release)(void *)) {
     return &compilation->holdings->value;
 }
 
-static void end_compilation(tn_compilation *compilation) {
+void tn_compilation_end(tn_compilation *compilation) {
     for (struct tn_holding *held = compilation->holdings; held; held = held->next)
         if (held->value)
             held->release(held->value);
@@ -143,7 +144,7 @@ bool tn_compile(tn_kernel *const *kernels, int count, const tn_options *options,
             tn_kernel_report(kernels[0], c->error_place, c->error);
         unlock_kernels();
     }
-    end_compilation(&t.compilation);
+    tn_compilation_end(&t.compilation);
     return is_done;
 }
 
@@ -174,7 +175,7 @@ bool tn_compile_within(tn_compilation *outer, tn_compile_job *job, void *data) {
         c->error = error ? error : "out of memory";
         c->error_place = where;
     }
-    end_compilation(&t.compilation);
+    tn_compilation_end(&t.compilation);
     return is_done;
 }
 

@@ -26,6 +26,9 @@ bool tn_compile(tn_kernel *const *kernels, int count, const tn_options *options,
  * which is then the error of outer's context, for the caller to ignore or rethrow. */
 bool tn_compile_within(tn_compilation *outer, tn_compile_job *job, void *data);
 
+/* Frees a compilation that its owner began as all zero, rather than through those two. */
+void tn_compilation_end(tn_compilation *compilation);
+
 /* A slot whose content, unless null, is passed to `release` when the compilation ends. */
 void **tn_hold(tn_compilation *compilation, void (*release)(void *));
 

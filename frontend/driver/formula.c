@@ -3,6 +3,11 @@
 #include "frontend/driver/compilation.h"
 #include "ir/interpreter/arithmetic.h"
 
+typedef struct known_term {
+    const tn_term *term;
+    int cell;
+} known_term;
+
 static int arity_of(const tn_cell *cell) {
     return tn_operators[cell->op].arity;
 }
@@ -54,8 +59,7 @@ int tn_formula_apply(tn_formula_builder *b, tn_op op, int left, int right) {
 
 tn_formula_builder tn_formulas_begin(tn_context *c, const tn_request *request) {
     const tn_kernel *kernel = request->kernel;
-    tn_formula_builder b = {c, request, .symbol_cells = TN_NEW(c, int, kernel->symbols.count),
-                            .term_cells = TN_NEW(c, int, kernel->term_count)};
+    tn_formula_builder b = {c, request, .symbol_cells = TN_NEW(c, int, kernel->symbols.count)};
     TN_EACH (size, kernel->sizes)
         if (!tn_define_find(request->defines, request->define_count, size->name))
             b.symbol_cells[size->id] = 1 + push(&b, (tn_cell){TN_OP_SYMBOL, .type = TN_I64});
@@ -89,9 +93,12 @@ int tn_formula_term(tn_formula_builder *b, const tn_term *term) {
         TN_ASSERT(b->c, b->symbol_cells[term->symbol->id]);
         return b->symbol_cells[term->symbol->id] - 1;
     }
-    if (!b->term_cells[term->id])
-        b->term_cells[term->id] = 1 + push(b, cell_of_term(b, term));
-    return b->term_cells[term->id] - 1;
+    bool is_new;
+    known_term *known = tn_intern(b->c, &b->terms, &(known_term){.term = term},
+                                  offsetof(known_term, cell), sizeof *known, &is_new);
+    if (is_new)
+        known->cell = push(b, cell_of_term(b, term));
+    return known->cell;
 }
 
 void tn_formula_mark(const tn_formulas *formulas, int cell, bool *flags) {

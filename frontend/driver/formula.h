@@ -23,7 +23,8 @@ typedef struct tn_formula_builder {
     tn_context *c;
     const tn_request *request;
     tn_formulas formulas;
-    int *symbol_cells, *term_cells; /* by id, each one more than the cell, or else 0 */
+    int *symbol_cells; /* by id, each one more than the cell, or else 0 */
+    tn_pool terms;     /* those that have a cell */
 } tn_formula_builder;
 
 /* Starts with the request's open sizes. Its defines and target make the rest constant. */
@@ -34,7 +35,7 @@ int tn_formula_term(tn_formula_builder *b, const tn_term *term);
 int tn_formula_constant(tn_formula_builder *b, int64_t value);
 int tn_formula_apply(tn_formula_builder *b, tn_op op, int left, int right);
 
-/* Sets the flag of each open size that `cell` depends on. `flags` has one for every cell. */
+/* Sets the flag of `cell` and of each that it depends on. `flags` has one for every cell. */
 void tn_formula_mark(const tn_formulas *formulas, int cell, bool *flags);
 
 /* Fills in `values`, which has one for every cell, from its open sizes. */

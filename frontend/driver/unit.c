@@ -50,8 +50,25 @@ static const char *decisions_of(const attempt *a) {
     return text.items;
 }
 
+/* LLVM finds uses of its own for the byte shuffles that come with newer instructions. */
+static bool could_shuffle_better(const attempt *better, const attempt *below) {
+    bool has_bytes = false;
+    TN_EACH (array, better->request.kernel->arrays)
+        has_bytes |= tn_type_size(array->type) == 1;
+    char *features = tn_format(better->c, "%s", better->request.target->features);
+    for (const char *feature; has_bytes && (feature = strsep(&features, "+,"));) {
+        bool is_explained = !*feature || tn_target_has(below->request.target, feature);
+        TN_EACH (instruction, better->request.target->instructions)
+            is_explained |= !strcmp(instruction->feature, feature);
+        if (!is_explained)
+            return true;
+    }
+    return false;
+}
+
 static bool gains_nothing(const attempt *better, const attempt *below) {
     return only_adds_instructions(better->request.target, below->request.target) &&
+           !could_shuffle_better(better, below) &&
            !strcmp(decisions_of(better), decisions_of(below));
 }
 
