@@ -57,8 +57,8 @@ const tn_define *tn_define_find(const tn_define *defines, int count, const char 
     return NULL;
 }
 
-void tn_defines_check(tn_context *c, const tn_define *defines, int count,
-                      tn_kernel *const *kernels, int kernel_count) {
+void tn_defines_check(tn_context *c, const tn_define *defines, int count, tn_kernel *const *kernels,
+                      int kernel_count) {
     tn_names sizes = {0};
     for (int k = 0; count && k < kernel_count; k++)
         TN_EACH (size, kernels[k]->sizes)

@@ -39,8 +39,8 @@ const char *tn_give_to_kernel(tn_compilation *compilation, const char *text);
 const tn_define *tn_define_find(const tn_define *defines, int count, const char *name);
 
 /* Fails unless each of `defines` names a size of one of the kernels, and none has two values. */
-void tn_defines_check(tn_context *c, const tn_define *defines, int count,
-                      tn_kernel *const *kernels, int kernel_count);
+void tn_defines_check(tn_context *c, const tn_define *defines, int count, tn_kernel *const *kernels,
+                      int kernel_count);
 
 /* The request to lower the compilation's kernel with its own schedules. */
 tn_request tn_request_for(tn_compilation *compilation, const tn_target *target);

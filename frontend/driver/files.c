@@ -34,16 +34,15 @@ tn_bytes tn_read_file(tn_compilation *compilation, const char *path, size_t limi
     void **held_file = tn_hold(compilation, close_file), **held_bytes = tn_hold(compilation, free);
     FILE *file = *held_file = fopen(path, "rbe");
     size_t size = 0;
-    for (size_t capacity = 1 << 16; file && !feof(file) && !ferror(file); capacity *= 2) {
-        capacity = capacity > limit ? limit + 1 : capacity;
+    for (size_t capacity = 1 << 16; file && size < limit && !feof(file) && !ferror(file);
+         capacity *= 2) {
+        capacity = capacity > limit ? limit : capacity;
         char *bytes = realloc(*held_bytes, capacity + 1);
         if (!bytes)
             tn_fail(c, TN_NOWHERE, "cannot read '%s': out of memory", path);
         *held_bytes = bytes;
         size += fread(bytes + size, 1, capacity - size, file);
         bytes[size] = 0;
-        if (size > limit)
-            tn_fail(c, TN_NOWHERE, "'%s' is larger than the limit of %zu bytes", path, limit);
     }
     if (!file || ferror(file))
         tn_fail(c, TN_NOWHERE, "cannot read '%s': %s", path, strerror(errno));

@@ -42,9 +42,9 @@ static int push(tn_formula_builder *b, tn_cell cell) {
     for (int i = arity_of(&cell); i && i < 3; i++)
         cell.operands[i] = cell.operands[0];
     if (is_constant)
-        cell = (tn_cell){
-            TN_OP_CONSTANT, cell.type,
-            .constant = compute(&b->formulas, &cell, operands[0], operands[1], operands[2])};
+        cell = (tn_cell){TN_OP_CONSTANT, cell.type,
+                         .constant =
+                             compute(&b->formulas, &cell, operands[0], operands[1], operands[2])};
     TN_PUSH(b->c, b->formulas.cells, cell);
     return b->formulas.cells.count - 1;
 }

@@ -39,8 +39,8 @@ static void find_entry(loading *l, tn_entry entry) {
     const char *name = tn_entry_name(c, l->request->kernel, entry);
     module->typed[entry] = tn_image_find(c, module->image, name);
     if (entry != TN_ENTRY_RELEASE)
-        module->packed[entry] =
-            (int (*)(void *const *))tn_image_find(c, module->image, tn_format(c, "%s.packed", name));
+        module->packed[entry] = (int (*)(void *const *))tn_image_find(
+            c, module->image, tn_format(c, "%s.packed", name));
 }
 
 static void load(void *data) {

@@ -7,7 +7,8 @@
 tn_targets tn_targets_named(tn_context *c, const char *name) {
     const char *colon = strchr(name, ':');
     if (!strcmp(colon ? colon + 1 : name, "portable"))
-        return tn_target_variants(c, colon ? tn_format(c, "%.*s", (int)(colon - name), name) : NULL);
+        return tn_target_variants(c,
+                                  colon ? tn_format(c, "%.*s", (int)(colon - name), name) : NULL);
     tn_targets one = {0};
     TN_PUSH(c, one, tn_target_find(c, name));
     return one;
@@ -85,7 +86,8 @@ static tn_functions *lower_variants(tn_compilation *compilation, tn_targets targ
     tn_functions *variants = TN_NEW(c, tn_functions, targets.count);
     const attempt *below = NULL;
     for (int t = targets.count - 1; t >= 0; t--) {
-        attempt *a = TN_MAKE(c, attempt, c, .request = tn_request_for(compilation, targets.items[t]));
+        attempt *a =
+            TN_MAKE(c, attempt, c, .request = tn_request_for(compilation, targets.items[t]));
         a->request.wants_scratch_entries = wants_scratch_entries;
         if (!tn_try(c, lower, a)) {
             if (!failed_for_a_feature(a) || (!t && !below))
@@ -102,7 +104,8 @@ static tn_functions *lower_variants(tn_compilation *compilation, tn_targets targ
 typedef struct export {
     const char *name;
     tn_kernel *kernel;
-} export;
+}
+export;
 
 typedef TN_LIST(export) exports;
 

@@ -48,7 +48,8 @@ static double allowance(const tn_kernel *kernel, const tn_operand *expected, dou
     return *relative * total / (double)expected->shape.count;
 }
 
-static bool is_close(const tn_kernel *kernel, const tn_operand *expected, const tn_operand *actual) {
+static bool is_close(const tn_kernel *kernel, const tn_operand *expected,
+                     const tn_operand *actual) {
     if (!memcmp(expected->storage, actual->storage, expected->bytes))
         return true;
     double relative, absolute = allowance(kernel, expected, &relative);
@@ -119,7 +120,8 @@ static void judge(tn_compilation *compilation, void *data) {
         tn_workload_restore(&contest->actual, &contest->before);
         return;
     }
-    const tn_module *holder = *contest->best_module ? *contest->best_module : *contest->default_module;
+    const tn_module *holder =
+        *contest->best_module ? *contest->best_module : *contest->default_module;
     race r = race_between(challenger, tn_runner_make(compilation, holder, &contest->actual));
     e->ratio = run_rounds(contest, &r, FIRST_ROUNDS);
     if (e->ratio < 1)
@@ -190,7 +192,7 @@ void tn_contest_begin(tn_contest *contest, tn_compilation *compilation, const tn
     *contest->default_module = tn_module_make(compilation, &request, &lowered);
 
     tn_workload_prepare_timing(&contest->before, *contest->default_module);
-    tn_workload_fill(&contest->before, TN_INPUTS_COARSE, 0, &(tn_random){0});
+    tn_workload_fill(&contest->before, TN_INPUTS_COARSE, &(tn_random){0});
     contest->actual = tn_workload_copy(&contest->before);
     contest->expected = tn_workload_copy(&contest->before);
     tn_module_call(*contest->default_module, contest->expected.arguments);

@@ -18,7 +18,7 @@ typedef struct tn_contest {
     double start;
     bool is_stopped;
     tn_workload before, expected, actual;
-    tn_pool seen; /* the text of each schedule that has been tried */
+    tn_pool seen;                              /* the text of each schedule that has been tried */
     tn_module **default_module, **best_module; /* the second is null while the default is best */
     tn_schedules default_schedules, best_schedules; /* with the automatic steps written out */
     tn_candidate best;

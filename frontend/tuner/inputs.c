@@ -35,8 +35,7 @@ static tn_word random_word(tn_type type, tn_flavour flavour, tn_random *random) 
     return (tn_word)(least + tn_random_below(random, flavour == TN_INPUTS_COARSE ? 16 : 64));
 }
 
-void tn_workload_fill(tn_workload *w, tn_flavour flavour, int64_t largest_scalar,
-                      tn_random *random) {
+void tn_workload_fill(tn_workload *w, tn_flavour flavour, tn_random *random) {
     TN_EACH (parameter, w->request.kernel->parameters) {
         const tn_operand *operand = &w->operands[parameter_at];
         const tn_array *array = parameter.array;
@@ -44,8 +43,7 @@ void tn_workload_fill(tn_workload *w, tn_flavour flavour, int64_t largest_scalar
             continue;
         memset(operand->storage, JUNK, operand->bytes);
         if (!array && tn_type_is_integer(operand->type)) {
-            tn_word_store(operand->type, operand->origin,
-                          (tn_word)tn_random_below(random, largest_scalar + 1));
+            tn_word_store(operand->type, operand->origin, 0);
             continue;
         }
         for (int64_t n = 0; n < operand->shape.count; n++)

@@ -68,9 +68,6 @@ void tn_workload_prepare_timing(tn_workload *w, const tn_module *module) {
     tn_workload_require_extents(w);
     tn_workload_choose_strides(w, 0);
     tn_workload_allocate(w);
-    tn_workload_fill(w, TN_INPUTS_COARSE, 0, &(tn_random){0});
-    int result = tn_module_call(module, w->arguments);
-    if (result)
-        tn_fail(w->c, w->request.kernel->where, "the kernel refused its arguments: %s",
-                tn_result_text(result));
+    tn_workload_fill(w, TN_INPUTS_COARSE, &(tn_random){0});
+    tn_workload_call(w, module);
 }

@@ -96,9 +96,9 @@ static void vary_steps(tn_contest *contest) {
     for (bool has_gained = true; has_gained && !tn_contest_is_over(contest);) {
         has_gained = false;
         int which = tn_workload_schedule(&contest->before, contest->best_schedules);
-        for (int at = 0; which >= 0 && which < contest->best_schedules.count &&
-                         at < contest->best_schedules.items[which].steps.count &&
-                         !tn_contest_is_over(contest);
+        for (int at = 0;
+             which >= 0 && which < contest->best_schedules.count &&
+             at < contest->best_schedules.items[which].steps.count && !tn_contest_is_over(contest);
              at++) {
             tn_step step = contest->best_schedules.items[which].steps.items[at];
             if (step.kind == TN_STEP_SPLIT)

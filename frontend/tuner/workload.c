@@ -21,7 +21,8 @@ static bool parse_word(tn_type type, const char *text, tn_word *word) {
         *word = tn_word_from_real(type, real);
         fits = !isinf(tn_word_to_real(type, *word)) || (isinf(real) && !errno);
     } else {
-        *word = tn_type_is_signed(type) ? (tn_word)strtoll(text, &end, 10) : strtoull(text, &end, 10);
+        *word =
+            tn_type_is_signed(type) ? (tn_word)strtoll(text, &end, 10) : strtoull(text, &end, 10);
         fits = !errno && tn_word_cast(type, TN_U64, *word) == *word &&
                (tn_type_is_signed(type) || *text != '-');
     }
@@ -222,6 +223,13 @@ tn_workload tn_workload_copy(const tn_workload *w) {
     tn_workload_allocate(&copy);
     tn_workload_restore(&copy, w);
     return copy;
+}
+
+void tn_workload_call(const tn_workload *w, const tn_module *module) {
+    int result = tn_module_call(module, w->arguments);
+    if (result)
+        tn_fail(w->c, w->request.kernel->where, "the kernel refused its arguments: %s",
+                tn_result_text(result));
 }
 
 char *tn_operand_element(const tn_operand *operand, int64_t n) {

@@ -59,6 +59,9 @@ tn_workload tn_workload_copy(const tn_workload *w);
 /* Copies the content of `from`, which has the same sizes. */
 void tn_workload_restore(tn_workload *w, const tn_workload *from);
 
+/* Fails if the kernel returns an error. */
+void tn_workload_call(const tn_workload *w, const tn_module *module);
+
 /* The address of the nth stored element, in row-major order. */
 char *tn_operand_element(const tn_operand *operand, int64_t n);
 

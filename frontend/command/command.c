@@ -1,0 +1,153 @@
+/* What the verbs share, and the two that are one call of the library. */
+#include "frontend/command/command.h"
+
+#include "frontend/driver/files.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <tenon/dsl.h>
+#include <unistd.h>
+
+static void free_program(void *program) {
+    tn_program_free(program);
+}
+
+static void print_error(tn_command *command, const char *error) {
+    fflush(stdout);
+    fprintf(stderr, "%s\n", error);
+    command->has_failed = true;
+}
+
+static void choose_kernels(tn_command *command) {
+    tn_context *c = &command->root.context;
+    const tn_options *options = &command->root.options;
+    TN_LIST(tn_kernel *) all = {0};
+    tn_names names = {0};
+    for (int k = 0; k < tn_program_kernel_count(command->program); k++) {
+        tn_kernel *kernel = tn_program_kernel_at(command->program, k);
+        TN_PUSH(c, all, kernel);
+        TN_PUSH(c, names, kernel->name);
+        if (!command->kernel_name || !strcmp(command->kernel_name, kernel->name))
+            TN_PUSH(c, command->kernels, kernel);
+    }
+    if (command->kernel_name && !command->kernels.count)
+        tn_fail(c, TN_NOWHERE, "%s has no kernel named '%s'%s", command->file, command->kernel_name,
+                tn_suggest(c, command->kernel_name, names.items, names.count));
+    bool checks_intrinsics =
+        command->verb->run == tn_command_check && tn_program_intrinsic_count(command->program);
+    if (!all.count && !checks_intrinsics)
+        tn_fail(c, TN_NOWHERE, "%s has no kernel", command->file);
+    if (command->verb->takes_one_kernel && command->kernels.count > 1)
+        tn_fail(c, TN_NOWHERE, "%s has %d kernels; choose one, as in --kernel %s", command->file,
+                all.count, names.items[0]);
+    tn_defines_check(c, options->defines, options->define_count, all.items, all.count);
+}
+
+bool tn_command_load(tn_command *command) {
+    tn_compilation *root = &command->root;
+    for (int i = 0; i < root->options.library_count; i++)
+        if (strchr(root->options.libraries[i], '/') && access(root->options.libraries[i], R_OK))
+            tn_fail(&root->context, TN_NOWHERE, "cannot read '%s': %s", root->options.libraries[i],
+                    strerror(errno));
+    /* One byte past the limit is enough for the parser to refuse the text, with a place. */
+    tn_bytes text = tn_read_file(root, command->file, TN_MAX_SOURCE_BYTES + 1);
+    void **held = tn_hold(root, free_program);
+    command->program = *held = tn_parse(text.data, text.size, command->file);
+    const char *error = tn_program_error(command->program);
+    if (error)
+        print_error(command, error);
+    else
+        choose_kernels(command);
+    return !error;
+}
+
+static bool has_symbol(tn_kernel *const *kernels, int count, const char *name, bool or_scalar) {
+    for (int k = 0; k < count; k++)
+        TN_EACH (symbol, kernels[k]->symbols)
+            if ((symbol->kind == TN_SYMBOL_SIZE ||
+                 (or_scalar && symbol->kind == TN_SYMBOL_SCALAR)) &&
+                !strcmp(symbol->name, name))
+                return true;
+    return false;
+}
+
+tn_options tn_command_options(tn_command *command, tn_kernel *const *kernels, int count) {
+    tn_options options = command->root.options;
+    TN_LIST(tn_define) own = {0};
+    for (int i = 0; i < options.define_count; i++)
+        if (!kernels[0]->implementation &&
+            has_symbol(kernels, count, options.defines[i].name, false))
+            TN_PUSH(&command->root.context, own, options.defines[i]);
+    options.defines = own.items;
+    options.define_count = own.count;
+    return options;
+}
+
+tn_settings tn_command_settings(tn_command *command, const tn_kernel *kernel) {
+    tn_settings own = {0};
+    /* One that nobody has stays in, for the workload to refuse with a suggestion. */
+    TN_EACH (setting, command->settings)
+        if (has_symbol((tn_kernel *const *)&kernel, 1, setting.name, true) ||
+            !has_symbol(command->kernels.items, command->kernels.count, setting.name, true))
+            TN_PUSH(&command->root.context, own, setting);
+    return own;
+}
+
+void tn_command_report(tn_command *command, const tn_kernel *kernel) {
+    print_error(command, tn_error(kernel));
+}
+
+void tn_command_compile(tn_command *command, tn_kernel *kernel, tn_compile_job *job, void *data) {
+    tn_options options = tn_command_options(command, &kernel, 1);
+    if (!tn_compile(&kernel, 1, &options, job, data))
+        tn_command_report(command, kernel);
+}
+
+const char *tn_settings_text(const tn_workload *w) {
+    tn_text text = {0};
+    TN_EACH (slot, w->signature.slots) {
+        int size = slot_at - w->signature.parameter_count;
+        const char *value =
+            size < 0 ? w->scalars[slot_at] : tn_format(w->c, "%" PRId64, w->cells[size]);
+        if (value)
+            tn_append(w->c, &text, "%s%s=%s", text.count ? " " : "", slot.argument.name, value);
+    }
+    return text.items ? text.items : "";
+}
+
+const char *tn_seconds_text(tn_context *c, double seconds) {
+    static const char *const units[] = {"s", "ms", "us", "ns"};
+    int unit = 0;
+    for (; seconds < 0.9995 && unit + 1 < TN_COUNT(units); unit++)
+        seconds *= 1000;
+    return tn_format(c, "%.*f %s", (seconds < 9.995) + (seconds < 99.95), seconds, units[unit]);
+}
+
+void tn_command_build(tn_command *command) {
+    tn_kernel *const *kernels = command->kernels.items;
+    tn_options options = tn_command_options(command, kernels, command->kernels.count);
+    if (!tn_build_all(kernels, command->kernels.count, command->output, &options))
+        tn_command_report(command, kernels[0]);
+}
+
+void tn_command_show(tn_command *command) {
+    tn_names texts = {0};
+    TN_EACH (kernel, command->kernels) {
+        tn_options options = tn_command_options(command, &kernel, 1);
+        const char *text = tn_show(kernel, command->view, &options);
+        if (!text) {
+            tn_command_report(command, kernel);
+            return;
+        }
+        TN_PUSH(&command->root.context, texts, text);
+    }
+    TN_EACH (text, texts) {
+        if (command->view == TN_SHOW_LOOPS && texts.count > 1)
+            printf("%s# %s\n", text_at ? "\n" : "", command->kernels.items[text_at]->name);
+        else if (text_at)
+            putchar('\n');
+        fputs(text, stdout);
+    }
+}
