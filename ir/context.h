@@ -23,7 +23,7 @@ typedef struct tn_context {
     jmp_buf *handler;
     const char *error; /* the cause, perhaps with further lines such as "  hint: ..." */
     tn_place error_place;
-    tn_pool indices, atoms, nodes;
+    tn_pool indices, atoms, nodes, arrays;
     int last_id;     /* numbers variables, atoms, nodes and buffers in order of creation */
     int last_visit;  /* numbers traversals, which leave their results in what they visit */
     bool overflowed; /* some index arithmetic has left the range of i64 */

@@ -33,6 +33,13 @@ typedef struct tn_uses {
     int depth; /* that of its deepest variable */
 } tn_uses;
 
+static inline uint64_t tn_uses_bit(int id) {
+    return (uint64_t)1 << (id & 63);
+}
+static inline tn_uses tn_uses_join(tn_uses a, tn_uses b) {
+    return (tn_uses){a.vars | b.vars, a.buffers | b.buffers, a.depth > b.depth ? a.depth : b.depth};
+}
+
 typedef struct tn_atom {
     int64_t kind; /* a tn_atom_kind, widened so that the key has no padding */
     const tn_var *var;
@@ -93,6 +100,9 @@ static inline bool tn_index_is_constant(const tn_index *index) {
 static inline bool tn_index_is(const tn_index *index, int64_t value) {
     return index && !index->count && index->constant == value;
 }
+/* The same value, with quotients and remainders joined where they add up to their dividend. */
+const tn_index *tn_index_collapse(tn_context *c, const tn_index *index);
+
 /* The atom that `index` consists of, or null. */
 const tn_atom *tn_index_as_atom(const tn_index *index);
 
@@ -104,6 +114,10 @@ const tn_index *tn_index_stride(tn_context *c, const tn_index *index, const tn_v
 /* Constant bounds, wherever the variables are in scope. INT64_MIN and INT64_MAX mean unknown. */
 int64_t tn_index_least(tn_context *c, const tn_index *index);
 int64_t tn_index_greatest(tn_context *c, const tn_index *index);
+
+static inline bool tn_index_is_natural(tn_context *c, const tn_index *index) {
+    return tn_index_least(c, index) >= 0;
+}
 
 /* Inclusive symbolic bounds; null means unknown. */
 typedef struct tn_interval {

@@ -8,11 +8,10 @@
 typedef enum tn_storage {
     TN_STORAGE_ARGUMENT,
     TN_STORAGE_REGISTER, /* once vectorized, one variable of `lanes` elements, accessed whole */
-    TN_STORAGE_SCRATCH,  /* a temporary that has not been given its place yet */
+    TN_STORAGE_SCRATCH,  /* a temporary, which ends up as a view of another buffer */
     TN_STORAGE_STACK,    /* the next three are aligned to TN_BUFFER_ALIGNMENT */
     TN_STORAGE_HEAP,  /* freed after its scope; the function returns TN_ERROR_MEMORY without it */
     TN_STORAGE_STATE, /* likewise, but kept until a release statement */
-    TN_STORAGE_VIEW,  /* starts `offset` bytes into `parent` */
 } tn_storage;
 
 enum { TN_BUFFER_ALIGNMENT = 64 };
@@ -23,15 +22,10 @@ typedef struct tn_buffer {
     tn_type type;
     tn_storage storage;
     int lanes;
-    const tn_index *size; /* in elements */
-    const struct tn_buffer *parent;
-    const tn_index *offset;
+    const tn_index *size;  /* in elements */
     const tn_var *address; /* of an argument: the pointer as a number */
     bool is_dense;         /* whatever lies between two of its elements may be read */
-    bool has_slack;        /* reading up to TN_SLACK_BYTES past any element is harmless */
 } tn_buffer;
-
-enum { TN_SLACK_BYTES = 256 };
 
 /* A node has `lanes` elements of `type`: 1 for a scalar, else a power of two, which may be wider
  * than a register. The operators of definitions work lane by lane, on operands of as many lanes;
@@ -89,6 +83,7 @@ const tn_node *tn_node_make(tn_context *c, tn_node form, const tn_node *const *o
 const tn_node *tn_node_integer(tn_context *c, tn_type type, int64_t value);
 const tn_node *tn_node_real(tn_context *c, tn_type type, double value);
 const tn_node *tn_node_zero(tn_context *c, tn_type type);
+const tn_node *tn_node_symbol(tn_context *c, const tn_var *var);
 const tn_node *tn_node_test(tn_context *c, bool value);
 const tn_node *tn_node_index(tn_context *c, const tn_index *index);
 const tn_node *tn_node_holds(tn_context *c, const tn_index *index);
@@ -96,6 +91,7 @@ const tn_node *tn_node_less(tn_context *c, const tn_index *a, const tn_index *b)
 const tn_node *tn_node_equal(tn_context *c, const tn_index *a, const tn_index *b);
 const tn_node *tn_node_binary(tn_context *c, tn_op op, const tn_node *a, const tn_node *b);
 const tn_node *tn_node_and(tn_context *c, const tn_node *a, const tn_node *b);
+const tn_node *tn_node_or(tn_context *c, const tn_node *a, const tn_node *b);
 const tn_node *tn_node_not(tn_context *c, const tn_node *a);
 const tn_node *tn_node_select(tn_context *c, const tn_node *test, const tn_node *a,
                               const tn_node *b);
@@ -119,6 +115,10 @@ void tn_node_conjuncts(tn_context *c, const tn_node *test, tn_nodes *conjuncts);
 /* Appends each distinct node under `root`, itself and those inside indices included, after its
  * operands. */
 void tn_node_collect(tn_context *c, const tn_node *root, tn_nodes *nodes);
+
+/* Constant bounds of an integer node, as tn_index_least and tn_index_greatest give. */
+int64_t tn_node_least(const tn_node *node);
+int64_t tn_node_greatest(const tn_node *node);
 
 bool tn_node_uses(tn_context *c, const tn_node *node, const tn_var *var);
 

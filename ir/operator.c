@@ -91,5 +91,6 @@ const tn_operator tn_operators[TN_OP_COUNT] = {
     [TN_OP_LANES] = {.name = "lanes"},
     [TN_OP_FIRST] = {"first", .gives_test = true},
     [TN_OP_SHUFFLE] = {.name = "shuffle"},
+    [TN_OP_SPREAD] = {.name = "spread"},
     [TN_OP_GATHER] = {.name = "gather"},
 };

@@ -61,7 +61,8 @@ struct tn_statement {
             tn_loop_kind kind;
             const tn_var *worker;
             const tn_index *workers;
-            const struct tn_tile_loop *tile; /* of an unrolled or vector loop */
+            int lanes; /* of a vector loop: how many go in one vector; 0 if only SPREADs use it */
+            bool is_rigid; /* its vectors are an instruction's, and keep their shape */
         } loop;
         struct {
             const tn_node *test;
@@ -77,6 +78,8 @@ struct tn_statement {
          * RELEASE frees an argument that KEEP once gave out, or that is null. */
         struct {
             const tn_buffer *buffer, *to;
+            const tn_buffer *parent; /* if set, `buffer` is a view of it, whatever its storage */
+            const tn_index *offset;  /* where the view starts, in bytes */
         } memory;
         /* Stores the lanes of `value` where `mask` holds, as in a LOAD. A prefetch has neither, and
          * its offset may lie outside the buffer. */
@@ -129,6 +132,7 @@ typedef struct tn_function {
 
 typedef TN_LIST(const tn_function *) tn_functions;
 
+const tn_statement *tn_statement_new(tn_context *c, tn_statement form);
 const tn_statement *tn_statement_block(tn_context *c, tn_statements statements);
 const tn_statement *tn_statement_pair(tn_context *c, const tn_statement *first,
                                       const tn_statement *second);
@@ -141,6 +145,9 @@ const tn_statement *tn_statement_let(tn_context *c, const tn_var *var, const tn_
                                      const tn_statement *body);
 const tn_statement *tn_statement_allocate(tn_context *c, const tn_buffer *buffer,
                                           const tn_statement *body);
+const tn_statement *tn_statement_view(tn_context *c, const tn_buffer *buffer,
+                                      const tn_buffer *parent, const tn_index *offset,
+                                      const tn_statement *body);
 const tn_statement *tn_statement_store(tn_context *c, const tn_buffer *buffer,
                                        const tn_index *offset, const tn_node *value,
                                        const tn_node *mask);
@@ -155,6 +162,9 @@ static inline bool tn_statement_is_nothing(const tn_statement *statement) {
 typedef const tn_statement *tn_statement_change(void *data, const tn_statement *statement);
 const tn_statement *tn_statement_map(tn_context *c, const tn_statement *statement,
                                      tn_statement_change *change, void *data);
+
+/* The indices and nodes in the statement itself, as opposed to those inside it, as nodes. */
+tn_nodes tn_statement_nodes(tn_context *c, const tn_statement *statement);
 
 /* Appends `statement` and all inside it, outer ones first. */
 void tn_statement_collect(tn_context *c, const tn_statement *statement, tn_statements *all);

@@ -1,0 +1,225 @@
+/* What can be known of an index: its bounds, its stride and what it depends on. */
+#include "ir/integer.h"
+#include "ir/node.h"
+
+/* How many cases one proof may try before it falls back on plain interval arithmetic. */
+enum { PROOF_STEPS = 96 };
+
+#define UNKNOWN INT64_MAX
+
+static int64_t negate_bound(int64_t bound) {
+    return bound == UNKNOWN ? INT64_MIN : bound == INT64_MIN ? UNKNOWN : -bound;
+}
+
+typedef struct span {
+    int64_t least, greatest;
+} span;
+
+static span span_of(tn_context *c, const tn_index *index) {
+    return (span){tn_index_least(c, index), tn_index_greatest(c, index)};
+}
+
+static int64_t multiply_bounds(int64_t a, int64_t b) {
+    bool is_open = a == UNKNOWN || a == INT64_MIN || b == UNKNOWN || b == INT64_MIN;
+    if (is_open && a && b)
+        return (a < 0) != (b < 0) ? INT64_MIN : UNKNOWN;
+    return tn_saturating_mul(a, b);
+}
+
+static span span_of_product(span a, span b) {
+    int64_t corners[] = {multiply_bounds(a.least, b.least), multiply_bounds(a.least, b.greatest),
+                         multiply_bounds(a.greatest, b.least),
+                         multiply_bounds(a.greatest, b.greatest)};
+    span result = {corners[0], corners[0]};
+    for (int i = 1; i < TN_COUNT(corners); i++)
+        result =
+            (span){tn_smaller(result.least, corners[i]), tn_larger(result.greatest, corners[i])};
+    /* A product too large for i64 is still bounded on its near side. */
+    return (span){tn_smaller(result.least, UNKNOWN - 1), tn_larger(result.greatest, INT64_MIN + 1)};
+}
+
+static span span_of_quotient(span a, span b) {
+    if (b.least == b.greatest && b.least > 0)
+        return (span){a.least == INT64_MIN ? INT64_MIN : tn_floor_div(a.least, b.least),
+                      a.greatest == UNKNOWN ? UNKNOWN : tn_floor_div(a.greatest, b.least)};
+    if (b.least >= 0)
+        return (span){tn_smaller(a.least, 0), tn_larger(a.greatest, 0)};
+    int64_t magnitude = tn_larger(a.greatest, negate_bound(a.least));
+    return (span){negate_bound(magnitude), magnitude};
+}
+
+static span span_of_atom(tn_context *c, const tn_atom *atom) {
+    if (atom->kind == TN_ATOM_VAR)
+        return (span){atom->var->lower ? tn_index_least(c, atom->var->lower) : INT64_MIN,
+                      atom->var->upper ? tn_index_greatest(c, atom->var->upper) : UNKNOWN};
+    if (atom->kind == TN_ATOM_VALUE)
+        return (span){tn_node_least(atom->value), tn_node_greatest(atom->value)};
+    span a = span_of(c, atom->left), b = span_of(c, atom->right);
+    switch (atom->kind) {
+    case TN_ATOM_MUL: return span_of_product(a, b);
+    case TN_ATOM_DIV: return span_of_quotient(a, b);
+    case TN_ATOM_MOD:
+        return (span){b.least < 0 ? b.least + (b.least != INT64_MIN) : 0,
+                      b.greatest > 0 ? b.greatest - (b.greatest != UNKNOWN) : 0};
+    case TN_ATOM_MIN:
+        return (span){tn_smaller(a.least, b.least), tn_smaller(a.greatest, b.greatest)};
+    default: return (span){tn_larger(a.least, b.least), tn_larger(a.greatest, b.greatest)};
+    }
+}
+
+static int64_t add_greatest(tn_context *c, int64_t bound, tn_summand x) {
+    span s = span_of_atom(c, x.atom);
+    int64_t part = multiply_bounds(x.factor, x.factor > 0 ? s.greatest : s.least), total;
+    if (bound == UNKNOWN || part == UNKNOWN || __builtin_add_overflow(bound, part, &total))
+        return UNKNOWN;
+    return total;
+}
+
+static int64_t greatest(tn_context *c, const tn_index *index, int *steps);
+
+/* The greatest value of scale * rest + factor * other. */
+static int64_t greatest_with(tn_context *c, int64_t scale, const tn_index *rest, int64_t factor,
+                             const tn_index *other, int *steps) {
+    if (!other)
+        return UNKNOWN;
+    c->overflowed = false;
+    const tn_index *sum = tn_index_add_scaled(c, tn_index_times(c, rest, scale), factor, other);
+    return c->overflowed ? UNKNOWN : greatest(c, sum, steps);
+}
+
+/* Replaces the newest atom by what bounds it. No other atom contains that one, and the older atoms
+ * that its bounds bring in can cancel against the rest. */
+static int64_t eliminate_last(tn_context *c, const tn_index *index, int *steps) {
+    tn_summand x = index->summands[index->count - 1];
+    const tn_atom *atom = x.atom;
+    if (x.factor == INT64_MIN)
+        return UNKNOWN;
+    const tn_index *rest = tn_index_add_scaled(c, index, -x.factor, tn_index_atom(c, atom));
+    if (atom->kind == TN_ATOM_VAR)
+        return greatest_with(c, 1, rest, x.factor,
+                             x.factor > 0 ? atom->var->upper : atom->var->lower, steps);
+    if (atom->kind == TN_ATOM_MIN || atom->kind == TN_ATOM_MAX) {
+        int64_t left = greatest_with(c, 1, rest, x.factor, atom->left, steps);
+        int64_t right = greatest_with(c, 1, rest, x.factor, atom->right, steps);
+        bool either_bounds = (atom->kind == TN_ATOM_MIN) == (x.factor > 0);
+        return either_bounds ? tn_smaller(left, right) : tn_larger(left, right);
+    }
+    int64_t bound = add_greatest(c, greatest(c, rest, steps), x);
+    if (atom->kind == TN_ATOM_DIV && !atom->right->count && rest->count) {
+        int64_t divisor = atom->right->constant;
+        c->overflowed = false;
+        const tn_index *dividend = tn_index_plus(c, atom->left, x.factor > 0 ? 0 : 1 - divisor);
+        int64_t scaled =
+            c->overflowed ? UNKNOWN : greatest_with(c, divisor, rest, x.factor, dividend, steps);
+        return scaled == UNKNOWN ? bound : tn_smaller(bound, tn_floor_div(scaled, divisor));
+    }
+    if (atom->kind == TN_ATOM_MOD && x.factor > 0 && tn_index_least(c, atom->right) > 0)
+        return tn_smaller(
+            bound, greatest_with(c, 1, rest, x.factor, tn_index_plus(c, atom->right, -1), steps));
+    return bound;
+}
+
+static int64_t greatest(tn_context *c, const tn_index *index, int *steps) {
+    if (!index->count)
+        return index->constant;
+    if (index->has_greatest)
+        return index->greatest;
+    int64_t bound = index->constant;
+    for (int i = 0; i < index->count; i++)
+        bound = add_greatest(c, bound, index->summands[i]);
+    if (index->count > 1 && --*steps > 0)
+        bound = tn_smaller(bound, eliminate_last(c, index, steps));
+    if (*steps > 0) {
+        ((tn_index *)index)->has_greatest = true;
+        ((tn_index *)index)->greatest = bound;
+    }
+    return bound;
+}
+
+int64_t tn_index_greatest(tn_context *c, const tn_index *index) {
+    bool had_overflowed = c->overflowed;
+    int steps = PROOF_STEPS;
+    ((tn_index *)index)->greatest = greatest(c, index, &steps);
+    ((tn_index *)index)->has_greatest = true;
+    c->overflowed = had_overflowed;
+    return index->greatest;
+}
+
+int64_t tn_index_least(tn_context *c, const tn_index *index) {
+    if (!index->count)
+        return index->constant;
+    if (!index->has_least) {
+        bool had_overflowed = c->overflowed;
+        c->overflowed = false;
+        const tn_index *negated = tn_index_times(c, index, -1);
+        int64_t bound = c->overflowed ? UNKNOWN : tn_index_greatest(c, negated);
+        ((tn_index *)index)->least = bound == INT64_MIN ? UNKNOWN - 1 : negate_bound(bound);
+        ((tn_index *)index)->has_least = true;
+        c->overflowed = had_overflowed;
+    }
+    return index->least;
+}
+
+/* A search for one variable marks what it has found to be free of it. */
+static bool node_uses(const tn_node *node, const tn_var *var, int visit);
+
+static bool index_uses(const tn_index *index, const tn_var *var, int visit) {
+    for (int i = 0; i < index->count; i++) {
+        tn_atom *atom = (tn_atom *)index->summands[i].atom;
+        if (!(atom->uses.vars & tn_uses_bit(var->id)) || atom->visit == visit)
+            continue;
+        if (atom->var == var || (atom->value && node_uses(atom->value, var, visit)) ||
+            (atom->left &&
+             (index_uses(atom->left, var, visit) || index_uses(atom->right, var, visit))))
+            return true;
+        atom->visit = visit;
+    }
+    return false;
+}
+
+static bool node_uses(const tn_node *node, const tn_var *var, int visit) {
+    if (!(node->uses.vars & tn_uses_bit(var->id)) || node->visit == visit)
+        return false;
+    if ((node->op == TN_OP_SYMBOL && node->var == var) ||
+        (node->index && index_uses(node->index, var, visit)))
+        return true;
+    for (int i = 0; i < node->count; i++)
+        if (node_uses(node->operands[i], var, visit))
+            return true;
+    ((tn_node *)node)->visit = visit;
+    return false;
+}
+
+bool tn_index_uses(tn_context *c, const tn_index *index, const tn_var *var) {
+    return index_uses(index, var, ++c->last_visit);
+}
+
+bool tn_node_uses(tn_context *c, const tn_node *node, const tn_var *var) {
+    return node_uses(node, var, ++c->last_visit);
+}
+
+static const tn_index *atom_stride(tn_context *c, const tn_atom *atom, const tn_var *var) {
+    if (atom->var == var)
+        return tn_index_constant(c, 1);
+    if (atom->kind != TN_ATOM_MUL)
+        return NULL;
+    bool in_left = tn_index_uses(c, atom->left, var);
+    if (in_left && tn_index_uses(c, atom->right, var))
+        return NULL;
+    const tn_index *stride = tn_index_stride(c, in_left ? atom->left : atom->right, var);
+    return stride ? tn_index_mul(c, stride, in_left ? atom->right : atom->left) : NULL;
+}
+
+const tn_index *tn_index_stride(tn_context *c, const tn_index *index, const tn_var *var) {
+    const tn_index *total = tn_index_constant(c, 0);
+    for (int i = 0; i < index->count; i++) {
+        tn_summand x = index->summands[i];
+        if (!tn_index_uses(c, &(tn_index){.count = 1, .summands = &x}, var))
+            continue;
+        const tn_index *stride = atom_stride(c, x.atom, var);
+        if (!stride)
+            return NULL;
+        total = tn_index_add_scaled(c, total, x.factor, stride);
+    }
+    return total;
+}

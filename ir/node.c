@@ -1,0 +1,295 @@
+#include "ir/node.h"
+
+#include "ir/kernel.h"
+
+#include <string.h>
+
+/* Walks recurse, so this bounds their stack. Inlining can stack one definition on another. */
+enum { MOST_HEIGHT = TN_MAX_NESTING + 1024 };
+
+tn_buffer *tn_buffer_new(tn_context *c, const char *name, tn_type type, tn_storage storage,
+                         const tn_index *size) {
+    return TN_MAKE(c, tn_buffer, .name = name, .id = ++c->last_id, .type = type, .storage = storage,
+                   .lanes = 1, .size = size, .is_dense = true);
+}
+
+static const void *intern_array(tn_context *c, const void *items, size_t bytes) {
+    bool is_new;
+    return bytes ? tn_intern(c, &c->arrays, items, bytes, bytes, &is_new) : NULL;
+}
+
+static const tn_node *truth(tn_context *c, bool value, int lanes) {
+    return tn_node_broadcast(c, tn_node_test(c, value), lanes);
+}
+
+/* Conjunctions and disjunctions drop what is constant or repeated. */
+static const tn_node *simplify_logic(tn_op op, const tn_node *a, const tn_node *b) {
+    bool decides = op == TN_OP_OR;
+    if (a->op == TN_OP_CONSTANT)
+        return (a->constant.integer != 0) == decides ? a : b;
+    if (b->op == TN_OP_CONSTANT)
+        return (b->constant.integer != 0) == decides ? b : a;
+    bool has_b = a == b || (a->op == op && (a->operands[0] == b || a->operands[1] == b));
+    return has_b ? a : NULL;
+}
+
+static const tn_node *simplify_not(tn_context *c, const tn_node *a) {
+    if (a->op == TN_OP_CONSTANT)
+        return truth(c, !a->constant.integer, a->lanes);
+    if (a->op == TN_OP_HOLDS)
+        return tn_node_less(c, a->index, tn_index_constant(c, 0));
+    return a->op == TN_OP_NOT ? a->operands[0] : NULL;
+}
+
+static const tn_node *simplify_shuffle(const tn_node *form, const tn_node *const *operands) {
+    for (int side = 0; side < 2; side++) {
+        bool is_same = form->lanes == operands[side]->lanes;
+        for (int i = 0; is_same && i < form->lanes; i++)
+            is_same = form->picks[i] < 0 || form->picks[i] == side * form->lanes + i;
+        if (is_same)
+            return operands[side];
+    }
+    return NULL;
+}
+
+static const tn_node *simplify_lanes(tn_context *c, const tn_node *form,
+                                     const tn_node *const *operands) {
+    if (form->lanes == 1)
+        return operands[0];
+    for (int i = 1; i < form->count; i++)
+        if (operands[i] != operands[0])
+            return NULL;
+    if (operands[0]->op != TN_OP_CONSTANT)
+        return form->count > 1 ? tn_node_broadcast(c, operands[0], form->lanes) : NULL;
+    tn_node constant = *operands[0];
+    constant.lanes = form->lanes;
+    return tn_node_make(c, constant, NULL);
+}
+
+static const tn_node *simplify(tn_context *c, const tn_node *form, const tn_node *const *operands) {
+    const tn_index *index = form->index;
+    switch (form->op) {
+    case TN_OP_AND:
+    case TN_OP_OR: return simplify_logic(form->op, operands[0], operands[1]);
+    case TN_OP_NOT: return simplify_not(c, operands[0]);
+    case TN_OP_SELECT:
+        if (operands[0]->op == TN_OP_CONSTANT)
+            return operands[operands[0]->constant.integer ? 1 : 2];
+        return operands[1] == operands[2] ? operands[1] : NULL;
+    case TN_OP_CAST:
+    case TN_OP_SATURATE:
+    case TN_OP_BITCAST: return operands[0]->type == form->type ? operands[0] : NULL;
+    case TN_OP_INDEX:
+        if (!index->count)
+            return tn_node_integer(c, TN_I64, index->constant);
+        return tn_index_as_atom(index) ? tn_index_as_atom(index)->value : NULL;
+    case TN_OP_HOLDS:
+        if (tn_index_is_natural(c, index))
+            return tn_node_test(c, true);
+        return tn_index_greatest(c, index) < 0 ? tn_node_test(c, false) : NULL;
+    case TN_OP_FITS: return index->count ? NULL : tn_node_test(c, true);
+    case TN_OP_FIRST:
+        if (tn_index_least(c, index) >= form->lanes)
+            return truth(c, true, form->lanes);
+        return tn_index_greatest(c, index) <= 0 ? truth(c, false, form->lanes) : NULL;
+    case TN_OP_LOAD:
+    case TN_OP_GATHER:
+        if (!tn_node_is_false(operands[0]))
+            return NULL;
+        return tn_node_broadcast(c, tn_node_zero(c, form->type), form->lanes);
+    case TN_OP_LANES: return simplify_lanes(c, form, operands);
+    case TN_OP_SHUFFLE: return simplify_shuffle(form, operands);
+    default: return NULL;
+    }
+}
+
+static void describe(tn_context *c, tn_node *node) {
+    node->id = ++c->last_id;
+    if (node->index)
+        node->uses = node->index->uses;
+    if (node->op == TN_OP_SYMBOL)
+        node->uses = (tn_uses){.vars = tn_uses_bit(node->var->id), .depth = node->var->depth};
+    else if (node->op == TN_OP_LOAD || node->op == TN_OP_GATHER)
+        node->uses.buffers |= tn_uses_bit(node->buffer->id);
+    else if (node->op == TN_OP_READ)
+        node->uses.buffers |= 1;
+    for (int i = 0; i < node->count; i++) {
+        node->uses = tn_uses_join(node->uses, node->operands[i]->uses);
+        if (node->height <= node->operands[i]->height)
+            node->height = node->operands[i]->height + 1;
+    }
+    if (node->height > MOST_HEIGHT)
+        tn_fail(c, TN_NOWHERE, "inlining makes an expression more than %d levels deep",
+                MOST_HEIGHT);
+}
+
+const tn_node *tn_node_make(tn_context *c, tn_node form, const tn_node *const *operands) {
+    form.lanes = form.lanes ? form.lanes : 1;
+    const tn_node *simpler = simplify(c, &form, operands);
+    if (simpler)
+        return simpler;
+    if (form.op == TN_OP_SHUFFLE)
+        form.picks = intern_array(c, form.picks, (size_t)form.lanes * sizeof *form.picks);
+    form.operands = (const tn_node *const *)intern_array(
+        c, (const void *)operands, (size_t)form.count * sizeof(const tn_node *));
+    memset(&form.id, 0, sizeof form - offsetof(tn_node, id));
+    bool is_new;
+    tn_node *node = tn_intern(c, &c->nodes, &form, offsetof(tn_node, id), sizeof form, &is_new);
+    if (is_new)
+        describe(c, node);
+    return node;
+}
+
+const tn_node *tn_node_integer(tn_context *c, tn_type type, int64_t value) {
+    return tn_node_make(c, (tn_node){.op = TN_OP_CONSTANT, .type = type, .constant.integer = value},
+                        NULL);
+}
+
+const tn_node *tn_node_real(tn_context *c, tn_type type, double value) {
+    return tn_node_make(c, (tn_node){.op = TN_OP_CONSTANT, .type = type, .constant.real = value},
+                        NULL);
+}
+
+const tn_node *tn_node_zero(tn_context *c, tn_type type) {
+    return tn_node_integer(c, type, 0);
+}
+
+const tn_node *tn_node_test(tn_context *c, bool value) {
+    return tn_node_integer(c, TN_BOOL, value);
+}
+
+const tn_node *tn_node_symbol(tn_context *c, const tn_var *var) {
+    return tn_node_make(c, (tn_node){.op = TN_OP_SYMBOL, .type = var->type, .var = var}, NULL);
+}
+
+const tn_node *tn_node_index(tn_context *c, const tn_index *index) {
+    return tn_node_make(c, (tn_node){.op = TN_OP_INDEX, .type = TN_I64, .index = index}, NULL);
+}
+
+const tn_node *tn_node_holds(tn_context *c, const tn_index *index) {
+    return tn_node_make(c, (tn_node){.op = TN_OP_HOLDS, .type = TN_BOOL, .index = index}, NULL);
+}
+
+const tn_node *tn_node_less(tn_context *c, const tn_index *a, const tn_index *b) {
+    return tn_node_holds(c, tn_index_plus(c, tn_index_sub(c, b, a), -1));
+}
+
+const tn_node *tn_node_equal(tn_context *c, const tn_index *a, const tn_index *b) {
+    return tn_node_and(c, tn_node_holds(c, tn_index_sub(c, a, b)),
+                       tn_node_holds(c, tn_index_sub(c, b, a)));
+}
+
+const tn_node *tn_node_binary(tn_context *c, tn_op op, const tn_node *a, const tn_node *b) {
+    tn_type type = tn_operators[op].gives_test ? TN_BOOL : a->type;
+    return tn_node_make(c, (tn_node){.op = op, .type = type, .lanes = a->lanes, .count = 2},
+                        (const tn_node *[]){a, b});
+}
+
+const tn_node *tn_node_and(tn_context *c, const tn_node *a, const tn_node *b) {
+    return tn_node_binary(c, TN_OP_AND, a, b);
+}
+
+const tn_node *tn_node_or(tn_context *c, const tn_node *a, const tn_node *b) {
+    return tn_node_binary(c, TN_OP_OR, a, b);
+}
+
+const tn_node *tn_node_not(tn_context *c, const tn_node *a) {
+    return tn_node_make(
+        c, (tn_node){.op = TN_OP_NOT, .type = TN_BOOL, .lanes = a->lanes, .count = 1}, &a);
+}
+
+const tn_node *tn_node_select(tn_context *c, const tn_node *test, const tn_node *a,
+                              const tn_node *b) {
+    return tn_node_make(
+        c, (tn_node){.op = TN_OP_SELECT, .type = a->type, .lanes = a->lanes, .count = 3},
+        (const tn_node *[]){test, a, b});
+}
+
+const tn_node *tn_node_cast(tn_context *c, tn_type type, const tn_node *a) {
+    return tn_node_make(c, (tn_node){.op = TN_OP_CAST, .type = type, .lanes = a->lanes, .count = 1},
+                        &a);
+}
+
+const tn_node *tn_node_load(tn_context *c, const tn_buffer *buffer, const tn_index *offset,
+                            int lanes, const tn_node *mask) {
+    tn_node form = {.op = TN_OP_LOAD, .type = buffer->type, .lanes = lanes, .count = 1};
+    form.index = offset;
+    form.buffer = buffer;
+    mask = mask && !tn_node_is_true(mask) ? mask : tn_node_test(c, true);
+    return tn_node_make(c, form, &mask);
+}
+
+const tn_node *tn_node_broadcast(tn_context *c, const tn_node *scalar, int lanes) {
+    return tn_node_make(
+        c, (tn_node){.op = TN_OP_LANES, .type = scalar->type, .lanes = lanes, .count = 1}, &scalar);
+}
+
+const tn_node *tn_node_shuffle(tn_context *c, const tn_node *a, const tn_node *b, int lanes,
+                               const int *picks) {
+    tn_node form = {.op = TN_OP_SHUFFLE, .type = a->type, .lanes = lanes, .count = 2};
+    form.picks = picks;
+    return tn_node_make(c, form, (const tn_node *[]){a, b});
+}
+
+void tn_node_conjuncts(tn_context *c, const tn_node *test, tn_nodes *conjuncts) {
+    /* Shared operands can make a conjunction exponentially long; a tall one stays whole. */
+    enum { MOST_CONJUNCTS = 256 };
+    if (test->op == TN_OP_AND && conjuncts->count < MOST_CONJUNCTS) {
+        tn_node_conjuncts(c, test->operands[0], conjuncts);
+        tn_node_conjuncts(c, test->operands[1], conjuncts);
+    } else if (!tn_node_is_true(test)) {
+        TN_PUSH(c, *conjuncts, test);
+    }
+}
+
+static void collect_node(tn_context *c, const tn_node *node, int visit, tn_nodes *nodes);
+
+static void collect_index(tn_context *c, const tn_index *index, int visit, tn_nodes *nodes) {
+    for (int i = 0; i < index->count; i++) {
+        tn_atom *atom = (tn_atom *)index->summands[i].atom;
+        if (atom->visit == visit)
+            continue;
+        atom->visit = visit;
+        if (atom->value)
+            collect_node(c, atom->value, visit, nodes);
+        if (atom->left) {
+            collect_index(c, atom->left, visit, nodes);
+            collect_index(c, atom->right, visit, nodes);
+        }
+    }
+}
+
+static void collect_node(tn_context *c, const tn_node *node, int visit, tn_nodes *nodes) {
+    if (node->visit == visit)
+        return;
+    ((tn_node *)node)->visit = visit;
+    if (node->index)
+        collect_index(c, node->index, visit, nodes);
+    for (int i = 0; i < node->count; i++)
+        collect_node(c, node->operands[i], visit, nodes);
+    TN_PUSH(c, *nodes, node);
+}
+
+void tn_node_collect(tn_context *c, const tn_node *root, tn_nodes *nodes) {
+    collect_node(c, root, ++c->last_visit, nodes);
+}
+
+/* The type whose range bounds a node: that of a cast's operand, if the cast keeps every value. */
+static tn_type bounding_type(const tn_node *node) {
+    if (node->op != TN_OP_CAST)
+        return node->type;
+    tn_type from = node->operands[0]->type;
+    bool keeps = from == TN_BOOL ||
+                 (tn_type_is_integer(from) && tn_type_size(from) < tn_type_size(node->type) &&
+                  tn_type_least(from) >= tn_type_least(node->type));
+    return keeps ? bounding_type(node->operands[0]) : node->type;
+}
+
+int64_t tn_node_least(const tn_node *node) {
+    return tn_type_least(bounding_type(node));
+}
+
+int64_t tn_node_greatest(const tn_node *node) {
+    tn_type type = bounding_type(node);
+    return type == TN_U64 ? INT64_MAX : tn_type_greatest(type);
+}

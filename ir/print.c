@@ -1,0 +1,275 @@
+/* The loop IR as text, for people. */
+#include "ir/kernel.h"
+#include "ir/statement.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* Shared operands can make an expression's text exponentially long. */
+enum { LONGEST_EXPRESSION = 4000, ATOMIC = 100 };
+
+typedef struct printer {
+    tn_context *c;
+    tn_text *text;
+    int limit;
+} printer;
+
+static printer start(tn_context *c, tn_text *text) {
+    return (printer){c, text, text->count + LONGEST_EXPRESSION};
+}
+
+static void put(printer *p, const char *words) {
+    tn_append(p->c, p->text, "%s", words);
+}
+
+static bool is_cut_short(printer *p) {
+    if (p->text->count <= p->limit)
+        return false;
+    put(p, "...");
+    return true;
+}
+
+static void print_node(printer *p, const tn_node *node, int precedence);
+static void print_index(printer *p, const tn_index *index, int precedence);
+
+static void print_atom(printer *p, const tn_atom *atom, int precedence) {
+    static const tn_op ops[] = {[TN_ATOM_MUL] = TN_OP_MUL,
+                                [TN_ATOM_DIV] = TN_OP_DIV,
+                                [TN_ATOM_MOD] = TN_OP_MOD,
+                                [TN_ATOM_MIN] = TN_OP_MIN,
+                                [TN_ATOM_MAX] = TN_OP_MAX};
+    const tn_operator *op = &tn_operators[ops[atom->kind]];
+    if (atom->var) {
+        put(p, atom->var->name);
+    } else if (atom->value) {
+        print_node(p, atom->value, precedence);
+    } else if (!op->precedence) {
+        tn_append(p->c, p->text, "%s(", op->name);
+        print_index(p, atom->left, 0);
+        put(p, ", ");
+        print_index(p, atom->right, 0);
+        put(p, ")");
+    } else {
+        bool needs_brackets = precedence > op->precedence && atom->kind != TN_ATOM_MUL;
+        put(p, needs_brackets || precedence == ATOMIC ? "(" : "");
+        print_index(p, atom->left, op->precedence);
+        tn_append(p->c, p->text, " %s ", op->name);
+        print_index(p, atom->right, ATOMIC);
+        put(p, needs_brackets || precedence == ATOMIC ? ")" : "");
+    }
+}
+
+static void print_summand(printer *p, int64_t factor, const tn_atom *atom, bool *is_first) {
+    int product = tn_operators[TN_OP_MUL].precedence;
+    uint64_t magnitude = factor < 0 ? -(uint64_t)factor : (uint64_t)factor;
+    put(p, *is_first ? (factor < 0 ? "-" : "") : (factor < 0 ? " - " : " + "));
+    if (!atom || magnitude != 1)
+        tn_append(p->c, p->text, "%" PRIu64 "%s", magnitude, atom ? " * " : "");
+    if (atom)
+        print_atom(p, atom, magnitude != 1 || (*is_first && factor < 0) ? product + 1 : product);
+    *is_first = false;
+}
+
+static void print_index(printer *p, const tn_index *index, int precedence) {
+    if (is_cut_short(p))
+        return;
+    if (tn_index_as_atom(index)) {
+        print_atom(p, tn_index_as_atom(index), precedence);
+        return;
+    }
+    bool needs_brackets = index->count && precedence > tn_operators[TN_OP_ADD].precedence;
+    bool is_first = true;
+    put(p, needs_brackets ? "(" : "");
+    for (int i = 0; i < index->count; i++)
+        if (index->summands[i].factor > 0)
+            print_summand(p, index->summands[i].factor, index->summands[i].atom, &is_first);
+    bool constant_leads = is_first && (index->constant > 0 || !index->count);
+    if (constant_leads)
+        print_summand(p, index->constant, NULL, &is_first);
+    for (int i = 0; i < index->count; i++)
+        if (index->summands[i].factor < 0)
+            print_summand(p, index->summands[i].factor, index->summands[i].atom, &is_first);
+    if (index->constant && !constant_leads)
+        print_summand(p, index->constant, NULL, &is_first);
+    put(p, needs_brackets ? ")" : "");
+}
+
+/* index >= 0, with each summand on the side where it is positive. */
+static void print_holds(printer *p, const tn_index *index) {
+    tn_context *c = p->c;
+    const tn_index *small = tn_index_constant(c, 0);
+    for (int i = 0; i < index->count; i++)
+        if (index->summands[i].factor < 0)
+            small = tn_index_add_scaled(c, small, -index->summands[i].factor,
+                                        tn_index_atom(c, index->summands[i].atom));
+    print_index(p, small, 0);
+    put(p, small->count ? " < " : " <= ");
+    print_index(p, tn_index_plus(c, tn_index_add(c, index, small), small->count > 0), 0);
+}
+
+static void print_access(printer *p, const tn_buffer *buffer, const tn_index *offset, int lanes,
+                         const tn_node *mask) {
+    tn_append(p->c, p->text, "%s[", buffer->name);
+    print_index(p, offset, 0);
+    if (lanes > 1)
+        tn_append(p->c, p->text, " : %d", lanes);
+    if (mask && !tn_node_is_true(mask)) {
+        put(p, " if ");
+        print_node(p, mask, 0);
+    }
+    put(p, "]");
+}
+
+static void print_call(printer *p, const tn_node *node) {
+    if (node->op == TN_OP_CAST || node->op == TN_OP_SATURATE)
+        tn_append(p->c, p->text, "%s%s(", node->op == TN_OP_CAST ? "" : "sat_",
+                  tn_type_name(node->type));
+    else if (node->op == TN_OP_INSTRUCTION)
+        tn_append(p->c, p->text, "%s(", node->intrinsic->name);
+    else
+        tn_append(p->c, p->text, "%s(",
+                  node->op == TN_OP_READ ? "read" : tn_operators[node->op].name);
+    if (node->index)
+        print_index(p, node->index, 0);
+    for (int i = 0; i < node->count; i++) {
+        put(p, i ? ", " : "");
+        print_node(p, node->operands[i], 0);
+    }
+    for (int i = 0; node->op == TN_OP_SHUFFLE && i < node->lanes; i++)
+        tn_append(p->c, p->text, "%s%d", i ? " " : "; ", node->picks[i]);
+    put(p, ")");
+}
+
+static void print_operator(printer *p, const tn_node *node, int precedence) {
+    const tn_operator *op = &tn_operators[node->op == TN_OP_HOLDS ? TN_OP_LT : node->op];
+    put(p, precedence > op->precedence ? "(" : "");
+    if (node->op == TN_OP_HOLDS) {
+        print_holds(p, node->index);
+    } else if (node->count == 1) {
+        tn_append(p->c, p->text, "%s%s", op->name, node->op == TN_OP_NOT ? " " : "");
+        print_node(p, node->operands[0], op->precedence);
+    } else {
+        print_node(p, node->operands[0], op->precedence);
+        tn_append(p->c, p->text, " %s ", op->name);
+        print_node(p, node->operands[1], op->precedence + 1);
+    }
+    put(p, precedence > op->precedence ? ")" : "");
+}
+
+static void print_node(printer *p, const tn_node *node, int precedence) {
+    if (is_cut_short(p))
+        return;
+    if (node->op == TN_OP_CONSTANT && tn_type_is_float(node->type))
+        tn_append(p->c, p->text, "%g", node->constant.real);
+    else if (node->op == TN_OP_CONSTANT && node->type == TN_U64)
+        tn_append(p->c, p->text, "%" PRIu64, (uint64_t)node->constant.integer);
+    else if (node->op == TN_OP_CONSTANT)
+        tn_append(p->c, p->text, "%" PRId64, node->constant.integer);
+    else if (node->op == TN_OP_SYMBOL)
+        put(p, node->var->name);
+    else if (node->op == TN_OP_INDEX)
+        print_index(p, node->index, precedence);
+    else if (node->op == TN_OP_LOAD)
+        print_access(p, node->buffer, node->index, node->lanes, node->operands[0]);
+    else if (node->op == TN_OP_HOLDS || tn_operators[node->op].precedence)
+        print_operator(p, node, precedence);
+    else
+        print_call(p, node);
+}
+
+void tn_index_print(tn_context *c, tn_text *text, const tn_index *index) {
+    printer p = start(c, text);
+    print_index(&p, index, 0);
+}
+
+const char *tn_index_text(tn_context *c, const tn_index *index) {
+    tn_text text = {0};
+    tn_index_print(c, &text, index);
+    return text.items;
+}
+
+void tn_node_print(tn_context *c, tn_text *text, const tn_node *node) {
+    printer p = start(c, text);
+    print_node(&p, node, 0);
+}
+
+static void print_loop(printer *p, const tn_statement *s) {
+    static const char *const kinds[] = {"for", "parallel", "unrolled", "vector"};
+    tn_append(p->c, p->text, "%s %s in ", kinds[s->loop.kind], s->loop.var->name);
+    if (!tn_index_is(s->loop.begin, 0)) {
+        print_index(p, s->loop.begin, 0);
+        put(p, " .. ");
+    }
+    print_index(p, s->loop.end, 0);
+}
+
+static void print_extern_call(printer *p, const tn_statement *s) {
+    tn_append(p->c, p->text, "%s(", s->call.symbol);
+    TN_EACH (argument, s->call.arguments) {
+        put(p, argument_at ? ", " : "");
+        put(p, argument.buffer ? "&" : "");
+        if (argument.buffer)
+            print_access(p, argument.buffer, argument.offset, 1, NULL);
+        else
+            print_node(p, argument.value, 0);
+    }
+    put(p, ")");
+}
+
+static void print_line(printer *p, const tn_statement *s) {
+    switch (s->kind) {
+    case TN_FOR: print_loop(p, s); break;
+    case TN_IF:
+    case TN_CHECK:
+        put(p, s->kind == TN_IF ? "if " : "check ");
+        print_node(p, s->kind == TN_IF ? s->branch.test : s->check.test, 0);
+        break;
+    case TN_LET:
+        tn_append(p->c, p->text, "%s = %s", s->let.var->name, s->let.value ? "" : "threads()");
+        if (s->let.value)
+            print_node(p, s->let.value, 0);
+        break;
+    case TN_ALLOCATE: {
+        const tn_buffer *buffer = s->memory.buffer;
+        tn_append(p->c, p->text, "%s %s: %s[%s]",
+                  buffer->storage == TN_STORAGE_REGISTER ? "registers" : "buffer", buffer->name,
+                  tn_type_name(buffer->type), tn_index_text(p->c, buffer->size));
+        break;
+    }
+    case TN_STORE:
+        put(p, s->store.streaming == TN_CACHED ? "" : "stream ");
+        print_access(p, s->store.buffer, s->store.offset, s->store.value->lanes, s->store.mask);
+        put(p, " = ");
+        print_node(p, s->store.value, 0);
+        break;
+    case TN_PREFETCH:
+        put(p, "prefetch ");
+        print_access(p, s->store.buffer, s->store.offset, 1, NULL);
+        break;
+    case TN_CALL: print_extern_call(p, s); break;
+    case TN_OUTLINE: tn_append(p->c, p->text, "function %s", s->outline); break;
+    default:
+        tn_append(p->c, p->text, "%s %s", s->kind == TN_KEEP ? "keep" : "release",
+                  s->memory.buffer->name);
+    }
+}
+
+void tn_statement_print(tn_context *c, tn_text *text, const tn_statement *s, int indent) {
+    if (s->kind == TN_BLOCK) {
+        tn_append(c, text, "%s", "");
+        TN_EACH (inner, s->block)
+            tn_statement_print(c, text, inner, indent);
+        return;
+    }
+    bool nests = s->kind == TN_FOR || s->kind == TN_IF || s->kind == TN_OUTLINE;
+    tn_append(c, text, "%*s", indent, "");
+    printer p = start(c, text);
+    print_line(&p, s);
+    put(&p, nests ? ":\n" : "\n");
+    if (s->body)
+        tn_statement_print(c, text, s->body, nests ? indent + 2 : indent);
+    if (s->kind == TN_IF && s->branch.otherwise) {
+        tn_append(c, text, "%*selse:\n", indent, "");
+        tn_statement_print(c, text, s->branch.otherwise, indent + 2);
+    }
+}

@@ -1,0 +1,108 @@
+/* Checks that a function is fit for code generation, which does not check again. */
+#include "ir/statement.h"
+
+typedef struct verifier {
+    tn_context *c;
+    int visit;
+} verifier;
+
+/* Where a statement stands. */
+typedef struct surroundings {
+    bool is_nested; /* in a loop or an outline */
+    bool is_parallel, holds_memory;
+} surroundings;
+
+static void verify_mask(tn_context *c, const tn_node *mask, int lanes) {
+    TN_ASSERT(c, mask->type == TN_BOOL && (mask->lanes == 1 || mask->lanes == lanes));
+}
+
+static void verify_access(tn_context *c, const tn_buffer *buffer, const tn_index *offset,
+                          const tn_node *value) {
+    TN_ASSERT(c, value->type == buffer->type);
+    if (buffer->storage == TN_STORAGE_REGISTER)
+        TN_ASSERT(c, tn_index_is(offset, 0) && value->lanes == buffer->lanes);
+}
+
+static void verify_operator(tn_context *c, const tn_node *node) {
+    const tn_operator *op = &tn_operators[node->op];
+    int first = node->op == TN_OP_SELECT;
+    TN_ASSERT(c, node->count == op->arity);
+    if (first)
+        verify_mask(c, node->operands[0], node->lanes);
+    for (int i = first; i < node->count; i++) {
+        const tn_node *operand = node->operands[i];
+        TN_ASSERT(c, operand->lanes == node->lanes && operand->type == node->operands[first]->type);
+        if (!op->gives_test && node->op != TN_OP_CAST && node->op != TN_OP_SATURATE)
+            TN_ASSERT(c, operand->type == node->type);
+    }
+}
+
+static void verify_node(verifier *v, const tn_node *node) {
+    tn_context *c = v->c;
+    if (node->visit == v->visit)
+        return;
+    ((tn_node *)node)->visit = v->visit;
+    TN_ASSERT(c, node->lanes > 0 && !(node->lanes & (node->lanes - 1)));
+    TN_ASSERT(c, node->op != TN_OP_READ && node->op != TN_OP_SPREAD);
+    if (node->op == TN_OP_LOAD) {
+        verify_mask(c, node->operands[0], node->lanes);
+        verify_access(c, node->buffer, node->index, node);
+    } else if (node->op == TN_OP_SHUFFLE) {
+        TN_ASSERT(c, node->operands[0]->lanes == node->operands[1]->lanes);
+        for (int i = 0; i < node->lanes; i++)
+            TN_ASSERT(c, node->picks[i] < 2 * node->operands[0]->lanes);
+    } else if (tn_operators[node->op].arity && node->op != TN_OP_BITCAST) {
+        verify_operator(c, node);
+    }
+    for (int i = 0; i < node->count; i++)
+        verify_node(v, node->operands[i]);
+}
+
+static void verify_statement(verifier *v, const tn_statement *s, surroundings around) {
+    tn_context *c = v->c;
+    tn_nodes nodes = tn_statement_nodes(c, s);
+    TN_EACH (node, nodes)
+        verify_node(v, node);
+    if (s->kind == TN_BLOCK) {
+        TN_EACH (inner, s->block)
+            verify_statement(v, inner, around);
+    } else if (s->kind == TN_FOR) {
+        TN_ASSERT(c, s->loop.kind == TN_LOOP_SERIAL ||
+                         (s->loop.kind == TN_LOOP_PARALLEL && !around.is_parallel));
+        around.is_parallel |= s->loop.kind == TN_LOOP_PARALLEL;
+    } else if (s->kind == TN_STORE) {
+        verify_mask(c, s->store.mask, s->store.value->lanes);
+        verify_access(c, s->store.buffer, s->store.offset, s->store.value);
+    } else if (s->kind == TN_CHECK) {
+        TN_ASSERT(c, !around.is_nested && !around.holds_memory);
+    } else if (s->kind == TN_ALLOCATE && !s->memory.parent) {
+        tn_storage storage = s->memory.buffer->storage;
+        bool is_heap = storage == TN_STORAGE_HEAP || storage == TN_STORAGE_STATE;
+        TN_ASSERT(c, storage != TN_STORAGE_SCRATCH && !(is_heap && around.is_nested));
+        around.holds_memory |= is_heap;
+    }
+    around.is_nested |= s->kind == TN_FOR || s->kind == TN_OUTLINE;
+    if (s->body)
+        verify_statement(v, s->body, around);
+    if (s->kind == TN_IF && s->branch.otherwise)
+        verify_statement(v, s->branch.otherwise, around);
+}
+
+static bool is_parameter(const tn_function *function, const tn_buffer *buffer, const tn_var *var) {
+    TN_EACH (parameter, function->parameters)
+        if (var ? parameter.var == var || (parameter.buffer && parameter.buffer->address == var)
+                : parameter.buffer == buffer)
+            return true;
+    return false;
+}
+
+void tn_function_verify(tn_context *c, const tn_function *function) {
+    verify_statement(&(verifier){c, ++c->last_visit}, function->body, (surroundings){0});
+    tn_captures captures = tn_statement_captures(c, function->body);
+    TN_EACH (var, captures.vars)
+        if (!is_parameter(function, NULL, var))
+            tn_fail(c, TN_NOWHERE, "internal error: '%s' is used outside its scope", var->name);
+    TN_EACH (buffer, captures.buffers)
+        if (!is_parameter(function, buffer, NULL))
+            tn_fail(c, TN_NOWHERE, "internal error: '%s' is used outside its scope", buffer->name);
+}
