@@ -19,10 +19,14 @@ tn_targets tn_target_list(tn_context *c);
 typedef TN_LIST(const tn_instruction *) tn_instructions;
 tn_instructions tn_instruction_list(tn_context *c);
 
+/* "x86-64" or "aarch64"; the host's is that of the target `host`. */
+const char *tn_target_architecture(const tn_target *target);
+
 /* Whether this process can run the target's code. */
 bool tn_target_runs_here(tn_context *c, const tn_target *target);
 
-/* The same functions, in the same order, as lowered for one target. */
+/* The same functions, in the same order, as lowered for one target. A function is null in the
+ * variants that do without it, but not in all. */
 typedef struct tn_variant {
     const tn_target *target;
     tn_functions functions;

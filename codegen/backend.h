@@ -1,0 +1,85 @@
+/* A back end: all that is particular to one architecture. To add one, fill in this table in a
+ * folder of its own, and list it in target.c. */
+#ifndef TN_CODEGEN_BACKEND_H
+#define TN_CODEGEN_BACKEND_H
+
+#include "codegen/codegen.h"
+
+#include <llvm-c/Core.h>
+
+typedef struct tn_emitter tn_emitter;
+
+/* A CPU describes itself in a few words of bits, which each back end numbers in its own way. */
+enum { TN_CPU_WORDS = 8 };
+typedef struct tn_cpu_bits {
+    uint32_t words[TN_CPU_WORDS];
+} tn_cpu_bits;
+
+/* LLVM is given no feature but these, so the check of the CPU covers all that the code uses. Lists
+ * of features are names joined by '+'. */
+typedef struct tn_feature {
+    const char *name;
+    const char *implies;
+    tn_cpu_bits bits; /* all of them are set on a CPU that has it */
+} tn_feature;
+
+typedef struct tn_cpu {
+    const char *name; /* known to every supported LLVM, which tunes for it */
+    const char *base; /* an earlier CPU whose features it has too, or null */
+    const char *features;
+    int l1_kib, l2_kib, l3_kib;
+    const char *level; /* its name as a target, if it stands for a whole class of CPUs */
+} tn_cpu;
+
+/* What LLVM turns into good code for a target. The rest is spelled out in simpler operations. */
+typedef struct tn_abilities {
+    bool rounds;          /* floor, ceil and round */
+    bool converts_f16;    /* to and from f32 */
+    bool propagates_nan;  /* in min and max */
+    bool saturates_casts; /* from floats to integers of the same width */
+    bool gathers;         /* elements of 4 and 8 bytes */
+    bool permutes_bytes;  /* across a whole register */
+    bool streams_unaligned;
+    int least_masked_bytes; /* the smallest element of a masked access; 0 if there are none */
+} tn_abilities;
+
+typedef struct tn_backend {
+    const char *name;
+    const char *triple;
+    const char *intrinsic_prefix;
+    const char *assembly_prologue; /* lets an assembler accept every feature */
+    const tn_feature *features;    /* 64 at most */
+    const tn_cpu *cpus;            /* the baseline first */
+    const char *const *variants;   /* the best first */
+    const tn_instruction *instructions;
+    int feature_count, cpu_count, variant_count, instruction_count;
+
+    void (*initialize_llvm)(void);
+    /* Fills in what follows from the target's features. */
+    void (*describe)(tn_target *target);
+    tn_abilities (*abilities)(const tn_target *target);
+
+    /* Null unless this process runs on the architecture. */
+    tn_cpu_bits (*read_cpu)(void);
+    /* Emits the same for the baseline, leaving null in the words that it does not use. */
+    void (*emit_read_cpu)(tn_emitter *e, LLVMValueRef words[TN_CPU_WORDS]);
+
+    /* Optional. Orders streamed stores before later ones. */
+    void (*emit_fence)(tn_emitter *e);
+    /* Optional, and may give null. x * 2^n in f32, for a whole number n. */
+    LLVMValueRef (*emit_scale)(tn_emitter *e, LLVMValueRef x, LLVMValueRef n);
+} tn_backend;
+
+extern const tn_backend tn_backend_x86, tn_backend_aarch64;
+
+enum { TN_BACKEND_COUNT = 2 };
+extern const tn_backend *const tn_backends[TN_BACKEND_COUNT];
+
+/* The back end of this process's architecture; fails if there is none. */
+const tn_backend *tn_backend_of_host(tn_context *c);
+
+/* The bits that a CPU must have to run the target's code: none for the baseline. */
+tn_cpu_bits tn_target_bits(const tn_target *target);
+bool tn_cpu_bits_cover(tn_cpu_bits bits, tn_cpu_bits needed);
+
+#endif

@@ -1,0 +1,150 @@
+/* The parts that turn the loop IR into LLVM IR, each under the name of its file. */
+#ifndef TN_CODEGEN_EMITTER_H
+#define TN_CODEGEN_EMITTER_H
+
+#include "codegen/builder.h"
+
+/* frame.c: what is known while one LLVM function is built. */
+
+/* A stretch of code. What is computed in it dominates the rest of it. */
+typedef struct tn_scope {
+    struct tn_scope *outer;
+    bool is_closed;
+} tn_scope;
+
+/* A value, and the number of loops around the place where it is computed. */
+typedef struct tn_placed {
+    LLVMValueRef value;
+    int level;
+} tn_placed;
+
+/* The block before a loop, which takes what does not change in it. */
+typedef struct tn_preheader {
+    LLVMValueRef branch;
+    tn_scope *scope;
+} tn_preheader;
+
+typedef struct tn_frame {
+    const char *name;
+    tn_scope *scope;
+    TN_LIST(tn_preheader) loops;
+    tn_pool known;
+    int clock, stored_at[64];          /* when a buffer with that bit of tn_uses was last written */
+    TN_LIST(LLVMValueRef) allocations; /* to be freed on an early return */
+    LLVMValueRef stack;                /* holds all STACK buffers, nested as their scopes are */
+    int64_t stack_lines;               /* how much of it is in use here */
+    LLVMValueRef staging;              /* where a partial vector is put together */
+    bool streams;
+} tn_frame;
+
+/* What was last computed for a key. */
+typedef struct tn_known {
+    const void *key[3];
+    tn_placed placed;
+    const tn_scope *scope;
+    int time;
+} tn_known;
+
+void tn_frame_open(tn_emitter *e);
+void tn_frame_close(tn_emitter *e);
+tn_known *tn_frame_entry(tn_emitter *e, const void *first, const void *second, const void *third);
+/* Whether the value is at hand here, and none of `buffers` has been written since. */
+bool tn_frame_holds(tn_emitter *e, const tn_known *known, uint64_t buffers);
+void tn_frame_record(tn_emitter *e, tn_known *known, tn_placed placed, const tn_scope *scope);
+/* Gives a variable its value, or a buffer its address, until the current scope closes. */
+void tn_frame_bind(tn_emitter *e, const void *thing, LLVMValueRef value);
+tn_placed tn_frame_lookup(tn_emitter *e, const void *thing, const char *name);
+/* Notes a write to the buffer; with null, to any. */
+void tn_frame_clobber(tn_emitter *e, const tn_buffer *buffer);
+
+/* index.c: each step is computed once, outside all the loops that do not change it. */
+
+LLVMValueRef tn_emit_index(tn_emitter *e, const tn_index *index);
+LLVMValueRef tn_emit_address(tn_emitter *e, const tn_buffer *buffer, const tn_index *offset);
+LLVMValueRef tn_emit_fits(tn_emitter *e, const tn_index *index);
+
+/* shape.c: telling which bodies give the same code. */
+
+/* The only ways in which the bounds of variables affect code. */
+bool tn_divides_plainly(tn_context *c, const tn_atom *division);
+bool tn_loop_is_entered(tn_context *c, const tn_statement *loop);
+const tn_index *tn_active_lanes(tn_context *c, const tn_node *first);
+
+/* What a function is given: a buffer or else a variable. */
+typedef struct tn_formal {
+    const tn_buffer *buffer;
+    const tn_var *var;
+    bool is_unaliased; /* no other formal reaches a byte that either of them writes */
+} tn_formal;
+typedef TN_LIST(tn_formal) tn_formals;
+
+/* Equal for bodies that differ only in the identity of their variables and buffers. */
+typedef struct tn_shape {
+    uint64_t hash[2];
+    bool shuffles_bytes;
+} tn_shape;
+tn_shape tn_shape_of(tn_context *c, tn_formals formals, const tn_statement *body);
+
+/* node.c */
+LLVMValueRef tn_emit_node(tn_emitter *e, const tn_node *node);
+
+/* arithmetic.c: an operator of definitions, or MUL_ADD, on operands of `type`. */
+LLVMValueRef tn_emit_operator(tn_emitter *e, tn_op op, tn_type type, LLVMValueRef *operands);
+LLVMValueRef tn_emit_mul_add(tn_emitter *e, LLVMValueRef a, LLVMValueRef b, LLVMValueRef c);
+/* min or max of a float and a constant. */
+LLVMValueRef tn_emit_limit(tn_emitter *e, tn_op op, LLVMValueRef x, double limit);
+
+/* cast.c */
+LLVMValueRef tn_emit_cast(tn_emitter *e, LLVMValueRef value, tn_type from, tn_type to);
+LLVMValueRef tn_emit_saturate(tn_emitter *e, LLVMValueRef value, tn_type from, tn_type to);
+
+/* math.c: exp, log, tanh, erf, sin, cos, pow, and C's fmod for TN_OP_MOD. */
+LLVMValueRef tn_emit_math(tn_emitter *e, tn_op op, tn_type type, LLVMValueRef *operands);
+
+/* mask.c */
+
+/* A lane is on if it passes all the parts that are not null. */
+typedef struct tn_mask {
+    int lanes;
+    LLVMValueRef scalar;
+    LLVMValueRef count; /* of leading lanes: an i64 from 0 to `lanes` */
+    LLVMValueRef vector;
+} tn_mask;
+tn_mask tn_emit_mask(tn_emitter *e, const tn_node *test, int lanes);
+/* As one test per lane, to be used on elements of `lane_bytes`. */
+LLVMValueRef tn_mask_tests(tn_emitter *e, tn_mask mask, int lane_bytes);
+/* As an i64 with one bit for each of at most 64 lanes. */
+LLVMValueRef tn_mask_bits(tn_emitter *e, tn_mask mask);
+/* Whether some lane is off, for a mask that has parts and at most 64 lanes. */
+LLVMValueRef tn_mask_is_partial(tn_emitter *e, tn_mask mask);
+/* How many leading lanes are on if the scalar part holds, or -1 if that is not known now. */
+int tn_mask_known_count(tn_mask mask);
+tn_mask tn_mask_half(tn_emitter *e, tn_mask mask, bool is_high);
+tn_mask tn_mask_lane(tn_emitter *e, tn_mask mask, int lane);
+
+/* memory.c */
+LLVMValueRef tn_emit_load(tn_emitter *e, const tn_node *load);
+LLVMValueRef tn_emit_gather(tn_emitter *e, const tn_node *gather);
+void tn_emit_store(tn_emitter *e, const tn_statement *store);
+void tn_emit_prefetch(tn_emitter *e, const tn_statement *prefetch);
+void tn_emit_fence(tn_emitter *e);
+
+/* instruction.c */
+LLVMValueRef tn_emit_instruction(tn_emitter *e, const tn_node *node, LLVMValueRef *operands);
+
+/* statement.c */
+void tn_emit_statement(tn_emitter *e, const tn_statement *statement);
+/* Runs the loop's body for begin <= var < end, which is at least once. */
+void tn_emit_iterations(tn_emitter *e, const tn_statement *loop, LLVMValueRef begin,
+                        LLVMValueRef end);
+
+/* function.c */
+void tn_emit_outline(tn_emitter *e, const tn_statement *outline);
+void tn_emit_parallel(tn_emitter *e, const tn_statement *loop);
+/* An internal function with the signature of the entry point. */
+LLVMValueRef tn_emit_function(tn_emitter *e, const tn_function *function);
+
+/* entry.c: emits every variant of the unit, and the functions that it exports. */
+void tn_emit_entries(tn_emitter *e);
+
+#endif

@@ -1,0 +1,173 @@
+/* Index arithmetic. None of it can trap, so each step moves out to the preheader of the outermost
+ * loop that does not change its operands. Sums are taken from the outside in, and so an address is
+ * an invariant pointer, plus what the innermost loop adds, plus a constant. */
+#include "codegen/emitter.h"
+
+/* One step. Its address is part of the key under which the result is remembered. */
+typedef struct step {
+    tn_op op;
+    tn_type type; /* of the operands; or of the elements, for a LOAD, which gives their address */
+} step;
+
+static const step add = {TN_OP_ADD, TN_I64}, multiply = {TN_OP_MUL, TN_I64};
+static const step atom_steps[] = {
+    [TN_ATOM_MUL] = {TN_OP_MUL, TN_I64}, [TN_ATOM_DIV] = {TN_OP_DIV, TN_I64},
+    [TN_ATOM_MOD] = {TN_OP_MOD, TN_I64}, [TN_ATOM_MIN] = {TN_OP_MIN, TN_I64},
+    [TN_ATOM_MAX] = {TN_OP_MAX, TN_I64},
+};
+static const step plain_div = {TN_OP_DIV, TN_U64}, plain_mod = {TN_OP_MOD, TN_U64};
+static const step advances[] = {
+    [1] = {TN_OP_LOAD, TN_I8},
+    [2] = {TN_OP_LOAD, TN_I16},
+    [4] = {TN_OP_LOAD, TN_I32},
+    [8] = {TN_OP_LOAD, TN_I64},
+};
+
+static LLVMValueRef compute(tn_emitter *e, const step *how, LLVMValueRef a, LLVMValueRef b) {
+    if (how->op == TN_OP_LOAD)
+        return LLVMBuildGEP2(e->b, tn_llvm_type(e, how->type, 1), a, &b, 1, "");
+    return tn_emit_operator(e, how->op, how->type, (LLVMValueRef[]){a, b});
+}
+
+static tn_placed take_step(tn_emitter *e, const step *how, tn_placed a, tn_placed b) {
+    tn_known *known = tn_frame_entry(e, how, a.value, b.value);
+    if (tn_frame_holds(e, known, 0))
+        return known->placed;
+    int level = a.level > b.level ? a.level : b.level;
+    const tn_scope *scope = e->frame->scope;
+    LLVMBasicBlockRef here = LLVMGetInsertBlock(e->b);
+    if (level < e->frame->loops.count) {
+        scope = e->frame->loops.items[level].scope;
+        LLVMPositionBuilderBefore(e->b, e->frame->loops.items[level].branch);
+    }
+    tn_frame_record(e, known, (tn_placed){compute(e, how, a.value, b.value), level}, scope);
+    LLVMPositionBuilderAtEnd(e->b, here);
+    return known->placed;
+}
+
+static tn_placed constant(tn_emitter *e, int64_t value) {
+    return (tn_placed){tn_llvm_i64(e, value), 0};
+}
+
+static tn_placed emit_index(tn_emitter *e, const tn_index *index);
+
+static tn_placed compute_atom(tn_emitter *e, const tn_atom *atom) {
+    if (atom->kind == TN_ATOM_VALUE)
+        return (tn_placed){tn_emit_node(e, atom->value), e->frame->loops.count};
+    const step *how = &atom_steps[atom->kind];
+    if (tn_divides_plainly(e->c, atom))
+        how = atom->kind == TN_ATOM_DIV ? &plain_div : &plain_mod;
+    tn_placed left = emit_index(e, atom->left);
+    return take_step(e, how, left, emit_index(e, atom->right));
+}
+
+static tn_placed emit_atom(tn_emitter *e, const tn_atom *atom) {
+    if (atom->kind == TN_ATOM_VAR)
+        return tn_frame_lookup(e, atom->var, atom->var->name);
+    tn_known *known = tn_frame_entry(e, atom, NULL, NULL);
+    if (!tn_frame_holds(e, known, atom->uses.buffers))
+        tn_frame_record(e, known, compute_atom(e, atom), e->frame->scope);
+    return known->placed;
+}
+
+/* For each level up to the current one, the sum of the index's terms that change there, if any. */
+static tn_placed *sums_by_level(tn_emitter *e, const tn_index *index) {
+    tn_placed *sums = TN_NEW(e->c, tn_placed, e->frame->loops.count + 1);
+    for (int i = 0; i < index->count; i++) {
+        tn_placed term = emit_atom(e, index->summands[i].atom);
+        if (index->summands[i].factor != 1)
+            term = take_step(e, &multiply, term, constant(e, index->summands[i].factor));
+        sums[term.level] =
+            sums[term.level].value ? take_step(e, &add, sums[term.level], term) : term;
+    }
+    return sums;
+}
+
+/* Adds the index to `total`, which may be empty, one level at a time. */
+static tn_placed accumulate(tn_emitter *e, const step *how, tn_placed total,
+                            const tn_index *index) {
+    const tn_placed *sums = sums_by_level(e, index);
+    for (int level = 0; level <= e->frame->loops.count; level++)
+        if (sums[level].value)
+            total = total.value ? take_step(e, how, total, sums[level]) : sums[level];
+    if (!total.value)
+        return constant(e, index->constant);
+    if (!index->constant)
+        return total;
+    /* An address's constant belongs in the instruction that uses it, not in a register. */
+    if (how != &add)
+        total.level = e->frame->loops.count;
+    return take_step(e, how, total, constant(e, index->constant));
+}
+
+static tn_placed emit_index(tn_emitter *e, const tn_index *index) {
+    return accumulate(e, &add, (tn_placed){0}, index);
+}
+
+LLVMValueRef tn_emit_index(tn_emitter *e, const tn_index *index) {
+    return emit_index(e, index).value;
+}
+
+LLVMValueRef tn_emit_address(tn_emitter *e, const tn_buffer *buffer, const tn_index *offset) {
+    tn_placed start = tn_frame_lookup(e, buffer, buffer->name);
+    return offset ? accumulate(e, &advances[tn_type_size(buffer->type)], start, offset).value
+                  : start.value;
+}
+
+static void note_overflow(tn_emitter *e, LLVMValueRef *overflows, LLVMValueRef test) {
+    if (test)
+        *overflows = *overflows ? tn_llvm_apply(e, LLVMOr, *overflows, test) : test;
+}
+
+static LLVMValueRef checked(tn_emitter *e, const char *intrinsic, LLVMValueRef a, LLVMValueRef b,
+                            LLVMValueRef *overflows) {
+    LLVMValueRef pair = tn_llvm_operation(e, intrinsic, TN_VALUES(a, b));
+    note_overflow(e, overflows, LLVMBuildExtractValue(e->b, pair, 1, ""));
+    return LLVMBuildExtractValue(e->b, pair, 0, "");
+}
+
+static LLVMValueRef index_overflows(tn_emitter *e, const tn_index *index);
+
+/* This and the next give null if nothing can overflow. */
+static LLVMValueRef atom_overflows(tn_emitter *e, const tn_atom *atom) {
+    if (atom->kind == TN_ATOM_VAR || atom->kind == TN_ATOM_VALUE)
+        return NULL;
+    tn_known *known = tn_frame_entry(e, atom, atom, NULL);
+    if (tn_frame_holds(e, known, atom->uses.buffers))
+        return known->placed.value;
+    LLVMValueRef overflows = index_overflows(e, atom->left);
+    note_overflow(e, &overflows, index_overflows(e, atom->right));
+    LLVMValueRef left = tn_emit_index(e, atom->left), right = tn_emit_index(e, atom->right);
+    if (atom->kind == TN_ATOM_MUL)
+        checked(e, "llvm.smul.with.overflow", left, right, &overflows);
+    if (atom->kind == TN_ATOM_DIV && !tn_divides_plainly(e->c, atom)) {
+        LLVMValueRef is_least = tn_llvm_compare_to(e, LLVMIntEQ, left, INT64_MIN);
+        note_overflow(
+            e, &overflows,
+            tn_llvm_apply(e, LLVMAnd, is_least, tn_llvm_compare_to(e, LLVMIntEQ, right, -1)));
+    }
+    tn_frame_record(e, known, (tn_placed){overflows, 0}, e->frame->scope);
+    return overflows;
+}
+
+static LLVMValueRef index_overflows(tn_emitter *e, const tn_index *index) {
+    LLVMValueRef overflows = NULL, sum = NULL;
+    for (int i = 0; i < index->count; i++) {
+        tn_summand summand = index->summands[i];
+        note_overflow(e, &overflows, atom_overflows(e, summand.atom));
+        LLVMValueRef term = emit_atom(e, summand.atom).value;
+        if (summand.factor != 1)
+            term = checked(e, "llvm.smul.with.overflow", term, tn_llvm_i64(e, summand.factor),
+                           &overflows);
+        sum = sum ? checked(e, "llvm.sadd.with.overflow", sum, term, &overflows) : term;
+    }
+    if (sum && index->constant)
+        checked(e, "llvm.sadd.with.overflow", sum, tn_llvm_i64(e, index->constant), &overflows);
+    return overflows;
+}
+
+LLVMValueRef tn_emit_fits(tn_emitter *e, const tn_index *index) {
+    LLVMValueRef overflows = index_overflows(e, index);
+    return overflows ? LLVMBuildNot(e->b, overflows, "")
+                     : LLVMConstAllOnes(tn_llvm_type(e, TN_BOOL, 1));
+}

@@ -1,0 +1,177 @@
+/* Calls of LLVM intrinsics. LLVM ends the process on one that it cannot select, and has no way to
+ * ask beforehand, so a user's instruction is first compiled alone in a child process. */
+#include "codegen/emitter.h"
+#include "codegen/machine.h"
+#include "codegen/sandbox.h"
+#include "ir/kernel.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* More types than any intrinsic's name has. */
+enum { MOST_OVERLOADS = 16, MOST_LANES = 4096 };
+
+typedef struct instruction {
+    tn_emitter *e;
+    const tn_node *node;
+    const char *name;
+    unsigned id;
+} instruction;
+
+static _Noreturn void refuse(const instruction *i, const char *reason) {
+    const tn_kernel *intrinsic = i->node->intrinsic;
+    tn_fail(i->e->c, intrinsic->where, "intrinsic '%s': '%s' %s", intrinsic->name, i->name, reason);
+}
+
+/* The type that a part of a name such as "v4i32" stands for, or null. */
+static LLVMTypeRef type_in_name(tn_emitter *e, const char *part) {
+    char *element = (char *)part;
+    long lanes = *part == 'v' ? strtol(part + 1, &element, 10) : 0;
+    size_t length = strcspn(element, ".");
+    for (tn_type type = TN_F16; lanes >= 0 && lanes <= MOST_LANES && type <= TN_I64; type++) {
+        if (strlen(tn_type_name(type)) != length || strncmp(tn_type_name(type), element, length))
+            continue;
+        LLVMTypeRef scalar = type == TN_F16    ? LLVMHalfTypeInContext(e->llvm)
+                             : type == TN_BF16 ? LLVMBFloatTypeInContext(e->llvm)
+                                               : tn_llvm_type(e, type, 1);
+        return lanes ? LLVMVectorType(scalar, (unsigned)lanes) : scalar;
+    }
+    return NULL;
+}
+
+static LLVMValueRef declare(const instruction *i) {
+    tn_emitter *e = i->e;
+    LLVMTypeRef overloads[MOST_OVERLOADS];
+    size_t count = 0, base_length = 0;
+    if (LLVMIntrinsicIsOverloaded(i->id)) {
+        LLVMIntrinsicGetName(i->id, &base_length);
+        for (const char *dot = i->name + base_length; *dot; dot += 1 + strcspn(dot + 1, ".")) {
+            LLVMTypeRef type = count < MOST_OVERLOADS ? type_in_name(e, dot + 1) : NULL;
+            if (!type)
+                refuse(i, "ends in something that is not a type of numbers");
+            overloads[count++] = type;
+        }
+        if (!count)
+            refuse(i, "is overloaded; end its name with the types, as in '.v4f32'");
+        /* LLVM reads as many as it needs. If the name has too few, the verifier says so. */
+        for (size_t rest = count; rest < MOST_OVERLOADS; rest++)
+            overloads[rest] = overloads[count - 1];
+    }
+    return LLVMGetIntrinsicDeclaration(e->module, i->id, overloads, count);
+}
+
+static LLVMValueRef immediate(const instruction *i, int position, LLVMTypeRef wanted) {
+    int64_t value = i->node->operands[position]->constant.integer;
+    int bits = tn_llvm_bits(wanted);
+    if (LLVMGetTypeKind(wanted) != LLVMIntegerTypeKind)
+        refuse(i, tn_format(i->e->c, "does not take an integer as operand %d", position + 1));
+    if (bits < 63 && (value < -((int64_t)1 << (bits - 1)) || value >= (int64_t)1 << bits))
+        refuse(i, tn_format(i->e->c, "takes %d bits as operand %d, and %lld does not fit", bits,
+                            position + 1, (long long)value));
+    return tn_llvm_integer(i->e, LLVMConstNull(wanted), value);
+}
+
+/* What fits in a scalar is repeated as one, which LLVM turns into a broadcast or a lane operand. */
+static LLVMValueRef repeat(tn_emitter *e, LLVMValueRef value, int times) {
+    int bits = tn_llvm_bits(LLVMTypeOf(value));
+    if (times > 1 && bits <= 64) {
+        LLVMTypeRef whole = LLVMIntTypeInContext(e->llvm, (unsigned)bits);
+        return tn_llvm_splat(e, LLVMBuildBitCast(e->b, value, whole, ""), times);
+    }
+    for (; times > 1; times /= 2)
+        value = tn_llvm_join(e, value, value);
+    return value;
+}
+
+static LLVMValueRef argument(const instruction *i, int position, LLVMValueRef value,
+                             LLVMTypeRef wanted) {
+    if (!i->node->intrinsic->implementation->operands.items[position].array)
+        return immediate(i, position, wanted);
+    int given = tn_llvm_bits(LLVMTypeOf(value)), bits = tn_llvm_bits(wanted), times = bits / given;
+    if (!times || bits % given || times & (times - 1))
+        refuse(i, tn_format(i->e->c,
+                            "takes %d bits of numbers as operand %d, which %d bits do not fill",
+                            bits, position + 1, given));
+    return LLVMBuildBitCast(i->e->b, repeat(i->e, value, times), wanted, "");
+}
+
+static LLVMValueRef call(const instruction *i, LLVMValueRef *operands) {
+    tn_emitter *e = i->e;
+    LLVMValueRef callee = declare(i);
+    int count = (int)LLVMCountParams(callee);
+    if (count != i->node->count)
+        refuse(i, tn_format(e->c, "takes %d operands, not %d", count, i->node->count));
+    LLVMValueRef *arguments = TN_NEW(e->c, LLVMValueRef, count);
+    for (int k = 0; k < count; k++)
+        arguments[k] = argument(i, k, operands[k], LLVMTypeOf(LLVMGetParam(callee, (unsigned)k)));
+    LLVMTypeRef wanted = tn_llvm_type(e, i->node->type, i->node->lanes);
+    int bits = tn_llvm_bits(LLVMGetReturnType(LLVMGlobalGetValueType(callee)));
+    if (bits != tn_llvm_bits(wanted))
+        refuse(i, tn_format(e->c, "gives %d bits of numbers, but the output has %d", bits,
+                            tn_llvm_bits(wanted)));
+    return LLVMBuildBitCast(e->b, tn_llvm_call(e, callee, arguments, count), wanted, "");
+}
+
+/* Runs in the child, which is free to spoil the emitter. */
+static void compile_alone(void *data) {
+    const instruction *i = data;
+    tn_emitter *e = i->e;
+    e->module = LLVMModuleCreateWithNameInContext("trial", e->llvm);
+    LLVMValueRef function =
+        tn_llvm_define(e, "trial", LLVMFunctionType(e->nothing, &e->pointer, 1, false));
+    LLVMValueRef memory = LLVMGetParam(function, 0);
+    LLVMValueRef *operands = TN_NEW(e->c, LLVMValueRef, i->node->count);
+    for (int k = 0; k < i->node->count; k++) {
+        const tn_node *operand = i->node->operands[k];
+        operands[k] = tn_llvm_load(e, tn_llvm_type(e, operand->type, operand->lanes),
+                                   tn_llvm_advance(e, memory, k), 1);
+    }
+    tn_llvm_store(e, call(i, operands), memory, 1);
+    LLVMBuildRetVoid(e->b);
+    tn_machine_compile(e->c, e->target->backend, e->module, TN_EMIT_OBJECT);
+}
+
+static bool is_built_in(const instruction *i) {
+    TN_EACH (known, i->e->target->instructions)
+        if (!strcmp(known->llvm, i->name))
+            return true;
+    return false;
+}
+
+static void vet(instruction *i) {
+    tn_context *c = i->e->c;
+    const tn_target *target = i->e->target;
+    const tn_kernel *intrinsic = i->node->intrinsic;
+    if (!i->id)
+        refuse(i, tn_format(c, "is not an intrinsic of LLVM %s", tn_llvm_version(c)));
+    for (int b = 0; b < TN_BACKEND_COUNT; b++) {
+        const char *prefix = tn_backends[b]->intrinsic_prefix;
+        if (tn_backends[b] != target->backend && !strncmp(i->name, prefix, strlen(prefix)))
+            refuse(i, tn_format(c, "is for %s, but the target is '%s'", tn_backends[b]->name,
+                                target->name));
+    }
+    TN_EACH (feature, intrinsic->implementation->features)
+        if (!tn_target_has(target, feature))
+            refuse(i, tn_format(c, "requires '%s', which the target '%s' lacks", feature,
+                                target->name));
+    const char *failure = is_built_in(i) ? NULL : tn_sandbox_run(c, compile_alone, i);
+    if (failure && !strncmp(failure, "intrinsic ", strlen("intrinsic ")))
+        tn_fail(c, intrinsic->where, "%s", failure);
+    if (failure)
+        refuse(i,
+               tn_format(c,
+                         "cannot be compiled for the target '%s': %s\n"
+                         "  hint: check the operands, and that the target has the feature it needs",
+                         target->name, failure));
+}
+
+LLVMValueRef tn_emit_instruction(tn_emitter *e, const tn_node *node, LLVMValueRef *operands) {
+    const char *name = node->intrinsic->implementation->instruction;
+    instruction i = {e, node, name, LLVMLookupIntrinsicID(name, strlen(name))};
+    const void *key[] = {node->intrinsic, e->target};
+    bool is_new = false;
+    tn_intern(e->c, &e->instructions, key, sizeof key, sizeof key, &is_new);
+    if (is_new)
+        vet(&i);
+    return call(&i, operands);
+}

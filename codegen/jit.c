@@ -1,0 +1,334 @@
+/* Loads objects into this process through one ORC session. Each image has a library to itself, so
+ * names never clash, and one mapping, so that its code can always reach its data. */
+#include "codegen/machine.h"
+#include "codegen/object.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <llvm-c/LLJIT.h>
+#include <llvm-c/OrcEE.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <tenon/runtime.h>
+#include <unistd.h>
+
+/* ORC cannot destroy a library through its C API, so an emptied one waits to be used again. */
+typedef struct library {
+    LLVMOrcJITDylibRef orc;
+    struct library *next_spare;
+} library;
+
+typedef enum region_kind { CODE, CONSTANTS, VARIABLES, REGION_COUNT } region_kind;
+
+struct tn_image {
+    library *library;
+    uint8_t *mapping, *text;
+    size_t region_bytes, used[REGION_COUNT];
+    int function_count;
+    tn_object_function functions[]; /* the exported ones, followed by their names */
+};
+
+static struct {
+    pthread_mutex_t lock;
+    LLVMOrcLLJITRef jit;
+    LLVMOrcExecutionSessionRef orc;
+    library *spare;
+    unsigned library_count;
+    tn_image *loading;
+    char complaint[512];
+} session = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static uint8_t *place(region_kind kind, uintptr_t size, unsigned alignment) {
+    tn_image *image = session.loading;
+    size_t start =
+        alignment ? (image->used[kind] + alignment - 1) / alignment * alignment : image->used[kind];
+    if (start + size > image->region_bytes)
+        return NULL;
+    image->used[kind] = start + size;
+    return image->mapping + kind * image->region_bytes + start;
+}
+
+static uint8_t *place_code(void *unused, uintptr_t size, unsigned alignment, unsigned id,
+                           const char *name) {
+    (void)unused, (void)id, (void)name;
+    return session.loading->text = place(CODE, size, alignment);
+}
+
+static uint8_t *place_data(void *unused, uintptr_t size, unsigned alignment, unsigned id,
+                           const char *name, LLVMBool is_constant) {
+    (void)unused, (void)id, (void)name;
+    return place(is_constant ? CONSTANTS : VARIABLES, size, alignment);
+}
+
+static LLVMBool protect(void *unused, char **message) {
+    (void)unused;
+    tn_image *image = session.loading;
+    char *code = (char *)image->mapping;
+    __builtin___clear_cache(code, code + image->used[CODE]);
+    if (!mprotect(code, image->region_bytes, PROT_READ | PROT_EXEC) &&
+        !mprotect(code + image->region_bytes, image->region_bytes, PROT_READ))
+        return false;
+    *message = strdup("the system does not let this process make memory executable");
+    return true;
+}
+
+static void *no_context(void *unused) {
+    return unused;
+}
+
+static void do_nothing(void *unused) {
+    (void)unused;
+}
+
+static LLVMOrcObjectLayerRef create_linker(void *unused, LLVMOrcExecutionSessionRef orc,
+                                           const char *triple) {
+    (void)triple;
+    LLVMOrcObjectLayerRef linker =
+        LLVMOrcCreateRTDyldObjectLinkingLayerWithMCJITMemoryManagerLikeCallbacks(
+            orc, unused, no_context, do_nothing, place_code, place_data, protect, do_nothing);
+    LLVMOrcRTDyldObjectLinkingLayerRegisterJITEventListener(linker,
+                                                            LLVMCreateGDBRegistrationListener());
+    return linker;
+}
+
+static void note_complaint(void *unused, LLVMErrorRef error) {
+    (void)unused;
+    char *message = LLVMGetErrorMessage(error);
+    if (!*session.complaint)
+        snprintf(session.complaint, sizeof session.complaint, "%s", message);
+    LLVMDisposeErrorMessage(message);
+}
+
+static void start_session(tn_context *c) {
+    LLVMOrcLLJITBuilderRef builder = LLVMOrcCreateLLJITBuilder();
+    LLVMOrcLLJITBuilderSetObjectLinkingLayerCreator(builder, create_linker, NULL);
+    tn_machine_check(c, "cannot start the JIT", LLVMOrcCreateLLJIT(&session.jit, builder));
+    session.orc = LLVMOrcLLJITGetExecutionSession(session.jit);
+    LLVMOrcExecutionSessionSetErrorReporter(session.orc, note_complaint, NULL);
+}
+
+static library *take_library(tn_context *c) {
+    library *taken = session.spare;
+    if (taken) {
+        session.spare = taken->next_spare;
+        return taken;
+    }
+    const char *name = tn_format(c, "image %u", session.library_count++);
+    if (!(taken = malloc(sizeof *taken)))
+        tn_fail(c, TN_NOWHERE, "out of memory");
+    taken->orc = LLVMOrcExecutionSessionCreateBareJITDylib(session.orc, name);
+    return taken;
+}
+
+/* Linked here, so they resolve even if the process does not export them. */
+#define LINK(function) {#function, (tn_function_pointer)(function)}
+#define LINK_BOTH(function) LINK(function), LINK(function##f)
+static const tn_link own_links[] = {
+    LINK(tn_thread_count),
+    LINK(tn_parallel_for),
+    LINK(tn_scratch_acquire),
+    LINK(tn_scratch_release),
+    LINK(aligned_alloc),
+    LINK(free),
+    LINK(memcpy),
+    LINK_BOTH(exp),
+    LINK_BOTH(log),
+    LINK_BOTH(tanh),
+    LINK_BOTH(erf),
+    LINK_BOTH(sin),
+    LINK_BOTH(cos),
+    LINK_BOTH(pow),
+    LINK_BOTH(fmod),
+};
+
+static uintptr_t linked(const char *symbol, const tn_link *links, int count) {
+    for (int i = 0; i < count; i++)
+        if (links[i].address && links[i].symbol && !strcmp(links[i].symbol, symbol))
+            return (uintptr_t)links[i].address;
+    return 0;
+}
+
+typedef struct loading {
+    tn_context *c;
+    tn_image *image;
+    tn_bytes bytes;
+    const tn_link *links;
+    int link_count;
+    tn_object object;
+    uintptr_t *addresses; /* of the object's imports */
+} loading;
+
+static uintptr_t resolve(const loading *job, const char *symbol) {
+    uintptr_t address = linked(symbol, job->links, job->link_count);
+    address = address ? address : linked(symbol, own_links, TN_COUNT(own_links));
+    address = address ? address : (uintptr_t)dlsym(RTLD_DEFAULT, symbol);
+    if (!address && strcmp(symbol, "_GLOBAL_OFFSET_TABLE_"))
+        tn_fail(job->c, TN_NOWHERE,
+                "unresolved symbol '%s'\n  hint: give its address, or link the library that has it",
+                symbol);
+    return address;
+}
+
+static void define_imports(const loading *job) {
+    size_t count = (size_t)job->object.imports.count;
+    LLVMOrcCSymbolMapPair *pairs = TN_NEW(job->c, LLVMOrcCSymbolMapPair, count);
+    for (size_t i = 0; i < count; i++)
+        pairs[i] = (LLVMOrcCSymbolMapPair){
+            LLVMOrcExecutionSessionIntern(session.orc, job->object.imports.items[i]),
+            {job->addresses[i], {LLVMJITSymbolGenericFlagsExported, 0}}};
+    LLVMOrcMaterializationUnitRef imports = LLVMOrcAbsoluteSymbols(pairs, count);
+    LLVMErrorRef error = LLVMOrcJITDylibDefine(job->image->library->orc, imports);
+    if (error)
+        LLVMOrcDisposeMaterializationUnit(imports);
+    tn_machine_check(job->c, "cannot load the compiled code", error);
+}
+
+static void note_lookup(LLVMErrorRef error, LLVMOrcCSymbolMapPairs found, size_t count,
+                        void *unused) {
+    (void)found, (void)count;
+    if (error)
+        note_complaint(unused, error);
+}
+
+/* ORC links an object, on this thread, when one of its symbols is first looked up. */
+static void link_now(const loading *job) {
+    LLVMOrcCJITDylibSearchOrderElement where = {job->image->library->orc,
+                                                LLVMOrcJITDylibLookupFlagsMatchAllSymbols};
+    LLVMOrcCLookupSetElement what = {
+        LLVMOrcExecutionSessionIntern(session.orc, job->image->functions[0].name),
+        LLVMOrcSymbolLookupFlagsRequiredSymbol};
+    session.loading = job->image;
+    *session.complaint = 0;
+    LLVMOrcExecutionSessionLookup(session.orc, LLVMOrcLookupKindStatic, &where, 1, &what, 1,
+                                  note_lookup, NULL);
+    session.loading = NULL;
+    LLVMOrcReleaseSymbolStringPoolEntry(what.Name);
+    if (*session.complaint || !job->image->text)
+        tn_fail(job->c, TN_NOWHERE, "cannot load the compiled code: %s", session.complaint);
+}
+
+static void add_to_session(void *data) {
+    loading *job = data;
+    if (!session.jit)
+        start_session(job->c);
+    job->image->library = take_library(job->c);
+    if (job->object.imports.count)
+        define_imports(job);
+    LLVMMemoryBufferRef copy =
+        LLVMCreateMemoryBufferWithMemoryRangeCopy(job->bytes.data, job->bytes.size, "kernel");
+    tn_machine_check(job->c, "cannot load the compiled code",
+                     LLVMOrcLLJITAddObjectFile(session.jit, job->image->library->orc, copy));
+    link_now(job);
+}
+
+static void add_under_lock(void *data) {
+    loading *job = data;
+    pthread_mutex_lock(&session.lock);
+    bool succeeded = tn_try(job->c, add_to_session, job);
+    pthread_mutex_unlock(&session.lock);
+    if (!succeeded)
+        tn_rethrow(job->c);
+}
+
+/* perf reads this file to name code that is in no library. It is written only on request. */
+static void tell_perf(const loading *job) {
+    const char *wanted = secure_getenv("TENON_PERF_MAP");
+    if (!wanted || !*wanted || !strcmp(wanted, "0"))
+        return;
+    int file = open(tn_format(job->c, "/tmp/perf-%d.map", getpid()),
+                    O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (file < 0)
+        return;
+    TN_EACH (function, job->object.functions)
+        dprintf(file, "%zx %zx %s\n", (size_t)(job->image->text + function.offset),
+                (size_t)function.size, function.name);
+    close(file);
+}
+
+static tn_image *new_image(tn_context *c, tn_object object) {
+    size_t count = 0, bytes = sizeof(tn_image);
+    TN_EACH (function, object.functions)
+        if (function.is_exported) {
+            count++;
+            bytes += sizeof function + strlen(function.name) + 1;
+        }
+    if (!count)
+        tn_fail(c, TN_NOWHERE, "cannot load the compiled code: it has no function");
+    tn_image *image = calloc(1, bytes);
+    if (!image)
+        tn_fail(c, TN_NOWHERE, "out of memory");
+    char *names = (char *)(image->functions + count);
+    TN_EACH (function, object.functions)
+        if (function.is_exported) {
+            image->functions[image->function_count++] =
+                (tn_object_function){names, function.offset, function.size, true};
+            names = stpcpy(names, function.name) + 1;
+        }
+    return image;
+}
+
+static void load(void *data) {
+    loading *job = data;
+    job->addresses = TN_NEW(job->c, uintptr_t, job->object.imports.count);
+    for (int i = 0; i < job->object.imports.count; i++)
+        job->addresses[i] = resolve(job, job->object.imports.items[i]);
+    /* Twice the object leaves room for padding and for a stub at each relocation. Pages that stay
+     * untouched cost nothing. */
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), bytes = (2 * job->bytes.size / page + 2) * page;
+    void *mapping = mmap(NULL, REGION_COUNT * bytes, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED)
+        tn_fail(job->c, TN_NOWHERE, "out of memory");
+    job->image->mapping = mapping;
+    job->image->region_bytes = bytes;
+    tn_machine_run(job->c, add_under_lock, job);
+    tell_perf(job);
+}
+
+tn_image *tn_image_load(tn_context *c, tn_bytes object, const tn_link *links, int link_count) {
+    loading job = {.c = c,
+                   .bytes = object,
+                   .links = links,
+                   .link_count = link_count,
+                   .object = tn_object_read(c, object)};
+    job.image = new_image(c, job.object);
+    if (!tn_try(c, load, &job)) {
+        tn_image_free(job.image);
+        tn_rethrow(c);
+    }
+    return job.image;
+}
+
+tn_function_pointer tn_image_find(tn_context *c, tn_image *image, const char *symbol) {
+    for (int i = 0; i < image->function_count; i++)
+        if (!strcmp(image->functions[i].name, symbol))
+            return (tn_function_pointer)(image->text + image->functions[i].offset);
+    tn_fail(c, TN_NOWHERE, "the compiled code has no function '%s'", symbol);
+}
+
+static void return_library(void *data) {
+    library *emptied = data;
+    pthread_mutex_lock(&session.lock);
+    LLVMErrorRef error = LLVMOrcJITDylibClear(emptied->orc);
+    if (error)
+        LLVMConsumeError(error);
+    LLVMOrcSymbolStringPoolClearDeadEntries(
+        LLVMOrcExecutionSessionGetSymbolStringPool(session.orc));
+    emptied->next_spare = session.spare;
+    session.spare = emptied;
+    pthread_mutex_unlock(&session.lock);
+}
+
+void tn_image_free(tn_image *image) {
+    if (!image)
+        return;
+    if (image->library)
+        tn_machine_run(&(tn_context){0}, return_library, image->library);
+    if (image->mapping)
+        munmap(image->mapping, REGION_COUNT * image->region_bytes);
+    free(image);
+}

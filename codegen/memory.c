@@ -1,0 +1,274 @@
+/* Loads and stores. None touches a byte whose lane is masked off, and none assumes more than its
+ * element's alignment. LLVM's own expansion of a masked access is long, so where the target has no
+ * instruction for it, it becomes whole pieces or else a copy through the stack. */
+#include "codegen/emitter.h"
+#include "codegen/version.h"
+
+enum { MOST_MASK_BITS = 64, STREAMED_PIECE_BYTES = 16 };
+
+typedef struct access {
+    LLVMValueRef address;
+    tn_type type;
+    tn_mask mask;
+} access;
+
+static int lane_bytes(access a) {
+    return tn_type_size(a.type);
+}
+
+static int total_bytes(access a) {
+    return lane_bytes(a) * a.mask.lanes;
+}
+
+static access half_of(tn_emitter *e, access a, bool is_high) {
+    a.mask = tn_mask_half(e, a.mask, is_high);
+    a.address = tn_llvm_advance(e, a.address, is_high ? total_bytes(a) : 0);
+    return a;
+}
+
+/* What a load reads in place of memory that it must not touch. */
+static LLVMValueRef zeros(tn_emitter *e, int bytes) {
+    const char *name = tn_format(e->c, "zeros.%d.data", bytes);
+    LLVMValueRef global = LLVMGetNamedGlobal(e->module, name);
+    if (global)
+        return global;
+    LLVMTypeRef type = LLVMArrayType2(e->i8, (uint64_t)bytes);
+    global = LLVMAddGlobal(e->module, type, name);
+    LLVMSetInitializer(global, LLVMConstNull(type));
+    LLVMSetGlobalConstant(global, true);
+    LLVMSetLinkage(global, LLVMPrivateLinkage);
+    LLVMSetAlignment(global, bytes < TN_BUFFER_ALIGNMENT ? (unsigned)bytes : TN_BUFFER_ALIGNMENT);
+    return global;
+}
+
+/* void copy(to, from, bits) moves the lanes whose bits are set. It keeps every register, so a loop
+ * that might call it spills nothing. */
+static LLVMValueRef define_lane_copier(tn_emitter *e, const char *name, int bytes) {
+    LLVMTypeRef lane = LLVMIntTypeInContext(e->llvm, 8 * (unsigned)bytes);
+    LLVMValueRef copier = tn_llvm_define(
+        e, name, LLVMFunctionType(e->nothing, TN_TYPES(e->pointer, e->pointer, e->i64), 0));
+    LLVMSetFunctionCallConv(copier, LLVMPreserveAllCallConv);
+    LLVMValueRef all = LLVMGetParam(copier, 2);
+    tn_fork any = tn_llvm_if(e, tn_llvm_compare_to(e, LLVMIntNE, all, 0));
+    LLVMBasicBlockRef loop = LLVMGetInsertBlock(e->b);
+    LLVMValueRef bits = LLVMBuildPhi(e->b, e->i64, "bits");
+    LLVMValueRef at = tn_llvm_operation(
+        e, "llvm.cttz", TN_VALUES(bits, LLVMConstAllOnes(tn_llvm_type(e, TN_BOOL, 1))));
+    LLVMValueRef from = LLVMBuildGEP2(e->b, lane, LLVMGetParam(copier, 1), &at, 1, "");
+    LLVMValueRef to = LLVMBuildGEP2(e->b, lane, LLVMGetParam(copier, 0), &at, 1, "");
+    tn_llvm_store(e, tn_llvm_load(e, lane, from, bytes), to, bytes);
+    LLVMValueRef rest = tn_llvm_apply(e, LLVMAnd, bits, tn_llvm_apply_to(e, LLVMSub, bits, 1));
+    LLVMAddIncoming(bits, (LLVMValueRef[]){all, rest}, (LLVMBasicBlockRef[]){any.other, loop}, 2);
+    LLVMBuildCondBr(e->b, tn_llvm_compare_to(e, LLVMIntNE, rest, 0), loop, any.join);
+    tn_llvm_end_if(e, any);
+    LLVMBuildRetVoid(e->b);
+    return copier;
+}
+
+static void copy_lanes(tn_emitter *e, access a, LLVMValueRef to, LLVMValueRef from) {
+    struct copier {
+        const tn_target *target;
+        int64_t bytes;
+        LLVMValueRef function;
+    } blank = {e->target, lane_bytes(a), NULL};
+    bool is_new = false;
+    struct copier *copier = tn_intern(e->c, &e->copiers, &blank, offsetof(struct copier, function),
+                                      sizeof blank, &is_new);
+    if (is_new) {
+        LLVMBasicBlockRef here = LLVMGetInsertBlock(e->b);
+        copier->function =
+            define_lane_copier(e, tn_format(e->c, "copy_lanes_%d", lane_bytes(a)), lane_bytes(a));
+        LLVMPositionBuilderAtEnd(e->b, here);
+    }
+    LLVMValueRef call =
+        tn_llvm_call(e, copier->function, TN_VALUES(to, from, tn_mask_bits(e, a.mask)));
+    LLVMSetInstructionCallConv(call, LLVMPreserveAllCallConv);
+}
+
+static LLVMValueRef staging(tn_emitter *e) {
+    if (!e->frame->staging)
+        e->frame->staging = tn_llvm_local(e, LLVMArrayType2(e->i64, MOST_MASK_BITS), "staging");
+    return e->frame->staging;
+}
+
+static bool has_instruction(tn_emitter *e, access a) {
+    return e->can.least_masked_bytes && lane_bytes(a) >= e->can.least_masked_bytes &&
+           a.mask.lanes > 1;
+}
+
+/* Whether a count of lanes that is known now is better moved in pieces than under a mask. */
+static bool prefers_pieces(tn_emitter *e, access a, int count, bool is_store) {
+    if (count < 0)
+        return false;
+    return !(count & (count - 1)) || !has_instruction(e, a) || (is_store && !e->target->has_masks);
+}
+
+static LLVMValueRef load(tn_emitter *e, access a);
+
+static LLVMValueRef load_halves(tn_emitter *e, access a) {
+    LLVMValueRef low = load(e, half_of(e, a, false));
+    return tn_llvm_join(e, low, load(e, half_of(e, a, true)));
+}
+
+static LLVMValueRef load(tn_emitter *e, access a) {
+    LLVMTypeRef type = tn_llvm_type(e, a.type, a.mask.lanes);
+    int count = tn_mask_known_count(a.mask);
+    if (!count)
+        return LLVMConstNull(type);
+    if (count > 0 && a.mask.scalar) {
+        a.address = tn_llvm_select(e, a.mask.scalar, a.address, zeros(e, total_bytes(a)));
+        a.mask.scalar = NULL;
+    }
+    if (count == a.mask.lanes)
+        return tn_llvm_load(e, type, a.address, lane_bytes(a));
+    if (prefers_pieces(e, a, count, false) || a.mask.lanes > MOST_MASK_BITS)
+        return load_halves(e, a);
+    if (has_instruction(e, a))
+        return tn_llvm_masked_load(e, type, a.address, tn_mask_tests(e, a.mask, lane_bytes(a)));
+    tn_fork partial = tn_llvm_if_rarely(e, tn_mask_is_partial(e, a.mask));
+    tn_llvm_store(e, LLVMConstNull(type), staging(e), lane_bytes(a));
+    copy_lanes(e, a, staging(e), a.address);
+    return tn_llvm_load(e, type, tn_llvm_end_if_with(e, partial, staging(e), a.address),
+                        lane_bytes(a));
+}
+
+static access access_to(tn_emitter *e, const tn_buffer *buffer, const tn_index *offset,
+                        const tn_node *mask, int lanes) {
+    LLVMValueRef address =
+        tn_emit_address(e, buffer, buffer->storage == TN_STORAGE_REGISTER ? NULL : offset);
+    return (access){address, buffer->type, tn_emit_mask(e, mask, lanes)};
+}
+
+static LLVMValueRef blend(tn_emitter *e, access a, LLVMValueRef on, LLVMValueRef off) {
+    if (tn_mask_known_count(a.mask) != a.mask.lanes)
+        return tn_llvm_select(e, tn_mask_tests(e, a.mask, lane_bytes(a)), on, off);
+    return a.mask.scalar ? tn_llvm_select(e, a.mask.scalar, on, off) : on;
+}
+
+static LLVMValueRef read_register(tn_emitter *e, access a) {
+    LLVMTypeRef type = tn_llvm_type(e, a.type, a.mask.lanes);
+    TN_ASSERT(e->c, type == LLVMGetAllocatedType(a.address));
+    return LLVMBuildLoad2(e->b, type, a.address, "");
+}
+
+LLVMValueRef tn_emit_load(tn_emitter *e, const tn_node *node) {
+    access a = access_to(e, node->buffer, node->index, node->operands[0], node->lanes);
+    if (node->buffer->storage != TN_STORAGE_REGISTER)
+        return load(e, a);
+    LLVMValueRef value = read_register(e, a);
+    return blend(e, a, value, LLVMConstNull(LLVMTypeOf(value)));
+}
+
+LLVMValueRef tn_emit_gather(tn_emitter *e, const tn_node *node) {
+    int lanes = node->lanes;
+    access a = access_to(e, node->buffer, node->index, node->operands[0], lanes);
+    LLVMValueRef offsets = tn_emit_node(e, node->operands[1]);
+    LLVMTypeRef element = tn_llvm_type(e, a.type, 1);
+    if (e->can.gathers && lane_bytes(a) >= 4 && lanes >= 8)
+        return tn_llvm_masked_gather(e, tn_llvm_type(e, a.type, lanes),
+                                     LLVMBuildGEP2(e->b, element, a.address, &offsets, 1, ""),
+                                     tn_mask_tests(e, a.mask, lane_bytes(a)));
+    LLVMValueRef *elements = TN_NEW(e->c, LLVMValueRef, lanes);
+    for (int i = 0; i < lanes; i++) {
+        LLVMValueRef offset = tn_llvm_lane(e, offsets, i);
+        elements[i] = load(e, (access){LLVMBuildGEP2(e->b, element, a.address, &offset, 1, ""),
+                                       a.type, tn_mask_lane(e, a.mask, i)});
+    }
+    return tn_llvm_from_lanes(e, elements, lanes);
+}
+
+static void stream_pieces(tn_emitter *e, access a, LLVMValueRef value, int piece_bytes) {
+    static const char kind[] = "nontemporal";
+    LLVMMetadataRef one = LLVMValueAsMetadata(tn_llvm_i32(e, 1));
+    int lanes = piece_bytes / lane_bytes(a);
+    for (int first = 0; first < a.mask.lanes; first += lanes) {
+        LLVMValueRef address = tn_llvm_advance(e, a.address, (int64_t)first * lane_bytes(a));
+        LLVMValueRef store = tn_llvm_store(e, tn_llvm_slice(e, value, first, lanes), address,
+                                           e->can.streams_unaligned ? lane_bytes(a) : piece_bytes);
+        LLVMSetMetadata(store, LLVMGetMDKindIDInContext(e->llvm, kind, sizeof kind - 1),
+                        LLVMMetadataAsValue(e->llvm, LLVMMDNodeInContext2(e->llvm, &one, 1)));
+    }
+}
+
+/* Streams in pieces of `bytes`, or of the least size, if the address allows. */
+static void stream_if_aligned(tn_emitter *e, access a, LLVMValueRef value, int bytes) {
+    LLVMValueRef excess =
+        tn_llvm_apply_to(e, LLVMAnd, LLVMBuildPtrToInt(e->b, a.address, e->i64, ""), bytes - 1);
+    tn_fork fork = tn_llvm_if(e, tn_llvm_compare_to(e, LLVMIntEQ, excess, 0));
+    stream_pieces(e, a, value, bytes);
+    fork = tn_llvm_else(e, fork);
+    if (bytes > STREAMED_PIECE_BYTES)
+        stream_if_aligned(e, a, value, STREAMED_PIECE_BYTES);
+    else
+        tn_llvm_store(e, value, a.address, lane_bytes(a));
+    tn_llvm_end_if(e, fork);
+}
+
+static void store_whole(tn_emitter *e, access a, LLVMValueRef value, tn_streaming streaming) {
+    int bytes = total_bytes(a);
+    if (streaming == TN_CACHED || bytes < STREAMED_PIECE_BYTES) {
+        tn_llvm_store(e, value, a.address, lane_bytes(a));
+        return;
+    }
+    e->frame->streams = true;
+    if (streaming == TN_STREAMED_ALIGNED || e->can.streams_unaligned)
+        stream_pieces(e, a, value, bytes);
+    else
+        stream_if_aligned(e, a, value,
+                          bytes < e->target->vector_bytes ? bytes : e->target->vector_bytes);
+}
+
+static void store(tn_emitter *e, access a, LLVMValueRef value, tn_streaming streaming) {
+    int count = tn_mask_known_count(a.mask), half = a.mask.lanes / 2;
+    if (!count)
+        return;
+    if (count > 0 && a.mask.scalar) {
+        tn_fork fork = tn_llvm_if(e, a.mask.scalar);
+        a.mask.scalar = NULL;
+        store(e, a, value, streaming);
+        tn_llvm_end_if(e, fork);
+    } else if (count == a.mask.lanes) {
+        store_whole(e, a, value, streaming);
+    } else if (prefers_pieces(e, a, count, true) || a.mask.lanes > MOST_MASK_BITS) {
+        store(e, half_of(e, a, false), tn_llvm_slice(e, value, 0, half), TN_CACHED);
+        store(e, half_of(e, a, true), tn_llvm_slice(e, value, half, half), TN_CACHED);
+    } else if (has_instruction(e, a) && e->target->has_masks && streaming == TN_CACHED) {
+        tn_llvm_masked_store(e, value, a.address, tn_mask_tests(e, a.mask, lane_bytes(a)));
+    } else {
+        /* Without mask registers, a masked store is slow enough on some CPUs to be worth avoiding.
+         */
+        tn_fork fork = tn_llvm_if_rarely(e, tn_mask_is_partial(e, a.mask));
+        if (has_instruction(e, a)) {
+            tn_llvm_masked_store(e, value, a.address, tn_mask_tests(e, a.mask, lane_bytes(a)));
+        } else {
+            tn_llvm_store(e, value, staging(e), lane_bytes(a));
+            copy_lanes(e, a, a.address, staging(e));
+        }
+        fork = tn_llvm_else(e, fork);
+        store_whole(e, a, value, streaming);
+        tn_llvm_end_if(e, fork);
+    }
+}
+
+void tn_emit_store(tn_emitter *e, const tn_statement *s) {
+    LLVMValueRef value = tn_emit_node(e, s->store.value);
+    access a = access_to(e, s->store.buffer, s->store.offset, s->store.mask, s->store.value->lanes);
+    if (s->store.buffer->storage == TN_STORAGE_REGISTER)
+        LLVMBuildStore(e->b, blend(e, a, value, read_register(e, a)), a.address);
+    else
+        store(e, a, value, s->store.streaming);
+    tn_frame_clobber(e, s->store.buffer);
+}
+
+void tn_emit_prefetch(tn_emitter *e, const tn_statement *s) {
+    enum { FOR_READING = 0, INTO_EVERY_CACHE = 3, DATA = 1 };
+    LLVMValueRef address = tn_emit_address(e, s->store.buffer, s->store.offset);
+    tn_llvm_operation(e, "llvm.prefetch",
+                      TN_VALUES(address, tn_llvm_i32(e, FOR_READING),
+                                tn_llvm_i32(e, INTO_EVERY_CACHE), tn_llvm_i32(e, DATA)));
+}
+
+void tn_emit_fence(tn_emitter *e) {
+    if (e->target->backend->emit_fence)
+        e->target->backend->emit_fence(e);
+}

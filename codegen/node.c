@@ -1,0 +1,65 @@
+/* Expressions. Nodes form a DAG, and each is computed once while its value stays good. */
+#include "codegen/emitter.h"
+
+static LLVMValueRef emit_constant(tn_emitter *e, const tn_node *node) {
+    LLVMValueRef scalar = LLVMConstNull(tn_llvm_type(e, node->type, 1));
+    if (tn_type_is_storage(node->type)) {
+        LLVMTypeRef narrow = node->type == TN_F16 ? LLVMHalfTypeInContext(e->llvm)
+                                                  : LLVMBFloatTypeInContext(e->llvm);
+        scalar = LLVMConstBitCast(LLVMConstReal(narrow, node->constant.real), LLVMTypeOf(scalar));
+    } else if (tn_type_is_float(node->type))
+        scalar = tn_llvm_real(e, scalar, node->constant.real);
+    else
+        scalar = tn_llvm_integer(e, scalar, node->constant.integer);
+    return tn_llvm_splat(e, scalar, node->lanes);
+}
+
+static LLVMValueRef emit_on_operands(tn_emitter *e, const tn_node *node, LLVMValueRef *operands) {
+    tn_type given = node->operands[node->count - 1]->type;
+    switch (node->op) {
+    case TN_OP_CAST: return tn_emit_cast(e, operands[0], given, node->type);
+    case TN_OP_SATURATE: return tn_emit_saturate(e, operands[0], given, node->type);
+    case TN_OP_BITCAST:
+        return LLVMBuildBitCast(e->b, operands[0], tn_llvm_type(e, node->type, node->lanes), "");
+    case TN_OP_LANES:
+        return node->count == 1 ? tn_llvm_splat(e, operands[0], node->lanes)
+                                : tn_llvm_from_lanes(e, operands, node->lanes);
+    case TN_OP_SHUFFLE:
+        return tn_llvm_shuffle(e, operands[0], operands[node->count - 1], node->picks, node->lanes);
+    case TN_OP_INSTRUCTION: return tn_emit_instruction(e, node, operands);
+    default: return tn_emit_operator(e, node->op, given, operands);
+    }
+}
+
+static LLVMValueRef compute(tn_emitter *e, const tn_node *node) {
+    switch (node->op) {
+    case TN_OP_CONSTANT: return emit_constant(e, node);
+    case TN_OP_SYMBOL: return tn_frame_lookup(e, node->var, node->var->name).value;
+    case TN_OP_INDEX: return tn_emit_index(e, node->index);
+    case TN_OP_HOLDS: return tn_llvm_compare_to(e, LLVMIntSGE, tn_emit_index(e, node->index), 0);
+    case TN_OP_FITS: return tn_emit_fits(e, node->index);
+    case TN_OP_FIRST: return tn_mask_tests(e, tn_emit_mask(e, node, node->lanes), 4);
+    case TN_OP_LOAD: return tn_emit_load(e, node);
+    case TN_OP_GATHER: return tn_emit_gather(e, node);
+    default: break;
+    }
+    TN_ASSERT(e->c, node->count > 0);
+    LLVMValueRef *operands = TN_NEW(e->c, LLVMValueRef, node->count);
+    for (int i = 0; i < node->count; i++)
+        operands[i] = tn_emit_node(e, node->operands[i]);
+    return emit_on_operands(e, node, operands);
+}
+
+/* Without mask registers, LLVM packs and unpacks a vector of tests that crosses blocks. */
+static bool is_dear_to_carry(tn_emitter *e, const tn_node *node, LLVMValueRef value) {
+    return node->type == TN_BOOL && node->lanes > 1 && !e->target->has_masks &&
+           LLVMIsAInstruction(value) && LLVMGetInstructionParent(value) != LLVMGetInsertBlock(e->b);
+}
+
+LLVMValueRef tn_emit_node(tn_emitter *e, const tn_node *node) {
+    tn_known *known = tn_frame_entry(e, node, NULL, NULL);
+    if (!tn_frame_holds(e, known, node->uses.buffers) ||
+        is_dear_to_carry(e, node, known->placed.value))
+        tn_frame_record(e, known, (tn_placed){compute(e, node), 0}, e->frame->scope);
+    return known->placed.value;
+}

@@ -1,0 +1,201 @@
+/* Control flow and allocation. */
+#include "codegen/emitter.h"
+
+static void emit_scoped(tn_emitter *e, const tn_statement *statement) {
+    tn_frame_open(e);
+    tn_emit_statement(e, statement);
+    tn_frame_close(e);
+}
+
+void tn_emit_iterations(tn_emitter *e, const tn_statement *loop, LLVMValueRef begin,
+                        LLVMValueRef end) {
+    tn_frame *frame = e->frame;
+    const tn_var *var = loop->loop.var;
+    LLVMBasicBlockRef before = LLVMGetInsertBlock(e->b);
+    LLVMBasicBlockRef body = tn_llvm_block(e, tn_format(e->c, "for.%s", var->name));
+    tn_frame_open(e);
+    TN_PUSH(e->c, frame->loops, (tn_preheader){LLVMBuildBr(e->b, body), frame->scope});
+    tn_frame_open(e);
+    tn_frame_clobber(e, NULL);
+    tn_llvm_enter(e, body);
+    LLVMValueRef value = LLVMBuildPhi(e->b, e->i64, var->name);
+    tn_frame_bind(e, var, value);
+    tn_emit_statement(e, loop->body);
+
+    LLVMValueRef next = LLVMBuildNSWAdd(e->b, value, tn_llvm_i64(e, 1), "");
+    LLVMBasicBlockRef sources[] = {before, LLVMGetInsertBlock(e->b)};
+    LLVMAddIncoming(value, (LLVMValueRef[]){begin, next}, sources, 2);
+    LLVMBasicBlockRef after = tn_llvm_block(e, "after");
+    LLVMBuildCondBr(e->b, LLVMBuildICmp(e->b, LLVMIntNE, next, end, ""), body, after);
+    tn_llvm_enter(e, after);
+    frame->loops.count--;
+    tn_frame_close(e);
+    tn_frame_close(e);
+}
+
+static void emit_loop(tn_emitter *e, const tn_statement *loop) {
+    if (loop->loop.kind == TN_LOOP_PARALLEL && e->unit->uses_runtime) {
+        tn_emit_parallel(e, loop);
+        return;
+    }
+    LLVMValueRef begin = tn_emit_index(e, loop->loop.begin), end = tn_emit_index(e, loop->loop.end);
+    bool is_entered = tn_loop_is_entered(e->c, loop);
+    tn_fork guard = {0};
+    if (!is_entered)
+        guard = tn_llvm_if(e, LLVMBuildICmp(e->b, LLVMIntSLT, begin, end, ""));
+    tn_frame_open(e);
+    if (loop->loop.worker)
+        tn_frame_bind(e, loop->loop.worker, tn_llvm_i64(e, 0));
+    tn_emit_iterations(e, loop, begin, end);
+    tn_frame_close(e);
+    if (!is_entered)
+        tn_llvm_end_if(e, guard);
+}
+
+static void emit_if(tn_emitter *e, const tn_statement *branch) {
+    tn_fork fork = tn_llvm_if(e, tn_emit_node(e, branch->branch.test));
+    emit_scoped(e, branch->body);
+    if (!tn_statement_is_nothing(branch->branch.otherwise)) {
+        fork = tn_llvm_else(e, fork);
+        emit_scoped(e, branch->branch.otherwise);
+    }
+    tn_llvm_end_if(e, fork);
+}
+
+static LLVMValueRef thread_count(tn_emitter *e) {
+    if (!e->unit->uses_runtime)
+        return tn_llvm_i64(e, 1);
+    return LLVMBuildSExt(e->b, tn_llvm_library(e, "tn_thread_count", e->i32, NULL, 0), e->i64, "");
+}
+
+static void emit_with(tn_emitter *e, const void *thing, LLVMValueRef value,
+                      const tn_statement *body) {
+    tn_frame_open(e);
+    tn_frame_bind(e, thing, value);
+    tn_emit_statement(e, body);
+    tn_frame_close(e);
+}
+
+static void emit_free(tn_emitter *e, LLVMValueRef memory) {
+    tn_llvm_library(e, e->unit->uses_runtime ? "tn_scratch_release" : "free", e->nothing, &memory,
+                    1);
+}
+
+static void return_if(tn_emitter *e, LLVMValueRef fails, tn_result result) {
+    tn_fork fork = tn_llvm_if_rarely(e, fails);
+    TN_EACH (memory, e->frame->allocations)
+        emit_free(e, memory);
+    LLVMBuildRet(e->b, tn_llvm_i32(e, result));
+    tn_llvm_end_if(e, fork);
+}
+
+static LLVMValueRef acquire(tn_emitter *e, const tn_buffer *buffer) {
+    /* More than any machine has, and so refused, but not so much that the bytes could overflow. */
+    const int64_t too_many = (int64_t)1 << 59;
+    LLVMValueRef count = tn_emit_operator(
+        e, TN_OP_MIN, TN_U64,
+        (LLVMValueRef[]){tn_emit_index(e, buffer->size), tn_llvm_i64(e, too_many)});
+    LLVMValueRef bytes = tn_llvm_apply_to(e, LLVMMul, count, tn_type_size(buffer->type));
+    if (e->unit->uses_runtime)
+        return tn_llvm_library(e, "tn_scratch_acquire", e->pointer, &bytes, 1);
+    /* aligned_alloc wants a multiple of the alignment, and may give null for 0. */
+    bytes = tn_llvm_apply_to(e, LLVMAdd,
+                             tn_llvm_apply_to(e, LLVMOr, bytes, TN_BUFFER_ALIGNMENT - 1), 1);
+    return tn_llvm_library(e, "aligned_alloc", e->pointer,
+                           TN_VALUES(tn_llvm_i64(e, TN_BUFFER_ALIGNMENT), bytes));
+}
+
+static void emit_on_heap(tn_emitter *e, const tn_buffer *buffer, const tn_statement *body) {
+    LLVMValueRef memory = acquire(e, buffer);
+    return_if(e, LLVMBuildIsNull(e->b, memory, ""), TN_ERROR_MEMORY);
+    TN_PUSH(e->c, e->frame->allocations, memory);
+    emit_with(e, buffer, memory, body);
+    e->frame->allocations.count--;
+    if (buffer->storage == TN_STORAGE_HEAP)
+        emit_free(e, memory);
+}
+
+static void emit_on_stack(tn_emitter *e, const tn_buffer *buffer, const tn_statement *body) {
+    enum { LINE = TN_BUFFER_ALIGNMENT };
+    tn_frame *frame = e->frame;
+    int64_t count = tn_index_greatest(e->c, buffer->size), start = frame->stack_lines;
+    TN_ASSERT(e->c, count >= 0 && count <= INT32_MAX);
+    frame->stack_lines += (count * tn_type_size(buffer->type) - 1) / LINE + 1;
+    if (!frame->stack) {
+        frame->stack = tn_llvm_local(e, LLVMArrayType2(e->i8, LINE), "stack");
+        LLVMSetAlignment(frame->stack, LINE);
+    }
+    if (frame->stack_lines > LLVMConstIntGetSExtValue(LLVMGetOperand(frame->stack, 0)))
+        LLVMSetOperand(frame->stack, 0, tn_llvm_i32(e, frame->stack_lines));
+    emit_with(e, buffer, tn_llvm_advance(e, frame->stack, start * LINE), body);
+    frame->stack_lines = start;
+}
+
+/* The first store cuts the register's life short: else it might seem to reach round a loop. */
+static void emit_in_register(tn_emitter *e, const tn_buffer *buffer, const tn_statement *body) {
+    LLVMTypeRef type = tn_llvm_type(e, buffer->type, buffer->lanes);
+    LLVMValueRef local = tn_llvm_local(e, type, buffer->name);
+    LLVMBuildStore(e->b, LLVMConstNull(type), local);
+    emit_with(e, buffer, local, body);
+}
+
+static void emit_allocation(tn_emitter *e, const tn_statement *allocation) {
+    const tn_buffer *buffer = allocation->memory.buffer, *parent = allocation->memory.parent;
+    if (parent) {
+        LLVMValueRef offset = tn_emit_index(e, allocation->memory.offset);
+        LLVMValueRef start = tn_emit_address(e, parent, NULL);
+        emit_with(e, buffer, LLVMBuildGEP2(e->b, e->i8, start, &offset, 1, buffer->name),
+                  allocation->body);
+    } else if (buffer->storage == TN_STORAGE_REGISTER) {
+        emit_in_register(e, buffer, allocation->body);
+    } else if (buffer->storage == TN_STORAGE_STACK) {
+        emit_on_stack(e, buffer, allocation->body);
+    } else {
+        TN_ASSERT(e->c, buffer->storage == TN_STORAGE_HEAP || buffer->storage == TN_STORAGE_STATE);
+        emit_on_heap(e, buffer, allocation->body);
+    }
+}
+
+static void emit_call(tn_emitter *e, const tn_statement *call) {
+    tn_call_arguments given = call->call.arguments;
+    LLVMValueRef *values = TN_NEW(e->c, LLVMValueRef, given.count);
+    for (int i = 0; i < given.count; i++) {
+        tn_call_argument argument = given.items[i];
+        values[i] = argument.buffer ? tn_emit_address(e, argument.buffer, argument.offset)
+                                    : tn_emit_node(e, argument.value);
+        /* C's calling conventions widen what is narrower than an int. */
+        if (!argument.buffer && tn_type_size(argument.value->type) < 4)
+            values[i] = LLVMBuildIntCast2(e->b, values[i], e->i32,
+                                          tn_type_is_signed(argument.value->type), "");
+    }
+    tn_llvm_extern(e, call->call.symbol, values, given.count);
+    tn_frame_clobber(e, NULL);
+}
+
+void tn_emit_statement(tn_emitter *e, const tn_statement *s) {
+    switch (s->kind) {
+    case TN_BLOCK:
+        TN_EACH (inner, s->block)
+            tn_emit_statement(e, inner);
+        break;
+    case TN_FOR: emit_loop(e, s); break;
+    case TN_IF: emit_if(e, s); break;
+    case TN_LET:
+        emit_with(e, s->let.var, s->let.value ? tn_emit_node(e, s->let.value) : thread_count(e),
+                  s->body);
+        break;
+    case TN_ALLOCATE: emit_allocation(e, s); break;
+    case TN_STORE: tn_emit_store(e, s); break;
+    case TN_PREFETCH: tn_emit_prefetch(e, s); break;
+    case TN_CALL: emit_call(e, s); break;
+    case TN_OUTLINE: tn_emit_outline(e, s); break;
+    case TN_CHECK:
+        return_if(e, LLVMBuildNot(e->b, tn_emit_node(e, s->check.test), ""), s->check.result);
+        break;
+    case TN_KEEP:
+        LLVMBuildStore(e->b, tn_emit_address(e, s->memory.buffer, NULL),
+                       tn_emit_address(e, s->memory.to, NULL));
+        break;
+    case TN_RELEASE: emit_free(e, tn_emit_address(e, s->memory.buffer, NULL)); break;
+    }
+}
