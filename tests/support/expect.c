@@ -120,12 +120,18 @@ void expect_contains_at(tn_place where, const char *text, const char *part) {
 }
 
 void expect_golden_at(tn_place where, const char *name, const char *text) {
-    const char *path = test_format("%s/tests/golden/%s", TENON_SOURCE_DIR, name);
+    const char *path = test_format("%s/%s", TENON_SOURCE_DIR, name);
     if (getenv("TENON_UPDATE_GOLDEN"))
         assert_true(text_file_write(path, text));
     const char *golden = text_file_read(test_context(), path);
     if (!golden || strcmp(golden, text) != 0) {
-        fprintf(stderr, "%s differs from this; TENON_UPDATE_GOLDEN=1 updates it:\n%s", path, text);
+        size_t same = 0;
+        while (golden && golden[same] == text[same])
+            same++;
+        fprintf(
+            stderr,
+            "%s should go on as follows from byte %zu; TENON_UPDATE_GOLDEN=1 updates it\n%.600s\n",
+            path, same, text + same);
         _fail(where.file, where.line);
     }
 }

@@ -41,7 +41,7 @@ void test_under_emulation(void **state);
 
 #define expect_contains(text, part) expect_contains_at(TEST_PLACE, text, part)
 
-/* The text equals tests/golden/NAME. With TENON_UPDATE_GOLDEN=1, it is written there instead. */
+/* The text equals that file of the source tree, or with TENON_UPDATE_GOLDEN=1 replaces it. */
 #define expect_golden(name, text) expect_golden_at(TEST_PLACE, name, text)
 
 /* Memory that lasts as long as the program. */

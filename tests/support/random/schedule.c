@@ -202,8 +202,7 @@ static bool tensorize(plan *p, nest *n) {
 static void schedule_loops(plan *p, nest *n) {
     if (!tensorize(p, n)) {
         shape_loops(p, n, DICE_INT(p->dice, 0, 0, 1, 1, 2, 3, 4, 6));
-        tn_op reduction = n->definition->reduction;
-        if (reduction != TN_OP_ARGMAX && reduction != TN_OP_ARGMIN && dice_chance(p->dice, 15))
+        if (dice_chance(p->dice, 15))
             factor_reduction(p, n);
         bool is_tiled = dice_chance(p->dice, 45) && shape_tile(p, n);
         n->hosting = n->loops.count;
