@@ -24,6 +24,8 @@ LLVMValueRef tn_emit_saturate(tn_emitter *e, LLVMValueRef value, tn_type from, t
 }
 
 static LLVMValueRef truncate_natively(tn_emitter *e, LLVMValueRef x, tn_type from, tn_type to) {
+    if (tn_type_size(to) > tn_type_size(from))
+        return truncate_natively(e, tn_llvm_cast(e, LLVMFPExt, x, TN_F64), TN_F64, to);
     bool is_signed = tn_type_is_signed(to);
     tn_type whole = from == TN_F32 ? (is_signed ? TN_I32 : TN_U32) : (is_signed ? TN_I64 : TN_U64);
     LLVMValueRef result =
@@ -39,7 +41,7 @@ static LLVMValueRef keep_if(tn_emitter *e, LLVMRealPredicate test, LLVMValueRef 
 }
 
 static LLVMValueRef float_to_integer(tn_emitter *e, LLVMValueRef x, tn_type from, tn_type to) {
-    if (e->can.saturates_casts && tn_type_size(to) <= tn_type_size(from))
+    if (e->can.saturates_casts)
         return truncate_natively(e, x, from, to);
     bool is_signed = tn_type_is_signed(to);
     double beyond = ldexp(1, 8 * tn_type_size(to) - is_signed);

@@ -1,0 +1,236 @@
+/* Loading objects into this process, and the instructions that users name. */
+#include "ir/kernel.h"
+#include "tests/support/probe.h"
+#include "tests/support/text_file.h"
+
+#include <malloc.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <tenon/runtime.h>
+#include <unistd.h>
+
+typedef int probe_function(const void *a, const void *b, void *out, int64_t n);
+
+static tn_bytes for_jit(const batch *b) {
+    tn_unit unit = batch_unit(b, "host");
+    unit.is_jit = unit.uses_runtime = true;
+    return probe_emit(&unit, TN_EMIT_OBJECT);
+}
+
+/* Calls `hook(&out[i], i)` for each i < n, in parallel. */
+static tn_bytes hooked(void) {
+    tn_context *c = test_context();
+    batch b = {0};
+    probe *p = probe_new(&b, TN_I64, TN_I64);
+    const tn_var *i = probe_counter(p->n, 1);
+    tn_statement *call = TN_MAKE(c, tn_statement, .kind = TN_CALL, .call.symbol = "hook");
+    TN_PUSH(c, call->call.arguments, (tn_call_argument){.buffer = p->out, .offset = i->index});
+    TN_PUSH(c, call->call.arguments, (tn_call_argument){.value = tn_node_index(c, i->index)});
+    tn_statement *loop = tn_duplicate(c, probe_loop(i, call), sizeof *loop);
+    loop->loop.kind = TN_LOOP_PARALLEL;
+    loop->loop.workers = tn_index_constant(c, 2);
+    loop->loop.worker = probe_counter(loop->loop.workers, 1);
+    p->function.body = loop;
+    return for_jit(&b);
+}
+
+static void square(int64_t *out, int64_t i) {
+    *out = i * i;
+}
+
+static void negate(int64_t *out, int64_t i) {
+    *out = -i;
+}
+
+typedef struct load {
+    tn_context c;
+    tn_bytes object;
+    void (*hook)(int64_t *, int64_t);
+    tn_image *image;
+    probe_function *function;
+} load;
+
+static void load_image(void *data) {
+    load *l = data;
+    tn_link link = {"hook", (tn_function_pointer)l->hook};
+    l->image = tn_image_load(&l->c, l->object, &link, l->hook != NULL);
+    l->function = (probe_function *)tn_image_find(&l->c, l->image, "probe0");
+}
+
+static load loaded(tn_bytes object, void (*hook)(int64_t *, int64_t)) {
+    load l = {.object = object, .hook = hook};
+    tn_try(&l.c, load_image, &l);
+    return l;
+}
+
+/* Gives out[n - 1], and frees the image. */
+static int64_t last_of(load l, int64_t n) {
+    int64_t out[8] = {0};
+    bool ran = l.function && !l.function(NULL, NULL, out, n);
+    tn_image_free(l.image);
+    tn_context_release(&l.c);
+    return ran ? out[n - 1] : INT64_MIN;
+}
+
+TEST(images_with_the_same_names_keep_their_own_links) {
+    tn_bytes object = hooked();
+    load first = loaded(object, square), second = loaded(object, negate);
+    int64_t out[3] = {0}, n = 3;
+    int (*packed)(void *const *) =
+        (int (*)(void *const *))tn_image_find(&first.c, first.image, "probe0.packed");
+    assert_int_equal(packed((void *[]){NULL, NULL, out, &n}), TN_OK);
+    assert_int_equal(out[2], 4);
+    assert_int_equal(last_of(first, 8), 49);
+    assert_int_equal(last_of(second, 8), -7);
+}
+
+static void expect_load_failure(tn_bytes object, const char *part) {
+    load l = loaded(object, NULL);
+    assert_null(l.image);
+    expect_contains(l.c.error, part);
+    tn_context_release(&l.c);
+}
+
+TEST(what_cannot_be_loaded_is_an_error) {
+    tn_bytes object = hooked();
+    expect_load_failure(object, "unresolved symbol 'hook'");
+    expect_load_failure((tn_bytes){object.data, object.size / 2}, "not a whole ELF object");
+}
+
+static void *load_and_free(void *object) {
+    for (int round = 0; round < 500; round++)
+        if (last_of(loaded(*(tn_bytes *)object, round % 2 ? square : negate), 1) != 0)
+            return NULL;
+    return object;
+}
+
+TEST(threads_load_and_free_in_flat_memory) {
+    tn_bytes object = hooked();
+    pthread_t threads[3];
+    for (int i = 0; i < TN_COUNT(threads); i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, load_and_free, &object), 0);
+    pid_t child = fork();
+    if (!child) {
+        alarm(20);
+        _exit(last_of(loaded(hooked(), square), 6) == 25 ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    for (int i = 0; i < TN_COUNT(threads); i++) {
+        void *result = NULL;
+        pthread_join(threads[i], &result);
+        assert_non_null(result);
+    }
+    assert_int_equal(status, 0);
+    size_t before = mallinfo2().uordblks;
+    assert_non_null(load_and_free(&object));
+    assert_in_range(mallinfo2().uordblks, 0, before + 4096);
+}
+
+TEST(perf_is_told_only_on_request) {
+    const char *path = test_format("/tmp/perf-%d.map", getpid());
+    tn_bytes object = hooked();
+    unlink(path);
+    last_of(loaded(object, square), 1);
+    assert_int_equal(access(path, F_OK), -1);
+    setenv("TENON_PERF_MAP", "1", 1);
+    load l = loaded(object, square);
+    unsetenv("TENON_PERF_MAP");
+    const char *map = text_file_read(test_context(), path);
+    unlink(path);
+    expect_contains(map, test_format("%zx ", (size_t)l.function));
+    expect_contains(map, " probe0\n");
+    last_of(l, 1);
+}
+
+/* out = NAME(a, ...), with an operand of `lanes` f32 for each 'v' in `operands`, and `immediate`
+ * for each 'i'. */
+typedef struct use {
+    const char *target, *name, *operands;
+    int lanes;
+    int64_t immediate;
+    const char *refusal;
+} use;
+
+static void emit_use(void *data) {
+    const use *u = data;
+    tn_context *c = test_context();
+    batch b = {0};
+    probe *p = probe_new(&b, TN_F32, TN_F32);
+    tn_implementation *how = TN_MAKE(c, tn_implementation, .instruction = u->name);
+    tn_nodes operands = {0};
+    for (const char *kind = u->operands; *kind; kind++) {
+        TN_PUSH(
+            c, how->operands,
+            (tn_instruction_operand){*kind == 'v' ? TN_NEW(c, tn_array, 1) : NULL, u->immediate});
+        TN_PUSH(c, operands,
+                *kind == 'v' ? probe_load(p->a, tn_index_constant(c, operands.count), u->lanes)
+                             : tn_node_integer(c, TN_I64, u->immediate));
+    }
+    tn_node form = {.op = TN_OP_INSTRUCTION,
+                    .type = TN_F32,
+                    .lanes = u->lanes,
+                    .count = operands.count,
+                    .intrinsic = TN_MAKE(c, tn_kernel, .name = "mine", .implementation = how)};
+    p->function.body = probe_store(p->out, p->n, tn_node_make(c, form, operands.items));
+    tn_unit unit = batch_unit(&b, u->target);
+    tn_emit(c, &unit, TN_EMIT_OBJECT);
+}
+
+TEST(a_wrong_instruction_is_an_error) {
+    static const use uses[] = {
+        {"x86-64-v3", "llvm.x86.avx.round.ps.256", "vi", 8, 9, NULL},
+        {"aarch64", "llvm.aarch64.neon.frecps.v4f32", "vv", 4, 0, NULL},
+        {"x86-64", "llvm.x86.nothing", "v", 4, 0, "'mine': 'llvm.x86.nothing' is not an intrinsic"},
+        {"x86-64", "puts", "v", 4, 0, "is not an intrinsic of LLVM"},
+        {"aarch64", "llvm.x86.sse.rcp.ps", "v", 4, 0, "is for x86-64, but the target is 'aarch64'"},
+        {"x86-64", "llvm.x86.sse.rcp.ps", "vv", 4, 0, "takes 1 operands, not 2"},
+        {"x86-64", "llvm.x86.sse.rcp.ps", "v", 8, 0, "128 bits of numbers as operand 1"},
+        {"x86-64", "llvm.x86.sse.rcp.ps", "v", 2, 0,
+         "gives 128 bits of numbers, but the output has 64"},
+        {"x86-64", "llvm.x86.sse.cmp.ps", "vvi", 4, 300, "300 does not fit"},
+        {"x86-64-v2", "llvm.x86.sse41.round.ps", "vv", 1, 0, "gives 128 bits"},
+        {"x86-64", "llvm.sqrt", "v", 4, 0, "is overloaded"},
+        {"x86-64", "llvm.sqrt.v4i32", "v", 4, 0, "cannot be compiled for the target 'x86-64'"},
+        {"x86-64", "llvm.x86.avx.rcp.ps.256", "v", 8, 0, "cannot be compiled for the target"},
+        {"x86-64-v4", "llvm.x86.avx512.add.ps.512", "vvi", 16, 77,
+         "cannot be compiled for the target"},
+        {"aarch64", "llvm.aarch64.neon.sdot.v4i32.v16i8", "vvv", 4, 0,
+         "cannot be compiled for the target"},
+    };
+    for (const use *u = uses; u < uses + TN_COUNT(uses); u++)
+        if (!tn_try(test_context(), emit_use, (void *)u))
+            expect_contains(test_context()->error, u->refusal ? u->refusal : "no error");
+        else if (u->refusal)
+            fail_msg("%s was accepted", u->name);
+}
+
+TEST(each_built_in_instruction_is_selected) {
+    TN_EACH (instruction, tn_instruction_list(test_context())) {
+        bool is_arm = strstr(instruction->llvm, "aarch64");
+        use u = {test_format("%s+%s",
+                             is_arm                       ? "aarch64"
+                             : instruction->columns == 16 ? "x86-64-v4"
+                                                          : "x86-64",
+                             instruction->feature),
+                 instruction->llvm, strlen(instruction->operands) == 3 ? "vvv" : "vv",
+                 .lanes = instruction->rows * instruction->columns};
+        if (!tn_try(test_context(), emit_use, &u))
+            fail_msg("%s", test_context()->error);
+    }
+}
+
+int main(void) {
+    tn_set_thread_count(2);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(images_with_the_same_names_keep_their_own_links),
+        cmocka_unit_test(what_cannot_be_loaded_is_an_error),
+        cmocka_unit_test(threads_load_and_free_in_flat_memory),
+        cmocka_unit_test(perf_is_told_only_on_request),
+        cmocka_unit_test(a_wrong_instruction_is_an_error),
+        cmocka_unit_test(each_built_in_instruction_is_selected),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
