@@ -39,11 +39,6 @@ static void check_arity(tn_builder *b, const tn_dsl_call *call, int arity) {
                   arity == 1 ? "" : "s", call->list.count);
 }
 
-static tn_draft *clamp(tn_builder *b, tn_place where, tn_draft *const *operands) {
-    tn_draft *raised = tn_draft_operation(b, where, TN_OP_MAX, TN_DRAFTS(operands[0], operands[1]));
-    return tn_draft_operation(b, where, TN_OP_MIN, TN_DRAFTS(raised, operands[2]));
-}
-
 static tn_draft *apply(tn_builder *b, const tn_dsl_call *call) {
     tn_drafts operands = tn_open_list(b, call, tn_open_value);
     if (is_named(call->name, "pad")) {
@@ -52,7 +47,8 @@ static tn_draft *apply(tn_builder *b, const tn_dsl_call *call) {
     }
     if (is_named(call->name, "clamp")) {
         check_arity(b, call, 3);
-        return clamp(b, call->where, operands.items);
+        return tn_draft_clamp(b, call->where, operands.items[0], operands.items[1],
+                              operands.items[2]);
     }
     tn_op op = find_operator(call->name, operands.count);
     if (!op)

@@ -14,8 +14,8 @@ typedef struct tn_expr {
     tn_kernel *kernel;
     struct tn_draft *draft;
     /* An expression of numbers alone has no kernel yet, and travels here in postfix order. */
-    uint8_t codes[24];
-    uint64_t numbers[6];
+    uint8_t codes[32];
+    uint64_t numbers[12];
 } tn_expr;
 
 /* An axis, or a loop that a schedule made. */

@@ -143,6 +143,8 @@ tn_draft *tn_draft_new(tn_builder *b, tn_place where, tn_draft_kind kind, tn_typ
                        tn_drafts operands);
 tn_draft *tn_draft_literal(tn_builder *b, tn_place where, tn_literal literal);
 tn_draft *tn_draft_operation(tn_builder *b, tn_place where, tn_op op, tn_drafts operands);
+tn_draft *tn_draft_clamp(tn_builder *b, tn_place where, tn_draft *value, tn_draft *low,
+                         tn_draft *high);
 /* `op` is TN_OP_CAST or TN_OP_SATURATE. */
 tn_draft *tn_draft_cast(tn_builder *b, tn_place where, tn_op op, tn_type type, tn_draft *value);
 tn_draft *tn_draft_read(tn_builder *b, tn_place where, tn_draft *tensor, tn_drafts indices);
@@ -170,6 +172,8 @@ void tn_check_axes(tn_builder *b, tn_place where, tn_drafts axes);
 /* Fails unless `what`, such as "an extent", has this type and uses only size names and integers. */
 void tn_check_sizes_only(tn_builder *b, tn_place where, const tn_draft *draft, tn_type type,
                          const char *what);
+/* A cast that only gives its literals a type is no operation; this gives what is inside it. */
+tn_draft *tn_without_typing_cast(tn_draft *draft);
 /* Whether two extents are the same expression. */
 bool tn_same_extent(tn_builder *b, tn_draft *first, tn_draft *second);
 /* "sum", "prod", "max", ...; null for an operator that does not reduce. */

@@ -67,6 +67,16 @@ static bool is_bare_literal(const tn_draft *draft) {
     return draft->kind == TN_DRAFT_LITERAL && !draft->type;
 }
 
+static tn_draft *new_operation(tn_builder *b, tn_place where, tn_op op, const char *name,
+                               tn_drafts operands) {
+    tn_draft *draft = tn_draft_new(b, where, TN_DRAFT_OPERATION, TN_NO_TYPE, operands);
+    draft->op = op;
+    tn_infer_type(b, draft, name);
+    if (draft->needs & TN_NEEDS_FLOAT)
+        draft->uses |= TN_USES_OTHER_TYPE;
+    return draft;
+}
+
 tn_draft *tn_draft_operation(tn_builder *b, tn_place where, tn_op op, tn_drafts operands) {
     /* The sign is part of a literal, or -128 would be no i8. */
     if (op == TN_OP_NEG && is_bare_literal(operands.items[0])) {
@@ -74,12 +84,13 @@ tn_draft *tn_draft_operation(tn_builder *b, tn_place where, tn_op op, tn_drafts 
         literal.is_negative = !literal.is_negative;
         return tn_draft_literal(b, where, literal);
     }
-    tn_draft *draft = tn_draft_new(b, where, TN_DRAFT_OPERATION, TN_NO_TYPE, operands);
-    draft->op = op;
-    tn_infer_type(b, draft, tn_operators[op].name);
-    if (draft->needs & TN_NEEDS_FLOAT)
-        draft->uses |= TN_USES_OTHER_TYPE;
-    return draft;
+    return new_operation(b, where, op, tn_operators[op].name, operands);
+}
+
+tn_draft *tn_draft_clamp(tn_builder *b, tn_place where, tn_draft *value, tn_draft *low,
+                         tn_draft *high) {
+    tn_draft *raised = new_operation(b, where, TN_OP_MAX, "clamp", TN_DRAFTS(value, low));
+    return new_operation(b, where, TN_OP_MIN, "clamp", TN_DRAFTS(raised, high));
 }
 
 tn_draft *tn_draft_cast(tn_builder *b, tn_place where, tn_op op, tn_type type, tn_draft *value) {

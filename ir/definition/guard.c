@@ -63,12 +63,20 @@ static bool add_path(tn_guard_set *set, const tn_guard **path) {
     return true;
 }
 
-/* Only integer tests can prove bounds, and an earlier stage can evaluate only some of those. */
+/* Only integer tests can prove bounds. An earlier stage cannot evaluate the old value or another
+ * reduction, so of a test that has those it keeps the other parts that are known to hold. */
 static const tn_guard *extend(tn_builder *b, const tn_guard *path, tn_draft *test, bool holds) {
-    if (!(test->uses & TN_USES_INTEGER_TEST) ||
-        test->uses & (TN_USES_REDUCTION | TN_USES_OLD_VALUE))
+    if (!(test->uses & TN_USES_INTEGER_TEST))
         return path;
-    return TN_MAKE(&b->context, tn_guard, path, test, holds, depth_of(path) + 1);
+    if (!(test->uses & (TN_USES_REDUCTION | TN_USES_OLD_VALUE)))
+        return TN_MAKE(&b->context, tn_guard, path, test, holds, depth_of(path) + 1);
+    tn_count_term(b, test->where);
+    if (test->op == TN_OP_NOT)
+        return extend(b, path, test->operands.items[0], !holds);
+    if (test->op == (holds ? TN_OP_AND : TN_OP_OR))
+        TN_EACH (part, test->operands)
+            path = extend(b, path, part, holds);
+    return path;
 }
 
 static void follow(tn_builder *b, int scope, tn_draft *draft, const tn_guard *path) {

@@ -91,36 +91,47 @@ static void print_read(tn_term_printer *p, const tn_term *term) {
     }
 }
 
-/* A literal takes the type of the other value. If both are constants, the first gets a cast. */
-static void print_operand(tn_term_printer *p, const tn_term *term, int position, int precedence) {
-    const tn_term *operand = term->operands.items[position];
-    int last = term->operands.count - 1;
-    bool has_neighbour =
-        position == last ? last > 0 : term->operands.items[last]->op != TN_OP_CONSTANT;
-    print_term(p, operand, has_neighbour ? operand->type : TN_NO_TYPE, precedence);
+/* Whether a literal among the operands would take its type from around the term. A minus would
+ * become part of the literal instead. */
+static bool passes_type_on(const tn_term *term) {
+    return term->op != TN_OP_CAST && term->op != TN_OP_SATURATE && term->op != TN_OP_NEG &&
+           !tn_operators[term->op].gives_test;
 }
 
-static void print_call(tn_term_printer *p, const tn_term *term) {
+/* One operand leads: it shows its type, unless that is implied. The other takes it from there. */
+static void print_operand(tn_term_printer *p, const tn_term *term, int position, tn_type implied,
+                          int precedence) {
+    const tn_term *const *operands = term->operands.items;
+    int first = term->op == TN_OP_SELECT, last = term->operands.count - 1;
+    bool last_leads = operands[first]->op == TN_OP_CONSTANT && operands[last]->op != TN_OP_CONSTANT;
+    bool is_implied =
+        position != (last_leads ? last : first) || (implied == term->type && passes_type_on(term));
+    print_term(p, operands[position], is_implied ? operands[position]->type : TN_NO_TYPE,
+               precedence);
+}
+
+static void print_call(tn_term_printer *p, const tn_term *term, tn_type implied) {
     bool is_cast = term->op == TN_OP_CAST || term->op == TN_OP_SATURATE;
     tn_append(p->c, p->text, "%s%s(", term->op == TN_OP_SATURATE ? "sat_" : "",
               is_cast ? tn_type_name(term->type) : tn_operators[term->op].name);
     for (int i = 0; i < term->operands.count; i++) {
         put(p, i ? ", " : "");
-        print_operand(p, term, i, 0);
+        print_operand(p, term, i, implied, 0);
     }
     put(p, ")");
 }
 
-static void print_operator(tn_term_printer *p, const tn_term *term, int precedence) {
+static void print_operator(tn_term_printer *p, const tn_term *term, tn_type implied,
+                           int precedence) {
     const tn_operator *op = &tn_operators[term->op];
     put(p, op->precedence < precedence ? "(" : "");
     if (op->arity == 1) {
         put(p, term->op == TN_OP_NOT ? "not " : op->name);
-        print_operand(p, term, 0, term->op == TN_OP_NOT ? op->precedence : TIGHTEST);
+        print_operand(p, term, 0, implied, term->op == TN_OP_NOT ? op->precedence : TIGHTEST);
     } else {
-        print_operand(p, term, 0, op->precedence);
+        print_operand(p, term, 0, implied, op->precedence);
         tn_append(p->c, p->text, " %s ", op->name);
-        print_operand(p, term, 1, op->precedence + 1);
+        print_operand(p, term, 1, implied, op->precedence + 1);
     }
     put(p, op->precedence < precedence ? ")" : "");
 }
@@ -135,9 +146,9 @@ static void write_out(tn_term_printer *p, const tn_term *term, tn_type implied, 
     else if (term->op == TN_OP_READ)
         print_read(p, term);
     else if (tn_operators[term->op].precedence)
-        print_operator(p, term, precedence);
+        print_operator(p, term, implied, precedence);
     else
-        print_call(p, term);
+        print_call(p, term, implied);
 }
 
 /* Brackets an operator that binds less tightly than `precedence`. */

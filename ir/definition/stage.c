@@ -108,16 +108,10 @@ static tn_draft *hoist(tn_builder *b, const scope *s, tn_draft *reduction, tn_ty
     return read;
 }
 
-/* A cast that only gives its literals a type leaves nothing behind. */
-static tn_draft *without_typing_cast(tn_draft *draft) {
-    return draft->op == TN_OP_CAST && draft->operand_type == draft->type ? draft->operands.items[0]
-                                                                         : draft;
-}
-
 /* `type` is what the draft takes if it has none. */
 static const tn_term *make_term(tn_builder *b, const scope *s, tn_draft *draft, tn_type type) {
     type = draft->type ? draft->type : type;
-    draft = without_typing_cast(draft);
+    draft = tn_without_typing_cast(draft);
     if (draft->op == TN_OP_CONSTANT || draft->op == TN_OP_SYMBOL)
         return make_leaf(b, s, draft, type);
     tn_visit *visit = tn_visit_of(b, draft, s->id, type);
@@ -151,7 +145,7 @@ static tn_draft *find_added_sum(const scope *s, const tn_draft *value) {
     if (value->kind != TN_DRAFT_OPERATION || value->op != TN_OP_ADD)
         return NULL;
     for (int side = 0; side < 2; side++) {
-        tn_draft *sum = without_typing_cast(value->operands.items[side]);
+        tn_draft *sum = tn_without_typing_cast(value->operands.items[side]);
         const tn_draft *old = value->operands.items[1 - side];
         if (sum->kind == TN_DRAFT_REDUCTION && sum->op == TN_OP_ADD && is_own_element(s, old) &&
             !old->is_padded)
@@ -169,7 +163,7 @@ static void define(tn_builder *b, tn_place where, const char *root, tn_draft *te
         TN_PUSH(c, definition->axes,
                 bind_axis(b, where, &s, axis, tensor->array->extents.items[axis_at]));
     tn_type type = tensor->array->type;
-    value = without_typing_cast(value);
+    value = tn_without_typing_cast(value);
     tn_draft *sum = find_added_sum(&s, value);
     tn_draft *body = sum ? sum : value;
     if (body->kind == TN_DRAFT_REDUCTION) {

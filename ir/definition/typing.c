@@ -136,8 +136,14 @@ void tn_check_sizes_only(tn_builder *b, tn_place where, const tn_draft *draft, t
         TN_REFUSE(b, where, "has() can only be used in when()");
 }
 
+tn_draft *tn_without_typing_cast(tn_draft *draft) {
+    return draft->op == TN_OP_CAST && draft->operand_type == draft->type ? draft->operands.items[0]
+                                                                         : draft;
+}
+
 /* An address that two extents share if they are the same expression. */
 static const void *form_of(tn_builder *b, tn_draft *draft) {
+    draft = tn_without_typing_cast(draft);
     if (draft->kind == TN_DRAFT_SYMBOL)
         return draft;
     if (draft->form)

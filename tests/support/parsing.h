@@ -1,0 +1,30 @@
+/* Assertions on the text form, which need no compiler behind it. */
+#ifndef TESTS_SUPPORT_PARSING_H
+#define TESTS_SUPPORT_PARSING_H
+
+#include "tests/support/expect.h"
+
+#include <string.h>
+#include <tenon/tenon.h>
+
+/* The text that the kernel prints as, or else its whole error. Frees the kernel. */
+static inline const char *outcome_of(tn_kernel *kernel) {
+    const char *text = tn_kernel_text(kernel);
+    text = test_format("%s", text ? text : tn_error(kernel));
+    tn_kernel_free(kernel);
+    return text;
+}
+
+/* The first line of an error in text, without its place. */
+static inline const char *cause_of(const char *error) {
+    const char *cause = error ? strstr(error, ": error: ") : NULL;
+    if (!cause)
+        return test_format("no error in text, but: %s", error ? error : "");
+    cause += strlen(": error: ");
+    return test_format("%.*s", (int)strcspn(cause, "\n"), cause);
+}
+
+#define expect_cause(text, cause)                                                                  \
+    assert_string_equal(cause_of(outcome_of(tn_kernel_parse(text))), cause)
+
+#endif
