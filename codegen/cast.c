@@ -185,6 +185,10 @@ LLVMValueRef tn_emit_cast(tn_emitter *e, LLVMValueRef value, tn_type from, tn_ty
                             TN_F32, to);
     if (tn_type_is_storage(to))
         return (to == TN_F16 ? f32_to_f16 : f32_to_bf16)(e, to_odd_f32(e, value, from));
+    /* Some CPUs convert these only by way of f64, and LLVM may then round twice. */
+    if (tn_type_is_integer(from) && tn_type_size(from) == 8 && to == TN_F32 &&
+        tn_llvm_lanes(value) > 1 && !e->target->has_masks)
+        return tn_llvm_cast(e, LLVMFPTrunc, integer_to_odd_f64(e, value, from), to);
     if (!tn_type_is_float(from))
         return tn_type_is_float(to) ? integer_to_float(e, value, from, to)
                                     : resize(e, value, from, to);
