@@ -16,7 +16,9 @@ static void free_program(void *program) {
 
 static void print_error(tn_command *command, const char *error) {
     fflush(stdout);
-    fprintf(stderr, "%s\n", error);
+    size_t length = strlen(command->file);
+    bool has_place = !strncmp(error, command->file, length) && error[length] == ':';
+    fprintf(stderr, "%s%s\n", has_place ? "" : "tenon: error: ", error);
     command->has_failed = true;
 }
 

@@ -16,7 +16,7 @@ bool tn_cache_fetch(tn_context *c, const tn_cache *cache, tn_bytes *object);
 /* Adds the entry if it can, and removes the least recently used ones that no longer fit. */
 void tn_cache_store(tn_compilation *compilation, const tn_cache *cache, tn_bytes object);
 
-/* Text that holds everything on which the request's code depends. */
+/* Text that holds everything on which the code depends, for the kernel's own schedules. */
 const char *tn_cache_key(tn_compilation *compilation, const tn_request *request);
 
 #endif

@@ -73,11 +73,10 @@ static void append_target(tn_context *c, tn_text *key, const tn_target *target) 
               target->l2_bytes, target->l3_bytes);
 }
 
-static void append_intrinsics(tn_compilation *compilation, tn_text *key, tn_steps steps) {
+static void append_providers(tn_compilation *compilation, tn_text *key, tn_steps steps) {
     tn_context *c = &compilation->context;
     TN_EACH (step, steps) {
-        if (step.intrinsic)
-            tn_kernel_print(c, key, step.intrinsic);
+
         if (step.kind == TN_STEP_PARTITION) {
             const char *text = tn_find_provider(compilation, step.other, step.where)->intrinsics();
             tn_append(c, key, "provider %s\n%s\n", step.other, text ? text : "");
@@ -97,8 +96,8 @@ const char *tn_cache_key(tn_compilation *compilation, const tn_request *request)
     TN_EACH (size, request->kernel->sizes)
         tn_append(c, &key, "size %s\n", size->name);
     tn_kernel_print(c, &key, request->kernel);
-    tn_append(c, &key, "%s", tn_schedules_text(c, request->kernel, request->schedules));
+
     TN_EACH (schedule, request->schedules)
-        append_intrinsics(compilation, &key, schedule.steps);
+        append_providers(compilation, &key, schedule.steps);
     return key.items;
 }

@@ -1,10 +1,10 @@
 #include "frontend/driver/compilation.h"
 
 #include "frontend/driver/intrinsics.h"
+#include "ir/definition/builder.h"
 #include "ir/definition/definition.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 #include <string.h>
 #include <tenon/dsl.h>
 
@@ -21,21 +21,6 @@ typedef struct task {
     tn_compile_job *job;
     void *data;
 } task;
-
-/* Many threads may compile one kernel, so the few changes that compiling makes to it take turns. */
-static pthread_mutex_t kernel_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static void lock_kernels(void) {
-    pthread_mutex_lock(&kernel_lock);
-}
-
-static void unlock_kernels(void) {
-    pthread_mutex_unlock(&kernel_lock);
-}
-
-__attribute__((constructor)) static void keep_lock_across_fork(void) {
-    pthread_atfork(lock_kernels, unlock_kernels, unlock_kernels);
-}
 
 void **tn_hold(tn_compilation *compilation, void (*release)(void *)) {
     compilation->holdings = TN_MAKE(&compilation->context, struct tn_holding,
@@ -103,13 +88,6 @@ static void check_options(tn_context *c, const tn_options *options) {
         tn_fail(c, TN_NOWHERE, "options: 'cache_bytes' is negative");
 }
 
-static bool is_finished(tn_kernel *kernel) {
-    lock_kernels();
-    bool is_fine = tn_kernel_finish(kernel);
-    unlock_kernels();
-    return is_fine;
-}
-
 static void run_job(void *data) {
     task *t = data;
     t->job(&t->compilation, t->data);
@@ -120,7 +98,7 @@ static void check_and_run_job(void *data) {
     tn_context *c = &t->compilation.context;
     const tn_options *options = &t->compilation.options;
     for (int k = 1; k < t->count; k++)
-        if (!t->kernels[k] || !is_finished(t->kernels[k]))
+        if (!t->kernels[k] || !tn_kernel_finish(t->kernels[k]))
             tn_fail(c, TN_NOWHERE, "kernel %d of the build has an error:\n%s", k,
                     tn_error(t->kernels[k]));
     check_options(c, options);
@@ -130,7 +108,7 @@ static void check_and_run_job(void *data) {
 
 bool tn_compile(tn_kernel *const *kernels, int count, const tn_options *options,
                 tn_compile_job *job, void *data) {
-    if (!kernels || count < 1 || !kernels[0] || !is_finished(kernels[0]))
+    if (!kernels || count < 1 || !kernels[0] || !tn_kernel_finish(kernels[0]))
         return false;
     task t = {{.kernel = kernels[0]}, kernels, count, job, data};
     if (options)
@@ -138,11 +116,8 @@ bool tn_compile(tn_kernel *const *kernels, int count, const tn_options *options,
     tn_context *c = &t.compilation.context;
     bool is_done = tn_try(c, check_and_run_job, &t);
     if (!is_done) {
-        lock_kernels();
         tn_kernel_report(t.compilation.kernel, c->error_place, c->error);
-        if (t.compilation.kernel != kernels[0])
-            tn_kernel_report(kernels[0], c->error_place, c->error);
-        unlock_kernels();
+        tn_kernel_report(kernels[0], c->error_place, c->error);
     }
     tn_compilation_end(&t.compilation);
     return is_done;
@@ -179,13 +154,15 @@ bool tn_compile_within(tn_compilation *outer, tn_compile_job *job, void *data) {
     return is_done;
 }
 
+static void copy_into_kernel(tn_builder *b, void *data) {
+    const char **text = data;
+    *text = tn_duplicate(&b->context, *text, strlen(*text) + 1);
+}
+
 const char *tn_give_to_kernel(tn_compilation *compilation, const char *text) {
-    lock_kernels();
-    const char *copy = try_to_copy(compilation->kernel->context, text);
-    unlock_kernels();
-    if (!copy)
-        tn_fail(&compilation->context, TN_NOWHERE, "out of memory");
-    return copy;
+    if (!tn_kernel_try(compilation->kernel, copy_into_kernel, (void *)&text))
+        tn_fail(&compilation->context, TN_NOWHERE, "%s", tn_error(compilation->kernel));
+    return text;
 }
 
 tn_request tn_request_for(tn_compilation *compilation, const tn_target *target) {
