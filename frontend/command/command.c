@@ -3,12 +3,10 @@
 
 #include "frontend/driver/files.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <tenon/dsl.h>
-#include <unistd.h>
 
 static void free_program(void *program) {
     tn_program_free(program);
@@ -49,10 +47,6 @@ static void choose_kernels(tn_command *command) {
 
 bool tn_command_load(tn_command *command) {
     tn_compilation *root = &command->root;
-    for (int i = 0; i < root->options.library_count; i++)
-        if (strchr(root->options.libraries[i], '/') && access(root->options.libraries[i], R_OK))
-            tn_fail(&root->context, TN_NOWHERE, "cannot read '%s': %s", root->options.libraries[i],
-                    strerror(errno));
     /* One byte past the limit is enough for the parser to refuse the text, with a place. */
     tn_bytes text = tn_read_file(root, command->file, TN_MAX_SOURCE_BYTES + 1);
     void **held = tn_hold(root, free_program);

@@ -1,12 +1,14 @@
 #include "frontend/driver/compilation.h"
 
 #include "frontend/driver/intrinsics.h"
+#include "frontend/driver/links.h"
 #include "ir/definition/builder.h"
 #include "ir/definition/definition.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <tenon/dsl.h>
+#include <unistd.h>
 
 struct tn_holding {
     struct tn_holding *next;
@@ -79,9 +81,14 @@ static void check_options(tn_context *c, const tn_options *options) {
     for (int i = 0; i < options->link_count; i++)
         if (!options->links[i].symbol || !options->links[i].address)
             tn_fail(c, TN_NOWHERE, "options: link %d needs a symbol and an address", i);
-    for (int i = 0; i < options->library_count; i++)
-        if (!options->libraries[i] || !*options->libraries[i])
+    for (int i = 0; i < options->library_count; i++) {
+        const char *library = options->libraries[i];
+        if (!library || !*library)
             tn_fail(c, TN_NOWHERE, "options: library %d has no name", i);
+        /* A file may be for another architecture, and so is loaded only when it is needed. */
+        if (access(library, R_OK))
+            tn_library_find(c, library, "");
+    }
     if (options->threads < 0)
         tn_fail(c, TN_NOWHERE, "options: 'threads' is negative");
     if (options->cache_bytes < 0)
