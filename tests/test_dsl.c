@@ -8,7 +8,9 @@ static int allocations_left = -1; /* before one fails; negative if none is to */
 
 void *__real_malloc(size_t bytes);
 void *__wrap_malloc(size_t bytes) {
-    return allocations_left >= 0 && !allocations_left-- ? NULL : __real_malloc(bytes);
+    if (allocations_left < 0)
+        return __real_malloc(bytes);
+    return allocations_left-- ? __real_malloc(bytes) : NULL;
 }
 
 static void expect_same(tn_kernel *kernel, const char *text) {

@@ -82,8 +82,12 @@ static const uint32_t input[LENGTH] = {3, 5, 7, 11, 13};
 static known window_sum(tn_tensor X, tn_axis i, tn_axis r, int shift) {
     known sum = {.term = tn_sum(tn_at(X, tn_add(tn_add(i, r), shift)), r)};
     for (int at = 0; at < LENGTH; at++) {
-        sum.strays[at] = at + shift < 0 || at + shift + 1 >= LENGTH;
-        sum.values[at] = sum.strays[at] ? 0 : input[at + shift] + input[at + shift + 1];
+        int first = at + shift;
+        sum.strays[at] = true;
+        if (first >= 0 && first < LENGTH - 1) {
+            sum.strays[at] = false;
+            sum.values[at] = input[first] + input[first + 1];
+        }
     }
     return sum;
 }

@@ -68,7 +68,7 @@ TEST(shared_and_deep_terms_print_in_linear_space) {
 
 TEST(guards_are_found_without_walking_each_path) {
     expect_accepted(START "Y[i] = ($0 = sum(X[i + k] for k in 2),",
-                    repeat("$@ = select(i < @, $~, $~ + 1),", 200), "$200) }");
+                    repeat("$@ = select(i < @, $~, $~ + 1),", 1000), "$1000) }");
 }
 
 TEST(too_much_nesting_is_refused) {

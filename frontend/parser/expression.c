@@ -28,7 +28,9 @@ void tn_leave_scope(tn_parser *p, int height) {
         p->scope.items[--p->scope.count]->value = (tn_tensor){0};
 }
 
-void tn_push_axis(tn_parser *p, tn_place where, const char *name, tn_expr extent) {
+void tn_push_axis(tn_parser *p, tn_place where, const char *name, tn_expr extent, int height) {
+    if (p->stack.count - height == TN_MAX_RANK)
+        tn_fail(p->c, where, "too many axes; the limit is %d", TN_MAX_RANK);
     tn_axis axis = checked(p, tn_dsl_axis(where, p->kernel, name, extent));
     enter_scope(p, where, name, axis);
     TN_PUSH(p->c, p->stack, axis);
@@ -126,7 +128,7 @@ static tn_expr parse_reduction(tn_parser *p, tn_place where, const char *name) {
         tn_place axis_place = tn_here(p);
         const char *axis = tn_take(p, TN_TOKEN_NAME, "an axis");
         tn_expect(p, "in");
-        tn_push_axis(p, axis_place, axis, tn_parse_expression(p));
+        tn_push_axis(p, axis_place, axis, tn_parse_expression(p), height);
     } while (tn_accept(p, "for") || tn_list_continues(p, false, ")"));
     const tn_token *after = p->token;
     p->token = body;

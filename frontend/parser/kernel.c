@@ -156,7 +156,7 @@ static void parse_axis(tn_parser *p, const char *stage, tn_tensor output, int di
     tn_place where = tn_here(p);
     const char *name = tn_take(p, TN_TOKEN_NAME, "the name of an axis");
     if (tn_accept(p, "in"))
-        tn_push_axis(p, where, name, tn_parse_expression(p));
+        tn_push_axis(p, where, name, tn_parse_expression(p), 0);
     else if (!tn_looking_at(p, ",") && !tn_looking_at(p, "]"))
         tn_expected(p, "'in', ',' or ']'", NULL, 0);
     else if (!output.draft)
@@ -165,7 +165,7 @@ static void parse_axis(tn_parser *p, const char *stage, tn_tensor output, int di
     else if (dimension >= output.draft->operands.count)
         tn_fail(p->c, where, "'%s' has rank %d, but is defined with more axes", stage, dimension);
     else
-        tn_push_axis(p, where, name, tn_dsl_extent(where, output, dimension));
+        tn_push_axis(p, where, name, tn_dsl_extent(where, output, dimension), 0);
 }
 
 static void check_writable(tn_parser *p, tn_place where, const tn_draft *tensor) {

@@ -55,8 +55,8 @@ tn_exprs tn_pop_list(tn_parser *p, int height);
 tn_expr tn_parse_expression(tn_parser *p);
 /* Expressions up to `closer`. The list lasts until the next one is parsed. */
 tn_exprs tn_parse_list(tn_parser *p, const char *closer);
-/* Declares an axis, brings it into scope, and pushes it on the stack. */
-void tn_push_axis(tn_parser *p, tn_place where, const char *name, tn_expr extent);
+/* Declares an axis, brings it into scope, and adds it to the list that starts at `height`. */
+void tn_push_axis(tn_parser *p, tn_place where, const char *name, tn_expr extent, int height);
 void tn_leave_scope(tn_parser *p, int height);
 /* A tensor of the kernel; the handle has no draft if there is none of this name. */
 tn_tensor tn_find_tensor(tn_parser *p, const char *name);

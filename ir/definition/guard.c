@@ -17,7 +17,6 @@ struct tn_guard {
 typedef struct tn_guard_set {
     const tn_guard *paths[MAX_PATHS];
     int count;
-    bool is_merged;
 } tn_guard_set;
 
 tn_visit *tn_visit_of(tn_builder *b, const tn_draft *draft, int scope, tn_type type) {
@@ -40,27 +39,25 @@ static const tn_guard *common_part(const tn_guard *first, const tn_guard *second
     return first == second ? first : NULL;
 }
 
-/* Adds a path, or what is left of it on merging. False if the set already covers it. */
-static bool add_path(tn_guard_set *set, const tn_guard **path) {
-    const tn_guard *shared = *path;
+/* A path covers those that have all its tests, and more. */
+static void add_path(tn_guard_set *set, const tn_guard *path) {
+    const tn_guard *shared = path;
     int kept = 0;
     for (int i = 0; i < set->count; i++) {
-        const tn_guard *common = common_part(set->paths[i], *path);
+        const tn_guard *common = common_part(set->paths[i], path);
         if (common == set->paths[i])
-            return false;
+            return;
         if (depth_of(common) < depth_of(shared))
             shared = common;
-        if (common != *path)
+        if (common != path)
             set->paths[kept++] = set->paths[i];
     }
-    if (set->is_merged || kept == MAX_PATHS) {
-        set->is_merged = true;
-        *path = shared;
+    if (kept == MAX_PATHS) {
+        path = shared;
         kept = 0;
     }
-    set->paths[kept] = *path;
+    set->paths[kept] = path;
     set->count = kept + 1;
-    return true;
 }
 
 /* Only integer tests can prove bounds. An earlier stage cannot evaluate the old value or another
@@ -79,24 +76,44 @@ static const tn_guard *extend(tn_builder *b, const tn_guard *path, tn_draft *tes
     return path;
 }
 
-static void follow(tn_builder *b, int scope, tn_draft *draft, const tn_guard *path) {
-    if (!(draft->uses & TN_USES_RISKY_REDUCTION))
+static tn_guard_set *set_of(tn_builder *b, int scope, const tn_draft *draft) {
+    return tn_visit_of(b, draft, scope, TN_NO_TYPE)->guards;
+}
+
+/* Gives a set to each draft on the way to a reduction that may need guards, and lists all but the
+ * reductions, operands first. */
+static void list_drafts(tn_builder *b, int scope, tn_draft *draft, tn_drafts *list) {
+    if (!(draft->uses & TN_USES_RISKY_REDUCTION) || set_of(b, scope, draft))
         return;
-    tn_count_term(b, draft->where);
-    tn_visit *visit = tn_visit_of(b, draft, scope, TN_NO_TYPE);
-    if (!visit->guards)
-        visit->guards = TN_NEW(&b->context, tn_guard_set, 1);
-    if (!add_path(visit->guards, &path) || draft->kind == TN_DRAFT_REDUCTION)
+    tn_visit_of(b, draft, scope, TN_NO_TYPE)->guards = TN_NEW(&b->context, tn_guard_set, 1);
+    if (draft->kind == TN_DRAFT_REDUCTION)
         return;
+    TN_EACH (operand, draft->operands)
+        list_drafts(b, scope, operand, list);
+    TN_PUSH(&b->context, *list, draft);
+}
+
+static void hand_down(tn_builder *b, int scope, const tn_draft *draft) {
+    const tn_guard_set *set = set_of(b, scope, draft);
     TN_EACH (operand, draft->operands) {
+        if (!(operand->uses & TN_USES_RISKY_REDUCTION))
+            continue;
         bool is_branch = draft->op == TN_OP_SELECT && operand_at;
-        follow(b, scope, operand,
-               is_branch ? extend(b, path, draft->operands.items[0], operand_at == 1) : path);
+        for (int i = 0; i < set->count; i++) {
+            const tn_guard *path = set->paths[i];
+            add_path(set_of(b, scope, operand),
+                     is_branch ? extend(b, path, draft->operands.items[0], operand_at == 1) : path);
+        }
     }
 }
 
 void tn_find_guards(tn_builder *b, int scope, tn_draft *body) {
-    follow(b, scope, body, NULL);
+    tn_drafts list = {0};
+    list_drafts(b, scope, body, &list);
+    if (list.count)
+        add_path(set_of(b, scope, body), NULL);
+    for (int i = list.count - 1; i >= 0; i--)
+        hand_down(b, scope, list.items[i]);
 }
 
 static tn_literal identity_of(tn_op op, tn_type type) {
@@ -128,7 +145,7 @@ static tn_draft *select_along(tn_builder *b, const tn_draft *reduction, const tn
 }
 
 tn_draft *tn_guard_reduction(tn_builder *b, int scope, tn_draft *reduction, tn_type type) {
-    const tn_guard_set *set = tn_visit_of(b, reduction, scope, TN_NO_TYPE)->guards;
+    const tn_guard_set *set = set_of(b, scope, reduction);
     if (!set || !set->paths[0])
         return reduction;
     tn_draft *body = reduction->operands.items[0];
@@ -136,7 +153,7 @@ tn_draft *tn_guard_reduction(tn_builder *b, int scope, tn_draft *reduction, tn_t
     tn_draft *guarded =
         tn_draft_literal(b, reduction->where, identity_of(reduction->op, body_type));
     guarded = tn_draft_cast(b, reduction->where, TN_OP_CAST, body_type, guarded);
-    for (int i = set->count - 1; i >= 0; i--)
+    for (int i = 0; i < set->count; i++)
         guarded = select_along(b, reduction, set->paths[i], body, guarded);
     return guarded == body
                ? reduction

@@ -17,6 +17,7 @@ static const struct {
     [TN_F16] = {11, -13, 16},
     [TN_BF16] = {8, FLT_MIN_EXP, FLT_MAX_EXP},
     [TN_F32] = {FLT_MANT_DIG, FLT_MIN_EXP, FLT_MAX_EXP},
+    [TN_F64] = {DBL_MANT_DIG, DBL_MIN_EXP, DBL_MAX_EXP},
 };
 
 static locale_t enter_c_locale(void) {
@@ -144,7 +145,9 @@ static bool reads_as(const char *text, tn_type type, double value) {
 static void print_real(tn_context *c, tn_text *text, tn_type type, double value) {
     char digits[32];
     locale_t previous = enter_c_locale();
-    for (int precision = 1; precision <= DBL_DECIMAL_DIG; precision++) {
+    /* %g drops trailing zeros, so the search starts at as many digits as the type always keeps. */
+    for (int precision = (formats[type].digits - 1) * 3 / 10; precision <= DBL_DECIMAL_DIG;
+         precision++) {
         snprintf(digits, sizeof digits, "%.*g", precision, value);
         if (isnan(value) || reads_as(digits, type, value))
             break;

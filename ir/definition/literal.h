@@ -22,7 +22,7 @@ bool tn_literal_parse(const char *text, tn_literal *literal);
 /* False if the literal is outside the type's range. */
 bool tn_literal_convert(const tn_literal *literal, tn_type type, tn_constant *constant);
 
-/* The shortest text that converts back to the constant. */
+/* Short text that converts back to the constant. */
 void tn_constant_print(tn_context *c, tn_text *text, tn_type type, tn_constant constant);
 const char *tn_literal_text(tn_context *c, const tn_literal *literal);
 
