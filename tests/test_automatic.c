@@ -1,0 +1,167 @@
+/* Kernels with no schedule: the automatic one is right, and is an ordinary schedule. */
+#include "tests/support/expect.h"
+#include "tests/support/kernels.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <tenon/runtime.h>
+#include <tenon/tenon.h>
+
+typedef struct workload {
+    const char *kernel, *sizes;
+    double tolerance;
+} workload;
+
+#define SOFTMAX                                                                                    \
+    "kernel softmax(X: f32[M, N]) -> (Y: f32[M, N]) {\n"                                           \
+    "  top[i in M] = max(X[i, r] for r in N)\n"                                                    \
+    "  E[i in M, j in N] = exp(X[i, j] - top[i])\n"                                                \
+    "  Y[i, j] = E[i, j] / sum(E[i, r] for r in N)\n"                                              \
+    "}\n"
+
+#define ATTENTION                                                                                  \
+    "kernel attention(Q: f32[H, L, D], K: f32[H, L, D], V: f32[H, L, D]) -> (Y: f32[H, L, D]) {\n" \
+    "  S[h in H, i in L, j in L] = sum(Q[h, i, d] * K[h, j, d] for d in D) * 0.125\n"              \
+    "  top[h in H, i in L] = max(S[h, i, j] for j in L)\n"                                         \
+    "  E[h in H, i in L, j in L] = exp(S[h, i, j] - top[h, i])\n"                                  \
+    "  total[h in H, i in L] = sum(E[h, i, j] for j in L)\n"                                       \
+    "  Y[h, i, d] = sum(E[h, i, j] * V[h, j, d] for j in L) / total[h, i]\n"                       \
+    "}\n"
+
+static const workload workloads[] = {
+    {MATMUL, "M=37 N=70 K=45", 0},
+    {MATMUL, "M=1 N=50 K=33", 0},
+    {MATMUL, "M=50 N=1 K=33", 0},
+    {LINEAR, "M=9 N=20 K=700", 0},
+    {"kernel f(A: f64[B, K, M], W: f64[B, N, K]) -> (C: f64[B, M, N]) {"
+     "  C[b, i, j] += sum(A[b, k, i] * W[b, j, k] for k in K) }",
+     "B=3 M=9 N=10 K=11", 0},
+    {CONVOLUTION, "H=7 W=7 C=5 O=20", 0},
+    {"kernel f(X: f32[C, 2 * H + 3, 2 * W + 3], F: f32[O, C, 3, 3]) -> (Y: f32[O, H, W]) {"
+     "  Y[o, y, x] = sum(X[c, 2 * y + 2 * r, 2 * x + 2 * s] * F[o, c, r, s]"
+     "                   for c in C, r in 3, s in 3) }",
+     "C=3 O=5 H=4 W=18", 0},
+    {"kernel f(X: f32[C, H, W] layout(CHW -> CHW8c), F: f32[3, 3, C])"
+     "    -> (Y: f32[C, H, W] layout(CHW -> CHW8c)) {"
+     "  Y[c, y, x] = sum(pad(X[c, y + r - 1, x + s - 1], 0) * F[r, s, c] for r in 3, s in 3) }",
+     "C=13 H=6 W=9", 0},
+    {"kernel f(X: i16[A, B, C]) -> (Y: i32[B], Z: i16[A, C]) {"
+     "  Y[b] = sum(i32(X[a, b, c]) for a in A, c in C)  Z[a, c] = min(X[a, b, c] for b in B) }",
+     "A=5 B=6 C=41", 0},
+    {BLUR, "H=37 W=70", 0},
+    {TRANSPOSE, "M=37 N=70", 0},
+    {SOFTMAX, "M=5 N=77", 1e-6},
+    {"kernel layernorm(X: f32[M, N], g: f32[N]) -> (Y: f32[M, N]) {"
+     "  mean[i in M] = sum(X[i, r] for r in N) / f32(N)"
+     "  D[i in M, j in N] = X[i, j] - mean[i]"
+     "  scale[i in M] = rsqrt(sum(D[i, r] * D[i, r] for r in N) / f32(N) + 1e-5)"
+     "  Y[i, j] = D[i, j] * scale[i] * g[j] }",
+     "M=5 N=70", 1e-5},
+    {ATTENTION, "H=2 L=21 D=16", 1e-5},
+};
+
+static trial trial_of(workload w) {
+    return (trial){.kernel = w.kernel, .sizes = w.sizes, .tolerance = w.tolerance};
+}
+
+TEST(each_kind_of_work_is_right) {
+    for (int i = 0; i < TN_COUNT(workloads); i++) {
+        trial t = trial_of(workloads[i]);
+        expect_both_ways_at(TEST_PLACE, t);
+        t.target = i % 2 ? "x86-64-v3" : "aarch64";
+        expect_trial_at(TEST_PLACE, t);
+    }
+}
+
+TEST(the_printed_schedule_gives_the_same_code) {
+    static const char *const targets[] = {"x86-64-v4", "aarch64", "x86-64-v3"};
+    for (int i = 0; i < TN_COUNT(workloads); i++) {
+        trial t = trial_of(workloads[i]);
+        t.target = targets[i % TN_COUNT(targets)];
+        t.at_run_time = i % 2;
+        const char *code = expect_shown_at(TEST_PLACE, TN_SHOW_LLVM, t);
+        const char *schedule = expect_shown_at(TEST_PLACE, TN_SHOW_SCHEDULE, t);
+        t.kernel = test_format("%s\n%s", t.kernel, schedule);
+        assert_string_equal(expect_shown_at(TEST_PLACE, TN_SHOW_SCHEDULE, t), schedule);
+        if (strcmp(expect_shown_at(TEST_PLACE, TN_SHOW_LLVM, t), code) != 0)
+            fail_msg("this gives other code than its kernel alone:\n%s", t.kernel);
+    }
+}
+
+TEST(unmentioned_stages_are_scheduled_around_the_mentioned) {
+    trial t = {.kernel = LINEAR, .schedule = "o, n = Y.split(i, 3)", .sizes = "M=20 N=70 K=9"};
+    expect_both_ways_at(TEST_PLACE, t);
+    const char *schedule = expect_shown_at(TEST_PLACE, TN_SHOW_SCHEDULE, t);
+    expect_contains(schedule, "o, n = Y.split(i, 3)");
+    expect_contains(schedule, "C.split(");
+    assert_null(strstr(schedule, "Y.vectorize"));
+}
+
+TEST(threads_are_used_only_where_they_pay) {
+    expect_contains(expect_shown(TN_SHOW_SCHEDULE, .kernel = MATMUL, .sizes = "M=512 N=512 K=512"),
+                    "parallel");
+    assert_null(strstr(expect_shown(TN_SHOW_SCHEDULE, .kernel = MATMUL, .sizes = "M=8 N=8 K=8"),
+                       "parallel"));
+}
+
+TEST(const_inputs_are_prepared_once) {
+    static const char *const kernels[] = {
+        "kernel f(X: f32[M, K], W: const f32[K, N], bias: const f32[N]) -> (Y: f32[M, N]) {"
+        "  Y[i, j] = sum(X[i, k] * W[k, j] for k in K) + bias[j] }",
+        "kernel f(W: const i8[N, K], X: u8[M, K], zero: i32) -> (Y: i32[M, N], S: i32[N]) {"
+        "  S[j] = sum(i32(W[j, k]) for k in K)"
+        "  Y[i, j] = sum(i32(X[i, k]) * i32(W[j, k]) for k in K) - zero * S[j] }"};
+    for (int i = 0; i < TN_COUNT(kernels); i++)
+        expect_both_ways(.kernel = kernels[i], .sizes = "M=9 N=37 K=22");
+}
+
+static const int64_t ROWS = 150, COLUMNS = 130, DEPTH = 600;
+
+static void multiply(const char *text, int threads, int skew, float *result) {
+    tn_kernel *kernel = tn_kernel_parse(text);
+    tn_module *module = tn_jit(kernel, NULL);
+    if (!module)
+        fail_msg("%s", tn_error(kernel));
+    tn_context c = {0};
+    float *a = TN_NEW(&c, float, ROWS *DEPTH + skew) + skew;
+    float *b = TN_NEW(&c, float, DEPTH *COLUMNS + skew) + skew;
+    for (int i = 0; i < ROWS * DEPTH; i++)
+        a[i] = b[i % (DEPTH * COLUMNS)] = 1.0F / (float)(i % 977 + 3);
+    int64_t sizes[] = {ROWS, DEPTH, COLUMNS};
+    tn_set_thread_count(threads);
+    assert_int_equal(tn_module_call(module, (void *[]){a, b, result, sizes, sizes + 1, sizes + 2}),
+                     TN_OK);
+    tn_set_thread_count(0);
+    tn_context_release(&c);
+    tn_module_free(module);
+    tn_kernel_free(kernel);
+}
+
+TEST(the_bits_do_not_depend_on_threads_or_alignment) {
+    static const char *const kernels[] = {MATMUL,
+                                          "kernel f(A: f32[M, K], B: f32[K, N]) -> (C: f32[]) {"
+                                          "  C[] = sum(A[i, k] for i in M, k in K) }"};
+    size_t count = (size_t)(ROWS * COLUMNS);
+    for (int i = 0; i < TN_COUNT(kernels); i++) {
+        float *first = TN_NEW(test_context(), float, count);
+        multiply(kernels[i], 1, 0, first);
+        assert_true(first[0] > 0);
+        for (int threads = 2; threads <= 5; threads += 3) {
+            float *again = TN_NEW(test_context(), float, count + 5) + threads;
+            multiply(kernels[i], threads, threads, again);
+            assert_memory_equal(first, again, count * sizeof(float));
+        }
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_kind_of_work_is_right),
+        cmocka_unit_test(the_printed_schedule_gives_the_same_code),
+        cmocka_unit_test(unmentioned_stages_are_scheduled_around_the_mentioned),
+        cmocka_unit_test(threads_are_used_only_where_they_pay),
+        cmocka_unit_test(const_inputs_are_prepared_once),
+        cmocka_unit_test(the_bits_do_not_depend_on_threads_or_alignment),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,137 @@
+/* Built-in instructions and micro-kernels, and narrow matrix products on every target. */
+#include "codegen/codegen.h"
+#include "tests/support/expect.h"
+#include "tests/support/kernels.h"
+
+#include <string.h>
+
+static const char *product(tn_type a, tn_type b, tn_type c, const char *b_shape,
+                           const char *b_index, bool is_relaxed) {
+    const char *sum = tn_type_name(c);
+    return test_format("kernel f(A: %s[M, K], B: %s[%s]) -> (C: %s[M, N]) %s {\n"
+                       "  C[i, j] += sum(%s(A[i, k]) * %s(B[%s]) for k in K)\n}",
+                       tn_type_name(a), tn_type_name(b), b_shape, sum, is_relaxed ? "relaxed" : "",
+                       sum, sum, b_index);
+}
+
+/* The host if it has the instruction, else a CPU that qemu has; null if neither does. */
+static const char *target_with(const tn_instruction *instruction) {
+    static const char *const targets[] = {"host", "aarch64:neoverse-v2"};
+    for (int i = 0; i < TN_COUNT(targets); i++) {
+        const tn_target *target = tn_target_find(test_context(), targets[i]);
+        TN_EACH (known, target->instructions)
+            if (known == instruction)
+                return targets[i];
+    }
+    return NULL;
+}
+
+static void expect_instruction(const tn_instruction *in, const char *target) {
+    trial t = {.kernel = product(in->a, in->b, in->c, "N, K", "j, k", in->is_relaxed),
+               .schedule = test_format("C.tensorize(i, %s)", in->name),
+               .sizes = test_format("M=%d N=%d K=%d", in->rows, in->columns, in->depth),
+               .target = target};
+    expect_contains(expect_shown_at(TEST_PLACE, TN_SHOW_LLVM, t), in->llvm);
+    expect_trial_at(TEST_PLACE, t);
+
+    t.schedule = test_format("io, ii = C.split(i, %d); jo, ji = C.split(j, %d)\n"
+                             "ko, ki = C.split(k, %d); C.reorder(jo, io, ko, ii, ji, ki)\n"
+                             "P = C.pack(A, io); Q = C.pack(B, jo); L = C.cache_write(io)\n"
+                             "C.tensorize(ii, %s)",
+                             in->rows, in->columns, in->depth, in->name);
+    t.sizes = "M=5 ?N=37 ?K=23";
+    expect_contains(expect_shown_at(TEST_PLACE, TN_SHOW_LLVM, t), in->llvm);
+    expect_trial_at(TEST_PLACE, t);
+}
+
+TEST(each_instruction_does_what_it_is_declared_to) {
+    tn_instructions all = tn_instruction_list(test_context());
+    int tried = 0;
+    TN_EACH (instruction, all) {
+        const char *target = target_with(instruction);
+        if (target)
+            expect_instruction(instruction, target);
+        else
+            print_message("nothing here can run %s\n", instruction->name);
+        tried += target != NULL;
+    }
+    assert_in_range(tried, 8, all.count);
+}
+
+TEST(int8_does_not_saturate) {
+    const char *kernel = product(TN_U8, TN_I8, TN_I32, "K, N", "k, j", false);
+    expect_everywhere(.kernel = kernel, .sizes = "M=8 N=32 K=2",
+                      .inputs = "A = 255; B = 127; C = 0", .outputs = "C = 64770");
+    expect_everywhere(.kernel = product(TN_I8, TN_I8, TN_I32, "K, N", "k, j", false),
+                      .sizes = "M=8 N=32 K=64", .inputs = "A = -128; B = -128; C = 1",
+                      .outputs = "C = 1048577");
+}
+
+TEST(narrow_matrix_products) {
+    static const tn_type types[][3] = {{TN_U8, TN_I8, TN_I32},
+                                       {TN_I8, TN_I8, TN_I32},
+                                       {TN_BF16, TN_BF16, TN_F32},
+                                       {TN_F16, TN_F16, TN_F32}};
+    for (int i = 0; i < TN_COUNT(types); i++)
+        expect_everywhere(.kernel =
+                              product(types[i][0], types[i][1], types[i][2], "K, N", "k, j", true),
+                          .sizes = "M=19 N=70 K=45", .at_run_time = i % 2);
+}
+
+TEST(only_a_relaxed_kernel_flushes_subnormals) {
+    expect_everywhere(.kernel = product(TN_BF16, TN_BF16, TN_F32, "K, N", "k, j", false),
+                      .sizes = "M=16 N=32 K=8", .inputs = "A = #0001; B = 1; C = 0",
+                      .outputs = "C = #00080000");
+}
+
+static const char *one_by_w(const char *type, int width) {
+    return test_format("kernel f(A: %s[K, N]) -> (B: %s[K, N] layout(KN -> NK%dn)) {"
+                       "  B[y, x] = A[y, x] }",
+                       type, type, width);
+}
+
+TEST(one_by_w_pads_with_zero_bytes) {
+    expect_everywhere(.kernel = one_by_w("f32", 4), .sizes = "K=2 N=5",
+                      .inputs = "A = 1 2 3 4 5 6 7 8 9 10",
+                      .outputs = "B = 1 2 3 4 6 7 8 9 5 0 0 0 10 0 0 0");
+    static const char *const types[] = {"u8", "f16", "f32", "f64"};
+    for (int i = 0; i < TN_COUNT(types); i++)
+        expect_both_ways(.kernel = one_by_w(types[i], (i % 2 ? 48 : 16) >> i), .sizes = "K=7 N=53",
+                         .only_copies = true);
+}
+
+/* The first line that calls a function with `part` in its name. */
+static const char *call_of(const char *code, const char *part) {
+    for (const char *call = code; (call = strstr(call, "call ")); call++) {
+        const char *line = test_format("%.*s", (int)strcspn(call, "(\n"), call);
+        if (strstr(line, part))
+            return line;
+    }
+    return NULL;
+}
+
+TEST(panels_are_packed_by_a_called_one_by_w) {
+    trial t = {.kernel = MATMUL,
+               .schedule = "io, ii = C.split(i, 4); jo, ji = C.split(j, 16)\n"
+                           "C.reorder(jo, io, k, ii, ji); P = C.pack(B, jo)\n"
+                           "C.tensorize(k, multiply_tile)",
+               .sizes = "M=9 N=37 K=11"};
+    const char *code = expect_shown_at(TEST_PLACE, TN_SHOW_LLVM, t);
+    assert_non_null(call_of(code, "1xw"));
+    assert_non_null(call_of(code, "multiply_tile"));
+    expect_contains(code, " x float>");
+    expect_everywhere_at(TEST_PLACE, t);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_instruction_does_what_it_is_declared_to),
+        cmocka_unit_test(int8_does_not_saturate),
+        cmocka_unit_test(narrow_matrix_products),
+        cmocka_unit_test(only_a_relaxed_kernel_flushes_subnormals),
+        cmocka_unit_test(one_by_w_pads_with_zero_bytes),
+        cmocka_unit_test(panels_are_packed_by_a_called_one_by_w),
+        cmocka_unit_test(test_under_emulation),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
