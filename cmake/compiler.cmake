@@ -5,7 +5,7 @@ list(FILTER frontend EXCLUDE REGEX "/command$|\\.[ch]$")
 list(TRANSFORM frontend APPEND /*.c)
 tenon_add_objects(tenon-core-objects ir/*.c schedule/*.c ${frontend})
 target_link_libraries(tenon-core-objects PRIVATE tenon-headers)
-include(frontend/driver/embed_runtime.cmake OPTIONAL)
+include(frontend/driver/embed_runtime.cmake)
 target_sources(tenon-core-objects PRIVATE ${embedded_runtime})
 
 # Only these see LLVM's headers.
@@ -33,6 +33,6 @@ add_executable(Tenon::command ALIAS tenon-command)
 target_link_libraries(tenon-command PRIVATE tenon-internal)
 set_target_properties(tenon-command PROPERTIES OUTPUT_NAME tenon EXPORT_NAME command)
 
-if(TENON_CBLAS AND EXISTS ${PROJECT_SOURCE_DIR}/providers/cblas/CMakeLists.txt)
+if(TENON_CBLAS)
   add_subdirectory(providers/cblas)
 endif()

@@ -3,10 +3,6 @@
 # tenon_add_objects(NAME GLOB...): compiles what the patterns match, once for all libraries.
 function(tenon_add_objects name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
-  if(NOT sources)
-    file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.c CONTENT "")
-    set(sources ${PROJECT_BINARY_DIR}/empty.c)
-  endif()
   add_library(${name} OBJECT ${sources})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
   set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET hidden)

@@ -232,7 +232,7 @@ static void validates(void **state) {
 }
 
 /* Packs the elements in a window by the two formulas. A width of 0 stands for Interleave4x4. */
-static void pack_by_formula(const tn_tensor_info *in, int64_t width, const tn_range window[3],
+static void pack_by_formula(const tn_tensor_info *in, int64_t width, const tn_subrange window[3],
                             const uint8_t *source, uint8_t *destination) {
     int64_t rows = in->shape[1], columns = in->shape[2], size = tn_type_size(in->type);
     int64_t tall = width ? 1 : 4, wide = width ? width : 1;
@@ -265,9 +265,9 @@ static void expect_packing(tn_tensor_info in, int width) {
     /* After each of twelve windows, just the elements of those so far have been written. */
     const tn_subwindow whole = tn_packer_window(packer);
     for (int part = 0; part < 12; part++) {
-        tn_subwindow window = {{tn_range_part(whole.ranges[0], part % 2, 2),
-                                tn_range_part(whole.ranges[1], part / 2 % 2, 2),
-                                tn_range_part(whole.ranges[2], part / 4, 3)}};
+        tn_subwindow window = {{tn_subrange_part(whole.ranges[0], part % 2, 2),
+                                tn_subrange_part(whole.ranges[1], part / 2 % 2, 2),
+                                tn_subrange_part(whole.ranges[2], part / 4, 3)}};
         assert_int_equal(tn_packer_run(packer, source, found, &window), TN_OK);
         pack_by_formula(&in, width, window.ranges, source, expected);
         assert_memory_equal(found, expected, bytes);
@@ -299,7 +299,7 @@ static void packs_each_element_size_whole_and_in_windows(void **state) {
 
 static void refuses_a_window_outside_the_source_or_off_its_steps(void **state) {
     (void)state;
-    static const tn_range refused[] = {{-4, 4, 4}, {0, 12, 4}, {1, 4, 4}, {0, 6, 4}, {8, 4, 4}};
+    static const tn_subrange refused[] = {{-4, 4, 4}, {0, 12, 4}, {1, 4, 4}, {0, 6, 4}, {8, 4, 4}};
     const float source[10] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10};
     const float expected[12] = {[8] = 9, 10};
     float destination[12] = {0};
@@ -320,12 +320,12 @@ static void shares_out_a_range_evenly(void **state) {
     (void)state;
     static const int64_t bounds[] = {4, 8, 16, 22};
     for (int part = 0; part < 3; part++) {
-        tn_range share = tn_range_part((tn_range){4, 22, 4}, part, 3);
+        tn_subrange share = tn_subrange_part((tn_subrange){4, 22, 4}, part, 3);
         assert_int_equal(share.begin, bounds[part]);
         assert_int_equal(share.end, bounds[part + 1]);
     }
-    assert_int_equal(tn_range_part((tn_range){4, 22, 4}, 3, 3).end, 4);
-    assert_int_equal(tn_range_part((tn_range){0, INT64_MAX, 2}, 6, 7).end, INT64_MAX);
+    assert_int_equal(tn_subrange_part((tn_subrange){4, 22, 4}, 3, 3).end, 4);
+    assert_int_equal(tn_subrange_part((tn_subrange){0, INT64_MAX, 2}, 6, 7).end, INT64_MAX);
 }
 
 int main(void) {

@@ -75,7 +75,7 @@ static bool with_transpose1xw(void) {
     bool has_run = true;
     for (int part = 0; part < 2; part++) {
         tn_subwindow window = tn_packer_window(packer);
-        window.ranges[1] = tn_range_part(window.ranges[1], part, 2);
+        window.ranges[1] = tn_subrange_part(window.ranges[1], part, 2);
         has_run &= tn_packer_run(packer, matrix, panels, &window) == TN_OK;
     }
     tn_packer_free(packer);

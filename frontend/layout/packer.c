@@ -217,10 +217,10 @@ void tn_packer_free(tn_packer *packer) {
     free(packer);
 }
 
-static tn_range whole_range(const tn_copy *copy, int dimension) {
+static tn_subrange whole_range(const tn_copy *copy, int dimension) {
     char letter = tn_layout_letter(&copy->source.layout, dimension);
     int64_t block = tn_layout_block_size(&copy->destination.layout, letter);
-    return (tn_range){0, copy->extents[dimension], block > 0 ? block : 1};
+    return (tn_subrange){0, copy->extents[dimension], block > 0 ? block : 1};
 }
 
 tn_subwindow tn_packer_window(const tn_packer *packer) {
@@ -233,9 +233,9 @@ tn_subwindow tn_packer_window(const tn_packer *packer) {
     return window;
 }
 
-tn_range tn_range_part(tn_range range, int part, int parts) {
+tn_subrange tn_subrange_part(tn_subrange range, int part, int parts) {
     if (part < 0 || part >= parts || range.step < 1 || range.begin < 0 || range.end <= range.begin)
-        return (tn_range){range.begin, range.begin, range.step};
+        return (tn_subrange){range.begin, range.begin, range.step};
     int64_t steps = (range.end - range.begin - 1) / range.step + 1;
     int64_t bounds[2];
     for (int side = 0; side < 2; side++) {
@@ -243,10 +243,10 @@ tn_range tn_range_part(tn_range range, int part, int parts) {
         int64_t before = steps / parts * shares + steps % parts * shares / parts;
         bounds[side] = before == steps ? range.end : range.begin + before * range.step;
     }
-    return (tn_range){bounds[0], bounds[1], range.step};
+    return (tn_subrange){bounds[0], bounds[1], range.step};
 }
 
-static bool is_bound_of(tn_range whole, int64_t bound) {
+static bool is_bound_of(tn_subrange whole, int64_t bound) {
     return bound == whole.end || (bound >= 0 && bound < whole.end && bound % whole.step == 0);
 }
 
@@ -265,8 +265,8 @@ static int run_window(const tn_packer *packer, const char *source, char *destina
     void *arguments[2 + TN_INFO_MAX_RANK];
     bool is_empty = false;
     for (int d = 0; d < from->rank; d++) {
-        tn_range whole = whole_range(&p->copy, d);
-        tn_range range = d < p->added_rank ? whole : window->ranges[d - p->added_rank];
+        tn_subrange whole = whole_range(&p->copy, d);
+        tn_subrange range = d < p->added_rank ? whole : window->ranges[d - p->added_rank];
         if (!is_bound_of(whole, range.begin) || !is_bound_of(whole, range.end) ||
             range.end < range.begin)
             return TN_ERROR_BOUNDS;

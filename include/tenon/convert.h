@@ -54,18 +54,18 @@ TN_API tn_packer *tn_interleave4x4_new(const tn_tensor_info *source, tn_tensor_i
 
 /* A window on the source: from `begin` up to `end` in each of its dimensions. Each bound is a
  * multiple of `step`, or the end of the dimension. */
-typedef struct tn_range {
+typedef struct tn_subrange {
     int64_t begin, end, step;
-} tn_range;
+} tn_subrange;
 
 typedef struct tn_subwindow {
-    tn_range ranges[TN_INFO_MAX_RANK];
+    tn_subrange ranges[TN_INFO_MAX_RANK];
 } tn_subwindow;
 
 /* The whole source. The step is W or 4 where blocks are cut, and else 1. */
 TN_API tn_subwindow tn_packer_window(const tn_packer *packer);
 /* Share number `part` of `parts` nearly equal ones. Empty if there is no such share. */
-TN_API tn_range tn_range_part(tn_range range, int part, int parts);
+TN_API tn_subrange tn_subrange_part(tn_subrange range, int part, int parts);
 
 /* Moves the elements in `window` on the calling thread, and touches no others; or, for a null
  * window, all of them, with the threads that the options allow. The pointers are those of the whole
