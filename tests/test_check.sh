@@ -1,0 +1,103 @@
+#!/bin/bash
+# `tenon check` accepts what is right, and finds what is wrong.
+# shellcheck source=tests/support/command.sh
+source "$TENON_SOURCE_DIR/tests/support/command.sh"
+
+# Results that rounding moves: by cancellation, across a step, and to another index.
+cat >sensitive.tn <<'END'
+kernel softmax(X: f32[M, N]) -> (Y: f32[M, N]) {
+  E[i in M, j in N] = exp(X[i, j] - max(X[i, k] for k in N))
+  Y[i, j] = E[i, j] / sum(E[i, k] for k in N)
+}
+kernel spread(X: f32[8, 300]) -> (Y: f32[8], Q: u8[8], H: f16[8], Top: i64[]) {
+  Mean[i in 8] = sum(X[i, k] for k in 300) / 300
+  Y[i] = sqrt(sum(X[i, k] * X[i, k] for k in 300) / 300 - Mean[i] * Mean[i])
+  Q[i] = u8(i32(floor(Y[i] * 1e7)))
+  H[i] = f16(select(Mean[i] > 0.01, log(Y[i]), tanh(Y[i])))
+  Top[] = argmax(Y[i] for i in 8)
+}
+END
+expect 0 "softmax: ok" check sensitive.tn
+has out "spread: ok"
+
+# Sizes that few guesses satisfy, and a schedule for each of several cases.
+cat >picky.tn <<'END'
+kernel picky(A: i32[N], B: i32[M] strides(s), offset: i64) -> (Y: i32[M] strides(t)) {
+  Y[i] = A[i + 500 + offset] + B[i]
+}
+schedule picky when(M == 333) { o, v = Y.split(i, 3) }
+schedule picky when(M % 64 == 0) { o, v = Y.split(i, 64) }
+END
+expect 0 "picky: ok" check picky.tn
+has out "M=333"
+lacks out "not checked"
+expect 0 "schedule 1 of 3 is not checked" check picky.tn M=64
+expect 1 "found no sizes that the kernel accepts" check picky.tn N=10
+expect 1 "no scalar or size named 'ofset'; did you mean 'offset'?" check picky.tn ofset=1
+other=aarch64
+[[ $(uname -m) != aarch64 ]] || other=x86-64
+expect 1 "code for target '$other' cannot run on this CPU" check picky.tn --target "$other"
+
+cat >dots.c <<'END'
+#include <stdint.h>
+#define DOT(name, term, after)                                                  \
+    void name(float *a, float *b, float *c, int64_t n, int64_t s) {             \
+        float sum = 0;                                                          \
+        for (int64_t k = n - 1; k >= 0; k--)                                    \
+            sum += term;                                                        \
+        *c += sum;                                                              \
+        after;                                                                  \
+    }
+DOT(right, a[k] * b[k * s], )
+DOT(dense, a[k] * b[k], )
+DOT(coarse, (float)(int)(a[k] * b[k * s] * 1024) / 1024, )
+DOT(forgetful, a[k] * b[k * s], *c = sum)
+DOT(overrunning, a[k] * b[k * s], c[1] = 0)
+DOT(scribbling, a[k] * b[k * s], a[0] = 5)
+END
+"$CC" -shared -fPIC dots.c -o dots.so
+
+# with SYMBOL: a kernel whose intrinsic is that function, in dot.tn.
+with() {
+    cat >dot.tn <<END
+intrinsic dot(a: f32[K], b: f32[K] strides(s)) -> (c: f32[]) extern($1) {
+  c[] += sum(a[k] * b[k] for k in K)
+}
+kernel rows(A: f32[M, 40], X: const f32[40]) -> (Y: f32[M]) { Y[i] = sum(A[i, k] * X[k] for k in 40) }
+schedule rows { Y.tensorize(k, dot) }
+END
+}
+with right
+expect 0 "intrinsic dot: ok" check dot.tn --link dots.so -D M=3
+has out "rows: ok"
+has out "differ as rounding allows"
+expect 1 "the extern symbol 'right' of intrinsic 'dot' is not defined" check dot.tn
+for symbol in dense coarse forgetful; do
+    with "$symbol"
+    expect 1 "dot.tn:1:11: error: intrinsic 'dot' does not do what its definition says: c[] is" \
+        check dot.tn --link dots.so
+done
+with overrunning
+expect 1 "memory beside the elements of 'c' was written" check dot.tn --link dots.so
+with scribbling
+expect 1 "the input 'a' was written" check dot.tn --link dots.so
+
+if [[ $other == aarch64 ]]; then
+    cat >pairs.tn <<'END'
+intrinsic pairs(a: i16[4, 2], b: i16[4, 2]) -> (c: i32[4]) llvm("llvm.x86.sse2.pmadd.wd", a, b) {
+  c[n] = sum(i32(a[n, k]) * i32(b[n, k]) for k in 2)
+}
+END
+    expect 0 "intrinsic pairs: ok" check pairs.tn
+    sed -i 's/i16/u16/g' pairs.tn
+    expect 1 "intrinsic 'pairs' does not do what its definition says" check pairs.tn
+fi
+
+if [[ -n ${TENON_CBLAS:-} ]]; then
+    cat >blas.tn <<'END'
+kernel mm(A: f32[M, K], B: f32[N, K]) -> (C: f32[M, N]) { C[i, j] = sum(A[i, k] * B[j, k] for k in K) }
+schedule mm { partition(cblas) }
+END
+    expect 1 "unknown provider 'cblas'" check blas.tn
+    expect 0 "mm: ok" check blas.tn --link "$TENON_CBLAS" -D K=9
+fi

@@ -1,0 +1,99 @@
+/* The tuner. The kernels' speeds are set by an extern intrinsic that waits, and not by the CPU. */
+#include "frontend/tuner/timing.h"
+#include "tests/support/modules.h"
+
+#include <string.h>
+#include <tenon/tenon.h>
+
+#define KERNEL                                                                                     \
+    "intrinsic step(x: i32[L]) -> (y: i32[L]) extern(outside) { y[i] = x[i] + 1 }\n" INCREMENT
+#define SCHEDULE "schedule increment {\n  o, v = Y.split(i, 8)\n  Y.tensorize(v, step)\n}\n"
+
+static void add_one(const int32_t *x, int32_t *y, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        y[i] = x[i] + 1;
+}
+
+static void wait_for(double seconds) {
+    for (double end = tn_now() + seconds; tn_now() < end;)
+        continue;
+}
+
+static void slowly(const int32_t *x, int32_t *y, int64_t count) {
+    add_one(x, y, count);
+    wait_for(1e-5);
+}
+
+static void slowly_and_wrongly(const int32_t *x, int32_t *y, int64_t count) {
+    slowly(x, y, count);
+    y[0] += count == 8;
+}
+
+typedef struct watcher {
+    int reports, most_reports;
+    tn_tune_status latest;
+} watcher;
+
+static bool watch(void *data, const tn_tune_status *status) {
+    watcher *w = data;
+    assert_true(status->best_seconds <= status->default_seconds);
+    w->latest = *status;
+    return ++w->reports < w->most_reports;
+}
+
+static const char *tuned(void (*outside)(const int32_t *, int32_t *, int64_t), watcher *w) {
+    tn_kernel *kernel = tn_kernel_parse(KERNEL SCHEDULE);
+    tn_options options = {.threads = 1,
+                          .defines = &(tn_define){"N", 32},
+                          .define_count = 1,
+                          .links = &(tn_link){"outside", (tn_function_pointer)outside},
+                          .link_count = 1};
+    const char *text = tn_tune(kernel, &options, &(tn_tuning){100, .progress = watch, .data = w});
+    if (!text)
+        fail_msg("%s", tn_error(kernel));
+    text = test_format("%s", text);
+    tn_kernel_free(kernel);
+    return text;
+}
+
+TEST(finds_a_faster_schedule_that_compiles) {
+    watcher w = {.most_reports = 4};
+    const char *text = tuned(slowly, &w);
+    assert_null(strstr(text, "tensorize(v, step)"));
+    assert_true(w.latest.best_seconds < w.latest.default_seconds / 2);
+    assert_int_equal(w.reports, w.most_reports + 1);
+    tn_module *module = compile_text(test_format("%s%s", KERNEL, text), NULL);
+    assert_true(increments(module));
+    tn_module_free(module);
+}
+
+TEST(drops_faster_schedules_with_other_results) {
+    watcher w = {.most_reports = 1000};
+    expect_contains(tuned(slowly_and_wrongly, &w), "Y.split(i, 8)\n  Y.tensorize(v, step)");
+    assert_true(w.latest.wrong >= 4);
+}
+
+TEST(keeps_the_default_when_stopped_at_once) {
+    watcher w = {.most_reports = 1};
+    assert_string_equal(tuned(slowly, &w), SCHEDULE);
+    assert_int_equal(w.latest.timed, 0);
+}
+
+TEST(needs_values_for_run_time_sizes) {
+    tn_kernel *kernel = tn_kernel_parse(INCREMENT);
+    tn_tuning tuning = {0.1, .values = &(tn_define){"N", 1000}, .value_count = 1};
+    expect_contains(tn_tune(kernel, NULL, &tuning), "schedule increment");
+    assert_null(tn_tune(kernel, NULL, NULL));
+    expect_contains(tn_error(kernel), "the size 'N' has no value");
+    tn_kernel_free(kernel);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(finds_a_faster_schedule_that_compiles),
+        cmocka_unit_test(drops_faster_schedules_with_other_results),
+        cmocka_unit_test(keeps_the_default_when_stopped_at_once),
+        cmocka_unit_test(needs_values_for_run_time_sizes),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
