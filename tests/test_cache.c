@@ -164,7 +164,8 @@ TEST(evicts_the_least_recently_used) {
     assert_false(is_hit(numbered(3), &options));
     assert_int_equal(entries_of(options.cache).count, 0);
     assert_string_equal(text_file_read(test_context(), bystander), "mine");
-    expect_jit_refusal(INCREMENT, &(tn_options){.cache = bystander}, "cannot make the cache folder");
+    expect_jit_refusal(INCREMENT, &(tn_options){.cache = bystander},
+                       "cannot make the cache folder");
 }
 
 TEST(is_shared_by_processes) {
@@ -174,7 +175,8 @@ TEST(is_shared_by_processes) {
         if (!fork()) {
             bool is_right = true;
             for (int round = 0; round < ROUNDS; round++)
-                is_right &= increments(tn_jit(tn_kernel_parse(numbered(round % KERNELS)), &options));
+                is_right &=
+                    increments(tn_jit(tn_kernel_parse(numbered(round % KERNELS)), &options));
             _exit(!is_right);
         }
     for (int p = 0, status = 1; p < PROCESSES; p++) {

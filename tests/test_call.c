@@ -3,8 +3,14 @@
 
 #include <tenon/call.h>
 
-#define SHAPE(...) .ndim = TN_COUNT(((int64_t[]){__VA_ARGS__})), .shape = (int64_t[]){__VA_ARGS__}
-#define STRIDES(...) .strides = (int64_t[]){__VA_ARGS__}
+#define SHAPE(...)                                                                                 \
+    .ndim = TN_COUNT(((int64_t[]){__VA_ARGS__})), .shape = (int64_t[]) {                           \
+        __VA_ARGS__                                                                                \
+    }
+#define STRIDES(...)                                                                               \
+    .strides = (int64_t[]) {                                                                       \
+        __VA_ARGS__                                                                                \
+    }
 #define TENSOR(code, bits, ...)                                                                    \
     (&(DLTensor){.device = {kDLCPU, 0}, .dtype = {code, bits, 1}, .data = __VA_ARGS__})
 #define F32(...) TENSOR(kDLFloat, 32, __VA_ARGS__)
@@ -53,8 +59,8 @@ TEST(takes_sizes_from_the_tensors) {
     expect_call(m, LIST(TWO, F32(a, SHAPE(1, 2), STRIDES(77, 1)),
                         F32(b, SHAPE(2), .byte_offset = 4), F32(c, SHAPE(1), STRIDES(0))));
     expect_floats(c, 100, 340);
-    expect_call(m, LIST(TWO, F32(NULL, SHAPE(2, 0), STRIDES(5, 5)), F32(NULL, SHAPE(0)),
-                        F32(c, SHAPE(2))));
+    expect_call(
+        m, LIST(TWO, F32(NULL, SHAPE(2, 0), STRIDES(5, 5)), F32(NULL, SHAPE(0)), F32(c, SHAPE(2))));
     expect_floats(c, 0, 0, -1);
     tn_module_free(m);
 }
@@ -70,11 +76,13 @@ TEST(names_the_argument_at_fault) {
     } cases[] = {
         {TENSOR(kDLFloat, 64, b, SHAPE(3)), "must have type f32, but has f64"},
         {TENSOR(kDLInt, 32, b, SHAPE(3)), "must have type f32, but has i32"},
-        {TENSOR(kDLComplex, 32, b, SHAPE(3)), "must have type f32, but has code 5, 32 bits and 1 lanes"},
+        {TENSOR(kDLComplex, 32, b, SHAPE(3)),
+         "must have type f32, but has code 5, 32 bits and 1 lanes"},
         {F32(b, SHAPE(3, 1)), "must have rank 1, as f32[K], but has rank 2"},
         {F32(b, SHAPE(4)), "has extent 4 in dimension 0, but K is 3 (from 'A')"},
         {F32(b, SHAPE(-3)), "has a negative extent in dimension 0"},
-        {F32(b, SHAPE(3), STRIDES(2)), "must be dense and row-major, but has stride 2 in dimension 0, not 1"},
+        {F32(b, SHAPE(3), STRIDES(2)),
+         "must be dense and row-major, but has stride 2 in dimension 0, not 1"},
         {F32(b, SHAPE(3), .byte_offset = 2), "is not aligned to its elements' 4 bytes"},
         {F32(NULL, SHAPE(3)), "has no data"},
         {F32(b, .ndim = 1), "has no shape"},
@@ -98,7 +106,8 @@ TEST(names_the_argument_at_fault) {
 TEST(calls_by_name) {
     tn_module *m = compile_text(PRODUCT, NULL);
     const DLTensor *A = F32(a, SHAPE(2, 3)), *B = F32(b, SHAPE(3)), *C = F32(c, SHAPE(2));
-    assert_int_equal(tn_call_named(m, NAMED({"C", C}, {"B", B}, {"s", TWO}, {"A", A}), NULL), TN_OK);
+    assert_int_equal(tn_call_named(m, NAMED({"C", C}, {"B", B}, {"s", TWO}, {"A", A}), NULL),
+                     TN_OK);
     expect_floats(c, 160, 340, -1);
     assert_int_equal(tn_call_named(m, NAMED({"A", A}, {"AB", B}), &error), TN_ERROR_ARGUMENT);
     assert_string_equal(error.text, "mv: has no argument named 'AB'");
@@ -153,14 +162,15 @@ TEST(takes_strides_from_the_tensors) {
     expect_call(m, LIST(F32(b + 1, SHAPE(1, 1)), F32(c, SHAPE(1, 1))));
     expect_floats(c, 10, 1);
     /* Two blocks of one matrix interleave. */
-    expect_call(m, LIST(F32(a, SHAPE(2, 2), STRIDES(4, 1)), F32(a + 2, SHAPE(2, 2), STRIDES(4, 1))));
+    expect_call(m,
+                LIST(F32(a, SHAPE(2, 2), STRIDES(4, 1)), F32(a + 2, SHAPE(2, 2), STRIDES(4, 1))));
     expect_floats(a, 1, 2, 1, 2, 5, 6, 5, 6, 9);
     tn_module_free(m);
 }
 
 TEST(explains_the_kernels_own_refusals) {
-    tn_module *m = compile_text(
-        "kernel f(A: f32[N] align(64)) -> (C: f32[M]) { C[i] = A[i] }", NULL);
+    tn_module *m =
+        compile_text("kernel f(A: f32[N] align(64)) -> (C: f32[M]) { C[i] = A[i] }", NULL);
     expect_refused(m, LIST(F32(a + 1, SHAPE(4)), F32(c, SHAPE(4))), TN_ERROR_ALIGNMENT, 0,
                    "f: argument 'A' is not aligned to 64 bytes");
     expect_refused(m, LIST(F32(a, SHAPE(3)), F32(c, SHAPE(4))), TN_ERROR_BOUNDS, -1,

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <tenon/runtime.h>
 #include <tenon/tenon.h>
 #include <unistd.h>
 
@@ -38,8 +39,8 @@ static void *work(void *data) {
     registered += !tn_provider_register(&providers[s->started++]);
     for (int round = 0; round < ROUNDS; round++) {
         tn_kernel *own = tn_kernel_parse(INCREMENT);
-        tn_module *module =
-            tn_jit(round % 2 ? own : s->kernel, &(tn_options){.cache = round % 3 ? NULL : s->cache});
+        tn_module *module = tn_jit(round % 2 ? own : s->kernel,
+                                   &(tn_options){.cache = round % 3 ? NULL : s->cache});
         tn_kernel_free(own);
         s->faults += !increments(module) + !increments(s->module);
         tn_module_free(module);

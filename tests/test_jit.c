@@ -4,8 +4,7 @@
 #include <string.h>
 #include <tenon/tenon.h>
 
-#define AXPY                                                                                       \
-    "kernel axpy(a: f32, X: f32[N], unused: u8[3]) -> (Y: f32[N]) { Y[i] += a * X[i] }"
+#define AXPY "kernel axpy(a: f32, X: f32[N], unused: u8[3]) -> (Y: f32[N]) { Y[i] += a * X[i] }"
 
 TEST(calls_by_pointer_and_packed) {
     tn_module *module = compile_text(AXPY, NULL);
@@ -23,10 +22,10 @@ TEST(calls_by_pointer_and_packed) {
 }
 
 TEST(prepares_const_inputs) {
-    tn_module *module = compile_text(
-        "kernel project(X: i32[M, K], W: const i32[K, N]) -> (Y: i32[M, N]) {"
-        "  Y[i, j] = sum(X[i, k] * W[k, j] for k in K) }",
-        NULL);
+    tn_module *module =
+        compile_text("kernel project(X: i32[M, K], W: const i32[K, N]) -> (Y: i32[M, N]) {"
+                     "  Y[i, j] = sum(X[i, k] * W[k, j] for k in K) }",
+                     NULL);
     int32_t w[] = {1, 2, 3, 4, 5, 6}, x[] = {1, 10}, y[3];
     void *packed = NULL, *typed = NULL;
     assert_int_equal(

@@ -44,7 +44,8 @@ TEST(reads_each_version_and_order) {
     const decoding files[] = {
         file_of(1, HEADER("<i2", "False", "(2, 3)"), rows, sizeof rows),
         file_of(2, HEADER(">i2", "True", "(2L, 3L)"), big_columns, sizeof rows),
-        file_of(3, "{\"shape\":(2,3,),\"fortran_order\":False,\"descr\":\"=i2\"}", rows, sizeof rows),
+        file_of(3, "{\"shape\":(2,3,),\"fortran_order\":False,\"descr\":\"=i2\"}", rows,
+                sizeof rows),
     };
     for (int i = 0; i < TN_COUNT(files); i++) {
         tn_npy array = expect_read(files[i]);
@@ -91,10 +92,10 @@ TEST(refuses_what_is_not_an_array) {
     expect_unread(file_of(4, "", "", 0), ".npy version 4.0 is not supported");
     decoding whole = file_of(2, HEADER("<f4", "False", "()"), "1234", 4);
     for (size_t size = 0; size < whole.size; size++)
-        expect_unread((decoding){whole.bytes, .size = size},
-                      size < 8                ? "not a .npy file"
-                      : size < whole.size - 4 ? "the file ends inside its header"
-                                              : "its shape needs 4 bytes");
+        expect_unread((decoding){whole.bytes, .size = size}, size < 8 ? "not a .npy file"
+                                                             : size < whole.size - 4
+                                                                 ? "the file ends inside its header"
+                                                                 : "its shape needs 4 bytes");
 }
 
 int main(void) {

@@ -5,7 +5,8 @@
 
 #include <string.h>
 #include <sys/mman.h>
-#include <tenon/tenon.h>
+#include <tenon/dsl.h>
+#include <tenon/provider.h>
 
 static int products;
 
@@ -96,8 +97,8 @@ TEST(arguments_survive_any_partition_inlining_or_tensorize) {
             width = dice_between(&d, 2, 6);
             inputs[2 * (size_t)n] = test_format("W%d: f32[%d, %d]", n, depth, width);
             inputs[2 * n + 1] = test_format("b%d: f32[%d]", n, width);
-            tn_append(c, &body, "P%d[x in 4, y in %d] = sum(S%d[x, r] * W%d[r, y] for r in %d)\n", n,
-                      width, n - 1, n, depth);
+            tn_append(c, &body, "P%d[x in 4, y in %d] = sum(S%d[x, r] * W%d[r, y] for r in %d)\n",
+                      n, width, n - 1, n, depth);
             tn_append(c, &body, "S%d[x in 4, y in %d] = P%d[x, y] + %s\n", n, width, n,
                       dice_chance(&d, 70) ? test_format("b%d[y]", n) : "1");
             if (dice_chance(&d, 40))
@@ -113,8 +114,9 @@ TEST(arguments_survive_any_partition_inlining_or_tensorize) {
             test_format("%s kernel chain(%s) -> (Y: f32[4, %d]) { %s Y[x, y] = S%d[x, y] }",
                         dense_intrinsics(), declared.items, width, body.items, LINKS);
         expect_trial(.kernel = text, .schedule = steps.items, .links = &link, .link_count = 1);
-        assert_string_equal(arguments_of(test_format("%s schedule chain { %s }", text, steps.items)),
-                            test_format("%s, Y: f32[4, %d]", declared.items, width));
+        assert_string_equal(
+            arguments_of(test_format("%s schedule chain { %s }", text, steps.items)),
+            test_format("%s, Y: f32[4, %d]", declared.items, width));
     }
 }
 
@@ -125,9 +127,11 @@ static tn_function_pointer cblas_symbol(const char *symbol) {
 }
 
 static void expect_cblas(const char *kernel, const char *sizes, const char *symbol) {
-    assert_null(tn_provider_register(((const tn_provider *(*)(void))cblas_symbol("tn_cblas_provider"))()));
+    assert_null(
+        tn_provider_register(((const tn_provider *(*)(void))cblas_symbol("tn_cblas_provider"))()));
     trial t = {kernel, "partition(cblas)", .sizes = sizes};
-    expect_contains(expect_shown_at(TEST_PLACE, TN_SHOW_LLVM, t), test_format("@tn_cblas_%s", symbol));
+    expect_contains(expect_shown_at(TEST_PLACE, TN_SHOW_LLVM, t),
+                    test_format("@tn_cblas_%s", symbol));
     expect_trial_at(TEST_PLACE, t);
 }
 
@@ -159,15 +163,16 @@ TEST(cblas_is_right_for_any_strides) {
     for (int i = 0; i < 2 * TN_COUNT(steps); i++)
         expect_cblas(test_format("kernel f(A: f64[%s], X: f64[3] strides(s)) -> (Y: f64[4] "
                                  "strides(t)) { Y[i] %s sum(A[%s] * X[k] for k in 3) }",
-                                 i % 2 ? "3, 4" : "4, 3", i < 3 ? "=" : "+=", i % 2 ? "k, i" : "i, k"),
+                                 i % 2 ? "3, 4" : "4, 3",
+                                 i < 3 ? "=" : "+=", i % 2 ? "k, i" : "i, k"),
                      steps[i / 2], "dgemv");
 }
 
 TEST(cblas_is_right_past_an_int) {
     const int64_t far = (int64_t)3 << 30;
     size_t bytes = (size_t)(far + 2) * sizeof(float);
-    float *a = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
-                    -1, 0);
+    float *a = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (a == MAP_FAILED)
         skip();
     a[0] = 1, a[1] = 2, a[far] = 3, a[far + 1] = 4;

@@ -3,7 +3,8 @@
 #include "tests/support/modules.h"
 
 #include <string.h>
-#include <tenon/tenon.h>
+#include <tenon/dsl.h>
+#include <tenon/tune.h>
 
 #define KERNEL                                                                                     \
     "intrinsic step(x: i32[L]) -> (y: i32[L]) extern(outside) { y[i] = x[i] + 1 }\n" INCREMENT

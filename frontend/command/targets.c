@@ -31,7 +31,7 @@ static void print_targets(tn_context *c) {
            "host's):\n");
     TN_EACH (target, targets)
         if (!target_at || target->backend != targets.items[target_at - 1]->backend)
-            print_variants(c, target->name);
+            print_variants(c, tn_target_architecture(target));
     printf("\nhost: %s, with caches of %" PRId64 ", %" PRId64 " and %" PRId64 " KiB\n", host->cpu,
            host->l1_bytes >> 10, host->l2_bytes >> 10, host->l3_bytes >> 10);
 }

@@ -69,11 +69,7 @@ static const char *c_compiler_for(tn_compilation *compilation, const tn_target *
         return compilation->options.c_compiler;
     if (target->backend == tn_target_find(c, "host")->backend)
         return "cc";
-    /* A back end's first target is its baseline, which is named after the architecture. */
-    const tn_target *const *baseline = tn_target_list(c).items;
-    while ((*baseline)->backend != target->backend)
-        baseline++;
-    char *architecture = tn_format(c, "%s", (*baseline)->name);
+    char *architecture = tn_format(c, "%s", tn_target_architecture(target));
     for (char *dash = architecture; (dash = strchr(dash, '-'));)
         *dash = '_';
     return tn_format(c, "%s-linux-gnu-gcc", architecture);
