@@ -125,6 +125,10 @@ LLVMValueRef tn_llvm_splat(tn_emitter *e, LLVMValueRef scalar, int lanes) {
         return LLVMConstVector(copies, (unsigned)lanes);
     }
     LLVMValueRef first = in_first_lane(e, scalar, lanes);
+    /* A load into one lane, for a multiply to pick, is cheaper than a load that fills them all. */
+    LLVMValueRef source = LLVMIsABitCastInst(scalar) ? LLVMGetOperand(scalar, 0) : scalar;
+    if (e->target->has_lane_fma && LLVMIsALoadInst(source))
+        first = LLVMBuildFreeze(e->b, first, "");
     return LLVMBuildShuffleVector(e->b, first, LLVMGetPoison(LLVMTypeOf(first)),
                                   LLVMConstNull(tn_llvm_vector(e->i32, lanes)), "");
 }

@@ -16,6 +16,7 @@ static const step atom_steps[] = {
     [TN_ATOM_MAX] = {TN_OP_MAX, TN_I64},
 };
 static const step plain_div = {TN_OP_DIV, TN_U64}, plain_mod = {TN_OP_MOD, TN_U64};
+static const step hide = {TN_OP_NONE, TN_NO_TYPE};
 static const step advances[] = {
     [1] = {TN_OP_LOAD, TN_I8},
     [2] = {TN_OP_LOAD, TN_I16},
@@ -24,6 +25,8 @@ static const step advances[] = {
 };
 
 static LLVMValueRef compute(tn_emitter *e, const step *how, LLVMValueRef a, LLVMValueRef b) {
+    if (how == &hide)
+        return LLVMBuildFreeze(e->b, a, "");
     if (how->op == TN_OP_LOAD)
         return LLVMBuildGEP2(e->b, tn_llvm_type(e, how->type, 1), a, &b, 1, "");
     return tn_emit_operator(e, how->op, how->type, (LLVMValueRef[]){a, b});
@@ -70,6 +73,13 @@ static tn_placed emit_atom(tn_emitter *e, const tn_atom *atom) {
     return known->placed;
 }
 
+/* Either may be empty. */
+static tn_placed plus(tn_emitter *e, tn_placed a, tn_placed b) {
+    if (!a.value || !b.value)
+        return a.value ? a : b;
+    return take_step(e, &add, a, b);
+}
+
 /* For each level up to the current one, the sum of the index's terms that change there, if any. */
 static tn_placed *sums_by_level(tn_emitter *e, const tn_index *index) {
     tn_placed *sums = TN_NEW(e->c, tn_placed, e->frame->loops.count + 1);
@@ -77,31 +87,17 @@ static tn_placed *sums_by_level(tn_emitter *e, const tn_index *index) {
         tn_placed term = emit_atom(e, index->summands[i].atom);
         if (index->summands[i].factor != 1)
             term = take_step(e, &multiply, term, constant(e, index->summands[i].factor));
-        sums[term.level] =
-            sums[term.level].value ? take_step(e, &add, sums[term.level], term) : term;
+        sums[term.level] = plus(e, sums[term.level], term);
     }
     return sums;
 }
 
-/* Adds the index to `total`, which may be empty, one level at a time. */
-static tn_placed accumulate(tn_emitter *e, const step *how, tn_placed total,
-                            const tn_index *index) {
-    const tn_placed *sums = sums_by_level(e, index);
-    for (int level = 0; level <= e->frame->loops.count; level++)
-        if (sums[level].value)
-            total = total.value ? take_step(e, how, total, sums[level]) : sums[level];
-    if (!total.value)
-        return constant(e, index->constant);
-    if (!index->constant)
-        return total;
-    /* An address's constant belongs in the instruction that uses it, not in a register. */
-    if (how != &add)
-        total.level = e->frame->loops.count;
-    return take_step(e, how, total, constant(e, index->constant));
-}
-
 static tn_placed emit_index(tn_emitter *e, const tn_index *index) {
-    return accumulate(e, &add, (tn_placed){0}, index);
+    const tn_placed *sums = sums_by_level(e, index);
+    tn_placed total = {0};
+    for (int level = 0; level <= e->frame->loops.count; level++)
+        total = plus(e, total, sums[level]);
+    return index->constant || !total.value ? plus(e, total, constant(e, index->constant)) : total;
 }
 
 LLVMValueRef tn_emit_index(tn_emitter *e, const tn_index *index) {
@@ -109,9 +105,24 @@ LLVMValueRef tn_emit_index(tn_emitter *e, const tn_index *index) {
 }
 
 LLVMValueRef tn_emit_address(tn_emitter *e, const tn_buffer *buffer, const tn_index *offset) {
-    tn_placed start = tn_frame_lookup(e, buffer, buffer->name);
-    return offset ? accumulate(e, &advances[tn_type_size(buffer->type)], start, offset).value
-                  : start.value;
+    tn_placed address = tn_frame_lookup(e, buffer, buffer->name);
+    if (!offset)
+        return address.value;
+    const step *advance = &advances[tn_type_size(buffer->type)];
+    const tn_placed *sums = sums_by_level(e, offset);
+    int depth = e->frame->loops.count;
+    for (int level = 0; level <= depth; level++) {
+        if (!sums[level].value)
+            continue;
+        /* If LLVM sees how the rows of a tile are related, it derives each from the last, inside
+         * the loop, to save registers. */
+        if (level == depth && address.level < depth && LLVMIsAGetElementPtrInst(address.value))
+            address = take_step(e, &hide, address, address);
+        address = take_step(e, advance, address, sums[level]);
+    }
+    /* The constant belongs in the instruction that uses the address, not in a register. */
+    return offset->constant ? compute(e, advance, address.value, tn_llvm_i64(e, offset->constant))
+                            : address.value;
 }
 
 static void note_overflow(tn_emitter *e, LLVMValueRef *overflows, LLVMValueRef test) {

@@ -9,6 +9,7 @@
 #include <llvm-c/OrcEE.h>
 #include <math.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -40,6 +41,7 @@ static struct {
     unsigned library_count;
     tn_image *loading;
     char complaint[512];
+    atomic_bool is_exiting;
 } session = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static uint8_t *place(region_kind kind, uintptr_t size, unsigned alignment) {
@@ -103,12 +105,18 @@ static void note_complaint(void *unused, LLVMErrorRef error) {
     LLVMDisposeErrorMessage(message);
 }
 
+/* Runs before LLVM's link to the debugger is destroyed; an image freed later must not use it. */
+static void note_exit(void) {
+    session.is_exiting = true;
+}
+
 static void start_session(tn_context *c) {
     LLVMOrcLLJITBuilderRef builder = LLVMOrcCreateLLJITBuilder();
     LLVMOrcLLJITBuilderSetObjectLinkingLayerCreator(builder, create_linker, NULL);
     tn_machine_check(c, "cannot start the JIT", LLVMOrcCreateLLJIT(&session.jit, builder));
     session.orc = LLVMOrcLLJITGetExecutionSession(session.jit);
     LLVMOrcExecutionSessionSetErrorReporter(session.orc, note_complaint, NULL);
+    atexit(note_exit);
 }
 
 static library *take_library(tn_context *c) {
@@ -326,7 +334,7 @@ static void return_library(void *data) {
 void tn_image_free(tn_image *image) {
     if (!image)
         return;
-    if (image->library)
+    if (image->library && !session.is_exiting)
         tn_machine_run(&(tn_context){0}, return_library, image->library);
     if (image->mapping)
         munmap(image->mapping, REGION_COUNT * image->region_bytes);
