@@ -12,6 +12,7 @@ struct tn_emitter {
     LLVMModuleRef module;
     LLVMBuilderRef b;
     LLVMTypeRef nothing, i8, i32, i64, pointer;
+    const char *owner;       /* the entry point that new functions are named after */
     const tn_target *target; /* of the variant that is being emitted */
     tn_abilities can;
     struct tn_frame *frame; /* of the function that is being emitted */
@@ -88,7 +89,7 @@ LLVMValueRef tn_llvm_end_if_with(tn_emitter *e, tn_fork fork, LLVMValueRef value
 /* symbol.c: the module's functions. Internal names have a dot, so no name of C's is among them. */
 
 LLVMAttributeRef tn_llvm_attribute(tn_emitter *e, const char *name, uint64_t value);
-/* An internal function for the current target, called UNIT.name. The builder moves into it. */
+/* An internal function for the current target, called OWNER.name. The builder moves into it. */
 LLVMValueRef tn_llvm_define(tn_emitter *e, const char *name, LLVMTypeRef type);
 /* Marks a function whose speed matters less than the time it takes to compile. */
 void tn_llvm_hurry(tn_emitter *e, LLVMValueRef function);

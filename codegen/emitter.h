@@ -123,10 +123,10 @@ tn_mask tn_mask_half(tn_emitter *e, tn_mask mask, bool is_high);
 tn_mask tn_mask_lane(tn_emitter *e, tn_mask mask, int lane);
 
 /* memory.c */
-LLVMValueRef tn_emit_load(tn_emitter *e, const tn_node *load);
-LLVMValueRef tn_emit_gather(tn_emitter *e, const tn_node *gather);
-void tn_emit_store(tn_emitter *e, const tn_statement *store);
-void tn_emit_prefetch(tn_emitter *e, const tn_statement *prefetch);
+LLVMValueRef tn_emit_load(tn_emitter *e, const tn_node *node);
+LLVMValueRef tn_emit_gather(tn_emitter *e, const tn_node *node);
+void tn_emit_store(tn_emitter *e, const tn_statement *s);
+void tn_emit_prefetch(tn_emitter *e, const tn_statement *s);
 void tn_emit_fence(tn_emitter *e);
 
 /* instruction.c */

@@ -61,8 +61,8 @@ static bool runs_anywhere(tn_emitter *e, choice option) {
                              tn_target_bits(e->unit->variants.items[option.variant].target));
 }
 
-static LLVMValueRef define_refusal(tn_emitter *e, const char *name, LLVMTypeRef type) {
-    LLVMValueRef refusal = tn_llvm_define(e, tn_format(e->c, "%s.refuse", name), type);
+static LLVMValueRef define_refusal(tn_emitter *e, LLVMTypeRef type) {
+    LLVMValueRef refusal = tn_llvm_define(e, "refuse", type);
     tn_llvm_hurry(e, refusal);
     if (LLVMGetReturnType(type) == e->nothing)
         LLVMBuildRetVoid(e->b);
@@ -81,11 +81,11 @@ static LLVMValueRef define_dispatcher(tn_emitter *e, const entry *exported, LLVM
     const char *name = exported->function->name;
     choice worst = exported->choices.items[0];
     LLVMTypeRef type = LLVMGlobalGetValueType(worst.function);
-    LLVMValueRef chosen = runs_anywhere(e, worst) ? worst.function : define_refusal(e, name, type);
+    LLVMValueRef chosen = runs_anywhere(e, worst) ? worst.function : define_refusal(e, type);
     LLVMValueRef slot = LLVMAddGlobal(e->module, e->pointer, tn_format(e->c, "%s.chosen", name));
     LLVMSetLinkage(slot, LLVMInternalLinkage);
 
-    LLVMValueRef chooser = tn_llvm_define(e, tn_format(e->c, "%s.choose", name), type);
+    LLVMValueRef chooser = tn_llvm_define(e, "choose", type);
     tn_llvm_hurry(e, chooser);
     LLVMSetInitializer(slot, chooser);
     LLVMValueRef usable = tn_llvm_call(e, probe, NULL, 0);
@@ -97,7 +97,7 @@ static LLVMValueRef define_dispatcher(tn_emitter *e, const entry *exported, LLVM
     atomically(LLVMBuildStore(e->b, chosen, slot));
     jump(e, chooser, chosen);
 
-    LLVMValueRef dispatcher = tn_llvm_define(e, name, type);
+    LLVMValueRef dispatcher = tn_llvm_define(e, "entry", type);
     jump(e, dispatcher, atomically(LLVMBuildLoad2(e->b, e->pointer, slot, "")));
     return dispatcher;
 }
@@ -130,12 +130,13 @@ static bool needs_dispatch(tn_emitter *e, const entry *exported) {
 static void export_entry(tn_emitter *e, const entry *exported, LLVMValueRef *probe) {
     LLVMValueRef function = exported->choices.items[0].function;
     const char *name = exported->function->name;
+    e->owner = name;
     if (needs_dispatch(e, exported)) {
         *probe = *probe ? *probe : define_probe(e);
         function = define_dispatcher(e, exported, *probe);
     } else if (LLVMGetLinkage(function) == LLVMExternalLinkage) {
         LLVMValueRef equal = function;
-        function = tn_llvm_define(e, name, LLVMGlobalGetValueType(equal));
+        function = tn_llvm_define(e, "entry", LLVMGlobalGetValueType(equal));
         jump(e, function, equal);
     }
     tn_llvm_export(e, function, name);

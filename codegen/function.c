@@ -197,10 +197,11 @@ void tn_emit_parallel(tn_emitter *e, const tn_statement *loop) {
 
 LLVMValueRef tn_emit_function(tn_emitter *e, const tn_function *function) {
     request r = {.purpose = function->entry == TN_ENTRY_RELEASE ? RETURNS_NOTHING : RETURNS_RESULT,
-                 .name = function->name,
+                 .name = "body",
                  .body = function->body};
     TN_EACH (parameter, function->parameters)
         TN_PUSH(e->c, r.formals, (tn_formal){.buffer = parameter.buffer, .var = parameter.var});
     find_unaliased(e->c, r.formals, r.body);
+    e->owner = function->name;
     return find_or_define(e, &r).function;
 }

@@ -29,7 +29,8 @@ static LLVMTypeRef type_in_name(tn_emitter *e, const char *part) {
     long lanes = *part == 'v' ? strtol(part + 1, &element, 10) : 0;
     size_t length = strcspn(element, ".");
     for (tn_type type = TN_F16; lanes >= 0 && lanes <= MOST_LANES && type <= TN_I64; type++) {
-        if (strlen(tn_type_name(type)) != length || strncmp(tn_type_name(type), element, length))
+        if (strlen(tn_type_name(type)) != length ||
+            strncmp(tn_type_name(type), element, length) != 0)
             continue;
         LLVMTypeRef scalar = type == TN_F16    ? LLVMHalfTypeInContext(e->llvm)
                              : type == TN_BF16 ? LLVMBFloatTypeInContext(e->llvm)

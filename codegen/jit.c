@@ -174,7 +174,7 @@ static uintptr_t resolve(const loading *job, const char *symbol) {
     uintptr_t address = linked(symbol, job->links, job->link_count);
     address = address ? address : linked(symbol, own_links, TN_COUNT(own_links));
     address = address ? address : (uintptr_t)dlsym(RTLD_DEFAULT, symbol);
-    if (!address && strcmp(symbol, "_GLOBAL_OFFSET_TABLE_"))
+    if (!address && strcmp(symbol, "_GLOBAL_OFFSET_TABLE_") != 0)
         tn_fail(job->c, TN_NOWHERE,
                 "unresolved symbol '%s'\n  hint: give its address, or link the library that has it",
                 symbol);

@@ -45,9 +45,9 @@ static bool introduce(writer *w, const void *thing) {
     } fresh = {thing, (int64_t)w->numbers.count};
     bool is_new = false;
     const struct numbered *found =
-        thing ? tn_intern(w->c, &w->numbers, &fresh, sizeof thing, sizeof fresh, &is_new) : NULL;
-    put(w, found ? found->number : -1);
-    return is_new;
+        tn_intern(w->c, &w->numbers, &fresh, sizeof thing, sizeof fresh, &is_new);
+    put(w, thing ? found->number : -1);
+    return thing && is_new;
 }
 
 static void put_var(writer *w, const tn_var *var) {

@@ -23,7 +23,7 @@ static void set(tn_emitter *e, LLVMValueRef function, const char *key, const cha
 LLVMValueRef tn_llvm_define(tn_emitter *e, const char *name, LLVMTypeRef type) {
     enum { ASYNCHRONOUS_UNWINDING = 2 };
     LLVMValueRef function =
-        LLVMAddFunction(e->module, tn_format(e->c, "%s.%s", e->unit->name, name), type);
+        LLVMAddFunction(e->module, tn_format(e->c, "%s.%s", e->owner, name), type);
     LLVMSetLinkage(function, LLVMInternalLinkage);
     mark(function, tn_llvm_attribute(e, "nounwind", 0));
     mark(function, tn_llvm_attribute(e, "noinline", 0));

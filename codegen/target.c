@@ -98,8 +98,9 @@ static feature_set add_features(tn_context *c, const tn_backend *backend, featur
     while (list) {
         size_t length = strcspn(list, "+");
         int i = 0;
-        while (i < backend->feature_count && (strncmp(backend->features[i].name, list, length) ||
-                                              backend->features[i].name[length]))
+        while (i < backend->feature_count &&
+               (strncmp(backend->features[i].name, list, length) != 0 ||
+                backend->features[i].name[length]))
             i++;
         if (i == backend->feature_count)
             refuse_feature(c, backend, text_before(c, list, "+"));

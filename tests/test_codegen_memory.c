@@ -95,7 +95,7 @@ static const probe_call *call_copier(batch *b, const probe *p, copy k) {
            out_bytes = whole + (k.masking == BY_LAST ? whole : span);
     char *tests = tn_allocate(test_context(), whole);
     for (int lane = 0; lane < k.lanes; lane++)
-        tests[size * (size_t)lane] = is_on(k, lane);
+        tests[size * (size_t)lane] = (char)is_on(k, lane);
     void *out = memset(tn_allocate(test_context(), out_bytes), UNTOUCHED, out_bytes);
     return probe_call_later(b, (probe_call){p, pattern, tests, out, span, whole, out_bytes, k.n,
                                             .guards_start = k.masking == BY_LAST});

@@ -189,11 +189,11 @@ TEST(equal_bodies_are_compiled_once) {
     tn_unit unit = layered("aarch64");
     const char *text = probe_emit(&unit, TN_EMIT_LLVM).data;
     assert_int_equal(count_of(text, "\ndefine "), 3);
-    assert_int_equal(count_of(text, "call void @model.one.two("), 2);
-    assert_int_equal(count_of(text, "call void @model.signed("), 1);
+    assert_int_equal(count_of(text, "call void @probe0.one.two("), 2);
+    assert_int_equal(count_of(text, "call void @probe0.signed("), 1);
     unit = layered("x86-64");
     assert_int_equal(
-        count_of(probe_emit(&unit, TN_EMIT_LLVM).data, "define internal void @model.signed"), 3);
+        count_of(probe_emit(&unit, TN_EMIT_LLVM).data, "define internal void @probe0.signed"), 3);
 }
 
 TEST(objects_are_reproducible) {

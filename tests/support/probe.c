@@ -91,11 +91,19 @@ const char *probe_shell(const char *command) {
     return output;
 }
 
+static FILE *opened(const char *path, const char *mode) {
+    FILE *file = fopen(path, mode);
+    if (!file) {
+        fail_msg("cannot open %s", path);
+        abort();
+    }
+    return file;
+}
+
 const char *probe_write(const tn_unit *unit, tn_format_kind format) {
     const char *path = in_folder(format == TN_EMIT_OBJECT ? "probes.o" : "probes.s");
     tn_bytes bytes = probe_emit(unit, format);
-    FILE *file = fopen(path, "w");
-    assert_non_null(file);
+    FILE *file = opened(path, "w");
     assert_int_equal(fwrite(bytes.data, 1, bytes.size, file), bytes.size);
     assert_int_equal(fclose(file), 0);
     return path;
@@ -111,8 +119,7 @@ static void transfer(FILE *file, void *data, size_t bytes, bool reads) {
 }
 
 static void write_calls(const batch *b, const char *path) {
-    FILE *file = fopen(path, "w");
-    assert_non_null(file);
+    FILE *file = opened(path, "w");
     TN_EACH (call, b->calls) {
         record r = {call->probe->number,
                     call->n,
@@ -128,8 +135,7 @@ static void write_calls(const batch *b, const char *path) {
 }
 
 static void read_results(const batch *b, const char *path, const char *target) {
-    FILE *file = fopen(path, "r");
-    assert_non_null(file);
+    FILE *file = opened(path, "r");
     TN_EACH (call, b->calls) {
         record r = {0};
         transfer(file, &r, sizeof r, true);
