@@ -2,6 +2,7 @@
  * TENON_ROUNDS sets the length of the second test. */
 #include "tests/support/modules.h"
 
+#include <fcntl.h>
 #include <glob.h>
 #include <malloc.h>
 #include <stdio.h>
@@ -129,9 +130,8 @@ TEST(survives_each_failed_allocation) {
 
 static long mapped_bytes(void) {
     char text[64] = "";
-    FILE *file = fopen("/proc/self/statm", "r");
-    assert_non_null(fgets(text, sizeof text, file));
-    fclose(file);
+    int file = open("/proc/self/statm", O_RDONLY);
+    assert_true(file >= 0 && read(file, text, sizeof text - 1) > 0 && !close(file));
     return strtol(text, NULL, 10) * sysconf(_SC_PAGESIZE) - (long)mallinfo2().arena;
 }
 

@@ -129,7 +129,7 @@ static const tn_kernel *caller_of(tn_context *c, const tn_kernel *intrinsic) {
                          .intrinsic = intrinsic};
     TN_EACH (axis, intrinsic->implementation->order)
         TN_PUSH(c, reorder.loops, axis->name);
-    TN_PUSH(c, tensorize.loops, reorder.loops.items[0]);
+    TN_PUSH(c, tensorize.loops, intrinsic->implementation->order.items[0]->name);
     tn_schedule schedule = {.where = intrinsic->where};
     if (reorder.loops.count > 1)
         TN_PUSH(c, schedule.steps, reorder);

@@ -41,7 +41,7 @@ static void choose_kernels(tn_command *command) {
         tn_fail(c, TN_NOWHERE, "%s has no kernel", command->file);
     if (command->verb->takes_one_kernel && command->kernels.count > 1)
         tn_fail(c, TN_NOWHERE, "%s has %d kernels; choose one, as in --kernel %s", command->file,
-                all.count, names.items[0]);
+                all.count, tn_program_kernel_at(command->program, 0)->name);
     tn_defines_check(c, options->defines, options->define_count, all.items, all.count);
 }
 

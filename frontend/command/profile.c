@@ -4,12 +4,12 @@
 
 #define CLOCK_SYMBOL "tn_stage_clock"
 
-/* Called with -1 before a stage and +1 after it. Times are kept small, to keep their precision. */
+/* Times are kept small, to keep their precision. */
 static double clock_origin;
 
-static void stage_clock(int64_t account, int64_t sign) {
-    *(double *)account +=
-        (double)sign * (tn_now() - clock_origin); // NOLINT(performance-no-int-to-ptr)
+/* Called with -1 before a stage and +1 after it. The code passes the address as an i64. */
+static void stage_clock(double *account, int64_t sign) {
+    *account += (double)sign * (tn_now() - clock_origin);
 }
 
 typedef struct profile {

@@ -75,8 +75,9 @@ static void check_all_given(const run *r) {
             tn_fail(r->c, parameter.array ? parameter.array->where : parameter.scalar->where,
                     "'%s' is not given\n  hint: pass %s=%s", name, name,
                     parameter.array ? "PATH.npy" : "VALUE");
-        for (int p = 0; p < parameter_at; p++)
-            if (is_output(r->kernel->parameters.items[p]) && !strcmp(r->paths[p], path))
+        for (int p = 0; path && p < parameter_at; p++)
+            if (is_output(r->kernel->parameters.items[p]) && r->paths[p] &&
+                !strcmp(r->paths[p], path))
                 tn_fail(r->c, TN_NOWHERE, "two outputs would be written to '%s'", path);
     }
 }

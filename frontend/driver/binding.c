@@ -185,7 +185,9 @@ bool tn_bind(const tn_binding *b) {
         if (tensor && (!check_form(b, p, slot, tensor) || !check_shape(b, p, slot, tensor)))
             return false;
     }
-    if (s->has_compound_measures)
+    if (s->has_compound_measures && knows_all_sizes(b))
+        tn_formulas_evaluate(&s->formulas, b->values);
+    else if (s->has_compound_measures)
         tn_formulas_solve(&s->formulas, b->values, b->is_known);
     if (s->has_strides && !b->ignores_strides && !knows_all_sizes(b)) {
         settle_idle_strides(b);

@@ -138,27 +138,30 @@ static void evict(tn_compilation *compilation, const tn_cache *cache) {
     tn_context *c = &compilation->context;
     void **held = tn_hold(compilation, close_folder);
     DIR *folder = *held = opendir(cache->folder);
+    int descriptor = folder ? dirfd(folder) : -1;
+    if (descriptor < 0)
+        return;
     TN_LIST(resident) residents = {0};
     int64_t total = 0;
-    for (const struct dirent *found; folder && (found = readdir(folder));) {
+    for (const struct dirent *found; (found = readdir(folder));) {
         const char *name = found->d_name;
         struct stat file;
         bool is_unfinished = is_entry_name(name, UNFINISHED_SUFFIX);
         if ((!is_unfinished && !is_entry_name(name, SUFFIX)) ||
-            fstatat(dirfd(folder), name, &file, AT_SYMLINK_NOFOLLOW))
+            fstatat(descriptor, name, &file, AT_SYMLINK_NOFOLLOW))
             continue;
         if (!is_unfinished) {
             TN_PUSH(c, residents, (resident){tn_format(c, "%s", name), file.st_size, file.st_mtim});
             total += file.st_size;
         } else if (time(NULL) - file.st_mtime > ABANDONED_SECONDS) {
-            unlinkat(dirfd(folder), name, 0);
+            unlinkat(descriptor, name, 0);
         }
     }
-    if (total <= cache->limit)
+    if (!residents.count || total <= cache->limit)
         return;
     qsort(residents.items, (size_t)residents.count, sizeof(resident), compare_use);
     for (int i = 0; i < residents.count && total > cache->limit; i++)
-        if (!unlinkat(dirfd(folder), residents.items[i].name, 0) || errno == ENOENT)
+        if (!unlinkat(descriptor, residents.items[i].name, 0) || errno == ENOENT)
             total -= residents.items[i].bytes;
 }
 

@@ -45,13 +45,15 @@ static int hash_file(struct dl_phdr_info *file, size_t size, void *data) {
     (void)size, (void)data;
     if (!holds_tenon(file))
         return 0;
-    const ElfW(Phdr) *named = NULL, *segments = file->dlpi_phdr;
+    int named = -1;
     for (int i = 0; i < file->dlpi_phnum; i++)
-        if (has_build_id(file, &segments[i]))
-            named = &segments[i];
-    for (const ElfW(Phdr) *s = segments; s < segments + file->dlpi_phnum; s++)
-        if (named ? s == named : s->p_type == PT_LOAD && (s->p_flags & (PF_R | PF_W)) == PF_R)
+        if (has_build_id(file, &file->dlpi_phdr[i]))
+            named = i;
+    for (int i = 0; i < file->dlpi_phnum; i++) {
+        const ElfW(Phdr) *s = &file->dlpi_phdr[i];
+        if (named >= 0 ? i == named : s->p_type == PT_LOAD && (s->p_flags & (PF_R | PF_W)) == PF_R)
             build_hash = XXH3_128bits_withSeed(start_of(file, s), s->p_filesz, build_hash.low64);
+    }
     return 1;
 }
 

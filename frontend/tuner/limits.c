@@ -67,7 +67,7 @@ static double time_crew(crew team, double seconds) {
 
 static void run_peak(void *closure, int64_t begin, int64_t end, int64_t worker) {
     (void)worker;
-    double data[MOST_REGISTERS * MOST_VECTOR_BYTES / sizeof(double)] = {0};
+    double data[MOST_VECTOR_BYTES / sizeof(double) * MOST_REGISTERS] = {0};
     for (int64_t i = begin; i < end; i++)
         (*(int (**)(void *))closure)(data);
 }

@@ -32,8 +32,8 @@ typedef struct tn_runner {
 tn_runner *tn_runner_make(tn_compilation *compilation, const tn_module *module,
                           const tn_workload *w);
 
-/* The job of a stopwatch. */
-void tn_runner_call(void *runner);
+/* The job of a stopwatch whose data is a runner. */
+void tn_runner_call(void *data);
 
 /* Allocates and fills a workload to time `module` with, and fails if the kernel refuses it. */
 void tn_workload_prepare_timing(tn_workload *w, const tn_module *module);

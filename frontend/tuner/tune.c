@@ -54,14 +54,16 @@ static void turn_knobs(tn_contest *contest, tn_schedules schedules, double plain
 /* Tries the best schedules with step `at` of one replaced by `count` steps. True if that wins. */
 static bool try_steps(tn_contest *contest, int which, int at, const tn_step *steps, int count) {
     tn_context *c = &contest->compilation->context;
-    tn_candidate changed = {0};
-    TN_EACH (schedule, contest->best_schedules)
-        TN_PUSH(c, changed.schedules, schedule);
-    tn_steps old = changed.schedules.items[which].steps, new = {0};
+    tn_steps old = contest->best_schedules.items[which].steps, edited = {0};
     TN_EACH (step, old)
         for (int i = 0; i < (step_at == at ? count : 1); i++)
-            TN_PUSH(c, new, step_at == at ? steps[i] : step);
-    changed.schedules.items[which].steps = new;
+            TN_PUSH(c, edited, step_at == at ? steps[i] : step);
+    tn_candidate changed = {0};
+    TN_EACH (schedule, contest->best_schedules) {
+        if (schedule_at == which)
+            schedule.steps = edited;
+        TN_PUSH(c, changed.schedules, schedule);
+    }
     double before = contest->best_ratio;
     tn_contest_enter(contest, &changed);
     return contest->best_ratio < before;
