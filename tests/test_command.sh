@@ -92,6 +92,7 @@ expect 1 "m.npy: blur: argument 'X' must have rank 1" run k.tn --kernel blur X=m
 expect 1 "has extent 5 in dimension 0, but must have 6" \
     run k.tn --kernel blur X=x.npy gain=1 Y=y.npy -D N=4
 expect 1 "k.tn: not a .npy file" run k.tn --kernel blur X=k.tn gain=1 Y=y.npy
+expect 1 "/dev/zero: not a .npy file" run k.tn --kernel blur X=/dev/zero gain=1 Y=y.npy
 expect 1 "out of bounds" run k.tn --kernel shift X=x.npy by=4 Y=y.npy
 expect 1 "cannot read 'new.npy'" run k.tn --kernel tally X=m.npy S=new.npy T=t.npy
 expect 1 "elements in one place that differ" run k.tn --kernel tally X=m.npy S=s.npy T=t.npy ldx=0

@@ -50,7 +50,8 @@ static void bench(tn_compilation *compilation, void *data) {
     *module = tn_module_make(compilation, &request, &lowered);
     double compile_time = tn_now() - start;
 
-    tn_workload_prepare_timing(&w, *module);
+    tn_workload_prepare_timing(&w);
+    tn_workload_call(&w, *module);
     tn_runner *runner = tn_runner_make(compilation, *module, &w);
     double time = tn_time_best(&(tn_stopwatch){tn_runner_call, runner, 0}, seconds);
     if (runner->result)

@@ -48,7 +48,7 @@ static void choose_kernels(tn_command *command) {
 bool tn_command_load(tn_command *command) {
     tn_compilation *root = &command->root;
     /* One byte past the limit is enough for the parser to refuse the text, with a place. */
-    tn_bytes text = tn_read_file(root, command->file, TN_MAX_SOURCE_BYTES + 1);
+    tn_bytes text = tn_read_file(root, command->file, TN_MAX_SOURCE_BYTES + 1, "");
     void **held = tn_hold(root, free_program);
     command->program = *held = tn_parse(text.data, text.size, command->file);
     const char *error = tn_program_error(command->program);

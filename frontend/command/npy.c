@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-static const char magic[] = "\x93NUMPY";
+static const char magic[] = TN_NPY_MAGIC;
 enum { MAGIC_BYTES = sizeof magic - 1, VERSION_BYTES = 2, HEADER_ALIGNMENT = 64 };
 
 static const char native_order = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>';

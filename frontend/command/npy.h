@@ -4,6 +4,8 @@
 
 #include "ir/kernel.h"
 
+#define TN_NPY_MAGIC "\x93NUMPY"
+
 typedef struct tn_npy {
     tn_type type; /* never bf16, which is stored as u16 */
     int rank;

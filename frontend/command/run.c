@@ -109,7 +109,7 @@ static bool needs_old_value(const run *r, const tn_array *output) {
 
 static const DLTensor *read_tensor(run *r, int p) {
     const tn_slot *slot = &r->workload.signature.slots.items[p];
-    tn_bytes bytes = tn_read_file(r->compilation, r->paths[p], SIZE_MAX / 4);
+    tn_bytes bytes = tn_read_file(r->compilation, r->paths[p], SIZE_MAX / 4, TN_NPY_MAGIC);
     tn_npy *file = &r->files[p];
     *file = tn_npy_decode(r->c, r->paths[p], bytes.data, bytes.size);
     tn_type wanted = slot->argument.type;

@@ -29,7 +29,8 @@ static void close_file(void *file) {
     fclose(file);
 }
 
-tn_bytes tn_read_file(tn_compilation *compilation, const char *path, size_t limit) {
+tn_bytes tn_read_file(tn_compilation *compilation, const char *path, size_t limit,
+                      const char *magic) {
     tn_context *c = &compilation->context;
     void **held_file = tn_hold(compilation, close_file), **held_bytes = tn_hold(compilation, free);
     FILE *file = *held_file = fopen(path, "rbe");
@@ -43,6 +44,8 @@ tn_bytes tn_read_file(tn_compilation *compilation, const char *path, size_t limi
         *held_bytes = bytes;
         size += fread(bytes + size, 1, capacity - size, file);
         bytes[size] = 0;
+        if (strncmp(bytes, magic, strlen(magic)) != 0)
+            break;
     }
     if (!file || ferror(file))
         tn_fail(c, TN_NOWHERE, "cannot read '%s': %s", path, strerror(errno));

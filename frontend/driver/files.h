@@ -9,8 +9,10 @@ bool tn_is_folder(const char *path);
 /* False, with errno set, unless every byte was written. */
 bool tn_write_all(int descriptor, tn_bytes bytes);
 
-/* The content of a file or pipe. Stops after `limit` bytes. */
-tn_bytes tn_read_file(tn_compilation *compilation, const char *path, size_t limit);
+/* The content of a file or pipe. Stops after `limit` bytes, or soon if it does not begin with
+ * `magic`. */
+tn_bytes tn_read_file(tn_compilation *compilation, const char *path, size_t limit,
+                      const char *magic);
 
 /* A file that will replace `path`. Until then it lies in a private folder beside it, which goes
  * when the compilation ends, with everything in it. */

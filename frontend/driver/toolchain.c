@@ -48,7 +48,7 @@ static void run_tool(tn_compilation *compilation, const tn_draft *draft, tn_name
         continue;
     if (!status && !access(draft->file, F_OK))
         return;
-    tn_bytes output = tn_read_file(compilation, log, LONGEST_LOG);
+    tn_bytes output = tn_read_file(compilation, log, LONGEST_LOG, "");
     int length = (int)output.size - (output.size && output.data[output.size - 1] == '\n');
     tn_fail(c, TN_NOWHERE, "cannot make '%s': '%s' failed%s%.*s", draft->path, tool,
             length ? ":\n" : "", length, output.data);

@@ -77,25 +77,28 @@ static bool is_right(tn_contest *contest, tn_runner *runner) {
 }
 
 typedef struct race {
-    tn_stopwatch watches[2]; /* the challenger, and the holder */
-    double best[2];
+    tn_stopwatch challenger, holder;
+    double challenger_seconds, holder_seconds; /* the best so far */
 } race;
 
 static race race_between(tn_runner *challenger, tn_runner *holder) {
-    return (race){{{tn_runner_call, challenger, 0}, {tn_runner_call, holder, 0}},
-                  {INFINITY, INFINITY}};
+    return (race){{tn_runner_call, challenger, 0}, {tn_runner_call, holder, 0}, INFINITY, INFINITY};
 }
 
-/* The two take turns, so that a slow spell of the machine hits both. */
-static double run_rounds(const tn_contest *contest, race *r, int rounds) {
-    double end = tn_now() + longest_race * contest->tuning.seconds;
+/* The two take turns, so that a slow spell of the machine hits both. A holder that is too slow for
+ * that sits out, if its `earlier` time leaves no doubt. Gives the ratio of their times. */
+static double run_rounds(const tn_contest *contest, race *r, double earlier, int rounds) {
+    double seconds = longest_race * contest->tuning.seconds, end = tn_now() + seconds;
     for (int round = 0; round < rounds && (!round || tn_now() < end); round++) {
-        for (int i = 0; i < 2; i++)
-            r->best[i] = fmin(r->best[i], tn_time_batch(&r->watches[i]));
-        if (round && r->best[0] > sure_loss * r->best[1])
+        r->challenger_seconds = fmin(r->challenger_seconds, tn_time_batch(&r->challenger));
+        double ratio = r->challenger_seconds / earlier;
+        if (earlier > seconds && fmax(ratio, 1 / ratio) > sure_loss)
+            return ratio;
+        r->holder_seconds = fmin(r->holder_seconds, tn_time_batch(&r->holder));
+        if (round && r->challenger_seconds > sure_loss * r->holder_seconds)
             break;
     }
-    return r->best[0] / r->best[1];
+    return r->challenger_seconds / r->holder_seconds;
 }
 
 typedef struct entry {
@@ -123,9 +126,10 @@ static void judge(tn_compilation *compilation, void *data) {
     const tn_module *holder =
         *contest->best_module ? *contest->best_module : *contest->default_module;
     race r = race_between(challenger, tn_runner_make(compilation, holder, &contest->actual));
-    e->ratio = run_rounds(contest, &r, FIRST_ROUNDS);
+    double earlier = contest->status.default_seconds * contest->best_ratio;
+    e->ratio = run_rounds(contest, &r, earlier, FIRST_ROUNDS);
     if (e->ratio < 1)
-        e->ratio = run_rounds(contest, &r, FINAL_ROUNDS);
+        e->ratio = run_rounds(contest, &r, earlier, FINAL_ROUNDS);
     contest->status.timed++;
 }
 
@@ -191,12 +195,14 @@ void tn_contest_begin(tn_contest *contest, tn_compilation *compilation, const tn
     contest->default_module = tn_hold_module(compilation);
     *contest->default_module = tn_module_make(compilation, &request, &lowered);
 
-    tn_workload_prepare_timing(&contest->before, *contest->default_module);
-    tn_workload_fill(&contest->before, TN_INPUTS_COARSE, &(tn_random){0});
+    tn_workload_prepare_timing(&contest->before);
     contest->actual = tn_workload_copy(&contest->before);
     contest->expected = tn_workload_copy(&contest->before);
-    tn_module_call(*contest->default_module, contest->expected.arguments);
-    if (!tn_compile_within(compilation, time_default, contest))
+    double start = tn_now();
+    tn_workload_call(&contest->expected, *contest->default_module);
+    contest->status.default_seconds = tn_now() - start;
+    if (contest->status.default_seconds < longest_race * contest->tuning.seconds &&
+        !tn_compile_within(compilation, time_default, contest))
         tn_rethrow(c);
     report(contest);
 }
@@ -205,8 +211,9 @@ static void hold_final(tn_compilation *compilation, void *data) {
     tn_contest *contest = data;
     race r = race_between(tn_runner_make(compilation, *contest->best_module, &contest->actual),
                           tn_runner_make(compilation, *contest->default_module, &contest->actual));
-    contest->best_ratio = run_rounds(contest, &r, 3 * FINAL_ROUNDS);
-    contest->status.default_seconds = r.best[1];
+    contest->best_ratio =
+        run_rounds(contest, &r, contest->status.default_seconds, 3 * FINAL_ROUNDS);
+    contest->status.default_seconds = r.challenger_seconds / contest->best_ratio;
 }
 
 tn_schedules tn_contest_end(tn_contest *contest) {

@@ -64,10 +64,8 @@ void tn_runner_call(void *data) {
         runner->result = tn_module_call(runner->module, runner->arguments);
 }
 
-void tn_workload_prepare_timing(tn_workload *w, const tn_module *module) {
-    tn_workload_require_extents(w);
+void tn_workload_prepare_timing(tn_workload *w) {
     tn_workload_choose_strides(w, 0);
     tn_workload_allocate(w);
     tn_workload_fill(w, TN_INPUTS_COARSE, &(tn_random){0});
-    tn_workload_call(w, module);
 }

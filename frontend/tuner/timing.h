@@ -35,7 +35,7 @@ tn_runner *tn_runner_make(tn_compilation *compilation, const tn_module *module,
 /* The job of a stopwatch whose data is a runner. */
 void tn_runner_call(void *data);
 
-/* Allocates and fills a workload to time `module` with, and fails if the kernel refuses it. */
-void tn_workload_prepare_timing(tn_workload *w, const tn_module *module);
+/* Allocates and fills a workload whose extents are known. */
+void tn_workload_prepare_timing(tn_workload *w);
 
 #endif
