@@ -48,9 +48,10 @@ typedef struct tn_backend {
     const char *triple;
     const char *intrinsic_prefix;
     const char *assembly_prologue; /* lets an assembler accept every feature */
-    const tn_feature *features;    /* 64 at most */
-    const tn_cpu *cpus;            /* the baseline first */
-    const char *const *variants;   /* the best first */
+    const char *tuning;          /* LLVM features that only steer its choices, each after a comma */
+    const tn_feature *features;  /* 64 at most */
+    const tn_cpu *cpus;          /* the baseline first */
+    const char *const *variants; /* the best first */
     const tn_instruction *instructions;
     int feature_count, cpu_count, variant_count, instruction_count;
 

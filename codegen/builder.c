@@ -103,13 +103,13 @@ LLVMValueRef tn_llvm_lane(tn_emitter *e, LLVMValueRef vector, int lane) {
                              : vector;
 }
 
-static LLVMValueRef in_first_lane(tn_emitter *e, LLVMValueRef scalar, int lanes) {
+LLVMValueRef tn_llvm_in_first_lane(tn_emitter *e, LLVMValueRef scalar, int lanes) {
     LLVMValueRef empty = LLVMGetUndef(LLVMVectorType(LLVMTypeOf(scalar), (unsigned)lanes));
     return LLVMBuildInsertElement(e->b, empty, scalar, tn_llvm_i32(e, 0), "");
 }
 
 LLVMValueRef tn_llvm_from_lanes(tn_emitter *e, const LLVMValueRef *scalars, int lanes) {
-    LLVMValueRef vector = lanes == 1 ? scalars[0] : in_first_lane(e, scalars[0], lanes);
+    LLVMValueRef vector = lanes == 1 ? scalars[0] : tn_llvm_in_first_lane(e, scalars[0], lanes);
     for (int i = 1; i < lanes; i++)
         vector = LLVMBuildInsertElement(e->b, vector, scalars[i], tn_llvm_i32(e, i), "");
     return vector;
@@ -124,10 +124,9 @@ LLVMValueRef tn_llvm_splat(tn_emitter *e, LLVMValueRef scalar, int lanes) {
             copies[i] = scalar;
         return LLVMConstVector(copies, (unsigned)lanes);
     }
-    LLVMValueRef first = in_first_lane(e, scalar, lanes);
+    LLVMValueRef first = tn_llvm_in_first_lane(e, scalar, lanes);
     /* A load into one lane, for a multiply to pick, is cheaper than a load that fills them all. */
-    LLVMValueRef source = LLVMIsABitCastInst(scalar) ? LLVMGetOperand(scalar, 0) : scalar;
-    if (e->target->has_lane_fma && LLVMIsALoadInst(source))
+    if (e->target->has_lane_fma && LLVMIsALoadInst(scalar))
         first = LLVMBuildFreeze(e->b, first, "");
     return LLVMBuildShuffleVector(e->b, first, LLVMGetPoison(LLVMTypeOf(first)),
                                   LLVMConstNull(tn_llvm_vector(e->i32, lanes)), "");
@@ -142,8 +141,8 @@ LLVMValueRef tn_llvm_shuffle(tn_emitter *e, LLVMValueRef a, LLVMValueRef b, cons
     for (int i = 0; i < lanes; i++)
         mask[i] = picks[i] < 0 ? LLVMGetPoison(e->i32) : tn_llvm_i32(e, picks[i]);
     if (!is_vector(a)) {
-        a = in_first_lane(e, a, 1);
-        b = in_first_lane(e, b, 1);
+        a = tn_llvm_in_first_lane(e, a, 1);
+        b = tn_llvm_in_first_lane(e, b, 1);
     }
     return LLVMBuildShuffleVector(e->b, a, b, LLVMConstVector(mask, (unsigned)lanes), "");
 }

@@ -51,6 +51,7 @@ LLVMValueRef tn_llvm_select(tn_emitter *e, LLVMValueRef test, LLVMValueRef a, LL
 LLVMValueRef tn_llvm_cast(tn_emitter *e, LLVMOpcode op, LLVMValueRef value, tn_type type);
 
 LLVMValueRef tn_llvm_lane(tn_emitter *e, LLVMValueRef vector, int lane);
+LLVMValueRef tn_llvm_in_first_lane(tn_emitter *e, LLVMValueRef scalar, int lanes);
 LLVMValueRef tn_llvm_from_lanes(tn_emitter *e, const LLVMValueRef *scalars, int lanes);
 LLVMValueRef tn_llvm_splat(tn_emitter *e, LLVMValueRef scalar, int lanes);
 /* As TN_OP_SHUFFLE. */

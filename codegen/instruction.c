@@ -3,6 +3,7 @@
 #include "codegen/emitter.h"
 #include "codegen/machine.h"
 #include "codegen/sandbox.h"
+#include "codegen/version.h"
 #include "ir/kernel.h"
 
 #include <stdlib.h>
@@ -72,12 +73,65 @@ static LLVMValueRef immediate(const instruction *i, int position, LLVMTypeRef wa
     return tn_llvm_integer(i->e, LLVMConstNull(wanted), value);
 }
 
-/* What fits in a scalar is repeated as one, which LLVM turns into a broadcast or a lane operand. */
-static LLVMValueRef repeat(tn_emitter *e, LLVMValueRef value, int times) {
-    int bits = tn_llvm_bits(LLVMTypeOf(value));
+/* A short vector that is only wanted as a scalar is best loaded as one. */
+static LLVMValueRef as_scalar(tn_emitter *e, const tn_node *node, LLVMValueRef value,
+                              LLVMTypeRef type) {
+    if (node->op != TN_OP_LOAD || node->buffer->storage == TN_STORAGE_REGISTER ||
+        !LLVMIsALoadInst(value))
+        return LLVMBuildBitCast(e->b, value, type, "");
+    LLVMBasicBlockRef here = LLVMGetInsertBlock(e->b);
+    LLVMPositionBuilderBefore(e->b, value);
+    value = tn_llvm_load(e, type, LLVMGetOperand(value, 0), (int)LLVMGetAlignment(value));
+    LLVMPositionBuilderAtEnd(e->b, here);
+    return value;
+}
+
+/* The position of the node's 32 bits among those of its first operand, if it is such a part of it.
+ */
+static int word_picked(const tn_node *node) {
+    if (node->op != TN_OP_SHUFFLE || node->picks[0] < 0 || node->picks[0] % node->lanes ||
+        node->picks[0] + node->lanes > node->operands[0]->lanes)
+        return -1;
+    for (int i = 1; i < node->lanes; i++)
+        if (node->picks[i] != node->picks[0] + i)
+            return -1;
+    return node->picks[0] / node->lanes;
+}
+
+/* Repeats 32 bits in the one form that LLVM turns into a lane operand: a shuffle of a whole
+ * register that it cannot see into. */
+static LLVMValueRef repeat_lane(tn_emitter *e, const tn_node *node, LLVMValueRef value,
+                                LLVMTypeRef wanted) {
+    int word = word_picked(node), words = e->target->vector_bytes / 4,
+        times = tn_llvm_bits(wanted) / 32;
+    LLVMValueRef source = word < 0 ? NULL : tn_emit_node(e, node->operands[0]);
+    int given = source ? tn_llvm_bits(LLVMTypeOf(source)) / 32 : 0;
+    if (given >= words) {
+        source = LLVMBuildBitCast(e->b, source, tn_llvm_type(e, TN_F32, given), "");
+        source = tn_llvm_slice(e, source, word / words * words, words);
+    } else {
+        word = 0;
+        source =
+            tn_llvm_in_first_lane(e, as_scalar(e, node, value, tn_llvm_type(e, TN_F32, 1)), words);
+    }
+    source = tn_llvm_operation(e, "llvm.arithmetic.fence", &source, 1);
+    LLVMTypeRef element = tn_llvm_lane_operand_element(e, tn_llvm_element(wanted));
+    int group = 32 / tn_llvm_bits(element);
+    source = LLVMBuildBitCast(e->b, source, tn_llvm_vector(element, words * group), "");
+    int *picks = TN_NEW(e->c, int, times *group);
+    for (int i = 0; i < times * group; i++)
+        picks[i] = word % words * group + i % group;
+    return tn_llvm_shuffle(e, source, source, picks, times * group);
+}
+
+static LLVMValueRef repeat(tn_emitter *e, const tn_node *node, LLVMValueRef value,
+                           LLVMTypeRef wanted) {
+    int bits = tn_llvm_bits(LLVMTypeOf(value)), times = tn_llvm_bits(wanted) / bits;
+    if (times > 1 && bits == 32 && e->target->has_lane_fma)
+        return repeat_lane(e, node, value, wanted);
     if (times > 1 && bits <= 64) {
-        LLVMTypeRef whole = LLVMIntTypeInContext(e->llvm, (unsigned)bits);
-        return tn_llvm_splat(e, LLVMBuildBitCast(e->b, value, whole, ""), times);
+        LLVMTypeRef scalar = LLVMIntTypeInContext(e->llvm, (unsigned)bits);
+        return tn_llvm_splat(e, as_scalar(e, node, value, scalar), times);
     }
     for (; times > 1; times /= 2)
         value = tn_llvm_join(e, value, value);
@@ -93,7 +147,8 @@ static LLVMValueRef argument(const instruction *i, int position, LLVMValueRef va
         refuse(i, tn_format(i->e->c,
                             "takes %d bits of numbers as operand %d, which %d bits do not fill",
                             bits, position + 1, given));
-    return LLVMBuildBitCast(i->e->b, repeat(i->e, value, times), wanted, "");
+    return LLVMBuildBitCast(i->e->b, repeat(i->e, i->node->operands[position], value, wanted),
+                            wanted, "");
 }
 
 static LLVMValueRef call(const instruction *i, LLVMValueRef *operands) {

@@ -31,7 +31,8 @@ LLVMValueRef tn_llvm_define(tn_emitter *e, const char *name, LLVMTypeRef type) {
         mark(function, tn_llvm_attribute(e, "uwtable", ASYNCHRONOUS_UNWINDING));
     const char *vector_bits = tn_format(e->c, "%d", 8 * e->target->vector_bytes);
     set(e, function, "target-cpu", e->target->backend->cpus[0].name);
-    set(e, function, "target-features", e->target->features);
+    set(e, function, "target-features",
+        tn_format(e->c, "%s%s", e->target->features, e->target->backend->tuning));
     set(e, function, "tune-cpu", e->target->cpu);
     set(e, function, "prefer-vector-width", vector_bits);
     LLVMPositionBuilderAtEnd(e->b, LLVMAppendBasicBlockInContext(e->llvm, function, "entry"));

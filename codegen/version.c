@@ -43,3 +43,10 @@ void tn_llvm_masked_store(tn_emitter *e, LLVMValueRef value, LLVMValueRef addres
     call_masked(e, "llvm.masked.store", LLVMTypeOf(value), (LLVMValueRef[]){value, address, tests},
                 1);
 }
+
+LLVMTypeRef tn_llvm_lane_operand_element(tn_emitter *e, LLVMTypeRef element) {
+    if (LLVMGetTypeKind(element) == LLVMIntegerTypeKind)
+        return e->i32;
+    bool is_bf16 = LLVMGetTypeKind(element) == LLVMBFloatTypeKind;
+    return is_bf16 && LLVM_VERSION_MAJOR >= 22 ? element : tn_llvm_type(e, TN_F32, 1);
+}

@@ -12,4 +12,7 @@ LLVMValueRef tn_llvm_masked_gather(tn_emitter *e, LLVMTypeRef type, LLVMValueRef
 void tn_llvm_masked_store(tn_emitter *e, LLVMValueRef value, LLVMValueRef address,
                           LLVMValueRef tests);
 
+/* The elements in which to repeat 32 bits, so that an instruction on `element` takes a lane. */
+LLVMTypeRef tn_llvm_lane_operand_element(tn_emitter *e, LLVMTypeRef element);
+
 #endif

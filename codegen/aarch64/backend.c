@@ -128,6 +128,8 @@ const tn_backend tn_backend_aarch64 = {
     .triple = "aarch64-unknown-linux-gnu",
     .intrinsic_prefix = "llvm.aarch64.",
     .assembly_prologue = "\t.arch armv8.6-a+fp16+fp16fml+aes+sha3\n",
+    /* A paired load of vectors takes more micro-operations than two single ones. */
+    .tuning = ",+disable-ldp",
     .features = features,
     .feature_count = TN_COUNT(features),
     .cpus = cpus,

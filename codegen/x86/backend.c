@@ -168,6 +168,7 @@ const tn_backend tn_backend_x86 = {
     .triple = "x86_64-unknown-linux-gnu",
     .intrinsic_prefix = "llvm.x86.",
     .assembly_prologue = "",
+    .tuning = "",
     .features = features,
     .feature_count = TN_COUNT(features),
     .cpus = cpus,
