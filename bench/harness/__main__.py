@@ -1,0 +1,141 @@
+"""The command line."""
+
+import argparse
+import faulthandler
+import signal
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from models import contest as models
+
+from . import costs, native, report
+from .case import BUILD, CaseError, Name, Settings
+from .contest import FAMILIES, PYTHON_PEERS, SIMPLER, build, loop_case, run_case
+from .report import Row
+from .suites import SUITES
+
+# Suites that are not a race over kernels: each one's target, and what gives its rows.
+SPECIAL: dict[str, tuple[str, Callable[[Settings, str], Iterable[Row]]]] = {
+    "calls": ("", costs.calls),
+    "compile": ("2x against Halide's JIT, and about 25 ms for a GEMM", costs.against_halide),
+    "stages": ("ten times the stages in at most ten times as long", costs.stages),
+    "models": (models.GOAL, models.rows),
+}
+SLOW = ("halide", "tvm")
+PEERS = (*native.LIBRARIES, *PYTHON_PEERS, *SIMPLER, "hand", "none")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "bench/run",
+        description="Races Tenon against its peers and the limits of this machine.",
+        epilog=f"suites: {' '.join([*SUITES, *SPECIAL])}\n\ncases:\n"
+        + "\n".join(f"  {family.__doc__}" for family in FAMILIES.values()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("what", nargs="*", help="all, a suite, SUITE/WORD, a word of cases' names, or any case")
+    add("--threads", type=int, default=1)
+    add("--seed", type=int, default=1, help="for the fresh shapes")
+    add("--target", default="host", help="x86-64-v3 holds the peers to AVX2 too")
+    add("--quick", action="store_true", help="fewer rounds, and no large cases")
+    add("--seconds", type=float, default=0.35, help="of racing for each case")
+    add("--peers", nargs="+", choices=PEERS, help="instead of the suite's")
+    add("--schedule", type=Path, metavar="FILE", help="a schedule block to append to the kernel")
+    add("--list", action="store_true", help="print the cases' names")
+    add("--text", action="store_true", help="print the cases' kernels")
+    add("--loop", type=float, metavar="SECONDS", help="run Tenon alone, for a profiler")
+    add("--table", type=Path, default=BUILD / "results.tsv", help="updated by each whole suite")
+    add("--plot", action="store_true", help="draw the table; `all` does so too")
+    options = parser.parse_args()
+    if options.threads < 1:
+        parser.error("--threads must be at least 1")
+    if options.schedule and not options.schedule.is_file():
+        parser.error(f"there is no file {options.schedule}")
+    return options
+
+
+class Session:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.options = options
+        seconds = 0.02 if options.quick else options.seconds
+        self.settings = Settings(options.threads, options.target, options.quick, seconds)
+        self.schedule = options.schedule.read_text() if options.schedule else ""
+        self.has_failed = False
+
+    def rows(self, names: list[str], peers: tuple[str, ...]) -> Iterator[Row]:
+        peers = tuple(peer for peer in self.options.peers or peers if peer != "none")
+        for text in names:
+            name = Name(text, self.settings.threads)
+            if self.options.list:
+                print(text)
+            elif self.options.text:
+                print(f"# {text}\n{build(name).text}{self.schedule}")
+            elif self.options.loop:
+                loop_case(name, self.schedule, self.settings, self.options.loop)
+            else:
+                yield run_case(name, peers, self.schedule, self.settings)
+
+    def show(self, title: str, goal: str, source: Iterable[Row], is_whole: bool) -> None:
+        rows: list[Row] = []
+        threads, target = self.settings.threads, self.settings.target
+        for row in source:
+            if not rows:
+                report.print_heading(f"{title}: {target}, threads {threads}")
+            report.print_row(row)
+            rows.append(row)
+        self.has_failed |= any(row.error for row in rows)
+        if len(rows) > 1 or (rows and is_whole):
+            report.print_summary(rows, goal)
+        if rows and is_whole and not (self.schedule or self.options.peers):
+            report.update_table(self.options.table, title, threads, target, rows)
+
+    def run_suite(self, title: str, word: str) -> bool:
+        """Whether the suite has such a case."""
+        if title in SPECIAL:
+            goal, source = SPECIAL[title]
+            if not (self.options.list or self.options.text):
+                self.show(title, goal, source(self.settings, word), not word)
+            return True
+        suite = SUITES[title]
+        names = [x for x in suite.names(self.options.seed, self.settings.quick) if word in x]
+        self.show(title, suite.goal, self.rows(names, suite.peers), not word)
+        return bool(names)
+
+    def run(self, what: str) -> None:
+        title, _, word = what.partition("/")
+        search = partial(self.run_suite, word=what)
+        if what == "all":
+            for suite in [*(x for x in SUITES if x not in SLOW), *SPECIAL, *SLOW]:
+                self.run_suite(suite, "")
+        elif title in SUITES or title in SPECIAL:
+            if not self.run_suite(title, word):
+                raise CaseError(f"no case of {title} has '{word}' in its name")
+        elif Name(what).family in FAMILIES and Name(what).shape:
+            self.show("case", "", self.rows([what], native.LIBRARIES), False)
+        elif not sum(search(x) for x in SUITES if x not in (*SLOW, "move-malloc", "move-open")):
+            raise CaseError(f"'{what}' is no suite or case; see --help")
+
+
+def main() -> int:
+    faulthandler.enable()
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    options = parse_arguments()
+    session = Session(options)
+    native.configure(session.settings)
+    wanted = options.what or ([] if options.plot else ["all"])
+    try:
+        for what in wanted:
+            session.run(what)
+    except CaseError as error:
+        print(f"bench: {error}", file=sys.stderr)
+        return 1
+    if (options.plot or "all" in wanted) and options.table.exists():
+        print(f"\nwrote {options.table} and {report.plot(options.table, options.target)}")
+    return int(session.has_failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,154 @@
+"""One case from start to finish: build it, check each contender, race them."""
+
+import importlib
+from contextlib import ExitStack
+from functools import cache
+from types import ModuleType
+
+import numpy as np
+
+from . import arithmetic, movement, native
+from .case import SOURCES, Case, CaseError, Name, Settings, require_agreement
+from .race import LIMIT, TENON, Contender, fastest, race
+from .report import Row
+
+FAMILIES = arithmetic.FAMILIES | movement.FAMILIES
+PYTHON_PEERS = {"Halide": "peers.halide_peer", "TVM": "peers.tvm_peer"}
+# Tenon's own kernel as a peer: for the case's name without these words.
+SIMPLER = {"fixed": ("open", "strided"), "unfused": ("bias", "relu")}
+
+
+def build(name: Name) -> Case:
+    try:
+        return FAMILIES[name.family](name)
+    except ValueError as error:
+        raise CaseError(f"expected {FAMILIES[name.family].__doc__} ({error})") from error
+
+
+def hand_schedule(case: Case, settings: Settings) -> str:
+    """The tutorial's, with as many bytes in a tile's row for f64 as for f32."""
+    lanes = (64 if case.type == "f32" else 32) // (4 if settings.avx2_only else 1)
+    return (SOURCES / "gemm_schedule.txt").read_text().replace("WIDTH", str(lanes))
+
+
+@cache
+def python_peer(name: str) -> ModuleType | None:
+    try:
+        return importlib.import_module(PYTHON_PEERS[name])
+    except ImportError as error:
+        print(f"{name} is left out: {error}")
+        return None
+
+
+def peer_contenders(peer: str, case: Case, settings: Settings) -> list[Contender]:
+    result = []
+    for problem in case.problems:
+        if peer in native.LIBRARIES:
+            result += native.library_contenders(peer, problem, settings)
+        elif found := python_peer(peer):
+            result += found.contenders(problem, settings)
+    return result
+
+
+def check(contender: Contender, case: Case) -> None:
+    case.tensors[-1].view(np.uint8).fill(0xFF)  # NaN in every float type
+    contender.measure(1)
+    contender.finish()
+    require_agreement(case.tensors[-1], case.expected, case.tolerance)
+
+
+class Contest:
+    def __init__(self, name: Name, settings: Settings, stack: ExitStack) -> None:
+        self.name, self.settings, self.stack = name, settings, stack
+        self.case = build(name)
+        self.row = Row(name.text)
+        self.contenders: list[Contender] = []
+
+    def admit(self, contender: Contender, case: Case) -> None:
+        self.stack.callback(contender.close)
+        check(contender, case)
+        self.contenders.append(contender)
+
+    def add_tenon(self, schedule: str) -> None:
+        try:
+            contender, job = native.kernel_contender(TENON, self.case, schedule, self.settings)
+            self.admit(contender, self.case)
+        except CaseError as error:
+            self.row.error = str(error)
+            return
+        again = native.compile_seconds(self.case.text + schedule, self.settings)
+        self.row.compile_ms, self.row.scratch = 1e3 * min(job.seconds, again), job.scratch_bytes
+
+    def add_kernel(self, label: str, case: Case, schedule: str) -> None:
+        try:
+            contender, job = native.kernel_contender(label, case, schedule, self.settings)
+            contender.kernel = f"{1e3 * job.seconds:.0f} ms, {job.scratch_bytes / 1024:.0f} K"
+            self.admit(contender, case)
+        except CaseError as error:
+            self.row.note += f"[{label} FAILED: {error}]"
+
+    def add_simpler(self, peer: str) -> None:
+        """It gets the same buffers, since their addresses alone can cost a few percent."""
+        case = build(self.name.without(*SIMPLER[peer]))
+        case.tensors = self.case.tensors[: len(case.tensors) - 1] + self.case.tensors[-1:]
+        self.add_kernel(peer, case, "")
+
+    def add_peer(self, peer: str) -> None:
+        for contender in peer_contenders(peer, self.case, self.settings):
+            try:
+                self.admit(contender, self.case)
+            except CaseError:
+                self.row.note += f"[{peer} is wrong with {contender.kernel}]"
+
+    def add_limits(self) -> None:
+        for contender in native.limits(self.name, self.case, self.settings):
+            self.stack.callback(contender.close)
+            contender.measure(1)
+            self.contenders.append(contender)
+
+    def record(self, peers: tuple[str, ...]) -> None:
+        row, work = self.row, (self.case.operations or self.case.bytes) / 1e9
+        row.unit = (
+            "GB/s" if not self.case.operations else "GOP/s" if "i8" in self.case.type else "GFLOP/s"
+        )
+        for name, one in fastest(self.contenders).items():
+            if name == TENON:
+                row.tenon = work / one.best
+            else:
+                (row.peers if name in peers else row.others)[name] = (work / one.best, one.kernel)
+        if LIMIT in row.others:
+            row.share = row.tenon / row.others[LIMIT][0]
+
+
+def run_case(name: Name, peers: tuple[str, ...], schedule: str, settings: Settings) -> Row:
+    """With a schedule, the automatic one runs beside it."""
+    with ExitStack() as stack:
+        contest = Contest(name, settings, stack)
+        contest.add_tenon(schedule)
+        if schedule:
+            contest.add_kernel("automatic", contest.case, "")
+        for peer in peers:
+            if peer == "hand":
+                contest.add_kernel(peer, contest.case, hand_schedule(contest.case, settings))
+            elif peer in SIMPLER:
+                contest.add_simpler(peer)
+            else:
+                contest.add_peer(peer)
+        contest.add_limits()
+        if contest.contenders:
+            race(contest.contenders, settings)
+        contest.record(tuple(peer for peer in peers if peer != "hand"))
+        return contest.row
+
+
+def loop_case(name: Name, schedule: str, settings: Settings, seconds: float) -> None:
+    """Runs Tenon alone, for a profiler."""
+    case = build(name)
+    contender, _ = native.kernel_contender(TENON, case, schedule, settings)
+    check(contender, case)
+    while seconds > 0:
+        count = int(0.05 / contender.best) + 1
+        contender.measure(count)
+        seconds -= count * contender.best
+    rate = (case.operations or case.bytes) / contender.best / 1e9
+    print(f"{name.text}: {1e6 * contender.best:.4g} us, {rate:.4g} G/s")

@@ -1,0 +1,88 @@
+"""Timing: the contenders take turns, and each keeps its best round."""
+
+import math
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from .case import Settings
+
+TENON, LIMIT = "Tenon", "limit"
+
+
+def nothing() -> None:
+    pass
+
+
+@dataclass
+class Contender:
+    name: str  # shared by all the ways of one library
+    kernel: str
+    time: Callable[[int], float]  # the seconds that so many runs take
+    finish: Callable[[], object] = nothing  # leaves the result in the case's output
+    close: Callable[[], object] = nothing
+    pool: str = "OpenMP"  # whose threads it uses
+    process: int = 0  # where it runs, if not here
+    share: float = 1  # of the case's work, in one run
+    best: float = math.inf  # seconds for the case's work
+
+    def measure(self, count: int) -> None:
+        self.best = min(self.best, self.time(count) / count / self.share)
+
+
+def has_busy_thread(process: int) -> bool:
+    for thread in Path(f"/proc/{process}/task").iterdir():
+        with suppress(OSError):  # it has ended
+            state = (thread / "stat").read_text().rpartition(") ")[2][0]
+            if state == "R" and int(thread.name) != process:
+                return True
+    return False
+
+
+def let_threads_sleep(last: Contender) -> None:
+    """An idle pool spins for a while, and would take a core from the next one."""
+    deadline = time.monotonic() + 0.5
+    while has_busy_thread(last.process or os.getpid()) and time.monotonic() < deadline:
+        time.sleep(0.0005)
+
+
+def fastest(contenders: list[Contender]) -> dict[str, Contender]:
+    """Each library's best way."""
+    result: dict[str, Contender] = {}
+    for one in contenders:
+        if one.name not in result or one.best < result[one.name].best:
+            result[one.name] = one
+    return result
+
+
+def still_in_the_race(contenders: list[Contender], rounds: int) -> list[Contender]:
+    """Leaves out ways that cannot win, so that the time goes to those that can."""
+    best = fastest(contenders)
+    rival = min((x.best for x in best.values() if x.name not in (TENON, LIMIT)), default=math.inf)
+    own_margin, rival_margin = (3, 5) if rounds < 3 else (1.4, 2.5)
+    return [
+        x
+        for x in contenders
+        if x.best <= own_margin * best[x.name].best
+        and (x.name in (TENON, LIMIT) or x.best <= rival_margin * rival)
+    ]
+
+
+def race(contenders: list[Contender], settings: Settings) -> None:
+    """Each contender has been measured once."""
+    turn = 0.0005 if settings.quick else 0.002
+    deadline = time.monotonic() + settings.seconds
+    rounds, last = 0, contenders[-1]
+    while rounds < (1 if settings.quick else 2) or time.monotonic() < deadline:
+        for one in contenders:
+            if settings.threads > 1 and one.pool != last.pool:
+                let_threads_sleep(last)
+            if one.best * one.share < 10 * turn:
+                one.time(1)  # wakes its threads, and fills the caches
+            one.measure(math.ceil(turn / max(one.best * one.share, 1e-8)))
+            last = one
+        rounds += 1
+        contenders = still_in_the_race(contenders, rounds)

@@ -1,0 +1,195 @@
+"""The cases: fixed ones, and fresh ones drawn from a seed."""
+
+import math
+import random
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from .native import LIBRARIES
+
+
+class Draw(random.Random):
+    def size(self, low: int, high: int, multiple: int = 1) -> int:
+        """As likely in one octave as in another."""
+        return round(math.exp(self.uniform(math.log(low), math.log(high))) / multiple) * multiple
+
+    def shape(self, rank: int, low: int, high: int) -> str:
+        return "x".join(str(self.size(low, high)) for _ in range(rank))
+
+    def word(self, words: str) -> str:
+        return self.choice(words.split())
+
+    def image(self) -> str:
+        """Height and width."""
+        side = self.size(7, 64)
+        return f"{side}x{side + self.randrange(8)}"
+
+    def permutation(self, rank: int) -> str:
+        order = list(range(rank))
+        while order == sorted(order):
+            self.shuffle(order)
+        side = self.size(2**17, 2**22) ** (1 / rank)
+        shape = self.shape(rank, round(side / 1.6), round(side * 1.6))
+        return f"permute-{self.word('f32 f32 f64 f16 u8')}-{shape}-o{''.join(map(str, order))}"
+
+
+@dataclass(frozen=True)
+class Suite:
+    goal: str
+    peers: tuple[str, ...]
+    fixed: str  # names, of which {a,b} makes two
+    large: str = ""  # left out of a quick run
+    fresh: Callable[[Draw], list[str]] = lambda _: []
+    suffix: str = ""  # for every name
+
+    def names(self, seed: int, quick: bool) -> list[str]:
+        patterns = (self.fixed + " " + ("" if quick else self.large)).split()
+        names = [name for pattern in patterns for name in expand(pattern)]
+        return [name + self.suffix for name in names + self.fresh(Draw(seed))]
+
+
+def expand(pattern: str) -> list[str]:
+    before, brace, rest = pattern.partition("{")
+    options, _, after = rest.partition("}")
+    if not brace:
+        return [pattern]
+    return [before + option + tail for option in options.split(",") for tail in expand(after)]
+
+
+def fresh_gemm(d: Draw) -> list[str]:
+    return [f"gemm-{kind}-{d.shape(3, 256, 1400)}" for kind in ("f32", "f32", "f64", "f64")]
+
+
+def fresh_moves(d: Draw) -> list[str]:
+    channels, image = d.size(32, 256, 16), d.image()
+    return [
+        *(f"transpose-{kind}-{d.shape(2, 64, 3000)}" for kind in ("u8", "f16", "f32", "f64")),
+        *(d.permutation(rank) for rank in (3, 3, 4, 4, 5, 6)),
+        f"convert-f32-{d.word('NCHW-NHWC NHWC-NCHW NCHW-NCHW16c NCHW16c-NHWC')}-2x{channels}x{image}",
+        f"convert-{d.word('u8 f32')}-{d.word('HWC-CHW CHW-HWC')}-{d.word('2 3 4')}x{d.shape(2, 200, 1200)}",
+        f"{d.word('pack1xw interleave')}-{d.word('u8 f16 f32')}-{d.shape(2, 200, 2000)}",
+    ]
+
+
+def fresh_narrow(d: Draw) -> list[str]:
+    return [f"gemm-{kind}-{d.shape(3, 64, 1500)}" for kind in ("u8i8", "i8i8", "bf16")]
+
+
+def fresh_dense(d: Draw) -> list[str]:
+    def conv(layout: str) -> str:
+        channels = f"{d.size(32, 256, 16)}x{d.size(32, 256, 16)}"
+        return f"conv-{layout}-1x{d.image()}x{channels}-{d.word('r1 r3 r3 r3-s2 r5 r3-d2')}"
+
+    return [
+        *(f"gemm-f32-{d.word('nn nt tn tt')}-{d.shape(3, 32, 1000)}" for _ in range(4)),
+        f"gemm-f32-nt-const-bias-{d.size(32, 512)}x{d.size(256, 2048, 64)}x{d.size(256, 2048, 64)}",
+        *(conv(layout) for layout in ("nhwc", "nhwc", "nchw", "nchw16c")),
+    ]
+
+
+def fresh_awkward(d: Draw) -> list[str]:
+    channels = d.size(32, 512, 8)
+    return [
+        f"gemm-f32-{d.shape(3, 3, 24)}",
+        f"gemm-f32-{d.size(64, 2048)}x{d.shape(3, 3, 32)}",
+        f"gemm-f32-{d.size(2, 16)}x{d.shape(2, 256, 3000)}",
+        f"gemm-f32-{d.size(256, 3000)}x{d.size(2, 24)}x{d.size(256, 3000)}",
+        f"conv-nhwc-dw-1x{d.image()}x{channels}x{channels}-{d.word('r3 r3-s2 r5')}",
+        f"softmax-{d.shape(2, 40, 2000)}",
+        f"layernorm-{d.shape(2, 100, 2000)}",
+        f"attention-{d.size(4, 16)}x{d.size(40, 600)}x{d.word('32 64 80 128')}",
+    ]
+
+
+MOVE = Suite(
+    "mean 2x, none below 1x, and 60% of the copy",
+    LIBRARIES,
+    """transpose-{u8,f16,f32,f64}-{64x64,255x257,1024x1024}
+    convert-f32-{NCHW-NHWC,NHWC-NCHW,NCHW-NCHW16c,NCHW16c-NCHW,NHWC-NCHW16c,NCHW16c-NHWC}-8x64x56x56
+    convert-u8-{HWC-CHW,CHW-HWC}-3x1080x1920 convert-f32-{HWC-CHW,CHW-HWC}-3x224x224
+    pack1xw-{u8,f16,f32}-1024x1024 pack1xw-f32-w64-1024x1024 pack1xw-f32-1001x1003
+    interleave-{u8,f32}-1024x1024""",
+    "transpose-{u8,f16,f32,f64}-4096x4096 transpose-{u8,f32}-3001x2999",
+    fresh_moves,
+)
+DENSE = Suite(
+    "mean 1x, none below 0.9x",
+    LIBRARIES,
+    """gemm-f32-{32x32x32,64x64x64,128x128x128} gemm-f32-{nt,tn,tt}-64x64x64
+    gemm-f32-{nn,nt,tn,tt}-512x512x512 gemm-f32-128x3072x768
+    gemm-f32-nt-const-bias-{128x3072x768,128x768x3072,512x384x384}
+    conv-nhwc-{1x56x56x64x64,1x28x28x128x128,1x14x14x256x256,1x7x7x512x512}-r3
+    conv-nhwc-1x224x224x3x64-r7-s2 conv-nhwc-1x56x56x64x128-r3-s2 conv-nhwc-1x56x56x64x256-r1
+    conv-nhwc-1x28x28x128x128-r3-d2 conv-nhwc-1x28x28x256x256-r3-g8
+    conv-{nchw,nchw16c}-{1x56x56x64x64,1x14x14x256x256}-r3""",
+    "gemm-f32-1024x1024x1024",
+    fresh_dense,
+)
+AWKWARD = Suite(
+    "mean 1.5x (the goal is 2x), none below 0.95x",
+    LIBRARIES,
+    """gemm-f32-{4x4x4,8x8x8,16x16x16,23x23x23} gemm-f32-{4096x8x8x8,512x20x9x20,64x32x32x32}
+    gemm-f32-8x4096x1024 gemm-f32-{1x1024x1024,1024x1x1024}
+    conv-nhwc-dw-{1x112x112x32x32,1x14x14x512x512}-r3 conv-nhwc-dw-1x56x56x144x144-r3-s2
+    conv-nchw-dw-1x56x56x128x128-r3
+    softmax-{1024x1024,4096x77} layernorm-{1024x768,128x384} attention-{12x512x64,12x128x32}""",
+    "gemm-f32-4096x16x4096 gemm-f32-{1x4096x4096,4096x1x4096}",
+    fresh_awkward,
+)
+IMAGES = "blur-1536x2560 unsharp-1024x1536"
+
+SUITES = {
+    "gemm": Suite(
+        "none below 0.95x on one thread, or 0.9x on two; compiles in about 25 ms",
+        ("oneDNN", "OpenBLAS", "BLIS", "hand"),
+        "gemm-{f32,f64}-{256x256x256,512x512x512,1023x769x515}",
+        "gemm-{f32,f64}-{1000x1000x1000,1024x1024x1024,2048x2048x2048}",
+        fresh_gemm,
+    ),
+    "open": Suite(
+        "run-time sizes and strides: none below 0.95x",
+        ("fixed",),
+        "gemm-f32-{256x256x256,512x512x512,1023x769x515} gemm-f64-512x512x512",
+        "gemm-f32-{1000x1000x1000,2048x2048x2048}",
+        fresh_gemm,
+        suffix="-open-strided",
+    ),
+    "fused": Suite(
+        "bias and ReLU: none below 0.97x",
+        ("unfused",),
+        "gemm-f32-{256x256x256,512x512x512,1023x769x515,128x3072x768}",
+        "gemm-f32-1024x1024x1024",
+        fresh_gemm,
+        suffix="-bias-relu",
+    ),
+    "move": MOVE,
+    "move-malloc": replace(MOVE, suffix="-malloc"),
+    "move-open": replace(MOVE, suffix="-open"),
+    "narrow": Suite(
+        "mean 1x, none below 0.9x",
+        ("oneDNN",),
+        """gemm-{u8i8,i8i8,bf16}-{64x64x64,256x256x256,1024x1024x1024}
+        gemm-{u8i8,i8i8,bf16}-const-{128x768x768,128x3072x768,512x768x3072}""",
+        "gemm-{u8i8,i8i8,bf16}-2048x2048x2048",
+        fresh_narrow,
+    ),
+    "dense": DENSE,
+    "awkward": AWKWARD,
+    "halide": Suite(
+        "mean 2x",
+        ("Halide",),
+        f"""gemm-f32-{{64x64x64,512x512x512}} gemm-f32-nt-512x512x512
+        gemm-f32-nt-const-bias-128x3072x768 conv-{{nhwc,nchw}}-1x56x56x64x64-r3
+        gemm-f32-{{8x8x8,4096x8x8x8,8x4096x1024,1024x1x1024}} conv-nhwc-dw-1x112x112x32x32-r3
+        softmax-1024x1024 layernorm-1024x768 attention-12x512x64 {IMAGES}""",
+        """gemm-f32-1024x1024x1024 gemm-f32-tn-512x512x512 conv-nhwc-1x14x14x256x256-r3
+        conv-nhwc-1x224x224x3x64-r7-s2 gemm-f32-512x20x9x20 softmax-4096x77""",
+        lambda d: fresh_dense(d)[:7:3] + fresh_awkward(d)[1::3],
+    ),
+    "tvm": Suite(
+        "mean 2x",
+        ("TVM",),
+        "gemm-f32-512x512x512",
+        "conv-nhwc-1x28x28x128x128-r3 softmax-1024x1024",
+    ),
+}

@@ -1,0 +1,1 @@
+"""Whole networks, against ONNX Runtime."""

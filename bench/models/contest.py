@@ -1,0 +1,129 @@
+"""Races the networks. Each contender is a process, so that its memory can be told apart."""
+
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from harness import native
+from harness.case import BUILD, CACHE, SOURCES, Array, CaseError, Settings, require_agreement
+from harness.race import LIMIT, TENON, Contender, fastest, race
+from harness.report import Row
+
+GOAL = "1.3x, or 85% of the limit where that is less, in no more memory; compiles in under 3 s"
+CASES = {"minilm-16": 16, "minilm-128": 128, "minilm-512": 512, "resnet18": 0}  # with the length
+HERE = SOURCES / "models"
+PEER = "ONNX Runtime"
+
+
+class Runner:
+    """A process that speaks the protocol of main.c."""
+
+    def __init__(self, stack: ExitStack, command: list[object], inputs: Path) -> None:
+        words = [str(word) for word in command]
+        pipe = subprocess.PIPE
+        self.process = stack.enter_context(
+            subprocess.Popen(words, stdin=pipe, stdout=pipe, text=True)
+        )
+        self.compile_seconds = self.answer()
+        self.resting = self.megabytes("VmRSS")
+        self.first_seconds = self.time(1)
+        self.loading = self.megabytes("VmHWM") - self.resting
+        self.result: Array = np.fromfile(inputs / "result", np.float32)
+
+    def answer(self) -> float:
+        assert self.process.stdout
+        if line := self.process.stdout.readline():
+            return float(line)
+        raise CaseError(f"the runner ended with status {self.process.wait()}")
+
+    def time(self, count: int) -> float:
+        print(count, file=self.process.stdin, flush=True)
+        return self.answer()
+
+    def megabytes(self, field: str) -> float:
+        """Also starts the peak afresh."""
+        folder = Path(f"/proc/{self.process.pid}")
+        kilobytes = int(re.findall(field + r":\s*(\d+)", (folder / "status").read_text())[0])
+        (folder / "clear_refs").write_text("5")
+        return kilobytes / 1024
+
+    def contender(self, name: str, kernel: str) -> Contender:
+        pid = self.process.pid
+        return Contender(
+            name, kernel, self.time, pool=str(pid), process=pid, best=self.first_seconds
+        )
+
+    def memory(self) -> str:
+        return f"{self.megabytes('VmHWM') - self.resting:.0f} MB, {self.loading:.0f} to load"
+
+
+def write_inputs(folder: Path, length: int) -> None:
+    generator = np.random.default_rng(0)
+    if length:
+        generator.integers(30522, size=length).tofile(folder / "ids")
+        (np.arange(length) >= length // 2).astype(np.int64).tofile(folder / "types")
+        (np.arange(length) < length - length // 8).astype(np.int64).tofile(folder / "mask")
+    else:
+        generator.standard_normal((224, 224, 3), np.float32).tofile(folder / "image")
+
+
+def operations(length: int) -> float:
+    if not length:
+        return 2 * 1_814_073_344  # ResNet-18's multiplications at 224 by 224
+    return 6 * 2 * length * 384 * (4 * 384 + 2 * 1536 + 2 * length)
+
+
+def contest(row: Row, model: str, length: int, settings: Settings, stack: ExitStack) -> None:
+    weights, inputs = CACHE / model, Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    write_inputs(inputs, length)
+    command: list[object] = [BUILD / "bench-model", HERE / f"{model}.tn", weights, inputs, length]
+    tenon = Runner(stack, [*command, settings.threads, settings.target], inputs)
+    peers = {
+        graph.stem: Runner(
+            stack,
+            [sys.executable, HERE / "onnx_runtime.py", graph, inputs, settings.threads],
+            inputs,
+        )
+        for graph in sorted(weights.glob("*.onnx"))
+    }
+    error = max(require_agreement(tenon.result, peer.result, 1e-4) for peer in peers.values())
+    contenders = [tenon.contender(TENON, ""), *(x.contender(PEER, way) for way, x in peers.items())]
+    for limit in native.peak("f32", operations(length), settings):
+        stack.callback(limit.close)
+        limit.measure(1)
+        contenders.append(limit)
+    race(contenders, replace(settings, seconds=5 * settings.seconds))
+    best = fastest(contenders)
+    way = best[PEER].kernel
+    row.tenon, row.compile_ms = 1e3 * best[TENON].best, 1e3 * tenon.compile_seconds
+    row.peers[PEER] = (1e3 * best[PEER].best, f"{way}; {peers[way].memory()}")
+    row.share = best[LIMIT].best / best[TENON].best if LIMIT in best else None
+    row.note = f"Tenon: {tenon.memory()}; differs by {error:.0e}"
+
+
+def has_weights(model: str) -> bool:
+    command = [sys.executable, str(HERE / "convert.py"), model, str(CACHE / model)]
+    return (CACHE / model).exists() or subprocess.run(command, check=False).returncode == 0
+
+
+def rows(settings: Settings, word: str) -> Iterator[Row]:
+    for name, length in CASES.items():
+        model = name.partition("-")[0]
+        if word not in name or (settings.quick and not word and length in (16, 512)):
+            continue
+        if not has_weights(model):
+            print(f"{name} is left out: its weights could not be fetched")
+            continue
+        row = Row(name, "ms")
+        try:
+            with ExitStack() as stack:
+                contest(row, model, length, settings, stack)
+        except CaseError as error:
+            row.error = str(error)
+        yield row

@@ -1,0 +1,1 @@
+"""The peers that are driven from Python."""
