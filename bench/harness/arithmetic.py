@@ -134,7 +134,7 @@ def convolve(x: Array, weights: Array, z: dict[str, int]) -> Array:
 
 
 def conv(name: Name) -> Case:
-    """conv-nhwc|nchw|nchw16c-NxHxWxCxK, with r3 (odd), s2 (stride), d2 (dilation), g8 or dw; open"""
+    """conv-nhwc|nchw|nchw16c-NxHxWxCxK, with r3 (odd), s2, d2 (dilation), g8 or dw; open"""
     layout = name.choice("nhwc", "nchw", "nchw16c")
     n, h, w, c, k = name.shape
     r, stride, dilation = name.number("r", 3), name.number("s", 1), name.number("d", 1)

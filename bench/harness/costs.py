@@ -45,7 +45,8 @@ def compile_row(title: str, text: str, settings: Settings) -> Row:
     return Row(title, "ms", 1e3 * min(times))
 
 
-COMPILED = """gemm-f32-1024x1024x1024 gemm-f32-4096x8x8x8 conv-nhwc-1x56x56x64x64-r3 softmax-1024x1024
+COMPILED = """
+    gemm-f32-1024x1024x1024 gemm-f32-4096x8x8x8 conv-nhwc-1x56x56x64x64-r3 softmax-1024x1024
     gemm-f32-1023x769x515 gemm-f32-nt-const-bias-128x3072x768 conv-nhwc-dw-1x112x112x32x32-r3
     layernorm-1024x768 attention-12x512x64 blur-1536x2560 unsharp-1024x1536"""
 

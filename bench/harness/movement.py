@@ -96,7 +96,7 @@ def as_planes(nest: list[Loop], x: Array, y: Array, threads: int) -> Problem:
 
 
 def as_panels(extents: dict[str, int], destination: str, x: Array, y: Array) -> Problem:
-    across, along = destination[:2]
+    across, along = destination[0], destination[1]
     source = strides(extents, "".join(extents))
     sizes = {"across": extents[across], "along": extents[along], "bytes": x.itemsize}
     sizes |= {"across_stride": source[across], "along_stride": source[along]}

@@ -62,11 +62,13 @@ def fresh_gemm(d: Draw) -> list[str]:
 
 def fresh_moves(d: Draw) -> list[str]:
     channels, image = d.size(32, 256, 16), d.image()
+    layouts = d.word("NCHW-NHWC NHWC-NCHW NCHW-NCHW16c NCHW16c-NHWC")
+    planes = f"{d.word('HWC-CHW CHW-HWC')}-{d.word('2 3 4')}"
     return [
         *(f"transpose-{kind}-{d.shape(2, 64, 3000)}" for kind in ("u8", "f16", "f32", "f64")),
         *(d.permutation(rank) for rank in (3, 3, 4, 4, 5, 6)),
-        f"convert-f32-{d.word('NCHW-NHWC NHWC-NCHW NCHW-NCHW16c NCHW16c-NHWC')}-2x{channels}x{image}",
-        f"convert-{d.word('u8 f32')}-{d.word('HWC-CHW CHW-HWC')}-{d.word('2 3 4')}x{d.shape(2, 200, 1200)}",
+        f"convert-f32-{layouts}-2x{channels}x{image}",
+        f"convert-{d.word('u8 f32')}-{planes}x{d.shape(2, 200, 1200)}",
         f"{d.word('pack1xw interleave')}-{d.word('u8 f16 f32')}-{d.shape(2, 200, 2000)}",
     ]
 

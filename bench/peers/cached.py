@@ -11,7 +11,7 @@ from harness.case import CACHE, Problem, Settings
 
 
 def library_path(module: str, way: str, problem: Problem, settings: Settings) -> Path:
-    """The name depends on all that the code does, the peer's own source included, but not its form."""
+    """The name depends on all that the code does, the peer's own source included."""
     source = ast.dump(ast.parse(Path(str(sys.modules[module].__file__)).read_text()))
     has_tensors = [tensor is not None for tensor in problem.tensors]
     facts = (source, way, problem.sizes, has_tensors, settings.threads, settings.target)

@@ -157,7 +157,10 @@ def schedule(problem: Problem, autoscheduler: str, settings: Settings) -> tuple[
     fix_shape(result.output_buffer(), output)
     load_autoscheduler(autoscheduler)
     pipeline = hl.Pipeline(result)
-    options = hl.AutoschedulerParams(autoscheduler, {"parallelism": str(settings.threads)})
+    values = {"parallelism": str(settings.threads)}
+    if autoscheduler == "Adams2019" and problem.operation == "conv":
+        values["beam_size"] = "4"  # its default of 32 takes minutes here
+    options = hl.AutoschedulerParams(autoscheduler, values)
     pipeline.apply_autoscheduler(target(settings), options)
     return pipeline, parameters
 

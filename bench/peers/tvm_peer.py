@@ -14,11 +14,14 @@ import tvm
 from harness.case import Problem, Settings
 from harness.race import Contender
 from tvm import te, topi
+from tvm.ir.utils import derived_object
 from tvm.s_tir import meta_schedule
+from tvm.s_tir.meta_schedule.builder.local_builder import default_build
 
 from .cached import library_path
 
 TRIALS = int(os.environ.get("TENON_TVM_TRIALS", "64"))
+ROUND = 16  # trials between updates of the cost model
 
 Sizes = dict[str, int]
 
@@ -46,6 +49,36 @@ def is_covered(problem: Problem) -> bool:
     return problem.operation in DEFINITIONS and problem.type == "f32" and is_plain and is_nhwc
 
 
+@derived_object
+class Builder(meta_schedule.builder.PyBuilder):
+    """Works in this process: TVM's own workers each take half a minute to start."""
+
+    def __init__(self, built: dict[str, Any]) -> None:
+        super().__init__()
+        self.built = built
+
+    def build(self, candidates: list[Any]) -> list[Any]:
+        self.built.clear()
+        for number, candidate in enumerate(candidates):
+            self.built[str(number)] = default_build(candidate.mod, candidate.target, None)
+        return [meta_schedule.builder.BuilderResult(name, None) for name in self.built]
+
+
+@derived_object
+class Runner(meta_schedule.runner.PyRunner):
+    def __init__(self, built: dict[str, Any]) -> None:
+        super().__init__()
+        self.built = built
+
+    def measure(self, job: Any) -> list[float]:
+        tensors = [tvm.runtime.tensor(np.ones(tuple(x.shape), np.float32)) for x in job.args_info]
+        module = self.built[str(job.artifact_path)]
+        return [min(module.time_evaluator("main", tvm.cpu(), 1, 2, 3)(*tensors).results)]
+
+    def run(self, jobs: list[Any]) -> list[Any]:
+        return [meta_schedule.runner.LocalRunnerFuture(self.measure(job), None) for job in jobs]
+
+
 def tune(library: Path, problem: Problem, settings: Settings) -> None:
     inputs = [te.placeholder(x.shape, "float32") for x in problem.tensors[:-1] if x is not None]
     function = te.create_prim_func(
@@ -56,13 +89,20 @@ def tune(library: Path, problem: Problem, settings: Settings) -> None:
     target = tvm.target.Target(
         {"kind": "llvm", "mtriple": triple, "mcpu": cpu, "num-cores": settings.threads}
     )
-    timing = meta_schedule.runner.EvaluatorConfig(number=1, repeat=3, min_repeat_ms=5)
     logging.disable(logging.WARNING)
-    start = time.monotonic()
+    start, built = time.monotonic(), dict[str, Any]()
     with tempfile.TemporaryDirectory() as folder:
-        runner = meta_schedule.runner.LocalRunner(evaluator_config=timing)
         database = meta_schedule.tune_tir(
-            function, target, folder, TRIALS, num_trials_per_iter=32, runner=runner, seed=1
+            function,
+            target,
+            folder,
+            TRIALS,
+            num_trials_per_iter=ROUND,
+            builder=Builder(built),
+            runner=Runner(built),
+            cost_model=meta_schedule.cost_model.XGBModel(num_warmup_samples=ROUND),
+            strategy=meta_schedule.search_strategy.EvolutionarySearch(population_size=4 * ROUND),
+            seed=1,
         )
         best = meta_schedule.tir_integration.compile_tir(database, function, target)
     library.with_suffix(".txt").write_text(f"{TRIALS} trials in {time.monotonic() - start:.0f} s")
