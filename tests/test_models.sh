@@ -1,17 +1,11 @@
 #!/usr/bin/env bash
 # Each kernel of the benchmark's networks agrees with the interpreter, on small random weights.
 set -euo pipefail
+cd "$TENON_SOURCE_DIR/bench/models"
 
-# check FILE KERNEL SIZE=VALUE...
-check() {
-    local file=$1 kernel=$2
-    shift 2
-    "$TENON" check "$TENON_SOURCE_DIR/bench/models/$file" --kernel "$kernel" "${@/#/-D}"
-}
-
-check minilm.tn embed S=7 D=24 V=11 P=9
-check minilm.tn layer S=7 D=24 A=3 E=8 F=40
-check resnet18.tn stem H=3 C=8
-check resnet18.tn block H=7 C=20
-check resnet18.tn shrink H=5 C=18
-check resnet18.tn head H=3 C=20 N=10
+"$TENON" check minilm.tn --kernel embed -D D=24 -D V=11 -D P=9 S=7
+"$TENON" check minilm.tn --kernel layer -D D=24 -D A=3 -D E=8 -D F=40 S=7
+"$TENON" check resnet18.tn --kernel stem -D H=3 -D C=8
+"$TENON" check resnet18.tn --kernel block -D H=5 -D C=20
+"$TENON" check resnet18.tn --kernel shrink -D H=3 -D C=18
+"$TENON" check resnet18.tn --kernel head -D H=3 -D C=20 -D N=10

@@ -16,6 +16,7 @@ from harness.race import Contender
 from tvm import te, topi
 from tvm.ir.utils import derived_object
 from tvm.s_tir import meta_schedule
+from tvm.s_tir.meta_schedule import measure_callback as callbacks
 from tvm.s_tir.meta_schedule.builder.local_builder import default_build
 
 from .cached import library_path
@@ -51,7 +52,7 @@ def is_covered(problem: Problem) -> bool:
 
 @derived_object
 class Builder(meta_schedule.builder.PyBuilder):
-    """Works in this process: TVM's own workers each take half a minute to start."""
+    """Works in this process: TVM's own workers each take many seconds to start."""
 
     def __init__(self, built: dict[str, Any]) -> None:
         super().__init__()
@@ -102,6 +103,7 @@ def tune(library: Path, problem: Problem, settings: Settings) -> None:
             runner=Runner(built),
             cost_model=meta_schedule.cost_model.XGBModel(num_warmup_samples=ROUND),
             strategy=meta_schedule.search_strategy.EvolutionarySearch(population_size=4 * ROUND),
+            measure_callbacks=[callbacks.AddToDatabase(), callbacks.UpdateCostModel()],
             seed=1,
         )
         best = meta_schedule.tir_integration.compile_tir(database, function, target)
