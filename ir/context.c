@@ -91,7 +91,7 @@ void *tn_grow(tn_context *c, void *items, int count, int *capacity, size_t item_
 }
 
 static void enlarge_pool(tn_context *c, tn_pool *pool) {
-    size_t capacity = pool->capacity ? 4 * pool->capacity : 256;
+    size_t capacity = pool->capacity ? 4 * pool->capacity : 32;
     struct tn_pool_slot *slots = TN_NEW(c, struct tn_pool_slot, capacity);
     for (size_t i = 0; i < pool->capacity; i++) {
         if (!pool->slots[i].value)
@@ -122,6 +122,25 @@ void *tn_intern(tn_context *c, tn_pool *pool, const void *value, size_t key_byte
             !memcmp(slot->value, value, key_bytes))
             return slot->value;
     }
+}
+
+const void **tn_map_slot(tn_context *c, tn_pool *pool, const void *a, const void *b) {
+    const void *entry[] = {a, b, NULL};
+    bool is_new;
+    return (const void **)tn_intern(c, pool, (const void *)entry, 2 * sizeof *entry, sizeof entry,
+                                    &is_new) +
+           2;
+}
+
+bool tn_set_add(tn_context *c, tn_pool *pool, const void *member) {
+    const void **slot = tn_map_slot(c, pool, member, NULL);
+    bool is_new = !*slot;
+    *slot = member;
+    return is_new;
+}
+
+bool tn_set_has(tn_context *c, tn_pool *pool, const void *member) {
+    return *tn_map_slot(c, pool, member, NULL) != NULL;
 }
 
 static void append_list(tn_context *c, tn_text *text, const char *format, va_list arguments) {

@@ -54,6 +54,12 @@ void *tn_duplicate(tn_context *c, const void *data, size_t bytes) __attribute__(
 void *tn_intern(tn_context *c, tn_pool *pool, const void *value, size_t key_bytes, size_t bytes,
                 bool *is_new);
 
+/* A pool as a map from pairs of addresses. The slot starts out null. */
+const void **tn_map_slot(tn_context *c, tn_pool *pool, const void *a, const void *b);
+/* A pool as a set of addresses. Adding says whether the member is new. */
+bool tn_set_add(tn_context *c, tn_pool *pool, const void *member);
+bool tn_set_has(tn_context *c, tn_pool *pool, const void *member);
+
 /* A growing array in the arena. All zero is empty. */
 #define TN_LIST(type)                                                                              \
     struct {                                                                                       \

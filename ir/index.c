@@ -76,6 +76,12 @@ const tn_atom *tn_index_as_atom(const tn_index *index) {
     return is_atom ? index->summands[0].atom : NULL;
 }
 
+bool tn_index_distance(const tn_index *from, const tn_index *to, int64_t *distance) {
+    return from->count == to->count &&
+           !memcmp(from->summands, to->summands, (size_t)from->count * sizeof *from->summands) &&
+           !__builtin_sub_overflow(to->constant, from->constant, distance);
+}
+
 static const tn_index *make_atom(tn_context *c, tn_atom form, tn_uses uses) {
     bool is_new;
     tn_atom *atom = tn_intern(c, &c->atoms, &form, offsetof(tn_atom, id), sizeof form, &is_new);

@@ -106,6 +106,9 @@ const tn_index *tn_index_collapse(tn_context *c, const tn_index *index);
 /* The atom that `index` consists of, or null. */
 const tn_atom *tn_index_as_atom(const tn_index *index);
 
+/* Whether `to` - `from` is a constant, which is then in `distance`. */
+bool tn_index_distance(const tn_index *from, const tn_index *to, int64_t *distance);
+
 bool tn_index_uses(tn_context *c, const tn_index *index, const tn_var *var);
 
 /* How much `index` grows when `var` grows by 1, or null if that is not always the same. */

@@ -10,7 +10,17 @@ enum { MOST_HEIGHT = TN_MAX_NESTING + 1024 };
 tn_buffer *tn_buffer_new(tn_context *c, const char *name, tn_type type, tn_storage storage,
                          const tn_index *size) {
     return TN_MAKE(c, tn_buffer, .name = name, .id = ++c->last_id, .type = type, .storage = storage,
-                   .lanes = 1, .size = size, .is_dense = true);
+                   .lanes = 1, .size = size, .alignment = TN_BUFFER_ALIGNMENT, .is_dense = true);
+}
+
+const tn_index *tn_buffer_misalignment(tn_context *c, const tn_buffer *buffer,
+                                       const tn_index *offset, int64_t bytes) {
+    int size = tn_type_size(buffer->type);
+    if (buffer->alignment < bytes && !buffer->address)
+        return NULL;
+    if (buffer->alignment < bytes)
+        offset = tn_index_add(c, offset, tn_index_floor_div(c, buffer->address->index, size));
+    return tn_index_mod(c, offset, tn_index_constant(c, bytes < size ? 1 : bytes / size));
 }
 
 static const void *intern_array(tn_context *c, const void *items, size_t bytes) {
@@ -87,7 +97,10 @@ static const tn_node *simplify(tn_context *c, const tn_node *form, const tn_node
         if (tn_index_is_natural(c, index))
             return tn_node_test(c, true);
         return tn_index_greatest(c, index) < 0 ? tn_node_test(c, false) : NULL;
-    case TN_OP_FITS: return index->count ? NULL : tn_node_test(c, true);
+    case TN_OP_FITS: {
+        const tn_atom *atom = tn_index_as_atom(index);
+        return !index->count || (atom && !atom->left) ? tn_node_test(c, true) : NULL;
+    }
     case TN_OP_FIRST:
         if (tn_index_least(c, index) >= form->lanes)
             return truth(c, true, form->lanes);
@@ -168,6 +181,10 @@ const tn_node *tn_node_index(tn_context *c, const tn_index *index) {
 
 const tn_node *tn_node_holds(tn_context *c, const tn_index *index) {
     return tn_node_make(c, (tn_node){.op = TN_OP_HOLDS, .type = TN_BOOL, .index = index}, NULL);
+}
+
+const tn_node *tn_node_fits(tn_context *c, const tn_index *index) {
+    return tn_node_make(c, (tn_node){.op = TN_OP_FITS, .type = TN_BOOL, .index = index}, NULL);
 }
 
 const tn_node *tn_node_less(tn_context *c, const tn_index *a, const tn_index *b) {

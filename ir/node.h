@@ -24,6 +24,7 @@ typedef struct tn_buffer {
     int lanes;
     const tn_index *size;  /* in elements */
     const tn_var *address; /* of an argument: the pointer as a number */
+    int64_t alignment;     /* of its first element, in bytes */
     bool is_dense;         /* whatever lies between two of its elements may be read */
 } tn_buffer;
 
@@ -77,6 +78,11 @@ typedef TN_LIST(const tn_node *) tn_nodes;
 tn_buffer *tn_buffer_new(tn_context *c, const char *name, tn_type type, tn_storage storage,
                          const tn_index *size);
 
+/* By how many elements the one at `offset` lies past a multiple of `bytes`, a power of two. Null if
+ * that cannot be known even at run time. */
+const tn_index *tn_buffer_misalignment(tn_context *c, const tn_buffer *buffer,
+                                       const tn_index *offset, int64_t bytes);
+
 /* The node with the fields of `form` and these operands, simplified. */
 const tn_node *tn_node_make(tn_context *c, tn_node form, const tn_node *const *operands);
 
@@ -87,6 +93,7 @@ const tn_node *tn_node_symbol(tn_context *c, const tn_var *var);
 const tn_node *tn_node_test(tn_context *c, bool value);
 const tn_node *tn_node_index(tn_context *c, const tn_index *index);
 const tn_node *tn_node_holds(tn_context *c, const tn_index *index);
+const tn_node *tn_node_fits(tn_context *c, const tn_index *index);
 const tn_node *tn_node_less(tn_context *c, const tn_index *a, const tn_index *b);
 const tn_node *tn_node_equal(tn_context *c, const tn_index *a, const tn_index *b);
 const tn_node *tn_node_binary(tn_context *c, tn_op op, const tn_node *a, const tn_node *b);

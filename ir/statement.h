@@ -67,6 +67,7 @@ struct tn_statement {
         struct {
             const tn_node *test;
             const tn_statement *otherwise; /* may be null */
+            bool is_interior;              /* `otherwise` is the same tile with all its masks */
         } branch;
         /* With no value, the variable is the number of threads that the pool offers. */
         struct {

@@ -8,19 +8,13 @@ typedef struct search {
     int visit;
 } search;
 
-static bool is_new(search *s, const void *thing) {
-    bool result;
-    tn_intern(s->c, &s->seen, (const void *)&thing, sizeof thing, sizeof thing, &result);
-    return result;
-}
-
 static void use_var(search *s, const tn_var *var) {
-    if (is_new(s, var))
+    if (tn_set_add(s->c, &s->seen, var))
         TN_PUSH(s->c, s->found.vars, var);
 }
 
 static void use_buffer(search *s, const tn_buffer *buffer) {
-    if (buffer && is_new(s, buffer))
+    if (buffer && tn_set_add(s->c, &s->seen, buffer))
         TN_PUSH(s->c, s->found.buffers, buffer);
 }
 
@@ -63,13 +57,13 @@ static void search_statement(search *s, const tn_statement *statement) {
         search_node(s, node);
     switch (statement->kind) {
     case TN_FOR:
-        is_new(s, statement->loop.var);
-        is_new(s, statement->loop.worker);
+        tn_set_add(s->c, &s->seen, statement->loop.var);
+        tn_set_add(s->c, &s->seen, statement->loop.worker);
         break;
-    case TN_LET: is_new(s, statement->let.var); break;
+    case TN_LET: tn_set_add(s->c, &s->seen, statement->let.var); break;
     case TN_ALLOCATE:
         use_buffer(s, statement->memory.parent);
-        is_new(s, statement->memory.buffer);
+        tn_set_add(s->c, &s->seen, statement->memory.buffer);
         break;
     case TN_STORE:
     case TN_PREFETCH: use_buffer(s, statement->store.buffer); break;

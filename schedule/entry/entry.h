@@ -1,0 +1,58 @@
+/* The functions that a kernel exports: their checks, their memory, and the stages that each runs.
+ */
+#ifndef TN_SCHEDULE_ENTRY_H
+#define TN_SCHEDULE_ENTRY_H
+
+#include "schedule/plan/plan.h"
+
+/* A stage that is computed at the root, ready for codegen but for the scratch buffers it captures.
+ */
+typedef struct tn_task {
+    const tn_statement *statement;
+    const tn_buffer *result, *workspace;
+    tn_captures captures;
+} tn_task;
+
+typedef TN_LIST(tn_task) tn_tasks;
+
+/* What one schedule makes of the kernel. */
+typedef struct tn_pipeline {
+    const tn_node *when;
+    tn_tasks tasks;
+} tn_pipeline;
+
+typedef TN_LIST(tn_pipeline) tn_pipelines;
+
+tn_functions tn_make_entries(const tn_plan *plan, tn_pipelines pipelines);
+
+/* All that must hold on entry, in the order in which it can be checked. */
+tn_conditions tn_entry_conditions(const tn_plan *plan);
+
+/* Gives each scratch buffer inside the statement its place on the stack or in `workspace`. */
+tn_task tn_task_new(tn_context *c, const tn_statement *statement, const tn_buffer *result);
+
+/* Buffers laid out one after another in a block. A run-time offset gets a variable. */
+typedef struct tn_block_layout {
+    tn_context *c;
+    tn_buffer *block;
+    const tn_index *bytes;
+    tn_pool offsets; /* by buffer */
+    bool has_buffers;
+    tn_bindings variables;
+    tn_nodes tests; /* that the sizes can be computed, and could be allocated */
+} tn_block_layout;
+
+tn_block_layout tn_block_layout_new(tn_context *c, const char *name, tn_storage storage);
+/* The offset of that many more bytes. */
+const tn_index *tn_block_reserve(tn_block_layout *layout, const tn_index *bytes);
+const tn_index *tn_buffer_bytes(tn_context *c, const tn_buffer *buffer);
+/* Lays out the scratch buffers that the tasks capture and `other` does not hold. Buffers whose
+ * lives do not overlap share their bytes. */
+void tn_block_share(tn_block_layout *layout, tn_tasks tasks, tn_block_layout *other);
+/* The task, with those of its buffers that are in the block viewed there. */
+const tn_statement *tn_block_view(tn_block_layout *layout, tn_captures captures,
+                                  const tn_statement *body);
+/* Checks the sizes and binds the offsets around `body`. */
+const tn_statement *tn_block_measure(const tn_block_layout *layout, const tn_statement *body);
+
+#endif
