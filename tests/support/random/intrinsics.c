@@ -16,7 +16,8 @@ typedef struct tailoring {
     tn_names extents;
     tn_text inputs;
     const char *output; /* as it is indexed */
-    int words;          /* its parameters and size names */
+    bool has_fused;
+    int words; /* its parameters and size names */
 } tailoring;
 
 static bool is_affine(const tn_term *index) {
@@ -27,23 +28,32 @@ static bool is_affine(const tn_term *index) {
     return is_so;
 }
 
-/* Whether it is arithmetic on plain reads and constants. */
+/* Whether it is arithmetic on reads and constants. */
 static bool is_plain(const tn_term *term) {
-    if (term->op == TN_OP_SYMBOL || (term->op == TN_OP_READ && term->fill))
-        return false;
+    bool is_so = term->op != TN_OP_SYMBOL;
     TN_EACH (operand, term->operands)
-        if (term->op == TN_OP_READ ? !is_affine(operand) : !is_plain(operand))
-            return false;
-    return true;
+        is_so = is_so && (term->op == TN_OP_READ || is_plain(operand));
+    return is_so;
+}
+
+static bool needs_pack(const tn_term *read) {
+    bool is_so = read->fill || read->array->stored.count;
+    TN_EACH (index, read->operands)
+        is_so = is_so || !is_affine(index);
+    return is_so;
+}
+
+static void pack_at(plan *p, const nest *n, const tn_term *read, int depth) {
+    STEP(p, "%s = %s.pack(%s%s%s)", plan_name(p, 'P'), n->name, read->array->name,
+         depth ? ", " : "", depth ? n->loops.items[depth - 1].name : "");
 }
 
 /* Declares an operand over the loops that `axes` has, in any order, and gives its element. */
-static const char *operand(tailoring *t, tn_text *declarations, tn_type type, uint64_t axes,
-                           bool may_shuffle) {
+static const char *operand(tailoring *t, tn_text *declarations, tn_type type, uint64_t axes) {
     tn_context *c = t->p->c;
     const char *name = plan_name(t->p, 'o');
     const char *extents = "", *strides = "", *indices = "";
-    int first = may_shuffle ? dice_between(t->p->dice, 0, t->tile.count - 1) : 0;
+    int first = dice_between(t->p->dice, 0, t->tile.count - 1);
     for (int n = 0; n < t->tile.count; n++) {
         int at = (first + n) % t->tile.count;
         if (!(t->tile.items[at].axes & axes))
@@ -62,10 +72,13 @@ static const char *operand(tailoring *t, tn_text *declarations, tn_type type, ui
 
 static const char *body_text(tailoring *t, const tn_term *term) {
     tn_context *c = t->p->c;
-    if (term->op == TN_OP_READ)
-        return term->array == t->nest->definition->array
-                   ? t->output
-                   : operand(t, &t->inputs, term->type, axes_in(term), true);
+    if (term->op == TN_OP_READ && term->array == t->nest->definition->array)
+        return t->output;
+    if (term->op == TN_OP_READ) {
+        if (needs_pack(term) || (t->has_fused && term->operands.count))
+            pack_at(t->p, t->nest, term, dice_between(t->p->dice, 0, t->nest->hosting));
+        return operand(t, &t->inputs, term->type, axes_in(term));
+    }
     tn_text text = {0};
     if (term->op == TN_OP_CONSTANT) {
         tn_term_print(c, &text, term);
@@ -119,8 +132,9 @@ static void write_intrinsic(tailoring *t, const char *name) {
         tn_append(p->c, &order, "%sa%d", l_at ? ", " : "", l_at);
         own_axes |= l.is_reduction ? 0 : l.axes;
         t->words += is_open;
+        t->has_fused |= (l.axes & (l.axes - 1)) != 0;
     }
-    t->output = operand(t, &output, t->nest->definition->array->type, own_axes, true);
+    t->output = operand(t, &output, t->nest->definition->array->type, own_axes);
     const char *assignment = assignment_text(t);
     bool is_extern = t->words <= MOST_EXTERN_WORDS && p->extern_count < MOST_EXTERNS &&
                      t->nest->repeats <= MOST_EXTERN_REPEATS && dice_chance(p->dice, 60);
@@ -169,11 +183,6 @@ static uint64_t axes_only_in(const nest *n, const tn_term *read, const tn_term *
     TN_EACH (axis, n->definition->axes)
         own |= axis_bit(axis);
     return own & axes_in(read) & ~axes_in(other);
-}
-
-static void pack_at(plan *p, const nest *n, const tn_term *read, int depth) {
-    STEP(p, "%s = %s.pack(%s%s%s)", plan_name(p, 'P'), n->name, read->array->name,
-         depth ? ", " : "", depth ? n->loops.items[depth - 1].name : "");
 }
 
 static bool use_instruction(plan *p, nest *n, const tn_instruction *instruction, const tn_term *a,

@@ -192,12 +192,12 @@ static value contracting_stage(stage *s) {
             TN_PUSH(d->c, left, add_axis(s, each_at == s->previous->axes.count - 1, each.extent));
         a = read_plainly(d, s->previous, left);
     } else {
-        batch = add_axes(s, false, dice_chance(d->dice, 15), 5);
+        batch = add_axes(s, false, DICE_INT(d->dice, 0, 0, 0, 0, 0, 1), 5);
         left = joined(d, batch, add_axes(s, false, DICE_INT(d->dice, 0, 1, 1, 1, 1, 1, 2), 2));
         left = joined(d, left, add_axes(s, true, DICE_INT(d->dice, 1, 1, 1, 1, 2), 1));
         a = new_operand(d, types[0], left);
     }
-    axis_list columns = add_axes(s, false, dice_chance(d->dice, 90), 0);
+    axis_list columns = add_axes(s, false, dice_chance(d->dice, 90) ? 1 : 0, 0);
     value b = new_operand(d, types[1], joined(d, joined(d, batch, s->reduced), columns));
     return sum_of_products(s, a, b, types[2]);
 }
@@ -224,7 +224,8 @@ static value convolving_stage(stage *s) {
     const tn_type *types = product_types(d);
     bool is_padded = dice_chance(d->dice, 60), is_depthwise = dice_chance(d->dice, 25);
     bool has_channels_first = dice_chance(d->dice, 35);
-    axis_list filters = add_axes(s, false, has_channels_first, 2), image = {0}, weights = {0};
+    axis_list filters = add_axes(s, false, has_channels_first ? 1 : 0, 2), image = {0},
+              weights = {0};
     for (int count = dice_between(d->dice, 1, 2); count; count--)
         TN_PUSH(d->c, image, sliding_dimension(s, is_padded, &weights));
     if (!has_channels_first)

@@ -22,9 +22,9 @@ typedef struct shrinker {
 typedef bool edit(shrinker *s, const char **text, int at);
 
 static bool is_same_kind(const char *a, const char *b) {
-    const char *internal = strstr(a, "internal error");
-    if (internal)
-        return strstr(b, "internal error") && !strncmp(internal, strstr(b, "internal error"), 40);
+    const char *x = strstr(a, "internal error"), *y = strstr(b, "internal error");
+    if (x)
+        return y && !strncmp(x, y, strcspn(x, "'0123456789\n"));
     return !strncmp(a, b, strcspn(a, ":"));
 }
 
