@@ -39,6 +39,7 @@ typedef struct tn_abilities {
     bool saturates_casts; /* from floats to integers of the same width */
     bool gathers;         /* elements of 4 and 8 bytes */
     bool permutes_bytes;  /* across a whole register */
+    bool steps_pointers;  /* as part of a load or store, for a further micro-operation */
     bool streams_unaligned;
     int least_masked_bytes; /* the smallest element of a masked access; 0 if there are none */
 } tn_abilities;

@@ -132,6 +132,10 @@ void tn_emit_fence(tn_emitter *e);
 /* instruction.c */
 LLVMValueRef tn_emit_instruction(tn_emitter *e, const tn_node *node, LLVMValueRef *operands);
 
+/* lane_operands.c: the same block, loading whole registers where it repeated adjacent elements. */
+const tn_statement *tn_share_lane_loads(tn_context *c, const tn_statement *block,
+                                        int register_bytes);
+
 /* statement.c */
 void tn_emit_statement(tn_emitter *e, const tn_statement *statement);
 /* Runs the loop's body for begin <= var < end, which is at least once. */

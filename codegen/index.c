@@ -104,6 +104,15 @@ LLVMValueRef tn_emit_index(tn_emitter *e, const tn_index *index) {
     return emit_index(e, index).value;
 }
 
+/* Whether the loop already moves through the buffer by `sum` from another start. Rows should share
+ * one offset, where LLVM would step a pointer for each. */
+static bool is_another_row(tn_emitter *e, const tn_buffer *buffer, tn_placed start, tn_placed sum) {
+    tn_known *first = tn_frame_entry(e, buffer, sum.value, NULL);
+    if (!tn_frame_holds(e, first, 0))
+        tn_frame_record(e, first, start, e->frame->scope);
+    return first->placed.value != start.value;
+}
+
 LLVMValueRef tn_emit_address(tn_emitter *e, const tn_buffer *buffer, const tn_index *offset) {
     tn_placed address = tn_frame_lookup(e, buffer, buffer->name);
     if (!offset)
@@ -118,7 +127,14 @@ LLVMValueRef tn_emit_address(tn_emitter *e, const tn_buffer *buffer, const tn_in
          * the loop, to save registers. */
         if (level == depth && address.level < depth && LLVMIsAGetElementPtrInst(address.value))
             address = take_step(e, &hide, address, address);
-        address = take_step(e, advance, address, sums[level]);
+        tn_placed sum = sums[level];
+        if (level == depth && depth && e->can.steps_pointers &&
+            is_another_row(e, buffer, address, sum)) {
+            sum = take_step(e, &multiply, sum, constant(e, tn_type_size(buffer->type)));
+            address = take_step(e, &advances[1], address, take_step(e, &hide, sum, sum));
+        } else {
+            address = take_step(e, advance, address, sum);
+        }
     }
     /* The constant belongs in the instruction that uses the address, not in a register. */
     return offset->constant ? compute(e, advance, address.value, tn_llvm_i64(e, offset->constant))

@@ -114,10 +114,13 @@ static LLVMValueRef repeat_lane(tn_emitter *e, const tn_node *node, LLVMValueRef
         source =
             tn_llvm_in_first_lane(e, as_scalar(e, node, value, tn_llvm_type(e, TN_F32, 1)), words);
     }
-    source = tn_llvm_operation(e, "llvm.arithmetic.fence", &source, 1);
     LLVMTypeRef element = tn_llvm_lane_operand_element(e, tn_llvm_element(wanted));
     int group = 32 / tn_llvm_bits(element);
-    source = LLVMBuildBitCast(e->b, source, tn_llvm_vector(element, words * group), "");
+    LLVMTypeRef whole = tn_llvm_vector(element, words * group);
+    if (element != e->i32) /* the fence takes only floats */
+        source = LLVMBuildBitCast(e->b, source, whole, "");
+    source = tn_llvm_operation(e, "llvm.arithmetic.fence", &source, 1);
+    source = LLVMBuildBitCast(e->b, source, whole, "");
     int *picks = TN_NEW(e->c, int, times *group);
     for (int i = 0; i < times * group; i++)
         picks[i] = word % words * group + i % group;

@@ -172,12 +172,16 @@ static void emit_call(tn_emitter *e, const tn_statement *call) {
     tn_frame_clobber(e, NULL);
 }
 
+static void emit_block(tn_emitter *e, const tn_statement *block) {
+    if (e->target->has_lane_fma)
+        block = tn_share_lane_loads(e->c, block, e->target->vector_bytes);
+    TN_EACH (inner, block->block)
+        tn_emit_statement(e, inner);
+}
+
 void tn_emit_statement(tn_emitter *e, const tn_statement *s) {
     switch (s->kind) {
-    case TN_BLOCK:
-        TN_EACH (inner, s->block)
-            tn_emit_statement(e, inner);
-        break;
+    case TN_BLOCK: emit_block(e, s); break;
     case TN_FOR: emit_loop(e, s); break;
     case TN_IF: emit_if(e, s); break;
     case TN_LET:

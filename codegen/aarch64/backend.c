@@ -101,6 +101,7 @@ static tn_abilities abilities(const tn_target *target) {
         .propagates_nan = true,
         .saturates_casts = true,
         .permutes_bytes = true,
+        .steps_pointers = true,
         .streams_unaligned = true,
     };
 }

@@ -72,7 +72,7 @@ static void remove_folder(void) {
     succeeds(test_format("rm -r %s", folder));
 }
 
-static const char *in_folder(const char *name) {
+const char *probe_path(const char *name) {
     static bool exists;
     if (!exists) {
         assert_non_null(mkdtemp(folder));
@@ -83,7 +83,7 @@ static const char *in_folder(const char *name) {
 }
 
 const char *probe_shell(const char *command) {
-    const char *log = in_folder("log");
+    const char *log = probe_path("log");
     bool succeeded = succeeds(test_format("(%s) >%s 2>&1", command, log));
     const char *output = text_file_read(test_context(), log);
     if (!succeeded)
@@ -101,7 +101,7 @@ static FILE *opened(const char *path, const char *mode) {
 }
 
 const char *probe_write(const tn_unit *unit, tn_format_kind format) {
-    const char *path = in_folder(format == TN_EMIT_OBJECT ? "probes.o" : "probes.s");
+    const char *path = probe_path(format == TN_EMIT_OBJECT ? "probes.o" : "probes.s");
     tn_bytes bytes = probe_emit(unit, format);
     FILE *file = opened(path, "w");
     assert_int_equal(fwrite(bytes.data, 1, bytes.size, file), bytes.size);
@@ -159,11 +159,11 @@ bool batch_run_object(const batch *b, const tn_unit *unit, const char *qemu_cpu)
     if (!succeeds(test_format("command -v %s >/dev/null && command -v %.*s >/dev/null", compiler,
                               (int)strcspn(emulator, " "), emulator)))
         return false;
-    const char *runner = in_folder(test_format("runner-%s.o", machine));
+    const char *runner = probe_path(test_format("runner-%s.o", machine));
     if (access(runner, R_OK))
         probe_shell(test_format("%s -D_GNU_SOURCE -I'%s' -c '%s/tests/codegen/runner.c' -o %s",
                                 compiler, TENON_SOURCE_DIR, TENON_SOURCE_DIR, runner));
-    const char *program = in_folder("runner"), *calls = in_folder("calls");
+    const char *program = probe_path("runner"), *calls = probe_path("calls");
     probe_shell(test_format("%s -rdynamic -Wl,--fatal-warnings %s %s -lm -o %s", compiler, runner,
                             probe_write(unit, TN_EMIT_OBJECT), program));
     write_calls(b, calls);

@@ -45,7 +45,8 @@ tn_unit batch_unit(const batch *b, const char *target);
 /* These fail the test on an error. */
 const tn_target *probe_target(const char *name);
 tn_bytes probe_emit(const tn_unit *unit, tn_format_kind format);
-/* Gives the path of the object, in a folder that is removed at exit. */
+/* These give a path in a folder that is removed at exit. */
+const char *probe_path(const char *name);
 const char *probe_write(const tn_unit *unit, tn_format_kind format);
 /* Gives what the command prints. */
 const char *probe_shell(const char *command);
