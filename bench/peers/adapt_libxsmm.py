@@ -22,7 +22,7 @@ def version_entry(image: bytes, version: str) -> int:
 
 def adapt(library: Path) -> None:
     image = library.read_bytes()
-    if b"__isoc23_" not in image:
+    if b"__isoc23_sscanf\0" not in image:
         return
     for name in (b"sscanf", b"strtol"):
         image = image.replace(b"__isoc23_" + name + b"\0", name + bytes(10))
