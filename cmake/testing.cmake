@@ -25,7 +25,8 @@ function(tenon_add_test name)
     TENON_LLVM=${tenon_llvm_major}
     TENON_SANITIZE=${TENON_SANITIZE}
     CC=${CMAKE_C_COMPILER}
-    CXX=c++)
+    CXX=c++
+    OMP_WAIT_POLICY=passive) # tests run side by side, so idle threads must not spin
   add_test(NAME ${TENON_TEST_PREFIX}${name} COMMAND ${ARGN} COMMAND_EXPAND_LISTS)
   set_tests_properties(${TENON_TEST_PREFIX}${name} PROPERTIES
     SKIP_RETURN_CODE 77 TIMEOUT 300 ENVIRONMENT "${environment}")

@@ -11,7 +11,9 @@ endif()
 
 list(TRANSFORM tenon_test_paths REPLACE "^([A-Z_]+)=(.*)" "\\1=\"\\2\"" OUTPUT_VARIABLE macros)
 
-file(GLOB support CONFIGURE_DEPENDS support/*.c)
+# support/guest is a program of its own, which the tests build for other CPUs.
+file(GLOB_RECURSE support CONFIGURE_DEPENDS support/*.c)
+list(FILTER support EXCLUDE REGEX /support/guest/)
 tenon_add_objects(tenon-test-objects ${support})
 target_include_directories(tenon-test-objects SYSTEM PRIVATE ${TENON_CMOCKA_INCLUDE})
 target_link_libraries(tenon-test-objects PRIVATE tenon-headers)
