@@ -115,7 +115,7 @@ sed 's/twice/select/' b.tn >libc.tn
 mkdir blocked.h
 cp a.so old.so
 cp a.h old.h
-find . | sort >before
+before=$(find . | sort)
 expect 1 "would both define the function 'twice_scratch_size'" build clash.tn -o a.so
 expect 1 "the C library has a symbol 'select'" build libc.tn -o a.so
 expect 1 "cannot run 'no-such-cc'" build b.tn -o a.so --cc no-such-cc
@@ -123,7 +123,7 @@ expect 1 "'false' failed" build b.tn -o a.so --cc false
 expect 1 "cannot write 'blocked.h': it is not a regular file" build b.tn -o blocked.o
 expect 1 "cannot write 'absent/b.o'" build b.tn -o absent/b.o
 if ! cmp a.so old.so || ! cmp a.h old.h; then fail "a failed build changed old files"; fi
-find . | sort | cmp - before || fail "a failed build left files behind"
+[[ $(find . | sort) == "$before" ]] || fail "a failed build left files behind"
 
 if [[ -n ${TENON_CBLAS:-} ]]; then
     echo 'kernel mv(A: f32[2, 2], X: f32[2]) -> (Y: f32[2]) { Y[i] = sum(A[i, k] * X[k] for k in 2) }

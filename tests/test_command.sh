@@ -48,6 +48,7 @@ expect 2 "expected NAME=VALUE, not 'x.npy'" run k.tn x.npy
 expect 1 "cannot read 'absent.tn': No such file" check absent.tn
 expect 1 "cannot read '.': Is a directory" check .
 expect 1 "cannot define 'ldy': no size has that name; did you mean 'ldx'?" check k.tn -D ldy=1
+expect 0 "schedule blur" show k.tn --schedule -D ldy=1 --ignore-unknown-sizes
 expect 1 "no kernel named 'blurr'; did you mean 'blur'?" check k.tn --kernel blurr
 expect 1 "k.tn has 5 kernels; choose one" run k.tn
 echo 'kernel f(X: f32[2]) -> (Y: f32[2]) { Y[i] = Z[i] }' >bad.tn

@@ -48,7 +48,7 @@ TEST(refuses_bad_providers) {
     expect_jit_refusal(INCREMENT "schedule increment { partition(dence) }", NULL,
                        "unknown provider 'dence'; did you mean 'dense'?");
     expect_jit_refusal(INCREMENT "schedule increment { partition(broken) }", NULL,
-                       "cannot read the intrinsics of 'broken':\nbroken:1:");
+                       "cannot read the intrinsics of 'broken': broken:1:15:");
 }
 
 /* A graph on which MXNet's partitioning swapped the inputs k and h. */

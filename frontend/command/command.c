@@ -42,7 +42,7 @@ static void choose_kernels(tn_command *command) {
     if (command->verb->takes_one_kernel && command->kernels.count > 1)
         tn_fail(c, TN_NOWHERE, "%s has %d kernels; choose one, as in --kernel %s", command->file,
                 all.count, tn_program_kernel_at(command->program, 0)->name);
-    tn_defines_check(c, options->defines, options->define_count, all.items, all.count);
+    tn_defines_check(c, options, all.items, all.count);
 }
 
 bool tn_command_load(tn_command *command) {
@@ -59,46 +59,42 @@ bool tn_command_load(tn_command *command) {
     return !error;
 }
 
-static bool has_symbol(tn_kernel *const *kernels, int count, const char *name, bool or_scalar) {
-    for (int k = 0; k < count; k++)
-        TN_EACH (symbol, kernels[k]->symbols)
-            if ((symbol->kind == TN_SYMBOL_SIZE ||
-                 (or_scalar && symbol->kind == TN_SYMBOL_SCALAR)) &&
-                !strcmp(symbol->name, name))
-                return true;
+static bool has_value_named(const tn_kernel *kernel, const char *name) {
+    TN_EACH (symbol, kernel->symbols)
+        if (symbol->kind != TN_SYMBOL_AXIS && !strcmp(symbol->name, name))
+            return true;
     return false;
 }
 
-tn_options tn_command_options(tn_command *command, tn_kernel *const *kernels, int count) {
+/* The defines have been checked against the whole file, and never touch an intrinsic's names. */
+static tn_options options_for(const tn_command *command, const tn_kernel *kernel) {
     tn_options options = command->root.options;
-    TN_LIST(tn_define) own = {0};
-    for (int i = 0; i < options.define_count; i++)
-        if (!kernels[0]->implementation &&
-            has_symbol(kernels, count, options.defines[i].name, false))
-            TN_PUSH(&command->root.context, own, options.defines[i]);
-    options.defines = own.items;
-    options.define_count = own.count;
+    options.ignores_unknown_defines = true;
+    options.define_count = kernel->implementation ? 0 : options.define_count;
     return options;
 }
 
 tn_settings tn_command_settings(tn_command *command, const tn_kernel *kernel) {
     tn_settings own = {0};
-    /* One that nobody has stays in, for the workload to refuse with a suggestion. */
-    TN_EACH (setting, command->settings)
-        if (has_symbol((tn_kernel *const *)&kernel, 1, setting.name, true) ||
-            !has_symbol(command->kernels.items, command->kernels.count, setting.name, true))
+    TN_EACH (setting, command->settings) {
+        /* One that no kernel has stays in, for the workload to refuse with a suggestion. */
+        bool is_known = false;
+        TN_EACH (other, command->kernels)
+            is_known |= has_value_named(other, setting.name);
+        if (!is_known || has_value_named(kernel, setting.name))
             TN_PUSH(&command->root.context, own, setting);
+    }
     return own;
 }
 
-void tn_command_report(tn_command *command, const tn_kernel *kernel) {
+static void report(tn_command *command, const tn_kernel *kernel) {
     print_error(command, tn_error(kernel));
 }
 
 void tn_command_compile(tn_command *command, tn_kernel *kernel, tn_compile_job *job, void *data) {
-    tn_options options = tn_command_options(command, &kernel, 1);
+    tn_options options = options_for(command, kernel);
     if (!tn_compile(&kernel, 1, &options, job, data))
-        tn_command_report(command, kernel);
+        report(command, kernel);
 }
 
 const char *tn_settings_text(const tn_workload *w) {
@@ -123,18 +119,18 @@ const char *tn_seconds_text(tn_context *c, double seconds) {
 
 void tn_command_build(tn_command *command) {
     tn_kernel *const *kernels = command->kernels.items;
-    tn_options options = tn_command_options(command, kernels, command->kernels.count);
+    tn_options options = options_for(command, kernels[0]);
     if (!tn_build_all(kernels, command->kernels.count, command->output, &options))
-        tn_command_report(command, kernels[0]);
+        report(command, kernels[0]);
 }
 
 void tn_command_show(tn_command *command) {
     tn_names texts = {0};
     TN_EACH (kernel, command->kernels) {
-        tn_options options = tn_command_options(command, &kernel, 1);
+        tn_options options = options_for(command, kernel);
         const char *text = tn_show(kernel, command->view, &options);
         if (!text) {
-            tn_command_report(command, kernel);
+            report(command, kernel);
             return;
         }
         TN_PUSH(&command->root.context, texts, text);

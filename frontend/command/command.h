@@ -34,16 +34,10 @@ void tn_command_parse(tn_command *command, int count, char **words);
 /* Reads the file, and chooses its kernels. False if it has printed the file's error. */
 bool tn_command_load(tn_command *command);
 
-/* The options, with only those defines that one of these kernels has a size for. */
-tn_options tn_command_options(tn_command *command, tn_kernel *const *kernels, int count);
-
 /* The settings, but for those that are meant for other kernels. */
 tn_settings tn_command_settings(tn_command *command, const tn_kernel *kernel);
 
-/* Prints the kernel's error, and makes the command fail. */
-void tn_command_report(tn_command *command, const tn_kernel *kernel);
-
-/* Runs `job` in a compilation of `kernel`, and reports its error. */
+/* Runs `job` in a compilation of `kernel`, and prints its error, which fails the command. */
 void tn_command_compile(tn_command *command, tn_kernel *kernel, tn_compile_job *job, void *data);
 
 /* "M=17 N=5": the run-time sizes, and the scalars that have settings. */

@@ -31,6 +31,8 @@ static const char help[] =
     "\n"
     "options:\n"
     "  -D NAME=N       fixes a size at compile time\n"
+    "  --ignore-unknown-sizes\n"
+    "                  lets -D name a size that no kernel has\n"
     "  --kernel NAME   takes only this kernel of the file\n"
     "  --target T      by default `portable` for build, and `host` for the rest\n"
     "  --threads N     the most threads that a kernel uses\n"
@@ -56,6 +58,7 @@ enum { WORD = 1, MOST_THREADS = 1 << 16 };
 static const struct option options[] = {
     {"output", required_argument, NULL, 'o'},
     {"define", required_argument, NULL, 'D'},
+    {"ignore-unknown-sizes", no_argument, NULL, 'i'},
     {"kernel", required_argument, NULL, 'k'},
     {"target", required_argument, NULL, 't'},
     {"threads", required_argument, NULL, 'j'},
@@ -118,6 +121,7 @@ static void take_option(parser *p, int letter, const char *value) {
     switch (letter) {
     case WORD: TN_PUSH(p->c, p->words, value); break;
     case 'o': command->output = value; break;
+    case 'i': command->root.options.ignores_unknown_defines = true; break;
     case 'k': command->kernel_name = value; break;
     case 't': command->root.options.target = value; break;
     case 'j': command->root.options.threads = thread_count(p->c, value); break;
@@ -160,7 +164,7 @@ static const tn_verb *verb_named(tn_context *c, const char *name) {
 
 static void check_options(const parser *p, const tn_verb *verb) {
     for (const struct option *option = options; option->name; option++)
-        if (p->is_given[option->val] && !strchr("Dktjl", option->val) &&
+        if (p->is_given[option->val] && !strchr("Diktjl", option->val) &&
             !strchr(verb->extras, option->val))
             tn_fail(p->c, TN_NOWHERE, "%s does not take --%s", verb->name, option->name);
     if (strchr(verb->extras, '0') && p->view_count != 1)

@@ -44,8 +44,10 @@ const tn_define *tn_define_find(const tn_define *defines, int count, const char 
     return NULL;
 }
 
-void tn_defines_check(tn_context *c, const tn_define *defines, int count, tn_kernel *const *kernels,
+void tn_defines_check(tn_context *c, const tn_options *options, tn_kernel *const *kernels,
                       int kernel_count) {
+    const tn_define *defines = options->defines;
+    int count = options->define_count;
     tn_names sizes = {0};
     for (int k = 0; count && k < kernel_count; k++)
         TN_EACH (size, kernels[k]->sizes)
@@ -58,7 +60,7 @@ void tn_defines_check(tn_context *c, const tn_define *defines, int count, tn_ker
         if (first && first->value != defines[i].value)
             tn_fail(c, TN_NOWHERE, "'%s' is defined as both %" PRId64 " and %" PRId64, name,
                     first->value, defines[i].value);
-        bool is_known = false;
+        bool is_known = options->ignores_unknown_defines;
         TN_EACH (size, sizes)
             is_known |= !strcmp(size, name);
         if (!is_known)
@@ -109,7 +111,7 @@ static void check_and_run_job(void *data) {
             tn_fail(c, TN_NOWHERE, "kernel %d of the build has an error:\n%s", k,
                     tn_error(t->kernels[k]));
     check_options(c, options);
-    tn_defines_check(c, options->defines, options->define_count, t->kernels, t->count);
+    tn_defines_check(c, options, t->kernels, t->count);
     run_job(t);
 }
 

@@ -38,8 +38,8 @@ const char *tn_give_to_kernel(tn_compilation *compilation, const char *text);
 /* The definition of `name` among `defines`, or null. */
 const tn_define *tn_define_find(const tn_define *defines, int count, const char *name);
 
-/* Fails unless each of `defines` names a size of one of the kernels, and none has two values. */
-void tn_defines_check(tn_context *c, const tn_define *defines, int count, tn_kernel *const *kernels,
+/* Fails unless each define names a size of one of the kernels, and none has two values. */
+void tn_defines_check(tn_context *c, const tn_options *options, tn_kernel *const *kernels,
                       int kernel_count);
 
 /* The request to lower the compilation's kernel with its own schedules. */

@@ -46,7 +46,8 @@ static tn_intrinsics parse_intrinsics(tn_compilation *compilation, const char *n
     tn_program *program = *held = tn_parse(text, strlen(text), name);
     const char *error = tn_program_error(program);
     if (error)
-        tn_fail(c, where, "cannot read the intrinsics of '%s':\n%s", name, error);
+        tn_fail(c, where, "cannot read the intrinsics of '%s': %.*s", name,
+                (int)strcspn(error, "\n"), error);
     tn_intrinsics intrinsics = {0};
     for (int i = 0; i < tn_program_intrinsic_count(program); i++)
         TN_PUSH(c, intrinsics, tn_program_intrinsic_at(program, i));

@@ -28,9 +28,10 @@ typedef struct tn_options {
     int link_count;
     const char *const *libraries; /* shared libraries that hold extern symbols or a provider */
     int library_count;
-    const char *cache;      /* a folder in which the JIT keeps its code between processes */
-    int64_t cache_bytes;    /* the most that the folder holds; 0 means 64 MiB */
-    const char *c_compiler; /* links a .so; by default `cc`, or ARCHITECTURE-linux-gnu-gcc */
+    const char *cache;            /* a folder in which the JIT keeps its code between processes */
+    int64_t cache_bytes;          /* the most that the folder holds; 0 means 64 MiB */
+    const char *c_compiler;       /* links a .so; by default `cc`, or ARCHITECTURE-linux-gnu-gcc */
+    bool ignores_unknown_defines; /* for one list of sizes that serves several files */
 } tn_options;
 
 typedef struct tn_module tn_module;
