@@ -48,7 +48,7 @@ tn_kernel *tn_convert_kernel(const char *name, tn_type type, int rank, const int
     tn_kernel *kernel = tn_dsl_kernel(TN_NOWHERE, name);
     tn_copy copy = {.type = type};
     char error[TN_MESSAGE_BYTES];
-    if (tn_check_element_type(type, error) && read_layouts(&copy, from, to, error) &&
+    if (tn_copy_accepts_type(type, error) && read_layouts(&copy, from, to, error) &&
         read_shape(&copy, rank, shape, error))
         tn_copy_define(kernel, &copy);
     else if (kernel)

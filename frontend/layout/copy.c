@@ -51,7 +51,7 @@ bool tn_explain(char *error, const char *format, ...) {
     return false;
 }
 
-bool tn_check_element_type(tn_type type, char *error) {
+bool tn_copy_accepts_type(tn_type type, char *error) {
     return tn_type_is_float(type) || tn_type_is_integer(type) ||
            tn_explain(error, "the element type is unknown (%d)", (int)type);
 }

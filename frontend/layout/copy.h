@@ -28,6 +28,6 @@ tn_module *tn_compile_once(tn_kernel *kernel, const tn_options *options, char *e
 bool tn_explain(char *error, const char *format, ...) TN_PRINTF(2);
 
 /* Refuses what is no type of a tensor. */
-bool tn_check_element_type(tn_type type, char *error);
+bool tn_copy_accepts_type(tn_type type, char *error);
 
 #endif

@@ -39,7 +39,7 @@ static recipe transpose1xw(int width) {
 static const recipe interleave4x4 = {"interleave4x4", false, INTERLEAVED_ROWS};
 
 static bool check_source(const tn_tensor_info *source, char *error) {
-    if (!tn_check_element_type(source->type, error))
+    if (!tn_copy_accepts_type(source->type, error))
         return false;
     if (source->rank < 1 || source->rank > TN_INFO_MAX_RANK)
         return tn_explain(error, "the source has rank %d, which is outside 1 to %d", source->rank,
@@ -111,7 +111,7 @@ static bool check_destination(const tn_tensor_info *given, const tn_tensor_info 
     if (given->type == TN_NO_TYPE && !given->rank)
         return true;
     if (given->type != wanted->type)
-        return tn_check_element_type(given->type, error) &&
+        return tn_copy_accepts_type(given->type, error) &&
                tn_explain(error, "the destination has type %s, but the source has %s",
                           tn_type_name(given->type), tn_type_name(wanted->type));
     if (given->rank != wanted->rank)
