@@ -5,7 +5,10 @@ add_custom_target(bench)
 
 function(bench_finish target)
   target_include_directories(${target} PRIVATE .)
-  target_link_libraries(${target} PRIVATE ${ARGN} OpenMP::OpenMP_C m)
+  target_link_libraries(${target} PRIVATE ${ARGN} m)
+  # By flag, not by path: the peers bring a libgomp of their own.
+  target_compile_options(${target} PRIVATE ${OpenMP_C_FLAGS})
+  target_link_options(${target} PRIVATE ${OpenMP_C_FLAGS})
   add_dependencies(bench ${target})
 endfunction()
 
