@@ -45,7 +45,7 @@ static void tune(tn_compilation *compilation, void *data) {
     display d = {&compilation->context, .is_terminal = isatty(STDERR_FILENO)};
     tn_tuning tuning = {command->seconds, .progress = show_progress, .data = &d};
     const char *text = tn_search(compilation, &tuning, command->settings);
-    if (d.is_terminal || d.shown.elapsed != d.latest.elapsed)
+    if (d.is_terminal || d.shown.timed != d.latest.timed)
         print_status(&d, "\n");
     if (d.latest.wrong)
         fprintf(stderr,

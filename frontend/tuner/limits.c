@@ -46,23 +46,26 @@ static const tn_function *peak_function(tn_context *c, tn_type type, int lanes, 
     return function;
 }
 
-/* The same task on each of several threads. */
+/* Equal tasks, shared among threads. */
 typedef struct crew {
     tn_task *task;
     void *closure;
-    int threads;
+    int tasks, threads;
 } crew;
 
 static void run_crew(void *data) {
     const crew *team = data;
     if (team->threads == 1)
-        team->task(team->closure, 0, 1, 0);
+        team->task(team->closure, 0, team->tasks, 0);
     else
-        tn_parallel_for(team->task, team->closure, 0, team->threads, team->threads);
+        tn_parallel_for(team->task, team->closure, 0, team->tasks, team->threads);
 }
 
-static double time_crew(crew team, double seconds) {
-    return tn_time_best(&(tn_stopwatch){run_crew, &team, 0}, seconds);
+/* Tasks a second. On a busy machine, or for a short task, one thread alone does more. */
+static double rate_of(tn_task *task, void *closure, int threads, double seconds) {
+    crew team = {task, closure, threads, threads}, alone = {task, closure, threads, 1};
+    return threads / fmin(tn_time_best(&(tn_stopwatch){run_crew, &team, 0}, seconds / 2),
+                          tn_time_best(&(tn_stopwatch){run_crew, &alone, 0}, seconds / 2));
 }
 
 static void run_peak(void *closure, int64_t begin, int64_t end, int64_t worker) {
@@ -90,8 +93,8 @@ double tn_measure_peak(tn_compilation *compilation, tn_type type, int threads, d
     void **image = tn_hold(compilation, free_image);
     *image = tn_image_load(c, tn_emit(c, &unit, TN_EMIT_OBJECT), NULL, 0);
     int (*function)(void *) = (int (*)(void *))tn_image_find(c, *image, "tn_peak");
-    double operations = 2.0 * PEAK_ROUNDS * sum_count * lanes * threads;
-    return operations / time_crew((crew){run_peak, (void *)&function, threads}, seconds);
+    return 2.0 * PEAK_ROUNDS * sum_count * lanes *
+           rate_of(run_peak, (void *)&function, threads, seconds);
 }
 
 typedef struct copy {
@@ -136,7 +139,7 @@ double tn_measure_copy(tn_compilation *compilation, int64_t bytes, int threads, 
     job.module = *module = tn_jit(*kernel, &options);
     if (!job.module)
         tn_fail(c, TN_NOWHERE, "cannot measure a copy: %s", tn_error(*kernel));
-    return (double)bytes /
-           fmin(time_crew((crew){copy_with_libc, &job, threads}, seconds / 2),
-                tn_time_best(&(tn_stopwatch){copy_with_tenon, &job, 0}, seconds / 2));
+    return fmax((double)job.share * rate_of(copy_with_libc, &job, threads, seconds / 2),
+                (double)bytes /
+                    tn_time_best(&(tn_stopwatch){copy_with_tenon, &job, 0}, seconds / 2));
 }
