@@ -46,11 +46,12 @@ TEST(a_read_that_depends_on_a_scalar) {
     expect_result(TN_OK, SHIFTED, "N=0", "at = 100");
     expect_result(TN_ERROR_BOUNDS, SHIFTED, "N=3", "at = 6");
     expect_result(TN_ERROR_BOUNDS, SHIFTED, "N=3", "at = -1");
-    expect_result(TN_ERROR_BOUNDS, SHIFTED, "N=3", "at = 9223372036854775807");
+    expect_result(TN_ERROR_SIZE, SHIFTED, "N=3", "at = 9223372036854775807");
     static const char STEPPED[] =
         "kernel f(A: f32[8], by: i64) -> (B: f32[5]) { B[i] = A[i * by] }";
     expect_result(TN_OK, STEPPED, NULL, "by = 1");
-    expect_result(TN_ERROR_BOUNDS, STEPPED, NULL, "by = 4611686018427387904");
+    expect_result(TN_ERROR_BOUNDS, STEPPED, NULL, "by = 2");
+    expect_result(TN_ERROR_SIZE, STEPPED, NULL, "by = 4611686018427387904");
 }
 
 TEST(clamp_and_remainder_prove_nothing_of_an_empty_tensor) {
@@ -146,7 +147,7 @@ TEST(no_memory_for_a_temporary) {
                            "schedule f { B.compute_root(); T.compute_root(); C.compute_root() }");
     expect_call(TN_OK, m, AT(1, 2, 3), 4, 0);
     assert_int_equal(memory[3], 10);
-    expect_call(TN_ERROR_MEMORY, m, AT(1, 2, 3), (int64_t)1 << 56, 0);
+    expect_call(TN_ERROR_MEMORY, m, AT(1, 2, 3), (int64_t)1 << 47, 0);
     tn_module_free(m);
 }
 

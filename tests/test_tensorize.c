@@ -157,6 +157,111 @@ TEST(extern_and_generated_intrinsics_work_on_every_target) {
                       .schedule = TILED "C.tensorize(k, tile)", .sizes = "?M=9 ?N=19 K=5");
 }
 
+/* Takes the steps of a hint. Where those end with a tensorize, it replaces the refused one. */
+static const char *following(const char *message, const char *steps, const char *tensorize) {
+    expect_contains(message, "\n  hint: ");
+    const char *hint = strstr(message, "hint: ") + strlen("hint: ");
+    hint = test_format("%.*s", (int)(strstr(hint, " would ") - hint), hint);
+    return test_format("%s\n%s\n%s", steps, hint, strstr(hint, "tensorize") ? "" : tensorize);
+}
+
+#define PRODUCT(a, b, c)                                                                           \
+    "kernel f(A: f32[24, 24], B: f32[24, 24]) -> (C: f32[24, 24]) {"                               \
+    "  C[" c "] = sum(" a " * " b " for k in 24) }"
+
+TEST(following_a_hint_mends_the_schedule) {
+    static const struct {
+        const char *kernel, *steps, *tensorize, *step;
+    } cases[] = {
+        {ADD_16("") ADD_3D, "Z.reorder(j, k, i)", "Z.tensorize(i, add16)", "Z.reorder("},
+        {ROW_TILE PRODUCT("A[i, k]", "B[j, k]", "i, j"), TILED, "C.tensorize(k, tile)", "C.pack(B"},
+        {ROW_TILE PRODUCT("A[i, k]", "B[k, j]", "i, j"), "", "C.tensorize(i, tile)", "C.split("},
+        {ROW_TILE PRODUCT("A[i, k]", "B[k, j]", "i, j"), TILED "C.reorder(ii, k)",
+         "C.tensorize(ii, tile)", "C.reorder("},
+        {ROW_TILE PRODUCT("A[i, k]", "B[k, j]", "j, i"), TILED, "C.tensorize(k, tile)",
+         "C.cache_write("},
+        {ROW_TILE PRODUCT("A[i, k]", "pad(B[k, j - 1], 0)", "i, j"), TILED, "C.tensorize(k, tile)",
+         "C.pack(B"},
+        {BLOCK_COPY(""), "jo, ji = Y.split(j, 4); Y.reorder(jo, i)", "Y.tensorize(i, block)",
+         "Y.pack(X"},
+    };
+    for (int i = 0; i < TN_COUNT(cases); i++) {
+        const char *message = expect_refusal(
+            cases[i].kernel, test_format("%s\n%s", cases[i].steps, cases[i].tensorize),
+            "tensorize: ");
+        expect_contains(message, cases[i].step);
+        expect_matches_interpreter(cases[i].kernel,
+                                   following(message, cases[i].steps, cases[i].tensorize), NULL);
+        assert_true(externs_call_count() > 0);
+    }
+}
+
+TEST(a_refusal_sets_what_is_wanted_beside_what_is_found) {
+    const char *message =
+        expect_refusal(ROW_TILE PRODUCT("A[i, k]", "B[j, k]", "i, j"), TILED "C.tensorize(k, tile)",
+                       "'tile' needs stride 1 for 'b' along 'n', but 'B' has stride 24 along 'ji'");
+    expect_contains(message, "b(k: ldb, m: 0, n: 1)");
+    expect_contains(message, "B(k: 1, ii: 0, ji: 24)");
+    expect_contains(message, "hint: C.pack(B, jo) would give it stride 1");
+}
+
+TEST(another_computation_is_refused) {
+    static const char STEPS[] = TILED "C.tensorize(k, tile)";
+    expect_refusal(ROW_TILE PRODUCT("A[i, k] + 2", "B[k, j]", "i, j"), STEPS,
+                   "does not compute the same expression");
+    expect_refusal(ROW_TILE PRODUCT("A[i, j]", "B[k, j]", "i, j"), STEPS,
+                   "'A' has stride 0 along 'k'");
+    expect_refusal(ROW_TILE "kernel f(A: f32[M, K], B: f32[K, N]) -> (C: f32[M, N]) {"
+                            "  C[i, j] = max(A[i, k] * B[k, j] for k in K) }",
+                   STEPS, "'tile' has sum, but 'C' has max");
+    expect_refusal(ROW_TILE "kernel f(A: f64[M, K], B: f64[K, N]) -> (C: f64[M, N]) {"
+                            "  C[i, j] = sum(A[i, k] * B[k, j] for k in K) }",
+                   STEPS, "in the same types");
+    expect_refusal("intrinsic dot(a: i32[4]) -> (s: i32[]) extern(my_dot) {"
+                   "  s[] = sum(a[k] for k in 4) }\n" TOTAL,
+                   "o, n = S.split(r, 4); S.tensorize(n, dot)", "must cover the whole reduction");
+    expect_refusal(ROW_TILE MATMUL, TILED "C.tensorize(k, tile); C.unroll(ii)",
+                   "loop 'ii' has been replaced by 'tile'");
+}
+
+TEST(a_scalar_parameter_takes_what_stays_the_same) {
+    static const char KERNEL[] =
+        "intrinsic axpy(s: f32, x: f32[8]) -> (y: f32[8]) { y[n] += s * x[n] }\n"
+        "kernel f(A: f32[8, 8], S: f32[8]) -> (Y: f32[8, 8]) { Y[i, j] += (S[i] + 1) * A[i, j] }";
+    expect_matches_interpreter(KERNEL, "Y.tensorize(j, axpy)", NULL);
+}
+
+static trial with_instruction(const char *implementation, const char *target) {
+    return (trial){
+        .kernel = test_format(
+            "intrinsic least(a: f32[4], b: f32[4]) -> (c: f32[4]) %s {"
+            "  c[n] = min(a[n], b[n]) }\n"
+            "kernel f(A: f32[11], B: f32[11]) -> (C: f32[11]) { C[i] = min(A[i], B[i]) }",
+            implementation),
+        .schedule = "o, n = C.split(i, 4); C.tensorize(n, least)",
+        .target = target};
+}
+
+TEST(a_user_may_name_an_llvm_instruction) {
+    expect_trial_at(TEST_PLACE, with_instruction("llvm(\"llvm.x86.sse.min.ps\", a, b)", "x86-64"));
+    trial t = with_instruction("llvm(\"llvm.aarch64.neon.fmin.v4f32\", a, b)", "aarch64");
+    expect_trial_at(TEST_PLACE, t);
+    expect_contains(expect_shown_at(TEST_PLACE, TN_SHOW_ASM, t), "fmin");
+}
+
+TEST(a_bad_instruction_is_an_error_and_not_the_end) {
+    static const char *const cases[][2] = {
+        {"llvm(\"llvm.x86.no.such.thing\", a, b)", "llvm.x86.no.such.thing"},
+        {"llvm(\"llvm.x86.sse.min.ps\", a)", "llvm.x86.sse.min.ps"},
+        {"llvm(\"llvm.x86.sse.min.ps\", a, 3)", "llvm.x86.sse.min.ps"},
+        {"llvm(\"llvm.aarch64.neon.fmin.v4f32\", a, b)", "llvm.aarch64.neon.fmin"},
+        {"llvm(\"llvm.x86.sse41.dpps\", a, b, 1)", "llvm.x86.sse41.dpps"},
+        {"llvm(\"llvm.x86.sse.min.ps\", a, b) requires(\"avx2\")", "'avx2'"}};
+    for (int i = 0; i < TN_COUNT(cases); i++)
+        expect_refusal_at(TEST_PLACE, cases[i][1], with_instruction(cases[i][0], "x86-64"));
+    expect_refusal(MATMUL, "C.tensorize(k, multiply_tiles)", "did you mean 'multiply_tile'?");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_free_stride_matches_after_reorder),
@@ -170,6 +275,12 @@ int main(void) {
         cmocka_unit_test(the_reduction_may_be_split_outside),
         cmocka_unit_test(a_tile_of_a_wider_matrix_gets_its_row_stride),
         cmocka_unit_test(extern_and_generated_intrinsics_work_on_every_target),
+        cmocka_unit_test(following_a_hint_mends_the_schedule),
+        cmocka_unit_test(a_refusal_sets_what_is_wanted_beside_what_is_found),
+        cmocka_unit_test(another_computation_is_refused),
+        cmocka_unit_test(a_scalar_parameter_takes_what_stays_the_same),
+        cmocka_unit_test(a_user_may_name_an_llvm_instruction),
+        cmocka_unit_test(a_bad_instruction_is_an_error_and_not_the_end),
         cmocka_unit_test(test_under_emulation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -11,7 +11,7 @@ enum { MOST_EXTERNS = 3, MOST_EXTERN_WORDS = 16, MOST_EXTERN_REPEATS = 30 };
 /* An intrinsic that is made to measure for a stage's innermost loops. */
 typedef struct tailoring {
     plan *p;
-    const nest *nest;
+    nest *nest;
     loop_list tile;
     tn_names extents;
     tn_text inputs;
@@ -43,9 +43,8 @@ static bool needs_pack(const tn_term *read) {
     return is_so;
 }
 
-static void pack_at(plan *p, const nest *n, const tn_term *read, int depth) {
-    STEP(p, "%s = %s.pack(%s%s%s)", plan_name(p, 'P'), n->name, read->array->name,
-         depth ? ", " : "", depth ? n->loops.items[depth - 1].name : "");
+static void pack_somewhere(plan *p, nest *n, const tn_term *read) {
+    write_copy(p, n, "pack", read, dice_between(p->dice, 0, n->hosting));
 }
 
 /* Declares an operand over the loops that `axes` has, in any order, and gives its element. */
@@ -76,7 +75,7 @@ static const char *body_text(tailoring *t, const tn_term *term) {
         return t->output;
     if (term->op == TN_OP_READ) {
         if (needs_pack(term) || (t->has_fused && term->operands.count))
-            pack_at(t->p, t->nest, term, dice_between(t->p->dice, 0, t->nest->hosting));
+            pack_somewhere(t->p, t->nest, term);
         return operand(t, &t->inputs, term->type, axes_in(term));
     }
     tn_text text = {0};
@@ -198,14 +197,12 @@ static bool use_instruction(plan *p, nest *n, const tn_instruction *instruction,
         split_for_tile(p, n, false, rows, instruction->rows, &tile);
     split_for_tile(p, n, false, columns, instruction->columns, &tile);
     split_for_tile(p, n, true, UINT64_MAX, instruction->depth, &tile);
-    shape_loops(p, n, dice_between(p->dice, 0, 2));
-    n->hosting = n->loops.count;
-    put_innermost(p, n, tile);
-    pack_at(p, n, a, dice_between(p->dice, 0, n->hosting));
-    pack_at(p, n, b, dice_between(p->dice, 0, n->hosting));
-    STEP(p, "%s = %s.cache_write(%s)", plan_name(p, 'L'), n->name, n->loops.items[0].name);
+    put_inside_shaped_loops(p, n, tile);
+    if (dice_chance(p->dice, 60))
+        pack_somewhere(p, n, a);
+    if (dice_chance(p->dice, 60))
+        pack_somewhere(p, n, b);
     write_tensorize(p, n, instruction->name);
-    n->reads.count = 0;
     return true;
 }
 
@@ -230,10 +227,8 @@ static bool use_multiply_tile(plan *p, nest *n, const tn_term *a, const tn_term 
     split_for_tile(p, n, true, UINT64_MAX, DICE_INT(p->dice, 0, 0, 5, 8), &tile);
     split_for_tile(p, n, false, rows, DICE_INT(p->dice, 1, 2, 3, 4, 6), &tile);
     split_for_tile(p, n, false, columns, DICE_INT(p->dice, 4, 8, 12, 16, 32), &tile);
-    shape_loops(p, n, dice_between(p->dice, 0, 2));
-    n->hosting = n->loops.count;
-    put_innermost(p, n, tile);
-    pack_at(p, n, b, dice_between(p->dice, 0, n->hosting));
+    put_inside_shaped_loops(p, n, tile);
+    pack_somewhere(p, n, b);
     write_tensorize(p, n, "multiply_tile");
     return true;
 }
@@ -249,9 +244,8 @@ static bool use_transpose_tile(plan *p, nest *n) {
     if (!split_for_tile(p, n, false, across, DICE_INT(p->dice, 2, 3, 4, 8, 16), &tile))
         return false;
     split_for_tile(p, n, false, along, DICE_INT(p->dice, 4, 4, 8, 16), &tile);
-    n->hosting = n->loops.count;
-    put_innermost(p, n, tile);
-    write_tensorize(p, n, "transpose_tile");
+    put_inside_shaped_loops(p, n, tile);
+    write_tensorize(p, n, DICE_WORD(p->dice, "transpose_tile", "interleave", "transpose_1xw"));
     return true;
 }
 

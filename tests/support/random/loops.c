@@ -73,7 +73,7 @@ static void write_reorder(plan *p, const nest *n, uint64_t places) {
         STEP(p, "%s.reorder(%s)", n->name, names.items);
 }
 
-static void reorder(plan *p, nest *n) {
+void reorder_loops(plan *p, nest *n) {
     uint64_t places = 0;
     for (int swaps = dice_between(p->dice, 1, 3); swaps; swaps--) {
         int a = dice_between(p->dice, 0, n->loops.count - 1);
@@ -95,7 +95,7 @@ void shape_loops(plan *p, nest *n, int count) {
         else if (choice < 75 && n->loops.count > 1)
             fuse(p, n, at ? at - 1 : 0);
         else
-            reorder(p, n);
+            reorder_loops(p, n);
     }
 }
 
@@ -121,6 +121,15 @@ void put_innermost(plan *p, nest *n, loop_list tile) {
     TN_EACH (l, tile)
         TN_PUSH(p->c, n->loops, l);
     write_reorder(p, n, ((uint64_t)1 << n->loops.count) - 1);
+}
+
+void put_inside_shaped_loops(plan *p, nest *n, loop_list tile) {
+    put_innermost(p, n, tile);
+    n->loops.count -= tile.count;
+    shape_loops(p, n, dice_between(p->dice, 0, 2));
+    n->hosting = n->loops.count;
+    TN_EACH (l, tile)
+        TN_PUSH(p->c, n->loops, l);
 }
 
 int shape_tile(plan *p, nest *n) {
@@ -173,4 +182,12 @@ void mark_parallel(plan *p, nest *n) {
             return;
         }
     }
+}
+
+const char *write_copy(plan *p, nest *n, const char *step, const tn_term *read, int depth) {
+    const char *name = plan_name(p, 'P');
+    STEP(p, "%s = %s.%s(%s%s%s)", name, n->name, step, read->array->name, depth ? ", " : "",
+         depth ? n->loops.items[depth - 1].name : "");
+    TN_PUSH(p->c, n->copies, (copy){read->array, depth});
+    return name;
 }

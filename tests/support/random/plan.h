@@ -17,12 +17,19 @@ typedef struct loop {
 
 typedef TN_LIST(loop) loop_list;
 
+/* A pack or window, inside so many loops. */
+typedef struct copy {
+    const tn_array *source;
+    int depth;
+} copy;
+
 typedef struct nest {
     const char *name;
-    const tn_definition *definition; /* null for a stage that a step made */
+    const tn_definition *definition; /* null for a copy */
     tn_terms reads;
     loop_list loops;
     int hosting; /* how many of its loops another stage may be computed in */
+    TN_LIST(copy) copies;
     bool is_inlined;
     struct nest *host, *epilogue;
     int depth;      /* how many of the host's loops enclose it */
@@ -52,11 +59,17 @@ const char *plan_name(plan *p, char letter);
 bool split_for_tile(plan *p, nest *n, bool is_reduction, uint64_t axes, int factor,
                     loop_list *tile);
 void put_innermost(plan *p, nest *n, loop_list tile);
+/* Likewise, with random steps on the loops outside it, which are left for hosting. */
+void put_inside_shaped_loops(plan *p, nest *n, loop_list tile);
+void reorder_loops(plan *p, nest *n);
 void shape_loops(plan *p, nest *n, int count);
 /* Gives how many loops the tile has. */
 int shape_tile(plan *p, nest *n);
 void mark_loops(plan *p, nest *n, int percent);
 void mark_parallel(plan *p, nest *n);
+
+/* Gives the name of the new stage. */
+const char *write_copy(plan *p, nest *n, const char *step, const tn_term *read, int depth);
 
 /* intrinsics.c: each shapes the loops and tensorizes them, if the stage is of the right kind. */
 bool tensorize_with_own_intrinsic(plan *p, nest *n);

@@ -57,6 +57,13 @@ static double iterations(const nest *n, int depth) {
 /* How many of the host's loops enclose every reader of `n`. */
 static int depth_of_readers(const plan *p, const nest *n, const nest *host) {
     int depth = host->hosting;
+    TN_EACH (each, host->copies)
+        if (each.source == n->definition->array && each.depth < depth)
+            depth = each.depth;
+    /* The extreme itself is a stage of its own, and a second reader. */
+    tn_op reduction = host->definition->reduction;
+    if (reduction == TN_OP_ARGMAX || reduction == TN_OP_ARGMIN)
+        depth = 0;
     TN_EACH (reader, p->nests) {
         if (reader == host || !is_read_by(n, reader))
             continue;
@@ -144,14 +151,15 @@ static void shape_and_mark(plan *p, nest *n) {
 }
 
 static void copy_operand(plan *p, nest *n, const tn_term *read) {
-    bool is_window = dice_chance(p->dice, read->fill ? 60 : 25);
+    TN_EACH (each, n->copies)
+        if (each.source == read->array && dice_chance(p->dice, 85))
+            return;
+    bool is_window = dice_chance(p->dice, read->fill ? 70 : 35);
     int depth = dice_between(p->dice, 0, n->hosting);
-    nest copy = {.name = plan_name(p, 'P')};
-    STEP(p, "%s = %s.%s(%s%s%s)", copy.name, n->name, is_window ? "window" : "pack",
-         read->array->name, depth ? ", " : "", depth ? n->loops.items[depth - 1].name : "");
-    copy.loops = is_window ? loops_of_window(p, read) : loops_of_pack(p, n, read, depth);
+    nest made = {.name = write_copy(p, n, is_window ? "window" : "pack", read, depth)};
+    made.loops = is_window ? loops_of_window(p, read) : loops_of_pack(p, n, read, depth);
     if (dice_chance(p->dice, 25))
-        shape_and_mark(p, &copy);
+        shape_and_mark(p, &made);
 }
 
 static const char *hosting_loop(plan *p, const nest *n) {
@@ -172,25 +180,41 @@ static void move_data(plan *p, nest *n) {
         STEP(p, "%s.stream()", n->name);
 }
 
+/* The stage that rfactor makes takes over the reads and the body, and is all that `n` then reads.
+ */
+static nest *partial_nest(plan *p, nest *n) {
+    tn_array *array = TN_MAKE(p->c, tn_array, plan_name(p, 'R'), TN_ROLE_TEMPORARY,
+                              .type = n->definition->array->type);
+    tn_definition *taken = tn_duplicate(p->c, n->definition, sizeof *taken);
+    taken->array = array;
+    taken->accumulates = false;
+    nest *partial = TN_MAKE(p->c, nest, array->name, taken, n->reads, .repeats = 1);
+    n->reads = (tn_terms){0};
+    TN_PUSH(p->c, n->reads, TN_MAKE(p->c, tn_term, TN_OP_READ, .array = array));
+    TN_PUSH(p->c, p->nests, partial);
+    return partial;
+}
+
 /* The partial stage has all the loops; the stage itself keeps its own and the factored one. */
-static void factor_reduction(plan *p, nest *n) {
+static nest *factor_reduction(plan *p, nest *n) {
     loop_list factored = {0}, kept = {0};
-    if (!split_for_tile(p, n, true, UINT64_MAX, DICE_INT(p->dice, 0, 2, 3, 4, 8, 16), &factored))
-        return;
+    if (!split_for_tile(p, n, true, UINT64_MAX, DICE_INT(p->dice, 0, 0, 2, 3, 4, 8, 16), &factored))
+        return NULL;
+    const char *name = factored.items[0].name;
     put_innermost(p, n, factored);
-    nest partial = {.name = plan_name(p, 'R')};
-    STEP(p, "%s = %s.rfactor(%s)", partial.name, n->name, factored.items[0].name);
+    if (dice_chance(p->dice, 50))
+        reorder_loops(p, n);
+    nest *partial = partial_nest(p, n);
+    STEP(p, "%s = %s.rfactor(%s)", partial->name, n->name, name);
     TN_EACH (l, n->loops) {
-        bool is_kept = !l.is_reduction || l_at == n->loops.count - 1;
+        bool is_kept = !l.is_reduction || l.name == name;
         if (is_kept)
             TN_PUSH(p->c, kept, l);
         l.is_reduction = !is_kept;
-        TN_PUSH(p->c, partial.loops, l);
+        TN_PUSH(p->c, partial->loops, l);
     }
     n->loops = kept;
-    n->reads.count = 0;
-    if (dice_chance(p->dice, 70))
-        shape_and_mark(p, &partial);
+    return partial;
 }
 
 static bool tensorize(plan *p, nest *n) {
@@ -199,11 +223,14 @@ static bool tensorize(plan *p, nest *n) {
            (dice_chance(p->dice, 25) && tensorize_with_own_intrinsic(p, n));
 }
 
+static void schedule_stage(plan *p, nest *n);
+
 static void schedule_loops(plan *p, nest *n) {
+    nest *partial = NULL;
     if (!tensorize(p, n)) {
         shape_loops(p, n, DICE_INT(p->dice, 0, 0, 1, 1, 2, 3, 4, 6));
         if (dice_chance(p->dice, 15))
-            factor_reduction(p, n);
+            partial = factor_reduction(p, n);
         bool is_tiled = dice_chance(p->dice, 45) && shape_tile(p, n);
         n->hosting = n->loops.count;
         mark_loops(p, n, is_tiled ? 95 : 55);
@@ -211,6 +238,8 @@ static void schedule_loops(plan *p, nest *n) {
     if (dice_chance(p->dice, 20))
         mark_parallel(p, n);
     move_data(p, n);
+    if (partial)
+        schedule_stage(p, partial);
 }
 
 static void schedule_stage(plan *p, nest *n) {
