@@ -166,7 +166,7 @@ bool tn_can_take(const tn_draft *draft, tn_type type);
 const char *tn_describe_type(const tn_draft *draft);
 /* Sets the type of an operation or a reduction, called `name` in errors, from its operands. */
 void tn_infer_type(tn_builder *b, tn_draft *draft, const char *name);
-void tn_check_element_type(tn_builder *b, tn_place where, tn_type type);
+void tn_check_number_type(tn_builder *b, tn_place where, tn_type type);
 /* Fails unless this is a list of distinct axes. */
 void tn_check_axes(tn_builder *b, tn_place where, tn_drafts axes);
 /* Fails unless `what`, such as "an extent", has this type and uses only size names and integers. */

@@ -58,7 +58,7 @@ tn_draft *tn_declare_size(tn_builder *b, tn_place where, const char *name) {
 }
 
 tn_draft *tn_declare_scalar(tn_builder *b, tn_place where, const char *name, tn_type type) {
-    tn_check_element_type(b, where, type);
+    tn_check_number_type(b, where, type);
     tn_meaning *meaning = claim_value(b, where, name, TN_SYMBOL_SCALAR);
     tn_draft *scalar = new_value(b, where, meaning, TN_SYMBOL_SCALAR, type);
     add_parameter(b, &b->inputs, scalar);
@@ -96,7 +96,7 @@ tn_draft *tn_declare_tensor(tn_builder *b, tn_place where, const char *name, tn_
     tn_context *c = &b->context;
     tn_check_name(c, where, name, role == TN_ROLE_TEMPORARY ? TN_NAME_DOTTED : TN_NAME_PLAIN,
                   "a tensor");
-    tn_check_element_type(b, where, type);
+    tn_check_number_type(b, where, type);
     tn_meaning *meaning = tn_meaning_of(b, name);
     if (meaning->tensor)
         TN_REFUSE(b, where, "'%s' already names a tensor", name);

@@ -94,7 +94,7 @@ tn_draft *tn_draft_clamp(tn_builder *b, tn_place where, tn_draft *value, tn_draf
 }
 
 tn_draft *tn_draft_cast(tn_builder *b, tn_place where, tn_op op, tn_type type, tn_draft *value) {
-    tn_check_element_type(b, where, type);
+    tn_check_number_type(b, where, type);
     if (op == TN_OP_SATURATE && !tn_type_is_integer(type))
         TN_REFUSE(b, where, "only a cast to an integer type can saturate, not one to %s",
                   tn_type_name(type));

@@ -96,7 +96,7 @@ void tn_infer_type(tn_builder *b, tn_draft *draft, const char *name) {
         draft->uses |= TN_USES_INTEGER_TEST;
 }
 
-void tn_check_element_type(tn_builder *b, tn_place where, tn_type type) {
+void tn_check_number_type(tn_builder *b, tn_place where, tn_type type) {
     if (!tn_type_is_float(type) && !tn_type_is_integer(type))
         TN_REFUSE(b, where, "%d is not an element type", (int)type);
 }
