@@ -61,14 +61,13 @@ static bool runs_anywhere(tn_emitter *e, choice option) {
                              tn_target_bits(e->unit->variants.items[option.variant].target));
 }
 
-static LLVMValueRef define_refusal(tn_emitter *e, LLVMTypeRef type) {
-    LLVMValueRef refusal = tn_llvm_define(e, "refuse", type);
-    tn_llvm_hurry(e, refusal);
-    if (LLVMGetReturnType(type) == e->nothing)
+static void refuse_if(tn_emitter *e, LLVMValueRef test, LLVMTypeRef result) {
+    tn_fork fork = tn_llvm_if(e, test);
+    if (result == e->nothing)
         LLVMBuildRetVoid(e->b);
     else
         LLVMBuildRet(e->b, tn_llvm_i32(e, TN_ERROR_CPU));
-    return refusal;
+    tn_llvm_end_if(e, fork);
 }
 
 /* Threads that race to set the pointer all give it the same value. */
@@ -79,21 +78,20 @@ static LLVMValueRef atomically(LLVMValueRef access) {
 
 static LLVMValueRef define_dispatcher(tn_emitter *e, const entry *exported, LLVMValueRef probe) {
     const char *name = exported->function->name;
-    choice worst = exported->choices.items[0];
-    LLVMTypeRef type = LLVMGlobalGetValueType(worst.function);
-    LLVMValueRef chosen = runs_anywhere(e, worst) ? worst.function : define_refusal(e, type);
+    LLVMTypeRef type = LLVMGlobalGetValueType(exported->choices.items[0].function);
     LLVMValueRef slot = LLVMAddGlobal(e->module, e->pointer, tn_format(e->c, "%s.chosen", name));
     LLVMSetLinkage(slot, LLVMInternalLinkage);
 
     LLVMValueRef chooser = tn_llvm_define(e, "choose", type);
     tn_llvm_hurry(e, chooser);
     LLVMSetInitializer(slot, chooser);
-    LLVMValueRef usable = tn_llvm_call(e, probe, NULL, 0);
+    LLVMValueRef usable = tn_llvm_call(e, probe, NULL, 0), chosen = LLVMConstNull(e->pointer);
     TN_EACH (option, exported->choices) {
         LLVMValueRef bit = tn_llvm_apply_to(e, LLVMAnd, usable, (int64_t)1 << option.variant);
         chosen =
             tn_llvm_select(e, tn_llvm_compare_to(e, LLVMIntNE, bit, 0), option.function, chosen);
     }
+    refuse_if(e, LLVMBuildIsNull(e->b, chosen, ""), LLVMGetReturnType(type));
     atomically(LLVMBuildStore(e->b, chosen, slot));
     jump(e, chooser, chosen);
 

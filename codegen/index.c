@@ -16,6 +16,7 @@ static const step atom_steps[] = {
     [TN_ATOM_MAX] = {TN_OP_MAX, TN_I64},
 };
 static const step plain_div = {TN_OP_DIV, TN_U64}, plain_mod = {TN_OP_MOD, TN_U64};
+/* The same value, which LLVM cannot trace back to its parts. */
 static const step hide = {TN_OP_NONE, TN_NO_TYPE};
 static const step advances[] = {
     [1] = {TN_OP_LOAD, TN_I8},
@@ -113,6 +114,19 @@ static bool is_another_row(tn_emitter *e, const tn_buffer *buffer, tn_placed sta
     return first->placed.value != start.value;
 }
 
+/* Adds what the innermost loop changes. If LLVM could see how the rows of a tile are related, it
+ * would derive each from the last, inside the loop, to save registers. */
+static tn_placed advance_in_loop(tn_emitter *e, const tn_buffer *buffer, tn_placed start,
+                                 tn_placed sum) {
+    int bytes = tn_type_size(buffer->type);
+    if (start.level < sum.level && LLVMIsAGetElementPtrInst(start.value))
+        start = take_step(e, &hide, start, start);
+    if (!e->can.steps_pointers || !is_another_row(e, buffer, start, sum))
+        return take_step(e, &advances[bytes], start, sum);
+    sum = take_step(e, &multiply, sum, constant(e, bytes));
+    return take_step(e, &advances[1], start, take_step(e, &hide, sum, sum));
+}
+
 LLVMValueRef tn_emit_address(tn_emitter *e, const tn_buffer *buffer, const tn_index *offset) {
     tn_placed address = tn_frame_lookup(e, buffer, buffer->name);
     if (!offset)
@@ -120,22 +134,10 @@ LLVMValueRef tn_emit_address(tn_emitter *e, const tn_buffer *buffer, const tn_in
     const step *advance = &advances[tn_type_size(buffer->type)];
     const tn_placed *sums = sums_by_level(e, offset);
     int depth = e->frame->loops.count;
-    for (int level = 0; level <= depth; level++) {
-        if (!sums[level].value)
-            continue;
-        /* If LLVM sees how the rows of a tile are related, it derives each from the last, inside
-         * the loop, to save registers. */
-        if (level == depth && address.level < depth && LLVMIsAGetElementPtrInst(address.value))
-            address = take_step(e, &hide, address, address);
-        tn_placed sum = sums[level];
-        if (level == depth && depth && e->can.steps_pointers &&
-            is_another_row(e, buffer, address, sum)) {
-            sum = take_step(e, &multiply, sum, constant(e, tn_type_size(buffer->type)));
-            address = take_step(e, &advances[1], address, take_step(e, &hide, sum, sum));
-        } else {
-            address = take_step(e, advance, address, sum);
-        }
-    }
+    for (int level = 0; level <= depth; level++)
+        if (sums[level].value)
+            address = level && level == depth ? advance_in_loop(e, buffer, address, sums[level])
+                                              : take_step(e, advance, address, sums[level]);
     /* The constant belongs in the instruction that uses the address, not in a register. */
     return offset->constant ? compute(e, advance, address.value, tn_llvm_i64(e, offset->constant))
                             : address.value;

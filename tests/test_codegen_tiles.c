@@ -186,10 +186,33 @@ TEST(tiles_keep_the_multipliers_busy) {
     }
 }
 
+static const char linear[] =
+    "kernel linear(X: f32[M, K], W: f32[K, N], bias: f32[N]) -> (Y: f32[M, N]) {\n"
+    "  C[i in M, j in N] = sum(X[i, k] * W[k, j] for k in K)\n"
+    "  Y[i, j] = max(C[i, j] + bias[j], 0)\n"
+    "}\n";
+
+TEST(a_scheduled_product_keeps_them_busy_too) {
+    require_llvm_mca();
+    for (const tile *t = tiles; t < tiles + TN_COUNT(tiles); t++) {
+        if (t->instruction)
+            continue;
+        const char *steps = test_format(
+            "io, ii = C.split(i, %d); jo, ji = C.split(j, %d); C.reorder(jo, io, k, ii, ji)\n"
+            "C.pack(W, jo); %s C.unroll(ii); C.vectorize(ji); C.parallel(jo); C.epilogue(Y)",
+            t->rows, t->columns * instruction_of(*t).columns,
+            t->is_strided ? "" : "C.pack(X, io);");
+        expect_near_peak(expect_shown(TN_SHOW_ASM, .kernel = linear, .schedule = steps,
+                                      .sizes = "M=240 N=192 ?K=256", .target = t->target),
+                         *t);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tiles_give_their_sums),
         cmocka_unit_test(tiles_keep_the_multipliers_busy),
+        cmocka_unit_test(a_scheduled_product_keeps_them_busy_too),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
