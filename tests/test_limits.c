@@ -47,7 +47,7 @@ TEST(unrolling_everything) {
                          .schedule = "C.unroll(i); C.unroll(j); C.unroll(k)");
     expect_quick_refusal("limit", .kernel = MATMUL, .sizes = SIZES,
                          .schedule = "C.reorder(k, i, j); C.vectorize(i); C.vectorize(j)");
-    expect_quick_refusal("limit", .kernel = MATMUL,
+    expect_quick_refusal("limit", .kernel = MATMUL, .sizes = "M=1 N=1099511627776 K=1",
                          .schedule = "o, n = C.split(j, 1099511627776); C.vectorize(n)");
 }
 

@@ -116,15 +116,20 @@ static const char *build(guest *g, tn_kernel *kernel, tn_options options) {
     return kernel->name;
 }
 
+/* Each is built while it passes for a plain kernel, and is then called by that kernel's name. */
 static void build_externs(guest *g) {
     tn_program *program = g->sample.program;
     for (int i = 0; i < tn_program_intrinsic_count(program); i++) {
-        tn_kernel definition = *tn_program_intrinsic_at(program, i);
-        tn_implementation *implementation = (tn_implementation *)definition.implementation;
-        definition.implementation = NULL;
-        if (implementation->symbol)
-            implementation->symbol =
-                build(g, &definition, (tn_options){.target = g->sample.trial.target});
+        tn_kernel *intrinsic = tn_program_intrinsic_at(program, i);
+        tn_implementation *implementation = (tn_implementation *)intrinsic->implementation;
+        const char *name = intrinsic->name;
+        if (!implementation->symbol)
+            continue;
+        intrinsic->implementation = NULL;
+        implementation->symbol =
+            build(g, intrinsic, (tn_options){.target = g->sample.trial.target});
+        intrinsic->implementation = implementation;
+        intrinsic->name = name;
     }
 }
 

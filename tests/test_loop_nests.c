@@ -1,0 +1,74 @@
+/* The loop nests in the manual are golden: each is what its schedule really gives.
+ * TENON_UPDATE_GOLDEN=1 writes them anew. */
+#include "tests/support/expect.h"
+#include "tests/support/text_file.h"
+
+#include <string.h>
+
+static const char FENCE_END[] = "\n```\n";
+
+typedef struct block {
+    const char *start, *end, *text;
+    bool is_kernel;
+} block;
+
+static bool next_block(const char *from, block *b) {
+    const char *fence = strstr(from, "\n```");
+    if (!fence)
+        return false;
+    b->is_kernel = !strncmp(fence, "\n```tn\n", strlen("\n```tn\n"));
+    b->start = strchr(fence + 1, '\n') + 1;
+    b->end = strstr(b->start - 1, FENCE_END) + 1;
+    b->text = test_format("%.*s", (int)(b->end - b->start), b->start);
+    return true;
+}
+
+/* The loops, or the refusal. What is accepted must be right too. */
+static const char *result_of(const char *kernel, const char *schedule) {
+    trial t = {.kernel = test_format("%s%s", kernel, schedule), .target = "x86-64-v3"};
+    const char *loops;
+    outcome o = trial_show(test_context(), &t, TN_SHOW_LOOPS, &loops);
+    if (o.verdict == VERDICT_REFUSED)
+        return test_format("%s\n", strstr(o.message, "error: "));
+    t.target = NULL;
+    expect_trial_at(TEST_PLACE, t);
+    return loops;
+}
+
+/* A block that is a schedule belongs to the kernel before it, and the next block is its result. */
+static void expect_page(const char *name, int least_count) {
+    const char *page = text_file_read(test_context(), test_format("%s/%s", TENON_SOURCE_DIR, name));
+    assert_non_null(page);
+    const char *kernel = "", *schedule = NULL, *copied = page;
+    tn_text fresh = {0};
+    int count = 0;
+    for (block b = {.end = page}; next_block(b.end + 1, &b);) {
+        if (schedule) {
+            tn_append(test_context(), &fresh, "%.*s%s", (int)(b.start - copied), copied,
+                      result_of(kernel, schedule));
+            copied = b.end;
+            count++;
+        }
+        kernel = b.is_kernel ? b.text : kernel;
+        schedule = strncmp(b.text, "schedule ", strlen("schedule ")) ? NULL : b.text;
+    }
+    tn_append(test_context(), &fresh, "%s", copied);
+    expect_golden(name, fresh.items);
+    assert_true(count >= least_count);
+}
+
+TEST(of_each_step) {
+    expect_page("docs/schedules.md", 15);
+}
+
+TEST(of_intrinsics) {
+    expect_page("docs/intrinsics.md", 2);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(of_each_step),
+        cmocka_unit_test(of_intrinsics),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
