@@ -12,7 +12,7 @@ from models import contest as models
 
 from . import costs, native, report
 from .case import BUILD, CaseError, Name, Settings
-from .contest import FAMILIES, PYTHON_PEERS, SIMPLER, build, loop_case, run_case
+from .contest import FAMILIES, PYTHON_PEERS, SIMPLER, build, run_case
 from .report import Row
 from .suites import SUITES
 
@@ -46,7 +46,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--schedule", type=Path, metavar="FILE", help="a schedule block to append to the kernel")
     add("--list", action="store_true", help="print the cases' names")
     add("--text", action="store_true", help="print the cases' kernels")
-    add("--loop", type=float, metavar="SECONDS", help="run Tenon alone, for a profiler")
+    add("--loop", type=float, default=0, metavar="SECONDS", help="run Tenon alone, for a profiler")
     add("--table", type=Path, default=BUILD / "results.tsv", help="updated by each whole suite")
     add("--plot", action="store_true", help="draw the table; `all` does so too")
     options = parser.parse_args()
@@ -61,7 +61,9 @@ class Session:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
         seconds = 0.02 if options.quick else options.seconds
-        self.settings = Settings(options.threads, options.target, options.quick, seconds)
+        self.settings = Settings(
+            options.threads, options.target, options.quick, seconds, options.loop
+        )
         self.schedule = options.schedule.read_text() if options.schedule else ""
         self.has_failed = False
 
@@ -73,9 +75,8 @@ class Session:
                 print(text)
             elif self.options.text:
                 print(f"# {text}\n{build(name).text}{self.schedule}")
-            elif self.options.loop:
-                loop_case(name, self.schedule, self.settings, self.options.loop)
             else:
+                (BUILD / "last-case").write_text(text)  # for bench/run to name after a crash
                 yield run_case(name, peers, self.schedule, self.settings)
 
     def show(self, title: str, goal: str, source: Iterable[Row], is_whole: bool) -> None:
@@ -89,7 +90,7 @@ class Session:
         self.has_failed |= any(row.error for row in rows)
         if len(rows) > 1 or (rows and is_whole):
             report.print_summary(rows, goal)
-        if rows and is_whole and not (self.schedule or self.options.peers):
+        if rows and is_whole and not (self.schedule or self.options.peers or self.options.loop):
             report.update_table(self.options.table, title, threads, target, rows)
 
     def run_suite(self, title: str, word: str) -> bool:

@@ -35,10 +35,15 @@ class Settings:
     target: str = "host"
     quick: bool = False
     seconds: float = 0.4  # of racing, for each case
+    loop: float = 0  # seconds for which Tenon runs alone, instead of a race
 
     @property
     def avx2_only(self) -> bool:
         return self.target == "x86-64-v3"
+
+    @property
+    def uses_avx512(self) -> bool:
+        return not self.avx2_only and "avx512vl" in Path("/proc/cpuinfo").read_text()
 
 
 class Name:

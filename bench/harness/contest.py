@@ -9,7 +9,7 @@ import numpy as np
 
 from . import arithmetic, movement, native
 from .case import SOURCES, Case, CaseError, Name, Settings, require_agreement
-from .race import LIMIT, TENON, Contender, fastest, race
+from .race import LIMIT, TENON, Contender, fastest, race, run_alone
 from .report import Row
 
 FAMILIES = arithmetic.FAMILIES | movement.FAMILIES
@@ -27,7 +27,7 @@ def build(name: Name) -> Case:
 
 def hand_schedule(case: Case, settings: Settings) -> str:
     """The tutorial's, with as many bytes in a tile's row for f64 as for f32."""
-    lanes = (64 if case.type == "f32" else 32) // (4 if settings.avx2_only else 1)
+    lanes = (64 if case.type == "f32" else 32) // (1 if settings.uses_avx512 else 4)
     return (SOURCES / "gemm_schedule.txt").read_text().replace("WIDTH", str(lanes))
 
 
@@ -94,6 +94,14 @@ class Contest:
         self.add_kernel(peer, case, "")
 
     def add_peer(self, peer: str) -> None:
+        if peer == "hand":
+            self.add_kernel(peer, self.case, hand_schedule(self.case, self.settings))
+        elif peer in SIMPLER:
+            self.add_simpler(peer)
+        else:
+            self.add_library(peer)
+
+    def add_library(self, peer: str) -> None:
         for contender in peer_contenders(peer, self.case, self.settings):
             try:
                 self.admit(contender, self.case)
@@ -125,30 +133,14 @@ def run_case(name: Name, peers: tuple[str, ...], schedule: str, settings: Settin
     with ExitStack() as stack:
         contest = Contest(name, settings, stack)
         contest.add_tenon(schedule)
-        if schedule:
-            contest.add_kernel("automatic", contest.case, "")
-        for peer in peers:
-            if peer == "hand":
-                contest.add_kernel(peer, contest.case, hand_schedule(contest.case, settings))
-            elif peer in SIMPLER:
-                contest.add_simpler(peer)
-            else:
+        if not settings.loop:
+            if schedule:
+                contest.add_kernel("automatic", contest.case, "")
+            for peer in peers:
                 contest.add_peer(peer)
-        contest.add_limits()
-        if contest.contenders:
+            contest.add_limits()
             race(contest.contenders, settings)
+        elif contest.contenders:
+            run_alone(contest.contenders[0], settings.loop)
         contest.record(tuple(peer for peer in peers if peer != "hand"))
         return contest.row
-
-
-def loop_case(name: Name, schedule: str, settings: Settings, seconds: float) -> None:
-    """Runs Tenon alone, for a profiler."""
-    case = build(name)
-    contender, _ = native.kernel_contender(TENON, case, schedule, settings)
-    check(contender, case)
-    while seconds > 0:
-        count = int(0.05 / contender.best) + 1
-        contender.measure(count)
-        seconds -= count * contender.best
-    rate = (case.operations or case.bytes) / contender.best / 1e9
-    print(f"{name.text}: {1e6 * contender.best:.4g} us, {rate:.4g} G/s")

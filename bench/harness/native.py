@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from ctypes import POINTER, byref, c_bool, c_char, c_char_p, c_double, c_int, c_int64, c_void_p
 from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
 
 from .case import BUILD, Case, CaseError, Name, Problem, Settings, libc
 from .race import LIMIT, Contender
@@ -59,7 +58,7 @@ def configure(settings: Settings) -> None:
     if settings.avx2_only:
         os.environ.update(ONEDNN_MAX_CPU_ISA="AVX2", OPENBLAS_CORETYPE="Haswell")
         os.environ.update(BLIS_ARCH_TYPE="haswell", LIBXSMM_TARGET="hsw")
-    elif "avx512vl" in Path("/proc/cpuinfo").read_text():
+    elif settings.uses_avx512:
         os.environ.update(BLIS_ARCH_TYPE="skx")  # it takes new CPUs for generic ones
 
 

@@ -33,6 +33,13 @@ class Contender:
         self.best = min(self.best, self.time(count) / count / self.share)
 
 
+def run_alone(contender: Contender, seconds: float) -> None:
+    """For a profiler. The contender has been measured once."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        contender.measure(math.ceil(0.05 / contender.best))
+
+
 def has_busy_thread(process: int) -> bool:
     for thread in Path(f"/proc/{process}/task").iterdir():
         with suppress(OSError):  # it has ended
@@ -73,6 +80,8 @@ def still_in_the_race(contenders: list[Contender], rounds: int) -> list[Contende
 
 def race(contenders: list[Contender], settings: Settings) -> None:
     """Each contender has been measured once."""
+    if not contenders:
+        return
     turn = 0.0005 if settings.quick else 0.002
     deadline = time.monotonic() + settings.seconds
     rounds, last = 0, contenders[-1]

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from harness import native
 from harness.case import BUILD, CACHE, SOURCES, Array, CaseError, Settings, require_agreement
-from harness.race import LIMIT, TENON, Contender, fastest, race
+from harness.race import TENON, Contender, fastest, race, run_alone
 from harness.report import Row
 
 GOAL = "1.3x, or 85% of the limit where that is less, in no more memory; compiles in under 3 s"
@@ -79,32 +79,43 @@ def operations(length: int) -> float:
     return 6 * 2 * length * 384 * (4 * 384 + 2 * 1536 + 2 * length)
 
 
+def race_peers(
+    row: Row, tenon: Runner, peers: dict[str, Runner], work: float, settings: Settings
+) -> None:
+    error = max(require_agreement(tenon.result, peer.result, 1e-4) for peer in peers.values())
+    contenders = [tenon.contender(TENON, ""), *(x.contender(PEER, way) for way, x in peers.items())]
+    limits = native.peak("f32", work, settings)
+    for limit in limits:
+        limit.measure(1)
+    race(contenders + limits, replace(settings, seconds=5 * settings.seconds))
+    best = fastest(contenders)
+    way = best[PEER].kernel
+    row.tenon, row.note = 1e3 * best[TENON].best, f"differs by {error:.0e}; "
+    row.peers[PEER] = (1e3 * best[PEER].best, f"{way}; {peers[way].memory()}")
+    for limit in limits:
+        row.share = limit.best / best[TENON].best
+        limit.close()
+
+
 def contest(row: Row, model: str, length: int, settings: Settings, stack: ExitStack) -> None:
     weights, inputs = CACHE / model, Path(stack.enter_context(tempfile.TemporaryDirectory()))
     write_inputs(inputs, length)
     command: list[object] = [BUILD / "bench-model", HERE / f"{model}.tn", weights, inputs, length]
     tenon = Runner(stack, [*command, settings.threads, settings.target], inputs)
-    peers = {
-        graph.stem: Runner(
-            stack,
-            [sys.executable, HERE / "onnx_runtime.py", graph, inputs, settings.threads],
-            inputs,
-        )
-        for graph in sorted(weights.glob("*.onnx"))
-    }
-    error = max(require_agreement(tenon.result, peer.result, 1e-4) for peer in peers.values())
-    contenders = [tenon.contender(TENON, ""), *(x.contender(PEER, way) for way, x in peers.items())]
-    for limit in native.peak("f32", operations(length), settings):
-        stack.callback(limit.close)
-        limit.measure(1)
-        contenders.append(limit)
-    race(contenders, replace(settings, seconds=5 * settings.seconds))
-    best = fastest(contenders)
-    way = best[PEER].kernel
-    row.tenon, row.compile_ms = 1e3 * best[TENON].best, 1e3 * tenon.compile_seconds
-    row.peers[PEER] = (1e3 * best[PEER].best, f"{way}; {peers[way].memory()}")
-    row.share = best[LIMIT].best / best[TENON].best if LIMIT in best else None
-    row.note = f"Tenon: {tenon.memory()}; differs by {error:.0e}"
+    if settings.loop:
+        alone = tenon.contender(TENON, "")
+        run_alone(alone, settings.loop)
+        row.tenon = 1e3 * alone.best
+    else:
+        script: list[object] = [sys.executable, HERE / "onnx_runtime.py"]
+        peers = {
+            graph.stem: Runner(stack, [*script, graph, inputs, settings.threads], inputs)
+            for graph in sorted(weights.glob("*.onnx"))
+        }
+        race_peers(row, tenon, peers, operations(length), settings)
+    row.compile_ms = 1e3 * tenon.compile_seconds
+    row.note += f"Tenon: {tenon.memory()}; layers in ms:"
+    row.note += "".join(f" {1e3 * float(x):.3g}" for x in tenon.process.communicate()[0].split())
 
 
 def has_weights(model: str) -> bool:

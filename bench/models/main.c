@@ -5,7 +5,8 @@
  * A kernel's X is the Y of the one before. Its const inputs are the raw files WEIGHTS/LAYER.NAME,
  * its other inputs INPUTS/NAME, and its open size is LENGTH. The program prints the seconds it took
  * to compile. Then, for each line of its input, it runs the network that many times and prints the
- * seconds. It loads the weights at the first line, and leaves that result in INPUTS/result. */
+ * seconds. It loads the weights at the first line, and leaves that result in INPUTS/result. At the
+ * end it prints the best seconds of each layer. */
 #include "clock.h"
 
 #include <tenon/tenon.h>
@@ -13,6 +14,7 @@
 #include <err.h>
 #include <limits.h>
 #include <malloc.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,6 +51,7 @@ typedef struct layer {
     const tn_module *module;
     void *state;
     void *arguments[MAX_ARGUMENTS];
+    double best_seconds;
 } layer;
 
 typedef struct network {
@@ -123,7 +126,7 @@ static void compile(network *net, const char *path, tn_options options) {
         if (!module)
             errx(1, "%s", tn_error(kernel));
         for (int i = 0; i < p->repeats; i++)
-            net->layers[net->layer_count++].module = module;
+            net->layers[net->layer_count++] = (layer){.module = module, .best_seconds = INFINITY};
     }
     tn_program_free(program);
 }
@@ -167,10 +170,12 @@ static void load_layer(network *net, int number) {
         free(weights[--weight_count]);
 }
 
-static void run(const network *net) {
+static void run(network *net) {
     for (int i = 0; i < net->layer_count; i++) {
-        const layer *l = &net->layers[i];
+        layer *l = &net->layers[i];
+        double start = bench_now();
         require_success(tn_module_run(l->module, l->state, l->arguments), i);
+        l->best_seconds = fmin(l->best_seconds, bench_now() - start);
     }
 }
 
@@ -212,5 +217,7 @@ int main(int argc, char **argv) {
             run(&net);
         answer(start);
     }
+    for (int i = 0; i < net.layer_count; i++)
+        printf("%.9f\n", net.layers[i].best_seconds);
     return 0;
 }

@@ -85,9 +85,14 @@ static libxsmm_meltwfunction_unary dispatch_move(const bench_planes *p, int64_t 
                                              [2] = LIBXSMM_DATATYPE_BF16,
                                              [4] = LIBXSMM_DATATYPE_F32,
                                              [8] = LIBXSMM_DATATYPE_F64};
-    libxsmm_datatype type = types[p->bytes];
+    /* Its copy of single bytes is wrong, so they go in pairs. */
+    int64_t group = p->bytes == 1 && !p->transposed ? 2 : 1;
+    if (columns % group || p->from_stride % group || p->to_stride % group)
+        return NULL;
+    libxsmm_datatype type = types[p->bytes * group];
     libxsmm_meltw_unary_shape shape = libxsmm_create_meltw_unary_shape(
-        (int)columns, (int)rows, (int)p->from_stride, (int)p->to_stride, type, type, type);
+        (int)(columns / group), (int)rows, (int)(p->from_stride / group),
+        (int)(p->to_stride / group), type, type, type);
     return libxsmm_dispatch_meltw_unary(p->transposed
                                             ? LIBXSMM_MELTW_TYPE_UNARY_TRANSFORM_NORM_TO_NORMT
                                             : LIBXSMM_MELTW_TYPE_UNARY_IDENTITY,
