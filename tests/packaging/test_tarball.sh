@@ -19,7 +19,7 @@ expect_no_llvm several/from_cpp
 
 # The libraries define what the headers declare, and nothing else.
 cat "$prefix"/include/tenon/*.h | tr '\n' ' ' | grep -oP 'TN_API (?!extern|__attr)[^(;]*?\K\w+(?=\()' |
-    grep -vx tn_library_provider | sort -u >declared
+    grep -vx -e tn_library_provider -e tn_cblas_provider | sort -u >declared
 nm -j --defined-only --dynamic "$prefix"/lib*/libtenon{,-runtime}.so | grep '^\w*$' | sort | grep . |
     diff declared -
 nm -j --defined-only --extern-only "$prefix"/lib*/libtenon{,-runtime}.a | grep '^\w*$' | sort | grep . |
