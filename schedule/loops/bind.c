@@ -91,20 +91,21 @@ static const tn_index *extent_of(tn_context *c, tn_interval range) {
     return tn_index_plus(c, tn_index_sub(c, range.upper, range.lower), 1);
 }
 
-/* A bound on the interval's extent that depends on sizes only. */
+const tn_index *tn_span_of(tn_context *c, const tn_index *extent, const tn_index *whole) {
+    int64_t bound = tn_index_greatest(c, extent);
+    const tn_index *span = bound <= LARGEST_USEFUL_BOUND ? tn_index_constant(c, bound)
+                           : extent->uses.depth          ? whole
+                                                         : extent;
+    return span ? tn_index_max(c, span, tn_index_constant(c, 0)) : NULL;
+}
+
 static const tn_index *span_of(tn_context *c, const tn_stage *stage, int dimension,
                                tn_interval range) {
-    const tn_index *extent = extent_of(c, range), *span;
-    int64_t bound = tn_index_greatest(c, extent);
-    if (bound <= LARGEST_USEFUL_BOUND)
-        span = tn_index_constant(c, bound);
-    else if (!extent->uses.depth)
-        span = extent;
-    else if (stage->kind != TN_STAGE_WINDOW)
-        span = stage->result->extents.items[dimension];
-    else
-        span = confine(c, stage, dimension, tn_index_interval(c, extent, (tn_ranges){0}, 0)).upper;
-    return tn_index_max(c, span, tn_index_constant(c, 0));
+    const tn_index *extent = extent_of(c, range);
+    if (stage->kind != TN_STAGE_WINDOW)
+        return tn_span_of(c, extent, stage->result->extents.items[dimension]);
+    range.upper = tn_span_of(c, extent, tn_index_interval(c, extent, (tn_ranges){0}, 0).upper);
+    return confine(c, stage, dimension, range).upper;
 }
 
 static void bind_region(tn_context *c, tn_stage *stage) {

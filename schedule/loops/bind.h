@@ -17,6 +17,10 @@ void tn_bind_pack(tn_plan *plan, tn_stage *pack);
 const tn_index *tn_bound_offset(tn_context *c, const tn_stage *stage, const tn_node *read);
 const tn_index *tn_bound_own_offset(tn_context *c, const tn_stage *stage, const tn_stage *target);
 
+/* A bound on an extent that depends on sizes only: a constant if there is one, else perhaps
+ * `whole`. */
+const tn_index *tn_span_of(tn_context *c, const tn_index *extent, const tn_index *whole);
+
 /* The depth of the innermost variable that is fixed at a site. */
 static inline int tn_site_depth(tn_site site) {
     return site.loop ? site.loop->stage->depth + site.loop->position + 1 : 0;

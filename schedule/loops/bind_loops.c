@@ -17,13 +17,15 @@ static void add_leaf(tn_context *c, tn_loop_list *nest, tn_loop *loop) {
 
 static void check_extent(tn_context *c, const tn_loop *loop) {
     const char *step = loop->kind == TN_LOOP_VECTOR ? "vectorize" : "unroll";
-    if (!tn_index_is_constant(loop->span))
+    bool is_split = loop->parent && loop->parent->inner == loop;
+    if (!tn_index_is_constant(loop->span) && !is_split)
         tn_fail(c, loop->marked,
                 "%s: loop '%s' has extent %s, which is not constant\n  hint: split it first", step,
                 loop->name, tn_index_text(c, loop->span));
-    if (loop->span->constant > LONGEST_TILED_LOOP)
+    int64_t count = tn_index_greatest(c, loop->span);
+    if (count > LONGEST_TILED_LOOP)
         tn_fail(c, loop->marked, "%s: loop '%s' has %" PRId64 " iterations, and the limit is %d",
-                step, loop->name, loop->span->constant, LONGEST_TILED_LOOP);
+                step, loop->name, count, LONGEST_TILED_LOOP);
 }
 
 /* Vector loops go innermost: other iterations are independent, and a reduction may be reordered. */

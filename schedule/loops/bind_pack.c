@@ -12,15 +12,45 @@ static bool is_padded(const tn_loop *spanned) {
     return false;
 }
 
+static bool moves_inside(const tn_loop *axis, int depth) {
+    return axis->start->uses.depth > depth || axis->extent->uses.depth > depth;
+}
+
+/* Whether the pack lies outside its reader, and covers all the places of an axis that it spans
+ * whole. */
+static bool covers(const tn_stage *pack, const tn_loop *axis) {
+    bool is_spanned = false;
+    TN_EACH (own, pack->axes)
+        is_spanned |= own->spans == axis;
+    return is_spanned && axis->start && axis->var->upper &&
+           moves_inside(axis, tn_site_depth(pack->computed));
+}
+
+static void cover(tn_context *c, const tn_stage *pack, tn_loop *axis) {
+    const tn_loop *spanned = axis->spans;
+    int depth = tn_site_depth(pack->computed);
+    const tn_index *last = tn_index_plus(c, tn_index_add(c, spanned->start, spanned->extent), -1);
+    tn_interval range = {tn_index_interval(c, spanned->start, (tn_ranges){0}, depth).lower,
+                         tn_index_interval(c, last, (tn_ranges){0}, depth).upper};
+    axis->start =
+        range.lower ? tn_index_max(c, range.lower, spanned->var->lower) : spanned->var->lower;
+    last = range.upper ? tn_index_min(c, range.upper, spanned->var->upper) : spanned->var->upper;
+    axis->extent = tn_index_plus(c, tn_index_sub(c, last, axis->start), 1);
+    axis->span = tn_span_of(c, axis->extent, tn_index_plus(c, spanned->var->upper, 1));
+}
+
 static tn_loop_cuts make_axes(tn_context *c, tn_stage *pack) {
     tn_loop_cuts cuts = {0};
     TN_EACH (axis, pack->axes) {
         const tn_loop *spanned = axis->spans;
         axis->start = spanned->start ? spanned->start : axis->start;
         axis->extent = axis->span = spanned->span;
+        if (covers(pack, spanned) && !is_padded(spanned))
+            cover(c, pack, axis);
         axis->var = tn_var_new(c, axis->name, axis->start,
-                               tn_index_plus(c, tn_index_add(c, axis->start, axis->span), -1), 1);
-        TN_PUSH(c, cuts, (tn_loop_cut){spanned, tn_index_sub(c, axis->var->index, axis->start)});
+                               tn_index_plus(c, tn_index_add(c, axis->start, axis->extent), -1), 1);
+        const tn_index *origin = spanned->start ? spanned->start : axis->start;
+        TN_PUSH(c, cuts, (tn_loop_cut){spanned, tn_index_sub(c, axis->var->index, origin)});
         TN_PUSH(c, pack->shape, axis->span);
         TN_PUSH(c, pack->memory.origins, axis->start);
     }
@@ -55,35 +85,44 @@ static bool is_always_safe(tn_context *c, const tn_stage *pack) {
     return true;
 }
 
-static void check_site(tn_context *c, tn_stage *pack, const tn_node *uses) {
+/* A pack of no loop goes as far out as the part that its reader computes stays the same. */
+static void settle(tn_context *c, tn_stage *pack) {
     const tn_stage *reader = pack->reader;
-    const tn_step *step = pack->computed.step;
-    int position = pack->computed.loop ? pack->computed.loop->position : -1;
-    TN_EACH (leaf, reader->nest)
-        if (leaf_at > position && leaf->counter && tn_node_uses(c, uses, leaf->counter))
-            TN_REFUSE(c, step,
+    if (pack->computed.loop && pack->computed.loop->stage == reader)
+        return;
+    TN_EACH (axis, reader->axes) {
+        if (!tn_node_uses(c, pack->body, axis->var) ||
+            !moves_inside(axis, tn_site_depth(pack->computed)) ||
+            (covers(pack, axis) && !is_padded(axis)))
+            continue;
+        if (pack->computed.loop || reader->needed.count)
+            TN_REFUSE(c, pack->computed.step,
+                      "'%s' cannot be made there: the part of '%s' that it serves moves along '%s'",
+                      pack->name, reader->name, axis->name);
+        pack->computed.loop = reader->computed.loop;
+    }
+}
+
+static void check_loops(tn_context *c, const tn_stage *pack, const tn_index *value) {
+    const tn_loop *site = pack->computed.loop;
+    TN_EACH (leaf, pack->reader->nest) {
+        bool is_inside = !site || site->stage != pack->reader || leaf_at > site->position;
+        if (is_inside && leaf->counter && tn_index_uses(c, value, leaf->counter))
+            TN_REFUSE(c, pack->computed.step,
                       "'%s' was made for one value of loop '%s', which a later step moved inside "
                       "it\n  hint: pack after that step",
                       pack->name, leaf->name);
-    bool is_fixed = true;
-    TN_EACH (axis, reader->axes)
-        is_fixed &= !tn_node_uses(c, pack->body, axis->var) ||
-                    !(axis->start->uses.depth || axis->extent->uses.depth);
-    if (pack->computed.loop || is_fixed)
-        return;
-    if (reader->needed.count)
-        TN_REFUSE(c, step, "'%s' slides, so the pack needs one of its loops", reader->name);
-    pack->computed.loop = reader->computed.loop;
+    }
 }
 
 void tn_bind_pack(tn_plan *plan, tn_stage *pack) {
     tn_context *c = plan->c;
-    const tn_stage *reader = pack->reader;
+    settle(c, pack);
     tn_loop_cuts cuts = make_axes(c, pack);
     bool is_safe = is_always_safe(c, pack);
     tn_bindings values = {0};
-    const tn_node *is_inside = tn_node_test(c, true), *uses = is_inside;
-    TN_EACH (axis, reader->all_loops) {
+    const tn_node *is_inside = tn_node_test(c, true);
+    TN_EACH (axis, pack->reader->all_loops) {
         if (!tn_loop_is_axis(axis))
             continue;
         if (!tn_node_uses(c, pack->body, axis->var)) {
@@ -91,16 +130,15 @@ void tn_bind_pack(tn_plan *plan, tn_stage *pack) {
                 TN_PUSH(c, pack->edges, axis->var->upper);
             continue;
         }
-        const tn_index *count = tn_loop_value(c, axis, cuts);
-        const tn_index *value = tn_index_add(c, axis->start, count);
+        const tn_index *value = tn_index_add(c, axis->start, tn_loop_value(c, axis, cuts));
         const tn_index *last = tn_index_plus(c, tn_index_add(c, axis->start, axis->extent), -1);
+        check_loops(c, pack, value);
+        if (covers(pack, axis))
+            last = value;
         is_inside = tn_node_and(c, is_inside, add_edge(c, pack, tn_index_sub(c, last, value)));
-        uses = tn_node_and(
-            c, uses, tn_node_binary(c, TN_OP_EQ, tn_node_index(c, value), tn_node_index(c, last)));
         TN_PUSH(c, values, (tn_binding){axis->var, value});
         TN_PUSH(c, pack->ranges, (tn_range){axis->var, {value, tn_index_min(c, value, last)}});
     }
-    check_site(c, pack, uses);
     const tn_node *body = tn_guard_reads(c, tn_node_substitute(c, pack->body, values), is_inside);
     pack->body = tn_node_select(c, is_inside, body, tn_node_zero(c, pack->type));
 }

@@ -75,9 +75,31 @@ const tn_statement *tn_nest_loop(const tn_nest *n, const tn_loop *loop, const tn
     return tn_statement_new(c, s);
 }
 
+/* The unrolled loop along which a store is contiguous, if its vector loop is not; or null. */
+static const tn_loop *crossing_loop(const tn_nest *n, const tn_statement *store) {
+    const tn_loop *found = NULL;
+    bool has_vectors = false;
+    TN_EACH (loop, n->stage->nest) {
+        if (!loop->counter || loop->reduces || !tn_nest_is_tiled(n, loop))
+            continue;
+        has_vectors |= loop->kind == TN_LOOP_VECTOR;
+        if (tn_index_is(tn_index_stride(n->c, store->store.offset, loop->counter), 1))
+            found = loop->kind == TN_LOOP_UNROLLED ? loop : NULL;
+    }
+    return has_vectors ? found : NULL;
+}
+
 const tn_statement *tn_nest_plain_loops(const tn_nest *n, int position, const tn_statement *body) {
+    /* Totals that lie across the registers are transposed there, rather than stored one by one. */
+    bool stores_totals = n->stage->reduction && !n->stage->intrinsic && body->kind == TN_STORE;
+    const tn_loop *crossing = stores_totals ? crossing_loop(n, body) : NULL;
+    if (crossing) {
+        tn_statement vector = *tn_nest_loop(n, crossing, body);
+        vector.loop.kind = TN_LOOP_VECTOR;
+        body = tn_statement_new(n->c, vector);
+    }
     for (int p = n->stage->nest.count - 1; p >= position; p--)
-        if (!n->stage->nest.items[p]->reduces)
+        if (!n->stage->nest.items[p]->reduces && n->stage->nest.items[p] != crossing)
             body = tn_nest_loop(n, n->stage->nest.items[p], body);
     return body;
 }
@@ -142,8 +164,7 @@ static int find_tile(const tn_stage *stage) {
     return first;
 }
 
-/* As many lanes as a register holds of the widest value. Index arithmetic does not count. */
-static int count_lanes(const tn_plan *plan, const tn_stage *stage) {
+int tn_stage_lanes(const tn_plan *plan, const tn_stage *stage) {
     tn_nodes nodes = {0};
     tn_node_collect(plan->c, stage->body, &nodes);
     int64_t widest = tn_type_size(stage->type);
@@ -159,7 +180,7 @@ const tn_statement *tn_stage_statement(tn_plan *plan, tn_stage *stage, bool is_i
                  .c = c,
                  .stage = stage,
                  .tile = find_tile(stage),
-                 .lanes = count_lanes(plan, stage),
+                 .lanes = tn_stage_lanes(plan, stage),
                  .is_in_parallel = is_in_parallel};
     tn_nest_place_guards(&n);
     tn_nest_place_partials(&n);

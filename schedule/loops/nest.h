@@ -8,6 +8,9 @@
  * their whole constant extent, with a mask on each access that could be beyond the end. */
 const tn_statement *tn_stage_statement(tn_plan *plan, tn_stage *stage, bool is_in_parallel);
 
+/* As many lanes as a register holds of the widest value. Index arithmetic does not count. */
+int tn_stage_lanes(const tn_plan *plan, const tn_stage *stage);
+
 /* One element of a buffer, over the stage's counters. A null buffer is none. */
 typedef struct tn_element {
     const tn_buffer *buffer;

@@ -112,15 +112,52 @@ static void reorder_stages(tn_plan *plan) {
     plan->stages = ordered;
 }
 
+/* The type in which the pack's reader first uses it, if all its uses convert to that. */
+static tn_type type_in_use(tn_context *c, const tn_stage *pack, const tn_node *read) {
+    const tn_stage *reader = pack->reader;
+    tn_nodes nodes = {0};
+    tn_node_collect(c, reader->body, &nodes);
+    tn_type type = pack->type;
+    if (tn_type_is_storage(type) && !reader->intrinsic)
+        type = TN_F32;
+    else if (reader->intrinsic && !reader->tensorization->intrinsic && tn_type_size(type) == 1 &&
+             reader->intrinsic->parameters.items[0].array->type == TN_I16)
+        type = TN_I16;
+    TN_EACH (node, nodes)
+        for (int i = 0; i < node->count; i++)
+            if (node->operands[i] == read &&
+                (node->op != TN_OP_CAST || tn_type_size(node->type) < 4))
+                return pack->type;
+    return reader->body == read ? pack->type : type;
+}
+
+/* A pack widens what the reader would otherwise widen each time that it reads it. */
+static void widen_pack(tn_context *c, tn_stage *pack) {
+    TN_EACH (read, pack->reader->reads) {
+        tn_type type = read->stage == pack ? type_in_use(c, pack, read) : pack->type;
+        if (type == pack->type)
+            continue;
+        pack->type = type;
+        pack->body = tn_node_cast(c, type, pack->body);
+        pack->reader->body = tn_replace_node(c, pack->reader->body, read,
+                                             tn_read_new(c, pack, tn_read_indices(c, read), NULL));
+    }
+}
+
 void tn_plan_link(tn_plan *plan) {
     TN_EACH (stage, plan->stages) {
+        if (stage->inlining)
+            continue;
         stage->body = tn_expand_inlined(plan->c, stage->body, NULL);
         stage->finish = tn_expand_inlined(plan->c, stage->finish, NULL);
     }
     find_readers(plan);
-    TN_EACH (stage, plan->stages)
+    TN_EACH (stage, plan->stages) {
         if (stage->epilogue && !stage->finish && stage->is_live)
             absorb_epilogue(plan, stage);
+        if (stage->kind == TN_STAGE_PACK && stage->is_live)
+            widen_pack(plan->c, stage);
+    }
     reorder_stages(plan);
     find_readers(plan);
 }

@@ -97,7 +97,7 @@ struct tn_stage {
     const tn_kernel *intrinsic;
     tn_site computed, stored, cached;
     const char *cache_name;
-    bool streams;
+    bool streams, is_prefetched;
     TN_LIST(struct tn_prefetch) prefetches;
 
     /* Set by linking. */

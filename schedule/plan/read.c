@@ -63,32 +63,45 @@ const tn_node *tn_replace_node(tn_context *c, const tn_node *node, const tn_node
 }
 
 /* Inlining may multiply an expression's size at each level, so it is watched as it grows. */
-enum { MOST_INLINED_NODES = 200000 };
+enum { MOST_INLINED_NODES = 100000, MOST_INLINED_HEIGHT = TN_MAX_NESTING + 1024 };
 
 typedef struct expansion {
     const tn_stage *kept;
     size_t node_limit;
+    int height;
+    tn_pool done;
 } expansion;
 
-static const tn_node *expand(tn_rewriter *r, const tn_node *node) {
-    const expansion *e = r->data;
-    if (node->op != TN_OP_READ || !node->stage->inlining || node->stage == e->kept)
-        return NULL;
+static const tn_node *expand_read(tn_rewriter *r, const tn_node *read) {
     tn_context *c = r->c;
-    const tn_stage *source = node->stage;
-    if (c->nodes.count > e->node_limit)
-        tn_fail(c, source->inlining->where, "inline: '%s' would grow to more than %d operations",
-                source->name, MOST_INLINED_NODES);
-    const tn_node *read = tn_rewrite_parts(r, node);
+    expansion *e = r->data;
+    const tn_stage *source = read->stage;
+    e->height += source->body->height;
+    if (c->nodes.count > e->node_limit || e->height > MOST_INLINED_HEIGHT)
+        tn_fail(c, source->inlining->where,
+                "inline: '%s' would pass the limit of %d operations, or of %d levels", source->name,
+                MOST_INLINED_NODES, MOST_INLINED_HEIGHT);
     tn_indices indices = tn_read_indices(c, read);
     tn_bindings bindings = {0};
     TN_EACH (index, indices)
         TN_PUSH(c, bindings, (tn_binding){source->axes.items[index_at]->var, index});
     const tn_node *body = tn_guard_reads(c, source->body, read->operands[0]);
-    return tn_rewrite_node(r, tn_node_substitute(c, body, bindings));
+    body = tn_rewrite_node(r, tn_node_substitute(c, body, bindings));
+    e->height -= source->body->height;
+    return body;
+}
+
+static const tn_node *expand(tn_rewriter *r, const tn_node *node) {
+    expansion *e = r->data;
+    if (node->op != TN_OP_READ || !node->stage->inlining || node->stage == e->kept)
+        return NULL;
+    const void **done = tn_map_slot(r->c, &e->done, node, NULL);
+    if (!*done)
+        *done = expand_read(r, tn_rewrite_parts(r, node));
+    return *done;
 }
 
 const tn_node *tn_expand_inlined(tn_context *c, const tn_node *node, const tn_stage *kept) {
-    expansion e = {kept, c->nodes.count + MOST_INLINED_NODES};
+    expansion e = {.kept = kept, .node_limit = c->nodes.count + MOST_INLINED_NODES};
     return tn_rewrite_node(&(tn_rewriter){.c = c, .node = expand, .data = &e}, node);
 }

@@ -69,13 +69,19 @@ tn_loop *tn_stage_add_axis(tn_context *c, tn_stage *stage, const char *name, con
 
 tn_indices tn_dense_strides(tn_context *c, tn_indices shape, const tn_index **size) {
     tn_indices strides = {TN_NEW(c, const tn_index *, shape.count), shape.count, shape.count};
-    bool is_empty = false;
-    TN_EACH (extent, shape)
-        is_empty |= tn_index_is(extent, 0);
-    *size = tn_index_constant(c, !is_empty);
+    /* An empty tensor has the strides of one with an element, as long as those can be counted. */
+    bool is_empty = false, had_overflowed = c->overflowed;
+    *size = tn_index_constant(c, 1);
     for (int d = shape.count - 1; d >= 0; d--) {
         strides.items[d] = *size;
-        *size = tn_index_mul(c, *size, shape.items[d]);
+        is_empty |= tn_index_is(shape.items[d], 0);
+        *size = tn_index_is(shape.items[d], 0) ? *size : tn_index_mul(c, *size, shape.items[d]);
+    }
+    if (is_empty) {
+        *size = tn_index_constant(c, 0);
+        for (int d = 0; d < shape.count && c->overflowed; d++)
+            strides.items[d] = *size;
+        c->overflowed = had_overflowed;
     }
     return strides;
 }

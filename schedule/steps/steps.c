@@ -52,7 +52,8 @@ static void check_movable(const tn_action *a) {
     const tn_stage *stage = a->stage;
     if (tn_stage_is_output(stage) || stage->kind == TN_STAGE_PADDING)
         TN_REFUSE(a->c, a->step, "'%s' is an output, which must be computed whole", stage->name);
-    if (stage->kind == TN_STAGE_PACK)
+    if (stage->kind == TN_STAGE_PACK &&
+        (a->step->kind != TN_STEP_COMPUTE_AT || stage->computed.loop || a->other == stage->reader))
         TN_REFUSE(a->c, a->step, "'%s' is a pack, which stays at the loop it was made for",
                   stage->name);
     if (stage->inlining)
@@ -118,6 +119,7 @@ static void apply_prefetch(const tn_action *a) {
     enum { FARTHEST = 1 << 20 };
     if (a->step->amount < 0 || a->step->amount > FARTHEST)
         TN_REFUSE(a->c, a->step, "the distance must be from 0 to %d iterations", FARTHEST);
+    a->other->is_prefetched = true;
     TN_PUSH(a->c, a->stage->prefetches, (tn_prefetch){a->other, a->loop, a->step});
 }
 

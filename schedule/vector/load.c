@@ -220,10 +220,13 @@ const tn_node *tn_widen_load(const tn_lanes *all, const tn_node *load) {
     const tn_index **offsets = tn_lanes_indices(lanes, load->index);
     if (!offsets)
         return gather(lanes, load, NULL);
-    if (tn_is_register(load->buffer))
-        return load_registers(lanes, load, offsets);
     int64_t step;
     bool is_even = tn_lanes_step(lanes, offsets, &step);
+    column col;
+    if (tn_is_register(load->buffer))
+        return is_even && step > 1 && lanes->count > FEW_SOURCES && find_column(all, load, &col)
+                   ? transpose_column(all, load, col)
+                   : load_registers(lanes, load, offsets);
     if (is_even && step == 1)
         return tn_node_load(c, load->buffer, tn_index_plus(c, offsets[first], -first), lanes->count,
                             tn_widen_mask(lanes, load->operands[0], load->buffer->is_dense));

@@ -1,0 +1,197 @@
+/* Stages without a reduction: elementwise work, stencils, and moving data. */
+#include "schedule/automatic/scheduler.h"
+
+#include <string.h>
+
+enum { BLOCK_BYTES = 16, SOURCE_ROWS = 32 };
+
+static int64_t bytes_moved(const tn_survey *v) {
+    return tn_smaller(v->accesses.items[TN_OUTPUT].bytes, TN_MAX_SIZE);
+}
+
+static int64_t count_cycles(const tn_survey *v) {
+    int64_t vectors = tn_smaller(v->points, TN_MAX_SIZE) / v->lanes;
+    return vectors * (tn_cost(v->s->c, v->stage->body) / 2 + 1) + bytes_moved(v) / 12;
+}
+
+/* An output that will have left the cache before anyone reads it need not pass through it. */
+static bool should_stream(const tn_survey *v) {
+    const tn_scheduler *s = v->s;
+    const tn_stage *result = v->stage->result;
+    if (!tn_stage_is_output(result) || result->old->is_read || result->readers.count ||
+        v->stage->kind != TN_STAGE_DEFINED)
+        return false;
+    if (s->knobs[TN_KNOB_STREAM])
+        return s->knobs[TN_KNOB_STREAM] > 0;
+    bool is_fixed = true;
+    TN_EACH (extent, result->shape)
+        is_fixed &= tn_index_is_constant(extent);
+    return is_fixed &&
+           bytes_moved(v) >= tn_larger(s->target->l3_bytes / 2, 4 * s->target->l2_bytes);
+}
+
+static bool only_moves(const tn_survey *v) {
+    return v->accesses.count == 2 &&
+           (v->stage->kind == TN_STAGE_PACK || v->stage->body->op == TN_OP_READ);
+}
+
+/* Makes a function of the loops that run on one thread. */
+static void name_micro_kernel(tn_survey *v, const char *name) {
+    tn_stage *stage = v->stage;
+    int first = 0, vectors = 0;
+    TN_EACH (loop, stage->loops) {
+        first = loop->kind == TN_LOOP_PARALLEL ? loop_at + 1 : first;
+        vectors = loop->kind == TN_LOOP_VECTOR ? vectors + 1 : 0;
+    }
+    if (only_moves(v) && !v->member && vectors >= (strcmp(name, "transpose_1xw") ? 2 : 1))
+        tn_write(v->s, TN_STEP_TENSORIZE, stage, name, stage->loops.items[first]);
+}
+
+/* Rows that the output and the largest input both hold whole: vectors along them. */
+static void schedule_rows(tn_survey *v, bool is_reordered) {
+    tn_scheduler *s = v->s;
+    tn_dimension *row = v->plain.items[v->plain.count - 1];
+    int64_t cost = tn_cost(s->c, v->stage->body), vectors = tn_turn(s, TN_KNOB_TILE,
+                                                                    cost <= 4    ? 4
+                                                                    : cost <= 24 ? 2
+                                                                                 : 1);
+    bool is_short = row->is_fixed && row->extent <= 2 * vectors * v->lanes;
+    if (!row->is_fixed && !s->target->has_masks)
+        vectors = 1;
+    tn_loop_list inner = {0};
+    tn_loop *lanes = tn_split_off(v, row, is_short ? row->extent : vectors * v->lanes);
+    /* A copy into a small buffer follows its source. Elsewhere a few rows of the source at a time
+     * keep both sides in long runs. */
+    tn_dimensions outer = v->plain;
+    if (is_reordered && v->stage->kind == TN_STAGE_PACK && v->stage->computed.loop) {
+        tn_sort_dimensions(outer, v->largest);
+    } else if (is_reordered && outer.count > 2) {
+        tn_dimension *next = outer.items[outer.count - 2];
+        tn_add_loop(s, &inner, tn_split_off(v, next, tn_turn(s, TN_KNOB_BLOCK, SOURCE_ROWS / 2)));
+        outer.count--;
+        tn_sort_dimensions(outer, v->largest);
+        tn_add_loop(s, &inner, row->loop);
+    }
+    if (outer.count == 1 && row->loop && v->may_use_threads && tn_wants_threads(s, count_cycles(v)))
+        tn_add_loop(s, &inner, tn_split_off(v, row, 64));
+    tn_add_loop(s, &inner, lanes);
+    tn_arrange(v, outer, inner, count_cycles(v));
+    tn_write_mark(s, TN_STEP_VECTORIZE, lanes);
+    if (is_reordered || v->stage->kind == TN_STAGE_PACK)
+        name_micro_kernel(v, "transpose_1xw");
+}
+
+/* Widens the tile along an access's innermost dimensions until it covers `wanted` elements of it.
+ */
+static void cover(const tn_survey *v, int access, int64_t wanted, int64_t *widths) {
+    for (int64_t covered = 1; covered < wanted;) {
+        int at = -1;
+        TN_EACH (d, v->plain)
+            at =
+                d->steps[access] == covered && tn_index_is(d->strides[access], covered) ? d_at : at;
+        if (at < 0)
+            return;
+        const tn_dimension *d = v->plain.items[at];
+        int64_t width = covered & (covered - 1) ? wanted : wanted / covered;
+        bool is_whole = d->is_fixed && d->extent <= width;
+        widths[at] = tn_larger(widths[at], is_whole ? d->extent : width);
+        if (!is_whole)
+            return;
+        covered *= d->extent;
+    }
+}
+
+static int64_t product(const int64_t *widths, int count) {
+    int64_t all = 1;
+    for (int i = 0; i < count; i++)
+        all = tn_saturating_mul(all, widths[i]);
+    return all;
+}
+
+/* A tile that holds whole vectors of the output, and of the input as far as registers allow. */
+static int64_t *choose_tile(const tn_survey *v) {
+    int count = v->plain.count;
+    int64_t *widths = TN_NEW(v->s->c, int64_t, count);
+    int64_t room = (int64_t)v->lanes * v->s->target->vector_registers / 2;
+    for (int64_t across = v->lanes, along = v->lanes;;) {
+        for (int i = 0; i < count; i++)
+            widths[i] = 1;
+        cover(v, TN_OUTPUT, along, widths);
+        cover(v, v->largest, across, widths);
+        if (product(widths, count) <= tn_larger(room, (int64_t)v->lanes * 16) || along <= 2)
+            return widths;
+        if (across * v->accesses.items[v->largest].size > BLOCK_BYTES || across > along)
+            across /= 2;
+        else
+            along /= 2;
+    }
+}
+
+/* The input runs along other dimensions than the output: tiles are transposed in registers, and
+ * grouped in blocks that hold whole cache lines of both. */
+static void schedule_transposition(tn_survey *v) {
+    tn_scheduler *s = v->s;
+    int count = v->plain.count, line = s->target->line_bytes;
+    int64_t *tile = choose_tile(v), *block = TN_NEW(s->c, int64_t, count);
+    for (int i = 0; i < count; i++)
+        block[i] = tile[i];
+    const tn_access *output = &v->accesses.items[TN_OUTPUT],
+                    *input = &v->accesses.items[v->largest];
+    cover(v, TN_OUTPUT, tn_larger(tn_turn(s, TN_KNOB_BLOCK, SOURCE_ROWS), line / output->size),
+          block);
+    cover(v, v->largest, line / input->size, block);
+    const tn_dimension *innermost = v->plain.items[count - 1];
+    const char *name = innermost->steps[v->largest] == 1 ? "transpose_1xw"
+                       : innermost->extent < v->lanes    ? "interleave"
+                                                         : "transpose_tile";
+    tn_loop_list vectors = {0}, inner = {0};
+    TN_EACH (d, v->plain)
+        tn_add_loop(s, &vectors, tn_split_off(v, d, tile[d_at]));
+    TN_EACH (d, v->plain)
+        tn_add_loop(s, &inner, tn_split_off(v, d, block[d_at] / tile[d_at]));
+    TN_EACH (loop, vectors)
+        TN_PUSH(s->c, inner, loop);
+    tn_sort_dimensions(v->plain, v->largest);
+    tn_arrange(v, v->plain, inner, count_cycles(v));
+    TN_EACH (loop, vectors)
+        tn_write_mark(s, TN_STEP_VECTORIZE, loop);
+    name_micro_kernel(v, name);
+}
+
+/* Short rows that follow on in the output share vectors. */
+static void schedule_short_rows(tn_survey *v) {
+    int64_t *widths = TN_NEW(v->s->c, int64_t, v->plain.count);
+    cover(v, TN_OUTPUT, v->lanes, widths);
+    tn_loop_list vectors = {0};
+    TN_EACH (d, v->plain)
+        tn_add_loop(v->s, &vectors, tn_split_off(v, d, widths[d_at]));
+    tn_arrange(v, v->plain, vectors, count_cycles(v));
+    TN_EACH (loop, vectors)
+        tn_write_mark(v->s, TN_STEP_VECTORIZE, loop);
+}
+
+void tn_schedule_map(tn_survey *v) {
+    if (!v->plain.count)
+        return;
+    tn_merge_dimensions(v, &v->plain);
+    bool streams = should_stream(v), is_reordered = false;
+    const tn_dimension *row = v->plain.items[v->plain.count - 1],
+                       *source_row = tn_contiguous(v->plain, v->largest);
+    for (int i = 1; i < v->plain.count; i++) {
+        int64_t outer = v->plain.items[i - 1]->steps[v->largest],
+                inner = v->plain.items[i]->steps[v->largest];
+        is_reordered |= outer && inner != TN_UNEVEN && outer < inner;
+    }
+    bool is_short = row->is_fixed && row->extent < v->lanes && v->plain.count > 1;
+    bool is_across = source_row && source_row != row && row->steps[v->largest] &&
+                     row->steps[v->largest] != TN_UNEVEN;
+    if (tn_index_is(row->strides[TN_OUTPUT], 1) && is_reordered &&
+        (is_across || (is_short && source_row)))
+        schedule_transposition(v);
+    else if (is_short && 2 * row->extent <= v->lanes && tn_index_is(row->strides[TN_OUTPUT], 1))
+        schedule_short_rows(v);
+    else
+        schedule_rows(v, is_reordered);
+    if (streams)
+        tn_write(v->s, TN_STEP_STREAM, v->stage, NULL, NULL);
+}

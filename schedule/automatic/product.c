@@ -1,0 +1,317 @@
+/* The loops of a contraction around its register tile. A block of `b` stays in L2, packed in
+ * panels, while each few rows of `a` stay in L1 and meet all of its panels. */
+#include "schedule/automatic/product.h"
+
+enum { DEPTH_BYTES = 2048, UNPACKED_DEPTH = 16, PACKED_ROWS = 96, MOST_UNROLLED_DEPTH = 8 };
+
+typedef struct nest {
+    tn_product p;
+    tn_scheduler *s;
+    tn_loop *lanes, *vectors, *rows, *unit_rows, *unit_depth; /* the tile, and its instruction's */
+    tn_loop_list terms;                                       /* the reduction within a tile */
+    tn_loop *unrolled_term;
+    tn_loop_list passes; /* the reduction outside it */
+    int64_t pass_depth;
+    tn_loop *panels;
+    tn_dimensions tasks; /* batches, blocks of columns and shares of rows: all independent */
+    tn_dimensions row_dimensions;
+    bool b_is_constant, packs_a;
+} nest;
+
+static tn_loop *split_exactly(nest *n, tn_dimension *d, int64_t factor) {
+    tn_halves halves = tn_write_split(n->s, d->loop, factor);
+    d->loop = halves.outer;
+    d->extent = tn_ceil_div(d->extent, factor);
+    return halves.inner;
+}
+
+static void split_tile(nest *n) {
+    tn_product *p = &n->p;
+    tn_survey *v = p->v;
+    const tn_instruction *instruction = p->instruction;
+    if (instruction) {
+        n->lanes = split_exactly(n, p->column, instruction->columns);
+        n->unit_rows = instruction->rows > 1 ? split_exactly(n, p->row, instruction->rows) : NULL;
+        n->unit_depth =
+            split_exactly(n, v->reducing.items[v->reducing.count - 1], instruction->depth);
+    } else {
+        n->lanes = tn_split_off(v, p->column, p->next_column ? p->lanes : p->lanes * p->vectors);
+    }
+    if (p->next_column || instruction)
+        n->vectors = tn_split_off(v, p->next_column ? p->next_column : p->column, p->vectors);
+    p->column = p->next_column ? p->next_column : p->column;
+    n->rows = tn_split_off(v, p->row, p->rows);
+}
+
+static int64_t b_element_bytes(const nest *n) {
+    const tn_product *p = &n->p;
+    return p->instruction ? tn_type_size(p->instruction->b) * p->instruction->depth
+                          : tn_type_size(p->v->stage->type);
+}
+
+/* An operand that is read where it lies, in long strides, is walked a few rows at a time. */
+static bool streams_b(const nest *n) {
+    const tn_product *p = &n->p;
+    return !p->packs_b &&
+           tn_saturating_mul(p->depth, p->width) >
+               n->s->target->l2_bytes / 2 / b_element_bytes(n) &&
+           p->width > 2 * p->lanes * p->vectors;
+}
+
+static void split_depth(nest *n) {
+    tn_product *p = &n->p;
+    tn_survey *v = p->v;
+    int64_t most = streams_b(n) ? UNPACKED_DEPTH : DEPTH_BYTES / tn_type_size(v->stage->type);
+    /* With few columns, the whole of a block is one deep panel. */
+    int64_t columns = tn_larger(tn_smaller(p->width, 4 * p->lanes * p->vectors), p->lanes);
+    if (!streams_b(n) &&
+        (p->width <= 2 * p->lanes * p->vectors || v->reducing.count > 1 || p->height <= p->rows))
+        most = tn_larger(most, n->s->target->l2_bytes / 2 / b_element_bytes(n) /
+                                   (v->reducing.count > 1 ? p->lanes * p->vectors : columns));
+    most = tn_turn(n->s, TN_KNOB_DEPTH, most);
+    tn_loop_list terms = {0};
+    n->pass_depth = 1;
+    for (int i = v->reducing.count - 1; i >= 0; i--) {
+        tn_dimension *d = v->reducing.items[i];
+        int64_t room = most / n->pass_depth;
+        int64_t taken = !d->is_fixed ? room
+                        : d->extent <= room + room / 4
+                            ? d->extent
+                            : tn_balance(d->extent, room, room >= 64 ? 16 : 1);
+        n->pass_depth *= tn_larger(taken, 1);
+        int64_t unrolled = n->s->target->has_lane_fma && !p->instruction ? v->lanes
+                           : n->s->target->has_lane_fma                  ? 4
+                                                                         : 1;
+        if (!terms.count && d->is_fixed &&
+            d->extent <= MOST_UNROLLED_DEPTH / (v->reducing.count > 1 ? 2 : 1)) {
+            n->unrolled_term = tn_split_off(v, d, d->extent);
+            tn_add_loop(n->s, &terms, n->unrolled_term);
+            continue;
+        }
+        if (!terms.count && unrolled > 1 && d->steps[p->a] == 1 && taken >= unrolled) {
+            TN_PUSH(n->s->c, terms, n->unrolled_term = tn_split_off(v, d, unrolled));
+            taken = tn_ceil_div(taken, unrolled);
+        }
+        tn_add_loop(n->s, &terms, tn_split_off(v, d, taken));
+    }
+    for (int i = terms.count - 1; i >= 0; i--)
+        TN_PUSH(n->s->c, n->terms, terms.items[i]);
+    TN_EACH (d, v->reducing)
+        tn_add_loop(n->s, &n->passes, d->loop);
+}
+
+static int64_t iterations(tn_dimensions dimensions) {
+    int64_t count = 1;
+    TN_EACH (d, dimensions)
+        count = tn_saturating_mul(count, d->is_fixed ? d->extent : 1);
+    return tn_smaller(count, INT32_MAX);
+}
+
+/* The work of the busiest thread, in tiles, if tasks have this many panels and rows are cut in
+ * shares. */
+static double busiest(const nest *n, int64_t threads, int64_t panels, int64_t shares) {
+    const tn_product *p = &n->p;
+    int64_t all = tn_smaller(p->column->extent, INT32_MAX), blocks = tn_ceil_div(all, panels);
+    int64_t tasks = tn_ceil_div(tn_saturating_mul(iterations(n->tasks), blocks * shares), threads);
+    int64_t row_tiles =
+        tn_ceil_div(n->row_dimensions.count ? n->row_dimensions.items[0]->extent : 1, shares);
+    double rows = (double)row_tiles * (double)iterations(n->row_dimensions) /
+                  (double)(n->row_dimensions.count && n->row_dimensions.items[0]->is_fixed
+                               ? n->row_dimensions.items[0]->extent
+                               : 1);
+    double columns =
+        threads == 1 ? (double)all * (double)iterations(n->tasks) : (double)tasks * (double)panels;
+    /* Fetching a panel costs about one tile's work, and fetching a tile's rows a tenth of that. */
+    return columns * (rows + 1) + (double)tasks * rows / 10;
+}
+
+/* Cuts the columns into blocks that fit the cache, and the rows into shares if threads need more.
+ */
+static void split_blocks(nest *n) {
+    tn_product *p = &n->p;
+    tn_survey *v = p->v;
+    tn_scheduler *s = n->s;
+    int64_t panel_bytes = n->pass_depth * p->lanes * p->vectors * b_element_bytes(n);
+    int64_t room = streams_b(n) ? s->target->l1_bytes * UNPACKED_DEPTH / 2 / tn_larger(p->height, 4)
+                                : s->target->l2_bytes / 2;
+    int64_t most = tn_larger(tn_turn(s, TN_KNOB_BLOCK, room) / panel_bytes, 1);
+    int64_t threads = v->may_use_threads && tn_wants_threads(s, p->cycles) ? s->threads : 1;
+    int64_t panels = p->column->is_fixed ? tn_balance(p->column->extent, most, 1)
+                     : threads > 1       ? tn_ceil_div(most, 2)
+                                         : most,
+            shares = 1;
+    tn_dimension *first = n->row_dimensions.count ? n->row_dimensions.items[0] : NULL;
+    for (int64_t narrower = panels;
+         p->column->is_fixed && threads > 1 && narrower >= tn_larger(panels / 64, 1); narrower--)
+        for (int64_t more = 1;
+             more <= (first && first->is_fixed ? tn_smaller(threads, first->extent) : 1); more++)
+            if (busiest(n, threads, narrower, more) < busiest(n, threads, panels, shares) * 0.995) {
+                panels = narrower;
+                shares = more;
+            }
+    n->panels = tn_split_off(v, p->column, panels);
+    TN_PUSH(s->c, n->tasks, p->column);
+    /* With a run-time number of rows and too few blocks, each thread takes some of the rows. */
+    bool lacks_tasks =
+        first && !first->is_fixed && p->column->is_fixed && iterations(n->tasks) < threads;
+    if (shares > 1 || lacks_tasks) {
+        tn_dimension *share = tn_duplicate(s->c, first, sizeof *first);
+        int64_t taken =
+            lacks_tasks ? tn_ceil_div(PACKED_ROWS, p->rows) : tn_ceil_div(first->extent, shares);
+        first->loop = tn_split_off(v, share, taken);
+        first->extent = taken;
+        TN_PUSH(s->c, n->tasks, share);
+    }
+}
+
+static void sort_out(nest *n) {
+    tn_product *p = &n->p;
+    TN_EACH (d, p->v->plain) {
+        if (d == p->column || !d->loop)
+            continue;
+        if (d->steps[p->a] && !d->steps[p->b])
+            TN_PUSH(n->s->c, n->row_dimensions, d);
+        else
+            TN_PUSH(n->s->c, n->tasks, d);
+    }
+}
+
+static bool can_copy(const nest *n, int access) {
+    const tn_access *operand = &n->p.v->accesses.items[access];
+    return operand->source != n->p.v->stage->old && operand->source->kind != TN_STAGE_PACK &&
+           (operand->source->kind != TN_STAGE_INPUT ||
+            operand->source->array->role == TN_ROLE_INPUT);
+}
+
+static bool is_windowed(const nest *n) {
+    const tn_node *read = n->p.v->accesses.items[n->p.a].read;
+    for (int d = 1; d < read->count; d++)
+        if (read->operands[d]->uses.buffers)
+            return false;
+    return !tn_node_is_true(read->operands[0]) && can_copy(n, n->p.a) &&
+           n->p.v->accesses.items[n->p.a].source != n->p.v->accesses.items[n->p.b].source;
+}
+
+static bool should_pack_a(const nest *n) {
+    const tn_product *p = &n->p;
+    const tn_survey *v = p->v;
+    const tn_access *a = &v->accesses.items[p->a];
+    const tn_dimension *along = v->reducing.count ? v->reducing.items[v->reducing.count - 1] : NULL;
+    if (!along || !can_copy(n, p->a) || is_windowed(n) || !p->row ||
+        a->source == v->accesses.items[p->b].source)
+        return false;
+    if (p->instruction)
+        return along->steps[p->a] != 1 || p->instruction->rows > 1 ||
+               tn_type_size(p->instruction->a) != a->size;
+    bool is_far = v->reducing.count == 1 &&
+                  along->steps[p->a] * a->size >= (int64_t)4 * n->s->target->line_bytes &&
+                  a->bytes > n->s->target->l1_bytes;
+    return (is_far && p->width > p->lanes * p->vectors) || tn_type_is_storage(a->source->type);
+}
+
+/* The loop just outside `loop`, if the stage's schedule may put something there. */
+static tn_loop *outside(const nest *n, const tn_loop *loop) {
+    tn_loop_list loops = n->p.v->stage->loops;
+    int at = tn_loop_find(loops, loop);
+    return at > 0 ? loops.items[at - 1] : NULL;
+}
+
+static void pack_b(nest *n, tn_loop *site) {
+    tn_survey *v = n->p.v;
+    const tn_stage *source = v->accesses.items[n->p.b].source;
+    const tn_group *group = v->member ? v->member->group : NULL;
+    if (!n->p.packs_b || !can_copy(n, n->p.b))
+        return;
+    if (n->b_is_constant || !group) {
+        tn_write_copy(n->s, TN_STEP_PACK, v->stage, source, n->b_is_constant ? NULL : site);
+        return;
+    }
+    /* An operand that does not move with the rows is packed once for all of them. */
+    const tn_member *own = tn_member_of(n->s, source->writer);
+    bool moves = (own && own->group == group) ||
+                 tn_node_varies_with(n->s->c, n->p.b_value, v->member->axes[group->row]);
+    if (moves || group->sink == v->stage) {
+        tn_write_copy(n->s, TN_STEP_PACK, v->stage, source, moves ? site : NULL);
+        return;
+    }
+    tn_stage *pack = tn_write_copy(n->s, TN_STEP_PACK, v->stage, source, NULL);
+    if (group->batch_site)
+        tn_write(n->s, TN_STEP_COMPUTE_AT, pack, group->sink->name, group->batch_site);
+}
+
+static void mark_tile(nest *n, tn_loop *first) {
+    tn_scheduler *s = n->s;
+    tn_stage *stage = n->p.v->stage;
+    tn_write_mark(s, TN_STEP_UNROLL, n->unrolled_term);
+    if (!n->p.instruction && n->terms.count && n->lanes &&
+        n->p.depth * n->p.rows * n->p.vectors >= 1024) {
+        tn_write(s, TN_STEP_TENSORIZE, stage, "multiply_tile", first);
+        return;
+    }
+    tn_write_mark(s, TN_STEP_UNROLL, n->rows);
+    tn_write_mark(s, TN_STEP_UNROLL, n->vectors);
+    if (n->p.instruction)
+        tn_write(s, TN_STEP_TENSORIZE, stage, n->p.instruction->name,
+                 n->unit_rows ? n->unit_rows : n->lanes);
+    else
+        tn_write_mark(s, TN_STEP_VECTORIZE, n->lanes);
+}
+
+static void write_nest(nest *n) {
+    tn_scheduler *s = n->s;
+    tn_product *p = &n->p;
+    tn_survey *v = p->v;
+    tn_dimension *first_row = n->row_dimensions.count ? n->row_dimensions.items[0] : NULL;
+    bool is_windowed_in_rows =
+        is_windowed(n) && n->row_dimensions.count > 1 && iterations(n->tasks) <= s->threads;
+    tn_loop *copied_rows = NULL;
+    if (n->packs_a && n->row_dimensions.count == 1)
+        copied_rows = tn_split_off(
+            v, first_row,
+            tn_ceil_div(PACKED_ROWS, p->rows * (p->instruction ? p->instruction->rows : 1)));
+    tn_loop_list inner = n->passes;
+    int block_at = inner.count;
+    TN_EACH (d, n->row_dimensions)
+        tn_add_loop(s, &inner, d->loop);
+    int rows_at = inner.count;
+    tn_add_loop(s, &inner, copied_rows);
+    tn_add_loop(s, &inner, n->panels);
+    int tile_at = inner.count;
+    TN_EACH (loop, n->terms)
+        TN_PUSH(s->c, inner, loop);
+    tn_loop *tile[] = {n->rows, n->vectors, n->unit_rows, n->lanes, n->unit_depth};
+    for (int i = 0; i < TN_COUNT(tile); i++)
+        tn_add_loop(s, &inner, tile[i]);
+    tn_arrange(v, n->tasks, inner, p->cycles);
+
+    const tn_stage *a = v->accesses.items[p->a].source;
+    const tn_stage *result = v->stage->result;
+    bool result_holds_totals =
+        result->type == v->stage->type && p->v->plain.items[v->plain.count - 1] != p->row;
+    if (n->passes.count && !result_holds_totals && outside(n, inner.items[0]))
+        tn_write(s, TN_STEP_CACHE_WRITE, v->stage, NULL, outside(n, inner.items[0]));
+    pack_b(n, outside(n, inner.items[block_at]));
+    if (n->packs_a)
+        tn_write_copy(s, TN_STEP_PACK, v->stage, a, outside(n, inner.items[rows_at]));
+    else if (is_windowed(n))
+        tn_write_copy(s, TN_STEP_WINDOW, v->stage, a,
+                      is_windowed_in_rows || v->member ? outside(n, inner.items[block_at]) : NULL);
+    mark_tile(n, inner.items[tile_at]);
+}
+
+bool tn_schedule_contraction(tn_survey *v) {
+    nest n = {.s = v->s};
+    tn_merge_dimensions(v, &v->plain);
+    if (!tn_product_choose(v, &n.p))
+        return false;
+    tn_sort_dimensions(v->reducing, n.p.a);
+    n.b_is_constant =
+        tn_is_constant(v->s, n.p.b_value) && !tn_set_has(v->s->c, &v->s->constants, v->stage);
+    n.packs_a = should_pack_a(&n);
+    split_tile(&n);
+    split_depth(&n);
+    sort_out(&n);
+    split_blocks(&n);
+    write_nest(&n);
+    return true;
+}

@@ -1,0 +1,156 @@
+/* Reductions in which little is reused: sums and extremes along any axis, matrix-vector products,
+ * pooling and depthwise convolution. */
+#include "schedule/automatic/scheduler.h"
+
+enum { CHAINS = 8, MOST_TAPS = 25, STREAMS = 8, PARTS = 64 };
+
+static int64_t count_cycles(const tn_survey *v) {
+    int64_t vectors = tn_smaller(v->points, TN_MAX_SIZE) / v->lanes;
+    return vectors * (tn_cost(v->s->c, v->stage->body) + 2) / 2;
+}
+
+static bool is_shared_along(const tn_survey *v, const tn_dimension *d) {
+    for (int a = 1; a < v->accesses.count; a++)
+        if (!d->steps[a])
+            return true;
+    return false;
+}
+
+/* With few results, threads take parts of the reduction instead. */
+static tn_loop *split_into_parts(tn_survey *v, tn_loop_list *inner) {
+    tn_dimension *d = v->reducing.items[0];
+    if (v->plain.count || !v->may_use_threads || !d->is_fixed || d->extent < PARTS ||
+        !tn_wants_threads(v->s, count_cycles(v) / 2))
+        return NULL;
+    tn_loop *part = tn_split_off(v, d, tn_ceil_div(d->extent, PARTS)), *parts = d->loop;
+    TN_PUSH(v->s->c, *inner, parts);
+    d->loop = part;
+    return parts;
+}
+
+/* Vectors along the reduction, for several results at once if they share reads. */
+static void schedule_dot(tn_survey *v, tn_dimension *along) {
+    tn_scheduler *s = v->s;
+    tn_loop_list rows = {0}, inner = {0};
+    int64_t chains = 1, room = tn_turn(s, TN_KNOB_TILE, s->target->vector_registers / 2);
+    tn_dimensions by_reuse = {0};
+    TN_EACH (d, v->plain)
+        if (is_shared_along(v, d) && tn_is_contraction(s->c, v->stage))
+            TN_PUSH(s->c, by_reuse, d);
+    for (int i = by_reuse.count - 1; i >= 0 && i >= by_reuse.count - 2; i--) {
+        int64_t width = tn_smaller(by_reuse.items[i]->extent, by_reuse.count > 1 ? 4 : STREAMS);
+        width = tn_smaller(width, tn_larger(room / chains, 1));
+        tn_add_loop(s, &rows, tn_split_off(v, by_reuse.items[i], width));
+        chains *= width;
+    }
+    int64_t vectors = tn_larger(tn_smaller(CHAINS / 2, CHAINS / chains), 1);
+    while (vectors > 1 && along->extent < 2 * vectors * v->lanes)
+        vectors /= 2;
+    if (!along->is_fixed)
+        vectors = tn_smaller(vectors, s->target->has_masks ? 2 : 1);
+    tn_loop *lanes = tn_split_off(v, along, vectors * v->lanes);
+    /* A short reduction runs without a loop, and so with its tail known. */
+    tn_loop *unrolled =
+        along->is_fixed && along->extent * vectors * chains <= CHAINS ? along->loop : NULL;
+    tn_loop *parts = split_into_parts(v, &inner);
+    TN_EACH (d, v->reducing)
+        tn_add_loop(s, &inner, d == along ? NULL : d->loop);
+    tn_add_loop(s, &inner, along->loop);
+    for (int i = rows.count - 1; i >= 0; i--)
+        TN_PUSH(s->c, inner, rows.items[i]);
+    tn_add_loop(s, &inner, lanes);
+    tn_sort_dimensions(v->plain, v->largest);
+    tn_arrange(v, v->plain, inner, count_cycles(v));
+    TN_EACH (row, rows)
+        tn_write_mark(s, TN_STEP_UNROLL, row);
+    tn_write_mark(s, TN_STEP_UNROLL, unrolled);
+    tn_write_mark(s, TN_STEP_VECTORIZE, lanes);
+    if (parts) {
+        tn_stage *partial = tn_write_rfactor(s, parts);
+        tn_write_mark(s, TN_STEP_PARALLEL, partial->axes.items[0]);
+    }
+}
+
+static int64_t count_taps(const tn_survey *v) {
+    int64_t taps = 1;
+    TN_EACH (d, v->reducing)
+        taps = tn_saturating_mul(taps, d->is_fixed ? d->extent : INT32_MAX);
+    return taps;
+}
+
+/* A small window: all of it is unrolled, over a few neighbours whose windows overlap. */
+static void schedule_window(tn_survey *v, tn_dimension *along) {
+    tn_scheduler *s = v->s;
+    int64_t taps = count_taps(v), chains = tn_turn(s, TN_KNOB_TILE, CHAINS);
+    tn_dimension *beside = v->plain.count > 1 ? v->plain.items[v->plain.count - 2] : NULL;
+    bool overlaps = false;
+    TN_EACH (d, v->reducing)
+        overlaps |= beside && d->steps[v->largest] &&
+                    beside->steps[v->largest] < d->steps[v->largest] * d->extent &&
+                    beside->steps[v->largest] >= d->steps[v->largest];
+    int64_t rows = !overlaps          ? 1
+                   : beside->is_fixed ? tn_balance(beside->extent, chains, 1)
+                                      : chains / 2;
+    int64_t vectors = tn_larger(
+        tn_smaller(chains / rows, tn_cost(s->c, v->stage->body) > 4 || taps > 9 ? 1 : 4), 1);
+    tn_loop *lanes = tn_split_off(v, along, vectors * v->lanes),
+            *row = tn_split_off(v, beside, rows);
+    tn_loop_list inner = {0};
+    TN_EACH (d, v->reducing)
+        TN_PUSH(s->c, inner, d->loop);
+    tn_add_loop(s, &inner, row);
+    tn_add_loop(s, &inner, lanes);
+    tn_arrange(v, v->plain, inner, count_cycles(v));
+    TN_EACH (d, v->reducing)
+        if (taps * rows <= (int64_t)10 * CHAINS || d_at)
+            tn_write_mark(s, TN_STEP_UNROLL, d->loop);
+    tn_write_mark(s, TN_STEP_UNROLL, row);
+    tn_write_mark(s, TN_STEP_VECTORIZE, lanes);
+}
+
+/* Vectors along the results. A large input is read a few whole rows at a time. */
+static void schedule_columns(tn_survey *v, tn_dimension *along) {
+    tn_scheduler *s = v->s;
+    int64_t width = tn_turn(s, TN_KNOB_TILE, along->is_fixed ? CHAINS : CHAINS / 2) * v->lanes;
+    tn_loop *lanes = tn_split_off(
+        v, along, along->is_fixed ? tn_balance(along->extent, width, v->lanes) : width);
+    tn_loop_list inner = {0};
+    tn_dimension *deepest = v->reducing.count ? v->reducing.items[v->reducing.count - 1] : NULL;
+    tn_loop *rows = NULL, *columns = NULL;
+    if (deepest && along->loop && v->accesses.items[v->largest].bytes > s->target->l1_bytes &&
+        deepest->steps[v->largest] > along->steps[v->largest]) {
+        int64_t tiles = s->target->l1_bytes / 2 / s->target->vector_bytes / CHAINS;
+        if (v->plain.count == 1 && v->may_use_threads && tn_wants_threads(s, count_cycles(v)))
+            tiles = tn_smaller(tiles, tn_ceil_div(along->extent, s->threads));
+        columns = tn_split_off(v, along, tn_balance(along->extent, tiles, 1));
+        rows = tn_split_off(v, deepest, tn_turn(s, TN_KNOB_DEPTH, STREAMS));
+    }
+    TN_EACH (d, v->reducing)
+        tn_add_loop(s, &inner, d->loop);
+    tn_add_loop(s, &inner, columns);
+    tn_add_loop(s, &inner, rows);
+    tn_add_loop(s, &inner, lanes);
+    tn_arrange(v, v->plain, inner, count_cycles(v));
+    tn_write_mark(s, TN_STEP_VECTORIZE, lanes);
+}
+
+void tn_schedule_reduction(tn_survey *v) {
+    tn_merge_dimensions(v, &v->reducing);
+    tn_merge_dimensions(v, &v->plain);
+    tn_dimension *dot = tn_contiguous(v->reducing, v->largest);
+    tn_dimension *along = tn_contiguous(v->plain, v->largest);
+    if (!along && v->plain.count)
+        along = v->plain.items[v->plain.count - 1];
+    if (!along && !dot && v->reducing.count)
+        dot = v->reducing.items[v->reducing.count - 1];
+    bool is_dot =
+        dot && (!along || (dot->extent >= v->lanes / 2 && dot->extent > 3 &&
+                           (along->steps[v->largest] != 1 || along->extent < dot->extent)));
+    if (is_dot)
+        schedule_dot(v, dot);
+    else if (along && count_taps(v) <= (int64_t)2 * MOST_TAPS && v->reducing.count &&
+             (count_taps(v) <= MOST_TAPS || v->reducing.count > 1))
+        schedule_window(v, along);
+    else if (along)
+        schedule_columns(v, along);
+}

@@ -1,0 +1,139 @@
+/* What the parts of the automatic scheduler share. */
+#ifndef TN_SCHEDULE_SCHEDULER_H
+#define TN_SCHEDULE_SCHEDULER_H
+
+#include "schedule/steps/steps.h"
+
+typedef struct tn_group tn_group;
+
+/* Each step is applied to the plan as it is written, so later choices see its effect. */
+typedef struct tn_scheduler {
+    tn_context *c;
+    tn_plan *plan;
+    const tn_target *target;
+    const int *knobs;
+    int threads;
+    tn_bindings guesses; /* a typical value for each run-time size */
+    TN_LIST(const tn_step *) steps;
+    tn_pool free, constants, members;
+} tn_scheduler;
+
+/* Stages that are computed together, a few rows at a time, so that their results stay in cache. */
+struct tn_group {
+    tn_stage *sink;
+    tn_stages members;
+    int shared,
+        row; /* the sink's first `shared` axes run outside, and `row` among them in blocks */
+    int64_t rows;
+    bool has_stencil, has_contraction;
+    tn_loop *site,
+        *batch_site; /* each block of rows; all the rows of one batch, if it has a loop */
+};
+
+/* How one stage takes part in a group. */
+typedef struct tn_member {
+    tn_group *group;
+    tn_loop *axes[TN_MAX_RANK]; /* its own for each shared axis */
+} tn_member;
+
+static inline const tn_member *tn_member_of(tn_scheduler *s, const tn_stage *stage) {
+    return *tn_map_slot(s->c, &s->members, stage, NULL);
+}
+/* Whether the user's steps left the stage to the scheduler. */
+static inline bool tn_is_free(tn_scheduler *s, const tn_stage *stage) {
+    return tn_set_has(s->c, &s->free, stage);
+}
+/* Whether the node reads something, and nothing but const inputs and what is made of them. */
+bool tn_is_constant(tn_scheduler *s, const tn_node *node);
+
+int64_t tn_estimate(const tn_scheduler *s, const tn_index *index);
+/* The value, doubled or halved for each notch of the knob. */
+int64_t tn_turn(const tn_scheduler *s, tn_knob knob, int64_t value);
+/* About how many cycles one vector of the expression takes to compute, not counting reads. */
+int64_t tn_cost(tn_context *c, const tn_node *node);
+/* A split of about `most`, a multiple of `unit`, that leaves no sliver of `extent`. */
+int64_t tn_balance(int64_t extent, int64_t most, int64_t unit);
+/* Whether work of that many cycles is worth waking threads for. */
+bool tn_wants_threads(const tn_scheduler *s, int64_t cycles);
+
+/* Writing steps. A null loop is passed over. */
+typedef struct tn_halves {
+    tn_loop *outer, *inner;
+} tn_halves;
+
+void tn_write(tn_scheduler *s, tn_step_kind kind, tn_stage *stage, const char *other,
+              const tn_loop *loop);
+tn_halves tn_write_split(tn_scheduler *s, tn_loop *loop, int64_t factor);
+void tn_write_mark(tn_scheduler *s, tn_step_kind kind, tn_loop *loop);
+tn_loop *tn_write_fuse(tn_scheduler *s, tn_loop_list loops);
+/* Makes these the innermost loops, in this order. */
+void tn_write_order(tn_scheduler *s, tn_stage *stage, tn_loop_list loops);
+tn_stage *tn_write_copy(tn_scheduler *s, tn_step_kind kind, tn_stage *stage, const tn_stage *source,
+                        const tn_loop *loop);
+tn_stage *tn_write_rfactor(tn_scheduler *s, tn_loop *loop);
+void tn_write_prefetch(tn_scheduler *s, const tn_stage *source, tn_loop *loop, int64_t distance);
+void tn_add_loop(tn_scheduler *s, tn_loop_list *loops, tn_loop *loop);
+
+/* The loops of a stage that are left to schedule, and how each moves through memory. */
+enum { TN_OUTPUT }; /* the first access */
+#define TN_UNEVEN INT64_MAX
+
+typedef struct tn_access {
+    const tn_node *read;
+    const tn_stage *source;
+    int64_t size;  /* of an element */
+    int64_t bytes; /* that it touches */
+} tn_access;
+
+typedef struct tn_dimension {
+    tn_loop *loop;
+    int64_t extent;
+    bool is_fixed;  /* `extent` is not a guess */
+    bool is_plain;  /* nothing but addresses depends on it, and it has no tail */
+    int64_t *steps; /* by access: how many elements one iteration moves */
+    const tn_index **strides;
+} tn_dimension;
+
+typedef TN_LIST(tn_dimension *) tn_dimensions;
+
+typedef struct tn_survey {
+    tn_scheduler *s;
+    tn_stage *stage;
+    const tn_member *member;
+    TN_LIST(tn_access) accesses;
+    tn_dimensions plain,
+        reducing; /* by their steps in the output or largest input, longest first */
+    int largest;  /* the input that touches the most bytes; 0 if there is none */
+    int lanes;
+    int64_t points;
+    bool may_use_threads;
+} tn_survey;
+
+/* Splits axes at the blocks of layouts and reshapes, and then surveys the stage. */
+tn_survey tn_survey_stage(tn_scheduler *s, tn_stage *stage);
+void tn_sort_dimensions(tn_dimensions dimensions, int access);
+/* The dimension along which the access is contiguous, or null. */
+tn_dimension *tn_contiguous(tn_dimensions dimensions, int access);
+/* Fuses neighbours along which every access runs on. */
+void tn_merge_dimensions(tn_survey *v, tn_dimensions *dimensions);
+/* Splits off an inner loop of at most `factor`, and leaves the outer part in `d`, perhaps null. */
+tn_loop *tn_split_off(tn_survey *v, tn_dimension *d, int64_t factor);
+/* Orders the loops of `outer` and then `inner`, and runs as many of the former in parallel as give
+ * even shares, if the work is worth it. */
+void tn_arrange(tn_survey *v, tn_dimensions outer, tn_loop_list inner, int64_t cycles);
+
+/* Whether it sums products, of which one factor stays the same along some axis. */
+bool tn_is_contraction(tn_context *c, const tn_stage *stage);
+
+void tn_choose_inlining(tn_scheduler *s);
+void tn_choose_epilogues(tn_scheduler *s);
+/* Groups the stage with its producers, if they are worth it, and writes the loops that they share.
+ */
+void tn_form_group(tn_scheduler *s, tn_stage *sink);
+
+void tn_schedule_map(tn_survey *v);
+void tn_schedule_reduction(tn_survey *v);
+/* False, with nothing written, if no operand is reused enough to be worth a register tile. */
+bool tn_schedule_contraction(tn_survey *v);
+
+#endif
