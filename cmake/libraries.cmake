@@ -16,7 +16,9 @@ function(tenon_add_library name)
   list(TRANSFORM arg_OBJECTS REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
 
   add_library(${name} SHARED ${objects})
-  target_link_options(${name} PRIVATE $<$<NOT:$<BOOL:${TENON_SANITIZE}>>:LINKER:--no-undefined>)
+  if(NOT TENON_SANITIZE)
+    target_link_options(${name} PRIVATE LINKER:--no-undefined)
+  endif()
   set_target_properties(${name} PROPERTIES
     VERSION ${PROJECT_VERSION}
     SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}

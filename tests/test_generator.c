@@ -32,6 +32,7 @@ static void refuses_wrong_arguments(void **state) {
     expect_refused(ARGUMENTS("a.o", "-D", "M=1x"), "'1x' is not a whole number");
     expect_refused(ARGUMENTS("a.o", "--threads", "4294967297"),
                    "'4294967297' is not a whole number");
+    expect_refused(ARGUMENTS("a.o", "-D", "DEPTH=1"), "DEPTH");
     expect_refused(ARGUMENTS("a.o", "--fast"), "an option is unknown or has no value");
     expect_refused(ARGUMENTS("a.o", "--target"), "an option is unknown or has no value");
     expect_refused(ARGUMENTS("a.o", "--target", "z80"), "z80");
@@ -49,9 +50,9 @@ static void builds_what_the_options_say(void **state) {
     assert_true(tn_build(kernel, path, &options));
     const char *expected = text_file_read(&context, path);
     assert_int_equal(remove(path), 0);
-    assert_true(tn_generate(
-        &kernel, 1,
-        ARGUMENTS(path, "-DM=4000", "-D", "N=3000", "--target", "aarch64", "--threads=1")));
+    assert_true(tn_generate(&kernel, 1,
+                            ARGUMENTS(path, "-DM=4000", "-D", "N=3000", "--target", "aarch64",
+                                      "--threads=1", "-DDEPTH=1", "--ignore-unknown-sizes")));
     const char *found = text_file_read(&context, path);
     assert_string_equal(found, expected);
     tn_context_release(&context);

@@ -9,7 +9,8 @@
 #include <tenon/generator.h>
 
 static const char usage[] =
-    "usage: GENERATOR OUTPUT [-D NAME=N]... [--target T] [--threads N] [--link FILE.so]...";
+    "usage: GENERATOR OUTPUT [-D NAME=N]... [--target T] [--threads N] [--link FILE.so]... "
+    "[--ignore-unknown-sizes]";
 
 typedef struct invocation {
     tn_context context;
@@ -41,6 +42,7 @@ static void read_arguments(void *data) {
         {"target", required_argument, NULL, 't'},
         {"threads", required_argument, NULL, 'j'},
         {"link", required_argument, NULL, 'l'},
+        {"ignore-unknown-sizes", no_argument, NULL, 'i'},
         {0},
     };
     invocation *call = data;
@@ -58,6 +60,7 @@ static void read_arguments(void *data) {
         case 't': options->target = optarg; break;
         case 'j': options->threads = (int)read_number(c, optarg, INT_MAX); break;
         case 'l': libraries[options->library_count++] = optarg; break;
+        case 'i': options->ignores_unknown_defines = true; break;
         default: tn_fail(c, TN_NOWHERE, "an option is unknown or has no value\n%s", usage);
         }
     if (optind != call->argc - 1)

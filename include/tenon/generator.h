@@ -7,6 +7,7 @@
 /* Builds the kernels as main's arguments say, which are those that tenon_add_kernels passes:
  *
  *     PROGRAM OUTPUT [-D NAME=N]... [--target T] [--threads N] [--link FILE.so]...
+ *                    [--ignore-unknown-sizes]
  *
  * False on an error, which tn_error() gives for the first kernel. It uses getopt's globals. */
 TN_API bool tn_generate(tn_kernel *const *kernels, int count, int argc, char **argv);

@@ -5,7 +5,7 @@ find_package(Tenon 0.1 REQUIRED)
 enable_testing()
 add_compile_options(-Wall -Wextra -Werror)
 
-tenon_add_kernels(powers square.tn cube.tn SIZES N=32)
+tenon_add_kernels(powers square.tn cube.tn SIZES N=32 SIDE=32)
 tenon_add_kernels(doubling SHARED twice.tn THREADS 2)
 tenon_add_kernels(negation SHARED negate.tn TARGET host THREADS 1)
 
