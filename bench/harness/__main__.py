@@ -52,7 +52,7 @@ def parse_arguments() -> argparse.Namespace:
     options = parser.parse_args()
     if options.threads < 1:
         parser.error("--threads must be at least 1")
-    if options.schedule and not options.schedule.is_file():
+    if options.schedule and not options.schedule.exists():
         parser.error(f"there is no file {options.schedule}")
     return options
 

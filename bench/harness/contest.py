@@ -21,7 +21,7 @@ SIMPLER = {"fixed": ("open", "strided"), "unfused": ("bias", "relu")}
 def build(name: Name) -> Case:
     try:
         return FAMILIES[name.family](name)
-    except ValueError as error:
+    except (IndexError, ValueError) as error:
         raise CaseError(f"expected {FAMILIES[name.family].__doc__} ({error})") from error
 
 

@@ -151,6 +151,8 @@ def permute(name: Name) -> Case:
     """permute-TYPE-AxBxC-o201, which gives the dimensions' new order"""
     dimensions = "ABCDEFGH"[: len(name.shape)]
     order = "".join(dimensions[int(digit)] for digit in name.digits("o", ""))
+    if sorted(order) != list(dimensions):
+        raise ValueError("the order must name each dimension once")
     return move(name, dimensions, dimensions, order)
 
 

@@ -55,7 +55,7 @@ def print_row(row: Row) -> None:
         return
     kibibytes = None if row.scratch is None else row.scratch / 1024
     print(
-        f"{row.case:<46} {row.tenon:7.4g} {row.unit:<7}{cell(row.ratio, '{:.2f}x', 7)}"
+        f"{row.case:<46} {row.tenon:7.4g} {row.unit:<7}{cell(row.ratio, ' {:.2f}x', 7)}"
         f"{cell(row.share, '{:.0%}', 6)}{cell(row.compile_ms, '{:.0f} ms', 9)}"
         f"{cell(kibibytes, '{:.0f} K', 9)}  {row.rivals()}  {row.note}".rstrip()
     )

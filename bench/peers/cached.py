@@ -14,7 +14,7 @@ def library_path(module: str, way: str, problem: Problem, settings: Settings) ->
     """The name depends on all that the code does, the peer's own source included."""
     source = ast.dump(ast.parse(Path(str(sys.modules[module].__file__)).read_text()))
     has_tensors = [tensor is not None for tensor in problem.tensors]
-    facts = (source, way, problem.sizes, has_tensors, settings.threads, settings.target)
+    facts = (source, way, problem.sizes, has_tensors, settings.target)
     return CACHE / f"{problem.operation}-{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}.so"
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from ctypes import POINTER, c_int32, c_uint8, c_uint16, c_uint64, c_void_p
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import halide as hl
 from harness import native
@@ -18,11 +18,28 @@ from harness.race import Contender
 
 from .cached import library_path, link
 
-AUTOSCHEDULERS = ("Adams2019", "Mullapudi2016", "Li2018")
 PATIENCE = 60  # seconds of processor time for one pipeline
 
 Sizes = dict[str, int]
 x, y, c, n = (hl.Var(name) for name in "xycn")
+
+
+class Way(NamedTuple):
+    autoscheduler: str
+    cores: int  # that it plans for
+
+    def __str__(self) -> str:
+        return f"{self.autoscheduler} for {self.cores}"
+
+
+def quick_ways(settings: Settings) -> list[Way]:
+    return [Way("Mullapudi2016", settings.threads), Way("Li2018", settings.threads)]
+
+
+def ways(settings: Settings) -> list[Way]:
+    """Plans for the default of 16 cores are often the fastest, even on one."""
+    searches = [Way("Adams2019", 16), Way("Adams2019", max(2, settings.threads))]
+    return [*searches, Way("Mullapudi2016", 16), *quick_ways(settings)]
 
 
 def define(*axes: Any) -> Callable[[Any], Any]:
@@ -148,19 +165,19 @@ def load_autoscheduler(name: str) -> None:
     )
 
 
-def schedule(problem: Problem, autoscheduler: str, settings: Settings) -> tuple[Any, list[Any]]:
+def schedule(problem: Problem, way: Way, settings: Settings) -> tuple[Any, list[Any]]:
     *inputs, output = tensors(problem)
     element = hl.UInt(16) if output.itemsize == 2 else hl.Float(32)
     parameters = [fix_shape(hl.ImageParam(element, tensor.ndim), tensor) for tensor in inputs]
     result = PIPELINES[problem.operation](problem.sizes, *parameters)
     result.set_estimates([(0, extent) for extent, _ in dimensions(output)])
     fix_shape(result.output_buffer(), output)
-    load_autoscheduler(autoscheduler)
+    load_autoscheduler(way.autoscheduler)
     pipeline = hl.Pipeline(result)
-    values = {"parallelism": str(settings.threads)}
-    if autoscheduler == "Adams2019" and problem.operation == "conv":
+    values = {"parallelism": str(way.cores)}
+    if way.autoscheduler == "Adams2019" and problem.operation == "conv":
         values["beam_size"] = "4"  # its default of 32 takes minutes here
-    options = hl.AutoschedulerParams(autoscheduler, values)
+    options = hl.AutoschedulerParams(way.autoscheduler, values)
     pipeline.apply_autoscheduler(target(settings), options)
     return pipeline, parameters
 
@@ -168,10 +185,10 @@ def schedule(problem: Problem, autoscheduler: str, settings: Settings) -> tuple[
 def jit_seconds(problem: Problem, settings: Settings) -> tuple[float, str]:
     """Scheduling included, with the autoscheduler that makes it quickest."""
     times = []
-    for autoscheduler in AUTOSCHEDULERS[1:] * 2:  # Adams2019 searches for seconds
+    for way in quick_ways(settings) * 2:  # Adams2019 searches for seconds
         start = time.perf_counter()
-        schedule(problem, autoscheduler, settings)[0].compile_jit(target(settings))
-        times.append((time.perf_counter() - start, autoscheduler))
+        schedule(problem, way, settings)[0].compile_jit(target(settings))
+        times.append((time.perf_counter() - start, way.autoscheduler))
     return min(times)
 
 
@@ -185,10 +202,11 @@ def runtime() -> Path:
     return library
 
 
-def compile_ahead(library: Path, problem: Problem, autoscheduler: str, settings: Settings) -> None:
+def compile_ahead(library: Path, problem: Problem, way: Way, settings: Settings) -> None:
     resource.setrlimit(resource.RLIMIT_CPU, (PATIENCE, PATIENCE))
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Halide's warnings
-    pipeline, parameters = schedule(problem, autoscheduler, settings)
+    for stream in (1, 2):  # Halide warns about its own schedules
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    pipeline, parameters = schedule(problem, way, settings)
     code = library.with_suffix(".o")
     without_runtime = target(settings).with_feature(hl.TargetFeature.NoRuntime)
     pipeline.compile_to_object(str(code), parameters, "pipeline", without_runtime)
@@ -196,13 +214,13 @@ def compile_ahead(library: Path, problem: Problem, autoscheduler: str, settings:
     code.unlink()
 
 
-def compile_missing(libraries: dict[str, Path], problem: Problem, settings: Settings) -> None:
+def compile_missing(libraries: dict[Way, Path], problem: Problem, settings: Settings) -> None:
     """Each in a process, as an autoscheduler may crash or never end. A failure is kept too."""
     runtime()
     workers = {}
-    for autoscheduler, library in libraries.items():
+    for way, library in libraries.items():
         if not library.exists() and not library.with_suffix(".failed").exists():
-            arguments = (library, problem, autoscheduler, settings)
+            arguments = (library, problem, way, settings)
             workers[library] = multiprocessing.get_context("fork").Process(
                 target=compile_ahead, args=arguments
             )
@@ -244,7 +262,7 @@ def contenders(problem: Problem, settings: Settings) -> list[Contender]:
         or problem.sizes.get("is_blocked")
     ):
         return []
-    libraries = {way: library_path(__name__, way, problem, settings) for way in AUTOSCHEDULERS}
+    libraries = {way: library_path(__name__, str(way), problem, settings) for way in ways(settings)}
     compile_missing(libraries, problem, settings)
     buffers = [ctypes.pointer(buffer(tensor)) for tensor in tensors(problem)]
     arguments = (POINTER(Buffer) * len(buffers))(*buffers)
@@ -253,7 +271,7 @@ def contenders(problem: Problem, settings: Settings) -> list[Contender]:
     return [
         Contender(
             "Halide",
-            way + failures,
+            f"{way}{failures}",
             partial(loop, ctypes.CDLL(str(path)).pipeline_argv, arguments),
             pool="Halide",
         )

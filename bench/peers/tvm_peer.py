@@ -114,7 +114,9 @@ def tune(library: Path, problem: Problem, settings: Settings) -> None:
 def contenders(problem: Problem, settings: Settings) -> list[Contender]:
     if not is_covered(problem):
         return []
-    library = library_path(__name__, str(TRIALS), problem, settings)
+    library = library_path(
+        __name__, f"{TRIALS} trials, {settings.threads} threads", problem, settings
+    )
     if not library.exists():
         tune(library, problem, settings)
     module, output = tvm.runtime.load_module(str(library)), problem.tensors[-1]
