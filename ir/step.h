@@ -24,6 +24,7 @@ typedef enum tn_step_kind {
     TN_STEP_STREAM,
     TN_STEP_TENSORIZE,
     TN_STEP_PARTITION,
+    TN_STEP_UNSIGN,
     TN_STEP_COUNT,
 } tn_step_kind;
 

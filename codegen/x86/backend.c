@@ -110,6 +110,10 @@ static const char *const variants[] = {
 static const tn_instruction instructions[] = {
     {"vpdpbusd_512", "llvm.x86.avx512.vpdpbusd.512", "cab", "avx512vnni", TN_U8, TN_I8, TN_I32, 1,
      16, 4, false},
+    {"vpdpbusd_512_swapped", "llvm.x86.avx512.vpdpbusd.512", "cba", "avx512vnni", TN_I8, TN_U8,
+     TN_I32, 1, 16, 4, false},
+    {"vpdpbusd_256_swapped", "llvm.x86.avx512.vpdpbusd.256", "cba", "avxvnni", TN_I8, TN_U8, TN_I32,
+     1, 8, 4, false},
     {"vpdpbusd_256", "llvm.x86.avx512.vpdpbusd.256", "cab", "avxvnni", TN_U8, TN_I8, TN_I32, 1, 8,
      4, false},
     {"vpdpwssd_512", "llvm.x86.avx512.vpdpwssd.512", "cab", "avx512vnni", TN_I16, TN_I16, TN_I32, 1,

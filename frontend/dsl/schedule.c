@@ -77,6 +77,8 @@ static void name_results(tn_builder *b, tn_step *step) {
     } else if (step->kind == TN_STEP_PACK || step->kind == TN_STEP_WINDOW) {
         results[0] =
             derive_name(b, step->other, "_", step->kind == TN_STEP_PACK ? "packed" : "window");
+    } else if (step->kind == TN_STEP_UNSIGN) {
+        results[0] = derive_name(b, step->other, "_", "unsigned");
     } else if (step->kind == TN_STEP_CACHE_WRITE || step->kind == TN_STEP_RFACTOR) {
         results[0] =
             derive_name(b, step->stage, "_", step->kind == TN_STEP_RFACTOR ? "partial" : "local");

@@ -43,6 +43,7 @@ typedef struct tn_loops {
 #define tn_pack(stage, ...) TN_DSL_COPY("pack", stage, __VA_ARGS__)
 #define tn_window(stage, ...) TN_DSL_COPY("window", stage, __VA_ARGS__)
 #define tn_cache_write(stage, loop) TN_DSL_STEP("cache_write", stage, loop)
+#define tn_unsign(stage, tensor) tn_dsl_step_with(TN_HERE, "unsign", stage, tensor, TN_AXES(), 0)
 #define tn_rfactor(stage, loop) TN_DSL_STEP("rfactor", stage, loop)
 
 /* `intrinsic` is a tn_kernel *, or the name of a built-in one. */

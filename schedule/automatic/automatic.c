@@ -56,8 +56,38 @@ bool tn_is_constant(tn_scheduler *s, const tn_node *node) {
     return reads.count > 0;
 }
 
+static bool has_instruction(const tn_scheduler *s, tn_type a, tn_type b) {
+    TN_EACH (instruction, s->target->instructions)
+        if (instruction->a == a && instruction->b == b)
+            return true;
+    return false;
+}
+
+static void schedule_stage(tn_scheduler *s, tn_stage *stage);
+
+/* The factor that runs along the output is packed anyway, and takes on its bias there. */
+static void unsign_if_needed(tn_scheduler *s, tn_stage *stage) {
+    if (!tn_signed_factor(stage, 0) || !tn_signed_factor(stage, 1) || !stage->axes.count ||
+        tn_member_of(s, stage) || has_instruction(s, TN_I8, TN_I8) ||
+        !has_instruction(s, TN_I8, TN_U8))
+        return;
+    const tn_var *last = stage->axes.items[stage->axes.count - 1]->var;
+    int side = tn_node_uses(s->c, stage->body->operands[1], last);
+    const tn_stage *source = tn_signed_factor(stage, side)->stage;
+    const tn_node *other = stage->body->operands[1 - side];
+    if (tn_node_uses(s->c, other, last) || !tn_stands_alone(s->c, other) ||
+        source == tn_signed_factor(stage, 1 - side)->stage)
+        return;
+    tn_stage *biased = tn_write_copy(s, TN_STEP_UNSIGN, stage, source, NULL);
+    if (tn_set_has(s->c, &s->constants, source))
+        tn_set_add(s->c, &s->constants, biased);
+    tn_nodes sums = tn_reads_in(s->c, stage->initial);
+    schedule_stage(s, sums.items[sums.count - 1]->stage);
+}
+
 static void schedule_stage(tn_scheduler *s, tn_stage *stage) {
     int written = s->steps.count;
+    unsign_if_needed(s, stage);
     tn_survey survey = tn_survey_stage(s, stage);
     if (!stage->reduction)
         tn_schedule_map(&survey);

@@ -73,18 +73,6 @@ static const tn_node *add_edge(tn_context *c, tn_stage *pack, const tn_index *sl
     return trimmed == slack ? tn_node_test(c, true) : tn_node_holds(c, slack);
 }
 
-/* Whether its reads are safe even if the reader has nothing to compute. */
-static bool is_always_safe(tn_context *c, const tn_stage *pack) {
-    TN_EACH (read, pack->reads) {
-        if (read->stage->kind == TN_STAGE_WINDOW)
-            continue;
-        const tn_node *within = tn_within(c, tn_read_indices(c, read), read->stage->shape);
-        if (!tn_node_is_true(within) && within != read->operands[0])
-            return false;
-    }
-    return true;
-}
-
 /* A pack of no loop goes as far out as the part that its reader computes stays the same. */
 static void settle(tn_context *c, tn_stage *pack) {
     const tn_stage *reader = pack->reader;
@@ -119,7 +107,9 @@ void tn_bind_pack(tn_plan *plan, tn_stage *pack) {
     tn_context *c = plan->c;
     settle(c, pack);
     tn_loop_cuts cuts = make_axes(c, pack);
-    bool is_safe = is_always_safe(c, pack);
+    bool is_safe = true;
+    TN_EACH (read, pack->reads)
+        is_safe &= tn_read_is_safe(c, read);
     tn_bindings values = {0};
     const tn_node *is_inside = tn_node_test(c, true);
     TN_EACH (axis, pack->reader->all_loops) {

@@ -155,7 +155,7 @@ static bool require_range(tn_importer *im, const tn_index *index, int64_t least,
         return false;
     tn_plan_require(im->plan,
                     im->stage ? tn_node_or(c, tn_stage_is_empty(c, im->stage), test) : test,
-                    im->stage ? TN_ERROR_BOUNDS : TN_ERROR_SIZE);
+                    TN_ERROR_SIZE);
     return true;
 }
 

@@ -24,6 +24,8 @@ static void find_readers(tn_plan *plan) {
         if (tn_stage_runs(stage)) {
             add_reads(plan->c, stage, stage->body);
             add_reads(plan->c, stage, stage->finish);
+            if (stage->initial && stage->initial->op != TN_OP_READ)
+                add_reads(plan->c, stage, stage->initial);
         }
     }
 }

@@ -212,6 +212,8 @@ const tn_node *tn_read_new(tn_context *c, tn_stage *source, tn_indices indices,
                            const tn_node *guard);
 tn_indices tn_read_indices(tn_context *c, const tn_node *read);
 const tn_node *tn_within(tn_context *c, tn_indices indices, tn_indices extents);
+/* Whether the read is in bounds for any sizes, even those that leave its stage nothing to do. */
+bool tn_read_is_safe(tn_context *c, const tn_node *read);
 /* The distinct reads in an expression, those in indices first. */
 tn_nodes tn_reads_in(tn_context *c, const tn_node *node);
 const tn_node *tn_guard_reads(tn_context *c, const tn_node *node, const tn_node *guard);

@@ -27,6 +27,13 @@ const tn_node *tn_within(tn_context *c, tn_indices indices, tn_indices extents) 
     return test;
 }
 
+bool tn_read_is_safe(tn_context *c, const tn_node *read) {
+    if (read->stage->kind == TN_STAGE_WINDOW)
+        return true;
+    const tn_node *within = tn_within(c, tn_read_indices(c, read), read->stage->shape);
+    return tn_node_is_true(within) || within == read->operands[0];
+}
+
 tn_nodes tn_reads_in(tn_context *c, const tn_node *node) {
     tn_nodes all = {0}, reads = {0};
     if (node)

@@ -135,9 +135,9 @@ static void (*const appliers[TN_STEP_COUNT])(const tn_action *) = {
     [TN_STEP_COMPUTE_AT] = apply_site,        [TN_STEP_STORE_AT] = apply_site,
     [TN_STEP_EPILOGUE] = apply_epilogue,      [TN_STEP_PACK] = tn_apply_pack,
     [TN_STEP_WINDOW] = tn_apply_window,       [TN_STEP_CACHE_WRITE] = apply_cache_write,
-    [TN_STEP_RFACTOR] = tn_apply_rfactor,     [TN_STEP_PREFETCH] = apply_prefetch,
-    [TN_STEP_STREAM] = apply_stream,          [TN_STEP_TENSORIZE] = tn_apply_tensorize,
-    [TN_STEP_PARTITION] = tn_apply_partition,
+    [TN_STEP_RFACTOR] = tn_apply_rfactor,     [TN_STEP_UNSIGN] = tn_apply_unsign,
+    [TN_STEP_PREFETCH] = apply_prefetch,      [TN_STEP_STREAM] = apply_stream,
+    [TN_STEP_TENSORIZE] = tn_apply_tensorize, [TN_STEP_PARTITION] = tn_apply_partition,
 };
 
 static void mention(const tn_action *a, tn_stage *stage, bool uses_loops) {

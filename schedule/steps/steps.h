@@ -35,10 +35,16 @@ void tn_apply_reorder(const tn_action *a);
 void tn_apply_fuse(const tn_action *a);
 void tn_apply_mark(const tn_action *a);
 void tn_apply_rfactor(const tn_action *a);
+void tn_apply_unsign(const tn_action *a);
 void tn_apply_pack(const tn_action *a);
 void tn_apply_window(const tn_action *a);
 void tn_apply_tensorize(const tn_action *a);
 void tn_apply_partition(const tn_action *a);
+
+/* What unsign needs: the read of an i8 that is one factor of a sum in i32, or null; and another
+ * factor that can be computed apart from its stage. */
+const tn_node *tn_signed_factor(const tn_stage *stage, int side);
+bool tn_stands_alone(tn_context *c, const tn_node *node);
 
 /* Refuses a step on a loop that was fused from reducing and other loops. */
 void tn_action_check_unmixed(const tn_action *a);
