@@ -49,6 +49,7 @@ expect 1 "cannot read 'absent.tn': No such file" check absent.tn
 expect 1 "cannot read '.': Is a directory" check .
 expect 1 "cannot define 'ldy': no size has that name; did you mean 'ldx'?" check k.tn -D ldy=1
 expect 0 "schedule blur" show k.tn --schedule -D ldy=1 --ignore-unknown-sizes
+expect 1 "cannot load a library: ./k.tn" check k.tn --link k.tn
 expect 1 "no kernel named 'blurr'; did you mean 'blur'?" check k.tn --kernel blurr
 expect 1 "k.tn has 5 kernels; choose one" run k.tn
 echo 'kernel f(X: f32[2]) -> (Y: f32[2]) { Y[i] = Z[i] }' >bad.tn

@@ -118,8 +118,7 @@ static const DLTensor *read_tensor(run *r, int p) {
                 slot->argument.name, tn_type_name(wanted),
                 wanted == TN_BF16 ? ", which is stored as u16" : "", tn_type_name(file->type));
     return TN_MAKE(r->c, DLTensor, .data = file->data, .device = {kDLCPU, 0}, .ndim = file->rank,
-                   .dtype = {slot->dlpack_code, (uint8_t)(8 * slot->element_bytes), 1},
-                   .shape = file->shape);
+                   .dtype = slot->dtype, .shape = file->shape);
 }
 
 static void read_files_and_find_sizes(run *r) {

@@ -21,15 +21,6 @@ bool tn_binding_refuse(const tn_binding *binding, int position, const char *form
     return false;
 }
 
-int64_t tn_dlpack_stride(const DLTensor *tensor, int d) {
-    if (tensor->strides)
-        return tensor->strides[d];
-    uint64_t stride = 1;
-    while (++d < tensor->ndim)
-        stride *= (uint64_t)tensor->shape[d];
-    return (int64_t)stride;
-}
-
 static bool is_empty(const DLTensor *tensor) {
     for (int d = 0; d < tensor->ndim; d++)
         if (!tensor->shape[d])
@@ -61,13 +52,21 @@ static bool is_on_cpu(DLDeviceType device) {
            device == kDLCUDAManaged;
 }
 
-static inline bool check_form(const tn_binding *b, int position, const tn_slot *slot,
-                              const DLTensor *tensor) {
+static inline bool has_type(const tn_slot *slot, const DLTensor *tensor) {
+    return !memcmp(&tensor->dtype, &slot->dtype, sizeof slot->dtype);
+}
+
+static inline bool is_aligned(const tn_slot *slot, const DLTensor *tensor) {
+    return !(((uintptr_t)tensor->data + tensor->byte_offset) &
+             (uintptr_t)(slot->element_bytes - 1));
+}
+
+static bool check_form(const tn_binding *b, int position, const tn_slot *slot,
+                       const DLTensor *tensor) {
     if (!is_on_cpu(tensor->device.device_type))
         return tn_binding_refuse(b, position, "must be on the CPU, but is on device type %d",
                                  (int)tensor->device.device_type);
-    if (tensor->dtype.code != slot->dlpack_code || tensor->dtype.lanes != 1 ||
-        tensor->dtype.bits != 8 * slot->element_bytes)
+    if (!has_type(slot, tensor))
         return refuse_type(b, position);
     if (tensor->ndim != slot->argument.rank)
         return tn_binding_refuse(b, position, "must have rank %d, as %s, but has rank %d",
@@ -76,7 +75,7 @@ static inline bool check_form(const tn_binding *b, int position, const tn_slot *
         return tn_binding_refuse(b, position, "has no shape");
     if (!tensor->data && !is_empty(tensor))
         return tn_binding_refuse(b, position, "has no data");
-    if ((uintptr_t)tn_dlpack_address(tensor) & (uintptr_t)(slot->element_bytes - 1))
+    if (!is_aligned(slot, tensor))
         return tn_binding_refuse(b, position, "is not aligned to its elements' %d bytes",
                                  slot->element_bytes);
     return true;
@@ -112,7 +111,7 @@ __attribute__((cold)) static bool refuse_measure(const tn_binding *b, int positi
 }
 
 /* Takes `found` as the measure's value if it has none yet; false if it has another. */
-static inline bool agrees(const tn_binding *b, const tn_measure *measure, int64_t found) {
+static bool agrees(const tn_binding *b, const tn_measure *measure, int64_t found) {
     int cell = measure->cell;
     if (cell < 0)
         return measure->constant == found;
@@ -123,8 +122,8 @@ static inline bool agrees(const tn_binding *b, const tn_measure *measure, int64_
     return true;
 }
 
-static inline bool check_shape(const tn_binding *b, int position, const tn_slot *slot,
-                               const DLTensor *tensor) {
+static bool check_shape(const tn_binding *b, int position, const tn_slot *slot,
+                        const DLTensor *tensor) {
     for (int d = 0; d < tensor->ndim; d++) {
         if (tensor->shape[d] < 0)
             return tn_binding_refuse(b, position, "has a negative extent in dimension %d", d);
@@ -185,9 +184,7 @@ bool tn_bind(const tn_binding *b) {
         if (tensor && (!check_form(b, p, slot, tensor) || !check_shape(b, p, slot, tensor)))
             return false;
     }
-    if (s->has_compound_measures && knows_all_sizes(b))
-        tn_formulas_evaluate(&s->formulas, b->values);
-    else if (s->has_compound_measures)
+    if (s->has_compound_measures)
         tn_formulas_solve(&s->formulas, b->values, b->is_known);
     if (s->has_strides && !b->ignores_strides && !knows_all_sizes(b)) {
         settle_idle_strides(b);
@@ -198,4 +195,47 @@ bool tn_bind(const tn_binding *b) {
         if (b->tensors[p] && !check_shape(b, p, &s->slots.items[p], b->tensors[p]))
             return false;
     return true;
+}
+
+/* Zero if every extent and stride is exactly as declared, whether it matters or not. */
+static inline int64_t misfit(const tn_slot *slot, const DLTensor *tensor, const int64_t *values) {
+    int64_t differences = 0;
+    uint64_t dense = 1;
+    for (int d = tensor->ndim - 1; d >= 0; d--) {
+        int64_t extent = tensor->shape[d];
+        int64_t stride = tensor->strides ? tensor->strides[d] : (int64_t)dense;
+        int64_t wanted =
+            slot->strides ? tn_measure_value(slot->strides[d], values) : (int64_t)dense;
+        differences |= (extent ^ tn_measure_value(slot->extents[d], values)) | (extent < 0) |
+                       (stride ^ wanted);
+        dense *= (uint64_t)extent;
+    }
+    return differences;
+}
+
+bool tn_bind_quickly(const tn_signature *s, const DLTensor *const *tensors, int64_t *values) {
+    const tn_slot *slots = s->slots.items;
+    int count = s->parameter_count, size_count = s->formulas.size_count;
+    if (!s->sources)
+        return false;
+    for (int p = 0; p < count; p++) {
+        const DLTensor *tensor = tensors[p];
+        if (!tensor || tensor->device.device_type != kDLCPU || !has_type(&slots[p], tensor) ||
+            tensor->ndim != slots[p].argument.rank || (!tensor->shape && tensor->ndim) ||
+            !tensor->data || !is_aligned(&slots[p], tensor))
+            return false;
+    }
+    for (int i = 0; i < size_count; i++) {
+        tn_source_of_size source = s->sources[i];
+        const DLTensor *tensor = tensors[source.parameter];
+        int64_t measure = source.is_stride ? tn_dlpack_stride(tensor, source.dimension)
+                                           : tensor->shape[source.dimension];
+        values[i] = (int64_t)((uint64_t)measure - (uint64_t)source.offset);
+    }
+    if (s->has_compound_measures)
+        tn_formulas_evaluate(&s->formulas, values);
+    int64_t differences = 0;
+    for (int p = 0; p < count; p++)
+        differences |= misfit(&slots[p], tensors[p], values);
+    return !differences;
 }

@@ -19,6 +19,10 @@ typedef struct tn_binding {
  * error written, if a tensor does not fit. */
 bool tn_bind(const tn_binding *binding);
 
+/* The usual case of that, with one tensor for each parameter, in a fraction of the time. False only
+ * means that tn_bind has to decide. */
+bool tn_bind_quickly(const tn_signature *s, const DLTensor *const *tensors, int64_t *values);
+
 /* Writes the error, for the argument at `position` unless that is -1, and gives false. */
 bool tn_binding_refuse(const tn_binding *binding, int position, const char *format, ...)
     TN_PRINTF(3) __attribute__((cold));
@@ -28,6 +32,13 @@ static inline char *tn_dlpack_address(const DLTensor *tensor) {
 }
 
 /* The stride of dimension `d`, also where the tensor leaves its strides out. */
-int64_t tn_dlpack_stride(const DLTensor *tensor, int d);
+static inline int64_t tn_dlpack_stride(const DLTensor *tensor, int d) {
+    if (tensor->strides)
+        return tensor->strides[d];
+    uint64_t stride = 1;
+    while (++d < tensor->ndim)
+        stride *= (uint64_t)tensor->shape[d];
+    return (int64_t)stride;
+}
 
 #endif

@@ -11,44 +11,49 @@ enum { MOST_ON_STACK = 2048 };
 
 typedef struct span {
     uintptr_t start, end; /* equal if there is no element */
-    bool is_solid;        /* every byte between them is an element's */
+    uintptr_t bytes;      /* of its elements */
 } span;
 
-static span span_of(const DLTensor *tensor) {
+static inline span span_of(const DLTensor *tensor) {
     uintptr_t width = tensor->dtype.bits / 8U, at = (uintptr_t)tn_dlpack_address(tensor);
-    span s = {at, at + width, true};
-    uintptr_t bytes = width;
-    for (int d = 0; d < tensor->ndim; d++) {
-        if (!tensor->shape[d])
-            return (span){0};
-        int64_t stride = tn_dlpack_stride(tensor, d);
-        *(stride < 0 ? &s.start : &s.end) +=
-            (uintptr_t)(tensor->shape[d] - 1) * (uintptr_t)stride * width;
-        bytes *= stride ? (uintptr_t)tensor->shape[d] : 1;
+    uintptr_t below = 0, above = 1, count = 1;
+    for (int d = tensor->ndim - 1; d >= 0; d--) {
+        uintptr_t extent = (uintptr_t)tensor->shape[d];
+        int64_t stride = tensor->strides ? tensor->strides[d] : (int64_t)count;
+        if (stride < 0)
+            below += (extent - 1) * (uintptr_t)stride;
+        else
+            above += (extent - 1) * (uintptr_t)stride;
+        count *= stride || !extent ? extent : 1;
     }
-    s.is_solid = s.end - s.start == bytes;
-    return s;
+    return count ? (span){at + below * width, at + above * width, count * width} : (span){0};
 }
 
-/* Tensors with gaps may interleave, so only a shared first or outermost element counts for them. */
-static bool surely_overlap(const DLTensor *a, const DLTensor *b) {
-    span x = span_of(a), y = span_of(b);
-    if (x.start == x.end || y.start == y.end || x.end <= y.start || y.end <= x.start)
-        return false;
-    return (x.is_solid && (y.is_solid || y.start >= x.start || y.end <= x.end)) ||
-           (y.is_solid && (x.start >= y.start || x.end <= y.end)) || x.start == y.start ||
-           x.end == y.end || tn_dlpack_address(a) == tn_dlpack_address(b);
+/* Whether `x` has no gaps, and holds the first or last element of `y`, which it meets. */
+static bool covers_an_end(span x, span y) {
+    return x.end - x.start == x.bytes && (y.start >= x.start || y.end <= x.end);
+}
+
+/* Tensors with gaps may interleave, so that their spans meet is not enough. */
+static inline bool surely_overlap(const DLTensor *a, span x, const DLTensor *b) {
+    span y = span_of(b);
+    return x.start < y.end && y.start < x.end &&
+           (covers_an_end(x, y) || covers_an_end(y, x) || x.start == y.start || x.end == y.end ||
+            tn_dlpack_address(a) == tn_dlpack_address(b));
 }
 
 static bool check_apart(const tn_binding *b) {
     const tn_signature *s = b->signature;
     for (int p = s->parameter_count - 1;
-         p >= 0 && s->slots.items[p].argument.kind == TN_ARGUMENT_OUTPUT; p--)
+         p >= 0 && s->slots.items[p].argument.kind == TN_ARGUMENT_OUTPUT; p--) {
+        span output = span_of(b->tensors[p]);
         for (int q = 0; q < p; q++) {
             const tn_argument *other = &s->slots.items[q].argument;
-            if (other->kind != TN_ARGUMENT_SCALAR && surely_overlap(b->tensors[p], b->tensors[q]))
+            if (other->kind != TN_ARGUMENT_SCALAR &&
+                surely_overlap(b->tensors[p], output, b->tensors[q]))
                 return tn_binding_refuse(b, p, "overlaps '%s'", other->name);
         }
+    }
     return true;
 }
 
@@ -88,26 +93,39 @@ __attribute__((cold)) static void explain(const tn_binding *b, int result) {
     tn_binding_refuse(b, -1, "%s", tn_result_text(result));
 }
 
-/* `tensors` has one for each slot. */
-static int call(const tn_module *module, const DLTensor *const *tensors, tn_call_error *error) {
-    const tn_signature *s = &module->signature;
-    size_t cells = (size_t)s->formulas.cells.count + 1;
-    int64_t values[cells];
-    bool is_known[cells];
-    void *arguments[s->slots.count + 1];
-    memset(is_known, 0, cells);
-    tn_binding b = {s, tensors, values, is_known, .error = error};
+__attribute__((noinline)) static bool bind_carefully(tn_binding b, int count) {
+    const tn_signature *s = b.signature;
+    const DLTensor *all[s->slots.count + 1];
+    for (int p = 0; p < s->slots.count; p++)
+        all[p] = p < count ? b.tensors[p] : NULL;
+    bool is_known[s->formulas.cells.count + 1];
+    memset(is_known, 0, sizeof is_known);
+    b.tensors = all;
+    b.is_known = is_known;
     if (!tn_bind(&b))
-        return TN_ERROR_ARGUMENT;
+        return false;
     for (int p = 0; p < s->slots.count; p++) {
         int size = p - s->parameter_count;
-        if (size < 0 ? !tensors[p] : !is_known[size]) {
-            tn_binding_refuse(&b, p, "is missing%s",
-                              size < 0 ? "" : ", and the shapes do not determine it");
-            return TN_ERROR_ARGUMENT;
-        }
-        arguments[p] = size < 0 ? (void *)tn_dlpack_address(tensors[p]) : &values[size];
+        if (size < 0 ? !all[p] : !is_known[size])
+            return tn_binding_refuse(&b, p, "is missing%s",
+                                     size < 0 ? "" : ", and the shapes do not determine it");
     }
+    return true;
+}
+
+static int call(const tn_module *module, const DLTensor *const *tensors, int count,
+                tn_call_error *error) {
+    const tn_signature *s = &module->signature;
+    int64_t values[s->formulas.cells.count + 1];
+    tn_binding b = {s, tensors, values, .error = error};
+    if (!(count == s->parameter_count && tn_bind_quickly(s, tensors, values)) &&
+        !bind_carefully(b, count))
+        return TN_ERROR_ARGUMENT;
+    void *arguments[s->slots.count + 1];
+    for (int p = 0; p < s->parameter_count; p++)
+        arguments[p] = tn_dlpack_address(tensors[p]);
+    for (int i = 0; i < s->formulas.size_count; i++)
+        arguments[s->parameter_count + i] = &values[i];
     if (s->has_strides && !check_apart(&b))
         return TN_ERROR_OVERLAP;
     int result = module->packed[TN_ENTRY_MAIN](arguments);
@@ -116,8 +134,8 @@ static int call(const tn_module *module, const DLTensor *const *tensors, tn_call
     return result;
 }
 
-static bool can_call(const tn_module *module, const void *tensors, int count,
-                     tn_call_error *error) {
+static inline bool can_call(const tn_module *module, const void *tensors, int count,
+                            tn_call_error *error) {
     const char *cause = NULL;
     if (!module)
         cause = "the module is null";
@@ -144,10 +162,7 @@ int tn_call(const tn_module *module, const DLTensor *const *tensors, int count,
                           s->formulas.size_count, count);
         return TN_ERROR_ARGUMENT;
     }
-    const DLTensor *all[s->slots.count + 1];
-    for (int p = 0; p < s->slots.count; p++)
-        all[p] = p < count ? tensors[p] : NULL;
-    return call(module, all, error);
+    return call(module, tensors, count, error);
 }
 
 /* Names are short, so this beats a call of strcmp. */
@@ -158,22 +173,18 @@ static inline bool is_named(const tn_slot *slot, const char *name) {
     return *own == *name;
 }
 
-static bool place(const tn_binding *b, const DLTensor **all, tn_named_tensor given, int index) {
+__attribute__((cold)) static void refuse_name(const tn_binding *b, tn_named_tensor given,
+                                              int index) {
     const tn_signature *s = b->signature;
+    int p = 0;
+    while (given.name && p < s->slots.count && !is_named(&s->slots.items[p], given.name))
+        p++;
     if (!given.name || !given.tensor)
-        return tn_binding_refuse(b, -1, "entry %d lacks a name or a tensor", index);
-    int taken = -1;
-    for (int p = 0; p < s->slots.count; p++) {
-        if (!is_named(&s->slots.items[p], given.name))
-            continue;
-        if (!all[p]) {
-            all[p] = given.tensor;
-            return true;
-        }
-        taken = p;
-    }
-    return taken < 0 ? tn_binding_refuse(b, -1, "has no argument named '%.100s'", given.name)
-                     : tn_binding_refuse(b, taken, "is given twice");
+        tn_binding_refuse(b, -1, "entry %d lacks a name or a tensor", index);
+    else if (p < s->slots.count)
+        tn_binding_refuse(b, p, "is given twice");
+    else
+        tn_binding_refuse(b, -1, "has no argument named '%.100s'", given.name);
 }
 
 int tn_call_named(const tn_module *module, const tn_named_tensor *tensors, int count,
@@ -183,9 +194,18 @@ int tn_call_named(const tn_module *module, const tn_named_tensor *tensors, int c
     const tn_signature *s = &module->signature;
     const DLTensor *all[s->slots.count + 1];
     memset(all, 0, sizeof all);
-    tn_binding b = {s, .error = error};
-    for (int i = 0; i < count; i++)
-        if (!place(&b, all, tensors[i], i))
+    int used = s->parameter_count;
+    for (int i = 0, first_free = 0; i < count; i++) {
+        int p = tensors[i].name && tensors[i].tensor ? first_free : s->slots.count;
+        while (p < s->slots.count && (all[p] || !is_named(&s->slots.items[p], tensors[i].name)))
+            p++;
+        if (p == s->slots.count) {
+            refuse_name(&(tn_binding){s, .error = error}, tensors[i], i);
             return TN_ERROR_ARGUMENT;
-    return call(module, all, error);
+        }
+        all[p] = tensors[i].tensor;
+        first_free += p == first_free;
+        used = p < used ? used : p + 1;
+    }
+    return call(module, all, used, error);
 }

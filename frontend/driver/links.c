@@ -69,6 +69,7 @@ tn_links tn_links_gather(tn_compilation *compilation, tn_schedules schedules) {
             }
         }
 
+    TN_PUSH(c, wanted, ""); /* so that a library that cannot be loaded is an error in any case */
     for (int i = 0; i < options->library_count; i++)
         TN_EACH (symbol, wanted)
             if (!linked_address(links, symbol))

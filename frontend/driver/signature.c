@@ -3,7 +3,6 @@
 #include "frontend/driver/compilation.h"
 #include "ir/definition/definition.h"
 
-#include <dlpack/dlpack.h>
 #include <inttypes.h>
 
 static tn_measure measure_of(tn_formula_builder *b, int cell, const char *text) {
@@ -56,12 +55,13 @@ static const char *describe_tensor(tn_context *c, const tn_slot *slot) {
 }
 
 static tn_slot slot_of_value(tn_context *c, const char *name, tn_argument_kind kind, tn_type type) {
+    uint8_t code = type == TN_BF16           ? kDLBfloat
+                   : tn_type_is_float(type)  ? kDLFloat
+                   : tn_type_is_signed(type) ? kDLInt
+                                             : kDLUInt;
     return (tn_slot){{tn_format(c, "%s", name), kind, type, .description = tn_type_name(type)},
                      .element_bytes = tn_type_size(type),
-                     .dlpack_code = type == TN_BF16           ? kDLBfloat
-                                    : tn_type_is_float(type)  ? kDLFloat
-                                    : tn_type_is_signed(type) ? kDLInt
-                                                              : kDLUInt};
+                     .dtype = {code, (uint8_t)(8 * tn_type_size(type)), 1}};
 }
 
 static tn_slot slot_of_array(tn_formula_builder *b, const tn_array *array) {
@@ -117,6 +117,41 @@ static void add_sizes(tn_formula_builder *b, tn_signature *s) {
     }
 }
 
+/* The size that `cell` is a constant away from, or -1. */
+static int size_behind(const tn_formulas *formulas, int cell, int64_t *offset) {
+    if (cell < formulas->size_count)
+        return cell;
+    const tn_cell *sum = &formulas->cells.items[cell];
+    const tn_cell *right = &formulas->cells.items[sum->operands[1]];
+    if ((sum->op != TN_OP_ADD && sum->op != TN_OP_SUB) || right->op != TN_OP_CONSTANT ||
+        (sum->op == TN_OP_ADD ? __builtin_add_overflow(*offset, right->constant, offset)
+                              : __builtin_sub_overflow(*offset, right->constant, offset)))
+        return -1;
+    return size_behind(formulas, sum->operands[0], offset);
+}
+
+static const tn_source_of_size *find_sources(tn_context *c, const tn_signature *s) {
+    int missing = s->formulas.size_count;
+    tn_source_of_size *sources = TN_NEW(c, tn_source_of_size, missing);
+    bool *is_found = TN_NEW(c, bool, missing);
+    for (int is_stride = 0; is_stride <= 1; is_stride++)
+        TN_EACH (slot, s->slots) {
+            const tn_measure *measures = is_stride ? slot.strides : slot.extents;
+            for (int d = 0; measures && d < slot.argument.rank; d++) {
+                tn_source_of_size source = {slot_at, d, is_stride, 0};
+                int size = size_behind(&s->formulas, measures[d].cell, &source.offset);
+                /* An idle stride says nothing of a size that an extent depends on. */
+                if (size < 0 || is_found[size] ||
+                    (is_stride && s->slots.items[s->parameter_count + size].is_in_extent))
+                    continue;
+                sources[size] = source;
+                is_found[size] = true;
+                missing--;
+            }
+        }
+    return missing ? NULL : sources;
+}
+
 tn_signature tn_signature_make(tn_context *c, const tn_request *request) {
     const tn_kernel *kernel = request->kernel;
     tn_formula_builder b = tn_formulas_begin(c, request);
@@ -130,6 +165,7 @@ tn_signature tn_signature_make(tn_context *c, const tn_request *request) {
     }
     s.formulas = b.formulas;
     add_sizes(&b, &s);
+    s.sources = find_sources(c, &s);
     TN_EACH (slot, s.slots) {
         s.prepared_count += slot.argument.is_prepared;
         s.has_strides |= slot.strides != NULL;

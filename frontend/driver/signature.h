@@ -4,6 +4,8 @@
 
 #include "frontend/driver/formula.h"
 
+#include <dlpack/dlpack.h>
+
 /* An extent or a stride. */
 typedef struct tn_measure {
     int cell; /* -1 for a constant */
@@ -11,12 +13,19 @@ typedef struct tn_measure {
     const char *text;
 } tn_measure;
 
+/* Where a size can be read off: it is an extent or a stride of a parameter, less an offset. */
+typedef struct tn_source_of_size {
+    int parameter, dimension;
+    bool is_stride;
+    int64_t offset;
+} tn_source_of_size;
+
 typedef struct tn_slot {
     tn_argument argument;
     tn_measure *extents, *strides; /* one per stored dimension; no strides if it is dense */
     int64_t alignment;             /* that align() promises, or 0 */
     int element_bytes;
-    uint8_t dlpack_code;
+    DLDataType dtype;
     bool is_in_extent; /* of a size: whether some extent depends on it */
 } tn_slot;
 
@@ -27,6 +36,7 @@ typedef struct tn_signature {
     int parameter_count, prepared_count;
     tn_formulas formulas;
     bool has_compound_measures, has_strides;
+    const tn_source_of_size *sources; /* one per size; null unless each has one */
 } tn_signature;
 
 tn_signature tn_signature_make(tn_context *c, const tn_request *request);
