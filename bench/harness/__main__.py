@@ -65,7 +65,7 @@ class Session:
             options.threads, options.target, options.quick, seconds, options.loop
         )
         self.schedule = options.schedule.read_text() if options.schedule else ""
-        self.has_failed = False
+        self.has_failed = self.has_written = False
 
     def rows(self, names: list[str], peers: tuple[str, ...]) -> Iterator[Row]:
         peers = tuple(peer for peer in self.options.peers or peers if peer != "none")
@@ -90,8 +90,10 @@ class Session:
         self.has_failed |= any(row.error for row in rows)
         if len(rows) > 1 or (rows and is_whole):
             report.print_summary(rows, goal)
-        if rows and is_whole and not (self.schedule or self.options.peers or self.options.loop):
+        is_usual = not (self.schedule or self.options.peers or self.options.loop)
+        if rows and is_whole and is_usual and not self.options.quick:
             report.update_table(self.options.table, title, threads, target, rows)
+            self.has_written = True
 
     def run_suite(self, title: str, word: str) -> bool:
         """Whether the suite has such a case."""
@@ -130,11 +132,11 @@ def main() -> int:
     try:
         for what in wanted:
             session.run(what)
+        if options.plot or ("all" in wanted and session.has_written):
+            print(f"\nwrote {options.table} and {report.plot(options.table, options.target)}")
     except CaseError as error:
         print(f"bench: {error}", file=sys.stderr)
         return 1
-    if (options.plot or "all" in wanted) and options.table.exists():
-        print(f"\nwrote {options.table} and {report.plot(options.table, options.target)}")
     return int(session.has_failed)
 
 

@@ -5,6 +5,8 @@ import statistics
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .case import CaseError
+
 COLUMNS = "suite case threads target unit tenon best_peer best ratio share compile_ms scratch peers"
 
 
@@ -105,6 +107,8 @@ def plot(table: Path, target: str) -> Path:
     from matplotlib.figure import Figure
 
     records = [x for x in read_table(table) if x["ratio"] and x["target"] == target]
+    if not records:
+        raise CaseError(f"{table} has no figures for {target}")
     suites = list(dict.fromkeys(x["suite"] for x in records))
     counts = sorted({int(x["threads"]) for x in records})
     figure = Figure(figsize=(8, 1.2 + 0.45 * len(suites)), layout="constrained")
@@ -117,11 +121,11 @@ def plot(table: Path, target: str) -> Path:
         axes.scatter([float(x["ratio"]) for x in chosen], heights, s=16, alpha=0.6, label=label)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_xscale("log", base=2)
-    axes.xaxis.set_major_formatter("{x:g}x")
+    axes.xaxis.set_major_formatter("{x:.3g}x")
     axes.set_xlabel("Tenon's speed over the best peer's, one dot for each case")
     axes.set_yticks(range(len(suites)), suites)
-    axes.invert_yaxis()
+    axes.set_ylim(len(suites) - 0.5, -0.5)
     axes.grid(alpha=0.2)
-    axes.legend()
+    figure.legend(loc="outside upper right", ncols=len(counts), frameon=False)
     figure.savefig(table.with_suffix(".png"), dpi=110)
     return table.with_suffix(".png")
