@@ -42,7 +42,7 @@ typedef struct tn_known {
     const void *key[3];
     tn_placed placed;
     const tn_scope *scope;
-    int time;
+    int time; /* INT_MAX if no store in its scope can change it */
 } tn_known;
 
 void tn_frame_open(tn_emitter *e);
@@ -53,6 +53,8 @@ bool tn_frame_holds(tn_emitter *e, const tn_known *known, uint64_t buffers);
 void tn_frame_record(tn_emitter *e, tn_known *known, tn_placed placed, const tn_scope *scope);
 /* Gives a variable its value, or a buffer its address, until the current scope closes. */
 void tn_frame_bind(tn_emitter *e, const void *thing, LLVMValueRef value);
+/* Likewise for a node, whatever is stored meanwhile. */
+void tn_frame_pin(tn_emitter *e, const tn_node *node, LLVMValueRef value);
 tn_placed tn_frame_lookup(tn_emitter *e, const void *thing, const char *name);
 /* Notes a write to the buffer; with null, to any. */
 void tn_frame_clobber(tn_emitter *e, const tn_buffer *buffer);
@@ -135,6 +137,9 @@ LLVMValueRef tn_emit_instruction(tn_emitter *e, const tn_node *node, LLVMValueRe
 /* lane_operands.c: the same block, loading whole registers where it repeated adjacent elements. */
 const tn_statement *tn_share_lane_loads(tn_context *c, const tn_statement *block,
                                         int register_bytes);
+
+/* hoist.c: to be called in the loop's preheader. */
+void tn_hoist_invariants(tn_emitter *e, const tn_statement *loop);
 
 /* statement.c */
 void tn_emit_statement(tn_emitter *e, const tn_statement *statement);

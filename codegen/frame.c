@@ -1,6 +1,8 @@
 /* Remembers values for as long as they dominate and the memory that they read is unchanged. */
 #include "codegen/emitter.h"
 
+#include <limits.h>
+
 void tn_frame_open(tn_emitter *e) {
     e->frame->scope = TN_MAKE(e->c, tn_scope, .outer = e->frame->scope);
 }
@@ -34,6 +36,11 @@ void tn_frame_record(tn_emitter *e, tn_known *known, tn_placed placed, const tn_
 void tn_frame_bind(tn_emitter *e, const void *thing, LLVMValueRef value) {
     tn_frame_record(e, tn_frame_entry(e, thing, NULL, NULL),
                     (tn_placed){value, e->frame->loops.count}, e->frame->scope);
+}
+
+void tn_frame_pin(tn_emitter *e, const tn_node *node, LLVMValueRef value) {
+    tn_frame_bind(e, node, value);
+    tn_frame_entry(e, node, NULL, NULL)->time = INT_MAX;
 }
 
 tn_placed tn_frame_lookup(tn_emitter *e, const void *thing, const char *name) {

@@ -11,9 +11,10 @@ void tn_emit_iterations(tn_emitter *e, const tn_statement *loop, LLVMValueRef be
                         LLVMValueRef end) {
     tn_frame *frame = e->frame;
     const tn_var *var = loop->loop.var;
+    tn_frame_open(e);
+    tn_hoist_invariants(e, loop);
     LLVMBasicBlockRef before = LLVMGetInsertBlock(e->b);
     LLVMBasicBlockRef body = tn_llvm_block(e, tn_format(e->c, "for.%s", var->name));
-    tn_frame_open(e);
     TN_PUSH(e->c, frame->loops, (tn_preheader){LLVMBuildBr(e->b, body), frame->scope});
     tn_frame_open(e);
     tn_frame_clobber(e, NULL);
