@@ -135,8 +135,8 @@ void tn_emit_fence(tn_emitter *e);
 LLVMValueRef tn_emit_instruction(tn_emitter *e, const tn_node *node, LLVMValueRef *operands);
 
 /* lane_operands.c: the same block, loading whole registers where it repeated adjacent elements. */
-const tn_statement *tn_share_lane_loads(tn_context *c, const tn_statement *block,
-                                        int register_bytes);
+const tn_statement *tn_share_lane_loads(tn_context *c, const tn_target *target,
+                                        const tn_statement *block);
 
 /* hoist.c: to be called in the loop's preheader. */
 void tn_hoist_invariants(tn_emitter *e, const tn_statement *loop);

@@ -1,96 +1,160 @@
-/* A tile repeats one element of an operand for each of its rows. Where a multiply can pick a lane,
- * the elements of adjacent rows are better loaded together, and picked from that register. */
+/* Each update in a tile multiplies a vector by one element of its row, repeated. Where a multiply
+ * can pick a lane, adjacent elements are better loaded together and picked from that register. */
 #include "codegen/emitter.h"
 #include "ir/rewrite.h"
 
-/* A load that is repeated. */
-typedef struct part {
-    const tn_node *load;
-    const tn_buffer *accumulator; /* the first that it goes into */
-    const tn_node *replacement;
-} part;
+#include <stdlib.h>
 
-typedef struct search {
+/* Besides the accumulators and the rows: one in use, and the next on its way. */
+enum { VECTORS_HELD = 2 };
+
+/* About a repeated load, the vector that it multiplies, or an accumulator. */
+typedef struct note {
+    const void *thing;
+    const tn_buffer *row;       /* of a load: the first accumulator that it goes into */
+    const tn_node *replacement; /* of a load */
+    int turn;                   /* of a vector; of an accumulator, that of its latest vector */
+    bool leads_a_row;           /* of an accumulator */
+} note;
+
+typedef struct update {
+    const tn_statement *statement;
+    int turn, position;
+} update;
+
+typedef struct tile {
     tn_context *c;
-    int register_bytes;
-    tn_pool by_load;
-    TN_LIST(part *) parts;
-} search;
+    const tn_target *target;
+    tn_pool notes;
+    tn_nodes repeated;
+    TN_LIST(update) updates;
+    int vectors, accumulators, rows;
+    bool keeps_order;
+    bool holds_rows; /* a register for each row can stay live through several updates of it */
+} tile;
 
-static part *part_for(search *s, const tn_node *load) {
+static note *note_on(tile *t, const void *thing) {
     bool is_new = false;
-    return tn_intern(s->c, &s->by_load, &(part){.load = load}, sizeof load, sizeof(part), &is_new);
+    return tn_intern(t->c, &t->notes, &(note){.thing = thing}, sizeof thing, sizeof(note), &is_new);
 }
 
 static int bytes_of(const tn_node *node) {
     return node->lanes * tn_type_size(node->type);
 }
 
-static void note_repeated(search *s, const tn_node *node, const tn_buffer *accumulator) {
-    if (node->op != TN_OP_LOAD || node->buffer->storage == TN_STORAGE_REGISTER ||
-        !tn_node_is_true(node->operands[0]) || node->index->uses.buffers ||
-        bytes_of(node) != (node->type == TN_F64 ? 8 : 4))
+/* The load that an operand of `product` repeats, or null. */
+static const tn_node *repeated_load(const tn_node *product, const tn_node *operand) {
+    if (product->op == TN_OP_MUL_ADD && operand->op == TN_OP_LANES && operand->count == 1)
+        operand = operand->operands[0];
+    else if (product->op != TN_OP_INSTRUCTION)
+        return NULL;
+    bool qualifies = operand->op == TN_OP_LOAD && operand->buffer->storage != TN_STORAGE_REGISTER &&
+                     tn_node_is_true(operand->operands[0]) && !operand->index->uses.buffers &&
+                     bytes_of(operand) == (operand->type == TN_F64 ? 8 : 4);
+    return qualifies ? operand : NULL;
+}
+
+static void note_repeated(tile *t, const tn_node *load, const tn_buffer *accumulator) {
+    note *n = note_on(t, load);
+    if (n->row)
         return;
-    part *found = part_for(s, node);
-    if (!found->accumulator) {
-        found->accumulator = accumulator;
-        TN_PUSH(s->c, s->parts, found);
+    n->row = accumulator;
+    TN_PUSH(t->c, t->repeated, load);
+    t->rows += !note_on(t, accumulator)->leads_a_row;
+    note_on(t, accumulator)->leads_a_row = true;
+}
+
+static bool reads_another_register(tn_context *c, const tn_statement *store) {
+    tn_nodes nodes = {0};
+    tn_node_collect(c, store->store.value, &nodes);
+    TN_EACH (node, nodes)
+        if (node->op == TN_OP_LOAD && node->buffer->storage == TN_STORAGE_REGISTER &&
+            node->buffer != store->store.buffer)
+            return true;
+    return !tn_node_is_true(store->store.mask);
+}
+
+/* Gives the turn of the update's vector: they are numbered from 1 as they first appear. */
+static int note_update(tile *t, const tn_statement *store) {
+    const tn_node *product = store->store.value, *vector = product;
+    for (int i = 0; i < product->count; i++) {
+        const tn_node *operand = product->operands[i], *load = repeated_load(product, operand);
+        if (load)
+            note_repeated(t, load, store->store.buffer);
+        else if (operand->op != TN_OP_LOAD || operand->buffer != store->store.buffer)
+            vector = operand;
     }
+    note *of_vector = note_on(t, vector), *of_accumulator = note_on(t, store->store.buffer);
+    if (!of_vector->turn)
+        of_vector->turn = ++t->vectors;
+    t->accumulators += !of_accumulator->turn;
+    t->keeps_order |= of_accumulator->turn > of_vector->turn || reads_another_register(t->c, store);
+    return of_accumulator->turn = of_vector->turn;
 }
 
-static void find_repeated(search *s, const tn_statement *update) {
-    const tn_node *value = update->store.value;
-    for (int i = 0; i < value->count; i++) {
-        const tn_node *operand = value->operands[i];
-        if (value->op == TN_OP_INSTRUCTION)
-            note_repeated(s, operand, update->store.buffer);
-        else if (value->op == TN_OP_MUL_ADD && operand->op == TN_OP_LANES && operand->count == 1)
-            note_repeated(s, operand->operands[0], update->store.buffer);
-    }
+static const tn_node *load_near(tile *t, const tn_node *load, int step, int lanes) {
+    const tn_index *start = tn_index_plus(t->c, load->index, (int64_t)step * load->lanes);
+    return tn_node_load(t->c, load->buffer, start, lanes, load->operands[0]);
 }
 
-static const tn_node *load_near(search *s, const tn_node *load, int step, int lanes) {
-    return tn_node_load(s->c, load->buffer,
-                        tn_index_plus(s->c, load->index, (int64_t)step * load->lanes), lanes,
-                        load->operands[0]);
-}
-
-/* Tries the register in which `p` has the given position. The block must load all of it anyway.
- * Parts that go into one accumulator are left apart, as they would hold the register for long. */
-static void try_register(search *s, const part *p, int position) {
-    int count = s->register_bytes / bytes_of(p->load), lanes = p->load->lanes;
-    part **group = TN_NEW(s->c, part *, count);
+/* Tries the register in which `load` has the given position: the tile must load all of it anyway.
+ * Gives whether it holds several elements of one row. */
+static bool try_register(tile *t, const tn_node *load, int position) {
+    int count = t->target->vector_bytes / bytes_of(load), lanes = load->lanes;
+    note **group = TN_NEW(t->c, note *, count);
+    bool is_along_a_row = false;
     for (int i = 0; i < count; i++) {
-        group[i] = part_for(s, load_near(s, p->load, i - position, lanes));
-        if (!group[i]->accumulator || (i && group[i]->accumulator == group[i - 1]->accumulator))
-            return;
+        group[i] = note_on(t, load_near(t, load, i - position, lanes));
+        is_along_a_row |= i && group[i]->row == group[i - 1]->row;
+        if (!group[i]->row || (is_along_a_row && !t->holds_rows))
+            return false;
     }
-    const tn_node *whole = load_near(s, p->load, -position, count * lanes);
-    int *picks = TN_NEW(s->c, int, count *lanes);
+    const tn_node *whole = load_near(t, load, -position, count * lanes);
+    int *picks = TN_NEW(t->c, int, count *lanes);
     for (int i = 0; i < count * lanes; i++)
         picks[i] = i;
     for (int i = 0; i < count; i++, picks += lanes)
         if (!group[i]->replacement)
-            group[i]->replacement = tn_node_shuffle(s->c, whole, whole, lanes, picks);
+            group[i]->replacement = tn_node_shuffle(t->c, whole, whole, lanes, picks);
+    return is_along_a_row;
 }
 
 static const tn_node *replace(tn_rewriter *r, const tn_node *node) {
-    return node->op == TN_OP_LOAD ? part_for(r->data, node)->replacement : NULL;
+    return node->op == TN_OP_LOAD ? note_on(r->data, node)->replacement : NULL;
 }
 
-const tn_statement *tn_share_lane_loads(tn_context *c, const tn_statement *block,
-                                        int register_bytes) {
-    search s = {.c = c, .register_bytes = register_bytes};
-    TN_EACH (inner, block->block) {
-        if (inner->kind == TN_STORE && inner->store.buffer->storage == TN_STORAGE_REGISTER)
-            find_repeated(&s, inner);
-        else if (inner->kind != TN_PREFETCH)
+static int compare_turns(const void *first, const void *second) {
+    const update *a = first, *b = second;
+    return a->turn != b->turn ? a->turn - b->turn : a->position - b->position;
+}
+
+/* Finishes with each vector before the next is loaded, which leaves registers for the rows. */
+static const tn_statement *vector_by_vector(tile *t) {
+    qsort(t->updates.items, (size_t)t->updates.count, sizeof(update), compare_turns);
+    tn_statements sorted = {0};
+    TN_EACH (u, t->updates)
+        TN_PUSH(t->c, sorted, u.statement);
+    return tn_statement_block(t->c, sorted);
+}
+
+const tn_statement *tn_share_lane_loads(tn_context *c, const tn_target *target,
+                                        const tn_statement *block) {
+    TN_EACH (s, block->block)
+        if (s->kind != TN_PREFETCH &&
+            (s->kind != TN_STORE || s->store.buffer->storage != TN_STORAGE_REGISTER))
             return block;
-    }
-    TN_EACH (p, s.parts)
-        for (int at = 0; !p->replacement && at < register_bytes / bytes_of(p->load); at++)
-            try_register(&s, p, at);
-    return s.parts.count
-               ? tn_rewrite_statement(&(tn_rewriter){.c = c, .node = replace, .data = &s}, block)
-               : block;
+    tile t = {.c = c, .target = target};
+    TN_EACH (s, block->block)
+        TN_PUSH(c, t.updates, (update){s, s->kind == TN_STORE ? note_update(&t, s) : 0, s_at});
+    if (!t.repeated.count)
+        return block;
+    int held = t.accumulators > t.rows ? VECTORS_HELD : 1;
+    t.holds_rows = !t.keeps_order && t.accumulators + t.rows + held <= target->vector_registers;
+    bool loads_along_rows = false;
+    TN_EACH (load, t.repeated)
+        for (int at = 0;
+             !note_on(&t, load)->replacement && at < target->vector_bytes / bytes_of(load); at++)
+            loads_along_rows |= try_register(&t, load, at);
+    return tn_rewrite_statement(&(tn_rewriter){.c = c, .node = replace, .data = &t},
+                                loads_along_rows ? vector_by_vector(&t) : block);
 }

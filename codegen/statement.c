@@ -175,7 +175,7 @@ static void emit_call(tn_emitter *e, const tn_statement *call) {
 
 static void emit_block(tn_emitter *e, const tn_statement *block) {
     if (e->target->has_lane_fma)
-        block = tn_share_lane_loads(e->c, block, e->target->vector_bytes);
+        block = tn_share_lane_loads(e->c, e->target, block);
     TN_EACH (inner, block->block)
         tn_emit_statement(e, inner);
 }
