@@ -36,7 +36,7 @@ static region place(const snapshot *s, int index, placement where) {
     size_t skew = where == PLACED_ASKEW ? a->alignment * (size_t)(2 * index % 8 + 1) : 0;
     size_t lead = round_up(a->origin, a->alignment) - a->origin + skew;
     size_t used = round_up(lead + a->bytes, a->alignment);
-    size_t size = round_up(used, (size_t)sysconf(_SC_PAGESIZE));
+    size_t size = round_up(used ? used : 1, (size_t)sysconf(_SC_PAGESIZE));
     unsigned char *guard =
         mmap(NULL, GUARD_BYTES + size + GUARD_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     require(guard != MAP_FAILED, "mmap");
