@@ -60,6 +60,8 @@ typedef struct tn_backend {
     /* Fills in what follows from the target's features. */
     void (*describe)(tn_target *target);
     tn_abilities (*abilities)(const tn_target *target);
+    /* Optional. The CPU that LLVM should tune for in place of this one. */
+    const char *(*tuned_as)(const char *cpu);
 
     /* Null unless this process runs on the architecture. */
     tn_cpu_bits (*read_cpu)(void);

@@ -20,6 +20,15 @@ static void set(tn_emitter *e, LLVMValueRef function, const char *key, const cha
                                              (unsigned)strlen(value)));
 }
 
+static void set_target(tn_emitter *e, LLVMValueRef function) {
+    const tn_target *target = e->target;
+    const tn_backend *backend = target->backend;
+    set(e, function, "target-cpu", backend->cpus[0].name);
+    set(e, function, "target-features", tn_format(e->c, "%s%s", target->features, backend->tuning));
+    set(e, function, "tune-cpu", backend->tuned_as ? backend->tuned_as(target->cpu) : target->cpu);
+    set(e, function, "prefer-vector-width", tn_format(e->c, "%d", 8 * target->vector_bytes));
+}
+
 LLVMValueRef tn_llvm_define(tn_emitter *e, const char *name, LLVMTypeRef type) {
     enum { ASYNCHRONOUS_UNWINDING = 2 };
     LLVMValueRef function =
@@ -29,12 +38,7 @@ LLVMValueRef tn_llvm_define(tn_emitter *e, const char *name, LLVMTypeRef type) {
     mark(function, tn_llvm_attribute(e, "noinline", 0));
     if (!e->unit->is_jit)
         mark(function, tn_llvm_attribute(e, "uwtable", ASYNCHRONOUS_UNWINDING));
-    const char *vector_bits = tn_format(e->c, "%d", 8 * e->target->vector_bytes);
-    set(e, function, "target-cpu", e->target->backend->cpus[0].name);
-    set(e, function, "target-features",
-        tn_format(e->c, "%s%s", e->target->features, e->target->backend->tuning));
-    set(e, function, "tune-cpu", e->target->cpu);
-    set(e, function, "prefer-vector-width", vector_bits);
+    set_target(e, function);
     LLVMPositionBuilderAtEnd(e->b, LLVMAppendBasicBlockInContext(e->llvm, function, "entry"));
     return function;
 }

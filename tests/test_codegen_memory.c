@@ -196,6 +196,36 @@ TEST(streamed_stores_are_fenced_once) {
     assert_null(strstr(strstr(text, "sfence") + 1, "sfence"));
 }
 
+/* for i < n: out[i + 1] = sqrt(a[0]); out[0] += out[i + 1]; if i >= 9: out[0] = b[0] */
+static const probe *accumulator(batch *b) {
+    tn_context *c = test_context();
+    probe *p = probe_new(b, TN_F32, TN_F32);
+    const tn_var *i = probe_counter(p->n, 1);
+    const tn_index *zero = tn_index_constant(c, 0), *next = tn_index_plus(c, i->index, 1);
+    const tn_statement *steps[] = {
+        probe_store(p->out, next, probe_apply(TN_OP_SQRT, TN_F32, probe_load(p->a, zero, 1), NULL)),
+        probe_store(
+            p->out, zero,
+            tn_node_binary(c, TN_OP_ADD, probe_load(p->out, zero, 1), probe_load(p->out, next, 1))),
+        tn_statement_if(c, tn_node_holds(c, tn_index_plus(c, i->index, -9)),
+                        probe_store(p->out, zero, probe_load(p->b, zero, 1)), NULL)};
+    p->function.body = probe_loop(i, tn_statement_block(c, (tn_statements){steps, 3, 3}));
+    return p;
+}
+
+TEST(only_safe_and_unchanging_loads_leave_a_loop) {
+    batch b = {0};
+    const probe *p = accumulator(&b);
+    float nine = 9, out[5] = {1};
+    probe_call_later(&b, (probe_call){p, .n = 0});
+    probe_call_later(&b, (probe_call){p, &nine, NULL, out, sizeof nine, 0, sizeof out, .n = 4});
+    assert_true(batch_run(&b, "host"));
+    assert_memory_equal(out, ((float[]){13, 3, 3, 3, 3}), sizeof out);
+    tn_unit unit = batch_unit(&b, "x86-64");
+    const char *text = probe_emit(&unit, TN_EMIT_LLVM).data;
+    assert_true(strstr(text, "@llvm.sqrt") < strstr(text, "\nfor.i:"));
+}
+
 int main(void) {
     for (int i = 0; i < MOST_BYTES; i++)
         pattern[i] = (unsigned char)(1 + i % 211);
@@ -204,6 +234,7 @@ int main(void) {
         cmocka_unit_test(gathers_skip_masked_lanes),
         cmocka_unit_test(streamed_stores_suit_any_alignment),
         cmocka_unit_test(streamed_stores_are_fenced_once),
+        cmocka_unit_test(only_safe_and_unchanging_loads_leave_a_loop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 /* The inner loops of register tiles: their results, and their speed in llvm-mca's models. */
 #include "ir/interpreter/arithmetic.h"
 #include "ir/kernel.h"
+#include "tests/support/emulation.h"
 #include "tests/support/probe.h"
 #include "tests/support/text_file.h"
 
@@ -145,16 +146,27 @@ TEST(tiles_give_their_sums) {
     }
 }
 
-/* The longest run of instructions that ends in a branch to its own start. */
+static int multiplies_in(const char *loop) {
+    static const char *const mnemonics[] = {"vfmadd", "vpdp", "fmla", "dot\t", "mmla"};
+    int count = 0;
+    for (int i = 0; i < TN_COUNT(mnemonics); i++)
+        for (const char *at = loop; (at = strstr(at, mnemonics[i])); at++)
+            count++;
+    return count;
+}
+
+/* Of the runs of instructions that end in a branch to their own start, the one with most work. */
 static const char *inner_loop(const char *assembly) {
-    const char *longest = "";
+    const char *busiest = "";
     for (const char *at = assembly; (at = strstr(at, "\n.LBB")); at++) {
         const char *label = test_format("%.*s\n", (int)strcspn(at + 1, ":"), at + 1);
         const char *end = strstr(at, label), *next = strstr(at + 1, "\n.LBB");
-        if (end && (!next || end < next) && (size_t)(end - at) > strlen(longest))
-            longest = test_format("%.*s%s", (int)(end - at), at, label);
+        if (!end || (next && end > next))
+            continue;
+        const char *loop = test_format("%.*s%s", (int)(end - at), at, label);
+        busiest = multiplies_in(loop) > multiplies_in(busiest) ? loop : busiest;
     }
-    return longest;
+    return busiest;
 }
 
 static void expect_near_peak(const char *assembly, tile t) {
@@ -165,7 +177,7 @@ static void expect_near_peak(const char *assembly, tile t) {
         "llvm-mca-22 -mtriple=%s -mcpu=%s -iterations=200 %s | grep 'Total Cycles' | tr -dc 0-9",
         strcmp(tn_target_architecture(target), "x86-64") ? "aarch64" : "x86_64", target->cpu,
         path));
-    long percent = 100L * 200 * t.rows * t.columns / t.per_cycle / strtol(report, NULL, 10);
+    long percent = 100L * 200 * multiplies_in(loop) / t.per_cycle / strtol(report, NULL, 10);
     if (percent < 90 || percent > 100 || strstr(loop, "[sp") || strstr(loop, "(%rsp"))
         fail_msg("%s runs this at %ld%% of its peak, and must not spill:%s", t.target, percent,
                  loop);
@@ -208,11 +220,35 @@ TEST(a_scheduled_product_keeps_them_busy_too) {
     }
 }
 
+static const char floats[] = "kernel f(A: f32[M, K], B: f32[K, N]) -> (C: f32[M, N]) {\n"
+                             "  C[i, j] = sum(A[i, k] * B[k, j] for k in K)\n"
+                             "}\n";
+static const char integers[] = "kernel b(A: i8[M, K], B: i8[K, N]) -> (C: i32[M, N]) {\n"
+                               "  C[i, j] = sum(i32(A[i, k]) * i32(B[k, j]) for k in K)\n"
+                               "}\n";
+
+TEST(automatic_products_load_their_rows_whole) {
+    require_llvm_mca();
+    static const tile cpus[] = {{"aarch64:neoverse-n1", .per_cycle = 2},
+                                {"aarch64:neoverse-v2", .per_cycle = 4}};
+    for (int i = 0; i < 2 * TN_COUNT(cpus); i++) {
+        trial t = {i % 2 ? integers : floats, .sizes = "M=48 N=64 K=128",
+                   .target = cpus[i / 2].target};
+        expect_near_peak(expect_shown_at(TEST_PLACE, TN_SHOW_ASM, t), cpus[i / 2]);
+        outcome result = {0};
+        if (emulation_is_possible(t.target))
+            emulation_run(&t, 1, &result);
+        if (result.verdict != VERDICT_AGREES)
+            fail_msg("%s", result.message);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tiles_give_their_sums),
         cmocka_unit_test(tiles_keep_the_multipliers_busy),
         cmocka_unit_test(a_scheduled_product_keeps_them_busy_too),
+        cmocka_unit_test(automatic_products_load_their_rows_whole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 #include "codegen/builder.h"
 
 #include <llvm-c/Target.h>
+#include <string.h>
 #include <sys/auxv.h>
 
 /* The words of tn_cpu_bits are the low halves of Linux's capability words. */
@@ -106,6 +107,11 @@ static tn_abilities abilities(const tn_target *target) {
     };
 }
 
+/* LLVM's model of the N1 moves loads so early that a full tile spills. The A76 is the same core. */
+static const char *tuned_as(const char *cpu) {
+    return strcmp(cpu, "neoverse-n1") ? cpu : "cortex-a76";
+}
+
 #ifdef __aarch64__
 static tn_cpu_bits read_capabilities(void) {
     return (tn_cpu_bits){{(uint32_t)getauxval(AT_HWCAP), (uint32_t)getauxval(AT_HWCAP2)}};
@@ -142,6 +148,7 @@ const tn_backend tn_backend_aarch64 = {
     .initialize_llvm = initialize_llvm,
     .describe = describe,
     .abilities = abilities,
+    .tuned_as = tuned_as,
     .read_cpu = read_capabilities,
     .emit_read_cpu = emit_read_cpu,
 };
