@@ -210,11 +210,7 @@ TEST(a_wrong_instruction_is_an_error) {
 TEST(each_built_in_instruction_is_selected) {
     TN_EACH (instruction, tn_instruction_list(test_context())) {
         bool is_arm = strstr(instruction->llvm, "aarch64");
-        use u = {test_format("%s+%s",
-                             is_arm                       ? "aarch64"
-                             : instruction->columns == 16 ? "x86-64-v4"
-                                                          : "x86-64",
-                             instruction->feature),
+        use u = {test_format("%s+%s", is_arm ? "aarch64" : "x86-64", instruction->feature),
                  instruction->llvm, strlen(instruction->operands) == 3 ? "vvv" : "vv",
                  .lanes = instruction->rows * instruction->columns};
         if (!tn_try(test_context(), emit_use, &u))

@@ -40,7 +40,10 @@ static const tn_feature features[] = {
     {"avxvnniint8", "avx2", BIT(LEAF_7_1_EDX, 4)},
     {"avxvnniint16", "avx2", BIT(LEAF_7_1_EDX, 10)},
     {"avxneconvert", "avx2", BIT(LEAF_7_1_EDX, 5)},
-    {"avx512f", "avx2+fma+f16c", {{[LEAF_7_EBX] = 1U << 16, [SAVED_STATE] = ZMM_STATE}}},
+    /* The core of AVX-512 comes as one: LLVM's 512-bit code for bytes and masks needs all of it. */
+    {"avx512f",
+     "avx2+fma+f16c+avx512cd+avx512dq+avx512bw+avx512vl",
+     {{[LEAF_7_EBX] = 1U << 16, [SAVED_STATE] = ZMM_STATE}}},
     {"avx512cd", "avx512f", BIT(LEAF_7_EBX, 28)},
     {"avx512dq", "avx512f", BIT(LEAF_7_EBX, 17)},
     {"avx512bw", "avx512f", BIT(LEAF_7_EBX, 30)},
@@ -52,7 +55,7 @@ static const tn_feature features[] = {
     {"avx512bitalg", "avx512bw", BIT(LEAF_7_ECX, 12)},
     {"avx512vpopcntdq", "avx512f", BIT(LEAF_7_ECX, 14)},
     {"avx512bf16", "avx512bw", BIT(LEAF_7_1_EAX, 5)},
-    {"avx512fp16", "avx512bw+avx512dq+avx512vl", BIT(LEAF_7_EDX, 23)},
+    {"avx512fp16", "avx512f", BIT(LEAF_7_EDX, 23)},
 };
 
 #define ICE_LAKE "avx512vnni+avx512ifma+avx512vbmi+avx512vbmi2+avx512bitalg+avx512vpopcntdq+gfni"
@@ -61,7 +64,7 @@ static const tn_cpu cpus[] = {
     {"x86-64", NULL, "sse2", 32, 256, 8192, "x86-64"},
     {"x86-64-v2", "x86-64", "sse4.2+crc32+popcnt", 32, 256, 8192, "x86-64-v2"},
     {"x86-64-v3", "x86-64-v2", "avx2+fma+f16c+bmi+bmi2+lzcnt+movbe", 32, 512, 8192, "x86-64-v3"},
-    {"x86-64-v4", "x86-64-v3", "avx512cd+avx512dq+avx512bw+avx512vl", 32, 1024, 16384, "x86-64-v4"},
+    {"x86-64-v4", "x86-64-v3", "avx512f", 32, 1024, 16384, "x86-64-v4"},
     {"k8", "x86-64", NULL, 64, 512, 512, NULL},
     {"core2", "x86-64", "ssse3", 32, 2048, 2048, NULL},
     {"penryn", "x86-64", "sse4.1", 32, 3072, 3072, NULL},
@@ -137,7 +140,7 @@ static void initialize_llvm(void) {
 }
 
 static void describe(tn_target *target) {
-    target->has_masks = tn_target_has(target, "avx512bw") && tn_target_has(target, "avx512vl");
+    target->has_masks = tn_target_has(target, "avx512f");
     target->has_fma = tn_target_has(target, "fma");
     target->vector_bytes = target->has_masks ? 64 : tn_target_has(target, "avx") ? 32 : 16;
     target->vector_registers = target->has_masks ? 32 : 16;
