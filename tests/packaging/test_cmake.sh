@@ -2,6 +2,11 @@
 # find_package(Tenon) and tenon_add_kernels, on the tutorial's project.
 # shellcheck source=tests/packaging/common.sh
 source "$TENON_SOURCE_DIR/tests/packaging/common.sh"
+
+output=$(cmake -S "$TENON_SOURCE_DIR" -B no-llvm -DTENON_LLVM=19 -DCMAKE_FIND_ROOT_PATH="$work" \
+    -DCMAKE_PROJECT_Tenon_INCLUDE="$projects/hide_programs.cmake" 2>&1) && fail "it needs no LLVM"
+expect_in "$(tr -s ' \n' ' ' <<<"$output")" "install llvm-19-dev"
+
 install_tenon
 
 cp -r "$tutorial" "a project"

@@ -19,6 +19,13 @@ configure_file(main.c main.cpp COPYONLY)
 add_program(from_c main.c powers doubling negation)
 add_program(from_cpp ${PROJECT_BINARY_DIR}/main.cpp powers doubling negation)
 
+if(TARGET Tenon::cblas)
+  configure_file(vendor.tn square.tn COPYONLY)
+  tenon_add_kernels(vendor ${PROJECT_BINARY_DIR}/square.tn cube.tn SIZES N=32 SIDE=32
+                    LINK Tenon::cblas)
+  add_program(with_cblas main.c vendor doubling negation Tenon::cblas)
+endif()
+
 configure_file(${JIT_PROGRAM} jit.cpp COPYONLY)
 add_program(jit_static ${JIT_PROGRAM} Tenon::tenon-static)
 add_program(jit_shared ${PROJECT_BINARY_DIR}/jit.cpp Tenon::tenon)
