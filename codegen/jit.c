@@ -202,7 +202,8 @@ static void note_lookup(LLVMErrorRef error, LLVMOrcCSymbolMapPairs found, size_t
         note_complaint(unused, error);
 }
 
-/* ORC links an object, on this thread, when one of its symbols is first looked up. */
+/* ORC links an object, on this thread, when one of its symbols is first looked up. The lookup takes
+ * over the reference to the name. */
 static void link_now(const loading *job) {
     LLVMOrcCJITDylibSearchOrderElement where = {job->image->library->orc,
                                                 LLVMOrcJITDylibLookupFlagsMatchAllSymbols};
@@ -214,7 +215,6 @@ static void link_now(const loading *job) {
     LLVMOrcExecutionSessionLookup(session.orc, LLVMOrcLookupKindStatic, &where, 1, &what, 1,
                                   note_lookup, NULL);
     session.loading = NULL;
-    LLVMOrcReleaseSymbolStringPoolEntry(what.Name);
     if (*session.complaint || !job->image->text)
         tn_fail(job->c, TN_NOWHERE, "cannot load the compiled code: %s", session.complaint);
 }

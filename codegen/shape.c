@@ -51,7 +51,7 @@ static bool introduce(writer *w, const void *thing) {
 }
 
 static void put_var(writer *w, const tn_var *var) {
-    if (introduce(w, var))
+    if (introduce(w, var) && var)
         put(w, var->type);
 }
 

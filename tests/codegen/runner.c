@@ -35,6 +35,8 @@ static char *call(record *r, char *const rooms[RECORD_BUFFERS]) {
 
 int main(int count, char **words) {
     int file = open(words[count - 1], O_RDWR);
+    if (file < 0)
+        return 1;
     size_t size = (size_t)lseek(file, 0, SEEK_END);
     char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     if (start == MAP_FAILED)
