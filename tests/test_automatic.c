@@ -115,6 +115,55 @@ TEST(const_inputs_are_prepared_once) {
         expect_both_ways(.kernel = kernels[i], .sizes = "M=9 N=37 K=22");
 }
 
+static size_t scratch_bytes;
+
+void *__real_tn_scratch_acquire(size_t bytes);
+void *__wrap_tn_scratch_acquire(size_t bytes);
+void *__wrap_tn_scratch_acquire(size_t bytes) {
+    scratch_bytes += bytes;
+    return __real_tn_scratch_acquire(bytes);
+}
+
+/* Of one call on zeros, for a kernel whose `tensors` are each no larger than `elements`. */
+static size_t scratch_of(const char *text, int tensors, size_t elements, int64_t *sizes) {
+    tn_kernel *kernel = tn_kernel_parse(text);
+    tn_module *module = tn_jit(kernel, &(tn_options){.threads = 2});
+    if (!module)
+        fail_msg("%s", tn_error(kernel));
+    tn_context c = {0};
+    void *arguments[8];
+    for (int i = 0; i < tensors + kernel->sizes.count; i++)
+        arguments[i] = i < tensors ? (void *)TN_NEW(&c, float, elements) : &sizes[i - tensors];
+    scratch_bytes = 0;
+    assert_int_equal(tn_module_call(module, arguments), TN_OK);
+    tn_context_release(&c);
+    tn_module_free(module);
+    tn_kernel_free(kernel);
+    return scratch_bytes;
+}
+
+TEST(the_scratch_of_attention_grows_linearly) {
+    size_t shorter = scratch_of(ATTENTION, 4, 1 << 15, (int64_t[]){1, 512, 16});
+    size_t longer = scratch_of(ATTENTION, 4, 1 << 15, (int64_t[]){1, 2048, 16});
+    assert_in_range(longer, 1, 5 * shorter);
+    assert_true(longer < sizeof(float) * 2048 * 2048 / 4);
+}
+
+TEST(temporaries_that_do_not_meet_share_scratch) {
+    enum { STAGES = 8, LENGTH = 1 << 16 };
+    tn_text stages = {0}, steps = {0};
+    for (int n = 1; n <= STAGES; n++) {
+        tn_append(test_context(), &stages, "T%d[i in N] = T%d[N - 1 - i] + 1\n", n, n - 1);
+        tn_append(test_context(), &steps, "T%d.compute_root()\n", n);
+    }
+    const char *text = test_format("kernel f(T0: f32[N]) -> (B: f32[N]) { %s B[i] = T%d[i] }"
+                                   "schedule f { %s }",
+                                   stages.items, STAGES, steps.items);
+    size_t one = sizeof(float) * LENGTH;
+    assert_in_range(scratch_of(text, 2, LENGTH, (int64_t[]){LENGTH}), 2 * one, 3 * one - 1);
+    expect_matches_interpreter(text, NULL, "?N=100");
+}
+
 static const int64_t ROWS = 150, COLUMNS = 130, DEPTH = 600;
 
 static void multiply(const char *text, int threads, int skew, float *result) {
@@ -161,6 +210,8 @@ int main(void) {
         cmocka_unit_test(unmentioned_stages_are_scheduled_around_the_mentioned),
         cmocka_unit_test(threads_are_used_only_where_they_pay),
         cmocka_unit_test(const_inputs_are_prepared_once),
+        cmocka_unit_test(the_scratch_of_attention_grows_linearly),
+        cmocka_unit_test(temporaries_that_do_not_meet_share_scratch),
         cmocka_unit_test(the_bits_do_not_depend_on_threads_or_alignment),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,18 +10,23 @@
 #include <string.h>
 
 static const char USAGE[] = "usage: test_random [OPTION...] [FILE.tn...]\n"
-                            "  --seed N     the first case's seed\n"
-                            "  --count N    how many cases to run\n"
-                            "  --target T   the target to compile for\n"
-                            "  --qemu       run under qemu-user\n"
-                            "  --points N   about how many points the largest stages have\n"
-                            "  --faults N   stop after so many faults\n"
-                            "  --save DIR   write each fault there, shrunk, as SEED.tn\n"
-                            "  --verbose    print why schedules are refused\n"
+                            "  --seed N       the first case's seed\n"
+                            "  --count N      how many cases to run\n"
+                            "  --target T     the target to compile for\n"
+                            "  --qemu         run under qemu-user\n"
+                            "  --points N     about how many points the largest stages have\n"
+                            "  --automatic N  the percentage of cases with no schedule\n"
+                            "  --faults N     stop after so many faults\n"
+                            "  --save DIR     write each fault there, shrunk, as SEED.tn\n"
+                            "  --verbose      print why schedules are refused\n"
                             "Files that --save wrote are run again, in place of random cases.\n";
 
-static const campaign DEFAULTS = {
-    .seed = 1, .count = 1000, .target = "host", .points = 20000, .most_faults = 10};
+static const campaign DEFAULTS = {.seed = 1,
+                                  .count = 1000,
+                                  .target = "host",
+                                  .points = 20000,
+                                  .automatic_percent = 25,
+                                  .most_faults = 10};
 
 static tally run_and_summarize(const campaign *options) {
     tally t = campaign_run(options);
@@ -29,8 +34,9 @@ static tally run_and_summarize(const campaign *options) {
            "as drawn\n ",
            options->target, options->is_emulated ? " under qemu" : "", t.run, options->count,
            t.faults, t.accepted, t.scheduled);
-    for (int kind = 0; kind < TN_STEP_PARTITION; kind++)
-        printf(" %s %ld,", tn_step_forms[kind].name, t.steps[kind]);
+    for (int kind = 0; kind < TN_STEP_COUNT; kind++)
+        if (t.steps[kind])
+            printf(" %s %ld,", tn_step_forms[kind].name, t.steps[kind]);
     printf(" extern %ld, instruction %ld\n", t.externs, t.instructions);
     return t;
 }
@@ -57,8 +63,9 @@ static tally expect_agreement(const char *target, bool is_emulated, long seed, l
 TEST(on_the_host_with_every_step) {
     tally t = expect_agreement("host", false, 1, 240);
     /* Providers have tests of their own. */
-    for (int kind = 0; kind < TN_STEP_PARTITION; kind++)
-        assert_in_range(t.steps[kind], 2, t.run);
+    for (int kind = 0; kind < TN_STEP_COUNT; kind++)
+        if (kind != TN_STEP_PARTITION)
+            assert_in_range(t.steps[kind], 2, t.run);
     assert_in_range(t.externs, 2, t.run);
 }
 
@@ -98,10 +105,11 @@ TEST(shrinking_leaves_only_what_a_fault_needs) {
 }
 
 static bool read_options(int argc, char **argv, campaign *options) {
-    static const struct option known[] = {
-        {"seed", 1, NULL, 's'}, {"count", 1, NULL, 'n'},   {"target", 1, NULL, 't'},
-        {"qemu", 0, NULL, 'q'}, {"points", 1, NULL, 'p'},  {"faults", 1, NULL, 'f'},
-        {"save", 1, NULL, 'o'}, {"verbose", 0, NULL, 'v'}, {0}};
+    static const struct option known[] = {{"seed", 1, NULL, 's'},      {"count", 1, NULL, 'n'},
+                                          {"target", 1, NULL, 't'},    {"qemu", 0, NULL, 'q'},
+                                          {"points", 1, NULL, 'p'},    {"faults", 1, NULL, 'f'},
+                                          {"automatic", 1, NULL, 'a'}, {"save", 1, NULL, 'o'},
+                                          {"verbose", 0, NULL, 'v'},   {0}};
     for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         long number = optarg ? strtol(optarg, NULL, 10) : 0;
         switch (option) {
@@ -110,6 +118,7 @@ static bool read_options(int argc, char **argv, campaign *options) {
         case 't': options->target = optarg; break;
         case 'q': options->is_emulated = true; break;
         case 'p': options->points = (int)number; break;
+        case 'a': options->automatic_percent = (int)number; break;
         case 'f': options->most_faults = (int)number; break;
         case 'o': options->folder = optarg; break;
         case 'v': options->is_verbose = true; break;

@@ -108,6 +108,10 @@ TEST(epilogue) {
     expect_steps("kernel f(A: u8[M, K]) -> (Y: u8[M]) {"
                  "  Y[i] = sat_u8(sum(i32(A[i, k]) for k in K) / 4) }",
                  "o, n = Y.sum.split(k, 3); Y.sum.reorder(o, i); Y.sum.epilogue(Y)", "M=9 K=10");
+    expect_values("kernel f(X: i32[2, 2, 1]) -> (A: i32[2, 2] layout(AB -> BA), B: i32[2, 2]) {"
+                  "  A[i, j] = sum(X[i, j, r] for r in 1)  B[i, j] = A[i, j] }"
+                  "schedule f { A.epilogue(B) }",
+                  "X = 1 2 3 4", "A = 1 3 2 4; B = 1 2 3 4");
     expect_refusal(BLUR, "T.epilogue(Y)", "'T' is not a reduction");
     expect_refusal(TWO_READERS, "T.epilogue(Y)", "'Y' is not the only reader of 'T'");
     expect_refusal("kernel f(A: f32[M, K]) -> (Z: f32[M]) {"
@@ -161,6 +165,17 @@ TEST(rfactor) {
     expect_refusal(MATMUL, "P = C.pack(B, i); R = C.rfactor(k)", "hint: rfactor it first");
 }
 
+TEST(unsign) {
+    static const char KERNEL[] = "kernel f(A: i8[M, K], B: i8[K, N]) -> (C: i32[M, N]) {"
+                                 "  C[i, j] += sum(i32(A[i, k]) * i32(B[k, j]) for k in K) }";
+    expect_steps(KERNEL, "U = C.unsign(A); o, n = C.split(k, 4); C.reorder(o, i); P = C.pack(U, o)",
+                 "M=3 N=5 K=10");
+    expect_trial(.kernel = KERNEL, .schedule = "U = C.unsign(B)", .sizes = "M=1 N=1 K=2",
+                 .inputs = "A = -128 127; B = -128 -1; C = 5", .outputs = "C = 16262");
+    expect_refusal(MATMUL, "U = C.unsign(A)", "with 'A' an i8 tensor");
+    expect_refusal(KERNEL, "P = C.pack(B); U = C.unsign(A)", "the other factor of 'C' is packed");
+}
+
 TEST(prefetch) {
     trial t = {.kernel = MATMUL, .schedule = "C.prefetch(A, i, 1000)", .sizes = "M=3 N=4 K=40"};
     expect_both_ways_at(TEST_PLACE, t);
@@ -212,6 +227,7 @@ int main(void) {
         cmocka_unit_test(window),
         cmocka_unit_test(cache_write),
         cmocka_unit_test(rfactor),
+        cmocka_unit_test(unsign),
         cmocka_unit_test(prefetch),
         cmocka_unit_test(stream),
         cmocka_unit_test(the_first_schedule_that_holds_is_used),

@@ -145,12 +145,16 @@ static void drop_refused_step(tn_context *c, trial *t, const char *message) {
 
 static drawn_case draw(tn_context *c, const campaign *options, long seed) {
     dice d = {.seed = (uint64_t)seed};
-    int points = options->points / DICE_INT(&d, 1, 4, 4, 16, 64);
+    bool is_automatic = dice_chance(&d, options->automatic_percent);
+    /* The automatic scheduler blocks, packs and uses threads only for larger work. */
+    int points = is_automatic && dice_chance(&d, 30)
+                     ? options->points * 16
+                     : options->points / DICE_INT(&d, 1, 4, 4, 16, 64);
     trial t = random_kernel(c, &d, points);
     t.target = options->target;
     t.threads = DICE_INT(&d, 0, 0, 0, 1, 2);
     note_trial(&t);
-    if (dice_chance(&d, 85))
+    if (!is_automatic)
         random_schedule(c, &d, tn_target_find(c, options->target), &t);
     return (drawn_case){t, .is_scheduled = t.schedule != NULL};
 }

@@ -8,10 +8,11 @@ typedef struct campaign {
     long seed, count; /* each case has a seed of its own, counting up from this one */
     const char *target;
     bool is_emulated;
-    int points;         /* as for random_kernel */
-    int most_faults;    /* it stops at so many */
-    const char *folder; /* gets a shrunk SEED.tn for each fault; may be null */
-    bool is_verbose;    /* prints each refusal */
+    int points;            /* as for random_kernel */
+    int automatic_percent; /* of the cases have no schedule */
+    int most_faults;       /* it stops at so many */
+    const char *folder;    /* gets a shrunk SEED.tn for each fault; may be null */
+    bool is_verbose;       /* prints each refusal */
 } campaign;
 
 typedef struct tally {

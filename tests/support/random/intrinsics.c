@@ -177,6 +177,32 @@ static bool find_factors(const nest *n, const tn_term *factors[2]) {
     return true;
 }
 
+/* From then on, the plan takes the stage for a product of the new tensor and the other factor. */
+void unsign_factor(plan *p, nest *n) {
+    const tn_term *factors[2];
+    int side = dice_between(p->dice, 0, 1);
+    if (!find_factors(n, factors) || n->definition->body->type != TN_I32 ||
+        factors[side]->type != TN_I8 || factors[side]->fill)
+        return;
+    tn_term *read = tn_duplicate(p->c, factors[side], sizeof *read);
+    read->type = TN_U8;
+    read->array = TN_MAKE(p->c, tn_array, plan_name(p, 'U'), .type = TN_U8);
+    STEP(p, "%s = %s.unsign(%s)", read->array->name, n->name, factors[side]->array->name);
+
+    tn_term *cast = TN_MAKE(p->c, tn_term, TN_OP_CAST, .type = TN_I32);
+    tn_term *product = TN_MAKE(p->c, tn_term, TN_OP_MUL, .type = TN_I32);
+    TN_PUSH(p->c, cast->operands, read);
+    TN_PUSH(p->c, product->operands, cast);
+    TN_PUSH(p->c, product->operands, n->definition->body->operands.items[!side]);
+    tn_definition *definition = tn_duplicate(p->c, n->definition, sizeof *definition);
+    definition->body = product;
+    definition->accumulates = true;
+    n->definition = definition;
+    TN_EACH (each, n->reads)
+        if (each == factors[side])
+            n->reads.items[each_at] = read;
+}
+
 static uint64_t axes_only_in(const nest *n, const tn_term *read, const tn_term *other) {
     uint64_t own = 0;
     TN_EACH (axis, n->definition->axes)

@@ -101,7 +101,9 @@ static value elementwise_stage(stage *s) {
 /* Combines an earlier stage with what was made of it, as softmax does. */
 static value rejoining_stage(stage *s) {
     draft *d = s->d;
-    tensor *earlier = DICE_ITEM(d->dice, d->stages);
+    bool is_recent = d->stages.count > 1 && dice_chance(d->dice, 70);
+    tensor *earlier =
+        is_recent ? d->stages.items[d->stages.count - 2] : DICE_ITEM(d->dice, d->stages);
     TN_EACH (a, earlier->axes)
         add_axis(s, false, a.extent);
     value v = value_around(d, read_plainly(d, earlier, s->tensor->axes), 0);
@@ -255,12 +257,22 @@ static stage_kind *pick_kind(draft *d, const tensor *previous) {
                      rejoining_stage, contracting_stage, moving_stage, general_stage);
 }
 
-static void add_stage(draft *d) {
+/* Chains that the automatic scheduler fuses: a linear layer, softmax, layer norm and attention. */
+static stage_kind *const CHAINS[][6] = {
+    {contracting_stage, elementwise_stage},
+    {convolving_stage, elementwise_stage},
+    {moving_stage, reducing_stage, rejoining_stage},
+    {general_stage, reducing_stage, rejoining_stage, reducing_stage, rejoining_stage},
+    {contracting_stage, reducing_stage, rejoining_stage, contracting_stage, elementwise_stage},
+};
+
+/* A null kind is any that suits. */
+static void add_stage(draft *d, stage_kind *kind) {
     tensor *t = TN_MAKE(d->c, tensor, .name = TEXT(d, "%c", 'A' + d->stages.count),
                         .is_output = dice_chance(d->dice, 10));
     stage s = {d, t, .previous = d->stages.count ? d->stages.items[d->stages.count - 1] : NULL};
     d->scope = (axis_list){0};
-    value v = pick_kind(d, s.previous)(&s);
+    value v = (kind ? kind : pick_kind(d, s.previous))(&s);
     if (s.accumulates) {
         v.bound += old_value(&s, v.type).bound;
     } else if (s.reduced.count && dice_chance(d->dice, 15)) {
@@ -308,8 +320,13 @@ trial random_kernel(tn_context *c, dice *dice, int points) {
     d.open_percent = DICE_INT(dice, 0, 0, 0, 50, 100);
     d.odd_percent = DICE_INT(dice, 0, 0, 20, 50);
     d.type = dice_chance(dice, 50) ? TN_F32 : (tn_type)dice_between(dice, TN_F32, TN_U64);
-    for (int count = DICE_INT(dice, 1, 1, 1, 2, 2, 2, 3, 3, 4); count; count--)
-        add_stage(&d);
+    if (dice_chance(dice, 15))
+        for (stage_kind *const *kind = CHAINS[dice_between(dice, 0, TN_COUNT(CHAINS) - 1)]; *kind;
+             kind++)
+            add_stage(&d, *kind);
+    else
+        for (int count = DICE_INT(dice, 1, 1, 1, 2, 2, 2, 3, 3, 4); count; count--)
+            add_stage(&d, NULL);
     const char *text = text_of(&d);
     return (trial){.kernel = text,
                    .sizes = d.sizes.items ? d.sizes.items : "",

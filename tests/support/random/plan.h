@@ -71,7 +71,9 @@ void mark_parallel(plan *p, nest *n);
 /* Gives the name of the new stage. */
 const char *write_copy(plan *p, nest *n, const char *step, const tn_term *read, int depth);
 
-/* intrinsics.c: each shapes the loops and tensorizes them, if the stage is of the right kind. */
+/* intrinsics.c */
+void unsign_factor(plan *p, nest *n);
+/* Each shapes the loops and tensorizes them, if the stage is of the right kind. */
 bool tensorize_with_own_intrinsic(plan *p, nest *n);
 bool tensorize_with_instruction(plan *p, nest *n);
 bool tensorize_with_micro_kernel(plan *p, nest *n);

@@ -158,6 +158,9 @@ static void copy_operand(plan *p, nest *n, const tn_term *read) {
     int depth = dice_between(p->dice, 0, n->hosting);
     nest made = {.name = write_copy(p, n, is_window ? "window" : "pack", read, depth)};
     made.loops = is_window ? loops_of_window(p, read) : loops_of_pack(p, n, read, depth);
+    if (!depth && !is_window && n->host && dice_chance(p->dice, 60))
+        STEP(p, "%s.compute_at(%s, %s)", made.name, n->host->name,
+             n->host->loops.items[dice_between(p->dice, 0, n->depth - 1)].name);
     if (dice_chance(p->dice, 25))
         shape_and_mark(p, &made);
 }
@@ -174,7 +177,8 @@ static void move_data(plan *p, nest *n) {
     if (n->hosting && dice_chance(p->dice, n->definition->reduction ? 25 : 6))
         STEP(p, "%s = %s.cache_write(%s)", plan_name(p, 'L'), n->name, hosting_loop(p, n));
     if (n->hosting && n->reads.count && dice_chance(p->dice, 8))
-        STEP(p, "%s.prefetch(%s, %s, %d)", n->name, DICE_ITEM(p->dice, n->reads)->array->name,
+        STEP(p, "%s.prefetch(%s, %s, %d)", n->name,
+             dice_chance(p->dice, 20) ? n->name : DICE_ITEM(p->dice, n->reads)->array->name,
              hosting_loop(p, n), DICE_INT(p->dice, 1, 2, 8));
     if (n->definition->array->role == TN_ROLE_OUTPUT && dice_chance(p->dice, 12))
         STEP(p, "%s.stream()", n->name);
@@ -227,6 +231,8 @@ static void schedule_stage(plan *p, nest *n);
 
 static void schedule_loops(plan *p, nest *n) {
     nest *partial = NULL;
+    if (dice_chance(p->dice, 70))
+        unsign_factor(p, n);
     if (!tensorize(p, n)) {
         shape_loops(p, n, DICE_INT(p->dice, 0, 0, 1, 1, 2, 3, 4, 6));
         if (dice_chance(p->dice, 15))
