@@ -137,10 +137,10 @@ static long mapped_bytes(void) {
 
 static void compile_rounds(long first, long count) {
     for (long round = first; round < first + count; round++) {
-        char text[200];
+        char text[400]; /* long names show whether symbols are given back */
         snprintf(text, sizeof text,
-                 "kernel k%ld(X: i32[N]) -> (Y: i32[N]) { Y[i] = X[i] + 1 }"
-                 "schedule k%ld { Y.compute_root() }",
+                 "kernel k%0120ld(X: i32[N]) -> (Y: i32[N]) { Y[i] = X[i] + 1 }"
+                 "schedule k%0120ld { Y.compute_root() }",
                  round, round);
         tn_module *module = compile_text(text, NULL);
         assert_true(increments(module));

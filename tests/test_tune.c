@@ -63,8 +63,12 @@ TEST(finds_a_faster_schedule_that_compiles) {
     assert_null(strstr(text, "tensorize(v, step)"));
     assert_true(w.latest.best_seconds < w.latest.default_seconds / 2);
     assert_int_equal(w.reports, w.most_reports + 1);
-    tn_module *module = compile_text(test_format("%s%s", KERNEL, text), NULL);
-    assert_true(increments(module));
+    tn_module *module =
+        compile_text(test_format("%s%s", KERNEL, text),
+                     &(tn_options){.defines = &(tn_define){"N", 32}, .define_count = 1});
+    int32_t x[32] = {[31] = 8}, y[32];
+    assert_int_equal(tn_module_call(module, (void *[]){x, y}), TN_OK);
+    assert_true(y[0] == 1 && y[31] == 9);
     tn_module_free(module);
 }
 
