@@ -98,7 +98,7 @@ static tn_dimension *measure(tn_survey *v, tn_loop *loop, tn_indices offsets,
         c, tn_dimension, loop, tn_estimate(v->s, loop->span), tn_index_is_constant(loop->span),
         shared < 0 && !has_tail(c, loop) && !is_computed_with(v, loop),
         TN_NEW(c, int64_t, offsets.count), TN_NEW(c, const tn_index *, offsets.count));
-    if (shared >= 0 && v->member->group->sink != v->stage) {
+    if (v->member && shared >= 0 && v->member->group->sink != v->stage) {
         const tn_group *group = v->member->group;
         d->extent = shared == group->row ? group->rows : 1;
         d->is_fixed = !group->has_stencil;

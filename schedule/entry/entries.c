@@ -12,7 +12,7 @@ typedef struct builder {
     tn_pool constants; /* the const inputs, their sizes, and the tasks and results made of those */
     tn_vars const_sizes;
     tn_block_layout state; /* starts with the const sizes */
-    const tn_buffer *scratch, *scratch_bytes;
+    const tn_buffer *scratch, *scratch_bytes, *state_out;
     const tn_var *given_bytes;
     tn_functions functions;
 } builder;
@@ -110,7 +110,7 @@ static tn_tasks tasks_of(builder *b, tn_entry entry, tn_tasks all) {
     return tasks;
 }
 
-static const tn_statement *fill_state(builder *b, const tn_buffer *to, const tn_statement *tasks);
+static const tn_statement *fill_state(builder *b, const tn_statement *tasks);
 
 /* The tasks, with the memory that they need. */
 static const tn_statement *run_tasks(builder *b, const tn_function *f, tn_tasks tasks) {
@@ -129,7 +129,7 @@ static const tn_statement *run_tasks(builder *b, const tn_function *f, tn_tasks 
     }
     const tn_statement *body = tn_statement_block(c, all);
     if (f->entry == TN_ENTRY_PREPARE)
-        body = fill_state(b, f->parameters.items[0].buffer, body);
+        body = fill_state(b, body);
     return tn_block_measure(&scratch, provide_scratch(b, f->entry, &scratch, body));
 }
 
@@ -247,7 +247,7 @@ static const tn_statement *copy_input(tn_context *c, const tn_stage *input, cons
     const tn_index *offset = tn_memory_offset(c, &input->memory, indices);
     const tn_statement *s = tn_statement_store(
         c, copy, offset, tn_node_load(c, input->memory.buffer, offset, 1, NULL), NULL);
-    for (int d = input->shape.count - 1; d >= 0; d--)
+    for (int d = indices.count - 1; d >= 0; d--)
         s = tn_statement_for(c, tn_index_as_atom(indices.items[d])->var, zero,
                              input->shape.items[d], s);
     return s;
@@ -257,7 +257,7 @@ static const tn_buffer *new_header(tn_context *c) {
     return tn_buffer_new(c, "sizes", TN_I64, TN_STORAGE_SCRATCH, tn_index_constant(c, 1));
 }
 
-static const tn_statement *fill_state(builder *b, const tn_buffer *to, const tn_statement *tasks) {
+static const tn_statement *fill_state(builder *b, const tn_statement *tasks) {
     tn_context *c = b->c;
     const tn_buffer *state = b->state.block, *header = new_header(c);
     tn_statements all = {0};
@@ -277,7 +277,7 @@ static const tn_statement *fill_state(builder *b, const tn_buffer *to, const tn_
     }
     TN_PUSH(c, all, tasks);
     TN_PUSH(c, all,
-            tn_statement_new(c, (tn_statement){TN_KEEP, .memory = {.buffer = state, .to = to}}));
+            tn_statement_new(c, (tn_statement){TN_KEEP, .memory = {.buffer = state, .to = b->state_out}}));
     return tn_statement_allocate(c, state, tn_statement_block(c, all));
 }
 
@@ -285,7 +285,7 @@ static void add_const_entries(builder *b) {
     tn_context *c = b->c;
     const tn_index *zero = tn_index_constant(c, 0);
     tn_function *f = new_function(b, TN_ENTRY_PREPARE);
-    add_pointer(b, f, "state", TN_I64);
+    b->state_out = add_pointer(b, f, "state", TN_I64);
     add_parameters(b, f);
     tn_tasks tasks = {0};
     TN_EACH (pipeline, b->pipelines)

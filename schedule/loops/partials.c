@@ -53,7 +53,7 @@ void tn_nest_place_partials(tn_nest *n) {
     const tn_stage *stage = n->stage;
     bool calls = tn_stage_calls(stage);
     int position = stage->cached.loop ? stage->cached.loop->position : -1;
-    if (calls && position >= stage->sealed)
+    if (calls && stage->cached.loop && position >= stage->sealed)
         TN_REFUSE(n->c, stage->cached.step, "loop '%s' has been replaced by '%s'",
                   stage->cached.loop->name, stage->intrinsic->name);
     /* With no reduction loop between it and the tile, the registers are the cache. */

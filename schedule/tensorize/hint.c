@@ -89,7 +89,7 @@ static tn_steps arrange(search *s, tn_names *order, tn_loop_list *origins) {
 /* The innermost of the outer loops along which the source is read, or null. */
 static const char *pack_loop(search *s, const tn_stage *source, tn_names order,
                              tn_loop_list origins) {
-    for (int i = origins.count - 1; i >= 0; i--)
+    for (int i = (int)tn_smaller(origins.count, order.count) - 1; i >= 0 && order.items; i--)
         TN_EACH (read, s->stage->reads)
             if (read->stage == source && tn_node_varies_with(s->c, read, origins.items[i]))
                 return order.items[i];

@@ -58,8 +58,9 @@ static bool compare(comparison *m, const tn_node *wanted, const tn_node *found) 
         is_widened(found->operands[0]->type, wanted->operands[0]->type))
         return compare(m, wanted->operands[0],
                        tn_node_cast(m->n->c, wanted->operands[0]->type, found->operands[0]));
-    int swap = tn_operators[wanted->op].commutes && m->commuting < MOST_SWAPS &&
-               (m->swaps >> m->commuting++ & 1);
+    bool may_swap = tn_operators[wanted->op].commutes && m->commuting < MOST_SWAPS;
+    int swap = may_swap && (m->swaps >> m->commuting & 1);
+    m->commuting += may_swap;
     for (int i = 0; i < wanted->count; i++)
         if (!compare(m, wanted->operands[i], found->operands[i ^ swap]))
             return false;

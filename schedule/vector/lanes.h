@@ -54,7 +54,7 @@ bool tn_lanes_step(const tn_lanes *lanes, const tn_index *const *indices, int64_
 /* The node at each lane. */
 const tn_node *tn_widen(const tn_lanes *lanes, const tn_node *node);
 const tn_node *tn_widen_index(const tn_lanes *lanes, const tn_index *index);
-const tn_node *tn_widen_load(const tn_lanes *lanes, const tn_node *load);
+const tn_node *tn_widen_load(const tn_lanes *all, const tn_node *load);
 /* A scalar or vector mask that also turns off the lanes with no point; with `spans_gaps`, perhaps
  * not those between two that are on. */
 const tn_node *tn_widen_mask(const tn_lanes *lanes, const tn_node *mask, bool spans_gaps);
