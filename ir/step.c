@@ -8,7 +8,7 @@ const tn_step_form tn_step_forms[TN_STEP_COUNT] = {
     [TN_STEP_FUSE] = {"fuse", "*", 1},
     [TN_STEP_UNROLL] = {"unroll", "l", 0},
     [TN_STEP_VECTORIZE] = {"vectorize", "l", 0},
-    [TN_STEP_PARALLEL] = {"parallel", "l", 0},
+    [TN_STEP_PARALLEL] = {"parallel", "l#", 0},
     [TN_STEP_INLINE] = {"inline", "", 0},
     [TN_STEP_COMPUTE_ROOT] = {"compute_root", "", 0},
     [TN_STEP_COMPUTE_AT] = {"compute_at", "tl", 0},
@@ -20,7 +20,7 @@ const tn_step_form tn_step_forms[TN_STEP_COUNT] = {
     [TN_STEP_RFACTOR] = {"rfactor", "l", 1},
     [TN_STEP_UNSIGN] = {"unsign", "t", 1},
     [TN_STEP_PREFETCH] = {"prefetch", "tln", 0},
-    [TN_STEP_STREAM] = {"stream", "", 0},
+    [TN_STEP_STREAM] = {"stream", "#", 0},
     [TN_STEP_TENSORIZE] = {"tensorize", "li", 0},
     [TN_STEP_PARTITION] = {"partition", "p", 0},
 };
@@ -36,11 +36,11 @@ void tn_step_print(tn_context *c, tn_text *text, const tn_step *step) {
     tn_append(c, text, "%s(", form->name);
     const char *comma = "";
     for (const char *argument = form->arguments; *argument; argument++, comma = ", ") {
-        if (*argument == 'n')
+        if (*argument == 'n' || (*argument == '#' && step->amount))
             tn_append(c, text, "%s%" PRId64, comma, step->amount);
         else if (*argument == 't' || *argument == 'i' || *argument == 'p')
             tn_append(c, text, "%s%s", comma, step->other);
-        else
+        else if (*argument != '#')
             TN_EACH (loop, step->loops)
                 tn_append(c, text, "%s%s", loop_at ? ", " : comma, loop);
     }

@@ -45,7 +45,8 @@ typedef struct tn_step {
 typedef TN_LIST(tn_step) tn_steps;
 
 /* How a step is written. Each letter of `arguments` is one argument: `t` a tensor or stage, `i` an
- * intrinsic, `p` a provider, `n` a number, `l` a loop, `?` a loop or nothing, `*` several loops. */
+ * intrinsic, `p` a provider, `n` a number, `#` a number or nothing, `l` a loop, `?` a loop or
+ * nothing, `*` several loops. */
 typedef struct tn_step_form {
     const char *name;
     const char *arguments;

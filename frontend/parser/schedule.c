@@ -9,6 +9,7 @@ static const char *describe_argument(char letter) {
     case 'i': return "an intrinsic";
     case 'p': return "a provider";
     case 'n': return "an integer";
+    case '#': return "an optional integer";
     case '?': return "an optional loop";
     case '*': return "loops";
     default: return "a loop";
@@ -34,7 +35,7 @@ static void parse_arguments(tn_parser *p, tn_step *step) {
     TN_EACH_ITEM (p, ")") {
         if (!*letter)
             refuse_arguments(p, form);
-        if (*letter == 'n')
+        if (strchr("n#", *letter))
             step->amount = tn_take_integer(p);
         else if (strchr("tip", *letter))
             step->other = tn_take_dotted(p, describe_argument(*letter));
@@ -42,7 +43,7 @@ static void parse_arguments(tn_parser *p, tn_step *step) {
             TN_PUSH(p->c, step->loops, tn_take_dotted(p, "a loop"));
         letter += *letter != '*';
     }
-    if (*letter && !strchr("?*", *letter)) {
+    if (*letter && !strchr("?*#", *letter)) {
         p->token--;
         refuse_arguments(p, form);
     }

@@ -29,6 +29,11 @@ typedef struct tn_loops {
 #define tn_inline(stage) TN_DSL_STEP("inline", stage, )
 #define tn_compute_root(stage) TN_DSL_STEP("compute_root", stage, )
 #define tn_stream(stage) TN_DSL_STEP("stream", stage, )
+/* With as many threads as get `points` iterations each; if the result has at least `bytes`. */
+#define tn_parallel_above(stage, loop, points)                                                     \
+    tn_dsl_step_with(TN_HERE, "parallel", stage, stage, TN_AXES(loop), points)
+#define tn_stream_above(stage, bytes)                                                              \
+    tn_dsl_step_with(TN_HERE, "stream", stage, stage, TN_AXES(), bytes)
 #define tn_compute_at(stage, reader, loop)                                                         \
     tn_dsl_step_with(TN_HERE, "compute_at", stage, reader, TN_AXES(loop), 0)
 #define tn_store_at(stage, reader, loop)                                                           \

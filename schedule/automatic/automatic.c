@@ -43,9 +43,25 @@ int64_t tn_balance(int64_t extent, int64_t most, int64_t unit) {
     return tn_ceil_div(units, tn_ceil_div(units, tn_larger(most / unit, 1))) * unit;
 }
 
-bool tn_wants_threads(const tn_scheduler *s, int64_t cycles) {
+static int64_t cycles_worth_threads(const tn_scheduler *s) {
+    return tn_turn(s, TN_KNOB_THREADS, tn_turn(s, TN_KNOB_THREADS, CYCLES_WORTH_THREADS));
+}
+
+int64_t tn_thread_points(const tn_scheduler *s, const tn_stage *stage, int64_t cycles) {
+    double points = (double)cycles_worth_threads(s) / 2 / (double)tn_larger(cycles, 1);
+    bool is_fixed = true;
+    TN_EACH (axis, stage->all_loops) {
+        if (!tn_loop_is_axis(axis))
+            continue;
+        is_fixed &= tn_index_is_constant(axis->span);
+        points *= (double)tn_larger(tn_estimate(s, axis->span), 1);
+    }
+    return is_fixed ? 0 : tn_power_of_two(points < 1 << 29 ? (int64_t)points : 1 << 29);
+}
+
+bool tn_wants_threads(const tn_scheduler *s, const tn_stage *stage, int64_t cycles) {
     return s->threads > 1 &&
-           cycles >= tn_turn(s, TN_KNOB_THREADS, tn_turn(s, TN_KNOB_THREADS, CYCLES_WORTH_THREADS));
+           (cycles >= cycles_worth_threads(s) || tn_thread_points(s, stage, cycles));
 }
 
 bool tn_is_constant(tn_scheduler *s, const tn_node *node) {

@@ -141,11 +141,11 @@ static void try_joining(draft *d, tn_stage *result) {
     TN_PUSH(s->c, d->group.members, stage);
 }
 
-static draft *make_draft(tn_scheduler *s, tn_stage *sink, int shared) {
+static draft *make_draft(tn_scheduler *s, tn_stage *sink, int first, int shared) {
     draft *d = TN_MAKE(s->c, draft, s, {.sink = sink, .shared = shared}, .reused = -1);
     tn_loop_list axes = tn_stage_result_axes(sink);
     for (int i = 0; i < shared; i++)
-        d->members[0].axes[i] = axes.items[i];
+        d->members[0].axes[i] = axes.items[first + i];
     TN_PUSH(s->c, d->group.members, sink);
     d->group.has_contraction = tn_is_contraction(s->c, sink);
     if (d->group.has_contraction && !suits_contraction(d, sink, &d->members[0]))
@@ -208,7 +208,7 @@ static void write_shared_loops(draft *d) {
             batches, tn_index_is_constant(axis->extent) ? tn_larger(axis->extent->constant, 1) : 1);
     }
     group->rows = choose_rows(d, tn_larger(tn_estimate(s, row->extent), 1),
-                              tn_wants_threads(s, cycles) ? batches : s->threads);
+                              tn_wants_threads(s, sink, cycles) ? batches : s->threads);
     if (!tn_index_is_constant(row->extent) && group->has_contraction)
         group->rows = tn_round_up(group->rows, TILE_ROWS);
     tn_loop *blocks = tn_write_split(s, row, group->rows).outer;
@@ -221,14 +221,14 @@ static void write_shared_loops(draft *d) {
     tn_write_order(s, sink, order);
     group->site = blocks;
     group->batch_site = outer.count ? outer.items[outer.count - 1] : NULL;
-    if (!tn_wants_threads(s, cycles))
+    if (!tn_wants_threads(s, sink, cycles))
         return;
     if (batches % s->threads && batches < (int64_t)4 * s->threads) {
         TN_PUSH(s->c, outer, blocks);
         group->batch_site = NULL;
-        tn_write_mark(s, TN_STEP_PARALLEL, group->site = tn_write_fuse(s, outer));
+        tn_write_parallel(s, group->site = tn_write_fuse(s, outer), cycles);
     } else {
-        tn_write_mark(s, TN_STEP_PARALLEL, group->batch_site = tn_write_fuse(s, outer));
+        tn_write_parallel(s, group->batch_site = tn_write_fuse(s, outer), cycles);
     }
 }
 
@@ -239,11 +239,13 @@ void tn_form_group(tn_scheduler *s, tn_stage *sink) {
     draft *best = NULL;
     /* The last axis of an elementwise stage or a contraction is for its vectors. */
     bool shares_all = sink->reduction && !tn_is_contraction(s->c, sink);
-    for (int shared = (int)tn_smaller(sink->axes.count - !shares_all, TN_MAX_RANK); shared > 0;
-         shared--) {
-        draft *d = make_draft(s, sink, shared);
-        if (d->group.members.count > (best ? best->group.members.count : 1))
-            best = d;
+    int end = (int)tn_smaller(sink->axes.count - !shares_all, TN_MAX_RANK);
+    for (int first = 0; first < tn_smaller(end, 2); first++) {
+        for (int shared = end - first; shared > 0; shared--) {
+            draft *d = make_draft(s, sink, first, shared);
+            if (d->group.members.count > (best ? best->group.members.count : 1))
+                best = d;
+        }
     }
     if (!best)
         return;

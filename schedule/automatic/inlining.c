@@ -1,18 +1,31 @@
 /* Which stages are computed where they are read, and which on the tiles of a reduction. */
 #include "schedule/automatic/scheduler.h"
 
-enum { CHEAP = 2, MOST_INLINED_COST = 200, MOST_INLINED_DEPTH = 32, MOST_INLINED_READS = 32 };
+enum {
+    CHEAP = 2,
+    MOST_TAPS = 49,
+    MOST_INLINED_COST = 200,
+    MOST_INLINED_DEPTH = 32,
+    MOST_INLINED_READS = 32
+};
 
 bool tn_is_contraction(tn_context *c, const tn_stage *stage) {
     const tn_node *body = stage->body;
     if (stage->reduction != TN_OP_ADD || body->op != TN_OP_MUL ||
         !body->operands[0]->uses.buffers || !body->operands[1]->uses.buffers)
         return false;
-    TN_EACH (axis, stage->axes)
-        if (tn_node_uses(c, body->operands[0], axis->var) !=
-            tn_node_uses(c, body->operands[1], axis->var))
-            return true;
-    return false;
+    bool has_own_axis[2] = {false, false};
+    TN_EACH (axis, stage->axes) {
+        bool in_first = tn_node_uses(c, body->operands[0], axis->var);
+        if (in_first != tn_node_uses(c, body->operands[1], axis->var))
+            has_own_axis[!in_first] = true;
+    }
+    /* A few weights that apply everywhere make a filter, which has nothing to block for. */
+    int64_t taps = 1;
+    TN_EACH (axis, stage->reduction_axes)
+        taps = tn_saturating_mul(taps, tn_index_greatest(c, axis->extent));
+    return taps > MOST_TAPS ? has_own_axis[0] || has_own_axis[1]
+                            : has_own_axis[0] && has_own_axis[1];
 }
 
 /* Whether the read takes each element at most once, as far as its axes tell. */
@@ -33,7 +46,8 @@ static bool reads_once(tn_context *c, const tn_stage *reader, const tn_node *rea
 /* Whether the reader is elementwise in the stage, and so could be its epilogue. */
 static bool can_finish(tn_context *c, const tn_stage *stage, const tn_stage *reader) {
     if (reader->reduction || reader->kind != TN_STAGE_DEFINED || reader->writer != reader ||
-        stage->readers.count != 1 || stage->axes.count != reader->axes.count)
+        (stage->array && stage->array->stored.count) || stage->readers.count != 1 ||
+        stage->axes.count != reader->axes.count)
         return false;
     int reads = 0, paired = 0;
     TN_EACH (read, reader->reads) {

@@ -15,19 +15,23 @@ static int64_t count_cycles(const tn_survey *v) {
 }
 
 /* An output that will have left the cache before anyone reads it need not pass through it. */
-static bool should_stream(const tn_survey *v) {
-    const tn_scheduler *s = v->s;
+static void stream_if_large(const tn_survey *v) {
+    tn_scheduler *s = v->s;
     const tn_stage *result = v->stage->result;
+    int notch = s->knobs[TN_KNOB_STREAM];
     if (!tn_stage_is_output(result) || result->old->is_read || result->readers.count ||
-        v->stage->kind != TN_STAGE_DEFINED)
-        return false;
-    if (s->knobs[TN_KNOB_STREAM])
-        return s->knobs[TN_KNOB_STREAM] > 0;
+        v->stage->kind != TN_STAGE_DEFINED || notch < 0)
+        return;
+    int64_t large = notch ? 0 : tn_larger(s->target->l3_bytes / 2, 4 * s->target->l2_bytes),
+            bytes = tn_type_size(result->type);
     bool is_fixed = true;
-    TN_EACH (extent, result->shape)
+    TN_EACH (extent, result->shape) {
         is_fixed &= tn_index_is_constant(extent);
-    return is_fixed &&
-           bytes_moved(v) >= tn_larger(s->target->l3_bytes / 2, 4 * s->target->l2_bytes);
+        bytes = tn_saturating_mul(bytes, tn_estimate(s, extent));
+    }
+    /* With run-time sizes it takes a second copy of the code, which only moving data repays. */
+    if (is_fixed ? bytes >= large : !tn_cost(s->c, v->stage->body) || notch)
+        tn_write_stream(s, v->stage, is_fixed ? 0 : large);
 }
 
 static bool only_moves(const tn_survey *v) {
@@ -72,7 +76,8 @@ static void schedule_rows(tn_survey *v, bool is_reordered) {
         tn_sort_dimensions(outer, v->largest);
         tn_add_loop(s, &inner, row->loop);
     }
-    if (outer.count == 1 && row->loop && v->may_use_threads && tn_wants_threads(s, count_cycles(v)))
+    if (outer.count == 1 && row->loop && v->may_use_threads &&
+        tn_wants_threads(s, v->stage, count_cycles(v)))
         tn_add_loop(s, &inner, tn_split_off(v, row, 64));
     tn_add_loop(s, &inner, lanes);
     tn_arrange(v, outer, inner, count_cycles(v));
@@ -174,7 +179,7 @@ void tn_schedule_map(tn_survey *v) {
     if (!v->plain.count)
         return;
     tn_merge_dimensions(v, &v->plain);
-    bool streams = should_stream(v), is_reordered = false;
+    bool is_reordered = false;
     const tn_dimension *row = v->plain.items[v->plain.count - 1],
                        *source_row = tn_contiguous(v->plain, v->largest);
     for (int i = 1; i < v->plain.count; i++) {
@@ -192,6 +197,5 @@ void tn_schedule_map(tn_survey *v) {
         schedule_short_rows(v);
     else
         schedule_rows(v, is_reordered);
-    if (streams)
-        tn_write(v->s, TN_STEP_STREAM, v->stage, NULL, NULL);
+    stream_if_large(v);
 }

@@ -135,7 +135,8 @@ static void split_blocks(nest *n) {
     int64_t room = streams_b(n) ? s->target->l1_bytes * UNPACKED_DEPTH / 2 / tn_larger(p->height, 4)
                                 : s->target->l2_bytes / 2;
     int64_t most = tn_larger(tn_turn(s, TN_KNOB_BLOCK, room) / panel_bytes, 1);
-    int64_t threads = v->may_use_threads && tn_wants_threads(s, p->cycles) ? s->threads : 1;
+    int64_t threads =
+        v->may_use_threads && tn_wants_threads(s, v->stage, p->cycles) ? s->threads : 1;
     int64_t panels = p->column->is_fixed ? tn_balance(p->column->extent, most, 1)
                      : threads > 1       ? tn_ceil_div(most, 2)
                                          : most,

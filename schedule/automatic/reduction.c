@@ -20,7 +20,7 @@ static bool is_shared_along(const tn_survey *v, const tn_dimension *d) {
 static tn_loop *split_into_parts(tn_survey *v, tn_loop_list *inner) {
     tn_dimension *d = v->reducing.items[0];
     if (v->plain.count || !v->may_use_threads || !d->is_fixed || d->extent < PARTS ||
-        !tn_wants_threads(v->s, count_cycles(v) / 2))
+        !tn_wants_threads(v->s, v->stage, count_cycles(v) / 2))
         return NULL;
     tn_loop *part = tn_split_off(v, d, tn_ceil_div(d->extent, PARTS)), *parts = d->loop;
     TN_PUSH(v->s->c, *inner, parts);
@@ -120,7 +120,8 @@ static void schedule_columns(tn_survey *v, tn_dimension *along) {
     if (deepest && along->loop && v->accesses.items[v->largest].bytes > s->target->l1_bytes &&
         deepest->steps[v->largest] > along->steps[v->largest]) {
         int64_t tiles = s->target->l1_bytes / 2 / s->target->vector_bytes / CHAINS;
-        if (v->plain.count == 1 && v->may_use_threads && tn_wants_threads(s, count_cycles(v)))
+        if (v->plain.count == 1 && v->may_use_threads &&
+            tn_wants_threads(s, v->stage, count_cycles(v)))
             tiles = tn_smaller(tiles, tn_ceil_div(along->extent, s->threads));
         columns = tn_split_off(v, along, tn_balance(along->extent, tiles, 1));
         rows = tn_split_off(v, deepest, tn_turn(s, TN_KNOB_DEPTH, STREAMS));

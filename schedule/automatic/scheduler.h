@@ -22,8 +22,7 @@ typedef struct tn_scheduler {
 struct tn_group {
     tn_stage *sink;
     tn_stages members;
-    int shared,
-        row; /* the sink's first `shared` axes run outside, and `row` among them in blocks */
+    int shared, row; /* that many axes of the sink run outside, and `row` among them in blocks */
     int64_t rows;
     bool has_stencil, has_contraction;
     tn_loop *site,
@@ -53,8 +52,11 @@ int64_t tn_turn(const tn_scheduler *s, tn_knob knob, int64_t value);
 int64_t tn_cost(tn_context *c, const tn_node *node);
 /* A split of about `most`, a multiple of `unit`, that leaves no sliver of `extent`. */
 int64_t tn_balance(int64_t extent, int64_t most, int64_t unit);
-/* Whether work of that many cycles is worth waking threads for. */
-bool tn_wants_threads(const tn_scheduler *s, int64_t cycles);
+/* Whether a stage that takes that many cycles is, or with other run-time sizes could be, worth
+ * threads. */
+bool tn_wants_threads(const tn_scheduler *s, const tn_stage *stage, int64_t cycles);
+/* The fewest of its iterations that are worth a thread; 0 if their number is fixed. */
+int64_t tn_thread_points(const tn_scheduler *s, const tn_stage *stage, int64_t cycles);
 
 /* Writing steps. A null loop is passed over. */
 typedef struct tn_halves {
@@ -65,6 +67,8 @@ void tn_write(tn_scheduler *s, tn_step_kind kind, tn_stage *stage, const char *o
               const tn_loop *loop);
 tn_halves tn_write_split(tn_scheduler *s, tn_loop *loop, int64_t factor);
 void tn_write_mark(tn_scheduler *s, tn_step_kind kind, tn_loop *loop);
+void tn_write_parallel(tn_scheduler *s, tn_loop *loop, int64_t cycles);
+void tn_write_stream(tn_scheduler *s, tn_stage *stage, int64_t bytes);
 tn_loop *tn_write_fuse(tn_scheduler *s, tn_loop_list loops);
 /* Makes these the innermost loops, in this order. */
 void tn_write_order(tn_scheduler *s, tn_stage *stage, tn_loop_list loops);

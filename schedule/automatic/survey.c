@@ -266,7 +266,7 @@ void tn_arrange(tn_survey *v, tn_dimensions outer, tn_loop_list inner, int64_t c
     enum { SHARES_PER_THREAD = 8 };
     tn_scheduler *s = v->s;
     tn_loop_list order = {0}, parallel = {0};
-    bool wants_more = v->may_use_threads && tn_wants_threads(s, cycles);
+    bool wants_more = v->may_use_threads && tn_wants_threads(s, v->stage, cycles);
     int64_t shares = 1;
     TN_EACH (d, outer) {
         if (!d->loop)
@@ -284,5 +284,5 @@ void tn_arrange(tn_survey *v, tn_dimensions outer, tn_loop_list inner, int64_t c
     TN_EACH (loop, inner)
         TN_PUSH(s->c, order, loop);
     tn_write_order(s, v->stage, order);
-    tn_write_mark(s, TN_STEP_PARALLEL, tn_write_fuse(s, parallel));
+    tn_write_parallel(s, tn_write_fuse(s, parallel), cycles);
 }

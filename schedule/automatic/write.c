@@ -53,6 +53,16 @@ void tn_write_mark(tn_scheduler *s, tn_step_kind kind, tn_loop *loop) {
         tn_write(s, kind, loop->stage, NULL, loop);
 }
 
+void tn_write_parallel(tn_scheduler *s, tn_loop *loop, int64_t cycles) {
+    if (loop)
+        emit(s, (tn_step){TN_STEP_PARALLEL, .amount = tn_thread_points(s, loop->stage, cycles)},
+             loop->stage, loop);
+}
+
+void tn_write_stream(tn_scheduler *s, tn_stage *stage, int64_t bytes) {
+    emit(s, (tn_step){TN_STEP_STREAM, .amount = bytes}, stage, NULL);
+}
+
 static tn_names names_of(tn_context *c, tn_loop_list loops) {
     tn_names names = {0};
     TN_EACH (loop, loops)

@@ -52,6 +52,31 @@ static bool runs_in_parallel(const tn_nest *n, const tn_loop *loop) {
     return false;
 }
 
+/* The product, or at least `enough` if it is more; it never overflows. */
+static const tn_index *capped_product(tn_context *c, tn_indices factors, int64_t enough) {
+    const tn_index *cap = tn_index_constant(c, tn_smaller(enough, INT32_MAX)),
+                   *product = tn_index_constant(c, 1);
+    TN_EACH (factor, factors)
+        product = tn_index_min(c, tn_index_mul(c, product, tn_index_min(c, factor, cap)), cap);
+    return product;
+}
+
+static const tn_index *count_workers(const tn_nest *n) {
+    tn_context *c = n->c;
+    const tn_index *workers = n->plan->signature->pool_threads->index;
+    if (n->plan->request->threads)
+        workers = tn_index_min(c, workers, tn_index_constant(c, n->plan->request->threads));
+    if (!n->stage->thread_points)
+        return workers;
+    tn_indices spans = {0};
+    TN_EACH (axis, n->stage->all_loops)
+        if (tn_loop_is_axis(axis))
+            TN_PUSH(c, spans, axis->span);
+    const tn_index *busy = tn_index_floor_div(c, capped_product(c, spans, INT32_MAX),
+                                              tn_smaller(n->stage->thread_points, INT32_MAX / 2));
+    return tn_index_min(c, workers, tn_index_max(c, busy, tn_index_constant(c, 1)));
+}
+
 const tn_statement *tn_nest_loop(const tn_nest *n, const tn_loop *loop, const tn_statement *body) {
     tn_context *c = n->c;
     if (!loop->counter)
@@ -65,11 +90,8 @@ const tn_statement *tn_nest_loop(const tn_nest *n, const tn_loop *loop, const tn
         s.loop.lanes = loop->reduces ? 0 : n->lanes;
     }
     if (runs_in_parallel(n, loop)) {
-        int limit = n->plan->request->threads;
         s.loop.kind = TN_LOOP_PARALLEL;
-        s.loop.workers = n->plan->signature->pool_threads->index;
-        if (limit)
-            s.loop.workers = tn_index_min(c, s.loop.workers, tn_index_constant(c, limit));
+        s.loop.workers = count_workers(n);
         s.loop.worker = tn_var_new(c, "worker", s.loop.begin, NULL, loop->counter->depth);
     }
     return tn_statement_new(c, s);
@@ -174,6 +196,15 @@ int tn_stage_lanes(const tn_plan *plan, const tn_stage *stage) {
     return (int)(plan->target->vector_bytes / widest);
 }
 
+static const tn_node *is_worth_streaming(tn_context *c, const tn_stage *stage) {
+    int64_t elements = tn_smaller(
+        tn_ceil_div(stage->streamed_bytes, tn_type_size(stage->result->type)), INT32_MAX);
+    if (!elements)
+        return tn_node_test(c, true);
+    return tn_node_holds(
+        c, tn_index_plus(c, capped_product(c, stage->result->shape, elements), -elements));
+}
+
 const tn_statement *tn_stage_statement(tn_plan *plan, tn_stage *stage, bool is_in_parallel) {
     tn_context *c = plan->c;
     tn_nest n = {.plan = plan,
@@ -186,7 +217,13 @@ const tn_statement *tn_stage_statement(tn_plan *plan, tn_stage *stage, bool is_i
     tn_nest_place_partials(&n);
     if (stage->intrinsic && !tn_stage_calls(stage))
         tn_match_operands(&n, NULL);
+    const tn_node *is_large = is_worth_streaming(c, stage);
+    n.streams = stage->streams && !tn_node_is_false(is_large);
     const tn_statement *s = loops_from(&n, 0);
+    if (n.streams && !tn_node_is_true(is_large)) {
+        n.streams = false;
+        s = tn_statement_if(c, is_large, s, loops_from(&n, 0));
+    }
     if (n.own_partial)
         s = tn_statement_allocate(c, n.own_partial, s);
     if (c->overflowed)

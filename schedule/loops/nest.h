@@ -25,7 +25,7 @@ typedef struct tn_nest {
     tn_stage *stage;
     int tile;  /* the position at which the tile starts */
     int lanes; /* of one vector */
-    bool is_in_parallel;
+    bool is_in_parallel, streams;
 
     const tn_index **ends;         /* by position */
     const tn_node **tests;         /* by position: what an iteration must pass to run at all */

@@ -78,7 +78,7 @@ static const tn_statement *store(const tn_nest *n, tn_element to, const tn_node 
     if (!to.buffer ||
         (value->op == TN_OP_LOAD && value->buffer == to.buffer && value->index == to.offset))
         return tn_statement_nothing(n->c);
-    tn_streaming streaming = is_final && n->stage->streams ? TN_STREAMED : TN_CACHED;
+    tn_streaming streaming = is_final && n->streams ? TN_STREAMED : TN_CACHED;
     return tn_statement_new(
         n->c, (tn_statement){TN_STORE, .store = {to.buffer, to.offset, value, n->mask, streaming}});
 }
@@ -115,7 +115,7 @@ const tn_statement *tn_nest_suspend(const tn_nest *n, int position, const tn_nod
     const tn_stage *stage = n->stage;
     int split = n->cache.buffer ? n->cache_position + 1 : position;
     const tn_statement *s = finish(n, position, total);
-    if (reduces_in(n, 0, split) && (stage->finish || stage->streams || n->own_partial))
+    if (reduces_in(n, 0, split) && (stage->finish || n->streams || n->own_partial))
         s = tn_statement_if(c, is_at(n, 0, split, true), s,
                             tn_nest_plain_loops(n, position, store(n, n->partial, total, false)));
     if (reduces_in(n, split, position))

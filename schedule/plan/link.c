@@ -30,6 +30,20 @@ static void find_readers(tn_plan *plan) {
     }
 }
 
+/* The declared indices of a read at the reader's own axes; a layout hides any others. */
+static tn_indices declared_indices(tn_context *c, const tn_node *read, const tn_stage *reader) {
+    const tn_stage *stage = read->stage;
+    tn_indices indices = tn_read_indices(c, read), own = {0};
+    if (!stage->array || !stage->array->stored.count)
+        return indices;
+    TN_EACH (axis, reader->axes)
+        TN_PUSH(c, own, axis->var->index);
+    bool is_own = own.count == stage->axes.count &&
+                  tn_read_new(c, read->stage, tn_stage_stored_indices(c, stage, own),
+                              read->operands[0]) == read;
+    return is_own ? own : (tn_indices){0};
+}
+
 /* The one read of `stage` by its epilogue, which must take each axis once, whole. */
 static const tn_node *elementwise_read(tn_context *c, tn_stage *stage, const tn_stage *target) {
     const tn_node *found = NULL;
@@ -40,7 +54,7 @@ static const tn_node *elementwise_read(tn_context *c, tn_stage *stage, const tn_
             found = read;
         }
     stage->result_axes = (tn_loop_list){0};
-    tn_indices indices = found ? tn_read_indices(c, found) : (tn_indices){0};
+    tn_indices indices = found ? declared_indices(c, found, target) : (tn_indices){0};
     TN_EACH (axis, target->axes) {
         TN_EACH (own, stage->axes) {
             bool is_paired = own_at < indices.count && own->extent == axis->extent &&
@@ -98,6 +112,7 @@ static void absorb_epilogue(tn_plan *plan, tn_stage *stage) {
     stage->result = target;
     target->writer = stage;
     stage->streams |= target->streams;
+    stage->streamed_bytes = tn_larger(stage->streamed_bytes, target->streamed_bytes);
     share_site(c, &stage->computed, target->computed, stage);
     share_site(c, &stage->stored, target->stored, stage);
 }

@@ -98,6 +98,8 @@ struct tn_stage {
     tn_site computed, stored, cached;
     const char *cache_name;
     bool streams, is_prefetched;
+    int64_t streamed_bytes; /* a smaller result stays in the cache */
+    int64_t thread_points;  /* the fewest iterations that are worth a thread; 0 for any */
     TN_LIST(struct tn_prefetch) prefetches;
 
     /* Set by linking. */

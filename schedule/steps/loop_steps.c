@@ -114,6 +114,8 @@ void tn_apply_mark(const tn_action *a) {
     tn_action_check_unmixed(a);
     if (a->loop->kind != kind)
         check_plain(a, a->loop);
+    if (kind == TN_LOOP_PARALLEL)
+        a->stage->thread_points = a->step->amount;
     a->loop->kind = kind;
     a->loop->marked = a->step->where;
 }

@@ -125,6 +125,7 @@ static void apply_prefetch(const tn_action *a) {
 
 static void apply_stream(const tn_action *a) {
     a->stage->streams = true;
+    a->stage->streamed_bytes = a->step->amount;
 }
 
 static void (*const appliers[TN_STEP_COUNT])(const tn_action *) = {
@@ -170,6 +171,8 @@ void tn_step_apply(tn_plan *plan, const tn_step *step) {
             TN_REFUSE(a.c, step, "loop '%s' is named twice", name);
         TN_PUSH(a.c, a.loops, loop);
     }
+    if (strchr(tn_step_forms[step->kind].arguments, '#') && step->amount < 0)
+        TN_REFUSE(a.c, step, "the threshold %s", "is negative");
     a.loop = a.loops.count ? a.loops.items[0] : NULL;
     appliers[step->kind](&a);
 }

@@ -48,6 +48,49 @@ static const tn_node *assemble_from(tn_context *c, tn_nodes sources, const tn_pi
         c, left, is_direct ? high.items[0] : assemble_from(c, high, picks, count), count, lanes);
 }
 
+/* Vector number `part` of the sequence that takes a lane from each of the sources in turn. They are
+ * `count` vectors, `step` apart. Neighbouring parts share all but their last shuffle. */
+static const tn_node *zip(tn_context *c, const tn_node *const *sources, int count, int step,
+                          int part) {
+    if (count == 1)
+        return sources[0];
+    int lanes = sources[0]->lanes, *picks = new_picks(c, lanes);
+    for (int i = 0; i < lanes; i++)
+        picks[i] = i % 2 * lanes + part % 2 * lanes / 2 + i / 2;
+    const tn_node *even = zip(c, sources, count / 2, 2 * step, part / 2);
+    return tn_node_shuffle(c, even, zip(c, sources + step, count / 2, 2 * step, part / 2), lanes,
+                           picks);
+}
+
+/* Every `count`th lane of `count` sources, from lane `first` on. */
+static const tn_node *unzip(tn_context *c, const tn_node *const *sources, int count, int first) {
+    if (count == 1)
+        return sources[0];
+    int lanes = sources[0]->lanes, *picks = new_picks(c, lanes), half = count / 2;
+    for (int i = 0; i < lanes; i++)
+        picks[i] = 2 * i + first / half;
+    const tn_node *low = unzip(c, sources, half, first % half);
+    return tn_node_shuffle(c, low, unzip(c, sources + half, half, first % half), lanes, picks);
+}
+
+static const tn_node *assemble_evenly(tn_context *c, tn_nodes sources, const tn_pick *picks,
+                                      int count) {
+    int ways = sources.count, first = picks[0].lane;
+    bool zips = ways > 2 && ways == tn_power_of_two(ways), unzips = zips && first < ways;
+    zips = zips && first % (count / ways) == 0;
+    for (int i = 0; i < count && (zips || unzips); i++) {
+        if (!picks[i].vector || picks[i].vector->lanes != count)
+            return NULL;
+        int at = i * ways + first;
+        zips &= picks[i].vector == sources.items[i % ways] && picks[i].lane == first + i / ways;
+        unzips =
+            unzips && picks[i].vector == sources.items[at / count] && picks[i].lane == at % count;
+    }
+    return zips     ? zip(c, sources.items, ways, 1, first / (count / ways))
+           : unzips ? unzip(c, sources.items, ways, first)
+                    : NULL;
+}
+
 const tn_node *tn_assemble(tn_context *c, tn_type type, const tn_pick *picks, int count) {
     tn_nodes sources = {0};
     bool is_scalar = true;
@@ -56,8 +99,10 @@ const tn_node *tn_assemble(tn_context *c, tn_type type, const tn_pick *picks, in
             TN_PUSH(c, sources, picks[i].vector);
         is_scalar &= !picks[i].vector || picks[i].vector->lanes == 1;
     }
-    if (!is_scalar)
-        return assemble_from(c, sources, picks, count);
+    if (!is_scalar) {
+        const tn_node *even = assemble_evenly(c, sources, picks, count);
+        return even ? even : assemble_from(c, sources, picks, count);
+    }
     const tn_node **scalars = TN_NEW(c, const tn_node *, count);
     for (int i = 0; i < count; i++)
         scalars[i] = picks[i].vector ? picks[i].vector
