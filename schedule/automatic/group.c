@@ -52,6 +52,14 @@ static bool reads_windows(tn_context *c, const tn_stage *stage) {
     return false;
 }
 
+/* Whether the run-time extent of the rows is also that of another axis, as in attention. */
+static bool grows_quadratically(const tn_stage *stage, const tn_loop *row) {
+    TN_EACH (axis, stage->all_loops)
+        if (axis != row && axis->extent == row->extent && !tn_index_is_constant(row->extent))
+            return true;
+    return false;
+}
+
 /* A contraction reads its other operand again for each block of rows. That pays if the operand
  * stays in cache, or if the rows would not. */
 static bool suits_contraction(draft *d, const tn_stage *stage, const tn_member *member) {
@@ -71,7 +79,7 @@ static bool suits_contraction(draft *d, const tn_stage *stage, const tn_member *
                 elements_over(s, stage, stage->body->operands[1 - side], member, d->group.shared));
             int64_t passing = tn_saturating_mul(widest, tn_estimate(s, row->extent));
             bool fits = elements <= s->target->l2_bytes / 4 / tn_type_size(stage->type);
-            if (!fits && passing / 8 < elements)
+            if (!fits && passing / 8 < elements && !grows_quadratically(stage, row))
                 return false;
             d->reused = i;
             return true;
