@@ -76,6 +76,8 @@ TEST(parallel) {
     expect_steps(BLUR, "o, n = Y.split(y, 4); Y.parallel(o); Y.parallel(n); T.compute_at(Y, o)",
                  "H=19 W=7");
     expect_steps(MATMUL, "C.reorder(k, i); C.parallel(i)", "M=5 N=3 K=3");
+    expect_steps(MATMUL, "C.parallel(i, 40)", "M=5 N=3 K=3");
+    expect_steps(MATMUL, "C.parallel(i, 40)", "M=9 N=5 K=3");
     expect_refusal(MATMUL, "C.parallel(k)", "iterations of 'k' add into the same element");
     expect_refusal(MATMUL, "f = C.fuse(j, k); C.parallel(f)",
                    "iterations of 'f' add into the same element");
@@ -192,6 +194,13 @@ TEST(stream) {
     expect_everywhere_at(TEST_PLACE, t);
     t.target = "x86-64-v3";
     expect_contains(expect_shown_at(TEST_PLACE, TN_SHOW_ASM, t), "movnt");
+    t.schedule = "o, n = B.split(j, 16); B.vectorize(n); B.stream(900)";
+    t.sizes = "M=3 N=70";
+    assert_null(strstr(expect_shown_at(TEST_PLACE, TN_SHOW_ASM, t), "movnt"));
+    expect_both_ways_at(TEST_PLACE, t);
+    t.sizes = "M=3 N=83";
+    expect_contains(expect_shown_at(TEST_PLACE, TN_SHOW_ASM, t), "movnt");
+    expect_both_ways_at(TEST_PLACE, t);
 }
 
 TEST(the_first_schedule_that_holds_is_used) {

@@ -177,7 +177,8 @@ void mark_parallel(plan *p, nest *n) {
     for (int at = 0; at < n->hosting; at++) {
         loop *l = &n->loops.items[at];
         if (!l->is_marked && !l->is_reduction && dice_chance(p->dice, 60)) {
-            STEP(p, "%s.parallel(%s)", n->name, l->name);
+            STEP(p, "%s.parallel(%s%s)", n->name, l->name,
+                 DICE_WORD(p->dice, "", "", ", 10", ", 500"));
             l->is_marked = true;
             return;
         }

@@ -181,7 +181,7 @@ static void move_data(plan *p, nest *n) {
              dice_chance(p->dice, 20) ? n->name : DICE_ITEM(p->dice, n->reads)->array->name,
              hosting_loop(p, n), DICE_INT(p->dice, 1, 2, 8));
     if (n->definition->array->role == TN_ROLE_OUTPUT && dice_chance(p->dice, 12))
-        STEP(p, "%s.stream()", n->name);
+        STEP(p, "%s.stream(%s)", n->name, DICE_WORD(p->dice, "", "", "64", "2000"));
 }
 
 /* The stage that rfactor makes takes over the reads and the body, and is all that `n` then reads.
