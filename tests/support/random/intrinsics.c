@@ -55,7 +55,8 @@ static const char *operand(tailoring *t, tn_text *declarations, tn_type type, ui
     int first = dice_between(t->p->dice, 0, t->tile.count - 1);
     for (int n = 0; n < t->tile.count; n++) {
         int at = (first + n) % t->tile.count;
-        if (!(t->tile.items[at].axes & axes))
+        loop l = t->tile.items[at];
+        if (!(l.axes & axes) || (l.is_reduction && declarations != &t->inputs))
             continue;
         const char *comma = *extents ? ", " : "";
         extents = tn_format(c, "%s%s%s", extents, comma, t->extents.items[at]);
