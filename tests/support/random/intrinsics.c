@@ -95,7 +95,7 @@ static const char *body_text(tailoring *t, const tn_term *term) {
                          tn_type_name(term->type), parts[0]);
     if (op->precedence)
         return tn_format(c, "(%s %s %s)", op->arity == 2 ? parts[0] : "", op->name,
-                         parts[op->arity - 1]);
+                         parts[op->arity == 2]);
     for (int i = 0; i < op->arity; i++)
         tn_append(c, &text, "%s%s", i ? ", " : "", parts[i]);
     return tn_format(c, "%s(%s)", op->name, text.items);
