@@ -86,16 +86,17 @@ static const char *body_text(tailoring *t, const tn_term *term) {
     }
     const tn_operator *op = &tn_operators[term->op];
     const char *parts[3] = {"", "", ""};
-    bool is_swapped = op->commutes && dice_chance(t->p->dice, 30) &&
-                      (term->op == TN_OP_ADD || term->op == TN_OP_MUL);
-    TN_EACH (each, term->operands)
-        parts[each_at ^ is_swapped] = body_text(t, each);
+    for (int i = 0; i < term->operands.count && i < TN_COUNT(parts); i++)
+        parts[i] = body_text(t, term->operands.items[i]);
     if (term->op == TN_OP_CAST || term->op == TN_OP_SATURATE)
         return tn_format(c, "%s%s(%s)", term->op == TN_OP_CAST ? "" : "sat_",
                          tn_type_name(term->type), parts[0]);
+    if (op->precedence && op->arity == 1)
+        return tn_format(c, "(%s %s)", op->name, parts[0]);
+    if (op->precedence && op->commutes && dice_chance(t->p->dice, 30))
+        return tn_format(c, "(%s %s %s)", parts[1], op->name, parts[0]);
     if (op->precedence)
-        return tn_format(c, "(%s %s %s)", op->arity == 2 ? parts[0] : "", op->name,
-                         parts[op->arity == 2]);
+        return tn_format(c, "(%s %s %s)", parts[0], op->name, parts[1]);
     for (int i = 0; i < op->arity; i++)
         tn_append(c, &text, "%s%s", i ? ", " : "", parts[i]);
     return tn_format(c, "%s(%s)", op->name, text.items);
