@@ -97,7 +97,7 @@ static const char *body_text(tailoring *t, const tn_term *term) {
         return tn_format(c, "(%s %s %s)", parts[1], op->name, parts[0]);
     if (op->precedence)
         return tn_format(c, "(%s %s %s)", parts[0], op->name, parts[1]);
-    for (int i = 0; i < op->arity; i++)
+    for (int i = 0; i < op->arity && i < TN_COUNT(parts); i++)
         tn_append(c, &text, "%s%s", i ? ", " : "", parts[i]);
     return tn_format(c, "%s(%s)", op->name, text.items);
 }
