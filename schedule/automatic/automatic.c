@@ -104,11 +104,13 @@ static void unsign_if_needed(tn_scheduler *s, tn_stage *stage) {
 static void schedule_stage(tn_scheduler *s, tn_stage *stage) {
     int written = s->steps.count;
     unsign_if_needed(s, stage);
+    int put_off = s->shared_out.count;
     tn_survey survey = tn_survey_stage(s, stage);
     if (!stage->reduction)
         tn_schedule_map(&survey);
     else if (!tn_is_contraction(s->c, stage) || !tn_schedule_contraction(&survey))
         tn_schedule_reduction(&survey);
+    tn_write_shared_out(s, put_off);
     /* The printed schedule must leave nothing to choose. */
     if (s->steps.count == written && !stage->mention && !stage->computed.step)
         tn_write(s, TN_STEP_COMPUTE_ROOT, stage, NULL, NULL);
@@ -143,6 +145,7 @@ static void schedule_plan(tn_scheduler *s) {
             tn_form_group(s, stage);
         schedule_stage(s, stage);
     }
+    tn_write_shared_out(s, 0);
     bool has_copies = false;
     TN_EACH (stage, plan->stages)
         has_copies |= is_copy(stage);

@@ -234,10 +234,8 @@ static void write_shared_loops(draft *d) {
     if (batches % s->threads && batches < (int64_t)4 * s->threads) {
         TN_PUSH(s->c, outer, blocks);
         group->batch_site = NULL;
-        tn_write_parallel(s, group->site = tn_write_fuse(s, outer), cycles);
-    } else {
-        tn_write_parallel(s, group->batch_site = tn_write_fuse(s, outer), cycles);
     }
+    TN_PUSH(s->c, s->shared_out, (tn_parallel_loops){outer, cycles});
 }
 
 void tn_form_group(tn_scheduler *s, tn_stage *sink) {

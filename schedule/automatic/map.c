@@ -43,6 +43,7 @@ static bool only_moves(const tn_survey *v) {
 static void name_micro_kernel(tn_survey *v, const char *name) {
     tn_stage *stage = v->stage;
     int first = 0, vectors = 0;
+    tn_write_shared_out(v->s, v->s->shared_out.count - 1);
     TN_EACH (loop, stage->loops) {
         first = loop->kind == TN_LOOP_PARALLEL ? loop_at + 1 : first;
         vectors = loop->kind == TN_LOOP_VECTOR ? vectors + 1 : 0;

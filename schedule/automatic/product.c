@@ -232,7 +232,7 @@ static void pack_b(nest *n, tn_loop *site) {
     bool moves = (own && own->group == group) ||
                  tn_node_varies_with(n->s->c, n->p.b_value, v->member->axes[group->row]);
     if (moves || group->sink == v->stage) {
-        tn_write_copy(n->s, TN_STEP_PACK, v->stage, source, moves ? site : NULL);
+        tn_write_copy(n->s, TN_STEP_PACK, v->stage, source, moves ? site : group->batch_site);
         return;
     }
     tn_stage *pack = tn_write_copy(n->s, TN_STEP_PACK, v->stage, source, NULL);

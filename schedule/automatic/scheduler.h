@@ -6,6 +6,12 @@
 
 typedef struct tn_group tn_group;
 
+/* Adjacent loops to fuse and run in parallel. */
+typedef struct tn_parallel_loops {
+    tn_loop_list loops;
+    int64_t cycles;
+} tn_parallel_loops;
+
 /* Each step is applied to the plan as it is written, so later choices see its effect. */
 typedef struct tn_scheduler {
     tn_context *c;
@@ -15,6 +21,8 @@ typedef struct tn_scheduler {
     int threads;
     tn_bindings guesses; /* a typical value for each run-time size */
     TN_LIST(const tn_step *) steps;
+    /* Written last, so that packs span the loops as they were, and copy nothing twice. */
+    TN_LIST(tn_parallel_loops) shared_out;
     tn_pool free, constants, members;
 } tn_scheduler;
 
@@ -67,8 +75,10 @@ void tn_write(tn_scheduler *s, tn_step_kind kind, tn_stage *stage, const char *o
               const tn_loop *loop);
 tn_halves tn_write_split(tn_scheduler *s, tn_loop *loop, int64_t factor);
 void tn_write_mark(tn_scheduler *s, tn_step_kind kind, tn_loop *loop);
-void tn_write_parallel(tn_scheduler *s, tn_loop *loop, int64_t cycles);
+
 void tn_write_stream(tn_scheduler *s, tn_stage *stage, int64_t bytes);
+/* Writes the parallel loops that have been put off, from the `first` on. */
+void tn_write_shared_out(tn_scheduler *s, int first);
 tn_loop *tn_write_fuse(tn_scheduler *s, tn_loop_list loops);
 /* Makes these the innermost loops, in this order. */
 void tn_write_order(tn_scheduler *s, tn_stage *stage, tn_loop_list loops);

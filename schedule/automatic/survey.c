@@ -284,5 +284,5 @@ void tn_arrange(tn_survey *v, tn_dimensions outer, tn_loop_list inner, int64_t c
     TN_EACH (loop, inner)
         TN_PUSH(s->c, order, loop);
     tn_write_order(s, v->stage, order);
-    tn_write_parallel(s, tn_write_fuse(s, parallel), cycles);
+    TN_PUSH(s->c, s->shared_out, (tn_parallel_loops){parallel, cycles});
 }

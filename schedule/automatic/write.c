@@ -53,10 +53,17 @@ void tn_write_mark(tn_scheduler *s, tn_step_kind kind, tn_loop *loop) {
         tn_write(s, kind, loop->stage, NULL, loop);
 }
 
-void tn_write_parallel(tn_scheduler *s, tn_loop *loop, int64_t cycles) {
-    if (loop)
-        emit(s, (tn_step){TN_STEP_PARALLEL, .amount = tn_thread_points(s, loop->stage, cycles)},
-             loop->stage, loop);
+void tn_write_shared_out(tn_scheduler *s, int first) {
+    for (int i = first; i < s->shared_out.count; i++) {
+        tn_parallel_loops parallel = s->shared_out.items[i];
+        const tn_loop *loop = tn_write_fuse(s, parallel.loops);
+        if (loop)
+            emit(s,
+                 (tn_step){TN_STEP_PARALLEL,
+                           .amount = tn_thread_points(s, loop->stage, parallel.cycles)},
+                 loop->stage, loop);
+    }
+    s->shared_out.count = first;
 }
 
 void tn_write_stream(tn_scheduler *s, tn_stage *stage, int64_t bytes) {

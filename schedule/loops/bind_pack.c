@@ -39,14 +39,26 @@ static void cover(tn_context *c, const tn_stage *pack, tn_loop *axis) {
     axis->span = tn_span_of(c, axis->extent, tn_index_plus(c, spanned->var->upper, 1));
 }
 
+/* No more iterations than a run-time extent has, however widely it was split. */
+static const tn_index *tight_span(tn_context *c, const tn_loop *loop) {
+    if (!loop->parent)
+        return loop->span;
+    const tn_index *whole = tight_span(c, loop->parent);
+    return loop == loop->parent->outer ? tn_index_ceil_div(c, whole, loop->parent->factor)
+                                       : tn_index_min(c, loop->span, whole);
+}
+
 static tn_loop_cuts make_axes(tn_context *c, tn_stage *pack) {
     tn_loop_cuts cuts = {0};
     TN_EACH (axis, pack->axes) {
         const tn_loop *spanned = axis->spans;
         axis->start = spanned->start ? spanned->start : axis->start;
         axis->extent = axis->span = spanned->span;
+        bool is_outside = !pack->computed.loop || pack->computed.loop->stage != pack->reader;
         if (covers(pack, spanned) && !is_padded(spanned))
             cover(c, pack, axis);
+        else if (is_outside && !is_padded(spanned))
+            axis->extent = axis->span = tight_span(c, spanned);
         axis->var = tn_var_new(c, axis->name, axis->start,
                                tn_index_plus(c, tn_index_add(c, axis->start, axis->extent), -1), 1);
         const tn_index *origin = spanned->start ? spanned->start : axis->start;

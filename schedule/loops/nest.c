@@ -133,14 +133,20 @@ static bool is_at(tn_site site, const tn_stage *stage, int position) {
 static const tn_statement *add_guests(const tn_nest *n, int position, const tn_statement *body) {
     tn_context *c = n->c;
     bool is_in_parallel = n->is_in_parallel;
-    for (int p = 0; p <= position; p++)
+    bool is_unrolled = false;
+    for (int p = 0; p <= position; p++) {
         is_in_parallel |= runs_in_parallel(n, n->stage->nest.items[p]);
+        is_unrolled |= tn_loop_is_tiled(n->stage->nest.items[p]);
+    }
     TN_EACH (guest, n->stage->guests) {
         if (guest->needed.count && !guest->kept)
             guest->kept = tn_slide_state(c, guest);
         if (!is_at(guest->computed, n->stage, position))
             continue;
         const tn_statement *compute = tn_stage_statement(n->plan, guest, is_in_parallel);
+        /* The copies of an unrolled loop share the code of the stages in it. */
+        if (is_unrolled)
+            compute = tn_statement_outline(c, guest->name, compute);
         body = tn_statement_pair(c, guest->kept ? tn_slide(c, guest, compute) : compute, body);
     }
     TN_EACH (guest, n->stage->guests) {

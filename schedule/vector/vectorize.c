@@ -133,13 +133,26 @@ static const tn_statement *vectorize_nest(tn_vectorizer *v, const tn_statement *
 
 static const tn_statement *vectorize(void *data, const tn_statement *s);
 
+static bool has_outline(tn_context *c, const tn_statement *s) {
+    tn_statements all = {0};
+    tn_statement_collect(c, s, &all);
+    TN_EACH (inner, all)
+        if (inner->kind == TN_OUTLINE)
+            return true;
+    return false;
+}
+
 static const tn_statement *unroll(tn_vectorizer *v, const tn_statement *s) {
     tn_context *c = v->c;
+    const tn_statement *shared = has_outline(c, s->body) ? vectorize(v, s->body) : NULL;
     tn_statements copies = {0};
-    for (int64_t i = 0; i < s->loop.end->constant; i++)
+    for (int64_t i = 0; i < s->loop.end->constant; i++) {
+        const tn_index *value = tn_index_constant(c, i);
         TN_PUSH(c, copies,
-                vectorize(v, tn_statement_substitute(
-                                 c, s->body, TN_BIND(s->loop.var, tn_index_constant(c, i)))));
+                shared ? tn_statement_let(c, s->loop.var, tn_node_index(c, value), shared)
+                       : vectorize(
+                             v, tn_statement_substitute(c, s->body, TN_BIND(s->loop.var, value))));
+    }
     return tn_statement_block(c, copies);
 }
 
