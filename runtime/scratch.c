@@ -6,7 +6,13 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { ALIGNMENT = 64, HUGE_PAGE_BYTES = 2 << 20, SLOT_COUNT = 64, MOST_KEPT_BYTES = 1 << 30 };
+enum {
+    ALIGNMENT = 64,
+    HUGE_PAGE_BYTES = 2 << 20,
+    SMALLEST_HUGE_BYTES = 128 << 10,
+    SLOT_COUNT = 64,
+    MOST_KEPT_BYTES = 1 << 30
+};
 
 /* Stands just before the memory that is handed out. */
 typedef struct block {
@@ -71,9 +77,19 @@ static void evict_outgrown(size_t bytes) {
         }
 }
 
+/* Small pages fall at random into the sets of L2, where a block that should fit then evicts itself.
+ */
+static size_t grain_for(size_t bytes) {
+    return bytes >= SMALLEST_HUGE_BYTES ? HUGE_PAGE_BYTES : ALIGNMENT;
+}
+
+static size_t round_up(size_t bytes) {
+    size_t grain = grain_for(bytes);
+    return (sizeof(block) + bytes + grain - 1) / grain * grain - sizeof(block);
+}
+
 static block *allocate(size_t bytes) {
-    size_t grain = bytes >= HUGE_PAGE_BYTES / 2 ? HUGE_PAGE_BYTES : ALIGNMENT;
-    size_t total = (sizeof(block) + bytes + grain - 1) / grain * grain;
+    size_t grain = grain_for(bytes), total = sizeof(block) + bytes;
     block *fresh = aligned_alloc(grain, total);
     if (!fresh)
         return NULL;
@@ -86,6 +102,7 @@ static block *allocate(size_t bytes) {
 void *tn_scratch_acquire(size_t bytes) {
     if (bytes > SIZE_MAX / 4)
         return NULL;
+    bytes = round_up(bytes);
     block *found = reuse(bytes);
     if (!found) {
         evict_outgrown(bytes);

@@ -2,6 +2,7 @@
 
 import math
 import os
+import random
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -86,7 +87,8 @@ def race(contenders: list[Contender], settings: Settings) -> None:
     deadline = time.monotonic() + settings.seconds
     rounds, last = 0, contenders[-1]
     while rounds < (1 if settings.quick else 2) or time.monotonic() < deadline:
-        for one in contenders:
+        # Each leaves the caches in its own state, so none may always follow the same one.
+        for one in random.sample(contenders, len(contenders)):
             if settings.threads > 1 and one.pool != last.pool:
                 let_threads_sleep(last)
             if one.best * one.share < 10 * turn:

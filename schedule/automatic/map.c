@@ -3,7 +3,16 @@
 
 #include <string.h>
 
-enum { BLOCK_BYTES = 16, SOURCE_ROWS = 32 };
+enum {
+    BLOCK_BYTES = 16,
+    SOURCE_ROWS = 32,
+    CACHED_ROWS = 128,
+    STAGED_ROWS = 256,
+    STAGED_BYTES = 1024,
+    ALIASING_BYTES = 1024
+};
+
+enum { NEVER = -1 };
 
 static int64_t bytes_moved(const tn_survey *v) {
     return tn_smaller(v->accesses.items[TN_OUTPUT].bytes, TN_MAX_SIZE);
@@ -14,24 +23,39 @@ static int64_t count_cycles(const tn_survey *v) {
     return vectors * (tn_cost(v->s->c, v->stage->body) / 2 + 1) + bytes_moved(v) / 12;
 }
 
-/* An output that will have left the cache before anyone reads it need not pass through it. */
-static void stream_if_large(const tn_survey *v) {
-    tn_scheduler *s = v->s;
+/* An output that will have left the cache before anyone reads it need not pass through it; nor one
+ * whose rows would evict each other. Gives the least size at which to stream. */
+static int64_t streamed_bytes(const tn_survey *v, bool aliases) {
+    const tn_scheduler *s = v->s;
     const tn_stage *result = v->stage->result;
     int notch = s->knobs[TN_KNOB_STREAM];
     if (!tn_stage_is_output(result) || result->old->is_read || result->readers.count ||
         v->stage->kind != TN_STAGE_DEFINED || notch < 0)
-        return;
-    int64_t large = notch ? 0 : tn_larger(s->target->l3_bytes / 2, 4 * s->target->l2_bytes),
-            bytes = tn_type_size(result->type);
+        return NEVER;
+    int64_t large =
+        notch ? 0 : tn_larger(s->target->l3_bytes / (aliases ? 8 : 2), 4 * s->target->l2_bytes);
+    int64_t bytes = tn_type_size(result->type);
     bool is_fixed = true;
     TN_EACH (extent, result->shape) {
         is_fixed &= tn_index_is_constant(extent);
         bytes = tn_saturating_mul(bytes, tn_estimate(s, extent));
     }
     /* With run-time sizes it takes a second copy of the code, which only moving data repays. */
-    if (is_fixed ? bytes >= large : !tn_cost(s->c, v->stage->body) || notch)
-        tn_write_stream(s, v->stage, is_fixed ? 0 : large);
+    if (is_fixed)
+        return bytes >= large ? 0 : NEVER;
+    return !tn_cost(s->c, v->stage->body) || notch ? large : NEVER;
+}
+
+static void stream_above(const tn_survey *v, int64_t bytes) {
+    if (bytes != NEVER)
+        tn_write_stream(v->s, v->stage, bytes);
+}
+
+/* Whether one step along the dimension is a fixed multiple of that many bytes. */
+static bool steps_by(const tn_survey *v, const tn_dimension *d, int access, int64_t bytes) {
+    const tn_index *stride = d->strides[access];
+    return stride && tn_index_is_constant(stride) &&
+           stride->constant % tn_larger(bytes / v->accesses.items[access].size, 1) == 0;
 }
 
 static bool only_moves(const tn_survey *v) {
@@ -82,6 +106,10 @@ static void schedule_rows(tn_survey *v, bool is_reordered) {
         tn_add_loop(s, &inner, tn_split_off(v, row, 64));
     tn_add_loop(s, &inner, lanes);
     tn_arrange(v, outer, inner, count_cycles(v));
+    /* Short rows of a far source end before the hardware has learnt to follow them. */
+    if (v->stage->kind == TN_STAGE_WINDOW && v->stage->reader->streams && outer.count > 1)
+        tn_write_prefetch(s, v->accesses.items[v->largest].source,
+                          outer.items[outer.count - 2]->loop, 4);
     tn_write_mark(s, TN_STEP_VECTORIZE, lanes);
     if (is_reordered || v->stage->kind == TN_STAGE_PACK)
         name_micro_kernel(v, "transpose_1xw");
@@ -143,9 +171,27 @@ static void schedule_transposition(tn_survey *v) {
         block[i] = tile[i];
     const tn_access *output = &v->accesses.items[TN_OUTPUT],
                     *input = &v->accesses.items[v->largest];
-    cover(v, TN_OUTPUT, tn_larger(tn_turn(s, TN_KNOB_BLOCK, SOURCE_ROWS), line / output->size),
-          block);
-    cover(v, v->largest, line / input->size, block);
+    bool is_aligned = true, aliases = false, source_aliases = false,
+         is_plain = only_moves(v) && !v->member && v->stage->kind == TN_STAGE_DEFINED;
+    TN_EACH (d, v->plain) {
+        bool is_row = d->steps[TN_OUTPUT] >= line / output->size;
+        is_aligned &= !is_row || steps_by(v, d, TN_OUTPUT, line);
+        aliases |= is_row && tile[d_at] > 1 && steps_by(v, d, TN_OUTPUT, ALIASING_BYTES);
+        source_aliases |= tile[d_at] > SOURCE_ROWS && steps_by(v, d, v->largest, ALIASING_BYTES) &&
+                          d->extent > STAGED_ROWS;
+        is_plain &= tn_loop_is_axis(d->loop);
+    }
+    /* Lines are streamed only whole. The hardware follows few source rows from memory, so a block
+     * has few, unless they are first copied a long run at a time. */
+    int64_t streamed = is_aligned ? streamed_bytes(v, aliases) : NEVER;
+    bool is_far = bytes_moved(v) >= s->target->l3_bytes / 2;
+    bool is_staged = !streamed && source_aliases && is_plain && input->source != v->stage->old;
+    int64_t rows = is_staged   ? STAGED_ROWS
+                   : !streamed ? (is_far ? 1 : 4 * line / output->size)
+                   : aliases   ? 2 * CACHED_ROWS
+                               : CACHED_ROWS;
+    cover(v, TN_OUTPUT, tn_larger(tn_turn(s, TN_KNOB_BLOCK, rows), line / output->size), block);
+    cover(v, v->largest, (is_staged ? STAGED_BYTES : line) / input->size, block);
     const tn_dimension *innermost = v->plain.items[count - 1];
     const char *name = innermost->steps[v->largest] == 1 ? "transpose_1xw"
                        : innermost->extent < v->lanes    ? "interleave"
@@ -153,15 +199,26 @@ static void schedule_transposition(tn_survey *v) {
     tn_loop_list vectors = {0}, inner = {0};
     TN_EACH (d, v->plain)
         tn_add_loop(s, &vectors, tn_split_off(v, d, tile[d_at]));
-    TN_EACH (d, v->plain)
-        tn_add_loop(s, &inner, tn_split_off(v, d, block[d_at] / tile[d_at]));
+    /* In a block, each source line is used up at once; but a staged block is written row by row. */
+    for (int i = 0; i < count; i++) {
+        int at = is_staged ? i : count - 1 - i;
+        tn_add_loop(s, &inner, tn_split_off(v, v->plain.items[at], block[at] / tile[at]));
+    }
     TN_EACH (loop, vectors)
         TN_PUSH(s->c, inner, loop);
     tn_sort_dimensions(v->plain, v->largest);
     tn_arrange(v, v->plain, inner, count_cycles(v));
     TN_EACH (loop, vectors)
         tn_write_mark(s, TN_STEP_VECTORIZE, loop);
-    name_micro_kernel(v, name);
+    int first = inner.count ? tn_loop_find(v->stage->loops, inner.items[0]) : 0;
+    tn_loop *blocks = first ? v->stage->loops.items[first - 1] : NULL;
+    if (is_staged && blocks)
+        tn_write_copy(s, TN_STEP_WINDOW, v->stage, input->source, blocks);
+    else if (is_far && input->source != v->stage->old)
+        tn_write_prefetch(s, input->source, blocks, 2);
+    if (!is_staged)
+        name_micro_kernel(v, name);
+    stream_above(v, streamed);
 }
 
 /* Short rows that follow on in the output share vectors. */
@@ -192,11 +249,13 @@ void tn_schedule_map(tn_survey *v) {
     bool is_across = source_row && source_row != row && row->steps[v->largest] &&
                      row->steps[v->largest] != TN_UNEVEN;
     if (tn_index_is(row->strides[TN_OUTPUT], 1) && is_reordered &&
-        (is_across || (is_short && source_row)))
+        (is_across || (is_short && source_row))) {
         schedule_transposition(v);
-    else if (is_short && 2 * row->extent <= v->lanes && tn_index_is(row->strides[TN_OUTPUT], 1))
+        return;
+    }
+    if (is_short && 2 * row->extent <= v->lanes && tn_index_is(row->strides[TN_OUTPUT], 1))
         schedule_short_rows(v);
     else
         schedule_rows(v, is_reordered);
-    stream_if_large(v);
+    stream_above(v, streamed_bytes(v, false));
 }

@@ -2,7 +2,13 @@
  * panels, while each few rows of `a` stay in L1 and meet all of its panels. */
 #include "schedule/automatic/product.h"
 
-enum { DEPTH_BYTES = 2048, UNPACKED_DEPTH = 16, PACKED_ROWS = 96, MOST_UNROLLED_DEPTH = 8 };
+enum {
+    DEPTH = 1024,
+    FEWEST_ROWS = 512,
+    UNPACKED_DEPTH = 16,
+    PACKED_ROWS = 96,
+    MOST_UNROLLED_DEPTH = 8
+};
 
 typedef struct nest {
     tn_product p;
@@ -49,6 +55,11 @@ static int64_t b_element_bytes(const nest *n) {
                           : tn_type_size(p->v->stage->type);
 }
 
+/* The rows of `a` and the totals pass through L2 as well, and another thread may share it. */
+static int64_t block_bytes(const nest *n) {
+    return n->s->target->l2_bytes / 4;
+}
+
 /* An operand that is read where it lies, in long strides, is walked a few rows at a time. */
 static bool streams_b(const nest *n) {
     const tn_product *p = &n->p;
@@ -61,13 +72,14 @@ static bool streams_b(const nest *n) {
 static void split_depth(nest *n) {
     tn_product *p = &n->p;
     tn_survey *v = p->v;
-    int64_t most = streams_b(n) ? UNPACKED_DEPTH : DEPTH_BYTES / tn_type_size(v->stage->type);
-    /* With few columns, the whole of a block is one deep panel. */
-    int64_t columns = tn_larger(tn_smaller(p->width, 4 * p->lanes * p->vectors), p->lanes);
-    if (!streams_b(n) &&
-        (p->width <= 2 * p->lanes * p->vectors || v->reducing.count > 1 || p->height <= p->rows))
-        most = tn_larger(most, n->s->target->l2_bytes / 2 / b_element_bytes(n) /
-                                   (v->reducing.count > 1 ? p->lanes * p->vectors : columns));
+    /* Another pass means another trip of the totals through memory, so a panel is as deep as fits.
+     */
+    int64_t fits = block_bytes(n) / (b_element_bytes(n) * p->lanes * p->vectors);
+    bool is_one_block =
+        p->width <= p->lanes * p->vectors || v->reducing.count > 1 || p->height <= p->rows;
+    int64_t most = streams_b(n)   ? UNPACKED_DEPTH
+                   : is_one_block ? tn_larger(fits, DEPTH)
+                                  : tn_smaller(tn_larger(fits, DEPTH / 4), DEPTH);
     most = tn_turn(n->s, TN_KNOB_DEPTH, most);
     tn_loop_list terms = {0};
     n->pass_depth = 1;
@@ -133,36 +145,45 @@ static void split_blocks(nest *n) {
     tn_scheduler *s = n->s;
     int64_t panel_bytes = n->pass_depth * p->lanes * p->vectors * b_element_bytes(n);
     int64_t room = streams_b(n) ? s->target->l1_bytes * UNPACKED_DEPTH / 2 / tn_larger(p->height, 4)
-                                : s->target->l2_bytes / 2;
+                                : block_bytes(n) + block_bytes(n) / 8;
     int64_t most = tn_larger(tn_turn(s, TN_KNOB_BLOCK, room) / panel_bytes, 1);
     int64_t threads =
         v->may_use_threads && tn_wants_threads(s, v->stage, p->cycles) ? s->threads : 1;
-    int64_t panels = p->column->is_fixed ? tn_balance(p->column->extent, most, 1)
-                     : threads > 1       ? tn_ceil_div(most, 2)
-                                         : most,
-            shares = 1;
+    int64_t panels = p->column->is_fixed ? tn_balance(p->column->extent, most, 1) : most;
     tn_dimension *first = n->row_dimensions.count ? n->row_dimensions.items[0] : NULL;
+    /* The rows that meet each block in turn must stay in L3. */
+    int64_t kept_rows =
+        tn_larger(s->target->l3_bytes / 8 / p->depth / v->accesses.items[p->a].size, FEWEST_ROWS);
+    int64_t fewest =
+        first && p->column->extent > panels
+            ? tn_smaller(tn_ceil_div(p->height, kept_rows + kept_rows / 8), first->extent)
+            : 1;
+    int64_t shares = fewest;
     for (int64_t narrower = panels;
          p->column->is_fixed && threads > 1 && narrower >= tn_larger(panels / 64, 1); narrower--)
-        for (int64_t more = 1;
-             more <= (first && first->is_fixed ? tn_smaller(threads, first->extent) : 1); more++)
+        for (int64_t more = fewest;
+             more <=
+             (first && first->is_fixed ? tn_smaller(fewest + threads - 1, first->extent) : fewest);
+             more++)
             if (busiest(n, threads, narrower, more) < busiest(n, threads, panels, shares) * 0.995) {
                 panels = narrower;
                 shares = more;
             }
     n->panels = tn_split_off(v, p->column, panels);
-    TN_PUSH(s->c, n->tasks, p->column);
     /* With a run-time number of rows and too few blocks, each thread takes some of the rows. */
+    bool is_open = first && !first->is_fixed && n->row_dimensions.count == 1 && !v->member;
     bool lacks_tasks =
-        first && !first->is_fixed && p->column->is_fixed && iterations(n->tasks) < threads;
-    if (shares > 1 || lacks_tasks) {
+        is_open && p->column->is_fixed && iterations(n->tasks) * p->column->extent < threads;
+    if (shares > 1 || lacks_tasks || (is_open && p->column->extent > 1)) {
         tn_dimension *share = tn_duplicate(s->c, first, sizeof *first);
-        int64_t taken =
-            lacks_tasks ? tn_ceil_div(PACKED_ROWS, p->rows) : tn_ceil_div(first->extent, shares);
+        int64_t taken = !is_open
+                            ? tn_ceil_div(first->extent, shares)
+                            : tn_ceil_div(lacks_tasks ? PACKED_ROWS : 2 * FEWEST_ROWS, p->rows);
         first->loop = tn_split_off(v, share, taken);
         first->extent = taken;
         TN_PUSH(s->c, n->tasks, share);
     }
+    TN_PUSH(s->c, n->tasks, p->column);
 }
 
 static void sort_out(nest *n) {

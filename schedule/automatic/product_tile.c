@@ -46,7 +46,7 @@ static int64_t tile_cost(const tn_product *p, int64_t rows, int64_t vectors) {
                           ? vectors * target->vector_bytes * CYCLE / 28
                           : 0;
     int64_t step = tn_larger(tn_larger(multiplies, LATENCY), tn_larger(loads, from_l2)) +
-                   loads / 12 + from_l2 / 24 + CYCLE / 10;
+                   rows * CYCLE / 8 + vectors * CYCLE / 16 + CYCLE / 10;
     int64_t steps =
         tn_ceil_div(tn_smaller(p->depth, 512), p->instruction ? p->instruction->depth : 1);
     bool is_across = p->column->steps[TN_OUTPUT] != 1;

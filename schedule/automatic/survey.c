@@ -279,7 +279,7 @@ void tn_arrange(tn_survey *v, tn_dimensions outer, tn_loop_list inner, int64_t c
         /* A run-time extent may well be 1, so it is not counted on alone. */
         shares = tn_saturating_mul(shares, d->is_fixed ? d->extent : 1);
         wants_more = shares % s->threads && shares < (int64_t)SHARES_PER_THREAD * s->threads &&
-                     (d->is_fixed || d_at + 2 < outer.count);
+                     (d->is_fixed || d_at + 2 < outer.count || v->stage->reduction);
     }
     TN_EACH (loop, inner)
         TN_PUSH(s->c, order, loop);
