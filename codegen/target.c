@@ -1,5 +1,6 @@
 /* Targets by name, from the tables of the back ends. */
 #include "codegen/backend.h"
+#include "ir/integer.h"
 
 #include <llvm-c/TargetMachine.h>
 #include <pthread.h>
@@ -12,6 +13,8 @@ const tn_backend *const tn_backends[TN_BACKEND_COUNT] = {&tn_backend_x86, &tn_ba
 
 typedef uint64_t feature_set; /* by position in the back end's table */
 typedef TN_LIST(const char *) names;
+
+enum { LARGEST_L3_SLICE = 32 << 20 };
 
 /* Found once, as a hypervisor makes it slow to ask. */
 static struct {
@@ -33,7 +36,8 @@ static void examine_host(void) {
     host.line_bytes = sysconf(_SC_LEVEL1_DCACHE_LINESIZE);
     host.l1_bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE);
     host.l2_bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
-    host.l3_bytes = sysconf(_SC_LEVEL3_CACHE_SIZE);
+    /* The figure is that of the whole socket, of which a core reaches one slice at speed. */
+    host.l3_bytes = tn_smaller(sysconf(_SC_LEVEL3_CACHE_SIZE), LARGEST_L3_SLICE);
 }
 
 static const tn_backend *host_backend(void) {

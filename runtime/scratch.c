@@ -9,7 +9,7 @@
 enum {
     ALIGNMENT = 64,
     HUGE_PAGE_BYTES = 2 << 20,
-    SMALLEST_HUGE_BYTES = 128 << 10,
+
     SLOT_COUNT = 64,
     MOST_KEPT_BYTES = 1 << 30
 };
@@ -77,32 +77,22 @@ static void evict_outgrown(size_t bytes) {
         }
 }
 
-/* Small pages fall at random into the sets of L2, where a block that should fit then evicts itself.
- */
-static size_t grain_for(size_t bytes) {
-    return bytes >= SMALLEST_HUGE_BYTES ? HUGE_PAGE_BYTES : ALIGNMENT;
-}
-
-static size_t round_up(size_t bytes) {
-    size_t grain = grain_for(bytes);
-    return (sizeof(block) + bytes + grain - 1) / grain * grain - sizeof(block);
-}
-
 static block *allocate(size_t bytes) {
-    size_t grain = grain_for(bytes), total = sizeof(block) + bytes;
-    block *fresh = aligned_alloc(grain, total);
-    if (!fresh)
+    size_t total = sizeof(block) + bytes, huge = total / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
+    void *memory;
+    if (posix_memalign(&memory, huge ? HUGE_PAGE_BYTES : ALIGNMENT, total))
         return NULL;
-    if (grain == HUGE_PAGE_BYTES)
-        madvise(fresh, total, MADV_HUGEPAGE);
-    fresh->bytes = total - sizeof(block);
+    if (huge)
+        madvise(memory, huge, MADV_HUGEPAGE);
+    block *fresh = memory;
+    fresh->bytes = bytes;
     return fresh;
 }
 
 void *tn_scratch_acquire(size_t bytes) {
     if (bytes > SIZE_MAX / 4)
         return NULL;
-    bytes = round_up(bytes);
+
     block *found = reuse(bytes);
     if (!found) {
         evict_outgrown(bytes);

@@ -101,9 +101,7 @@ static void schedule_rows(tn_survey *v, bool is_reordered) {
         tn_sort_dimensions(outer, v->largest);
         tn_add_loop(s, &inner, row->loop);
     }
-    if (outer.count == 1 && row->loop && v->may_use_threads &&
-        tn_wants_threads(s, v->stage, count_cycles(v)))
-        tn_add_loop(s, &inner, tn_split_off(v, row, 64));
+
     tn_add_loop(s, &inner, lanes);
     tn_arrange(v, outer, inner, count_cycles(v));
     /* Short rows of a far source end before the hardware has learnt to follow them. */

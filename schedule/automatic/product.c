@@ -21,7 +21,9 @@ typedef struct nest {
     tn_loop *panels;
     tn_dimensions tasks; /* batches, blocks of columns and shares of rows: all independent */
     tn_dimensions row_dimensions;
-    bool b_is_constant, packs_a;
+    tn_loop_list outermost; /* serial loops around the tasks */
+    bool passes_go_outside; /* so that all the blocks of one pass meet the same rows */
+    bool b_is_constant, packs_a, prefetches, result_holds_totals;
 } nest;
 
 static tn_loop *split_exactly(nest *n, tn_dimension *d, int64_t factor) {
@@ -94,7 +96,12 @@ static void split_depth(nest *n) {
         int64_t unrolled = n->s->target->has_lane_fma && !p->instruction ? v->lanes
                            : n->s->target->has_lane_fma                  ? 4
                                                                          : 1;
-        if (!terms.count && d->is_fixed &&
+        /* Unrolled taps that neighbouring rows share would be kept in registers, of which none is
+         * left. */
+        bool is_shared = p->row &&
+                         p->row->steps[p->a] < tn_saturating_mul(d->steps[p->a], d->extent) &&
+                         p->row->steps[p->a] >= d->steps[p->a];
+        if (!terms.count && !is_shared && d->is_fixed &&
             d->extent <= MOST_UNROLLED_DEPTH / (v->reducing.count > 1 ? 2 : 1)) {
             n->unrolled_term = tn_split_off(v, d, d->extent);
             tn_add_loop(n->s, &terms, n->unrolled_term);
@@ -103,6 +110,14 @@ static void split_depth(nest *n) {
         if (!terms.count && unrolled > 1 && d->steps[p->a] == 1 && taken >= unrolled) {
             TN_PUSH(n->s->c, terms, n->unrolled_term = tn_split_off(v, d, unrolled));
             taken = tn_ceil_div(taken, unrolled);
+        }
+        /* Prefetches go in a loop that takes a cache line at a time. */
+        int64_t line =
+            n->s->target->line_bytes / b_element_bytes(n) / (n->unrolled_term ? unrolled : 1);
+        if (n->prefetches && terms.count == (n->unrolled_term != NULL) && taken > line &&
+            line > 1) {
+            tn_add_loop(n->s, &terms, tn_split_off(v, d, line));
+            taken = tn_ceil_div(taken, line);
         }
         tn_add_loop(n->s, &terms, tn_split_off(v, d, taken));
     }
@@ -152,8 +167,14 @@ static void split_blocks(nest *n) {
     int64_t panels = p->column->is_fixed ? tn_balance(p->column->extent, most, 1) : most;
     tn_dimension *first = n->row_dimensions.count ? n->row_dimensions.items[0] : NULL;
     /* The rows that meet each block in turn must stay in L3. */
+    int64_t room_in_l3 = s->target->l3_bytes / 8 / v->accesses.items[p->a].size;
+    bool has_enough =
+        p->column->is_fixed ? tn_ceil_div(p->column->extent, panels) >= 8 * threads : threads == 1;
+    n->passes_go_outside = n->passes.count == 1 && !n->tasks.count && first && has_enough &&
+                           n->result_holds_totals &&
+                           (!first->is_fixed || p->height * p->depth > room_in_l3);
     int64_t kept_rows =
-        tn_larger(s->target->l3_bytes / 8 / p->depth / v->accesses.items[p->a].size, FEWEST_ROWS);
+        tn_larger(room_in_l3 / (n->passes_go_outside ? n->pass_depth : p->depth), FEWEST_ROWS);
     int64_t fewest =
         first && p->column->extent > panels
             ? tn_smaller(tn_ceil_div(p->height, kept_rows + kept_rows / 8), first->extent)
@@ -161,9 +182,9 @@ static void split_blocks(nest *n) {
     int64_t shares = fewest;
     for (int64_t narrower = panels;
          p->column->is_fixed && threads > 1 && narrower >= tn_larger(panels / 64, 1); narrower--)
-        for (int64_t more = fewest;
-             more <=
-             (first && first->is_fixed ? tn_smaller(fewest + threads - 1, first->extent) : fewest);
+        for (int64_t more = fewest; more <= (first && first->is_fixed && !n->passes_go_outside
+                                                 ? tn_smaller(fewest + threads - 1, first->extent)
+                                                 : fewest);
              more++)
             if (busiest(n, threads, narrower, more) < busiest(n, threads, panels, shares) * 0.995) {
                 panels = narrower;
@@ -181,7 +202,10 @@ static void split_blocks(nest *n) {
                             : tn_ceil_div(lacks_tasks ? PACKED_ROWS : 2 * FEWEST_ROWS, p->rows);
         first->loop = tn_split_off(v, share, taken);
         first->extent = taken;
-        TN_PUSH(s->c, n->tasks, share);
+        if (n->passes_go_outside)
+            tn_add_loop(s, &n->outermost, share->loop);
+        else
+            TN_PUSH(s->c, n->tasks, share);
     }
     TN_PUSH(s->c, n->tasks, p->column);
 }
@@ -198,36 +222,35 @@ static void sort_out(nest *n) {
     }
 }
 
-static bool can_copy(const nest *n, int access) {
-    const tn_access *operand = &n->p.v->accesses.items[access];
-    return operand->source != n->p.v->stage->old && operand->source->kind != TN_STAGE_PACK &&
-           (operand->source->kind != TN_STAGE_INPUT ||
-            operand->source->array->role == TN_ROLE_INPUT);
+static bool can_copy(const tn_product *p, int access) {
+    const tn_stage *source = p->v->accesses.items[access].source;
+    return source->kind != TN_STAGE_PACK &&
+           (source->kind != TN_STAGE_INPUT || source->array->role == TN_ROLE_INPUT);
 }
 
-static bool is_windowed(const nest *n) {
-    const tn_node *read = n->p.v->accesses.items[n->p.a].read;
-    for (int d = 1; d < read->count; d++)
-        if (read->operands[d]->uses.buffers)
+static bool is_windowed(const tn_product *p) {
+    const tn_access *a = &p->v->accesses.items[p->a];
+    for (int d = 1; d < a->read->count; d++)
+        if (a->read->operands[d]->uses.buffers)
             return false;
-    return !tn_node_is_true(read->operands[0]) && can_copy(n, n->p.a) &&
-           n->p.v->accesses.items[n->p.a].source != n->p.v->accesses.items[n->p.b].source;
+    return !tn_node_is_true(a->read->operands[0]) && can_copy(p, p->a) &&
+           a->source != p->v->accesses.items[p->b].source;
 }
 
-static bool should_pack_a(const nest *n) {
-    const tn_product *p = &n->p;
+bool tn_product_packs_a(const tn_product *p) {
     const tn_survey *v = p->v;
     const tn_access *a = &v->accesses.items[p->a];
-    const tn_dimension *along = v->reducing.count ? v->reducing.items[v->reducing.count - 1] : NULL;
-    if (!along || !can_copy(n, p->a) || is_windowed(n) || !p->row ||
+    int64_t step = TN_UNEVEN;
+    TN_EACH (d, v->reducing)
+        step = tn_smaller(step, d->steps[p->a]);
+    if (!v->reducing.count || !can_copy(p, p->a) || is_windowed(p) || !p->row ||
         a->source == v->accesses.items[p->b].source)
         return false;
     if (p->instruction)
-        return along->steps[p->a] != 1 || p->instruction->rows > 1 ||
-               tn_type_size(p->instruction->a) != a->size;
+        return step != 1 || p->instruction->rows > 1 || tn_type_size(p->instruction->a) != a->size;
     bool is_far = v->reducing.count == 1 &&
-                  along->steps[p->a] * a->size >= (int64_t)4 * n->s->target->line_bytes &&
-                  a->bytes > n->s->target->l1_bytes;
+                  step >= (int64_t)4 * v->s->target->line_bytes / a->size &&
+                  a->bytes > v->s->target->l1_bytes;
     return (is_far && p->width > p->lanes * p->vectors) || tn_type_is_storage(a->source->type);
 }
 
@@ -242,10 +265,13 @@ static void pack_b(nest *n, tn_loop *site) {
     tn_survey *v = n->p.v;
     const tn_stage *source = v->accesses.items[n->p.b].source;
     const tn_group *group = v->member ? v->member->group : NULL;
-    if (!n->p.packs_b || !can_copy(n, n->p.b))
+    if (!n->p.packs_b || !can_copy(&n->p, n->p.b))
         return;
     if (n->b_is_constant || !group) {
-        tn_write_copy(n->s, TN_STEP_PACK, v->stage, source, n->b_is_constant ? NULL : site);
+        tn_stage *pack =
+            tn_write_copy(n->s, TN_STEP_PACK, v->stage, source, n->b_is_constant ? NULL : site);
+        if (n->prefetches && v->accesses.items[n->p.b].bytes > n->s->target->l2_bytes / 2)
+            tn_write_prefetch(n->s, pack, site, 1);
         return;
     }
     /* An operand that does not move with the rows is packed once for all of them. */
@@ -285,12 +311,17 @@ static void write_nest(nest *n) {
     tn_survey *v = p->v;
     tn_dimension *first_row = n->row_dimensions.count ? n->row_dimensions.items[0] : NULL;
     bool is_windowed_in_rows =
-        is_windowed(n) && n->row_dimensions.count > 1 && iterations(n->tasks) <= s->threads;
+        is_windowed(&n->p) && n->row_dimensions.count > 1 && iterations(n->tasks) <= s->threads;
     tn_loop *copied_rows = NULL;
     if (n->packs_a && n->row_dimensions.count == 1)
         copied_rows = tn_split_off(
             v, first_row,
             tn_ceil_div(PACKED_ROWS, p->rows * (p->instruction ? p->instruction->rows : 1)));
+    if (n->passes_go_outside) {
+        TN_PUSH(s->c, n->outermost, n->passes.items[0]);
+        n->passes.count = 0;
+        tn_write_order(s, v->stage, n->outermost);
+    }
     tn_loop_list inner = n->passes;
     int block_at = inner.count;
     TN_EACH (d, n->row_dimensions)
@@ -307,17 +338,19 @@ static void write_nest(nest *n) {
     tn_arrange(v, n->tasks, inner, p->cycles);
 
     const tn_stage *a = v->accesses.items[p->a].source;
-    const tn_stage *result = v->stage->result;
-    bool result_holds_totals =
-        result->type == v->stage->type && p->v->plain.items[v->plain.count - 1] != p->row;
-    if (n->passes.count && !result_holds_totals && outside(n, inner.items[0]))
+
+    if (n->passes.count && !n->result_holds_totals && outside(n, inner.items[0]))
         tn_write(s, TN_STEP_CACHE_WRITE, v->stage, NULL, outside(n, inner.items[0]));
     pack_b(n, outside(n, inner.items[block_at]));
     if (n->packs_a)
         tn_write_copy(s, TN_STEP_PACK, v->stage, a, outside(n, inner.items[rows_at]));
-    else if (is_windowed(n))
+    else if (is_windowed(&n->p))
         tn_write_copy(s, TN_STEP_WINDOW, v->stage, a,
                       is_windowed_in_rows || v->member ? outside(n, inner.items[block_at]) : NULL);
+    if (n->prefetches && v->reducing.count == 1 && !n->packs_a && !is_windowed(p) &&
+        can_copy(p, p->a) && p->a_value->op != TN_OP_SELECT && first_row &&
+        v->accesses.items[p->a].bytes > s->target->l2_bytes / 2)
+        tn_write_prefetch(s, a, n->row_dimensions.items[n->row_dimensions.count - 1]->loop, 1);
     mark_tile(n, inner.items[tile_at]);
 }
 
@@ -329,7 +362,15 @@ bool tn_schedule_contraction(tn_survey *v) {
     tn_sort_dimensions(v->reducing, n.p.a);
     n.b_is_constant =
         tn_is_constant(v->s, n.p.b_value) && !tn_set_has(v->s->c, &v->s->constants, v->stage);
-    n.packs_a = should_pack_a(&n);
+    n.packs_a = tn_product_packs_a(&n.p);
+    n.result_holds_totals =
+        v->stage->result->type == v->stage->type && v->plain.items[v->plain.count - 1] != n.p.row;
+    int64_t bytes = tn_larger(v->accesses.items[n.p.a].bytes, v->accesses.items[n.p.b].bytes);
+    bool is_matrix =
+        v->reducing.count == 1 ||
+        (n.p.height < FEWEST_ROWS / 2 && v->accesses.items[n.p.b].bytes > v->s->target->l2_bytes);
+    n.prefetches = is_matrix && !v->member && n.p.row && bytes > v->s->target->l2_bytes / 2 &&
+                   !streams_b(&n) && n.p.depth >= 128;
     split_tile(&n);
     split_depth(&n);
     sort_out(&n);

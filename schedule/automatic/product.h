@@ -18,6 +18,9 @@ typedef struct tn_product {
     int64_t cycles;
 } tn_product;
 
+/* Whether the rows of `a` must be copied before they can be broadcast well. */
+bool tn_product_packs_a(const tn_product *p);
+
 /* The cheapest way to tile the stage; false if it is better done without. */
 bool tn_product_choose(tn_survey *v, tn_product *best);
 

@@ -94,6 +94,14 @@ static int64_t packing_cost(const tn_product *p, int64_t vectors_of_b) {
     return vectors_of_b * (step == 1 ? 3 : is_transposed ? 6 : 2 * p->lanes);
 }
 
+/* Rows that must be copied are copied again for each block of columns. */
+static double row_packing_cost(const tn_product *p) {
+    if (!tn_product_packs_a(p))
+        return 0;
+    double vectors = (double)p->v->points / (double)p->width / (double)p->lanes;
+    return 6 * vectors * (double)tn_ceil_div(p->width, 2 * p->lanes * p->vectors);
+}
+
 static bool should_pack(const tn_product *p) {
     const tn_survey *v = p->v;
     const tn_scheduler *s = v->s;
@@ -146,7 +154,8 @@ static void try_tiles(tn_product p, tn_product *ranked) {
             p.packs_b = should_pack(&p);
             int64_t cost = tiling_cost(&p, height ? height : p.rows, width ? width : p.vectors);
             double cycles = vectors * (double)cost / 64 / CYCLE +
-                            (double)packing_cost(&p, (int64_t)(vectors / (double)p.height));
+                            (double)packing_cost(&p, (int64_t)(vectors / (double)p.height)) +
+                            row_packing_cost(&p);
             p.cycles = cycles < 1e15 ? (int64_t)(cycles * 16) : INT64_MAX / 2 + cost;
             rank(ranked, &p);
         }

@@ -56,6 +56,29 @@ static void add_parameters(builder *b, tn_function *f) {
             TN_PUSH(b->c, f->parameters, (tn_function_parameter){.var = size});
 }
 
+/* A call with too little work for a second thread does not even ask how many there are. */
+static const tn_statement *count_threads(builder *b, const tn_statement *body) {
+    enum { MOST_REPEATED_TASKS = 4 };
+    tn_context *c = b->c;
+    const tn_var *threads = b->plan->signature->pool_threads;
+    const tn_node *is_wanted = tn_node_test(c, false);
+    bool is_used = false;
+    int count = 0;
+    TN_EACH (pipeline, b->pipelines) {
+        TN_EACH (task, pipeline.tasks) {
+            is_wanted = ++count > MOST_REPEATED_TASKS || b->constants.count
+                            ? tn_node_test(c, true)
+                            : tn_node_or(c, is_wanted, task.wants_threads);
+            TN_EACH (var, task.captures.vars)
+                is_used |= var == threads;
+        }
+    }
+    if (!is_used)
+        return body;
+    return tn_statement_if(c, is_wanted, tn_statement_let(c, threads, NULL, body),
+                           tn_statement_let(c, threads, tn_node_integer(c, TN_I64, 1), body));
+}
+
 /* Puts in front of the body the checks that the function has the arguments for. */
 static const tn_statement *add_checks(builder *b, const tn_function *f, const tn_statement *body) {
     tn_context *c = b->c;
@@ -72,13 +95,7 @@ static const tn_statement *add_checks(builder *b, const tn_function *f, const tn
         if (is_known)
             TN_PUSH(c, all, tn_statement_check(c, condition.test, condition.result));
     }
-    const tn_var *threads = b->plan->signature->pool_threads;
-    TN_EACH (pipeline, b->pipelines)
-        TN_EACH (task, pipeline.tasks)
-            TN_EACH (var, task.captures.vars)
-                if (var == threads && tn_set_add(c, &known, var))
-                    body = tn_statement_let(c, threads, NULL, body);
-    TN_PUSH(c, all, body);
+    TN_PUSH(c, all, count_threads(b, body));
     return tn_statement_block(c, all);
 }
 
@@ -277,7 +294,8 @@ static const tn_statement *fill_state(builder *b, const tn_statement *tasks) {
     }
     TN_PUSH(c, all, tasks);
     TN_PUSH(c, all,
-            tn_statement_new(c, (tn_statement){TN_KEEP, .memory = {.buffer = state, .to = b->state_out}}));
+            tn_statement_new(
+                c, (tn_statement){TN_KEEP, .memory = {.buffer = state, .to = b->state_out}}));
     return tn_statement_allocate(c, state, tn_statement_block(c, all));
 }
 

@@ -11,6 +11,7 @@ typedef struct tn_task {
     const tn_statement *statement;
     const tn_buffer *result, *workspace;
     tn_captures captures;
+    const tn_node *wants_threads; /* some parallel loop has work for a second thread */
 } tn_task;
 
 typedef TN_LIST(tn_task) tn_tasks;
@@ -29,7 +30,7 @@ tn_functions tn_make_entries(const tn_plan *plan, tn_pipelines pipelines);
 tn_conditions tn_entry_conditions(const tn_plan *plan);
 
 /* Gives each scratch buffer inside the statement its place on the stack or in `workspace`. */
-tn_task tn_task_new(tn_context *c, const tn_statement *statement, const tn_buffer *result);
+tn_task tn_task_new(const tn_plan *plan, const tn_statement *statement, const tn_buffer *result);
 
 /* Buffers laid out one after another in a block. A run-time offset gets a variable. */
 typedef struct tn_block_layout {

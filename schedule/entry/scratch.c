@@ -60,13 +60,31 @@ static const tn_statement *place(void *data, const tn_statement *s) {
     return tn_statement_view(c, s->memory.buffer, inner.memory, offset, place(&inner, s->body));
 }
 
-tn_task tn_task_new(tn_context *c, const tn_statement *statement, const tn_buffer *result) {
+static const tn_node *wants_threads(const tn_plan *plan, const tn_statement *statement) {
+    tn_context *c = plan->c;
+    const tn_index *two = tn_index_constant(c, 2);
+    const tn_node *test = tn_node_test(c, false);
+    tn_statements all = {0};
+    tn_statement_collect(c, statement, &all);
+    TN_EACH (s, all) {
+        if (s->kind != TN_FOR || s->loop.kind != TN_LOOP_PARALLEL)
+            continue;
+        const tn_index *workers =
+            tn_index_substitute(c, s->loop.workers, TN_BIND(plan->signature->pool_threads, two));
+        test = tn_node_or(c, test, tn_node_holds(c, tn_index_sub(c, workers, two)));
+    }
+    return test;
+}
+
+tn_task tn_task_new(const tn_plan *plan, const tn_statement *statement, const tn_buffer *result) {
+    tn_context *c = plan->c;
     tn_buffer *workspace =
         tn_buffer_new(c, "workspace", TN_U8, TN_STORAGE_SCRATCH, tn_index_constant(c, 0));
     int64_t native_bytes = 0;
     statement =
         place(&(stack){c, workspace, workspace->size, &workspace->size, &native_bytes}, statement);
-    return (tn_task){statement, result, workspace, tn_statement_captures(c, statement)};
+    return (tn_task){statement, result, workspace, tn_statement_captures(c, statement),
+                     wants_threads(plan, statement)};
 }
 
 tn_block_layout tn_block_layout_new(tn_context *c, const char *name, tn_storage storage) {
