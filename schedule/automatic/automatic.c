@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { TYPICAL_SIZE = 512, TYPICAL_CORES = 8, CYCLES_WORTH_THREADS = 40000 };
+enum { TYPICAL_SIZE = 512, TYPICAL_CORES = 8, CYCLES_WORTH_THREADS = 8000 };
 
 int64_t tn_estimate(const tn_scheduler *s, const tn_index *index) {
     bool had_overflowed = s->c->overflowed;

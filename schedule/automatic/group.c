@@ -180,7 +180,7 @@ static int64_t choose_rows(const draft *d, int64_t extent, int64_t batches) {
         rows =
             tn_larger(tn_smaller(s->target->l2_bytes / 2 / bytes, STENCIL_ROWS), STENCIL_ROWS / 4);
     else
-        rows = tn_power_of_two(tn_smaller(s->target->l1_bytes / 4 / bytes, MOST_ROWS) + 1) / 2;
+        rows = tn_power_of_two(tn_smaller(s->target->l1_bytes / 2 / bytes, MOST_ROWS) + 1) / 2;
     rows = tn_smaller(tn_turn(s, TN_KNOB_BLOCK, rows),
                       tn_ceil_div(extent, tn_ceil_div(s->threads, batches)));
     return group->has_contraction || group->has_stencil ? tn_balance(extent, rows, unit)

@@ -12,7 +12,7 @@ enum {
     ALIASING_BYTES = 1024
 };
 
-enum { NEVER = -1 };
+enum { NEVER = -1, TYPICAL_L3_BYTES = 32 << 20 };
 
 static int64_t bytes_moved(const tn_survey *v) {
     return tn_smaller(v->accesses.items[TN_OUTPUT].bytes, TN_MAX_SIZE);
@@ -33,7 +33,7 @@ static int64_t streamed_bytes(const tn_survey *v, bool aliases) {
         v->stage->kind != TN_STAGE_DEFINED || notch < 0)
         return NEVER;
     int64_t large =
-        notch ? 0 : tn_larger(s->target->l3_bytes / (aliases ? 8 : 2), 4 * s->target->l2_bytes);
+        notch ? 0 : tn_larger(s->target->l3_bytes, TYPICAL_L3_BYTES) / (aliases ? 8 : 2);
     int64_t bytes = tn_type_size(result->type);
     bool is_fixed = true;
     TN_EACH (extent, result->shape) {
@@ -115,7 +115,7 @@ static void schedule_rows(tn_survey *v, bool is_reordered) {
 
 /* Widens the tile along an access's innermost dimensions until it covers `wanted` elements of it.
  */
-static void cover(const tn_survey *v, int access, int64_t wanted, int64_t *widths) {
+static void cover(const tn_survey *v, int access, int64_t wanted, int64_t *widths, bool is_tile) {
     for (int64_t covered = 1; covered < wanted;) {
         int at = -1;
         TN_EACH (d, v->plain)
@@ -124,7 +124,8 @@ static void cover(const tn_survey *v, int access, int64_t wanted, int64_t *width
         if (at < 0)
             return;
         const tn_dimension *d = v->plain.items[at];
-        int64_t width = covered & (covered - 1) ? wanted : wanted / covered;
+        /* A tile of odd rows takes as many as make whole vectors. */
+        int64_t width = is_tile && covered & (covered - 1) ? wanted : tn_ceil_div(wanted, covered);
         bool is_whole = d->is_fixed && d->extent <= width;
         widths[at] = tn_larger(widths[at], is_whole ? d->extent : width);
         if (!is_whole)
@@ -141,16 +142,16 @@ static int64_t product(const int64_t *widths, int count) {
 }
 
 /* A tile that holds whole vectors of the output, and of the input as far as registers allow. */
-static int64_t *choose_tile(const tn_survey *v) {
+static int64_t *choose_tile(const tn_survey *v, int64_t along, int64_t across) {
     int count = v->plain.count;
     int64_t *widths = TN_NEW(v->s->c, int64_t, count);
     int64_t room = (int64_t)v->lanes * v->s->target->vector_registers / 2;
-    for (int64_t across = v->lanes, along = v->lanes;;) {
+    for (;;) {
         for (int i = 0; i < count; i++)
             widths[i] = 1;
-        cover(v, TN_OUTPUT, along, widths);
-        cover(v, v->largest, across, widths);
-        if (product(widths, count) <= tn_larger(room, (int64_t)v->lanes * 16) || along <= 2)
+        cover(v, TN_OUTPUT, along, widths, true);
+        cover(v, v->largest, across, widths, true);
+        if (product(widths, count) <= tn_larger(room, along * 16) || along <= 2)
             return widths;
         if (across * v->accesses.items[v->largest].size > BLOCK_BYTES || across > along)
             across /= 2;
@@ -159,21 +160,35 @@ static int64_t *choose_tile(const tn_survey *v) {
     }
 }
 
+static bool is_line_aligned(const tn_survey *v) {
+    int64_t line = v->s->target->line_bytes;
+    TN_EACH (d, v->plain)
+        if (d->steps[TN_OUTPUT] >= line / v->accesses.items[TN_OUTPUT].size &&
+            !steps_by(v, d, TN_OUTPUT, line))
+            return false;
+    return true;
+}
+
 /* The input runs along other dimensions than the output: tiles are transposed in registers, and
  * grouped in blocks that hold whole cache lines of both. */
 static void schedule_transposition(tn_survey *v) {
     tn_scheduler *s = v->s;
     int count = v->plain.count, line = s->target->line_bytes;
-    int64_t *tile = choose_tile(v), *block = TN_NEW(s->c, int64_t, count);
-    for (int i = 0; i < count; i++)
-        block[i] = tile[i];
+    /* Stores that straddle cache lines do best in few streams, where L2 can supply the source
+     * twice. */
+    bool is_aligned = is_line_aligned(v), is_narrow = !is_aligned &&
+                                                      v->plain.items[count - 1]->is_fixed &&
+                                                      bytes_moved(v) <= s->target->l2_bytes / 2;
+    int64_t *tile = choose_tile(v, v->lanes, is_narrow ? tn_larger(v->lanes / 2, 4) : v->lanes),
+            *block = TN_NEW(s->c, int64_t, count);
+
     const tn_access *output = &v->accesses.items[TN_OUTPUT],
                     *input = &v->accesses.items[v->largest];
-    bool is_aligned = true, aliases = false, source_aliases = false,
+    bool aliases = false, source_aliases = false,
          is_plain = only_moves(v) && !v->member && v->stage->kind == TN_STAGE_DEFINED;
     TN_EACH (d, v->plain) {
         bool is_row = d->steps[TN_OUTPUT] >= line / output->size;
-        is_aligned &= !is_row || steps_by(v, d, TN_OUTPUT, line);
+
         aliases |= is_row && tile[d_at] > 1 && steps_by(v, d, TN_OUTPUT, ALIASING_BYTES);
         source_aliases |= tile[d_at] > SOURCE_ROWS && steps_by(v, d, v->largest, ALIASING_BYTES) &&
                           d->extent > STAGED_ROWS;
@@ -182,14 +197,26 @@ static void schedule_transposition(tn_survey *v) {
     /* Lines are streamed only whole. The hardware follows few source rows from memory, so a block
      * has few, unless they are first copied a long run at a time. */
     int64_t streamed = is_aligned ? streamed_bytes(v, aliases) : NEVER;
-    bool is_far = bytes_moved(v) >= s->target->l3_bytes / 2;
+    if (streamed != NEVER && v->lanes * output->size < line)
+        tile = choose_tile(v, line / output->size, v->lanes);
+    for (int i = 0; i < count; i++)
+        block[i] = tile[i];
+    bool is_far = bytes_moved(v) >= tn_larger(s->target->l3_bytes, TYPICAL_L3_BYTES) / 2;
     bool is_staged = !streamed && source_aliases && is_plain && input->source != v->stage->old;
-    int64_t rows = is_staged   ? STAGED_ROWS
-                   : !streamed ? (is_far ? 1 : 4 * line / output->size)
-                   : aliases   ? 2 * CACHED_ROWS
-                               : CACHED_ROWS;
-    cover(v, TN_OUTPUT, tn_larger(tn_turn(s, TN_KNOB_BLOCK, rows), line / output->size), block);
-    cover(v, v->largest, (is_staged ? STAGED_BYTES : line) / input->size, block);
+    int64_t rows =
+        is_staged   ? STAGED_ROWS
+        : !streamed ? (is_far ? 1 : 4 * line / output->size)
+        : aliases || is_narrow || v->plain.items[count - 1]->extent <= (int64_t)2 * CACHED_ROWS
+            ? 2 * CACHED_ROWS
+            : CACHED_ROWS;
+    cover(v, TN_OUTPUT, tn_larger(tn_turn(s, TN_KNOB_BLOCK, rows), line / output->size), block,
+          false);
+    cover(v, v->largest,
+          (is_staged   ? STAGED_BYTES
+           : is_narrow ? 1
+                       : line) /
+              input->size,
+          block, false);
     const tn_dimension *innermost = v->plain.items[count - 1];
     const char *name = innermost->steps[v->largest] == 1 ? "transpose_1xw"
                        : innermost->extent < v->lanes    ? "interleave"
@@ -200,7 +227,8 @@ static void schedule_transposition(tn_survey *v) {
     /* In a block, each source line is used up at once; but a staged block is written row by row. */
     for (int i = 0; i < count; i++) {
         int at = is_staged ? i : count - 1 - i;
-        tn_add_loop(s, &inner, tn_split_off(v, v->plain.items[at], block[at] / tile[at]));
+        tn_add_loop(s, &inner,
+                    tn_split_off(v, v->plain.items[at], tn_ceil_div(block[at], tile[at])));
     }
     TN_EACH (loop, vectors)
         TN_PUSH(s->c, inner, loop);
@@ -222,7 +250,7 @@ static void schedule_transposition(tn_survey *v) {
 /* Short rows that follow on in the output share vectors. */
 static void schedule_short_rows(tn_survey *v) {
     int64_t *widths = TN_NEW(v->s->c, int64_t, v->plain.count);
-    cover(v, TN_OUTPUT, v->lanes, widths);
+    cover(v, TN_OUTPUT, v->lanes, widths, true);
     tn_loop_list vectors = {0};
     TN_EACH (d, v->plain)
         tn_add_loop(v->s, &vectors, tn_split_off(v, d, widths[d_at]));

@@ -17,7 +17,7 @@ typedef struct nest {
     tn_loop_list terms;                                       /* the reduction within a tile */
     tn_loop *unrolled_term;
     tn_loop_list passes; /* the reduction outside it */
-    int64_t pass_depth;
+    int64_t pass_depth, panel_count;
     tn_loop *panels;
     tn_dimensions tasks; /* batches, blocks of columns and shares of rows: all independent */
     tn_dimensions row_dimensions;
@@ -71,6 +71,18 @@ static bool streams_b(const nest *n) {
            p->width > 2 * p->lanes * p->vectors;
 }
 
+/* A vector of `a` serves several steps if multiplies can pick lanes; and a small tile needs two
+ * steps to pay for its loop. */
+static int64_t steps_to_unroll(const tn_product *p) {
+    const tn_target *target = p->v->s->target;
+    if (target->has_lane_fma)
+        return p->instruction ? 4 : p->v->lanes;
+    return target->vector_registers <= 16 &&
+                   p->v->reducing.items[p->v->reducing.count - 1]->is_fixed
+               ? 2
+               : 1;
+}
+
 static void split_depth(nest *n) {
     tn_product *p = &n->p;
     tn_survey *v = p->v;
@@ -93,9 +105,7 @@ static void split_depth(nest *n) {
                             ? d->extent
                             : tn_balance(d->extent, room, room >= 64 ? 16 : 1);
         n->pass_depth *= tn_larger(taken, 1);
-        int64_t unrolled = n->s->target->has_lane_fma && !p->instruction ? v->lanes
-                           : n->s->target->has_lane_fma                  ? 4
-                                                                         : 1;
+        int64_t unrolled = steps_to_unroll(p);
         /* Unrolled taps that neighbouring rows share would be kept in registers, of which none is
          * left. */
         bool is_shared = p->row &&
@@ -107,7 +117,8 @@ static void split_depth(nest *n) {
             tn_add_loop(n->s, &terms, n->unrolled_term);
             continue;
         }
-        if (!terms.count && unrolled > 1 && d->steps[p->a] == 1 && taken >= unrolled) {
+        if (!terms.count && unrolled > 1 && d->steps[p->a] == 1 &&
+            (taken >= 16 * unrolled || taken % unrolled == 0)) {
             TN_PUSH(n->s->c, terms, n->unrolled_term = tn_split_off(v, d, unrolled));
             taken = tn_ceil_div(taken, unrolled);
         }
@@ -159,9 +170,14 @@ static void split_blocks(nest *n) {
     tn_survey *v = p->v;
     tn_scheduler *s = n->s;
     int64_t panel_bytes = n->pass_depth * p->lanes * p->vectors * b_element_bytes(n);
-    int64_t room = streams_b(n) ? s->target->l1_bytes * UNPACKED_DEPTH / 2 / tn_larger(p->height, 4)
+    int64_t room = streams_b(n) ? block_bytes(n) * n->pass_depth / tn_larger(p->height, 8)
                                 : block_bytes(n) + block_bytes(n) / 8;
     int64_t most = tn_larger(tn_turn(s, TN_KNOB_BLOCK, room) / panel_bytes, 1);
+    /* A small panel stays in L1 instead, while the rows come from L2. */
+    if (panel_bytes <= s->target->l1_bytes / 2 && p->packs_b && !n->b_is_constant && !n->packs_a &&
+        !v->member && v->accesses.items[p->a].bytes <= block_bytes(n) && n->pass_depth >= 64 &&
+        v->reducing.count == 1)
+        most = 1;
     int64_t threads =
         v->may_use_threads && tn_wants_threads(s, v->stage, p->cycles) ? s->threads : 1;
     int64_t panels = p->column->is_fixed ? tn_balance(p->column->extent, most, 1) : most;
@@ -190,6 +206,7 @@ static void split_blocks(nest *n) {
                 panels = narrower;
                 shares = more;
             }
+    n->panel_count = panels;
     n->panels = tn_split_off(v, p->column, panels);
     /* With a run-time number of rows and too few blocks, each thread takes some of the rows. */
     bool is_open = first && !first->is_fixed && n->row_dimensions.count == 1 && !v->member;
@@ -248,8 +265,7 @@ bool tn_product_packs_a(const tn_product *p) {
         return false;
     if (p->instruction)
         return step != 1 || p->instruction->rows > 1 || tn_type_size(p->instruction->a) != a->size;
-    bool is_far = v->reducing.count == 1 &&
-                  step >= (int64_t)4 * v->s->target->line_bytes / a->size &&
+    bool is_far = step >= (int64_t)4 * v->s->target->line_bytes / a->size &&
                   a->bytes > v->s->target->l1_bytes;
     return (is_far && p->width > p->lanes * p->vectors) || tn_type_is_storage(a->source->type);
 }
@@ -351,6 +367,12 @@ static void write_nest(nest *n) {
         can_copy(p, p->a) && p->a_value->op != TN_OP_SELECT && first_row &&
         v->accesses.items[p->a].bytes > s->target->l2_bytes / 2)
         tn_write_prefetch(s, a, n->row_dimensions.items[n->row_dimensions.count - 1]->loop, 1);
+    /* Along a long row, a little ahead; else the rows of the next pass. */
+    bool is_wide = n->panel_count >= 16;
+    if (streams_b(n) && can_copy(p, p->b) && n->passes.count)
+        tn_write_prefetch(s, v->accesses.items[p->b].source,
+                          is_wide ? n->panels : n->passes.items[n->passes.count - 1],
+                          is_wide ? 2 : 1);
     mark_tile(n, inner.items[tile_at]);
 }
 

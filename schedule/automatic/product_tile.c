@@ -4,9 +4,11 @@
 
 enum {
     CYCLE = 100,
-    LATENCY = 4 * CYCLE,
+    LATENCY = 5 * CYCLE, /* one more than a multiply's, which leaves no slack */
     MOST_ROWS = 14,
-    MOST_POINTERS = 8, /* rows with a run-time stride each take an address register */
+    MOST_POINTERS = 8, /* distant rows each take an address register, or a way of the cache */
+    FAR_BYTES = 4096,
+    BLOCK_COLUMNS = 128,
     MOST_VECTORS = 8,
     RANKED = 2 * TN_KNOB_REACH + 1,
 };
@@ -43,10 +45,10 @@ static int64_t tile_cost(const tn_product *p, int64_t rows, int64_t vectors) {
     int64_t multiplies = rows * vectors * (target->has_fma || p->instruction ? CYCLE / 2 : CYCLE);
     int64_t loads = (rows + vectors) * CYCLE / 2;
     int64_t from_l2 = p->depth * vectors * target->vector_bytes > target->l1_bytes / 2
-                          ? vectors * target->vector_bytes * CYCLE / 28
+                          ? vectors * target->vector_bytes * CYCLE / 36
                           : 0;
     int64_t step = tn_larger(tn_larger(multiplies, LATENCY), tn_larger(loads, from_l2)) +
-                   rows * CYCLE / 8 + vectors * CYCLE / 16 + CYCLE / 10;
+                   rows * CYCLE / 12 + vectors * CYCLE / 8 + CYCLE / 10;
     int64_t steps =
         tn_ceil_div(tn_smaller(p->depth, 512), p->instruction ? p->instruction->depth : 1);
     bool is_across = p->column->steps[TN_OUTPUT] != 1;
@@ -66,7 +68,7 @@ static int64_t tiling_cost(const tn_product *p, int64_t height, int64_t width) {
                 across = edge & 2 ? vectors > 0 : width / p->vectors;
         /* Each shape is more code to compile. */
         cost += down * across * tile_cost(p, rows, vectors) +
-                (down && across) * height * width * CYCLE / 400;
+                (down && across) * height * width * CYCLE / 200;
     }
     return cost * 64 / (height * width);
 }
@@ -99,7 +101,7 @@ static double row_packing_cost(const tn_product *p) {
     if (!tn_product_packs_a(p))
         return 0;
     double vectors = (double)p->v->points / (double)p->width / (double)p->lanes;
-    return 6 * vectors * (double)tn_ceil_div(p->width, 2 * p->lanes * p->vectors);
+    return 6 * vectors * (double)tn_ceil_div(p->width, BLOCK_COLUMNS);
 }
 
 static bool should_pack(const tn_product *p) {
@@ -135,11 +137,13 @@ static void try_tiles(tn_product p, tn_product *ranked) {
     int64_t width = !columns->is_fixed ? 0
                                        : tn_ceil_div(tn_smaller(columns->extent, 1 << 14),
                                                      p.next_column ? 1 : p.lanes);
-    int64_t most_rows = p.row && !(p.row->strides[p.a] &&
-                                   tn_index_is_constant(p.row->strides[p.a]) && p.row->is_fixed)
-                            ? MOST_POINTERS
-                            : MOST_ROWS;
-    int64_t spare = 1 + (!target->has_fma || (p.instruction && p.instruction->operands[0] != 'c'));
+    const tn_index *row_stride = p.row ? p.row->strides[p.a] : NULL;
+    bool is_near = row_stride && tn_index_is_constant(row_stride) && p.row->is_fixed &&
+                   row_stride->constant < FAR_BYTES / v->accesses.items[p.a].size;
+    int64_t most_rows = is_near ? MOST_ROWS : MOST_POINTERS;
+    /* With few registers, one more lets a broadcast start before the last is used up. */
+    int64_t spare = 1 + (target->vector_registers <= 16 || !target->has_fma ||
+                         (p.instruction && p.instruction->operands[0] != 'c'));
     int64_t filled = p.column->is_fixed ? tn_round_up(p.column->extent, p.lanes) : p.column->extent;
     double vectors = (double)v->points / (double)p.column->extent * (double)filled /
                      (double)(p.lanes * unit_rows) / (p.instruction ? p.instruction->depth : 1);

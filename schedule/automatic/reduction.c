@@ -78,33 +78,46 @@ static int64_t count_taps(const tn_survey *v) {
     return taps;
 }
 
+static bool windows_overlap(const tn_survey *v, const tn_dimension *beside) {
+    TN_EACH (d, v->reducing) {
+        int64_t tap = d->steps[v->largest], step = beside->steps[v->largest];
+        if (tap && step >= tap && step < tn_saturating_mul(tap, d->extent))
+            return true;
+    }
+    return false;
+}
+
 /* A small window: all of it is unrolled, over a few neighbours whose windows overlap. */
 static void schedule_window(tn_survey *v, tn_dimension *along) {
     tn_scheduler *s = v->s;
-    int64_t taps = count_taps(v), chains = tn_turn(s, TN_KNOB_TILE, CHAINS);
-    tn_dimension *beside = v->plain.count > 1 ? v->plain.items[v->plain.count - 2] : NULL;
-    bool overlaps = false;
-    TN_EACH (d, v->reducing)
-        overlaps |= beside && d->steps[v->largest] &&
-                    beside->steps[v->largest] < d->steps[v->largest] * d->extent &&
-                    beside->steps[v->largest] >= d->steps[v->largest];
-    int64_t rows = !overlaps          ? 1
-                   : beside->is_fixed ? tn_balance(beside->extent, chains, 1)
-                                      : chains / 2;
+    int64_t taps = count_taps(v), chains = tn_turn(s, TN_KNOB_TILE, CHAINS), outputs = 1;
+    tn_loop_list inner = {0}, neighbours = {0};
+    for (int i = v->plain.count - 1; i >= 0 && neighbours.count < 2; i--) {
+        tn_dimension *d = v->plain.items[i];
+        if (d == along || !windows_overlap(v, d))
+            continue;
+        bool has_room = s->target->vector_registers >= 2 * outputs + taps + 3 && d->is_fixed &&
+                        d->extent % 2 == 0;
+        int64_t count = neighbours.count ? 1 + has_room
+                        : d->is_fixed    ? tn_balance(d->extent, chains - 1, 1)
+                                         : chains / 2;
+        tn_add_loop(s, &neighbours, tn_split_off(v, d, count));
+        outputs *= count;
+    }
     int64_t vectors = tn_larger(
-        tn_smaller(chains / rows, tn_cost(s->c, v->stage->body) > 4 || taps > 9 ? 1 : 4), 1);
-    tn_loop *lanes = tn_split_off(v, along, vectors * v->lanes),
-            *row = tn_split_off(v, beside, rows);
-    tn_loop_list inner = {0};
+        tn_smaller(chains / outputs, tn_cost(s->c, v->stage->body) > 4 || taps > 9 ? 1 : 4), 1);
+    tn_loop *lanes = tn_split_off(v, along, vectors * v->lanes);
     TN_EACH (d, v->reducing)
         TN_PUSH(s->c, inner, d->loop);
-    tn_add_loop(s, &inner, row);
+    for (int i = neighbours.count - 1; i >= 0; i--)
+        TN_PUSH(s->c, inner, neighbours.items[i]);
     tn_add_loop(s, &inner, lanes);
     tn_arrange(v, v->plain, inner, count_cycles(v));
     TN_EACH (d, v->reducing)
-        if (taps * rows <= (int64_t)10 * CHAINS || d_at)
+        if (taps * outputs <= (int64_t)16 * CHAINS || d_at)
             tn_write_mark(s, TN_STEP_UNROLL, d->loop);
-    tn_write_mark(s, TN_STEP_UNROLL, row);
+    TN_EACH (loop, neighbours)
+        tn_write_mark(s, TN_STEP_UNROLL, loop);
     tn_write_mark(s, TN_STEP_VECTORIZE, lanes);
 }
 

@@ -100,8 +100,11 @@ static const tn_statement *fold_and_store(const tn_nest *n, registers r) {
 static const tn_statement *update_from_definition(const tn_nest *n, tn_element total) {
     tn_context *c = n->c;
     const tn_node *old = tn_element_load(c, total, NULL);
-    const tn_node *value =
-        tn_combine(c, n->stage->reduction, old, tn_nest_lower(n, n->stage->body));
+    /* min and max test their first operand for NaN, which should not wait for the last update. */
+    const tn_node *term = tn_nest_lower(n, n->stage->body);
+    const tn_node *value = n->stage->reduction == TN_OP_ADD
+                               ? tn_combine(c, TN_OP_ADD, old, term)
+                               : tn_node_binary(c, n->stage->reduction, term, old);
     const tn_node *exists = tn_node_test(c, true);
     TN_EACH (guard, n->open_guards)
         if (guard.loop && guard.loop->reduces)
