@@ -169,66 +169,79 @@ static bool is_line_aligned(const tn_survey *v) {
     return true;
 }
 
+typedef struct blocking {
+    int64_t *tile, *block; /* widths, by dimension */
+    int64_t streamed;
+    bool is_far;    /* the source comes from memory */
+    bool is_staged; /* each block of it is first copied as it lies */
+} blocking;
+
+/* Whether the tile has more than `rows` rows of the access that fall into few sets of the cache. */
+static bool has_aliasing_rows(const tn_survey *v, const int64_t *tile, int access, int64_t rows) {
+    TN_EACH (d, v->plain)
+        if (tile[d_at] > rows && d->steps[access] > 1 && steps_by(v, d, access, ALIASING_BYTES))
+            return true;
+    return false;
+}
+
+/* A window is a bounding box, which is tight only along whole axes. */
+static bool can_stage(const tn_survey *v) {
+    bool can = only_moves(v) && !v->member && v->stage->kind == TN_STAGE_DEFINED &&
+               v->accesses.items[v->largest].source != v->stage->old;
+    TN_EACH (d, v->plain)
+        can &= tn_loop_is_axis(d->loop);
+    return can && v->plain.items[v->plain.count - 1]->extent > STAGED_ROWS;
+}
+
+static blocking choose_blocking(const tn_survey *v) {
+    const tn_target *target = v->s->target;
+    const tn_dimension *innermost = v->plain.items[v->plain.count - 1];
+    int64_t line = target->line_bytes / v->accesses.items[TN_OUTPUT].size;
+    /* Stores that straddle cache lines do best in few streams, where L2 can supply the source
+     * twice. */
+    bool is_aligned = is_line_aligned(v);
+    bool is_narrow = !is_aligned && innermost->is_fixed && bytes_moved(v) <= target->l2_bytes / 2;
+    blocking b = {choose_tile(v, v->lanes, is_narrow ? tn_larger(v->lanes / 2, 4) : v->lanes),
+                  .is_far = bytes_moved(v) >= tn_larger(target->l3_bytes, TYPICAL_L3_BYTES) / 2};
+    bool aliases = has_aliasing_rows(v, b.tile, TN_OUTPUT, 1);
+    /* Lines are streamed only whole. */
+    b.streamed = is_aligned ? streamed_bytes(v, aliases) : NEVER;
+    if (b.streamed != NEVER && v->lanes < line)
+        b.tile = choose_tile(v, line, v->lanes);
+    b.is_staged =
+        !b.streamed && has_aliasing_rows(v, b.tile, v->largest, SOURCE_ROWS) && can_stage(v);
+    /* The hardware follows few source rows from memory, unless each is copied a long run at a time.
+     */
+    bool is_long = aliases || is_narrow || innermost->extent <= (int64_t)2 * CACHED_ROWS;
+    int64_t rows = b.is_staged  ? STAGED_ROWS
+                   : b.streamed ? (is_long ? 2 * CACHED_ROWS : CACHED_ROWS)
+                   : b.is_far   ? line
+                                : 4 * line;
+    int64_t source_bytes = b.is_staged ? STAGED_BYTES : is_narrow ? 0 : target->line_bytes;
+    b.block = tn_duplicate(v->s->c, b.tile, (size_t)v->plain.count * sizeof *b.tile);
+    cover(v, TN_OUTPUT, tn_larger(tn_turn(v->s, TN_KNOB_BLOCK, rows), line), b.block, false);
+    cover(v, v->largest, source_bytes / v->accesses.items[v->largest].size, b.block, false);
+    return b;
+}
+
 /* The input runs along other dimensions than the output: tiles are transposed in registers, and
  * grouped in blocks that hold whole cache lines of both. */
 static void schedule_transposition(tn_survey *v) {
     tn_scheduler *s = v->s;
-    int count = v->plain.count, line = s->target->line_bytes;
-    /* Stores that straddle cache lines do best in few streams, where L2 can supply the source
-     * twice. */
-    bool is_aligned = is_line_aligned(v), is_narrow = !is_aligned &&
-                                                      v->plain.items[count - 1]->is_fixed &&
-                                                      bytes_moved(v) <= s->target->l2_bytes / 2;
-    int64_t *tile = choose_tile(v, v->lanes, is_narrow ? tn_larger(v->lanes / 2, 4) : v->lanes),
-            *block = TN_NEW(s->c, int64_t, count);
-
-    const tn_access *output = &v->accesses.items[TN_OUTPUT],
-                    *input = &v->accesses.items[v->largest];
-    bool aliases = false, source_aliases = false,
-         is_plain = only_moves(v) && !v->member && v->stage->kind == TN_STAGE_DEFINED;
-    TN_EACH (d, v->plain) {
-        bool is_row = d->steps[TN_OUTPUT] >= line / output->size;
-
-        aliases |= is_row && tile[d_at] > 1 && steps_by(v, d, TN_OUTPUT, ALIASING_BYTES);
-        source_aliases |= tile[d_at] > SOURCE_ROWS && steps_by(v, d, v->largest, ALIASING_BYTES) &&
-                          d->extent > STAGED_ROWS;
-        is_plain &= tn_loop_is_axis(d->loop);
-    }
-    /* Lines are streamed only whole. The hardware follows few source rows from memory, so a block
-     * has few, unless they are first copied a long run at a time. */
-    int64_t streamed = is_aligned ? streamed_bytes(v, aliases) : NEVER;
-    if (streamed != NEVER && v->lanes * output->size < line)
-        tile = choose_tile(v, line / output->size, v->lanes);
-    for (int i = 0; i < count; i++)
-        block[i] = tile[i];
-    bool is_far = bytes_moved(v) >= tn_larger(s->target->l3_bytes, TYPICAL_L3_BYTES) / 2;
-    bool is_staged = !streamed && source_aliases && is_plain && input->source != v->stage->old;
-    int64_t rows =
-        is_staged   ? STAGED_ROWS
-        : !streamed ? (is_far ? 1 : 4 * line / output->size)
-        : aliases || is_narrow || v->plain.items[count - 1]->extent <= (int64_t)2 * CACHED_ROWS
-            ? 2 * CACHED_ROWS
-            : CACHED_ROWS;
-    cover(v, TN_OUTPUT, tn_larger(tn_turn(s, TN_KNOB_BLOCK, rows), line / output->size), block,
-          false);
-    cover(v, v->largest,
-          (is_staged   ? STAGED_BYTES
-           : is_narrow ? 1
-                       : line) /
-              input->size,
-          block, false);
+    int count = v->plain.count;
+    blocking b = choose_blocking(v);
     const tn_dimension *innermost = v->plain.items[count - 1];
     const char *name = innermost->steps[v->largest] == 1 ? "transpose_1xw"
                        : innermost->extent < v->lanes    ? "interleave"
                                                          : "transpose_tile";
     tn_loop_list vectors = {0}, inner = {0};
     TN_EACH (d, v->plain)
-        tn_add_loop(s, &vectors, tn_split_off(v, d, tile[d_at]));
+        tn_add_loop(s, &vectors, tn_split_off(v, d, b.tile[d_at]));
     /* In a block, each source line is used up at once; but a staged block is written row by row. */
     for (int i = 0; i < count; i++) {
-        int at = is_staged ? i : count - 1 - i;
+        int at = b.is_staged ? i : count - 1 - i;
         tn_add_loop(s, &inner,
-                    tn_split_off(v, v->plain.items[at], tn_ceil_div(block[at], tile[at])));
+                    tn_split_off(v, v->plain.items[at], tn_ceil_div(b.block[at], b.tile[at])));
     }
     TN_EACH (loop, vectors)
         TN_PUSH(s->c, inner, loop);
@@ -238,13 +251,14 @@ static void schedule_transposition(tn_survey *v) {
         tn_write_mark(s, TN_STEP_VECTORIZE, loop);
     int first = inner.count ? tn_loop_find(v->stage->loops, inner.items[0]) : 0;
     tn_loop *blocks = first ? v->stage->loops.items[first - 1] : NULL;
-    if (is_staged && blocks)
-        tn_write_copy(s, TN_STEP_WINDOW, v->stage, input->source, blocks);
-    else if (is_far && input->source != v->stage->old)
-        tn_write_prefetch(s, input->source, blocks, 2);
-    if (!is_staged)
+    const tn_stage *source = v->accesses.items[v->largest].source;
+    if (b.is_staged && blocks)
+        tn_write_copy(s, TN_STEP_WINDOW, v->stage, source, blocks);
+    else if (b.is_far && source != v->stage->old && !v->member)
+        tn_write_prefetch(s, source, blocks, 2);
+    if (!b.is_staged)
         name_micro_kernel(v, name);
-    stream_above(v, streamed);
+    stream_above(v, b.streamed);
 }
 
 /* Short rows that follow on in the output share vectors. */

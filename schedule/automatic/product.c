@@ -23,7 +23,7 @@ typedef struct nest {
     tn_dimensions row_dimensions;
     tn_loop_list outermost; /* serial loops around the tasks */
     bool passes_go_outside; /* so that all the blocks of one pass meet the same rows */
-    bool b_is_constant, packs_a, prefetches, result_holds_totals;
+    bool b_is_constant, packs_a, packs_a_once, prefetches, result_holds_totals;
 } nest;
 
 static tn_loop *split_exactly(nest *n, tn_dimension *d, int64_t factor) {
@@ -321,29 +321,45 @@ static void mark_tile(nest *n, tn_loop *first) {
         tn_write_mark(s, TN_STEP_VECTORIZE, n->lanes);
 }
 
-static void write_nest(nest *n) {
+/* Rows that several blocks of columns meet are packed once for all, if L3 holds them. */
+static bool should_pack_a_once(const nest *n) {
+    const tn_product *p = &n->p;
+    const tn_survey *v = p->v;
+    const tn_access *a = &v->accesses.items[p->a];
+    bool is_small = n->row_dimensions.count && n->row_dimensions.items[0]->is_fixed &&
+                    a->bytes <= n->s->target->l3_bytes / 8;
+    TN_EACH (d, v->reducing)
+        is_small &= d->is_fixed;
+    TN_EACH (d, n->tasks)
+        is_small &= d->is_fixed && (d == p->column || !d->steps[p->b]);
+    return n->packs_a && !v->member &&
+           ((is_small && p->column->loop) || tn_is_constant(n->s, p->a_value));
+}
+
+/* The first loop of each level of the nest. */
+typedef struct levels {
+    tn_loop *passes, *block, *rows, *tile;
+} levels;
+
+static levels write_order(nest *n) {
     tn_scheduler *s = n->s;
     tn_product *p = &n->p;
-    tn_survey *v = p->v;
-    tn_dimension *first_row = n->row_dimensions.count ? n->row_dimensions.items[0] : NULL;
-    bool is_windowed_in_rows =
-        is_windowed(&n->p) && n->row_dimensions.count > 1 && iterations(n->tasks) <= s->threads;
-    tn_loop *copied_rows = NULL;
-    if (n->packs_a && n->row_dimensions.count == 1)
-        copied_rows = tn_split_off(
-            v, first_row,
+    tn_loop *packed_rows = NULL;
+    if (n->packs_a && !n->packs_a_once && n->row_dimensions.count == 1)
+        packed_rows = tn_split_off(
+            p->v, n->row_dimensions.items[0],
             tn_ceil_div(PACKED_ROWS, p->rows * (p->instruction ? p->instruction->rows : 1)));
     if (n->passes_go_outside) {
         TN_PUSH(s->c, n->outermost, n->passes.items[0]);
         n->passes.count = 0;
-        tn_write_order(s, v->stage, n->outermost);
+        tn_write_order(s, p->v->stage, n->outermost);
     }
     tn_loop_list inner = n->passes;
     int block_at = inner.count;
     TN_EACH (d, n->row_dimensions)
         tn_add_loop(s, &inner, d->loop);
     int rows_at = inner.count;
-    tn_add_loop(s, &inner, copied_rows);
+    tn_add_loop(s, &inner, packed_rows);
     tn_add_loop(s, &inner, n->panels);
     int tile_at = inner.count;
     TN_EACH (loop, n->terms)
@@ -351,29 +367,55 @@ static void write_nest(nest *n) {
     tn_loop *tile[] = {n->rows, n->vectors, n->unit_rows, n->lanes, n->unit_depth};
     for (int i = 0; i < TN_COUNT(tile); i++)
         tn_add_loop(s, &inner, tile[i]);
-    tn_arrange(v, n->tasks, inner, p->cycles);
+    TN_ASSERT(s->c, inner.items && inner.count > tile_at);
+    tn_arrange(p->v, n->tasks, inner, p->cycles);
+    return (levels){inner.items[0], inner.items[block_at], inner.items[rows_at],
+                    inner.items[tile_at]};
+}
 
+static void fetch_a(nest *n, levels at) {
+    tn_scheduler *s = n->s;
+    const tn_product *p = &n->p;
+    const tn_survey *v = p->v;
     const tn_stage *a = v->accesses.items[p->a].source;
-
-    if (n->passes.count && !n->result_holds_totals && outside(n, inner.items[0]))
-        tn_write(s, TN_STEP_CACHE_WRITE, v->stage, NULL, outside(n, inner.items[0]));
-    pack_b(n, outside(n, inner.items[block_at]));
+    if (is_windowed(p)) {
+        /* Each block of columns would make its own window, so many share one. */
+        bool is_local =
+            v->member || (n->row_dimensions.count > 1 && iterations(n->tasks) <= s->threads);
+        tn_write_copy(s, TN_STEP_WINDOW, v->stage, a, is_local ? outside(n, at.block) : NULL);
+        return;
+    }
     if (n->packs_a)
-        tn_write_copy(s, TN_STEP_PACK, v->stage, a, outside(n, inner.items[rows_at]));
-    else if (is_windowed(&n->p))
-        tn_write_copy(s, TN_STEP_WINDOW, v->stage, a,
-                      is_windowed_in_rows || v->member ? outside(n, inner.items[block_at]) : NULL);
-    if (n->prefetches && v->reducing.count == 1 && !n->packs_a && !is_windowed(p) &&
-        can_copy(p, p->a) && p->a_value->op != TN_OP_SELECT && first_row &&
-        v->accesses.items[p->a].bytes > s->target->l2_bytes / 2)
+        a = tn_write_copy(s, TN_STEP_PACK, v->stage, a,
+                          n->packs_a_once ? NULL : outside(n, at.rows));
+    bool is_far =
+        v->accesses.items[p->a].bytes > s->target->l2_bytes / 2 && (n->packs_a_once || !n->packs_a);
+    if (n->prefetches && is_far && v->reducing.count == 1 && can_copy(p, p->a) &&
+        n->row_dimensions.count)
         tn_write_prefetch(s, a, n->row_dimensions.items[n->row_dimensions.count - 1]->loop, 1);
+}
+
+static void fetch_b(nest *n, levels at) {
+    enum { MANY_PANELS = 16 };
+    pack_b(n, outside(n, at.block));
+    if (!streams_b(n) || !can_copy(&n->p, n->p.b) || !n->passes.count)
+        return;
     /* Along a long row, a little ahead; else the rows of the next pass. */
-    bool is_wide = n->panel_count >= 16;
-    if (streams_b(n) && can_copy(p, p->b) && n->passes.count)
-        tn_write_prefetch(s, v->accesses.items[p->b].source,
-                          is_wide ? n->panels : n->passes.items[n->passes.count - 1],
-                          is_wide ? 2 : 1);
-    mark_tile(n, inner.items[tile_at]);
+    const tn_stage *b = n->p.v->accesses.items[n->p.b].source;
+    if (n->panel_count >= MANY_PANELS)
+        tn_write_prefetch(n->s, b, n->panels, 2);
+    else
+        tn_write_prefetch(n->s, b, n->passes.items[n->passes.count - 1], 1);
+}
+
+static bool should_prefetch(const nest *n) {
+    enum { SHALLOWEST = 128 };
+    const tn_product *p = &n->p;
+    const tn_survey *v = p->v;
+    int64_t l2 = n->s->target->l2_bytes, b_bytes = v->accesses.items[p->b].bytes;
+    bool is_matrix = v->reducing.count == 1 || (p->height < FEWEST_ROWS / 2 && b_bytes > l2);
+    return is_matrix && !v->member && p->row && p->depth >= SHALLOWEST && !streams_b(n) &&
+           tn_larger(v->accesses.items[p->a].bytes, b_bytes) > l2 / 2;
 }
 
 bool tn_schedule_contraction(tn_survey *v) {
@@ -387,16 +429,17 @@ bool tn_schedule_contraction(tn_survey *v) {
     n.packs_a = tn_product_packs_a(&n.p);
     n.result_holds_totals =
         v->stage->result->type == v->stage->type && v->plain.items[v->plain.count - 1] != n.p.row;
-    int64_t bytes = tn_larger(v->accesses.items[n.p.a].bytes, v->accesses.items[n.p.b].bytes);
-    bool is_matrix =
-        v->reducing.count == 1 ||
-        (n.p.height < FEWEST_ROWS / 2 && v->accesses.items[n.p.b].bytes > v->s->target->l2_bytes);
-    n.prefetches = is_matrix && !v->member && n.p.row && bytes > v->s->target->l2_bytes / 2 &&
-                   !streams_b(&n) && n.p.depth >= 128;
+    n.prefetches = should_prefetch(&n);
     split_tile(&n);
     split_depth(&n);
     sort_out(&n);
     split_blocks(&n);
-    write_nest(&n);
+    n.packs_a_once = should_pack_a_once(&n);
+    levels at = write_order(&n);
+    if (n.passes.count && !n.result_holds_totals && outside(&n, at.passes))
+        tn_write(n.s, TN_STEP_CACHE_WRITE, v->stage, NULL, outside(&n, at.passes));
+    fetch_b(&n, at);
+    fetch_a(&n, at);
+    mark_tile(&n, at.tile);
     return true;
 }
