@@ -11,7 +11,7 @@
 
 typedef struct gemm {
     tn_kernel *kernel;
-    tn_tensor B, C;
+    tn_tensor A, B, C;
     tn_axis i, j, k;
 } gemm;
 
@@ -24,7 +24,7 @@ static gemm define_gemm(int size) {
     tn_axis k = tn_axis_new(kernel, "k", size);
     tn_tensor C =
         tn_output(kernel, "C", TN_AXES(i, j), tn_sum(tn_mul(tn_at(A, i, k), tn_at(B, k, j)), k));
-    return (gemm){kernel, B, C, i, j, k};
+    return (gemm){kernel, A, B, C, i, j, k};
 }
 
 /* A stage that no step mentions is scheduled automatically, so we ask for the order it has. */
@@ -46,15 +46,20 @@ static void register_tile(gemm g) {
     tn_tensorize(g.C, g.k, "multiply_tile");
 }
 
-/* A block of B is copied into panels that the tile reads in order, and that stay in the cache.
- * This copy is the 1xW transposition. Returns the loop over blocks of columns. */
+/* A panel of B is copied so that the tile reads it in order, and stays in L2 while a block of A's
+ * rows passes through L3. This copy is the 1xW transposition. Meanwhile the next rows and the next
+ * panel are fetched, a cache line at a time. Returns the loop over panels. */
 static tn_axis pack_blocks(gemm g) {
-    tn_loops block = tn_split(g.C, g.j, 512), j = tn_split(g.C, block.inner, 64);
-    tn_loops k = tn_split(g.C, g.k, 256), i = tn_split(g.C, g.i, 6);
-    tn_reorder(g.C, block.outer, k.outer, i.outer, j.outer, k.inner, i.inner, j.inner);
-    tn_pack(g.C, g.B, k.outer);
-    tn_tensorize(g.C, k.inner, "multiply_tile");
-    return block.outer;
+    tn_loops i = tn_split(g.C, g.i, 6), rows = tn_split(g.C, i.outer, 192);
+    tn_loops j = tn_split(g.C, g.j, 64);
+    tn_loops k = tn_split(g.C, g.k, 1024), line = tn_split(g.C, k.inner, 16);
+    tn_reorder(g.C, rows.outer, k.outer, j.outer, rows.inner, line.outer, line.inner, i.inner,
+               j.inner);
+    tn_tensor panel = tn_pack(g.C, g.B, j.outer);
+    tn_prefetch(g.C, panel, j.outer, 1);
+    tn_prefetch(g.C, g.A, rows.inner, 1);
+    tn_tensorize(g.C, line.outer, "multiply_tile");
+    return j.outer;
 }
 
 static void packing(gemm g) {

@@ -56,7 +56,9 @@ def configure(settings: Settings) -> None:
     os.environ.update(TVM_BIND_THREADS="0", OPENBLAS_THREAD_TIMEOUT="22")
     ctypes.CDLL("libgomp.so.1").omp_set_num_threads(settings.threads)
     if settings.avx2_only:
-        os.environ.update(ONEDNN_MAX_CPU_ISA="AVX2", OPENBLAS_CORETYPE="Haswell", OPENBLAS_L2_SIZE="512")
+        os.environ.update(
+            ONEDNN_MAX_CPU_ISA="AVX2", OPENBLAS_CORETYPE="Haswell", OPENBLAS_L2_SIZE="512"
+        )
         os.environ.update(BLIS_ARCH_TYPE="haswell", LIBXSMM_TARGET="hsw")
     elif settings.uses_avx512:
         os.environ.update(BLIS_ARCH_TYPE="skx")  # it takes new CPUs for generic ones
