@@ -83,19 +83,20 @@ static void schedule_stage(tn_scheduler *s, tn_stage *stage);
 
 /* The factor that runs along the output is packed anyway, and takes on its bias there. */
 static void unsign_if_needed(tn_scheduler *s, tn_stage *stage) {
-    if (!tn_signed_factor(stage, 0) || !tn_signed_factor(stage, 1) || !stage->axes.count ||
-        tn_member_of(s, stage) || has_instruction(s, TN_I8, TN_I8) ||
-        !has_instruction(s, TN_I8, TN_U8))
+    if (!stage->axes.count || tn_member_of(s, stage) || !tn_is_contraction(s->c, stage))
         return;
     const tn_var *last = stage->axes.items[stage->axes.count - 1]->var;
     int side = tn_node_uses(s->c, stage->body->operands[1], last);
-    const tn_stage *source = tn_signed_factor(stage, side)->stage;
-    const tn_node *other = stage->body->operands[1 - side];
-    if (tn_node_uses(s->c, other, last) || !tn_stands_alone(s->c, other) ||
-        source == tn_signed_factor(stage, 1 - side)->stage)
+    const tn_node *read = tn_signed_factor(stage, side), *other = stage->body->operands[1 - side];
+    if (!read || other->op != TN_OP_CAST || tn_node_uses(s->c, other, last) ||
+        !tn_stands_alone(s->c, other))
         return;
-    tn_stage *biased = tn_write_copy(s, TN_STEP_UNSIGN, stage, source, NULL);
-    if (tn_set_has(s->c, &s->constants, source))
+    const tn_node *narrow = other->operands[0];
+    if (has_instruction(s, narrow->type, TN_I8) || !has_instruction(s, narrow->type, TN_U8) ||
+        (narrow->op == TN_OP_READ && narrow->stage == read->stage))
+        return;
+    tn_stage *biased = tn_write_copy(s, TN_STEP_UNSIGN, stage, read->stage, NULL);
+    if (tn_set_has(s->c, &s->constants, read->stage))
         tn_set_add(s->c, &s->constants, biased);
     tn_nodes sums = tn_reads_in(s->c, stage->initial);
     schedule_stage(s, sums.items[sums.count - 1]->stage);

@@ -53,9 +53,9 @@ static int64_t tile_cost(const tn_product *p, int64_t rows, int64_t vectors) {
         tn_ceil_div(tn_smaller(p->depth, 512), p->instruction ? p->instruction->depth : 1);
     bool is_across = p->column->steps[TN_OUTPUT] != 1;
     int64_t store = !is_across                                ? CYCLE
-                    : p->row && p->row->steps[TN_OUTPUT] == 1 ? 8 * CYCLE
+                    : p->row && p->row->steps[TN_OUTPUT] == 1 ? (int64_t)8 * CYCLE
                                                               : p->lanes * 2 * CYCLE;
-    return step + (rows * vectors * store + 10 * CYCLE) / steps;
+    return step + (rows * vectors * store + (int64_t)10 * CYCLE) / steps;
 }
 
 /* The mean cost of a row of vectors, over whole tiles and those at the edges. */

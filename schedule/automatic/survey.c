@@ -161,19 +161,19 @@ static void find_dimensions(tn_survey *v) {
     tn_stage *stage = v->stage;
     tn_stage_measure(c, stage);
     tn_loop_cuts counters = {0};
+    const tn_var **vars = TN_NEW(c, const tn_var *, stage->loops.count);
     TN_EACH (loop, stage->loops) {
-        const tn_var *counter =
+        vars[loop_at] =
             tn_var_new(c, loop->name, tn_index_constant(c, 0), tn_index_plus(c, loop->span, -1), 1);
-        TN_PUSH(c, counters, (tn_loop_cut){loop, counter->index});
+        TN_PUSH(c, counters, (tn_loop_cut){loop, vars[loop_at]->index});
     }
     tn_indices offsets = offsets_over(v, counters);
     const tn_group *group = v->member ? v->member->group : NULL;
     int first = group && group->sink == stage ? tn_loop_find(stage->loops, group->site) + 1 : 0;
     for (int i = 0; i < v->accesses.count; i++)
         v->accesses.items[i].bytes = v->accesses.items[i].size;
-    for (int i = first; i < stage->loops.count; i++) {
-        tn_dimension *d = measure(v, stage->loops.items[i], offsets,
-                                  tn_index_as_atom(counters.items[i].value)->var);
+    for (int i = first; i < counters.count; i++) {
+        tn_dimension *d = measure(v, stage->loops.items[i], offsets, vars[i]);
         v->points = tn_saturating_mul(v->points, d->extent);
         if (d->extent <= 1 && (d->is_fixed || shared_position(v, d->loop) >= 0))
             continue;

@@ -77,7 +77,7 @@ static tn_steps arrange(search *s, tn_names *order, tn_loop_list *origins) {
     for (int i = 0; i < s->axes.count; i++)
         TN_PUSH(c, *order, inner[i]);
     int same = 0;
-    while (same < order->count && order->items[same] == before.items[same])
+    while (same < before.count && same < order->count && order->items[same] == before.items[same])
         same++;
     if (same < order->count)
         add_step(s, &steps,
