@@ -38,10 +38,7 @@ static bool wants_outlines(const tn_plan *plan) {
 static void check_size(tn_context *c, const tn_stage *stage, const tn_statement *loops) {
     if (tn_unrolled_size(c, loops) <= MOST_UNROLLED_OPERATIONS)
         return;
-    tn_place where = stage->where;
-    TN_EACH (loop, stage->nest)
-        where = tn_loop_is_tiled(loop) ? loop->marked : where;
-    tn_fail(c, where,
+    tn_fail(c, tn_stage_tiled_at(stage),
             "unrolling and vectorizing '%s' would make more than %d operations, the limit",
             stage->name, MOST_UNROLLED_OPERATIONS);
 }

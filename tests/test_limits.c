@@ -49,6 +49,8 @@ TEST(unrolling_everything) {
                          .schedule = "C.reorder(k, i, j); C.vectorize(i); C.vectorize(j)");
     expect_quick_refusal("limit", .kernel = MATMUL, .sizes = "M=1 N=1099511627776 K=1",
                          .schedule = "o, n = C.split(j, 1099511627776); C.vectorize(n)");
+    expect_quick_refusal("bytes of totals", .kernel = MATMUL, .sizes = "M=1 N=16384 K=4",
+                         .schedule = "C.vectorize(j)");
 }
 
 /* Each stage is unrolled a little, inside the next. */

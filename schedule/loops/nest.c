@@ -192,6 +192,13 @@ static int find_tile(const tn_stage *stage) {
     return first;
 }
 
+tn_place tn_stage_tiled_at(const tn_stage *stage) {
+    tn_place where = stage->where;
+    TN_EACH (loop, stage->nest)
+        where = tn_loop_is_tiled(loop) ? loop->marked : where;
+    return where;
+}
+
 int tn_stage_lanes(const tn_plan *plan, const tn_stage *stage) {
     tn_nodes nodes = {0};
     tn_node_collect(plan->c, stage->body, &nodes);

@@ -11,6 +11,9 @@ const tn_statement *tn_stage_statement(tn_plan *plan, tn_stage *stage, bool is_i
 /* As many lanes as a register holds of the widest value. Index arithmetic does not count. */
 int tn_stage_lanes(const tn_plan *plan, const tn_stage *stage);
 
+/* Where its innermost unrolled or vector loop was marked. */
+tn_place tn_stage_tiled_at(const tn_stage *stage);
+
 /* One element of a buffer, over the stage's counters. A null buffer is none. */
 typedef struct tn_element {
     const tn_buffer *buffer;

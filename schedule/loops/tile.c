@@ -2,6 +2,9 @@
 #include "schedule/loops/nest.h"
 #include "schedule/tensorize/match.h"
 
+/* What the registers cannot hold goes on the stack, of which a kernel may take little. */
+enum { MOST_TOTAL_BYTES = 32 << 10 };
+
 /* The registers, and the loops that run over them: one element for each lane of a vector loop, even
  * a reducing one. */
 typedef struct registers {
@@ -35,6 +38,12 @@ static registers make_registers(const tn_nest *n) {
         TN_PUSH(n->c, r.reduces, loop->reduces);
     }
     lay_out(n, &r);
+    if (tn_index_greatest(n->c, r.element.buffer->size) >
+        MOST_TOTAL_BYTES / tn_type_size(n->stage->type))
+        tn_fail(n->c, tn_stage_tiled_at(n->stage),
+                "unrolling and vectorizing '%s' would keep more than %d bytes of totals in "
+                "registers, the limit",
+                n->stage->name, MOST_TOTAL_BYTES);
     return r;
 }
 
