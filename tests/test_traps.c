@@ -144,6 +144,18 @@ static void expect_far_rows(const char *schedule, bool is_fixed) {
     munmap(b, bytes);
 }
 
+TEST(an_index_of_any_type_is_kept_in_bounds_by_a_remainder_or_clamp) {
+    static const char *const reads[][2] = {
+        {"i32", "X[J[i] % i32(N)]"},  {"u32", "X[J[i] % u32(N)]"},
+        {"i64", "X[J[i] % (N - 2)]"}, {"i32", "X[clamp(J[i], 0, i32(N) - 2) + 1]"},
+        {"u8", "X[(i % 4) ^ 5]"},     {"i32", "pad(X[J[i] + i32(N)], 7)"}};
+    for (int i = 0; i < TN_COUNT(reads); i++)
+        expect_matches_interpreter(
+            test_format("kernel f(X: f32[N], J: %s[M]) -> (Y: f32[M]) { Y[i] = %s }", reads[i][0],
+                        reads[i][1]),
+            NULL, "?N=9 ?M=37");
+}
+
 TEST(offsets_go_past_four_gigabytes) {
     for (int is_fixed = 0; is_fixed < 2; is_fixed++) {
         expect_far_rows(NULL, is_fixed);
@@ -202,6 +214,7 @@ int main(void) {
         cmocka_unit_test(an_epilogue_keeps_the_old_value_from_partial_sums),
         cmocka_unit_test(division_and_remainder_of_negatives),
         cmocka_unit_test(an_index_from_a_tensor_wraps_in_its_own_type),
+        cmocka_unit_test(an_index_of_any_type_is_kept_in_bounds_by_a_remainder_or_clamp),
         cmocka_unit_test(offsets_go_past_four_gigabytes),
         cmocka_unit_test(large_temporaries_stay_off_the_stack),
         cmocka_unit_test(an_input_and_an_output_cannot_share_a_name),

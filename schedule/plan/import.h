@@ -10,6 +10,7 @@ typedef struct tn_imported {
     const tn_node *node;
     const tn_index *ring[2]; /* without and with conditions on entry */
     bool is_under_select, is_marked;
+    bool is_exact[2]; /* likewise: the index cannot differ from the term by wrapping */
     bool has_overflowed;
     bool needs_proof; /* a read in it is not in bounds for every size */
 } tn_imported;

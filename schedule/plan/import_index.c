@@ -41,7 +41,10 @@ static const tn_index *of_division(tn_importer *im, const tn_term *term, bool ma
     /* A remainder is bounded whatever its dividend, which a hash wraps on purpose. */
     const tn_index *a = import_operand(im, term, 0, may_check && !is_remainder);
     const tn_index *b = import_operand(im, term, 1, may_check);
-    if (!b || (tn_index_least(c, b) < 0 && (!a || tn_index_least(c, a) == INT64_MIN)))
+    /* Only the least i64 has no negative, which a negative divisor calls for. */
+    bool negates = b && tn_index_least(c, b) < 0 && (!is_remainder || !b->count);
+    if (!b || (!a && tn_index_least(c, b) < 0) ||
+        (a && negates && tn_index_least(c, a) == INT64_MIN))
         return NULL;
     if (a)
         return is_remainder ? tn_index_mod(c, a, b) : tn_index_div(c, a, b);
@@ -71,6 +74,21 @@ static const tn_index *of_bits(tn_importer *im, const tn_term *term, bool may_ch
         return a ? tn_index_floor_div(c, a, power) : NULL;
     return bounded(im, term, tn_index_constant(c, 0),
                    tn_index_constant(c, (int64_t)(UINT64_MAX >> count->constant)));
+}
+
+/* Neither | nor ^ sets a bit above those of its operands. */
+static const tn_index *of_mixed_bits(tn_importer *im, const tn_term *term) {
+    int64_t greatest = 0;
+    for (int side = 0; side < 2; side++) {
+        const tn_index *operand = import_operand(im, term, side, false);
+        if (!operand || !tn_index_is_natural(im->c, operand))
+            return NULL;
+        greatest = tn_larger(greatest, tn_index_greatest(im->c, operand));
+    }
+    if (greatest >= INT32_MAX / 2)
+        return NULL;
+    return bounded(im, term, tn_index_constant(im->c, 0),
+                   tn_index_constant(im->c, tn_power_of_two(greatest + 1) - 1));
 }
 
 static const tn_index *of_cast(tn_importer *im, const tn_term *term, bool may_check) {
@@ -114,6 +132,8 @@ static const tn_index *of_operator(tn_importer *im, const tn_term *term, bool ma
     case TN_OP_SHL:
     case TN_OP_SHR:
     case TN_OP_BIT_AND: return of_bits(im, term, may_check);
+    case TN_OP_BIT_OR:
+    case TN_OP_BIT_XOR: return of_mixed_bits(im, term);
     case TN_OP_CAST:
     case TN_OP_SATURATE: return of_cast(im, term, may_check);
     default: return NULL;
@@ -134,9 +154,21 @@ static const tn_index *ring(tn_importer *im, const tn_term *term, bool may_check
     known->has_overflowed = c->overflowed;
     TN_EACH (operand, term->operands)
         known->has_overflowed |= tn_imported_of(im, operand)->has_overflowed;
+    bool chooses = term->op == TN_OP_MIN || term->op == TN_OP_MAX || term->op == TN_OP_MOD ||
+                   term->op == TN_OP_SELECT;
+    known->is_exact[may_check] = chooses && index && !c->overflowed;
     known->ring[may_check] = index && !c->overflowed ? index : opaque(im, term);
     c->overflowed = had_overflowed;
     return known->ring[may_check];
+}
+
+/* An element of a tensor may be anything, so a sum with one may well wrap, whatever the sizes. */
+static bool holds_for_modest_sizes(tn_importer *im, const tn_node *test) {
+    enum { MODEST = 1000 };
+    tn_bindings sizes = {0};
+    TN_EACH (size, im->plan->signature->open_sizes)
+        TN_PUSH(im->c, sizes, (tn_binding){size, tn_index_constant(im->c, MODEST)});
+    return tn_node_is_true(tn_node_substitute(im->c, test, sizes));
 }
 
 /* Makes the kernel check on entry that the index stays in a range, if that can be checked. */
@@ -146,12 +178,13 @@ static bool require_range(tn_importer *im, const tn_index *index, int64_t least,
         if (index->summands[i].factor > INT32_MAX || index->summands[i].factor < -INT32_MAX)
             return false;
     tn_interval range = tn_index_interval(c, index, (tn_ranges){0}, 0);
-    if (index->uses.buffers || !range.lower || !range.upper)
+    if (!range.lower || !range.upper)
         return false;
     const tn_node *test = tn_node_and(
         c, tn_safely_holds(c, tn_index_plus(c, range.lower, -least)),
         tn_safely_holds(c, tn_index_sub(c, tn_index_constant(c, greatest), range.upper)));
-    if (tn_node_is_false(test) || c->overflowed)
+    if (tn_node_is_false(test) || c->overflowed ||
+        (index->uses.buffers && !holds_for_modest_sizes(im, test)))
         return false;
     tn_plan_require(im->plan,
                     im->stage ? tn_node_or(c, tn_stage_is_empty(c, im->stage), test) : test,
@@ -165,7 +198,8 @@ const tn_index *tn_import_exact(tn_importer *im, const tn_term *term, bool may_c
     int size = tn_type_size(term->type);
     int64_t least = tn_larger(tn_type_least(term->type), -ROOMY);
     int64_t greatest = size == 8 ? ROOMY : tn_type_greatest(term->type);
-    if (tn_index_least(c, index) >= least && tn_index_greatest(c, index) <= greatest)
+    if (tn_imported_of(im, term)->is_exact[may_check] ||
+        (tn_index_least(c, index) >= least && tn_index_greatest(c, index) <= greatest))
         return index;
     const tn_atom *atom = tn_index_as_atom(index);
     bool is_whole = !index->count || (atom && atom->kind != TN_ATOM_MUL);
