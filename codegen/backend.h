@@ -50,6 +50,7 @@ typedef struct tn_backend {
     const char *intrinsic_prefix;
     const char *assembly_prologue; /* lets an assembler accept every feature */
     const char *tuning;          /* LLVM features that only steer its choices, each after a comma */
+    const char *unused_features; /* real ones that no target has, which has() may still name */
     const tn_feature *features;  /* 64 at most */
     const tn_cpu *cpus;          /* the baseline first */
     const char *const *variants; /* the best first */

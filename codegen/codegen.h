@@ -19,6 +19,9 @@ tn_targets tn_target_list(tn_context *c);
 typedef TN_LIST(const tn_instruction *) tn_instructions;
 tn_instructions tn_instruction_list(tn_context *c);
 
+/* Fails, at `where`, unless some back end knows a feature called `name`. */
+void tn_feature_check(tn_context *c, tn_place where, const char *name);
+
 /* "x86-64" or "aarch64"; the host's is that of the target `host`. */
 const char *tn_target_architecture(const tn_target *target);
 

@@ -89,10 +89,29 @@ static const char *text_before(tn_context *c, const char *text, const char *stop
     return tn_format(c, "%.*s", (int)strcspn(text, stops), text);
 }
 
+static void list_features(tn_context *c, const tn_backend *backend, names *known) {
+    for (int i = 0; i < backend->feature_count; i++)
+        TN_PUSH(c, *known, backend->features[i].name);
+}
+
+void tn_feature_check(tn_context *c, tn_place where, const char *name) {
+    names known = {0};
+    for (int b = 0; b < TN_BACKEND_COUNT; b++) {
+        list_features(c, tn_backends[b], &known);
+        for (char *unused = tn_format(c, "%s", tn_backends[b]->unused_features); unused;)
+            TN_PUSH(c, known, strsep(&unused, "+"));
+    }
+    TN_EACH (feature, known)
+        if (!strcmp(feature, name))
+            return;
+    tn_fail(c, where,
+            "unknown feature '%s'%s\n  hint: `tenon targets --target T` lists a target's features",
+            name, tn_suggest(c, name, known.items, known.count));
+}
+
 static _Noreturn void refuse_feature(tn_context *c, const tn_backend *backend, const char *name) {
     names known = {0};
-    for (int i = 0; i < backend->feature_count; i++)
-        TN_PUSH(c, known, backend->features[i].name);
+    list_features(c, backend, &known);
     tn_fail(c, TN_NOWHERE, "unknown %s feature '%s'%s", backend->name, name,
             tn_suggest(c, name, known.items, known.count));
 }

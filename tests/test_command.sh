@@ -52,6 +52,13 @@ expect 0 "schedule blur" show k.tn --schedule -D ldy=1 --ignore-unknown-sizes
 expect 1 "cannot load a library: ./k.tn" check k.tn --link k.tn
 expect 1 "no kernel named 'blurr'; did you mean 'blur'?" check k.tn --kernel blurr
 expect 1 "k.tn has 5 kernels; choose one" run k.tn
+fill='kernel f() -> (Y: f32[N]) { Y[i] = 1 }'
+printf '%s\n' "$fill" 'schedule f when(N > 1 and has("avx512ff")) { Y.parallel(i) }' >when.tn
+expect 1 "when.tn:2:27: error: unknown feature 'avx512ff'; did you mean 'avx512f'?" show when.tn --loops
+printf '%s\n' "$fill" 'schedule f when(has("sve") or has("dotprod")) { o, chosen = Y.split(i, 3) }' >when.tn
+expect 0 "schedule f" show when.tn --schedule --target x86-64
+lacks out chosen
+expect 0 chosen show when.tn --schedule --target aarch64:neoverse-n1
 echo 'kernel f(X: f32[2]) -> (Y: f32[2]) { Y[i] = Z[i] }' >bad.tn
 expect 1 "bad.tn:1:45: error: " show bad.tn --loops
 

@@ -137,6 +137,7 @@ const tn_backend tn_backend_aarch64 = {
     .assembly_prologue = "\t.arch armv8.6-a+fp16+fp16fml+aes+sha3\n",
     /* A paired load of vectors takes more micro-operations than two single ones. */
     .tuning = ",+disable-ldp",
+    .unused_features = "sve+sve2+sme+sme2",
     .features = features,
     .feature_count = TN_COUNT(features),
     .cpus = cpus,

@@ -176,6 +176,7 @@ const tn_backend tn_backend_x86 = {
     .intrinsic_prefix = "llvm.x86.",
     .assembly_prologue = "",
     .tuning = "",
+    .unused_features = "amx-tile+amx-int8+amx-bf16+amx-fp16",
     .features = features,
     .feature_count = TN_COUNT(features),
     .cpus = cpus,
