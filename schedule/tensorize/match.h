@@ -39,6 +39,9 @@ void tn_match_loops(tn_plan *plan, tn_stage *stage, tn_loop_list *leaves);
 /* Finds the operands and solves for the size names. `extents`, by axis, may give the true extents
  * of the loops; if it does and they do not suit the intrinsic, the result is false. */
 bool tn_match_operands(const tn_nest *n, const tn_index *const *extents);
+/* Solves for the size names with the operands found so far, and weighs the demands that they fail.
+ * Gives 0 if they fit; otherwise the first fault goes in `*cause`, which starts as null. */
+int tn_match_count_faults(const tn_nest *n, const tn_index *const *extents, const char **cause);
 
 /* The output's element that the intrinsic works on. */
 tn_element tn_match_home(const tn_nest *n);
