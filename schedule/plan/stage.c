@@ -123,6 +123,18 @@ const tn_index *tn_memory_offset(tn_context *c, const tn_memory *memory, tn_indi
     return tn_index_collapse(c, offset);
 }
 
+const tn_index *tn_stage_reach(tn_context *c, const tn_stage *stage, int sign) {
+    const tn_index *zero = tn_index_constant(c, 0), *reach = zero;
+    TN_EACH (stride, stage->memory.strides) {
+        const tn_index *last =
+            tn_index_max(c, tn_index_plus(c, stage->shape.items[stride_at], -1), zero);
+        reach = tn_index_add(
+            c, reach,
+            tn_index_mul(c, last, tn_index_max(c, tn_index_times(c, stride, sign), zero)));
+    }
+    return reach;
+}
+
 const tn_node *tn_reduction_identity(tn_context *c, tn_op reduction, tn_type type) {
     bool is_float = tn_type_is_float(type);
     if (reduction == TN_OP_MIN)
