@@ -61,7 +61,7 @@ static const tn_statement *lower_stages(lowering *l, tn_plan *plan, tn_pipeline 
         check_size(c, stage, s);
         for (int i = 0; i < TN_COUNT(passes); i++)
             s = passes[i](c, s);
-        tn_task task = tn_task_new(plan, s, result);
+        tn_root_task task = tn_root_task_new(plan, s, result);
         if (outlines && task.statement->kind != TN_OUTLINE)
             task.statement = tn_statement_outline(c, stage->result->name, task.statement);
         if (c->overflowed)

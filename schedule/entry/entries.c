@@ -119,8 +119,8 @@ static const tn_statement *provide_scratch(builder *b, tn_entry entry, tn_block_
                              tn_statement_view(c, scratch->block, b->scratch, skipped, body));
 }
 
-static tn_tasks tasks_of(builder *b, tn_entry entry, tn_tasks all) {
-    tn_tasks tasks = {0};
+static tn_root_tasks tasks_of(builder *b, tn_entry entry, tn_root_tasks all) {
+    tn_root_tasks tasks = {0};
     TN_EACH (task, all)
         if (belongs(b, entry, task.statement))
             TN_PUSH(b->c, tasks, task);
@@ -130,7 +130,7 @@ static tn_tasks tasks_of(builder *b, tn_entry entry, tn_tasks all) {
 static const tn_statement *fill_state(builder *b, const tn_statement *tasks);
 
 /* The tasks, with the memory that they need. */
-static const tn_statement *run_tasks(builder *b, const tn_function *f, tn_tasks tasks) {
+static const tn_statement *run_tasks(builder *b, const tn_function *f, tn_root_tasks tasks) {
     tn_context *c = b->c;
     bool has_state = f->entry == TN_ENTRY_PREPARE || f->entry == TN_ENTRY_RUN;
     tn_block_layout scratch = tn_block_layout_new(c, "scratch", TN_STORAGE_HEAP);
@@ -174,7 +174,7 @@ static void add_plain_entry(builder *b, tn_entry entry) {
 }
 
 /* A task is constant if it makes a temporary out of constants alone. */
-static void classify(builder *b, tn_task task) {
+static void classify(builder *b, tn_root_task task) {
     tn_context *c = b->c;
     bool is_constant = task.result->storage == TN_STORAGE_SCRATCH, reads_constants = false;
     TN_EACH (var, task.captures.vars)
@@ -305,7 +305,7 @@ static void add_const_entries(builder *b) {
     tn_function *f = new_function(b, TN_ENTRY_PREPARE);
     b->state_out = add_pointer(b, f, "state", TN_I64);
     add_parameters(b, f);
-    tn_tasks tasks = {0};
+    tn_root_tasks tasks = {0};
     TN_EACH (pipeline, b->pipelines)
         TN_EACH (task, pipeline.tasks)
             TN_PUSH(c, tasks, task);

@@ -7,19 +7,19 @@
 
 /* A stage that is computed at the root, ready for codegen but for the scratch buffers it captures.
  */
-typedef struct tn_task {
+typedef struct tn_root_task {
     const tn_statement *statement;
     const tn_buffer *result, *workspace;
     tn_captures captures;
     const tn_node *wants_threads; /* some parallel loop has work for a second thread */
-} tn_task;
+} tn_root_task;
 
-typedef TN_LIST(tn_task) tn_tasks;
+typedef TN_LIST(tn_root_task) tn_root_tasks;
 
 /* What one schedule makes of the kernel. */
 typedef struct tn_pipeline {
     const tn_node *when;
-    tn_tasks tasks;
+    tn_root_tasks tasks;
 } tn_pipeline;
 
 typedef TN_LIST(tn_pipeline) tn_pipelines;
@@ -30,7 +30,8 @@ tn_functions tn_make_entries(const tn_plan *plan, tn_pipelines pipelines);
 tn_conditions tn_entry_conditions(const tn_plan *plan);
 
 /* Gives each scratch buffer inside the statement its place on the stack or in `workspace`. */
-tn_task tn_task_new(const tn_plan *plan, const tn_statement *statement, const tn_buffer *result);
+tn_root_task tn_root_task_new(const tn_plan *plan, const tn_statement *statement,
+                              const tn_buffer *result);
 
 /* Buffers laid out one after another in a block. A run-time offset gets a variable. */
 typedef struct tn_block_layout {
@@ -49,7 +50,7 @@ const tn_index *tn_block_reserve(tn_block_layout *layout, const tn_index *bytes)
 const tn_index *tn_buffer_bytes(tn_context *c, const tn_buffer *buffer);
 /* Lays out the scratch buffers that the tasks capture and `other` does not hold. Buffers whose
  * lives do not overlap share their bytes. */
-void tn_block_share(tn_block_layout *layout, tn_tasks tasks, tn_block_layout *other);
+void tn_block_share(tn_block_layout *layout, tn_root_tasks tasks, tn_block_layout *other);
 /* The task, with those of its buffers that are in the block viewed there. */
 const tn_statement *tn_block_view(tn_block_layout *layout, tn_captures captures,
                                   const tn_statement *body);
