@@ -9,9 +9,7 @@ typedef struct builder {
     tn_pipelines pipelines;
     tn_conditions conditions;
     TN_LIST(tn_vars) condition_vars;
-    tn_pool constants; /* the const inputs, their sizes, and the tasks and results made of those */
-    tn_vars const_sizes;
-    tn_block_layout state; /* starts with the const sizes */
+    tn_state state;
     const tn_buffer *scratch, *scratch_bytes, *state_out;
     const tn_var *given_bytes;
     tn_functions functions;
@@ -37,7 +35,7 @@ static const tn_buffer *add_pointer(builder *b, tn_function *f, const char *name
 static bool belongs(builder *b, tn_entry entry, const void *thing) {
     if (entry != TN_ENTRY_PREPARE && entry != TN_ENTRY_RUN)
         return true;
-    return tn_set_has(b->c, &b->constants, thing) == (entry == TN_ENTRY_PREPARE);
+    return tn_set_has(b->c, &b->state.constants, thing) == (entry == TN_ENTRY_PREPARE);
 }
 
 static void add_parameters(builder *b, tn_function *f) {
@@ -66,7 +64,7 @@ static const tn_statement *count_threads(builder *b, const tn_statement *body) {
     int count = 0;
     TN_EACH (pipeline, b->pipelines) {
         TN_EACH (task, pipeline.tasks) {
-            is_wanted = ++count > MOST_REPEATED_TASKS || b->constants.count
+            is_wanted = ++count > MOST_REPEATED_TASKS || b->state.constants.count
                             ? tn_node_test(c, true)
                             : tn_node_or(c, is_wanted, task.wants_threads);
             TN_EACH (var, task.captures.vars)
@@ -85,7 +83,7 @@ static const tn_statement *add_checks(builder *b, const tn_function *f, const tn
     tn_pool known = {0};
     TN_EACH (parameter, f->parameters)
         tn_set_add(c, &known, parameter.buffer ? parameter.buffer->address : parameter.var);
-    TN_EACH (size, b->const_sizes)
+    TN_EACH (size, b->state.sizes)
         tn_set_add(c, &known, size);
     tn_statements all = {0};
     TN_EACH (condition, b->conditions) {
@@ -127,14 +125,12 @@ static tn_root_tasks tasks_of(builder *b, tn_entry entry, tn_root_tasks all) {
     return tasks;
 }
 
-static const tn_statement *fill_state(builder *b, const tn_statement *tasks);
-
 /* The tasks, with the memory that they need. */
 static const tn_statement *run_tasks(builder *b, const tn_function *f, tn_root_tasks tasks) {
     tn_context *c = b->c;
     bool has_state = f->entry == TN_ENTRY_PREPARE || f->entry == TN_ENTRY_RUN;
     tn_block_layout scratch = tn_block_layout_new(c, "scratch", TN_STORAGE_HEAP);
-    tn_block_share(&scratch, tasks, has_state ? &b->state : NULL);
+    tn_block_share(&scratch, tasks, has_state ? &b->state.layout : NULL);
     tn_statements all = {0};
     TN_EACH (task, tasks) {
         const tn_statement *s = tn_block_view(&scratch, task.captures, task.statement);
@@ -142,11 +138,11 @@ static const tn_statement *run_tasks(builder *b, const tn_function *f, tn_root_t
         TN_EACH (buffer, task.captures.buffers)
             if (has_state && (f->entry == TN_ENTRY_RUN || buffer->storage == TN_STORAGE_SCRATCH))
                 TN_PUSH(c, kept.buffers, buffer);
-        TN_PUSH(c, all, tn_block_view(&b->state, kept, s));
+        TN_PUSH(c, all, tn_block_view(&b->state.layout, kept, s));
     }
     const tn_statement *body = tn_statement_block(c, all);
     if (f->entry == TN_ENTRY_PREPARE)
-        body = fill_state(b, body);
+        body = tn_state_fill(&b->state, body, b->state_out);
     return tn_block_measure(&scratch, provide_scratch(b, f->entry, &scratch, body));
 }
 
@@ -173,135 +169,8 @@ static void add_plain_entry(builder *b, tn_entry entry) {
     f->body = add_checks(b, f, run_pipelines(b, f));
 }
 
-/* A task is constant if it makes a temporary out of constants alone. */
-static void classify(builder *b, tn_root_task task) {
-    tn_context *c = b->c;
-    bool is_constant = task.result->storage == TN_STORAGE_SCRATCH, reads_constants = false;
-    TN_EACH (var, task.captures.vars)
-        is_constant &= var == b->plan->signature->pool_threads || tn_set_has(c, &b->constants, var);
-    TN_EACH (buffer, task.captures.buffers) {
-        reads_constants |= tn_set_has(c, &b->constants, buffer);
-        is_constant &= buffer == task.result || buffer == task.workspace ||
-                       tn_set_has(c, &b->constants, buffer);
-    }
-    if (!is_constant || !reads_constants)
-        return;
-    tn_set_add(c, &b->constants, task.statement);
-    tn_set_add(c, &b->constants, task.result);
-}
-
-static const tn_stage *const_input(builder *b, const tn_buffer *buffer) {
-    return *tn_map_slot(b->c, &b->constants, buffer, b);
-}
-
-static void keep(builder *b, const tn_buffer *buffer) {
-    tn_context *c = b->c;
-    const void **offset = tn_map_slot(c, &b->state.offsets, buffer, NULL);
-    const tn_stage *input = const_input(b, buffer);
-    if (*offset || !tn_set_has(c, &b->constants, buffer))
-        return;
-    if (!input) {
-        *offset = tn_block_reserve(&b->state, tn_buffer_bytes(c, buffer));
-        return;
-    }
-    /* A copy keeps the input's strides, so that the same code reads both. */
-    const tn_index *before = tn_stage_reach(c, input, -1);
-    tn_buffer whole = {
-        .type = input->type,
-        .size = tn_index_plus(c, tn_index_add(c, before, tn_stage_reach(c, input, 1)), 1)};
-    *offset = tn_index_add_scaled(c, tn_block_reserve(&b->state, tn_buffer_bytes(c, &whole)),
-                                  tn_type_size(input->type), before);
-}
-
-static bool find_constants(builder *b) {
-    tn_context *c = b->c;
-    const tn_signature *signature = b->plan->signature;
-    TN_EACH (array, signature->kernel->arrays)
-        if (array->is_const) {
-            tn_set_add(c, &b->constants, signature->buffers[array->id]);
-            *tn_map_slot(c, &b->constants, signature->buffers[array->id], b) =
-                b->plan->by_array[array->id];
-        }
-    if (!b->constants.count)
-        return false;
-    const bool *is_const = tn_sizes_in(c, signature->kernel, true, true);
-    TN_EACH (size, signature->kernel->sizes) {
-        const tn_node *value = signature->symbols[size->id];
-        if (is_const[size->id] && value->op == TN_OP_INDEX) {
-            TN_PUSH(c, b->const_sizes, tn_index_as_atom(value->index)->var);
-            tn_set_add(c, &b->constants, tn_index_as_atom(value->index)->var);
-        }
-    }
-    tn_block_reserve(&b->state, tn_index_constant(c, tn_round_up(b->const_sizes.count * 8 + 1,
-                                                                 TN_BUFFER_ALIGNMENT)));
-    TN_EACH (pipeline, b->pipelines)
-        TN_EACH (task, pipeline.tasks) {
-            classify(b, task);
-            TN_EACH (buffer, task.captures.buffers)
-                if (belongs(b, TN_ENTRY_RUN, task.statement))
-                    keep(b, buffer);
-        }
-    return true;
-}
-
-static const tn_statement *copy_input(tn_context *c, const tn_stage *input, const tn_buffer *copy) {
-    const tn_index *zero = tn_index_constant(c, 0), *size;
-    if (!input->array->strides.count) {
-        tn_dense_strides(c, input->shape, &size);
-        tn_call_argument arguments[] = {
-            {copy, zero, NULL},
-            {input->memory.buffer, zero, NULL},
-            {.value = tn_node_index(c, tn_index_times(c, size, tn_type_size(input->type)))}};
-        tn_call_arguments list = {tn_duplicate(c, arguments, sizeof arguments), TN_COUNT(arguments),
-                                  0};
-        return tn_statement_if(
-            c, tn_node_less(c, zero, size),
-            tn_statement_new(c, (tn_statement){TN_CALL, .call = {"memcpy", NULL, list}}), NULL);
-    }
-    tn_indices indices = {0};
-    for (int d = 0; d < input->shape.count; d++)
-        TN_PUSH(c, indices, tn_var_new(c, "d", zero, NULL, d + 1)->index);
-    const tn_index *offset = tn_memory_offset(c, &input->memory, indices);
-    const tn_statement *s = tn_statement_store(
-        c, copy, offset, tn_node_load(c, input->memory.buffer, offset, 1, NULL), NULL);
-    for (int d = indices.count - 1; d >= 0; d--)
-        s = tn_statement_for(c, tn_index_as_atom(indices.items[d])->var, zero,
-                             input->shape.items[d], s);
-    return s;
-}
-
-static const tn_buffer *new_header(tn_context *c) {
-    return tn_buffer_new(c, "sizes", TN_I64, TN_STORAGE_SCRATCH, tn_index_constant(c, 1));
-}
-
-static const tn_statement *fill_state(builder *b, const tn_statement *tasks) {
-    tn_context *c = b->c;
-    const tn_buffer *state = b->state.block, *header = new_header(c);
-    tn_statements all = {0};
-    TN_EACH (size, b->const_sizes)
-        TN_PUSH(c, all,
-                tn_statement_view(c, header, state, tn_index_constant(c, 0),
-                                  tn_statement_store(c, header, tn_index_constant(c, size_at),
-                                                     tn_node_index(c, size->index), NULL)));
-    TN_EACH (array, b->plan->signature->kernel->arrays) {
-        const tn_stage *input = b->plan->by_array[array->id];
-        const tn_index *offset =
-            array->is_const ? *tn_map_slot(c, &b->state.offsets, input->memory.buffer, NULL) : NULL;
-        const tn_buffer *copy =
-            tn_buffer_new(c, array->name, array->type, TN_STORAGE_SCRATCH, offset);
-        if (offset)
-            TN_PUSH(c, all, tn_statement_view(c, copy, state, offset, copy_input(c, input, copy)));
-    }
-    TN_PUSH(c, all, tasks);
-    TN_PUSH(c, all,
-            tn_statement_new(
-                c, (tn_statement){TN_KEEP, .memory = {.buffer = state, .to = b->state_out}}));
-    return tn_statement_allocate(c, state, tn_statement_block(c, all));
-}
-
 static void add_const_entries(builder *b) {
     tn_context *c = b->c;
-    const tn_index *zero = tn_index_constant(c, 0);
     tn_function *f = new_function(b, TN_ENTRY_PREPARE);
     b->state_out = add_pointer(b, f, "state", TN_I64);
     add_parameters(b, f);
@@ -310,18 +179,14 @@ static void add_const_entries(builder *b) {
         TN_EACH (task, pipeline.tasks)
             TN_PUSH(c, tasks, task);
     f->body = add_checks(
-        b, f, tn_block_measure(&b->state, run_tasks(b, f, tasks_of(b, f->entry, tasks))));
+        b, f, tn_block_measure(&b->state.layout, run_tasks(b, f, tasks_of(b, f->entry, tasks))));
 
     f = new_function(b, TN_ENTRY_RUN);
-    const tn_buffer *state = add_pointer(b, f, "state", TN_U8), *header = new_header(c);
+    const tn_buffer *state = add_pointer(b, f, "state", TN_U8);
     add_parameters(b, f);
-    b->state.tests.count = 0;
-    f->body = add_checks(b, f, tn_block_measure(&b->state, run_pipelines(b, f)));
-    TN_EACH (size, b->const_sizes)
-        f->body = tn_statement_let(
-            c, size, tn_node_load(c, header, tn_index_constant(c, size_at), 1, NULL), f->body);
-    f->body = tn_statement_view(c, b->state.block, state, zero,
-                                tn_statement_view(c, header, state, zero, f->body));
+    b->state.layout.tests.count = 0;
+    f->body = add_checks(b, f, tn_block_measure(&b->state.layout, run_pipelines(b, f)));
+    f->body = tn_state_open(&b->state, state, f->body);
 
     f = new_function(b, TN_ENTRY_RELEASE);
     f->body = tn_statement_new(
@@ -334,7 +199,7 @@ tn_functions tn_make_entries(const tn_plan *plan, tn_pipelines pipelines) {
                  .c = c,
                  .pipelines = pipelines,
                  .conditions = tn_entry_conditions(plan),
-                 .state = tn_block_layout_new(c, "state", TN_STORAGE_STATE)};
+                 .state = {plan, .layout = tn_block_layout_new(c, "state", TN_STORAGE_STATE)}};
     TN_EACH (condition, b.conditions)
         TN_PUSH(c, b.condition_vars,
                 tn_statement_captures(c, tn_statement_check(c, condition.test, TN_OK)).vars);
@@ -343,7 +208,7 @@ tn_functions tn_make_entries(const tn_plan *plan, tn_pipelines pipelines) {
         add_plain_entry(&b, TN_ENTRY_SCRATCH_SIZE);
         add_plain_entry(&b, TN_ENTRY_WITH_SCRATCH);
     }
-    if (find_constants(&b))
+    if (tn_state_lay_out(&b.state, pipelines))
         add_const_entries(&b);
     return b.functions;
 }

@@ -57,4 +57,20 @@ const tn_statement *tn_block_view(tn_block_layout *layout, tn_captures captures,
 /* Checks the sizes and binds the offsets around `body`. */
 const tn_statement *tn_block_measure(const tn_block_layout *layout, const tn_statement *body);
 
+/* The block that prepare fills and run reads. */
+typedef struct tn_state {
+    const tn_plan *plan;
+    tn_pool constants; /* the const inputs, their sizes, and the tasks and results made of those */
+    tn_vars sizes;     /* of the const inputs; the block starts with them */
+    tn_block_layout layout;
+} tn_state;
+
+/* Finds the constants, and makes room for those that run reads. False if no input is const. */
+bool tn_state_lay_out(tn_state *state, tn_pipelines pipelines);
+/* Allocates the block, copies sizes and inputs in, runs `tasks`, and puts its address in `out`. */
+const tn_statement *tn_state_fill(tn_state *state, const tn_statement *tasks, const tn_buffer *out);
+/* Views the block in `given`, and binds the const sizes around `body`. */
+const tn_statement *tn_state_open(const tn_state *state, const tn_buffer *given,
+                                  const tn_statement *body);
+
 #endif
