@@ -2,8 +2,7 @@
 
 static const tn_statement nothing = {.kind = TN_BLOCK};
 
-const tn_statement *tn_statement_nothing(tn_context *c) {
-    (void)c;
+const tn_statement *tn_statement_nothing(void) {
     return &nothing;
 }
 

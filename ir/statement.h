@@ -137,7 +137,7 @@ const tn_statement *tn_statement_new(tn_context *c, tn_statement form);
 const tn_statement *tn_statement_block(tn_context *c, tn_statements statements);
 const tn_statement *tn_statement_pair(tn_context *c, const tn_statement *first,
                                       const tn_statement *second);
-const tn_statement *tn_statement_nothing(tn_context *c);
+const tn_statement *tn_statement_nothing(void);
 const tn_statement *tn_statement_for(tn_context *c, const tn_var *var, const tn_index *begin,
                                      const tn_index *end, const tn_statement *body);
 const tn_statement *tn_statement_if(tn_context *c, const tn_node *test, const tn_statement *body,

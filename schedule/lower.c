@@ -49,7 +49,7 @@ static const tn_statement *lower_stages(lowering *l, tn_plan *plan, tn_pipeline 
     bool outlines = wants_outlines(plan);
     tn_statements all = {0};
     TN_EACH (stage, plan->stages) {
-        bool is_external = tn_stage_calls(stage) || tn_stage_instruction(stage);
+        bool is_external = tn_stage_calls(stage) || tn_stage_uses_instruction(stage);
         if (is_external && tn_stage_runs(stage) && tn_set_add(c, &l->intrinsics, stage->intrinsic))
             TN_PUSH(c, l->result.intrinsics, stage->intrinsic);
         if (!is_root(stage))

@@ -62,7 +62,7 @@ static const probe_call *tabulate(batch *b, const table *t, int lanes) {
     probe *p = probe_new(b, t->type, TN_U8);
     const tn_var *i = probe_counter(p->n, 1);
     const tn_index *at = tn_index_times(c, i->index, lanes);
-    const tn_statement *body = tn_statement_nothing(c);
+    const tn_statement *body = tn_statement_nothing();
     TN_EACH (f, t->columns) {
         const tn_buffer *column = tn_buffer_new(c, "column", f.result, TN_STORAGE_SCRATCH, NULL);
         const tn_node *value =

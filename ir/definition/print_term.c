@@ -2,6 +2,7 @@
 #include "ir/definition/definition.h"
 #include "ir/definition/literal.h"
 #include "ir/definition/print.h"
+#include "ir/integer.h"
 
 enum { DEEPEST = 64, TIGHTEST = 100 };
 
@@ -54,10 +55,10 @@ static int choose_names(tn_term_printer *p, const tn_term *term) {
         n->is_measured = true;
         TN_EACH (operand, term->operands) {
             int depth = choose_names(p, operand) + (operand_at || !continues_chain(term));
-            n->depth = depth > n->depth ? depth : n->depth;
+            n->depth = (int)tn_larger(n->depth, depth);
         }
         int fill_depth = choose_names(p, fill_of(term)) + 1;
-        n->depth = fill_depth > n->depth ? fill_depth : n->depth;
+        n->depth = (int)tn_larger(n->depth, fill_depth);
         if (n->uses > 1 || n->depth >= DEEPEST) {
             TN_PUSH(p->c, p->named, term);
             n->number = p->named.count;

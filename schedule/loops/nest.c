@@ -85,7 +85,7 @@ const tn_statement *tn_nest_loop(const tn_nest *n, const tn_loop *loop, const tn
                       .loop = {loop->counter, tn_index_constant(c, 0), n->ends[loop->position]}};
     s.loop.kind = tn_loop_is_tiled(loop) ? loop->kind : TN_LOOP_SERIAL;
     s.loop.lanes = n->lanes;
-    if (loop->kind == TN_LOOP_VECTOR && tn_stage_instruction(n->stage)) {
+    if (loop->kind == TN_LOOP_VECTOR && tn_stage_uses_instruction(n->stage)) {
         s.loop.is_rigid = true;
         s.loop.lanes = loop->reduces ? 0 : n->lanes;
     }

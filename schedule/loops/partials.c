@@ -77,7 +77,7 @@ static const tn_statement *store(const tn_nest *n, tn_element to, const tn_node 
                                  bool is_final) {
     if (!to.buffer ||
         (value->op == TN_OP_LOAD && value->buffer == to.buffer && value->index == to.offset))
-        return tn_statement_nothing(n->c);
+        return tn_statement_nothing();
     tn_streaming streaming = is_final && n->streams ? TN_STREAMED : TN_CACHED;
     return tn_statement_new(
         n->c, (tn_statement){TN_STORE, .store = {to.buffer, to.offset, value, n->mask, streaming}});

@@ -31,7 +31,7 @@ static registers make_registers(const tn_nest *n) {
     registers r = {0};
     const tn_statement *anything = tn_statement_check(n->c, tn_node_test(n->c, false), TN_OK);
     TN_EACH (loop, n->stage->nest) {
-        bool has_lanes = loop->kind == TN_LOOP_VECTOR && !tn_stage_instruction(n->stage);
+        bool has_lanes = loop->kind == TN_LOOP_VECTOR && !tn_stage_uses_instruction(n->stage);
         if (loop_at < n->tile || !loop->counter || (loop->reduces && !has_lanes))
             continue;
         TN_PUSH(n->c, r.loops, *tn_nest_loop(n, loop, anything));
@@ -158,7 +158,7 @@ static const tn_statement *plain_tile(const tn_nest *n) {
     tn_context *c = n->c;
     const tn_stage *stage = n->stage;
     const tn_node *value, *applies;
-    if (tn_stage_instruction(stage)) {
+    if (tn_stage_uses_instruction(stage)) {
         tn_element own = {stage->memory.buffer, tn_bound_own_offset(c, stage, stage)};
         value = tn_nest_instruction(n, tn_element_load(c, own, n->mask), &applies);
     } else {
@@ -178,7 +178,7 @@ const tn_statement *tn_nest_tile(const tn_nest *n) {
         return plain_tile(n);
     registers r = make_registers(n);
     const tn_statement *update =
-        tn_stage_instruction(stage)
+        tn_stage_uses_instruction(stage)
             ? loops_around(n, n->tile, stage->sealed, update_by_instruction(n, r.element))
             : loops_around(n, n->tile, stage->nest.count, update_from_definition(n, r.element));
     const tn_statement *parts[] = {tn_nest_resume(n, n->tile, start, &r),

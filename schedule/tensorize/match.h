@@ -22,7 +22,7 @@ typedef struct tn_match {
 static inline bool tn_stage_calls(const tn_stage *stage) {
     return stage->intrinsic && stage->intrinsic->implementation->symbol;
 }
-static inline bool tn_stage_instruction(const tn_stage *stage) {
+static inline bool tn_stage_uses_instruction(const tn_stage *stage) {
     return stage->intrinsic && stage->intrinsic->implementation->instruction;
 }
 /* Built-in instructions gather their operands from any strides and expressions. */

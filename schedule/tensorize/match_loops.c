@@ -168,13 +168,13 @@ void tn_match_loops(tn_plan *plan, tn_stage *stage, tn_loop_list *leaves) {
         refuse_loops(plan, stage, loops);
     TN_EACH (loop, loops) {
         /* A loop of one iteration that an instruction passes over must not break up its tile. */
-        loop->kind = tn_stage_instruction(stage) ? TN_LOOP_UNROLLED : TN_LOOP_SERIAL;
+        loop->kind = tn_stage_uses_instruction(stage) ? TN_LOOP_UNROLLED : TN_LOOP_SERIAL;
         loop->marked = stage->tensorization->where;
     }
-    if (tn_stage_instruction(stage))
+    if (tn_stage_uses_instruction(stage))
         mark_instruction(c, stage, leaves);
     else
         mark_generated(plan, stage);
-    if (!tn_stage_instruction(stage) && !tn_stage_calls(stage))
+    if (!tn_stage_uses_instruction(stage) && !tn_stage_calls(stage))
         stage->outline = stage->intrinsic->name;
 }

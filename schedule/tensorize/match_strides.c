@@ -248,7 +248,7 @@ int tn_match_count_faults(const tn_nest *n, const tn_index *const *extents, cons
         faults += tn_index_is(e.wanted, 0) || tn_index_is(e.found, 0) ? 100 : 1;
     }
     TN_EACH (operand, match->operands)
-        if (!*cause && operand.wanted->op == TN_OP_READ && tn_stage_instruction(n->stage))
+        if (!*cause && operand.wanted->op == TN_OP_READ && tn_stage_uses_instruction(n->stage))
             *cause = check_lanes(n, operand);
     *cause = *cause ? *cause : check_pointers(n);
     return faults ? faults : *cause != NULL;

@@ -225,7 +225,7 @@ static const tn_statement *versions(const tile *t, const tn_statement *s, int fi
                         tn_node_holds(c, tn_index_plus(c, tn_index_add(c, test->index, e->part),
                                                        1 - e->whole)));
     if (tn_node_is_false(is_whole))
-        return rest ? rest : tn_statement_nothing(c);
+        return rest ? rest : tn_statement_nothing();
     const tn_statement *whole = versions(t, with_room(c, s, e, e->whole), first + 1);
     return rest ? tn_statement_if(c, is_whole, whole, rest) : whole;
 }
