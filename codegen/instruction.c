@@ -86,8 +86,7 @@ static LLVMValueRef as_scalar(tn_emitter *e, const tn_node *node, LLVMValueRef v
     return value;
 }
 
-/* The position of the node's 32 bits among those of its first operand, if it is such a part of it.
- */
+/* The position of the node's 32 bits among those of its first operand, if it is part of that. */
 static int word_picked(const tn_node *node) {
     if (node->op != TN_OP_SHUFFLE || node->picks[0] < 0 || node->picks[0] % node->lanes ||
         node->picks[0] + node->lanes > node->operands[0]->lanes)

@@ -8,8 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* The loop IR is already unrolled, vectorized and hoisted; only its registers are still in memory.
- */
+/* The loop IR comes unrolled, vectorized and hoisted; only its registers are still in memory. */
 static const char passes[] = "function(mem2reg)";
 
 enum { MOST_IDLE_MACHINES = 4, MESSAGE_BYTES = 1024 };

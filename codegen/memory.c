@@ -235,8 +235,7 @@ static void store(tn_emitter *e, access a, LLVMValueRef value, tn_streaming stre
     } else if (has_instruction(e, a) && e->target->has_masks && streaming == TN_CACHED) {
         tn_llvm_masked_store(e, value, a.address, tn_mask_tests(e, a.mask, lane_bytes(a)));
     } else {
-        /* Without mask registers, a masked store is slow enough on some CPUs to be worth avoiding.
-         */
+        /* Without mask registers, some CPUs make a masked store slow enough to avoid. */
         tn_fork fork = tn_llvm_if_rarely(e, tn_mask_is_partial(e, a.mask));
         if (has_instruction(e, a)) {
             tn_llvm_masked_store(e, value, a.address, tn_mask_tests(e, a.mask, lane_bytes(a)));

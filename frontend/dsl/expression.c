@@ -7,8 +7,7 @@ static bool is_named(const char *name, const char *wanted) {
     return name && wanted && !strcmp(name, wanted);
 }
 
-/* Minus has two arities. Gives the operator of this arity if there is one, else any of this name.
- */
+/* Minus has two arities. Gives the operator of this arity, or else any of this name. */
 static tn_op find_operator(const char *name, int arity) {
     tn_op found = TN_OP_NONE;
     for (tn_op op = TN_OP_ADD; op <= TN_OP_POW; op++)

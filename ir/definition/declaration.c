@@ -14,8 +14,7 @@ tn_symbol *tn_symbol_new(tn_builder *b, tn_place where, const char *name, tn_sym
     return symbol;
 }
 
-/* Stages may have axes of one name, and a size name may be asked for again; nothing else repeats.
- */
+/* Stages may have axes of one name, and a size may be asked for again; nothing else repeats. */
 static tn_meaning *claim_value(tn_builder *b, tn_place where, const char *name,
                                tn_symbol_kind kind) {
     static const char *const kinds[] = {

@@ -1,5 +1,4 @@
-/* The tests of the selects around a reduction, which it keeps when it becomes a stage of its own.
- */
+/* The tests of the selects around a reduction, which it keeps as a stage of its own. */
 #ifndef TN_IR_DEFINITION_GUARD_H
 #define TN_IR_DEFINITION_GUARD_H
 

@@ -1,12 +1,10 @@
-/* The functions that a kernel exports: their checks, their memory, and the stages that each runs.
- */
+/* The functions that a kernel exports: their checks, their memory and their stages. */
 #ifndef TN_SCHEDULE_ENTRY_H
 #define TN_SCHEDULE_ENTRY_H
 
 #include "schedule/plan/plan.h"
 
-/* A stage that is computed at the root, ready for codegen but for the scratch buffers it captures.
- */
+/* A stage computed at the root, ready for codegen but for the scratch buffers it captures. */
 typedef struct tn_root_task {
     const tn_statement *statement;
     const tn_buffer *result, *workspace;

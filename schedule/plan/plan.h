@@ -1,5 +1,4 @@
-/* A plan: the stages of a kernel for one set of sizes, with the loops that steps have given them.
- */
+/* A plan: a kernel's stages for one set of sizes, with the loops that steps have given them. */
 #ifndef TN_SCHEDULE_PLAN_H
 #define TN_SCHEDULE_PLAN_H
 
@@ -165,8 +164,7 @@ const tn_signature *tn_signature_new(tn_context *c, const tn_kernel *kernel,
 /* Marks, by symbol id, the sizes in the extents of the parameters, and perhaps in their strides. */
 bool *tn_sizes_in(tn_context *c, const tn_kernel *kernel, bool only_const, bool with_strides);
 
-/* The kernel's stages with plain loops. Fails unless each read is in bounds, given the conditions.
- */
+/* The kernel's stages with plain loops. Fails unless its conditions keep each read in bounds. */
 tn_plan *tn_plan_new(tn_context *c, const tn_request *request, const tn_signature *signature);
 
 /* The test of a schedule's `when`. */

@@ -45,8 +45,7 @@ int tn_match_count_faults(const tn_nest *n, const tn_index *const *extents, cons
 
 /* The output's element that the intrinsic works on. */
 tn_element tn_match_home(const tn_nest *n);
-/* The offset to pass for an operand: that of the element where all the intrinsic's indices are 0.
- */
+/* The offset to pass for an operand: where all the intrinsic's indices are 0. */
 const tn_index *tn_match_pointer(const tn_nest *n, const tn_node *wanted, const tn_index *offset);
 /* The intrinsic's output element, as a read. */
 const tn_node *tn_match_output(tn_context *c, const tn_match *match);
@@ -59,8 +58,7 @@ bool tn_match_ignores_zeros(tn_context *c, const tn_match *match);
 
 /* Calls the extern function on whole tiles, and runs `otherwise` on the rest. */
 const tn_statement *tn_nest_call(const tn_nest *n, const tn_statement *otherwise);
-/* The value that the instruction gives the tile, whose present value is `old`, where it `applies`.
- */
+/* What the instruction makes of the tile's `old` value, where it `applies`. */
 const tn_node *tn_nest_instruction(const tn_nest *n, const tn_node *old, const tn_node **applies);
 
 /* Fails if the steps tensorize onto an intrinsic that does not fit, naming steps that would mend
