@@ -46,7 +46,8 @@ static const tn_backend *host_backend(void) {
     return host.backend;
 }
 
-const tn_backend *tn_backend_of_host(tn_context *c) {
+/* The back end of this process's architecture; fails if there is none. */
+static const tn_backend *backend_of_host(tn_context *c) {
     if (!host_backend())
         tn_fail(c, TN_NOWHERE, "there is no back end for this machine; name a target");
     return host.backend;
@@ -179,7 +180,7 @@ static int usable_cores(void) {
 }
 
 static const tn_target *host_target(tn_context *c, const char *name) {
-    const tn_backend *backend = tn_backend_of_host(c);
+    const tn_backend *backend = backend_of_host(c);
     feature_set features = 0;
     for (int i = 0; i < backend->feature_count; i++) {
         feature_set more = add_features(c, backend, features, backend->features[i].name);
@@ -244,8 +245,7 @@ const tn_target *tn_target_find(tn_context *c, const char *name) {
 }
 
 tn_targets tn_target_variants(tn_context *c, const char *architecture) {
-    const tn_backend *backend =
-        architecture ? backend_named(c, architecture) : tn_backend_of_host(c);
+    const tn_backend *backend = architecture ? backend_named(c, architecture) : backend_of_host(c);
     tn_targets targets = {0};
     for (int i = 0; i < backend->variant_count; i++)
         TN_PUSH(c, targets, tn_target_find(c, backend->variants[i]));

@@ -138,7 +138,6 @@ typedef TN_LIST(tn_range) tn_ranges;
  * variables deeper than `depth`, which run between their own bounds. */
 tn_interval tn_index_interval(tn_context *c, const tn_index *index, tn_ranges ranges, int depth);
 
-void tn_index_print(tn_context *c, tn_text *text, const tn_index *index);
 const char *tn_index_text(tn_context *c, const tn_index *index);
 
 #endif

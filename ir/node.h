@@ -129,6 +129,4 @@ int64_t tn_node_greatest(const tn_node *node);
 
 bool tn_node_uses(tn_context *c, const tn_node *node, const tn_var *var);
 
-void tn_node_print(tn_context *c, tn_text *text, const tn_node *node);
-
 #endif

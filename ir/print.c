@@ -177,20 +177,11 @@ static void print_node(printer *p, const tn_node *node, int precedence) {
         print_call(p, node);
 }
 
-void tn_index_print(tn_context *c, tn_text *text, const tn_index *index) {
-    printer p = start(c, text);
-    print_index(&p, index, 0);
-}
-
 const char *tn_index_text(tn_context *c, const tn_index *index) {
     tn_text text = {0};
-    tn_index_print(c, &text, index);
+    printer p = start(c, &text);
+    print_index(&p, index, 0);
     return text.items;
-}
-
-void tn_node_print(tn_context *c, tn_text *text, const tn_node *node) {
-    printer p = start(c, text);
-    print_node(&p, node, 0);
 }
 
 static void print_loop(printer *p, const tn_statement *s) {

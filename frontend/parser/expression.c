@@ -100,7 +100,8 @@ static tn_expr find_value(tn_parser *p, tn_place where, const char *name) {
     return checked(p, tn_dsl_size(where, p->kernel, name));
 }
 
-tn_type tn_find_type(const char *name) {
+/* TN_NO_TYPE if the name is not an element type's. */
+static tn_type find_type(const char *name) {
     for (tn_type type = TN_F16; type <= TN_U64; type++)
         if (!strcmp(name, tn_type_name(type)))
             return type;
@@ -161,7 +162,7 @@ static tn_expr parse_call(tn_parser *p, tn_place where, const char *name) {
         tn_expected(p, "an argument", NULL, 0);
     tn_exprs operands = tn_parse_list(p, ")");
     bool saturates = !strncmp(name, "sat_", strlen("sat_"));
-    tn_type type = tn_find_type(saturates ? name + strlen("sat_") : name);
+    tn_type type = find_type(saturates ? name + strlen("sat_") : name);
     if (!type)
         return tn_dsl_apply(where, name, operands);
     if (operands.count != 1)

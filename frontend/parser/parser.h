@@ -61,8 +61,6 @@ void tn_leave_scope(tn_parser *p, int height);
 /* A tensor of the kernel; the handle has no draft if there is none of this name. */
 tn_tensor tn_find_tensor(tn_parser *p, const char *name);
 _Noreturn void tn_refuse_tensor(tn_parser *p, tn_place where, const char *name);
-/* TN_NO_TYPE if the name is not an element type's. */
-tn_type tn_find_type(const char *name);
 
 /* kernel.c: all that follows the name of p->kernel. */
 void tn_parse_kernel(tn_parser *p);

@@ -5,7 +5,8 @@
 
 static const char *const kind_names[] = {"serial", "parallel", "unrolled", "vectorized"};
 
-void tn_action_check_untensorized(const tn_action *a, const tn_loop *loop) {
+/* Refuses to change a loop that an intrinsic has replaced. */
+static void check_untensorized(const tn_action *a, const tn_loop *loop) {
     const tn_stage *stage = a->stage;
     if (stage->tensorized &&
         tn_loop_find(stage->loops, loop) >= tn_loop_find(stage->loops, stage->tensorized))
@@ -21,7 +22,7 @@ void tn_action_check_unmixed(const tn_action *a) {
 }
 
 static void check_plain(const tn_action *a, const tn_loop *loop) {
-    tn_action_check_untensorized(a, loop);
+    check_untensorized(a, loop);
     if (loop->kind != TN_LOOP_SERIAL)
         TN_REFUSE(a->c, a->step, "loop '%s' is already %s", loop->name, kind_names[loop->kind]);
 }
@@ -77,7 +78,7 @@ void tn_apply_reorder(const tn_action *a) {
     TN_EACH (loop, a->stage->loops) {
         tn_loop *placed = tn_loop_find(a->loops, loop) < 0 ? loop : a->loops.items[next++];
         if (placed != loop)
-            tn_action_check_untensorized(a, loop);
+            check_untensorized(a, loop);
         TN_PUSH(a->c, loops, placed);
     }
     a->stage->loops = loops;

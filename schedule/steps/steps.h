@@ -27,8 +27,6 @@ typedef struct tn_action {
 
 /* The name that the step gives to a stage it makes, or one made from `suffix`. */
 const char *tn_action_result_name(const tn_action *a, const char *suffix);
-/* Refuses to change a loop that an intrinsic has replaced. */
-void tn_action_check_untensorized(const tn_action *a, const tn_loop *loop);
 
 void tn_apply_split(const tn_action *a);
 void tn_apply_reorder(const tn_action *a);
