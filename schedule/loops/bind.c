@@ -1,8 +1,6 @@
 /* Bounds inference: what part of each stage is computed and stored where. */
 #include "schedule/loops/bind.h"
 
-#include "schedule/steps/steps.h"
-
 /* A constant bound above this comes from the limit on sizes, not from a split. */
 enum { LARGEST_USEFUL_BOUND = 1 << 24 };
 

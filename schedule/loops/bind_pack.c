@@ -1,6 +1,5 @@
 /* Turns a pack into an ordinary stage over the loops that it spans. */
 #include "schedule/loops/bind.h"
-#include "schedule/steps/steps.h"
 
 /* Whether the reader takes the loop's iterations at once, those beyond its end included. */
 static bool is_padded(const tn_loop *spanned) {

@@ -1,6 +1,5 @@
 /* Where a reduction keeps its running totals between visits to a tile, and how it finishes them. */
 #include "schedule/loops/nest.h"
-#include "schedule/steps/steps.h"
 #include "schedule/tensorize/match.h"
 
 /* A buffer for the elements of the loops inside `position`, laid out in their order. */

@@ -170,6 +170,10 @@ tn_plan *tn_plan_new(tn_context *c, const tn_request *request, const tn_signatur
 /* The test of a schedule's `when`. */
 const tn_node *tn_plan_import_test(tn_plan *plan, const tn_term *test);
 
+/* Fails at the step, with its name in front of the message. */
+#define TN_REFUSE(c, step, format, ...)                                                            \
+    tn_fail(c, (step)->where, "%s: " format, tn_step_forms[(step)->kind].name, __VA_ARGS__)
+
 /* Adds a stage in front of `before`, or at the end. */
 tn_stage *tn_plan_add_stage(tn_plan *plan, const char *name, tn_stage_kind kind, tn_type type,
                             tn_place where, const tn_stage *before);

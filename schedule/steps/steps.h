@@ -21,10 +21,6 @@ typedef struct tn_action {
     tn_loop *loop; /* the first of them, if any */
 } tn_action;
 
-/* Fails at the step, with its name in front of the message. */
-#define TN_REFUSE(c, step, format, ...)                                                            \
-    tn_fail(c, (step)->where, "%s: " format, tn_step_forms[(step)->kind].name, __VA_ARGS__)
-
 /* The name that the step gives to a stage it makes, or one made from `suffix`. */
 const char *tn_action_result_name(const tn_action *a, const char *suffix);
 

@@ -1,5 +1,4 @@
 /* Pairs the axes of an intrinsic with the loops that it replaces. */
-#include "schedule/steps/steps.h"
 #include "schedule/tensorize/match.h"
 
 #include <string.h>

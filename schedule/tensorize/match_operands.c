@@ -1,5 +1,4 @@
 /* Finds an intrinsic's operands in a stage's definition. */
-#include "schedule/steps/steps.h"
 #include "schedule/tensorize/match.h"
 
 /* Operands may be swapped at this many operators, and this many operators are compared. */
