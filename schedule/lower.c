@@ -78,12 +78,15 @@ static const tn_statement *lower_schedules(lowering *l, tn_plan *plan, int next)
     tn_schedule schedule = next < request->schedules.count
                                ? request->schedules.items[next]
                                : (tn_schedule){.where = request->kernel->where};
+    if (next == request->schedules.count)
+        schedule.when = tn_large_case(c, request, l->signature);
+    bool is_large = next == request->schedules.count && schedule.when;
     tn_pipeline pipeline = {.when = schedule.when ? tn_plan_import_test(plan, schedule.when)
                                                   : tn_node_test(c, true)};
     if (tn_node_is_false(pipeline.when))
         return lower_schedules(l, plan, next + 1);
     tn_check_tensorization(c, request, schedule.steps);
-    schedule.steps = tn_complete_schedule(c, request, schedule.steps);
+    schedule.steps = tn_complete_schedule(c, request, schedule.steps, is_large);
     TN_PUSH(c, l->result.schedules, schedule);
     tn_steps_apply(plan, schedule.steps);
     tn_plan_bind(plan);

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { TYPICAL_SIZE = 512, TYPICAL_CORES = 8, CYCLES_WORTH_THREADS = 8000 };
+enum { TYPICAL_SIZE = 512, LARGE_SIZE = 4096, TYPICAL_CORES = 8, CYCLES_WORTH_THREADS = 8000 };
 
 int64_t tn_estimate(const tn_scheduler *s, const tn_index *index) {
     bool had_overflowed = s->c->overflowed;
@@ -164,6 +164,7 @@ typedef struct job {
     tn_context *outer, own;
     const tn_request *request;
     tn_steps steps;
+    bool is_large;
     tn_scheduler scheduler;
 } job;
 
@@ -174,12 +175,17 @@ static void run(void *data) {
     tn_scheduler *s = &j->scheduler;
     const tn_signature *signature =
         tn_signature_new(c, request->kernel, request->defines, request->define_count);
-    *s = (tn_scheduler){c, tn_plan_new(c, request, signature), request->target, request->knobs,
-                        .threads = request->threads};
+    *s = (tn_scheduler){c,
+                        tn_plan_new(c, request, signature),
+                        request->target,
+                        request->knobs,
+                        .threads = request->threads,
+                        .is_large = j->is_large};
     if (!s->threads)
         s->threads = s->target->cores ? s->target->cores : TYPICAL_CORES;
     TN_EACH (size, signature->open_sizes)
-        TN_PUSH(c, s->guesses, (tn_binding){size, tn_index_constant(c, TYPICAL_SIZE)});
+        TN_PUSH(c, s->guesses,
+                (tn_binding){size, tn_index_constant(c, j->is_large ? LARGE_SIZE : TYPICAL_SIZE)});
     tn_steps_apply(s->plan, j->steps);
     schedule_plan(s);
 }
@@ -210,8 +216,9 @@ static void run_and_keep(void *data) {
     j->steps = steps;
 }
 
-tn_steps tn_complete_schedule(tn_context *c, const tn_request *request, tn_steps steps) {
-    job j = {.outer = c, .request = request, .steps = steps};
+tn_steps tn_complete_schedule(tn_context *c, const tn_request *request, tn_steps steps,
+                              bool is_large) {
+    job j = {.outer = c, .request = request, .steps = steps, .is_large = is_large};
     bool is_done = tn_try(c, run_and_keep, &j);
     tn_context_release(&j.own);
     if (!is_done)

@@ -41,8 +41,8 @@ static int64_t streamed_bytes(const tn_survey *v, bool aliases) {
         bytes = tn_saturating_mul(bytes, tn_estimate(s, extent));
     }
     /* With run-time sizes it takes a second copy of the code, which only moving data repays. */
-    if (is_fixed)
-        return bytes >= large ? 0 : NEVER;
+    if (is_fixed || s->is_large)
+        return bytes >= large || s->is_large ? 0 : NEVER;
     return !tn_cost(s->c, v->stage->body) || notch ? large : NEVER;
 }
 
@@ -54,8 +54,9 @@ static void stream_above(const tn_survey *v, int64_t bytes) {
 /* Whether one step along the dimension is a fixed multiple of that many bytes. */
 static bool steps_by(const tn_survey *v, const tn_dimension *d, int access, int64_t bytes) {
     const tn_index *stride = d->strides[access];
-    return stride && tn_index_is_constant(stride) &&
-           stride->constant % tn_larger(bytes / v->accesses.items[access].size, 1) == 0;
+    if (stride && stride->count)
+        return v->s->is_large;
+    return stride && stride->constant % tn_larger(bytes / v->accesses.items[access].size, 1) == 0;
 }
 
 static bool only_moves(const tn_survey *v) {
@@ -213,10 +214,11 @@ static blocking choose_blocking(const tn_survey *v) {
     /* The hardware follows few source rows from memory, unless each is copied a long run at a time.
      */
     bool is_long = aliases || is_narrow || innermost->extent <= (int64_t)2 * CACHED_ROWS;
-    int64_t rows = b.is_staged  ? STAGED_ROWS
-                   : b.streamed ? (is_long ? 2 * CACHED_ROWS : CACHED_ROWS)
-                   : b.is_far   ? line
-                                : 4 * line;
+    int64_t rows = b.is_staged      ? STAGED_ROWS
+                   : b.streamed     ? (is_long ? 2 * CACHED_ROWS : CACHED_ROWS)
+                   : v->s->is_large ? 2 * line
+                   : b.is_far       ? line
+                                    : 4 * line;
     int64_t source_bytes = b.is_staged ? STAGED_BYTES : is_narrow ? 0 : target->line_bytes;
     b.block = tn_duplicate(v->s->c, b.tile, (size_t)v->plain.count * sizeof *b.tile);
     cover(v, TN_OUTPUT, tn_larger(tn_turn(v->s, TN_KNOB_BLOCK, rows), line), b.block, false);

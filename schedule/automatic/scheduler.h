@@ -19,6 +19,7 @@ typedef struct tn_scheduler {
     const tn_target *target;
     const int *knobs;
     int threads;
+    bool is_large;       /* run-time sizes are large, and rows of the result whole cache lines */
     tn_bindings guesses; /* a typical value for each run-time size */
     TN_LIST(const tn_step *) steps;
     /* Written last, so that packs span the loops as they were, and copy nothing twice. */

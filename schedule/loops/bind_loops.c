@@ -120,6 +120,14 @@ static const tn_index *misalignment(const tn_plan *plan, const tn_stage *stage,
     if (!tn_index_is(tn_index_stride(c, offset, probe), 1))
         return NULL;
     offset = tn_index_sub(c, offset, probe->index);
+    /* Rows that share a tile must share its shift, which suits them all if a run-time stride is
+     * whole lines. */
+    TN_EACH (leaf, stage->nest) {
+        const tn_index *stride = leaf->kind == TN_LOOP_VECTOR && leaf->counter
+                                     ? tn_index_stride(c, offset, leaf->counter)
+                                     : NULL;
+        offset = stride && stride->count ? tn_index_constant(c, 0) : offset;
+    }
     const tn_index *shift =
         tn_buffer_misalignment(c, result->memory.buffer, offset, plan->target->line_bytes);
     TN_EACH (leaf, stage->nest)

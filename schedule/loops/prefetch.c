@@ -190,8 +190,10 @@ const tn_statement *tn_nest_prefetches(const tn_nest *n, int position) {
                         prefetch_ahead(n, prefetch, prefetch.source->memory.buffer,
                                        tn_bound_offset(c, stage, read), position));
         if (all.count == count && stage->kind != TN_STAGE_PACK)
-            TN_REFUSE(c, prefetch.step, "'%s' does not read '%s'", stage->name,
-                      prefetch.source->name);
+            TN_REFUSE(
+                c, prefetch.step,
+                "'%s' does not read '%s'\n  hint: if it reads a pack or window of it, name that",
+                stage->name, prefetch.source->name);
     }
     return tn_statement_block(c, all);
 }

@@ -176,7 +176,7 @@ static tn_importer start_import(tn_plan *plan) {
     return (tn_importer){.plan = plan,
                          .c = plan->c,
                          .axes = TN_NEW(plan->c, const tn_var *, kernel->symbols.count),
-                         .terms = TN_NEW(plan->c, tn_imported, kernel->term_count),
+                         .terms = TN_NEW(plan->c, tn_imported, kernel->term_count + TN_SPARE_TERMS),
                          .stamp = 1};
 }
 
