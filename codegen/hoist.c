@@ -1,6 +1,7 @@
 /* Computes before an innermost loop the values that do not change in it. LLVM's code generator
  * would move no load, and so nothing that depends on one. */
 #include "codegen/emitter.h"
+#include "ir/integer.h"
 
 /* Left for the loop's own temporaries. */
 enum { SPARE_REGISTERS = 6 };
@@ -58,8 +59,7 @@ static bool node_changes(hoister *h, const tn_node *node) {
 }
 
 static int registers_for(const hoister *h, tn_type type, int lanes) {
-    int bytes = h->e->target->vector_bytes;
-    return (lanes * tn_type_size(type) + bytes - 1) / bytes;
+    return (int)tn_ceil_div((int64_t)lanes * tn_type_size(type), h->e->target->vector_bytes);
 }
 
 /* Reading it again costs no more than reading it back from the stack would. */
