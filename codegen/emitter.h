@@ -81,11 +81,11 @@ typedef struct tn_formal {
 typedef TN_LIST(tn_formal) tn_formals;
 
 /* Equal for bodies that differ only in the identity of their variables and buffers. */
-typedef struct tn_shape {
+typedef struct tn_code_shape {
     uint64_t hash[2];
     bool shuffles_bytes;
-} tn_shape;
-tn_shape tn_shape_of(tn_context *c, tn_formals formals, const tn_statement *body);
+} tn_code_shape;
+tn_code_shape tn_code_shape_of(tn_context *c, tn_formals formals, const tn_statement *body);
 
 /* node.c */
 LLVMValueRef tn_emit_node(tn_emitter *e, const tn_node *node);

@@ -92,7 +92,7 @@ static routine define(tn_emitter *e, const request *r) {
     return made;
 }
 
-static bool is_as_good(tn_emitter *e, const tn_target *older, tn_shape shape) {
+static bool is_as_good(tn_emitter *e, const tn_target *older, tn_code_shape shape) {
     const tn_target *target = e->target;
     if (older == target)
         return true;
@@ -113,7 +113,7 @@ static void add_name(tn_emitter *e, LLVMValueRef function, const char *name) {
 }
 
 static routine find_or_define(tn_emitter *e, const request *r) {
-    tn_shape shape = tn_shape_of(e->c, r->formals, r->body);
+    tn_code_shape shape = tn_code_shape_of(e->c, r->formals, r->body);
     struct family {
         uint64_t key[3];
         TN_LIST(routine) routines;

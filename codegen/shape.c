@@ -190,7 +190,7 @@ static void put_statement(writer *w, const tn_statement *s) {
     put_statement(w, s->body);
 }
 
-tn_shape tn_shape_of(tn_context *c, tn_formals formals, const tn_statement *body) {
+tn_code_shape tn_code_shape_of(tn_context *c, tn_formals formals, const tn_statement *body) {
     writer w = {.c = c};
     put(&w, formals.count);
     TN_EACH (formal, formals) {
@@ -202,5 +202,5 @@ tn_shape tn_shape_of(tn_context *c, tn_formals formals, const tn_statement *body
         put_var(&w, formal.buffer ? formal.buffer->address : NULL);
     put_statement(&w, body);
     XXH128_hash_t hash = XXH3_128bits(w.words.items, sizeof(int64_t) * (size_t)w.words.count);
-    return (tn_shape){{hash.low64, hash.high64}, w.shuffles_bytes};
+    return (tn_code_shape){{hash.low64, hash.high64}, w.shuffles_bytes};
 }

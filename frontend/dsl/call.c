@@ -55,25 +55,25 @@ tn_draft *tn_open_any(tn_builder *b, tn_place where, tn_expr handle) {
     if (handle.codes[0])
         return tn_replay(b, where, &handle);
     if (handle.kernel && handle.kernel != &b->kernel)
-        TN_REFUSE(b, where, "a handle belongs to another kernel");
+        TN_BUILDER_FAIL(b, where, "a handle belongs to another kernel");
     if (!handle.draft)
-        TN_REFUSE(b, where, "a handle is null");
+        TN_BUILDER_FAIL(b, where, "a handle is null");
     return handle.draft;
 }
 
 tn_draft *tn_open_value(tn_builder *b, tn_place where, tn_expr handle) {
     tn_draft *draft = tn_open_any(b, where, handle);
     if (draft->kind == TN_DRAFT_TENSOR)
-        TN_REFUSE(b, where, "'%s' is a tensor; read an element with tn_at()", draft->name);
+        TN_BUILDER_FAIL(b, where, "'%s' is a tensor; read an element with tn_at()", draft->name);
     if (draft->kind == TN_DRAFT_LOOP)
-        TN_REFUSE(b, where, "'%s' is a loop of a schedule, which has no value", draft->name);
+        TN_BUILDER_FAIL(b, where, "'%s' is a loop of a schedule, which has no value", draft->name);
     return draft;
 }
 
 tn_draft *tn_open_loop(tn_builder *b, tn_place where, tn_expr handle) {
     tn_draft *draft = tn_open_any(b, where, handle);
     if (draft->kind != TN_DRAFT_AXIS && draft->kind != TN_DRAFT_LOOP)
-        TN_REFUSE(b, where, "expected an axis or a loop");
+        TN_BUILDER_FAIL(b, where, "expected an axis or a loop");
     return draft;
 }
 
@@ -83,9 +83,10 @@ tn_draft *tn_open_tensor(tn_builder *b, tn_place where, tn_tensor handle) {
 
 tn_drafts tn_open_list(tn_builder *b, const tn_dsl_call *call, tn_dsl_opener *open) {
     if (call->list.count < 0 || (call->list.count && !call->list.items))
-        TN_REFUSE(b, call->where, "a list is null, or has a negative length");
+        TN_BUILDER_FAIL(b, call->where, "a list is null, or has a negative length");
     if (call->list.count > TN_MAX_STEP_LOOPS)
-        TN_REFUSE(b, call->where, "a list has too many items; the limit is %d", TN_MAX_STEP_LOOPS);
+        TN_BUILDER_FAIL(b, call->where, "a list has too many items; the limit is %d",
+                        TN_MAX_STEP_LOOPS);
     tn_drafts drafts = {0};
     for (int i = 0; i < call->list.count; i++)
         TN_PUSH(&b->context, drafts, open(b, call->where, call->list.items[i]));

@@ -28,14 +28,14 @@ static _Noreturn void refuse_function(tn_builder *b, const tn_dsl_call *call) {
         TN_PUSH(c, names, tn_type_name(type));
     for (tn_type type = TN_I8; type <= TN_U64; type++)
         TN_PUSH(c, names, tn_format(c, "sat_%s", tn_type_name(type)));
-    TN_REFUSE(b, call->where, "unknown function '%s'%s", call->name,
-              tn_suggest(c, call->name, names.items, names.count));
+    TN_BUILDER_FAIL(b, call->where, "unknown function '%s'%s", call->name,
+                    tn_suggest(c, call->name, names.items, names.count));
 }
 
 static void check_arity(tn_builder *b, const tn_dsl_call *call, int arity) {
     if (call->list.count != arity)
-        TN_REFUSE(b, call->where, "'%s' takes %d argument%s, not %d", call->name, arity,
-                  arity == 1 ? "" : "s", call->list.count);
+        TN_BUILDER_FAIL(b, call->where, "'%s' takes %d argument%s, not %d", call->name, arity,
+                        arity == 1 ? "" : "s", call->list.count);
 }
 
 static tn_draft *apply(tn_builder *b, const tn_dsl_call *call) {
@@ -93,7 +93,7 @@ tn_expr tn_dsl_saturate(tn_place where, tn_type type, tn_expr value) {
 static tn_draft *literal(tn_builder *b, const tn_dsl_call *call) {
     tn_literal number;
     if (!call->name || !tn_literal_parse(call->name, &number))
-        TN_REFUSE(b, call->where, "'%.40s' is not a number", call->name ? call->name : "");
+        TN_BUILDER_FAIL(b, call->where, "'%.40s' is not a number", call->name ? call->name : "");
     return tn_draft_literal(b, call->where, number);
 }
 
@@ -121,8 +121,8 @@ static tn_draft *reduce(tn_builder *b, const tn_dsl_call *call) {
     for (tn_op op = TN_OP_ADD; op <= TN_OP_ARGMIN; op++)
         if (tn_reduction_name(op))
             TN_PUSH(&b->context, names, tn_reduction_name(op));
-    TN_REFUSE(b, call->where, "unknown reduction '%s'%s", call->name,
-              tn_suggest(&b->context, call->name, names.items, names.count));
+    TN_BUILDER_FAIL(b, call->where, "unknown reduction '%s'%s", call->name,
+                    tn_suggest(&b->context, call->name, names.items, names.count));
 }
 
 tn_expr tn_dsl_reduce(tn_place where, const char *name, tn_expr value, tn_exprs axes) {

@@ -82,7 +82,8 @@ tn_tensor tn_dsl_declare_output(tn_place where, tn_kernel *kernel, const char *n
 static tn_draft *extent_of(tn_builder *b, const tn_dsl_call *call) {
     tn_draft *tensor = tn_open_tensor(b, call->where, call->tensor);
     if (call->number < 0 || call->number >= tensor->operands.count)
-        TN_REFUSE(b, call->where, "'%s' has no dimension %d", tensor->name, (int)call->number);
+        TN_BUILDER_FAIL(b, call->where, "'%s' has no dimension %d", tensor->name,
+                        (int)call->number);
     return tn_draft_cast(b, call->where, TN_OP_CAST, TN_I64, tensor->operands.items[call->number]);
 }
 

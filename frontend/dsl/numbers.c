@@ -75,11 +75,12 @@ tn_draft *tn_replay(tn_builder *b, tn_place where, const tn_expr *deferred) {
     const uint64_t *bits = deferred->numbers;
     for (const uint8_t *code = deferred->codes; *code; code += 1 + is_cast(*code)) {
         if (*code == TOO_LONG)
-            TN_REFUSE(b, where,
-                      "an expression of numbers alone is too long\n  hint: make its first number "
-                      "with tn_literal()");
+            TN_BUILDER_FAIL(
+                b, where,
+                "an expression of numbers alone is too long\n  hint: make its first number "
+                "with tn_literal()");
         if (*code == INVALID)
-            TN_REFUSE(
+            TN_BUILDER_FAIL(
                 b, where,
                 "an expression of numbers alone has a wrong function, type or number of operands");
         if (*code <= REAL) {

@@ -16,7 +16,7 @@ static tn_expr apply(tn_parser *p, tn_place where, tn_op op, const tn_expr *oper
 }
 
 static void enter_scope(tn_parser *p, tn_place where, const char *name, tn_expr value) {
-    tn_binding *binding = tn_binding_of(p, name);
+    tn_name_binding *binding = tn_name_binding_of(p, name);
     if (binding->value.kernel)
         tn_fail(p->c, where, "'%s' is already in use here; names cannot be shadowed", name);
     TN_PUSH(p->c, p->scope, binding);
@@ -89,7 +89,7 @@ static _Noreturn void refuse_value(tn_parser *p, tn_place where, const char *nam
 }
 
 static tn_expr find_value(tn_parser *p, tn_place where, const char *name) {
-    tn_tensor bound = tn_binding_of(p, name)->value;
+    tn_tensor bound = tn_name_binding_of(p, name)->value;
     if (bound.kernel)
         return tn_dsl_tensor(bound);
     tn_draft *value = meaning_of(p, name)->value;

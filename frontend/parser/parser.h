@@ -8,21 +8,21 @@
 #include <tenon/schedule.h>
 
 /* What a name stands for. A handle counts only while it belongs to the kernel being parsed. */
-typedef struct tn_binding {
+typedef struct tn_name_binding {
     const char *name;
     tn_kernel *declared; /* the kernel or intrinsic of this name */
     tn_tensor value;     /* a size name, scalar, axis or alias; a handle needs no more than this */
-} tn_binding;
+} tn_name_binding;
 
 typedef struct tn_parser {
     tn_context *c;
     tn_source *source;
     const tn_token *token;
     tn_pool bindings;
-    TN_LIST(tn_binding *) scope; /* the axes and aliases in scope, innermost last */
-    TN_LIST(tn_expr) stack;      /* the items of the lists being parsed */
-    tn_kernel *kernel;           /* the one being parsed; its error comes before the parser's own */
-    bool declares_sizes;         /* in a signature, where a new name is a size */
+    TN_LIST(tn_name_binding *) scope; /* the axes and aliases in scope, innermost last */
+    TN_LIST(tn_expr) stack;           /* the items of the lists being parsed */
+    tn_kernel *kernel;   /* the one being parsed; its error comes before the parser's own */
+    bool declares_sizes; /* in a signature, where a new name is a size */
     int prefix_depth;
     int terms_left, steps_left; /* the limits hold for a whole text */
 } tn_parser;
@@ -44,7 +44,7 @@ const char *tn_take(tn_parser *p, tn_token_kind kind, const char *what);
 const char *tn_take_dotted(tn_parser *p, const char *what);
 int64_t tn_take_integer(tn_parser *p);
 
-tn_binding *tn_binding_of(tn_parser *p, const char *name);
+tn_name_binding *tn_name_binding_of(tn_parser *p, const char *name);
 /* Stops parsing if the kernel has an error. */
 void tn_check_kernel(tn_parser *p);
 /* The items pushed since the stack had this height, which it has again afterwards. */

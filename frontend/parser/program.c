@@ -50,7 +50,7 @@ static void parse_declaration(reading *r, bool is_intrinsic) {
     tn_parser *p = &r->parser;
     naming n = {.where = tn_here(p), .is_intrinsic = is_intrinsic};
     n.name = tn_take(p, TN_TOKEN_NAME, "a name");
-    tn_binding *binding = tn_binding_of(p, n.name);
+    tn_name_binding *binding = tn_name_binding_of(p, n.name);
     if (binding->declared)
         tn_fail(p->c, n.where, "'%s' is already declared, on line %d", n.name,
                 binding->declared->where.line);
@@ -84,7 +84,7 @@ static tn_kernel *find_scheduled(reading *r) {
     if (r->extended && strcmp(name, r->extended->name) != 0)
         tn_fail(p->c, where, "the schedule is for '%s', but the kernel is '%s'", name,
                 r->extended->name);
-    tn_kernel *kernel = r->extended ? r->extended : tn_binding_of(p, name)->declared;
+    tn_kernel *kernel = r->extended ? r->extended : tn_name_binding_of(p, name)->declared;
     if (kernel)
         return kernel;
     tn_names names = {0};
@@ -169,8 +169,8 @@ static void keep_lists(tn_builder *b, void *data) {
 }
 
 static void refuse_size(tn_builder *b, void *file) {
-    TN_REFUSE(b, ((tn_place){file, 1, 1}), "the text is too long; the limit is %d bytes",
-              TN_MAX_SOURCE_BYTES);
+    TN_BUILDER_FAIL(b, ((tn_place){file, 1, 1}), "the text is too long; the limit is %d bytes",
+                    TN_MAX_SOURCE_BYTES);
 }
 
 static void read_text(tn_program *program, tn_kernel *extended, const char *text, size_t size,
@@ -266,7 +266,8 @@ static size_t size_of(const char *text) {
 }
 
 static void refuse_count(tn_builder *b, void *count) {
-    TN_REFUSE(b, TN_NOWHERE, "expected a text with one kernel, but it has %d", *(const int *)count);
+    TN_BUILDER_FAIL(b, TN_NOWHERE, "expected a text with one kernel, but it has %d",
+                    *(const int *)count);
 }
 
 tn_kernel *tn_kernel_parse(const char *text) {

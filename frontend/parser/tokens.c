@@ -39,11 +39,11 @@ bool tn_list_continues(tn_parser *p, bool is_first, const char *closer) {
     return !tn_accept(p, closer);
 }
 
-static tn_binding *find_binding(tn_parser *p, const char *name, size_t length) {
-    return tn_name_entry(p->c, &p->bindings, name, length, sizeof(tn_binding));
+static tn_name_binding *find_binding(tn_parser *p, const char *name, size_t length) {
+    return tn_name_entry(p->c, &p->bindings, name, length, sizeof(tn_name_binding));
 }
 
-tn_binding *tn_binding_of(tn_parser *p, const char *name) {
+tn_name_binding *tn_name_binding_of(tn_parser *p, const char *name) {
     return find_binding(p, name, strlen(name));
 }
 

@@ -116,7 +116,7 @@ static inline tn_builder *tn_builder_of(tn_kernel *kernel) {
     return (tn_builder *)kernel;
 }
 
-#define TN_REFUSE(b, where, ...) tn_fail(&(b)->context, where, __VA_ARGS__)
+#define TN_BUILDER_FAIL(b, where, ...) tn_fail(&(b)->context, where, __VA_ARGS__)
 
 /* kernel.c */
 

@@ -26,7 +26,7 @@ static tn_meaning *claim_value(tn_builder *b, tn_place where, const char *name,
     tn_symbol_kind taken =
         meaning->value->kind == TN_DRAFT_AXIS ? TN_SYMBOL_AXIS : meaning->value->symbol->kind;
     if (taken != kind || kind == TN_SYMBOL_SCALAR)
-        TN_REFUSE(b, where, "'%s' already names %s", name, kinds[taken]);
+        TN_BUILDER_FAIL(b, where, "'%s' already names %s", name, kinds[taken]);
     return meaning;
 }
 
@@ -42,7 +42,8 @@ static tn_draft *new_value(tn_builder *b, tn_place where, tn_meaning *meaning, t
 
 static void add_parameter(tn_builder *b, tn_drafts *list, tn_draft *parameter) {
     if (b->inputs.count + b->outputs.count == TN_MAX_PARAMETERS)
-        TN_REFUSE(b, parameter->where, "too many parameters; the limit is %d", TN_MAX_PARAMETERS);
+        TN_BUILDER_FAIL(b, parameter->where, "too many parameters; the limit is %d",
+                        TN_MAX_PARAMETERS);
     TN_PUSH(&b->context, *list, parameter);
 }
 
@@ -51,7 +52,7 @@ tn_draft *tn_declare_size(tn_builder *b, tn_place where, const char *name) {
     if (meaning->value)
         return meaning->value;
     if (b->sizes.count == TN_MAX_PARAMETERS)
-        TN_REFUSE(b, where, "too many size names; the limit is %d", TN_MAX_PARAMETERS);
+        TN_BUILDER_FAIL(b, where, "too many size names; the limit is %d", TN_MAX_PARAMETERS);
     TN_PUSH(&b->context, b->sizes, new_value(b, where, meaning, TN_SYMBOL_SIZE, TN_I64));
     return meaning->value;
 }
@@ -76,7 +77,7 @@ static void check_extent(tn_builder *b, tn_place where, const tn_draft *extent) 
     tn_check_sizes_only(b, where, extent, TN_I64, "an extent");
     if (extent->kind == TN_DRAFT_LITERAL && extent->literal.is_negative &&
         extent->literal.magnitude)
-        TN_REFUSE(b, where, "an extent cannot be negative");
+        TN_BUILDER_FAIL(b, where, "an extent cannot be negative");
 }
 
 tn_draft *tn_declare_axis(tn_builder *b, tn_place where, const char *name, tn_draft *extent) {
@@ -98,9 +99,10 @@ tn_draft *tn_declare_tensor(tn_builder *b, tn_place where, const char *name, tn_
     tn_check_number_type(b, where, type);
     tn_meaning *meaning = tn_meaning_of(b, name);
     if (meaning->tensor)
-        TN_REFUSE(b, where, "'%s' already names a tensor", name);
+        TN_BUILDER_FAIL(b, where, "'%s' already names a tensor", name);
     if (extents.count > TN_MAX_RANK)
-        TN_REFUSE(b, where, "'%s' has rank %d; the limit is %d", name, extents.count, TN_MAX_RANK);
+        TN_BUILDER_FAIL(b, where, "'%s' has rank %d; the limit is %d", name, extents.count,
+                        TN_MAX_RANK);
     tn_array *array = TN_MAKE(c, tn_array, .name = meaning->name, .role = role, .type = type,
                               .id = b->kernel.arrays.count, .where = where);
     TN_EACH (extent, extents) {
@@ -120,27 +122,27 @@ tn_draft *tn_declare_tensor(tn_builder *b, tn_place where, const char *name, tn_
 static tn_array *parameter_of(tn_builder *b, tn_place where, const tn_draft *tensor,
                               const char *property) {
     if (!tensor->array || tensor->array->role == TN_ROLE_TEMPORARY)
-        TN_REFUSE(b, where, "%s: '%s' is not a parameter", property, tensor->name);
+        TN_BUILDER_FAIL(b, where, "%s: '%s' is not a parameter", property, tensor->name);
     return tensor->array;
 }
 
 static void check_unset(tn_builder *b, tn_place where, const tn_array *array, const char *property,
                         bool is_set) {
     if (is_set)
-        TN_REFUSE(b, where, "%s is given twice for '%s'", property, array->name);
+        TN_BUILDER_FAIL(b, where, "%s is given twice for '%s'", property, array->name);
 }
 
 void tn_set_strides(tn_builder *b, tn_place where, tn_draft *tensor, tn_drafts strides) {
     tn_array *array = parameter_of(b, where, tensor, "strides");
     check_unset(b, where, array, "strides", array->strides.count);
     if (!strides.count && array->extents.count)
-        TN_REFUSE(b, where, "strides: '%s' needs one for each stored dimension", array->name);
+        TN_BUILDER_FAIL(b, where, "strides: '%s' needs one for each stored dimension", array->name);
     TN_EACH (stride, strides) {
         tn_check_sizes_only(b, place_of(stride, where), stride, TN_I64, "a stride");
         if (array->role == TN_ROLE_OUTPUT && stride->kind == TN_DRAFT_LITERAL &&
             !stride->literal.magnitude)
-            TN_REFUSE(b, place_of(stride, where), "output '%s' cannot have a stride of 0",
-                      array->name);
+            TN_BUILDER_FAIL(b, place_of(stride, where), "output '%s' cannot have a stride of 0",
+                            array->name);
         TN_PUSH(&b->context, array->strides, tn_size_term(b, stride));
     }
 }
@@ -150,7 +152,7 @@ void tn_set_layout(tn_builder *b, tn_place where, tn_draft *tensor, const char *
     tn_array *array = parameter_of(b, where, tensor, "layout");
     check_unset(b, where, array, "layout", array->declared_layout);
     if (!from || !to)
-        TN_REFUSE(b, where, "a layout of '%s' is null", array->name);
+        TN_BUILDER_FAIL(b, where, "a layout of '%s' is null", array->name);
     tn_stored_dimension stored[TN_MAX_STORED_RANK];
     int rank = tn_layout_storage(&b->context, where, from, to, array->extents.count, stored);
     for (int i = 0; i < rank; i++)
@@ -163,14 +165,14 @@ void tn_set_alignment(tn_builder *b, tn_place where, tn_draft *tensor, int64_t b
     tn_array *array = parameter_of(b, where, tensor, "align");
     check_unset(b, where, array, "align", array->alignment);
     if (bytes < 1 || bytes > MAX_ALIGNMENT || bytes & (bytes - 1))
-        TN_REFUSE(b, where, "align: %" PRId64 " is not a power of two from 1 to %d", bytes,
-                  MAX_ALIGNMENT);
+        TN_BUILDER_FAIL(b, where, "align: %" PRId64 " is not a power of two from 1 to %d", bytes,
+                        MAX_ALIGNMENT);
     array->alignment = bytes;
 }
 
 void tn_set_const(tn_builder *b, tn_place where, tn_draft *tensor) {
     tn_array *array = parameter_of(b, where, tensor, "const");
     if (array->role != TN_ROLE_INPUT)
-        TN_REFUSE(b, where, "output '%s' cannot be const", array->name);
+        TN_BUILDER_FAIL(b, where, "output '%s' cannot be const", array->name);
     array->is_const = true;
 }

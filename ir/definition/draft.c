@@ -25,8 +25,8 @@ static tn_drafts join_free_axes(tn_builder *b, const tn_draft *draft) {
             if (tn_draft_position(all, axis) >= 0)
                 continue;
             if (all.count == TN_COUNT(items))
-                TN_REFUSE(b, draft->where, "too many axes in one expression; the limit is %d",
-                          TN_COUNT(items));
+                TN_BUILDER_FAIL(b, draft->where, "too many axes in one expression; the limit is %d",
+                                TN_COUNT(items));
             items[all.count++] = axis;
         }
     }
@@ -42,8 +42,9 @@ tn_draft *tn_draft_new(tn_builder *b, tn_place where, tn_draft_kind kind, tn_typ
         return draft;
     TN_EACH (operand, operands) {
         if (operand->height >= TN_MAX_NESTING)
-            TN_REFUSE(b, where, "the expression is nested too deeply; the limit is %d operations",
-                      TN_MAX_NESTING);
+            TN_BUILDER_FAIL(b, where,
+                            "the expression is nested too deeply; the limit is %d operations",
+                            TN_MAX_NESTING);
         draft->uses |= operand->uses;
         if (operand->height >= draft->height)
             draft->height = operand->height + 1;
@@ -96,8 +97,8 @@ tn_draft *tn_draft_clamp(tn_builder *b, tn_place where, tn_draft *value, tn_draf
 tn_draft *tn_draft_cast(tn_builder *b, tn_place where, tn_op op, tn_type type, tn_draft *value) {
     tn_check_number_type(b, where, type);
     if (op == TN_OP_SATURATE && !tn_type_is_integer(type))
-        TN_REFUSE(b, where, "only a cast to an integer type can saturate, not one to %s",
-                  tn_type_name(type));
+        TN_BUILDER_FAIL(b, where, "only a cast to an integer type can saturate, not one to %s",
+                        tn_type_name(type));
     if (value->type == type)
         return value;
     bool gives_type = op == TN_OP_CAST && tn_can_take(value, type);
@@ -135,17 +136,17 @@ static tn_draft *new_read(tn_builder *b, tn_place where, tn_draft *tensor, tn_dr
 
 tn_draft *tn_draft_read(tn_builder *b, tn_place where, tn_draft *tensor, tn_drafts indices) {
     if (!tensor->array)
-        TN_REFUSE(b, where, "'%s' is no input or stage of the kernel, and cannot be read",
-                  tensor->name);
+        TN_BUILDER_FAIL(b, where, "'%s' is no input or stage of the kernel, and cannot be read",
+                        tensor->name);
     int rank = tensor->operands.count;
     if (indices.count != rank)
-        TN_REFUSE(b, where, "'%s' has rank %d, but is read with %d %s", tensor->name, rank,
-                  indices.count, indices.count == 1 ? "index" : "indices");
+        TN_BUILDER_FAIL(b, where, "'%s' has rank %d, but is read with %d %s", tensor->name, rank,
+                        indices.count, indices.count == 1 ? "index" : "indices");
     tn_draft *read = new_read(b, where, tensor, indices, !tensor->is_defined);
     TN_EACH (index, indices) {
         if (!tn_type_is_integer(tn_default_type(index)))
-            TN_REFUSE(b, where, "index %d of '%s' must be an integer, not %s", index_at + 1,
-                      tensor->name, tn_describe_type(index));
+            TN_BUILDER_FAIL(b, where, "index %d of '%s' must be an integer, not %s", index_at + 1,
+                            tensor->name, tn_describe_type(index));
         if (!is_plainly_within(b, index, tensor->operands.items[index_at]))
             read->uses |= TN_USES_RISKY_READ;
     }
@@ -154,14 +155,14 @@ tn_draft *tn_draft_read(tn_builder *b, tn_place where, tn_draft *tensor, tn_draf
 
 tn_draft *tn_draft_pad(tn_builder *b, tn_place where, tn_draft *read, tn_draft *fill) {
     if (read->kind != TN_DRAFT_READ || read->is_padded)
-        TN_REFUSE(b, where, "'pad' takes the read of a tensor first, as in pad(X[i - 1], 0)");
+        TN_BUILDER_FAIL(b, where, "'pad' takes the read of a tensor first, as in pad(X[i - 1], 0)");
     tn_drafts operands = read->operands;
     TN_PUSH(&b->context, operands, fill);
     tn_draft *padded = new_read(b, read->where, read->tensor, operands, read->reads_old_value);
     padded->is_padded = true;
     if (!tn_can_take(fill, read->type))
-        TN_REFUSE(b, where, "'pad' mixes %s and %s", tn_describe_type(read),
-                  tn_describe_type(fill));
+        TN_BUILDER_FAIL(b, where, "'pad' mixes %s and %s", tn_describe_type(read),
+                        tn_describe_type(fill));
     return padded;
 }
 
@@ -170,9 +171,9 @@ tn_draft *tn_draft_reduction(tn_builder *b, tn_place where, tn_op op, tn_draft *
     const char *name = tn_reduction_name(op);
     tn_check_axes(b, where, axes);
     if (!axes.count)
-        TN_REFUSE(b, where, "'%s' needs an axis", name);
+        TN_BUILDER_FAIL(b, where, "'%s' needs an axis", name);
     if (axes.count > 1 && (op == TN_OP_ARGMAX || op == TN_OP_ARGMIN))
-        TN_REFUSE(b, where, "'%s' takes one axis, not %d", name, axes.count);
+        TN_BUILDER_FAIL(b, where, "'%s' takes one axis, not %d", name, axes.count);
     tn_draft *draft = tn_draft_new(b, where, TN_DRAFT_REDUCTION, TN_NO_TYPE, TN_DRAFTS(value));
     draft->op = op;
     draft->axes = copy_list(b, axes);

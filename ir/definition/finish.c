@@ -22,8 +22,8 @@ static _Noreturn void refuse_size(tn_builder *b, const tn_draft *size) {
     tn_names names = {0};
     TN_EACH (known, b->kernel.sizes)
         TN_PUSH(&b->context, names, known->name);
-    TN_REFUSE(b, size->where, "size '%s' is in no parameter's extents or strides%s", size->name,
-              tn_suggest(&b->context, size->name, names.items, names.count));
+    TN_BUILDER_FAIL(b, size->where, "size '%s' is in no parameter's extents or strides%s",
+                    size->name, tn_suggest(&b->context, size->name, names.items, names.count));
 }
 
 static void list_sizes(tn_builder *b) {
@@ -52,17 +52,17 @@ static void list_parameter(tn_builder *b, const tn_draft *parameter) {
     const tn_array *array = parameter->array;
     int stored_rank = array->stored.count ? array->stored.count : array->extents.count;
     if (array->strides.count && array->strides.count != stored_rank)
-        TN_REFUSE(b, array->where,
-                  "'%s' needs %d strides, one for each stored dimension, but has %d", array->name,
-                  stored_rank, array->strides.count);
+        TN_BUILDER_FAIL(b, array->where,
+                        "'%s' needs %d strides, one for each stored dimension, but has %d",
+                        array->name, stored_rank, array->strides.count);
     if (!parameter->is_defined)
-        TN_REFUSE(b, array->where, "output '%s' is never defined", array->name);
+        TN_BUILDER_FAIL(b, array->where, "output '%s' is never defined", array->name);
     TN_PUSH(&b->context, b->kernel.parameters, (tn_parameter){.array = array});
 }
 
 static void complete(tn_builder *b) {
     if (!b->outputs.count)
-        TN_REFUSE(b, b->kernel.where, "'%s' has no output", b->kernel.name);
+        TN_BUILDER_FAIL(b, b->kernel.where, "'%s' has no output", b->kernel.name);
     b->kernel.parameters.count = 0;
     TN_EACH (input, b->inputs)
         list_parameter(b, input);
@@ -82,7 +82,7 @@ static void finish(tn_builder *b, void *unused) {
         complete(b);
     TN_EACH (intrinsic, b->used_intrinsics)
         if (!tn_kernel_finish(intrinsic))
-            TN_REFUSE(b, TN_NOWHERE, "%s", tn_kernel_error(intrinsic));
+            TN_BUILDER_FAIL(b, TN_NOWHERE, "%s", tn_kernel_error(intrinsic));
 }
 
 bool tn_kernel_finish(tn_kernel *kernel) {

@@ -5,18 +5,18 @@
 
 static tn_implementation *implementation_of(tn_builder *b, tn_place where, const char *clause) {
     if (!b->implementation)
-        TN_REFUSE(b, where, "%s: '%s' is a kernel, not an intrinsic", clause, b->kernel.name);
+        TN_BUILDER_FAIL(b, where, "%s: '%s' is a kernel, not an intrinsic", clause, b->kernel.name);
     return b->implementation;
 }
 
 static _Noreturn void refuse_second(tn_builder *b, tn_place where) {
-    TN_REFUSE(b, where, "'%s' already has an implementation", b->kernel.name);
+    TN_BUILDER_FAIL(b, where, "'%s' already has an implementation", b->kernel.name);
 }
 
 void tn_set_order(tn_builder *b, tn_place where, tn_drafts axes) {
     implementation_of(b, where, "order");
     if (b->order.count)
-        TN_REFUSE(b, where, "order is given twice for '%s'", b->kernel.name);
+        TN_BUILDER_FAIL(b, where, "order is given twice for '%s'", b->kernel.name);
     b->order = axes;
     b->order_place = where;
 }
@@ -39,8 +39,8 @@ static tn_instruction_operand make_operand(tn_builder *b, tn_place where, const 
     tn_constant constant;
     if (operand->kind != TN_DRAFT_LITERAL ||
         !tn_literal_convert(&operand->literal, TN_I64, &constant))
-        TN_REFUSE(b, where, "llvm: an operand must be a tensor of '%s', or an integer",
-                  b->kernel.name);
+        TN_BUILDER_FAIL(b, where, "llvm: an operand must be a tensor of '%s', or an integer",
+                        b->kernel.name);
     return (tn_instruction_operand){.immediate = constant.integer};
 }
 
@@ -50,8 +50,8 @@ void tn_set_instruction(tn_builder *b, tn_place where, const char *name, tn_draf
     if (implementation->instruction || implementation->symbol)
         refuse_second(b, where);
     if (operands.count > TN_MAX_INSTRUCTION_OPERANDS)
-        TN_REFUSE(b, where, "llvm: too many operands; the limit is %d",
-                  TN_MAX_INSTRUCTION_OPERANDS);
+        TN_BUILDER_FAIL(b, where, "llvm: too many operands; the limit is %d",
+                        TN_MAX_INSTRUCTION_OPERANDS);
     implementation->instruction = tn_meaning_of(b, name)->name;
     TN_EACH (operand, operands)
         TN_PUSH(&b->context, implementation->operands, make_operand(b, where, operand));
@@ -77,16 +77,16 @@ static tn_symbols put_in_order(tn_builder *b, tn_symbols axes) {
         while (at < axes.count && strcmp(names[at], wanted->name) != 0)
             at++;
         if (at == axes.count)
-            TN_REFUSE(b, where, "order: '%s' has no axis '%s'%s", b->kernel.name, wanted->name,
-                      tn_suggest(c, wanted->name, names, axes.count));
+            TN_BUILDER_FAIL(b, where, "order: '%s' has no axis '%s'%s", b->kernel.name,
+                            wanted->name, tn_suggest(c, wanted->name, names, axes.count));
         if (is_placed[at])
-            TN_REFUSE(b, where, "order: axis '%s' is named twice", wanted->name);
+            TN_BUILDER_FAIL(b, where, "order: axis '%s' is named twice", wanted->name);
         is_placed[at] = true;
         TN_PUSH(c, order, axes.items[at]);
     }
     TN_EACH (axis, axes)
         if (!is_placed[axis_at])
-            TN_REFUSE(b, b->order_place, "order: axis '%s' is missing", axis->name);
+            TN_BUILDER_FAIL(b, b->order_place, "order: axis '%s' is missing", axis->name);
     return order;
 }
 
@@ -102,8 +102,9 @@ void tn_finish_intrinsic(tn_builder *b) {
     const tn_kernel *kernel = &b->kernel;
     const tn_definition *definition = kernel->definitions.items[0];
     if (kernel->definitions.count > 1)
-        TN_REFUSE(b, definition->where, "an intrinsic has one stage, but '%s' has '%s' and '%s'",
-                  kernel->name, definition->array->name, kernel->definitions.items[1]->array->name);
+        TN_BUILDER_FAIL(b, definition->where,
+                        "an intrinsic has one stage, but '%s' has '%s' and '%s'", kernel->name,
+                        definition->array->name, kernel->definitions.items[1]->array->name);
     tn_symbols axes = {0};
     TN_EACH (axis, definition->axes)
         TN_PUSH(&b->context, axes, axis);

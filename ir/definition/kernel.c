@@ -172,5 +172,5 @@ const char *tn_fresh_name(tn_builder *b, const char *stem) {
 
 void tn_count_term(tn_builder *b, tn_place where) {
     if (b->terms_left-- <= 0)
-        TN_REFUSE(b, where, "too many terms; the limit is about %d", TN_MAX_TERMS / 2);
+        TN_BUILDER_FAIL(b, where, "too many terms; the limit is about %d", TN_MAX_TERMS / 2);
 }

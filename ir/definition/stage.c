@@ -35,8 +35,8 @@ static const tn_term *make_leaf(tn_builder *b, const scope *s, tn_draft *draft, 
         draft->is_used = true;
         term->symbol = draft->symbol;
     } else if (!tn_literal_convert(&draft->literal, type, &term->constant)) {
-        TN_REFUSE(b, draft->where, "%s is out of range for %s",
-                  tn_literal_text(&b->context, &draft->literal), tn_type_name(type));
+        TN_BUILDER_FAIL(b, draft->where, "%s is out of range for %s",
+                        tn_literal_text(&b->context, &draft->literal), tn_type_name(type));
     }
     return term;
 }
@@ -53,15 +53,16 @@ static bool is_own_element(const scope *s, const tn_draft *read) {
 static void check_old_value(tn_builder *b, const scope *s, const tn_draft *read) {
     const char *name = read->tensor->name;
     if (read->tensor != s->output && strcmp(name, s->root) != 0)
-        TN_REFUSE(b, read->where, "'%s' is read before it is defined", name);
+        TN_BUILDER_FAIL(b, read->where, "'%s' is read before it is defined", name);
     if (read->tensor != s->output)
-        TN_REFUSE(b, read->where,
-                  "the old value of '%s' cannot be read inside a reduction\n  hint: move it "
-                  "outside, as in Y[i] = Y[i] * sum(...)",
-                  name);
+        TN_BUILDER_FAIL(b, read->where,
+                        "the old value of '%s' cannot be read inside a reduction\n  hint: move it "
+                        "outside, as in Y[i] = Y[i] * sum(...)",
+                        name);
     if (!is_own_element(s, read))
-        TN_REFUSE(b, read->where,
-                  "the old value of '%s' can only be read at the element being written", name);
+        TN_BUILDER_FAIL(b, read->where,
+                        "the old value of '%s' can only be read at the element being written",
+                        name);
 }
 
 static const tn_term *make_read(tn_builder *b, const scope *s, const tn_draft *read) {
@@ -131,8 +132,8 @@ static const tn_symbol *bind_axis(tn_builder *b, tn_place where, scope *s, tn_dr
                                   const tn_term *extent) {
     TN_EACH (other, s->axes)
         if (!strcmp(other->name, axis->name))
-            TN_REFUSE(b, where, "axis '%s' is both an axis of the stage and of its reduction",
-                      axis->name);
+            TN_BUILDER_FAIL(b, where, "axis '%s' is both an axis of the stage and of its reduction",
+                            axis->name);
     tn_symbol *symbol = tn_symbol_new(b, axis->where, axis->name, TN_SYMBOL_AXIS, TN_I64);
     symbol->extent = extent;
     TN_PUSH(&b->context, s->axes, axis);
@@ -179,7 +180,7 @@ static void define(tn_builder *b, tn_place where, const char *root, tn_draft *te
     tn_find_guards(b, s.id, body);
     definition->body = make_term(b, &s, body, type);
     if (b->kernel.definitions.count == TN_MAX_STAGES)
-        TN_REFUSE(b, where, "too many stages; the limit is %d", TN_MAX_STAGES);
+        TN_BUILDER_FAIL(b, where, "too many stages; the limit is %d", TN_MAX_STAGES);
     TN_PUSH(c, b->kernel.definitions, definition);
     tensor->is_defined = true;
 }
@@ -198,13 +199,14 @@ static void check_value(tn_builder *b, tn_place where, const char *name, tn_draf
                         const tn_draft *value) {
     tn_check_axes(b, where, axes);
     if (value->uses & TN_USES_FEATURE)
-        TN_REFUSE(b, where, "has() can only be used in when()");
+        TN_BUILDER_FAIL(b, where, "has() can only be used in when()");
     if (value->type == TN_BOOL)
-        TN_REFUSE(b, where,
-                  "a test cannot be stored in '%s'\n  hint: cast it to u8, or select on it", name);
+        TN_BUILDER_FAIL(b, where,
+                        "a test cannot be stored in '%s'\n  hint: cast it to u8, or select on it",
+                        name);
     TN_EACH (axis, value->free_axes)
         if (tn_draft_position(axes, axis) < 0)
-            TN_REFUSE(
+            TN_BUILDER_FAIL(
                 b, where,
                 "axis '%s' is not in scope: it is no axis of '%s', and no reduction runs over it",
                 axis->name, name);
@@ -214,21 +216,21 @@ void tn_define_output(tn_builder *b, tn_place where, tn_draft *output, tn_drafts
                       tn_draft *value) {
     const char *name = output->name;
     if (!output->array || output->array->role == TN_ROLE_INPUT)
-        TN_REFUSE(b, where, "'%s' is %s, and cannot be written", name,
-                  output->array ? "an input" : "no output");
+        TN_BUILDER_FAIL(b, where, "'%s' is %s, and cannot be written", name,
+                        output->array ? "an input" : "no output");
     if (output->is_defined)
-        TN_REFUSE(b, where, "'%s' is already defined", name);
+        TN_BUILDER_FAIL(b, where, "'%s' is already defined", name);
     if (axes.count != output->operands.count)
-        TN_REFUSE(b, where, "'%s' has rank %d, but is defined with %d %s", name,
-                  output->operands.count, axes.count, axes.count == 1 ? "axis" : "axes");
+        TN_BUILDER_FAIL(b, where, "'%s' has rank %d, but is defined with %d %s", name,
+                        output->operands.count, axes.count, axes.count == 1 ? "axis" : "axes");
     check_value(b, where, name, axes, value);
     TN_EACH (axis, axes)
         if (!tn_same_extent(b, axis->operands.items[0], output->operands.items[axis_at]))
-            TN_REFUSE(b, where,
-                      "axis '%s' must have the extent that '%s' declares for dimension %d",
-                      axis->name, name, axis_at + 1);
+            TN_BUILDER_FAIL(b, where,
+                            "axis '%s' must have the extent that '%s' declares for dimension %d",
+                            axis->name, name, axis_at + 1);
     if (!tn_can_take(value, output->array->type))
-        TN_REFUSE(
+        TN_BUILDER_FAIL(
             b, where,
             "'%s' holds %s, but is given %s\n  hint: types never mix silently; cast the value",
             name, tn_type_name(output->array->type), tn_describe_type(value));

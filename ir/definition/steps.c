@@ -5,13 +5,13 @@
 
 static void check_schedulable(tn_builder *b, tn_place where) {
     if (b->implementation)
-        TN_REFUSE(b, where, "'%s' is an intrinsic, which has no schedule", b->kernel.name);
+        TN_BUILDER_FAIL(b, where, "'%s' is an intrinsic, which has no schedule", b->kernel.name);
 }
 
 static void count_step(tn_builder *b, tn_place where) {
     check_schedulable(b, where);
     if (b->steps_left-- <= 0)
-        TN_REFUSE(b, where, "too many steps; the limit is %d", TN_MAX_STEPS);
+        TN_BUILDER_FAIL(b, where, "too many steps; the limit is %d", TN_MAX_STEPS);
 }
 
 void tn_start_schedule(tn_builder *b, tn_place where, tn_draft *when) {
@@ -44,9 +44,9 @@ static void check_loop_count(tn_builder *b, const tn_step *step) {
     int most =
         strchr(form->arguments, '*') ? TN_MAX_STEP_LOOPS : strpbrk(form->arguments, "l?") != NULL;
     if (step->loops.count < least)
-        TN_REFUSE(b, step->where, "%s: a loop is missing", form->name);
+        TN_BUILDER_FAIL(b, step->where, "%s: a loop is missing", form->name);
     if (step->loops.count > most)
-        TN_REFUSE(b, step->where, "%s: too many loops; the limit is %d", form->name, most);
+        TN_BUILDER_FAIL(b, step->where, "%s: too many loops; the limit is %d", form->name, most);
 }
 
 void tn_record_step(tn_builder *b, tn_step step) {
@@ -74,19 +74,19 @@ void tn_record_step(tn_builder *b, tn_step step) {
 void tn_add_intrinsic(tn_builder *b, tn_place where, tn_kernel *intrinsic) {
     check_schedulable(b, where);
     if (!intrinsic)
-        TN_REFUSE(b, where, "the intrinsic is null");
+        TN_BUILDER_FAIL(b, where, "the intrinsic is null");
     if (tn_kernel_error(intrinsic))
-        TN_REFUSE(b, TN_NOWHERE, "%s", tn_kernel_error(intrinsic));
+        TN_BUILDER_FAIL(b, TN_NOWHERE, "%s", tn_kernel_error(intrinsic));
     if (!intrinsic->implementation)
-        TN_REFUSE(b, where, "'%s' is a kernel, not an intrinsic", intrinsic->name);
+        TN_BUILDER_FAIL(b, where, "'%s' is a kernel, not an intrinsic", intrinsic->name);
     tn_meaning *meaning = tn_meaning_of(b, intrinsic->name);
     if (meaning->intrinsic == intrinsic)
         return;
     if (meaning->intrinsic || !strcmp(intrinsic->name, b->kernel.name))
-        TN_REFUSE(b, where, "'%s' already names %s", intrinsic->name,
-                  meaning->intrinsic ? "another intrinsic" : "the kernel");
+        TN_BUILDER_FAIL(b, where, "'%s' already names %s", intrinsic->name,
+                        meaning->intrinsic ? "another intrinsic" : "the kernel");
     if (b->intrinsics.count == TN_MAX_INTRINSICS)
-        TN_REFUSE(b, where, "too many intrinsics; the limit is %d", TN_MAX_INTRINSICS);
+        TN_BUILDER_FAIL(b, where, "too many intrinsics; the limit is %d", TN_MAX_INTRINSICS);
     TN_PUSH(&b->context, b->intrinsics, intrinsic);
     meaning->intrinsic = tn_kernel_retain(intrinsic);
 }

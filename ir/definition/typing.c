@@ -45,24 +45,24 @@ static void check_operand(tn_builder *b, const tn_draft *draft, const char *name
         return;
     if (takes == TN_TAKES_TESTS) {
         if (operand->type != TN_BOOL)
-            TN_REFUSE(b, draft->where, "'%s' takes tests, not %s", name, found);
+            TN_BUILDER_FAIL(b, draft->where, "'%s' takes tests, not %s", name, found);
         return;
     }
     if (operand->type == TN_BOOL)
-        TN_REFUSE(b, draft->where, "'%s' takes numbers, not a test\n  hint: %s", name,
-                  takes == TN_TAKES_INTEGERS ? "join tests with 'and' and 'or'"
-                                             : "cast it, or select on it");
+        TN_BUILDER_FAIL(b, draft->where, "'%s' takes numbers, not a test\n  hint: %s", name,
+                        takes == TN_TAKES_INTEGERS ? "join tests with 'and' and 'or'"
+                                                   : "cast it, or select on it");
     if (tn_type_is_storage(operand->type))
-        TN_REFUSE(
+        TN_BUILDER_FAIL(
             b, draft->where,
             "'%s' cannot compute with %s, which is only for storage\n  hint: cast it to f32 first",
             name, found);
     bool is_float = tn_type_is_float(operand->type) || operand->needs & TN_NEEDS_FLOAT;
     bool is_integer = tn_type_is_integer(operand->type) || operand->needs & TN_NEEDS_INTEGER;
     if (takes == TN_TAKES_INTEGERS && is_float)
-        TN_REFUSE(b, draft->where, "'%s' takes integers, not %s", name, found);
+        TN_BUILDER_FAIL(b, draft->where, "'%s' takes integers, not %s", name, found);
     if (takes == TN_TAKES_FLOATS && is_integer)
-        TN_REFUSE(b, draft->where, "'%s' takes floats, not %s", name, found);
+        TN_BUILDER_FAIL(b, draft->where, "'%s' takes floats, not %s", name, found);
 }
 
 static bool agree(const tn_draft *first, const tn_draft *second) {
@@ -75,15 +75,15 @@ static bool agree(const tn_draft *first, const tn_draft *second) {
 void tn_infer_type(tn_builder *b, tn_draft *draft, const char *name) {
     tn_draft *const *operands = draft->operands.items;
     if (draft->op == TN_OP_SELECT && (*operands++)->type != TN_BOOL)
-        TN_REFUSE(b, draft->where, "'select' takes a test first, not %s",
-                  tn_describe_type(operands[-1]));
+        TN_BUILDER_FAIL(b, draft->where, "'select' takes a test first, not %s",
+                        tn_describe_type(operands[-1]));
     const tn_draft *first = *operands, *last = draft->operands.items[draft->operands.count - 1];
     check_operand(b, draft, name, first);
     check_operand(b, draft, name, last);
     if (!agree(first, last))
-        TN_REFUSE(b, draft->where,
-                  "'%s' mixes %s and %s\n  hint: types never mix silently; cast one side", name,
-                  tn_describe_type(first), tn_describe_type(last));
+        TN_BUILDER_FAIL(b, draft->where,
+                        "'%s' mixes %s and %s\n  hint: types never mix silently; cast one side",
+                        name, tn_describe_type(first), tn_describe_type(last));
     draft->type = first->type ? first->type : last->type;
     draft->needs = draft->type ? 0 : first->needs | last->needs | needs_of(draft->op);
     bool gives_index = draft->op == TN_OP_ARGMAX || draft->op == TN_OP_ARGMIN;
@@ -98,18 +98,18 @@ void tn_infer_type(tn_builder *b, tn_draft *draft, const char *name) {
 
 void tn_check_number_type(tn_builder *b, tn_place where, tn_type type) {
     if (!tn_type_is_float(type) && !tn_type_is_integer(type))
-        TN_REFUSE(b, where, "%d is not an element type", (int)type);
+        TN_BUILDER_FAIL(b, where, "%d is not an element type", (int)type);
 }
 
 void tn_check_axes(tn_builder *b, tn_place where, tn_drafts axes) {
     if (axes.count > TN_MAX_RANK)
-        TN_REFUSE(b, where, "too many axes; the limit is %d", TN_MAX_RANK);
+        TN_BUILDER_FAIL(b, where, "too many axes; the limit is %d", TN_MAX_RANK);
     TN_EACH (axis, axes) {
         if (axis->kind != TN_DRAFT_AXIS)
-            TN_REFUSE(b, where, "item %d in the list of axes is not an axis", axis_at + 1);
+            TN_BUILDER_FAIL(b, where, "item %d in the list of axes is not an axis", axis_at + 1);
         for (int i = 0; i < axis_at; i++)
             if (!strcmp(axes.items[i]->name, axis->name))
-                TN_REFUSE(b, where, "axis '%s' is named twice", axis->name);
+                TN_BUILDER_FAIL(b, where, "axis '%s' is named twice", axis->name);
     }
 }
 
@@ -126,14 +126,15 @@ void tn_check_sizes_only(tn_builder *b, tn_place where, const tn_draft *draft, t
     };
     for (int i = 0; i < TN_COUNT(barred); i++)
         if (draft->uses & barred[i].uses)
-            TN_REFUSE(b, where, "%s cannot depend on %s, only on size names", what, barred[i].what);
+            TN_BUILDER_FAIL(b, where, "%s cannot depend on %s, only on size names", what,
+                            barred[i].what);
     if (!tn_can_take(draft, type))
-        TN_REFUSE(b, where, "%s must be %s, not %s", what, type == TN_BOOL ? "a test" : "an i64",
-                  tn_describe_type(draft));
+        TN_BUILDER_FAIL(b, where, "%s must be %s, not %s", what,
+                        type == TN_BOOL ? "a test" : "an i64", tn_describe_type(draft));
     if (draft->uses & TN_USES_OTHER_TYPE)
-        TN_REFUSE(b, where, "%s can only compute with i64", what);
+        TN_BUILDER_FAIL(b, where, "%s can only compute with i64", what);
     if (draft->uses & TN_USES_FEATURE && type != TN_BOOL)
-        TN_REFUSE(b, where, "has() can only be used in when()");
+        TN_BUILDER_FAIL(b, where, "has() can only be used in when()");
 }
 
 tn_draft *tn_without_typing_cast(tn_draft *draft) {

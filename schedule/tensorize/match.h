@@ -5,9 +5,9 @@
 #include "schedule/loops/nest.h"
 
 /* One read in the intrinsic, and what the stage has in its place. */
-typedef struct tn_operand {
+typedef struct tn_operand_pair {
     const tn_node *wanted, *found;
-} tn_operand;
+} tn_operand_pair;
 
 typedef struct tn_match {
     const tn_plan *plan;      /* of the intrinsic */
@@ -15,7 +15,7 @@ typedef struct tn_match {
     tn_loop_list axes, loops; /* its axes in order, and the loop that each pairs with, or null */
     const tn_node *term;      /* what it computes, or adds to the running total */
     bool accumulates;
-    TN_LIST(tn_operand) operands; /* scalars too */
+    TN_LIST(tn_operand_pair) operands; /* scalars too */
     tn_bindings sizes;
 } tn_match;
 

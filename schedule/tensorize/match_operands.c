@@ -15,7 +15,7 @@ static bool bind_operand(comparison *m, const tn_node *wanted, const tn_node *fo
     TN_EACH (operand, m->match->operands)
         if (operand.wanted == wanted)
             return operand.found == found;
-    TN_PUSH(m->n->c, m->match->operands, (tn_operand){wanted, found});
+    TN_PUSH(m->n->c, m->match->operands, (tn_operand_pair){wanted, found});
     return true;
 }
 

@@ -206,7 +206,7 @@ static const char *check_pointers(const tn_nest *n) {
 }
 
 /* An operand of an instruction can vary only along the axes that index it. */
-static const char *check_lanes(const tn_nest *n, tn_operand operand) {
+static const char *check_lanes(const tn_nest *n, tn_operand_pair operand) {
     tn_context *c = n->c;
     const tn_match *match = n->stage->match;
     const tn_node *lowered = tn_nest_lower(n, operand.found);
@@ -220,7 +220,7 @@ static const char *check_lanes(const tn_nest *n, tn_operand operand) {
     return NULL;
 }
 
-static const char *check_form(const tn_nest *n, tn_operand operand) {
+static const char *check_form(const tn_nest *n, tn_operand_pair operand) {
     if (operand.wanted->op != TN_OP_READ)
         return NULL;
     if (!tn_stage_is_lenient(n->stage) &&

@@ -152,7 +152,7 @@ const tn_statement *tn_nest_call(const tn_nest *n, const tn_statement *otherwise
 }
 
 /* The operand as a vector along the loops of its dimensions, zero beyond the reduction's end. */
-static const tn_node *spread(const tn_nest *n, tn_operand operand, bool fills_zeros) {
+static const tn_node *spread(const tn_nest *n, tn_operand_pair operand, bool fills_zeros) {
     tn_context *c = n->c;
     const tn_match *match = n->stage->match;
     const tn_node *value = tn_nest_lower(n, operand.found);
