@@ -115,7 +115,7 @@ const tn_var *tn_var_new(tn_context *c, const char *name, const tn_index *lower,
     return var;
 }
 
-const tn_var *tn_var_typed(tn_context *c, const char *name, tn_type type) {
+tn_var *tn_var_typed(tn_context *c, const char *name, tn_type type) {
     return new_var(c, name, type, 0);
 }
 

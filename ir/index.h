@@ -10,7 +10,8 @@ typedef struct tn_node tn_node;
 
 typedef struct tn_var {
     const char *name;
-    tn_type type; /* only an i64 stands in an index */
+    tn_type type;   /* only an i64 stands in an index */
+    bool is_scalar; /* an input passed by value, as opposed to a size */
     int id;
     const tn_index *index;         /* the variable by itself */
     const tn_index *lower, *upper; /* inclusive, and true wherever it is in scope; null if open */
@@ -72,7 +73,7 @@ typedef TN_LIST(const tn_var *) tn_vars;
 
 const tn_var *tn_var_new(tn_context *c, const char *name, const tn_index *lower,
                          const tn_index *upper, int depth);
-const tn_var *tn_var_typed(tn_context *c, const char *name, tn_type type);
+tn_var *tn_var_typed(tn_context *c, const char *name, tn_type type);
 
 const tn_index *tn_index_constant(tn_context *c, int64_t value);
 const tn_index *tn_index_atom(tn_context *c, const tn_atom *atom);

@@ -177,6 +177,9 @@ typedef struct tn_captures {
 } tn_captures;
 tn_captures tn_statement_captures(tn_context *c, const tn_statement *statement);
 
+/* The variables in a node. */
+tn_vars tn_node_vars(tn_context *c, const tn_node *node);
+
 void tn_statement_print(tn_context *c, tn_text *text, const tn_statement *statement, int indent);
 
 /* Fails if the function breaks a rule of this header or of node.h. */

@@ -88,3 +88,9 @@ tn_captures tn_statement_captures(tn_context *c, const tn_statement *statement) 
         search_statement(&s, inner);
     return s.found;
 }
+
+tn_vars tn_node_vars(tn_context *c, const tn_node *node) {
+    search s = {.c = c, .visit = ++c->last_visit};
+    search_node(&s, node);
+    return s.found.vars;
+}

@@ -149,6 +149,20 @@ TEST(the_scratch_of_attention_grows_linearly) {
     assert_true(longer < sizeof(float) * 2048 * 2048 / 4);
 }
 
+TEST(long_expressions_and_scalar_strides_are_scheduled_too) {
+    tn_text terms = {0};
+    for (int n = 1; n <= 150; n++)
+        tn_append(test_context(), &terms, " + (X[i + r, j + s] ^ %d)", n);
+    expect_matches_interpreter(test_format("kernel f(X: i32[16, 34]) -> (Y: i32[14, 32]) { Y[i, j] "
+                                           "= sum(0 %s for r in 3, s in 3) }",
+                                           terms.items),
+                               NULL, "");
+    expect_matches_interpreter(
+        "kernel f(X: f32[40, 8], W: f32[3, 8, 32], step: i32) -> (Y: f32[20, 32]) {"
+        "Y[i, o] = sum(pad(X[i * i64(step) + r, c], 0) * W[r, c, o] for r in 3, c in 8) }",
+        NULL, "");
+}
+
 TEST(temporaries_that_do_not_meet_share_scratch) {
     enum { STAGES = 8, LENGTH = 1 << 16 };
     tn_text stages = {0}, steps = {0};
@@ -211,6 +225,7 @@ int main(void) {
         cmocka_unit_test(threads_are_used_only_where_they_pay),
         cmocka_unit_test(const_inputs_are_prepared_once),
         cmocka_unit_test(the_scratch_of_attention_grows_linearly),
+        cmocka_unit_test(long_expressions_and_scalar_strides_are_scheduled_too),
         cmocka_unit_test(temporaries_that_do_not_meet_share_scratch),
         cmocka_unit_test(the_bits_do_not_depend_on_threads_or_alignment),
     };

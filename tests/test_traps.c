@@ -156,6 +156,12 @@ TEST(an_index_of_any_type_is_kept_in_bounds_by_a_remainder_or_clamp) {
             NULL, "?N=9 ?M=37");
 }
 
+TEST(scratch_memory_does_not_depend_on_a_scalar) {
+    static const char KERNEL[] = "kernel f(X: f32[N], at: i64) -> (Y: f32[N]) {"
+                                 "  T[i in N] = X[i] * 2; Y[i] = T[0] + T[at] }";
+    expect_refusal(KERNEL, "Y.window(T)", "no bounding box that the sizes alone determine");
+}
+
 TEST(offsets_go_past_four_gigabytes) {
     for (int is_fixed = 0; is_fixed < 2; is_fixed++) {
         expect_far_rows(NULL, is_fixed);
@@ -215,6 +221,7 @@ int main(void) {
         cmocka_unit_test(division_and_remainder_of_negatives),
         cmocka_unit_test(an_index_from_a_tensor_wraps_in_its_own_type),
         cmocka_unit_test(an_index_of_any_type_is_kept_in_bounds_by_a_remainder_or_clamp),
+        cmocka_unit_test(scratch_memory_does_not_depend_on_a_scalar),
         cmocka_unit_test(offsets_go_past_four_gigabytes),
         cmocka_unit_test(large_temporaries_stay_off_the_stack),
         cmocka_unit_test(an_input_and_an_output_cannot_share_a_name),

@@ -38,6 +38,12 @@ int64_t tn_cost(tn_context *c, const tn_node *node) {
     return cost;
 }
 
+int tn_length(tn_context *c, const tn_node *node) {
+    tn_nodes nodes = {0};
+    tn_node_collect(c, node, &nodes);
+    return nodes.count;
+}
+
 int64_t tn_balance(int64_t extent, int64_t most, int64_t unit) {
     int64_t units = tn_larger(tn_ceil_div(extent, unit), 1);
     return tn_ceil_div(units, tn_ceil_div(units, tn_larger(most / unit, 1))) * unit;
@@ -107,7 +113,9 @@ static void schedule_stage(tn_scheduler *s, tn_stage *stage) {
     unsign_if_needed(s, stage);
     int put_off = s->shared_out.count;
     tn_survey survey = tn_survey_stage(s, stage);
-    if (!stage->reduction)
+    if (tn_length(s->c, stage->body) > (stage->reduction ? TN_LONG_TERM : TN_LONG))
+        tn_schedule_plainly(&survey);
+    else if (!stage->reduction)
         tn_schedule_map(&survey);
     else if (!tn_is_contraction(s->c, stage) || !tn_schedule_contraction(&survey))
         tn_schedule_reduction(&survey);

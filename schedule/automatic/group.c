@@ -127,6 +127,7 @@ static void try_joining(draft *d, tn_stage *result) {
     if (stage->kind != TN_STAGE_DEFINED || !tn_is_free(s, stage) || tn_stage_is_output(stage) ||
         tn_stage_is_output(result) || find_member(d, stage) ||
         d->group.members.count == MOST_MEMBERS || result->is_prefetched ||
+        tn_length(s->c, stage->body) > TN_LONG_TERM ||
         tn_set_has(s->c, &s->constants, result) !=
             tn_set_has(s->c, &s->constants, d->group.sink->result))
         return;

@@ -138,8 +138,8 @@ void tn_choose_epilogues(tn_scheduler *s) {
         tn_stage *reader = stage->readers.items[0];
         bool keeps_constant =
             tn_set_has(s->c, &s->constants, reader) == tn_set_has(s->c, &s->constants, stage);
-        if (tn_is_free(s, reader) && keeps_constant && can_finish(s->c, stage, reader) &&
-            tn_set_add(s->c, &taken, reader))
+        if (tn_is_free(s, reader) && tn_length(s->c, reader->body) <= TN_LONG / 2 &&
+            keeps_constant && can_finish(s->c, stage, reader) && tn_set_add(s->c, &taken, reader))
             tn_write(s, TN_STEP_EPILOGUE, stage, reader->name, NULL);
     }
 }

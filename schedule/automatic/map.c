@@ -275,6 +275,21 @@ static void schedule_short_rows(tn_survey *v) {
         tn_write_mark(v->s, TN_STEP_VECTORIZE, loop);
 }
 
+void tn_schedule_plainly(tn_survey *v) {
+    enum { MOST_LANE_OPERATIONS = 200000 };
+    int64_t room = MOST_LANE_OPERATIONS / tn_length(v->s->c, v->stage->body);
+    tn_dimension *along = v->plain.count      ? v->plain.items[v->plain.count - 1]
+                          : v->reducing.count ? v->reducing.items[v->reducing.count - 1]
+                                              : NULL;
+    tn_loop *lanes = tn_split_off(v, along, tn_smaller(v->lanes, tn_power_of_two(room + 1) / 2));
+    tn_loop_list inner = {0};
+    TN_EACH (d, v->reducing)
+        tn_add_loop(v->s, &inner, d->loop);
+    tn_add_loop(v->s, &inner, lanes);
+    tn_arrange(v, v->plain, inner, count_cycles(v));
+    tn_write_mark(v->s, TN_STEP_VECTORIZE, lanes);
+}
+
 void tn_schedule_map(tn_survey *v) {
     if (!v->plain.count)
         return;

@@ -247,6 +247,11 @@ static bool can_copy(const tn_product *p, int access) {
 
 static bool is_windowed(const tn_product *p) {
     const tn_access *a = &p->v->accesses.items[p->a];
+    /* Its bounding box must follow from the sizes. */
+    tn_vars vars = tn_node_vars(p->v->s->c, a->read);
+    TN_EACH (var, vars)
+        if (var->is_scalar)
+            return false;
     for (int d = 1; d < a->read->count; d++)
         if (a->read->operands[d]->uses.buffers)
             return false;

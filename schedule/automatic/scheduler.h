@@ -59,6 +59,9 @@ int64_t tn_estimate(const tn_scheduler *s, const tn_index *index);
 int64_t tn_turn(const tn_scheduler *s, tn_knob knob, int64_t value);
 /* About how many cycles one vector of the expression takes to compute, not counting reads. */
 int64_t tn_cost(tn_context *c, const tn_node *node);
+/* The nodes in an expression. Above TN_LONG, a tile of copies of it would be too much code. */
+int tn_length(tn_context *c, const tn_node *node);
+enum { TN_LONG = 300, TN_LONG_TERM = 60 };
 /* A split of about `most`, a multiple of `unit`, that leaves no sliver of `extent`. */
 int64_t tn_balance(int64_t extent, int64_t most, int64_t unit);
 /* Whether a stage that takes that many cycles is, or with other run-time sizes could be, worth
@@ -146,6 +149,8 @@ void tn_choose_epilogues(tn_scheduler *s);
  */
 void tn_form_group(tn_scheduler *s, tn_stage *sink);
 
+/* For a long expression: one vector at a time, and no more. */
+void tn_schedule_plainly(tn_survey *v);
 void tn_schedule_map(tn_survey *v);
 void tn_schedule_reduction(tn_survey *v);
 /* False, with nothing written, if no operand is reused enough to be worth a register tile. */

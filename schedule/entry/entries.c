@@ -201,8 +201,7 @@ tn_functions tn_make_entries(const tn_plan *plan, tn_pipelines pipelines) {
                  .conditions = tn_entry_conditions(plan),
                  .state = {plan, .layout = tn_block_layout_new(c, "state", TN_STORAGE_STATE)}};
     TN_EACH (condition, b.conditions)
-        TN_PUSH(c, b.condition_vars,
-                tn_statement_captures(c, tn_statement_check(c, condition.test, TN_OK)).vars);
+        TN_PUSH(c, b.condition_vars, tn_node_vars(c, condition.test));
     add_plain_entry(&b, TN_ENTRY_MAIN);
     if (plan->request->wants_scratch_entries) {
         add_plain_entry(&b, TN_ENTRY_SCRATCH_SIZE);

@@ -57,7 +57,8 @@ static void check_storage(tn_context *c, const tn_stage *stage) {
 static tn_interval confine(tn_context *c, const tn_stage *stage, int dimension, tn_interval range) {
     if (stage->kind == TN_STAGE_WINDOW) {
         if (!range.lower || !range.upper)
-            TN_REFUSE(c, stage->computed.step, "what '%s' reads has no bounding box",
+            TN_REFUSE(c, stage->computed.step,
+                      "what '%s' reads has no bounding box that the sizes alone determine",
                       stage->reader->name);
         return range;
     }
@@ -89,12 +90,22 @@ static const tn_index *extent_of(tn_context *c, tn_interval range) {
     return tn_index_plus(c, tn_index_sub(c, range.upper, range.lower), 1);
 }
 
+/* The size of scratch memory can be asked for with the sizes alone. */
+static bool depends_on_sizes_only(tn_context *c, const tn_index *index) {
+    tn_vars vars = tn_node_vars(c, tn_node_index(c, index));
+    TN_EACH (var, vars)
+        if (var->depth || var->is_scalar)
+            return false;
+    return true;
+}
+
 const tn_index *tn_span_of(tn_context *c, const tn_index *extent, const tn_index *whole) {
     int64_t bound = tn_index_greatest(c, extent);
-    const tn_index *span = bound <= LARGEST_USEFUL_BOUND ? tn_index_constant(c, bound)
-                           : extent->uses.depth          ? whole
-                                                         : extent;
-    return span ? tn_index_max(c, span, tn_index_constant(c, 0)) : NULL;
+    const tn_index *span = bound <= LARGEST_USEFUL_BOUND      ? tn_index_constant(c, bound)
+                           : depends_on_sizes_only(c, extent) ? extent
+                                                              : whole;
+    return span && depends_on_sizes_only(c, span) ? tn_index_max(c, span, tn_index_constant(c, 0))
+                                                  : NULL;
 }
 
 static const tn_index *span_of(tn_context *c, const tn_stage *stage, int dimension,

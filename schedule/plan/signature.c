@@ -56,7 +56,8 @@ const tn_signature *tn_signature_new(tn_context *c, const tn_kernel *kernel,
     }
     TN_EACH (parameter, kernel->parameters) {
         if (parameter.scalar) {
-            const tn_var *var = tn_var_typed(c, parameter.scalar->name, parameter.scalar->type);
+            tn_var *var = tn_var_typed(c, parameter.scalar->name, parameter.scalar->type);
+            var->is_scalar = true;
             s->symbols[parameter.scalar->id] =
                 var->index ? tn_node_index(c, var->index) : tn_node_symbol(c, var);
             continue;
