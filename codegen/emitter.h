@@ -62,7 +62,8 @@ void tn_frame_clobber(tn_emitter *e, const tn_buffer *buffer);
 /* index.c: each step is computed once, outside all the loops that do not change it. */
 
 LLVMValueRef tn_emit_index(tn_emitter *e, const tn_index *index);
-LLVMValueRef tn_emit_address(tn_emitter *e, const tn_buffer *buffer, const tn_index *offset);
+LLVMValueRef tn_emit_address(tn_emitter *e, const tn_buffer *buffer, const tn_index *offset,
+                             bool is_vector);
 LLVMValueRef tn_emit_fits(tn_emitter *e, const tn_index *index);
 
 /* shape.c: telling which bodies give the same code. */
@@ -118,6 +119,9 @@ LLVMValueRef tn_mask_tests(tn_emitter *e, tn_mask mask, int lane_bytes);
 /* As an i64 with one bit for each of at most 64 lanes. */
 LLVMValueRef tn_mask_bits(tn_emitter *e, tn_mask mask);
 /* Whether some lane is off, for a mask that has parts and at most 64 lanes. */
+/* A test that fails only if no lane is on, or null. An access with none may point at an unmapped
+ * page, which costs hundreds of cycles. */
+LLVMValueRef tn_mask_may_be_on(tn_emitter *e, tn_mask mask);
 LLVMValueRef tn_mask_is_partial(tn_emitter *e, tn_mask mask);
 /* How many leading lanes are on if the scalar part holds, or -1 if that is not known now. */
 int tn_mask_known_count(tn_mask mask);

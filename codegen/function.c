@@ -162,7 +162,7 @@ static LLVMValueRef *values_of(tn_emitter *e, tn_formals formals) {
     for (int i = 0; i < formals.count; i++) {
         tn_formal formal = formals.items[i];
         TN_ASSERT(e->c, !formal.buffer || formal.buffer->storage != TN_STORAGE_REGISTER);
-        values[i] = formal.buffer ? tn_emit_address(e, formal.buffer, NULL)
+        values[i] = formal.buffer ? tn_emit_address(e, formal.buffer, NULL, false)
                                   : tn_frame_lookup(e, formal.var, formal.var->name).value;
     }
     return values;

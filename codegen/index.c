@@ -127,14 +127,40 @@ static tn_placed advance_in_loop(tn_emitter *e, const tn_buffer *buffer, tn_plac
     return take_step(e, &advances[1], start, take_step(e, &hide, sum, sum));
 }
 
-LLVMValueRef tn_emit_address(tn_emitter *e, const tn_buffer *buffer, const tn_index *offset) {
+/* Whether the offset holds a multiple of a run-time size, as that of an unrolled row does. */
+static bool has_size_alone(const tn_index *offset) {
+    for (int i = 0; i < offset->count; i++)
+        if (!offset->summands[i].atom->uses.depth && offset->summands[i].atom->kind != TN_ATOM_MOD)
+            return true;
+    return false;
+}
+
+/* In nested loops, a pointer for each row of a tile would be set up anew at each level. So the rows
+ * share one pointer that moves, and each adds an offset that never changes. */
+static tn_placed advance_rows(tn_emitter *e, const tn_buffer *buffer, tn_placed address,
+                              const tn_placed *sums) {
+    int bytes = tn_type_size(buffer->type);
+    for (int level = 1; level <= e->frame->loops.count; level++)
+        if (sums[level].value)
+            address = take_step(e, &advances[bytes], address, sums[level]);
+    tn_placed row = take_step(e, &multiply, sums[0], constant(e, bytes));
+    return take_step(e, &advances[1], take_step(e, &hide, address, address),
+                     take_step(e, &hide, row, row));
+}
+
+LLVMValueRef tn_emit_address(tn_emitter *e, const tn_buffer *buffer, const tn_index *offset,
+                             bool is_vector) {
     tn_placed address = tn_frame_lookup(e, buffer, buffer->name);
     if (!offset)
         return address.value;
     const step *advance = &advances[tn_type_size(buffer->type)];
     const tn_placed *sums = sums_by_level(e, offset);
     int depth = e->frame->loops.count;
-    for (int level = 0; level <= depth; level++)
+    bool is_row =
+        is_vector && depth > 1 && sums[0].value && sums[depth].value && has_size_alone(offset);
+    if (is_row)
+        address = advance_rows(e, buffer, address, sums);
+    for (int level = 0; level <= depth && !is_row; level++)
         if (sums[level].value)
             address = level && level == depth ? advance_in_loop(e, buffer, address, sums[level])
                                               : take_step(e, advance, address, sums[level]);

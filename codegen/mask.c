@@ -51,6 +51,11 @@ static LLVMValueRef leading_lanes(tn_emitter *e, tn_mask mask) {
                           tn_llvm_i64(e, 0));
 }
 
+LLVMValueRef tn_mask_may_be_on(tn_emitter *e, tn_mask mask) {
+    LLVMValueRef count = leading_lanes(e, mask);
+    return count && !LLVMIsConstant(count) ? tn_llvm_compare_to(e, LLVMIntSGT, count, 0) : NULL;
+}
+
 static LLVMValueRef leading_bits(tn_emitter *e, LLVMValueRef count, int lanes) {
     LLVMValueRef ones = tn_llvm_i64(e, -1);
     LLVMValueRef amount = lanes < 64 ? count : tn_llvm_apply_to(e, LLVMAnd, count, 63);

@@ -123,8 +123,12 @@ static LLVMValueRef load(tn_emitter *e, access a) {
         return tn_llvm_load(e, type, a.address, lane_bytes(a));
     if (prefers_pieces(e, a, count, false) || a.mask.lanes > MOST_MASK_BITS)
         return load_halves(e, a);
-    if (has_instruction(e, a))
-        return tn_llvm_masked_load(e, type, a.address, tn_mask_tests(e, a.mask, lane_bytes(a)));
+    if (has_instruction(e, a)) {
+        LLVMValueRef is_any = tn_mask_may_be_on(e, a.mask);
+        LLVMValueRef address =
+            is_any ? tn_llvm_select(e, is_any, a.address, zeros(e, total_bytes(a))) : a.address;
+        return tn_llvm_masked_load(e, type, address, tn_mask_tests(e, a.mask, lane_bytes(a)));
+    }
     tn_fork partial = tn_llvm_if_rarely(e, tn_mask_is_partial(e, a.mask));
     tn_llvm_store(e, LLVMConstNull(type), staging(e), lane_bytes(a));
     copy_lanes(e, a, staging(e), a.address);
@@ -134,8 +138,8 @@ static LLVMValueRef load(tn_emitter *e, access a) {
 
 static access access_to(tn_emitter *e, const tn_buffer *buffer, const tn_index *offset,
                         const tn_node *mask, int lanes) {
-    LLVMValueRef address =
-        tn_emit_address(e, buffer, buffer->storage == TN_STORAGE_REGISTER ? NULL : offset);
+    LLVMValueRef address = tn_emit_address(
+        e, buffer, buffer->storage == TN_STORAGE_REGISTER ? NULL : offset, lanes > 1);
     return (access){address, buffer->type, tn_emit_mask(e, mask, lanes)};
 }
 
@@ -222,7 +226,7 @@ static void store(tn_emitter *e, access a, LLVMValueRef value, tn_streaming stre
     int count = tn_mask_known_count(a.mask), half = a.mask.lanes / 2;
     if (!count)
         return;
-    if (count > 0 && a.mask.scalar) {
+    if (a.mask.scalar) {
         tn_fork fork = tn_llvm_if(e, a.mask.scalar);
         a.mask.scalar = NULL;
         store(e, a, value, streaming);
@@ -261,7 +265,7 @@ void tn_emit_store(tn_emitter *e, const tn_statement *s) {
 
 void tn_emit_prefetch(tn_emitter *e, const tn_statement *s) {
     enum { FOR_READING = 0, INTO_EVERY_CACHE = 3, DATA = 1 };
-    LLVMValueRef address = tn_emit_address(e, s->store.buffer, s->store.offset);
+    LLVMValueRef address = tn_emit_address(e, s->store.buffer, s->store.offset, false);
     tn_llvm_operation(e, "llvm.prefetch",
                       TN_VALUES(address, tn_llvm_i32(e, FOR_READING),
                                 tn_llvm_i32(e, INTO_EVERY_CACHE), tn_llvm_i32(e, DATA)));

@@ -144,7 +144,7 @@ static void emit_allocation(tn_emitter *e, const tn_statement *allocation) {
     const tn_buffer *buffer = allocation->memory.buffer, *parent = allocation->memory.parent;
     if (parent) {
         LLVMValueRef offset = tn_emit_index(e, allocation->memory.offset);
-        LLVMValueRef start = tn_emit_address(e, parent, NULL);
+        LLVMValueRef start = tn_emit_address(e, parent, NULL, false);
         emit_with(e, buffer, LLVMBuildGEP2(e->b, e->i8, start, &offset, 1, buffer->name),
                   allocation->body);
     } else if (buffer->storage == TN_STORAGE_REGISTER) {
@@ -162,7 +162,7 @@ static void emit_call(tn_emitter *e, const tn_statement *call) {
     LLVMValueRef *values = TN_NEW(e->c, LLVMValueRef, given.count);
     for (int i = 0; i < given.count; i++) {
         tn_call_argument argument = given.items[i];
-        values[i] = argument.buffer ? tn_emit_address(e, argument.buffer, argument.offset)
+        values[i] = argument.buffer ? tn_emit_address(e, argument.buffer, argument.offset, false)
                                     : tn_emit_node(e, argument.value);
         /* C's calling conventions widen what is narrower than an int. */
         if (!argument.buffer && tn_type_size(argument.value->type) < 4)
@@ -198,9 +198,9 @@ void tn_emit_statement(tn_emitter *e, const tn_statement *s) {
         return_if(e, LLVMBuildNot(e->b, tn_emit_node(e, s->check.test), ""), s->check.result);
         break;
     case TN_KEEP:
-        LLVMBuildStore(e->b, tn_emit_address(e, s->memory.buffer, NULL),
-                       tn_emit_address(e, s->memory.to, NULL));
+        LLVMBuildStore(e->b, tn_emit_address(e, s->memory.buffer, NULL, false),
+                       tn_emit_address(e, s->memory.to, NULL, false));
         break;
-    case TN_RELEASE: emit_free(e, tn_emit_address(e, s->memory.buffer, NULL)); break;
+    case TN_RELEASE: emit_free(e, tn_emit_address(e, s->memory.buffer, NULL, false)); break;
     }
 }

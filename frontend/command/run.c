@@ -129,7 +129,7 @@ static void read_files_and_find_sizes(run *r) {
             (!is_output(parameter) || needs_old_value(r, parameter.array)))
             tensors[parameter_at] = read_tensor(r, parameter_at);
     tn_call_error error;
-    if (!tn_bind(&(tn_binding){&w->signature, tensors, w->cells, w->is_known, true, &error}))
+    if (!tn_bind(&(tn_tensor_binding){&w->signature, tensors, w->cells, w->is_known, true, &error}))
         tn_fail(r->c, TN_NOWHERE, "%s: %s", r->paths[error.argument], error.text);
     tn_workload_require_extents(w);
     tn_workload_choose_strides(w, 0);
@@ -169,10 +169,10 @@ static tn_bytes gather(const run *r, int p) {
 }
 
 static void write_outputs(const run *r) {
-    TN_LIST(tn_draft) drafts = {0};
+    TN_LIST(tn_file_draft) drafts = {0};
     TN_EACH (parameter, r->kernel->parameters)
         if (is_output(parameter)) {
-            tn_draft draft = tn_draft_begin(r->compilation, r->paths[parameter_at]);
+            tn_file_draft draft = tn_draft_begin(r->compilation, r->paths[parameter_at]);
             tn_draft_write(r->c, &draft, NULL, gather(r, parameter_at));
             TN_PUSH(r->c, drafts, draft);
         }

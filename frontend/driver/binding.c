@@ -5,11 +5,11 @@
 #include <stdio.h>
 #include <string.h>
 
-bool tn_binding_refuse(const tn_binding *binding, int position, const char *format, ...) {
+bool tn_binding_refuse(const tn_tensor_binding *binding, int position, const char *format, ...) {
     tn_call_error *error = binding->error;
     if (!error)
         return false;
-    const tn_signature *s = binding->signature;
+    const tn_call_signature *s = binding->signature;
     error->argument = position;
     int at = position < 0 ? snprintf(error->text, sizeof error->text, "%.60s: ", s->name)
                           : snprintf(error->text, sizeof error->text, "%.60s: argument '%.60s' ",
@@ -33,7 +33,7 @@ static bool stride_matters(const DLTensor *tensor, int d) {
     return tensor->shape[d] > 1 && !is_empty(tensor);
 }
 
-__attribute__((cold)) static bool refuse_type(const tn_binding *b, int position) {
+__attribute__((cold)) static bool refuse_type(const tn_tensor_binding *b, int position) {
     static const char *const prefixes[] = {
         [kDLInt] = "i", [kDLUInt] = "u", [kDLFloat] = "f", [kDLBfloat] = "bf"};
     DLDataType found = b->tensors[position]->dtype;
@@ -61,7 +61,7 @@ static inline bool is_aligned(const tn_slot *slot, const DLTensor *tensor) {
              (uintptr_t)(slot->element_bytes - 1));
 }
 
-static bool check_form(const tn_binding *b, int position, const tn_slot *slot,
+static bool check_form(const tn_tensor_binding *b, int position, const tn_slot *slot,
                        const DLTensor *tensor) {
     if (!is_on_cpu(tensor->device.device_type))
         return tn_binding_refuse(b, position, "must be on the CPU, but is on device type %d",
@@ -82,7 +82,7 @@ static bool check_form(const tn_binding *b, int position, const tn_slot *slot,
 }
 
 /* The earlier argument that has this size as an extent or a stride, or null. */
-static const char *source_of(const tn_binding *b, int cell, int position) {
+static const char *source_of(const tn_tensor_binding *b, int cell, int position) {
     for (int p = 0; p <= position; p++) {
         const tn_slot *slot = &b->signature->slots.items[p];
         const DLTensor *tensor = b->tensors[p];
@@ -95,7 +95,7 @@ static const char *source_of(const tn_binding *b, int cell, int position) {
     return NULL;
 }
 
-__attribute__((cold)) static bool refuse_measure(const tn_binding *b, int position,
+__attribute__((cold)) static bool refuse_measure(const tn_tensor_binding *b, int position,
                                                  const char *what, int d, tn_measure measure,
                                                  int64_t found) {
     int64_t wanted = tn_measure_value(measure, b->values);
@@ -111,7 +111,7 @@ __attribute__((cold)) static bool refuse_measure(const tn_binding *b, int positi
 }
 
 /* Takes `found` as the measure's value if it has none yet; false if it has another. */
-static bool agrees(const tn_binding *b, const tn_measure *measure, int64_t found) {
+static bool agrees(const tn_tensor_binding *b, const tn_measure *measure, int64_t found) {
     int cell = measure->cell;
     if (cell < 0)
         return measure->constant == found;
@@ -122,7 +122,7 @@ static bool agrees(const tn_binding *b, const tn_measure *measure, int64_t found
     return true;
 }
 
-static bool check_shape(const tn_binding *b, int position, const tn_slot *slot,
+static bool check_shape(const tn_tensor_binding *b, int position, const tn_slot *slot,
                         const DLTensor *tensor) {
     for (int d = 0; d < tensor->ndim; d++) {
         if (tensor->shape[d] < 0)
@@ -146,7 +146,7 @@ static bool check_shape(const tn_binding *b, int position, const tn_slot *slot,
     return true;
 }
 
-static bool knows_all_sizes(const tn_binding *b) {
+static bool knows_all_sizes(const tn_tensor_binding *b) {
     for (int i = 0; i < b->signature->formulas.size_count; i++)
         if (!b->is_known[i])
             return false;
@@ -154,8 +154,8 @@ static bool knows_all_sizes(const tn_binding *b) {
 }
 
 /* Sizes that stand only in strides that do not matter still need some value. */
-static void settle_idle_strides(const tn_binding *b) {
-    const tn_signature *s = b->signature;
+static void settle_idle_strides(const tn_tensor_binding *b) {
+    const tn_call_signature *s = b->signature;
     for (int i = 0; i < s->formulas.size_count; i++)
         if (!b->is_known[i] && s->slots.items[s->parameter_count + i].is_in_extent)
             return;
@@ -166,8 +166,8 @@ static void settle_idle_strides(const tn_binding *b) {
     }
 }
 
-bool tn_bind(const tn_binding *b) {
-    const tn_signature *s = b->signature;
+bool tn_bind(const tn_tensor_binding *b) {
+    const tn_call_signature *s = b->signature;
     for (int i = 0; i < s->formulas.size_count; i++) {
         int position = s->parameter_count + i;
         const DLTensor *size = b->tensors[position];
@@ -213,7 +213,7 @@ static inline int64_t misfit(const tn_slot *slot, const DLTensor *tensor, const 
     return differences;
 }
 
-bool tn_bind_quickly(const tn_signature *s, const DLTensor *const *tensors, int64_t *values) {
+bool tn_bind_quickly(const tn_call_signature *s, const DLTensor *const *tensors, int64_t *values) {
     const tn_slot *slots = s->slots.items;
     int count = s->parameter_count, size_count = s->formulas.size_count;
     if (!s->sources)

@@ -10,7 +10,7 @@ typedef struct product {
     const char *suffix;
     tn_format_kind format;
     /* Turns the object into the file; null if what is emitted is the file. */
-    void (*finish)(tn_compilation *, const tn_draft *, const tn_unit *, tn_bytes object);
+    void (*finish)(tn_compilation *, const tn_file_draft *, const tn_unit *, tn_bytes object);
 } product;
 
 static const product products[] = {
@@ -55,7 +55,7 @@ static void build(tn_compilation *compilation, void *data) {
                                 tn_targets_named(c, target ? target : "portable"), true);
     tn_bytes code = tn_emit(c, &unit, wanted->format);
 
-    tn_draft drafts[2] = {tn_draft_begin(compilation, b->path)};
+    tn_file_draft drafts[2] = {tn_draft_begin(compilation, b->path)};
     if (wanted->finish)
         wanted->finish(compilation, &drafts[0], &unit, code);
     else

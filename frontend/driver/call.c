@@ -42,8 +42,8 @@ static inline bool surely_overlap(const DLTensor *a, span x, const DLTensor *b) 
             tn_dlpack_address(a) == tn_dlpack_address(b));
 }
 
-static bool check_apart(const tn_binding *b) {
-    const tn_signature *s = b->signature;
+static bool check_apart(const tn_tensor_binding *b) {
+    const tn_call_signature *s = b->signature;
     for (int p = s->parameter_count - 1;
          p >= 0 && s->slots.items[p].argument.kind == TN_ARGUMENT_OUTPUT; p--) {
         span output = span_of(b->tensors[p]);
@@ -73,8 +73,8 @@ static bool is_nested(const DLTensor *tensor) {
 }
 
 /* The kernel makes its own checks; this only finds the argument that it refused. */
-__attribute__((cold)) static void explain(const tn_binding *b, int result) {
-    const tn_signature *s = b->signature;
+__attribute__((cold)) static void explain(const tn_tensor_binding *b, int result) {
+    const tn_call_signature *s = b->signature;
     if (result == TN_ERROR_OVERLAP && !check_apart(b))
         return;
     for (int p = 0; p < s->parameter_count; p++) {
@@ -93,8 +93,8 @@ __attribute__((cold)) static void explain(const tn_binding *b, int result) {
     tn_binding_refuse(b, -1, "%s", tn_result_text(result));
 }
 
-__attribute__((noinline)) static bool bind_carefully(tn_binding b, int count) {
-    const tn_signature *s = b.signature;
+__attribute__((noinline)) static bool bind_carefully(tn_tensor_binding b, int count) {
+    const tn_call_signature *s = b.signature;
     const DLTensor *all[s->slots.count + 1];
     for (int p = 0; p < s->slots.count; p++)
         all[p] = p < count ? b.tensors[p] : NULL;
@@ -115,9 +115,9 @@ __attribute__((noinline)) static bool bind_carefully(tn_binding b, int count) {
 
 static int call(const tn_module *module, const DLTensor *const *tensors, int count,
                 tn_call_error *error) {
-    const tn_signature *s = &module->signature;
+    const tn_call_signature *s = &module->signature;
     int64_t values[s->formulas.cells.count + 1];
-    tn_binding b = {s, tensors, values, .error = error};
+    tn_tensor_binding b = {s, tensors, values, .error = error};
     if (!(count == s->parameter_count && tn_bind_quickly(s, tensors, values)) &&
         !bind_carefully(b, count))
         return TN_ERROR_ARGUMENT;
@@ -155,9 +155,9 @@ int tn_call(const tn_module *module, const DLTensor *const *tensors, int count,
             tn_call_error *error) {
     if (!can_call(module, tensors, count, error))
         return TN_ERROR_ARGUMENT;
-    const tn_signature *s = &module->signature;
+    const tn_call_signature *s = &module->signature;
     if (count > s->slots.count) {
-        tn_binding_refuse(&(tn_binding){s, .error = error}, -1,
+        tn_binding_refuse(&(tn_tensor_binding){s, .error = error}, -1,
                           "takes %d arguments and %d sizes, but was given %d", s->parameter_count,
                           s->formulas.size_count, count);
         return TN_ERROR_ARGUMENT;
@@ -173,9 +173,9 @@ static inline bool is_named(const tn_slot *slot, const char *name) {
     return *own == *name;
 }
 
-__attribute__((cold)) static void refuse_name(const tn_binding *b, tn_named_tensor given,
+__attribute__((cold)) static void refuse_name(const tn_tensor_binding *b, tn_named_tensor given,
                                               int index) {
-    const tn_signature *s = b->signature;
+    const tn_call_signature *s = b->signature;
     int p = 0;
     while (given.name && p < s->slots.count && !is_named(&s->slots.items[p], given.name))
         p++;
@@ -191,7 +191,7 @@ int tn_call_named(const tn_module *module, const tn_named_tensor *tensors, int c
                   tn_call_error *error) {
     if (!can_call(module, tensors, count, error))
         return TN_ERROR_ARGUMENT;
-    const tn_signature *s = &module->signature;
+    const tn_call_signature *s = &module->signature;
     const DLTensor *all[s->slots.count + 1];
     memset(all, 0, sizeof all);
     int used = s->parameter_count;
@@ -200,7 +200,7 @@ int tn_call_named(const tn_module *module, const tn_named_tensor *tensors, int c
         while (p < s->slots.count && (all[p] || !is_named(&s->slots.items[p], tensors[i].name)))
             p++;
         if (p == s->slots.count) {
-            refuse_name(&(tn_binding){s, .error = error}, tensors[i], i);
+            refuse_name(&(tn_tensor_binding){s, .error = error}, tensors[i], i);
             return TN_ERROR_ARGUMENT;
         }
         all[p] = tensors[i].tensor;

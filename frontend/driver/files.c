@@ -79,7 +79,7 @@ static const char *final_path(tn_context *c, const char *path) {
     return real ? real : path;
 }
 
-tn_draft tn_draft_begin(tn_compilation *compilation, const char *path) {
+tn_file_draft tn_draft_begin(tn_compilation *compilation, const char *path) {
     tn_context *c = &compilation->context;
     const char *target = final_path(c, path), *slash = strrchr(target, '/');
     /* With "./" in front, no tool takes the folder's name for an option. */
@@ -88,10 +88,11 @@ tn_draft tn_draft_begin(tn_compilation *compilation, const char *path) {
     void **held = tn_hold(compilation, remove_folder);
     if (!(*held = mkdtemp(folder)))
         fail_to_write(c, path, errno);
-    return (tn_draft){target, folder, tn_format(c, "%s/draft", folder)};
+    return (tn_file_draft){target, folder, tn_format(c, "%s/draft", folder)};
 }
 
-const char *tn_draft_write(tn_context *c, const tn_draft *draft, const char *name, tn_bytes bytes) {
+const char *tn_draft_write(tn_context *c, const tn_file_draft *draft, const char *name,
+                           tn_bytes bytes) {
     char *path = name ? tn_format(c, "%s/%s", draft->folder, name) : (char *)draft->file;
     for (char *slash = path + strlen(draft->folder); name && (slash = strchr(slash + 1, '/'));) {
         *slash = 0;
@@ -107,7 +108,7 @@ const char *tn_draft_write(tn_context *c, const tn_draft *draft, const char *nam
     return path;
 }
 
-void tn_drafts_commit(tn_context *c, const tn_draft *drafts, int count) {
+void tn_drafts_commit(tn_context *c, const tn_file_draft *drafts, int count) {
     const char **backups = TN_NEW(c, const char *, count);
     bool *is_new = TN_NEW(c, bool, count);
     for (int i = 0; i < count; i++) {

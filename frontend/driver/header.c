@@ -62,7 +62,7 @@ static const struct {
 };
 
 static void append_function(tn_context *c, tn_text *text, const tn_kernel *kernel,
-                            const tn_signature *signature, tn_entry entry) {
+                            const tn_call_signature *signature, tn_entry entry) {
     if (entries[entry].comment)
         tn_append(c, text, "\n/* %s */\n", entries[entry].comment);
     tn_append(c, text, "%s %s(", entry == TN_ENTRY_RELEASE ? "void" : "int",
@@ -82,7 +82,7 @@ static void append_kernel(tn_compilation *compilation, tn_text *text, const tn_t
     tn_context *c = &compilation->context;
     const tn_kernel *kernel = compilation->kernel;
     tn_request request = tn_request_for(compilation, target);
-    tn_signature signature = tn_signature_make(c, &request);
+    tn_call_signature signature = tn_signature_make(c, &request);
     tn_append(c, text, "\n/* The kernel %s", kernel->name);
     for (int i = 0; i < request.define_count; i++)
         tn_append(c, text, ", %s%s = %" PRId64, i ? "" : "with ", request.defines[i].name,

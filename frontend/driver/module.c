@@ -149,7 +149,7 @@ static int call_with_state(const tn_module *module, tn_entry entry, void *state,
                            void *const *arguments) {
     if (!module || !module->packed[entry] || !state)
         return TN_ERROR_ARGUMENT;
-    const tn_signature *s = &module->signature;
+    const tn_call_signature *s = &module->signature;
     int count = entry == TN_ENTRY_PREPARE ? s->prepared_count : s->slots.count - s->prepared_count;
     void *all[1 + count];
     all[0] = state;

@@ -7,7 +7,7 @@
 
 struct tn_module {
     tn_context arena; /* holds the signature */
-    tn_signature signature;
+    tn_call_signature signature;
     tn_image *image;
     tn_function_pointer typed[TN_ENTRY_COUNT];
     int (*packed[TN_ENTRY_COUNT])(void *const *arguments);

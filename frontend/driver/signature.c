@@ -87,7 +87,8 @@ static tn_slot slot_of_array(tn_formula_builder *b, const tn_array *array) {
     return slot;
 }
 
-static void mark_measures(tn_signature *s, const tn_measure *measures, int count, bool *flags) {
+static void mark_measures(tn_call_signature *s, const tn_measure *measures, int count,
+                          bool *flags) {
     for (int d = 0; measures && d < count; d++) {
         if (measures[d].cell >= 0)
             tn_formula_mark(&s->formulas, measures[d].cell, flags);
@@ -95,7 +96,7 @@ static void mark_measures(tn_signature *s, const tn_measure *measures, int count
     }
 }
 
-static void add_sizes(tn_formula_builder *b, tn_signature *s) {
+static void add_sizes(tn_formula_builder *b, tn_call_signature *s) {
     tn_context *c = b->c;
     bool *is_in_extent = TN_NEW(c, bool, s->formulas.cells.count);
     bool *is_prepared = TN_NEW(c, bool, s->formulas.cells.count);
@@ -130,7 +131,7 @@ static int size_behind(const tn_formulas *formulas, int cell, int64_t *offset) {
     return size_behind(formulas, sum->operands[0], offset);
 }
 
-static const tn_source_of_size *find_sources(tn_context *c, const tn_signature *s) {
+static const tn_source_of_size *find_sources(tn_context *c, const tn_call_signature *s) {
     int missing = s->formulas.size_count;
     tn_source_of_size *sources = TN_NEW(c, tn_source_of_size, missing);
     bool *is_found = TN_NEW(c, bool, missing);
@@ -152,11 +153,11 @@ static const tn_source_of_size *find_sources(tn_context *c, const tn_signature *
     return missing ? NULL : sources;
 }
 
-tn_signature tn_signature_make(tn_context *c, const tn_request *request) {
+tn_call_signature tn_signature_make(tn_context *c, const tn_request *request) {
     const tn_kernel *kernel = request->kernel;
     tn_formula_builder b = tn_formulas_begin(c, request);
-    tn_signature s = {tn_format(c, "%s", kernel->name),
-                      .parameter_count = kernel->parameters.count};
+    tn_call_signature s = {tn_format(c, "%s", kernel->name),
+                           .parameter_count = kernel->parameters.count};
     TN_EACH (parameter, kernel->parameters) {
         const tn_symbol *scalar = parameter.scalar;
         TN_PUSH(c, s.slots,

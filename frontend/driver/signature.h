@@ -30,16 +30,16 @@ typedef struct tn_slot {
 } tn_slot;
 
 /* It lives wholly in the context that made it. */
-typedef struct tn_signature {
+typedef struct tn_call_signature {
     const char *name;
     TN_LIST(tn_slot) slots; /* the parameters, and then the open sizes */
     int parameter_count, prepared_count;
     tn_formulas formulas;
     bool has_compound_measures, has_strides;
     const tn_source_of_size *sources; /* one per size; null unless each has one */
-} tn_signature;
+} tn_call_signature;
 
-tn_signature tn_signature_make(tn_context *c, const tn_request *request);
+tn_call_signature tn_signature_make(tn_context *c, const tn_request *request);
 
 static inline int64_t tn_measure_value(tn_measure measure, const int64_t *values) {
     return measure.cell < 0 ? measure.constant : values[measure.cell];

@@ -33,7 +33,7 @@ static int spawn(pid_t *child, const char **command, const char *log) {
     return cause;
 }
 
-static void run_tool(tn_compilation *compilation, const tn_draft *draft, tn_names command) {
+static void run_tool(tn_compilation *compilation, const tn_file_draft *draft, tn_names command) {
     tn_context *c = &compilation->context;
     const char *log = tn_draft_write(c, draft, "log", (tn_bytes){0}), *tool = command.items[0];
     TN_PUSH(c, command, NULL);
@@ -54,7 +54,7 @@ static void run_tool(tn_compilation *compilation, const tn_draft *draft, tn_name
             length ? ":\n" : "", length, output.data);
 }
 
-void tn_make_archive(tn_compilation *compilation, const tn_draft *draft, const tn_unit *unit,
+void tn_make_archive(tn_compilation *compilation, const tn_file_draft *draft, const tn_unit *unit,
                      tn_bytes object) {
     tn_context *c = &compilation->context;
     tn_names command = {0};
@@ -76,7 +76,7 @@ static const char *c_compiler_for(tn_compilation *compilation, const tn_target *
 }
 
 /* Compiled from source, so that it suits any architecture and needs no installed file. */
-static void add_runtime(tn_context *c, const tn_draft *draft, tn_names *command) {
+static void add_runtime(tn_context *c, const tn_file_draft *draft, tn_names *command) {
     ADD(c, command, "-O2", "-fPIC", "-fopenmp", "-fvisibility=hidden", "-D_GNU_SOURCE", "-I",
         draft->folder, "-I", tn_format(c, "%s/include", draft->folder));
     for (const tn_embedded_file *file = tn_runtime_files; file->path; file++) {
@@ -95,8 +95,8 @@ static void add_library(tn_context *c, const char *library, tn_names *command) {
         tn_format(c, "%.*s", (int)(strrchr(path, '/') + 1 - path), path));
 }
 
-void tn_make_shared_library(tn_compilation *compilation, const tn_draft *draft, const tn_unit *unit,
-                            tn_bytes object) {
+void tn_make_shared_library(tn_compilation *compilation, const tn_file_draft *draft,
+                            const tn_unit *unit, tn_bytes object) {
     tn_context *c = &compilation->context;
     const tn_options *options = &compilation->options;
     tn_names command = {0};

@@ -23,8 +23,8 @@ typedef struct tn_operand {
 typedef struct tn_workload {
     tn_context *c;
     tn_request request;
-    tn_signature signature;
-    int64_t *cells; /* these two are as in a tn_binding */
+    tn_call_signature signature;
+    int64_t *cells; /* these two are as in a tn_tensor_binding */
     bool *is_known;
     const char **scalars; /* by parameter: the text of its setting, or null */
 

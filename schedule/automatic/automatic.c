@@ -166,8 +166,8 @@ static void schedule_plan(tn_scheduler *s) {
             schedule_stage(s, stage);
 }
 
-/* The plan is made in a context of its own, so that replaying the steps gives the very same code.
- */
+/* The plan is made in a context of its own, so that replaying the steps gives the very same
+ * code. */
 typedef struct job {
     tn_context *outer, own;
     const tn_request *request;

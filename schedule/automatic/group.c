@@ -1,5 +1,5 @@
-/* Row-wise fusion: softmax, layernorm, attention and stencil chains run a block of rows at a time.
- */
+/* Row-wise fusion: softmax, layernorm, attention and stencil chains run a block of rows at a
+ * time. */
 #include "schedule/automatic/scheduler.h"
 
 enum { MOST_MEMBERS = 24, MOST_ROWS = 16, STENCIL_ROWS = 32, TILE_ROWS = 12 };

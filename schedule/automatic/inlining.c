@@ -3,6 +3,7 @@
 
 enum {
     CHEAP = 2,
+    SMALL_STENCIL = 9,
     MOST_TAPS = 49,
     MOST_INLINED_COST = 200,
     MOST_INLINED_DEPTH = 32,
@@ -83,6 +84,20 @@ static weight weigh(tn_scheduler *s, const weight *weights, const tn_stage *stag
     return w;
 }
 
+/* Whether all reads of the stage have the same last index. */
+static bool shifts_rows_only(const tn_stage *stage) {
+    const tn_node *last = NULL;
+    TN_EACH (read, stage->readers.items[0]->reads) {
+        if (read->stage != stage)
+            continue;
+        if ((last && last != read->operands[read->count - 1]) ||
+            !tn_node_is_true(read->operands[0]))
+            return false;
+        last = read->operands[read->count - 1];
+    }
+    return true;
+}
+
 static bool should_inline(tn_scheduler *s, const tn_stage *stage, weight w) {
     tn_context *c = s->c;
     int sites = 0;
@@ -111,6 +126,11 @@ static bool should_inline(tn_scheduler *s, const tn_stage *stage, weight w) {
                 : moved;
     if (w.cost <= 1 && w.reads <= 1 && (moved->op == TN_OP_READ || !w.reads))
         return true;
+    /* Neighbouring rows of a small stencil share most of what inlining computes again. */
+    if (is_stencil && stage->readers.count == 1 && !stage->readers.items[0]->reduction &&
+        keeps_constant && !is_reused)
+        return sites * w.reads <= SMALL_STENCIL && w.cost <= SMALL_STENCIL &&
+               shifts_rows_only(stage);
     if (feeds_product || !keeps_constant || is_reused || is_stencil)
         return false;
     return sites == 1 || (w.cost <= CHEAP && w.reads <= CHEAP);

@@ -71,6 +71,14 @@ const tn_term *tn_large_case(tn_context *c, const tn_request *request,
     const tn_term *size = NULL;
     TN_EACH (extent, w.array->extents)
         size = size ? compose(&w, TN_OP_MUL, size, extent) : extent;
-    return compose(&w, TN_OP_OR, is_large(&w, size, FAR_BYTES, request->target->line_bytes),
-                   is_large(&w, size, CACHED_BYTES, ALIASING_BYTES));
+    const tn_term *test =
+        compose(&w, TN_OP_OR, is_large(&w, size, FAR_BYTES, request->target->line_bytes),
+                is_large(&w, size, CACHED_BYTES, ALIASING_BYTES));
+    const tn_array *sides[] = {w.array, request->kernel->definitions.items[0]->body->array};
+    for (int i = 0; i < TN_COUNT(sides); i++) {
+        const tn_term *row = sides[i]->extents.items[sides[i]->extents.count - 1];
+        test =
+            compose(&w, TN_OP_AND, test, compose(&w, TN_OP_GE, row, elements(&w, ALIASING_BYTES)));
+    }
+    return test;
 }

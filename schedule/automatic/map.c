@@ -6,6 +6,8 @@
 enum {
     BLOCK_BYTES = 16,
     SOURCE_ROWS = 32,
+    LONG_ROW_VECTORS = 32,
+    STENCIL_ROWS = 4,
     CACHED_ROWS = 128,
     STAGED_ROWS = 256,
     STAGED_BYTES = 1024,
@@ -77,6 +79,26 @@ static void name_micro_kernel(tn_survey *v, const char *name) {
         tn_write(v->s, TN_STEP_TENSORIZE, stage, name, stage->loops.items[first]);
 }
 
+/* Whether the next iteration of the dimension reads something that this one reads too. */
+static bool shares_reads(const tn_survey *v, const tn_dimension *d) {
+    tn_context *c = v->s->c;
+    const tn_loop *axis = d->loop;
+    while (axis && axis->parent && axis->parent->inner == axis)
+        axis = axis->parent;
+    if (!axis || !tn_loop_is_axis(axis))
+        return false;
+    TN_EACH (access, v->accesses) {
+        if (!access.read || !d->steps[access_at])
+            continue;
+        const tn_node *next = tn_node_substitute(
+            c, access.read, TN_BIND(axis->var, tn_index_plus(c, axis->var->index, 1)));
+        TN_EACH (other, v->accesses)
+            if (other.read == next)
+                return true;
+    }
+    return false;
+}
+
 /* Rows that the output and the largest input both hold whole: vectors along them. */
 static void schedule_rows(tn_survey *v, bool is_reordered) {
     tn_scheduler *s = v->s;
@@ -85,6 +107,13 @@ static void schedule_rows(tn_survey *v, bool is_reordered) {
                                                                     cost <= 4    ? 4
                                                                     : cost <= 24 ? 2
                                                                                  : 1);
+    tn_dimension *above =
+        v->plain.count > 1 && !is_reordered ? v->plain.items[v->plain.count - 2] : NULL;
+    tn_loop *neighbours =
+        above && tn_length(s->c, v->stage->body) <= 2 * TN_LONG_TERM && shares_reads(v, above)
+            ? tn_split_off(v, above, STENCIL_ROWS)
+            : NULL;
+    vectors = neighbours ? 1 : vectors;
     bool is_short = row->is_fixed && row->extent <= 2 * vectors * v->lanes;
     if (!row->is_fixed && !s->target->has_masks)
         vectors = 1;
@@ -103,8 +132,10 @@ static void schedule_rows(tn_survey *v, bool is_reordered) {
         tn_add_loop(s, &inner, row->loop);
     }
 
+    tn_add_loop(s, &inner, neighbours);
     tn_add_loop(s, &inner, lanes);
     tn_arrange(v, outer, inner, count_cycles(v));
+    tn_write_mark(s, TN_STEP_UNROLL, neighbours);
     /* Short rows of a far source end before the hardware has learnt to follow them. */
     if (v->stage->kind == TN_STAGE_WINDOW && v->stage->reader->streams && outer.count > 1)
         tn_write_prefetch(s, v->accesses.items[v->largest].source,
@@ -114,8 +145,8 @@ static void schedule_rows(tn_survey *v, bool is_reordered) {
         name_micro_kernel(v, "transpose_1xw");
 }
 
-/* Widens the tile along an access's innermost dimensions until it covers `wanted` elements of it.
- */
+/* Widens the tile along an access's innermost dimensions until it covers `wanted` elements of
+ * it. */
 static void cover(const tn_survey *v, int access, int64_t wanted, int64_t *widths, bool is_tile) {
     for (int64_t covered = 1; covered < wanted;) {
         int at = -1;
@@ -202,24 +233,27 @@ static blocking choose_blocking(const tn_survey *v) {
      * twice. */
     bool is_aligned = is_line_aligned(v);
     bool is_narrow = !is_aligned && innermost->is_fixed && bytes_moved(v) <= target->l2_bytes / 2;
-    blocking b = {choose_tile(v, v->lanes, is_narrow ? tn_larger(v->lanes / 2, 4) : v->lanes),
-                  .is_far = bytes_moved(v) >= tn_larger(target->l3_bytes, TYPICAL_L3_BYTES) / 2};
+    /* Each row with a run-time stride takes an address register. */
+    bool is_open = !innermost->is_fixed && !v->s->is_large && v->stage->kind == TN_STAGE_DEFINED;
+    blocking b = {
+        choose_tile(v, v->lanes, is_narrow || is_open ? tn_larger(v->lanes / 2, 4) : v->lanes),
+        .is_far = bytes_moved(v) >= tn_larger(target->l3_bytes, TYPICAL_L3_BYTES) / 2};
     bool aliases = has_aliasing_rows(v, b.tile, TN_OUTPUT, 1);
     /* Lines are streamed only whole. */
     b.streamed = is_aligned ? streamed_bytes(v, aliases) : NEVER;
     if (b.streamed != NEVER && v->lanes < line)
         b.tile = choose_tile(v, line, v->lanes);
-    b.is_staged =
-        !b.streamed && has_aliasing_rows(v, b.tile, v->largest, SOURCE_ROWS) && can_stage(v);
-    /* The hardware follows few source rows from memory, unless each is copied a long run at a time.
-     */
+    b.is_staged = !b.streamed && has_aliasing_rows(v, b.tile, v->largest, 1) && can_stage(v);
+    /* The hardware follows few source rows from memory, unless each is copied a long run at a
+     * time. */
     bool is_long = aliases || is_narrow || innermost->extent <= (int64_t)2 * CACHED_ROWS;
-    int64_t rows = b.is_staged      ? STAGED_ROWS
-                   : b.streamed     ? (is_long ? 2 * CACHED_ROWS : CACHED_ROWS)
-                   : v->s->is_large ? 2 * line
-                   : b.is_far       ? line
-                                    : 4 * line;
-    int64_t source_bytes = b.is_staged ? STAGED_BYTES : is_narrow ? 0 : target->line_bytes;
+    int64_t rows = b.is_staged  ? STAGED_ROWS
+                   : b.streamed ? (is_long ? 2 * CACHED_ROWS : CACHED_ROWS)
+                   : b.is_far   ? line
+                                : 2 * line;
+    int64_t source_bytes = b.is_staged                                ? STAGED_BYTES
+                           : is_narrow || (is_open && v->lanes <= 16) ? 0
+                                                                      : target->line_bytes;
     b.block = tn_duplicate(v->s->c, b.tile, (size_t)v->plain.count * sizeof *b.tile);
     cover(v, TN_OUTPUT, tn_larger(tn_turn(v->s, TN_KNOB_BLOCK, rows), line), b.block, false);
     cover(v, v->largest, source_bytes / v->accesses.items[v->largest].size, b.block, false);
@@ -302,6 +336,10 @@ void tn_schedule_map(tn_survey *v) {
                 inner = v->plain.items[i]->steps[v->largest];
         is_reordered |= outer && inner != TN_UNEVEN && outer < inner;
     }
+    /* The ragged ends of rows are not streamed, and must not share many lines with what is. */
+    bool has_whole_lines = v->plain.count == 1 ||
+                           (row->is_fixed && (is_line_aligned(v) ||
+                                              row->extent >= (int64_t)LONG_ROW_VECTORS * v->lanes));
     bool is_short = row->is_fixed && row->extent < v->lanes && v->plain.count > 1;
     bool is_across = source_row && source_row != row && row->steps[v->largest] &&
                      row->steps[v->largest] != TN_UNEVEN;
@@ -314,5 +352,6 @@ void tn_schedule_map(tn_survey *v) {
         schedule_short_rows(v);
     else
         schedule_rows(v, is_reordered);
-    stream_above(v, streamed_bytes(v, false));
+    if (has_whole_lines)
+        stream_above(v, streamed_bytes(v, false));
 }

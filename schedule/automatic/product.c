@@ -86,8 +86,8 @@ static int64_t steps_to_unroll(const tn_product *p) {
 static void split_depth(nest *n) {
     tn_product *p = &n->p;
     tn_survey *v = p->v;
-    /* Another pass means another trip of the totals through memory, so a panel is as deep as fits.
-     */
+    /* Another pass means another trip of the totals through memory, so a panel is as deep as
+     * fits. */
     int64_t fits = block_bytes(n) / (b_element_bytes(n) * p->lanes * p->vectors);
     bool is_one_block =
         p->width <= p->lanes * p->vectors || v->reducing.count > 1 || p->height <= p->rows;
@@ -163,8 +163,8 @@ static double busiest(const nest *n, int64_t threads, int64_t panels, int64_t sh
     return columns * (rows + 1) + (double)tasks * rows / 10;
 }
 
-/* Cuts the columns into blocks that fit the cache, and the rows into shares if threads need more.
- */
+/* Cuts the columns into blocks that fit the cache, and the rows into shares if threads need
+ * more. */
 static void split_blocks(nest *n) {
     tn_product *p = &n->p;
     tn_survey *v = p->v;

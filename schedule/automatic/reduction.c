@@ -90,7 +90,10 @@ static bool windows_overlap(const tn_survey *v, const tn_dimension *beside) {
 /* A small window: all of it is unrolled, over a few neighbours whose windows overlap. */
 static void schedule_window(tn_survey *v, tn_dimension *along) {
     tn_scheduler *s = v->s;
-    int64_t taps = count_taps(v), chains = tn_turn(s, TN_KNOB_TILE, CHAINS), outputs = 1;
+    int64_t taps = count_taps(v), outputs = 1;
+    /* A window too large to unroll whole takes a longer row of neighbours instead. */
+    int64_t chains = tn_turn(
+        s, TN_KNOB_TILE, taps > 9 && s->target->vector_registers > 16 ? 2 * CHAINS - 1 : CHAINS);
     tn_loop_list inner = {0}, neighbours = {0};
     for (int i = v->plain.count - 1; i >= 0 && neighbours.count < 2; i--) {
         tn_dimension *d = v->plain.items[i];

@@ -145,8 +145,8 @@ bool tn_is_contraction(tn_context *c, const tn_stage *stage);
 
 void tn_choose_inlining(tn_scheduler *s);
 void tn_choose_epilogues(tn_scheduler *s);
-/* Groups the stage with its producers, if they are worth it, and writes the loops that they share.
- */
+/* Groups the stage with its producers, if they are worth it, and writes the loops that they
+ * share. */
 void tn_form_group(tn_scheduler *s, tn_stage *sink);
 
 /* For a long expression: one vector at a time, and no more. */

@@ -137,6 +137,23 @@ static const tn_index *misalignment(const tn_plan *plan, const tn_stage *stage,
     return tn_index_is(shift, 0) ? NULL : shift;
 }
 
+/* Whether no read divides by the loop, as that of a blocked layout does: a shift would scatter it.
+ */
+static bool reads_evenly(tn_context *c, const tn_stage *stage, const tn_loop *loop) {
+    tn_nodes reads = tn_reads_in(c, stage->body);
+    TN_EACH (read, reads)
+        for (int d = 1; d < read->count; d++) {
+            const tn_index *index = tn_index_value(c, read->operands[d]);
+            for (int i = 0; i < index->count; i++) {
+                const tn_atom *atom = index->summands[i].atom;
+                if ((atom->kind == TN_ATOM_DIV || atom->kind == TN_ATOM_MOD) &&
+                    tn_node_varies_with(c, tn_node_index(c, atom->left), loop))
+                    return false;
+            }
+        }
+    return true;
+}
+
 /* Starts the loop along the output early, so that its tiles begin at cache lines. */
 static void align_stream(tn_plan *plan, tn_stage *stage) {
     tn_context *c = plan->c;
@@ -151,7 +168,7 @@ static void align_stream(tn_plan *plan, tn_stage *stage) {
             whole = whole->parent;
         if (!is_free || leaf->kind != TN_LOOP_VECTOR || whole == leaf || whole->parent)
             continue;
-        if (!misalignment(plan, stage, whole))
+        if (!reads_evenly(c, stage, whole) || !misalignment(plan, stage, whole))
             continue;
         whole->lead = plan->target->line_bytes / tn_type_size(stage->result->type) - 1;
         tn_stage_measure(c, stage);

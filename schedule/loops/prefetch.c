@@ -1,11 +1,10 @@
 /* prefetch: touches each cache line that a later iteration of a loop will read. */
 #include "schedule/loops/nest.h"
-#include "schedule/steps/steps.h"
 
 enum { MOST_UNROLLED = 32 };
 
-/* What one iteration prefetches: all that the loops inside it read, or only a share of one of them.
- */
+/* What one iteration prefetches: all that the loops inside it read, or only a share of one of
+ * them. */
 typedef struct region {
     const tn_buffer *buffer;
     const tn_loop *shared;

@@ -167,9 +167,9 @@ bool *tn_sizes_in(tn_context *c, const tn_kernel *kernel, bool only_const, bool 
 /* The kernel's stages with plain loops. Fails unless its conditions keep each read in bounds. */
 tn_plan *tn_plan_new(tn_context *c, const tn_request *request, const tn_signature *signature);
 
-/* A test that the scheduler writes numbers its terms after the kernel's, and has at most this many.
- */
-enum { TN_SPARE_TERMS = 32 };
+/* A test that the scheduler writes numbers its terms after the kernel's, and has at most this
+ * many. */
+enum { TN_SPARE_TERMS = 48 };
 
 /* The test of a schedule's `when`. */
 const tn_node *tn_plan_import_test(tn_plan *plan, const tn_term *test);
