@@ -60,10 +60,11 @@ void tn_set_thread_pool(const tn_thread_pool *pool) {
     own_pool = pool;
 }
 
+/* The last parts take what is left over, since the very last iteration is often a short one. */
 static void run_part(const loop *whole, int part) {
-    int64_t share = whole->count / whole->parts, rest = whole->count % whole->parts;
-    int64_t begin = whole->begin + part * share + (part < rest ? part : rest);
-    whole->task(whole->closure, begin, begin + share + (part < rest), part);
+    int64_t share = whole->count / whole->parts, plain = whole->parts - whole->count % whole->parts;
+    int64_t begin = whole->begin + part * share + (part > plain ? part - plain : 0);
+    whole->task(whole->closure, begin, begin + share + (part >= plain), part);
 }
 
 static void run_in_pool(void *job, int part) {

@@ -110,7 +110,7 @@ static void split_depth(nest *n) {
          * left. */
         bool is_shared = p->row &&
                          p->row->steps[p->a] < tn_saturating_mul(d->steps[p->a], d->extent) &&
-                         p->row->steps[p->a] >= d->steps[p->a];
+                         d->steps[p->a] < tn_saturating_mul(p->row->steps[p->a], p->rows);
         if (!terms.count && !is_shared && d->is_fixed &&
             d->extent <= MOST_UNROLLED_DEPTH / (v->reducing.count > 1 ? 2 : 1)) {
             n->unrolled_term = tn_split_off(v, d, d->extent);
