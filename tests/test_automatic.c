@@ -104,6 +104,13 @@ TEST(threads_are_used_only_where_they_pay) {
                        "parallel"));
 }
 
+TEST(threads_write_whole_rows_of_an_unaligned_transposition) {
+    trial t = {.kernel = "kernel f(X: f32[M, N]) -> (Y: f32[N, M]) { Y[n, m] = X[m, n] }",
+               .sizes = "M=701 N=310"};
+    expect_contains(expect_shown_at(TEST_PLACE, TN_SHOW_SCHEDULE, t), "Y.parallel(no");
+    expect_trial_at(TEST_PLACE, t);
+}
+
 TEST(const_inputs_are_prepared_once) {
     static const char *const kernels[] = {
         "kernel f(X: f32[M, K], W: const f32[K, N], bias: const f32[N]) -> (Y: f32[M, N]) {"
@@ -223,6 +230,7 @@ int main(void) {
         cmocka_unit_test(the_printed_schedule_gives_the_same_code),
         cmocka_unit_test(unmentioned_stages_are_scheduled_around_the_mentioned),
         cmocka_unit_test(threads_are_used_only_where_they_pay),
+        cmocka_unit_test(threads_write_whole_rows_of_an_unaligned_transposition),
         cmocka_unit_test(const_inputs_are_prepared_once),
         cmocka_unit_test(the_scratch_of_attention_grows_linearly),
         cmocka_unit_test(long_expressions_and_scalar_strides_are_scheduled_too),

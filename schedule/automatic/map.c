@@ -61,6 +61,21 @@ static bool steps_by(const tn_survey *v, const tn_dimension *d, int access, int6
     return stride && stride->constant % tn_larger(bytes / v->accesses.items[access].size, 1) == 0;
 }
 
+static bool is_line_aligned(const tn_survey *v) {
+    int64_t line = v->s->target->line_bytes;
+    TN_EACH (d, v->plain)
+        if (d->steps[TN_OUTPUT] >= line / v->accesses.items[TN_OUTPUT].size &&
+            !steps_by(v, d, TN_OUTPUT, line))
+            return false;
+    return true;
+}
+
+/* Threads that each wrote a part of every unaligned row would fight over its cache lines. */
+static bool threads_need_whole_rows(const tn_survey *v) {
+    return v->may_use_threads && v->plain.items[v->plain.count - 1]->is_fixed &&
+           !is_line_aligned(v) && tn_wants_threads(v->s, v->stage, count_cycles(v));
+}
+
 static bool only_moves(const tn_survey *v) {
     return v->accesses.count == 2 &&
            (v->stage->kind == TN_STAGE_PACK || v->stage->body->op == TN_OP_READ);
@@ -192,15 +207,6 @@ static int64_t *choose_tile(const tn_survey *v, int64_t along, int64_t across) {
     }
 }
 
-static bool is_line_aligned(const tn_survey *v) {
-    int64_t line = v->s->target->line_bytes;
-    TN_EACH (d, v->plain)
-        if (d->steps[TN_OUTPUT] >= line / v->accesses.items[TN_OUTPUT].size &&
-            !steps_by(v, d, TN_OUTPUT, line))
-            return false;
-    return true;
-}
-
 typedef struct blocking {
     int64_t *tile, *block; /* widths, by dimension */
     int64_t streamed;
@@ -266,6 +272,7 @@ static void schedule_transposition(tn_survey *v) {
     tn_scheduler *s = v->s;
     int count = v->plain.count;
     blocking b = choose_blocking(v);
+    bool follows_source = b.is_far || !threads_need_whole_rows(v);
     const tn_dimension *innermost = v->plain.items[count - 1];
     const char *name = innermost->steps[v->largest] == 1 ? "transpose_1xw"
                        : innermost->extent < v->lanes    ? "interleave"
@@ -281,7 +288,8 @@ static void schedule_transposition(tn_survey *v) {
     }
     TN_EACH (loop, vectors)
         TN_PUSH(s->c, inner, loop);
-    tn_sort_dimensions(v->plain, v->largest);
+    if (follows_source)
+        tn_sort_dimensions(v->plain, v->largest);
     tn_arrange(v, v->plain, inner, count_cycles(v));
     TN_EACH (loop, vectors)
         tn_write_mark(s, TN_STEP_VECTORIZE, loop);
