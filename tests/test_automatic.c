@@ -111,6 +111,14 @@ TEST(threads_write_whole_rows_of_an_unaligned_transposition) {
     expect_trial_at(TEST_PLACE, t);
 }
 
+TEST(a_tile_of_short_odd_rows_fits_the_registers) {
+    trial t = {.kernel = "kernel f(X: u8[M, 40]) -> (Y: u8[M, 31]) { Y[m, n] = X[m, n] + 1 }",
+               .sizes = "M=1000"};
+    expect_trial_at(TEST_PLACE, t);
+    t.target = "x86-64-v4";
+    expect_contains(expect_shown_at(TEST_PLACE, TN_SHOW_SCHEDULE, t), "Y.split(m, 3)");
+}
+
 TEST(const_inputs_are_prepared_once) {
     static const char *const kernels[] = {
         "kernel f(X: f32[M, K], W: const f32[K, N], bias: const f32[N]) -> (Y: f32[M, N]) {"
@@ -231,6 +239,7 @@ int main(void) {
         cmocka_unit_test(unmentioned_stages_are_scheduled_around_the_mentioned),
         cmocka_unit_test(threads_are_used_only_where_they_pay),
         cmocka_unit_test(threads_write_whole_rows_of_an_unaligned_transposition),
+        cmocka_unit_test(a_tile_of_short_odd_rows_fits_the_registers),
         cmocka_unit_test(const_inputs_are_prepared_once),
         cmocka_unit_test(the_scratch_of_attention_grows_linearly),
         cmocka_unit_test(long_expressions_and_scalar_strides_are_scheduled_too),

@@ -188,17 +188,25 @@ static int64_t product(const int64_t *widths, int count) {
     return all;
 }
 
+static int64_t *unit_tile(const tn_survey *v) {
+    int64_t *widths = TN_NEW(v->s->c, int64_t, v->plain.count);
+    for (int i = 0; i < v->plain.count; i++)
+        widths[i] = 1;
+    return widths;
+}
+
+/* The elements that half of the registers hold. */
+static int64_t tile_room(const tn_survey *v) {
+    return (int64_t)v->lanes * v->s->target->vector_registers / 2;
+}
+
 /* A tile that holds whole vectors of the output, and of the input as far as registers allow. */
 static int64_t *choose_tile(const tn_survey *v, int64_t along, int64_t across) {
-    int count = v->plain.count;
-    int64_t *widths = TN_NEW(v->s->c, int64_t, count);
-    int64_t room = (int64_t)v->lanes * v->s->target->vector_registers / 2;
     for (;;) {
-        for (int i = 0; i < count; i++)
-            widths[i] = 1;
+        int64_t *widths = unit_tile(v);
         cover(v, TN_OUTPUT, along, widths, true);
         cover(v, v->largest, across, widths, true);
-        if (product(widths, count) <= tn_larger(room, along * 16) || along <= 2)
+        if (product(widths, v->plain.count) <= tn_larger(tile_room(v), along * 16) || along <= 2)
             return widths;
         if (across * v->accesses.items[v->largest].size > BLOCK_BYTES || across > along)
             across /= 2;
@@ -307,8 +315,12 @@ static void schedule_transposition(tn_survey *v) {
 
 /* Short rows that follow on in the output share vectors. */
 static void schedule_short_rows(tn_survey *v) {
-    int64_t *widths = TN_NEW(v->s->c, int64_t, v->plain.count);
+    int64_t *widths = unit_tile(v);
     cover(v, TN_OUTPUT, v->lanes, widths, true);
+    if (product(widths, v->plain.count) > tile_room(v)) {
+        widths = unit_tile(v);
+        cover(v, TN_OUTPUT, v->lanes, widths, false);
+    }
     tn_loop_list vectors = {0};
     TN_EACH (d, v->plain)
         tn_add_loop(v->s, &vectors, tn_split_off(v, d, widths[d_at]));
