@@ -178,6 +178,43 @@ TEST(explains_the_kernels_own_refusals) {
     tn_module_free(m);
 }
 
+/* DLManagedTensorVersioned as a producer lays it out, whatever this machine's header has. */
+typedef struct produced {
+    uint32_t major, minor;
+    void *manager, *deleter;
+    uint64_t flags;
+    DLTensor tensor;
+} produced;
+
+TEST(honours_the_version_and_flags_of_managed_tensors) {
+    enum { READ_ONLY = 1, COPIED = 2 };
+    tn_module *m = compile_text("kernel f(A: f32[N]) -> (C: f32[N]) { C[i] = 2 * A[i] }", NULL);
+    static const struct {
+        uint32_t major, flags;
+        const char *text;
+    } cases[] = {{1, READ_ONLY | COPIED, "f: argument 'C' is an output, but is read-only"},
+                 {2, 0, "f: argument 'C' must have DLPack version 1, but has 2.7"},
+                 {0, 0, "f: argument 'C' must have DLPack version 1, but has 0.7"},
+                 {1, COPIED, NULL}};
+    for (int i = 0; i < 2 * TN_COUNT(cases); i++) {
+        produced in = {1, 0, .flags = READ_ONLY, .tensor = *F32(a, SHAPE(2))};
+        produced out = {cases[i / 2].major, 7, .flags = cases[i / 2].flags,
+                        .tensor = *F32(c, SHAPE(2))};
+        const struct DLManagedTensorVersioned *list[] = {(void *)&in, (void *)&out, NULL};
+        tn_named_versioned_tensor named[] = {{"C", list[1]}, {"A", list[0]}};
+        c[0] = c[1] = -1;
+        int result = i % 2 ? tn_call_versioned_named(m, named, 2, &error)
+                           : tn_call_versioned(m, list, 3, &error);
+        assert_int_equal(result, cases[i / 2].text ? TN_ERROR_ARGUMENT : TN_OK);
+        if (result) {
+            assert_string_equal(error.text, cases[i / 2].text);
+            assert_int_equal(error.argument, 1);
+        }
+        expect_floats(c, result ? -1 : 2, result ? -1 : 4);
+    }
+    tn_module_free(m);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(takes_sizes_from_the_tensors, reset),
@@ -187,6 +224,7 @@ int main(void) {
         cmocka_unit_test_setup(asks_for_a_size_that_the_shapes_leave_open, reset),
         cmocka_unit_test_setup(takes_strides_from_the_tensors, reset),
         cmocka_unit_test_setup(explains_the_kernels_own_refusals, reset),
+        cmocka_unit_test_setup(honours_the_version_and_flags_of_managed_tensors, reset),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -9,6 +9,22 @@
 /* The most arguments, and the most cells, that a call keeps on the stack. */
 enum { MOST_ON_STACK = 2048 };
 
+enum { KNOWN_MAJOR_VERSION = 1 };
+
+/* Headers before DLPack 1.0 lack this part of its ABI. */
+#ifndef DLPACK_FLAG_BITMASK_READ_ONLY
+#define DLPACK_FLAG_BITMASK_READ_ONLY 1U
+struct DLManagedTensorVersioned {
+    struct {
+        uint32_t major, minor;
+    } version;
+    void *manager_ctx;
+    void (*deleter)(struct DLManagedTensorVersioned *self);
+    uint64_t flags;
+    DLTensor dl_tensor;
+};
+#endif
+
 typedef struct span {
     uintptr_t start, end; /* equal if there is no element */
     uintptr_t bytes;      /* of its elements */
@@ -151,18 +167,51 @@ static inline bool can_call(const tn_module *module, const void *tensors, int co
     return !cause;
 }
 
+static inline bool can_call_in_order(const tn_module *module, const void *tensors, int count,
+                                     tn_call_error *error) {
+    if (!can_call(module, tensors, count, error))
+        return false;
+    const tn_call_signature *s = &module->signature;
+    return count <= s->slots.count ||
+           tn_binding_refuse(&(tn_tensor_binding){s, .error = error}, -1,
+                             "takes %d arguments and %d sizes, but was given %d",
+                             s->parameter_count, s->formulas.size_count, count);
+}
+
 int tn_call(const tn_module *module, const DLTensor *const *tensors, int count,
             tn_call_error *error) {
-    if (!can_call(module, tensors, count, error))
+    if (!can_call_in_order(module, tensors, count, error))
         return TN_ERROR_ARGUMENT;
-    const tn_call_signature *s = &module->signature;
-    if (count > s->slots.count) {
-        tn_binding_refuse(&(tn_tensor_binding){s, .error = error}, -1,
-                          "takes %d arguments and %d sizes, but was given %d", s->parameter_count,
-                          s->formulas.size_count, count);
-        return TN_ERROR_ARGUMENT;
-    }
     return call(module, tensors, count, error);
+}
+
+/* The tensor inside the one given for that position; null, with the error written, if refused. */
+static const DLTensor *unwrap(const tn_call_signature *s, int position,
+                              const struct DLManagedTensorVersioned *managed,
+                              tn_call_error *error) {
+    const tn_tensor_binding b = {s, .error = error};
+    if (managed->version.major != KNOWN_MAJOR_VERSION)
+        tn_binding_refuse(&b, position, "must have DLPack version %d, but has %" PRIu32 ".%" PRIu32,
+                          KNOWN_MAJOR_VERSION, managed->version.major, managed->version.minor);
+    else if (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY &&
+             s->slots.items[position].argument.kind == TN_ARGUMENT_OUTPUT)
+        tn_binding_refuse(&b, position, "is an output, but is read-only");
+    else
+        return &managed->dl_tensor;
+    return NULL;
+}
+
+int tn_call_versioned(const tn_module *module,
+                      const struct DLManagedTensorVersioned *const *tensors, int count,
+                      tn_call_error *error) {
+    if (!can_call_in_order(module, tensors, count, error))
+        return TN_ERROR_ARGUMENT;
+    const DLTensor *all[count + 1];
+    memset(all, 0, sizeof all);
+    for (int p = 0; p < count; p++)
+        if (tensors[p] && !(all[p] = unwrap(&module->signature, p, tensors[p], error)))
+            return TN_ERROR_ARGUMENT;
+    return call(module, all, count, error);
 }
 
 /* Names are short, so this beats a call of strcmp. */
@@ -173,39 +222,55 @@ static inline bool is_named(const tn_slot *slot, const char *name) {
     return *own == *name;
 }
 
-__attribute__((cold)) static void refuse_name(const tn_tensor_binding *b, tn_named_tensor given,
-                                              int index) {
+__attribute__((cold)) static void refuse_name(const tn_tensor_binding *b, const char *name,
+                                              const void *tensor, int index) {
     const tn_call_signature *s = b->signature;
     int p = 0;
-    while (given.name && p < s->slots.count && !is_named(&s->slots.items[p], given.name))
+    while (name && p < s->slots.count && !is_named(&s->slots.items[p], name))
         p++;
-    if (!given.name || !given.tensor)
+    if (!name || !tensor)
         tn_binding_refuse(b, -1, "entry %d lacks a name or a tensor", index);
     else if (p < s->slots.count)
         tn_binding_refuse(b, p, "is given twice");
     else
-        tn_binding_refuse(b, -1, "has no argument named '%.100s'", given.name);
+        tn_binding_refuse(b, -1, "has no argument named '%.100s'", name);
 }
 
-int tn_call_named(const tn_module *module, const tn_named_tensor *tensors, int count,
-                  tn_call_error *error) {
-    if (!can_call(module, tensors, count, error))
+/* Takes its tensors from whichever list is not null. */
+static inline int call_named(const tn_module *module, const tn_named_tensor *plain,
+                             const tn_named_versioned_tensor *versioned, int count,
+                             tn_call_error *error) {
+    if (!can_call(module, plain ? (const void *)plain : versioned, count, error))
         return TN_ERROR_ARGUMENT;
     const tn_call_signature *s = &module->signature;
     const DLTensor *all[s->slots.count + 1];
     memset(all, 0, sizeof all);
     int used = s->parameter_count;
     for (int i = 0, first_free = 0; i < count; i++) {
-        int p = tensors[i].name && tensors[i].tensor ? first_free : s->slots.count;
-        while (p < s->slots.count && (all[p] || !is_named(&s->slots.items[p], tensors[i].name)))
+        const char *name = plain ? plain[i].name : versioned[i].name;
+        const void *tensor = plain ? (const void *)plain[i].tensor : versioned[i].tensor;
+        int p = name && tensor ? first_free : s->slots.count;
+        while (p < s->slots.count && (all[p] || !is_named(&s->slots.items[p], name)))
             p++;
         if (p == s->slots.count) {
-            refuse_name(&(tn_tensor_binding){s, .error = error}, tensors[i], i);
+            refuse_name(&(tn_tensor_binding){s, .error = error}, name, tensor, i);
             return TN_ERROR_ARGUMENT;
         }
-        all[p] = tensors[i].tensor;
+        all[p] = plain ? tensor : unwrap(s, p, tensor, error);
+        if (!all[p])
+            return TN_ERROR_ARGUMENT;
         first_free += p == first_free;
         used = p < used ? used : p + 1;
     }
     return call(module, all, used, error);
+}
+
+int tn_call_named(const tn_module *module, const tn_named_tensor *tensors, int count,
+                  tn_call_error *error) {
+    return call_named(module, tensors, NULL, count, error);
+}
+
+int tn_call_versioned_named(const tn_module *module, const tn_named_versioned_tensor *tensors,
+                            int count, tn_call_error *error) {
+    return call_named(module, NULL, tensors, count, error);
 }

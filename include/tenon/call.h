@@ -28,4 +28,22 @@ typedef struct tn_named_tensor {
 TN_API int tn_call_named(const tn_module *module, const tn_named_tensor *tensors, int count,
                          tn_call_error *error);
 
+/* DLPack declares this from version 1.0 on. With an older header, a pointer that a producer gave
+ * can still be passed. */
+struct DLManagedTensorVersioned;
+
+typedef struct tn_named_versioned_tensor {
+    const char *name;
+    const struct DLManagedTensorVersioned *tensor;
+} tn_named_versioned_tensor;
+
+/* The same two calls, which also refuse a read-only output and any major version but 1. The
+ * tensors stay the caller's: no deleter is called. */
+TN_API int tn_call_versioned(const tn_module *module,
+                             const struct DLManagedTensorVersioned *const *tensors, int count,
+                             tn_call_error *error);
+TN_API int tn_call_versioned_named(const tn_module *module,
+                                   const tn_named_versioned_tensor *tensors, int count,
+                                   tn_call_error *error);
+
 #endif
