@@ -2,7 +2,7 @@
 
 find_package(OpenMP REQUIRED COMPONENTS C)
 # By name, so that an installed package does not depend on the folders of this compiler.
-set(tenon_runtime_links ${OpenMP_C_LIB_NAMES} m)
+set(tenon_runtime_links ${OpenMP_C_LIB_NAMES} ${CMAKE_DL_LIBS} m)
 
 tenon_add_objects(tenon-runtime-objects runtime/*.c)
 target_link_libraries(tenon-runtime-objects PRIVATE OpenMP::OpenMP_C)

@@ -191,8 +191,9 @@ void tn_emit_parallel(tn_emitter *e, const tn_statement *loop) {
     if (e->streams)
         tn_emit_fence(e);
     tn_fork fork = tn_llvm_if(e, LLVMBuildICmp(e->b, LLVMIntSGT, workers, tn_llvm_i64(e, 1), ""));
-    tn_llvm_library(e, "tn_parallel_for", e->nothing,
-                    TN_VALUES(task, closure, begin, end, workers));
+    tn_llvm_library(
+        e, "tn_parallel_for", e->nothing,
+        TN_VALUES(task, closure, begin, end, workers, tn_llvm_i32(e, loop->loop.most_threads)));
     fork = tn_llvm_else(e, fork);
     tn_fork has_work = tn_llvm_if(e, LLVMBuildICmp(e->b, LLVMIntSLT, begin, end, ""));
     tn_llvm_call(e, task, TN_VALUES(closure, begin, end, tn_llvm_i64(e, 0)));

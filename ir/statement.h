@@ -61,6 +61,7 @@ struct tn_statement {
             tn_loop_kind kind;
             const tn_var *worker;
             const tn_index *workers;
+            int most_threads; /* the limit that all parallel loops of the unit share, or 0 */
             int lanes; /* of a vector loop: how many go in one vector; 0 if only SPREADs use it */
             bool is_rigid; /* its vectors are an instruction's, and keep their shape */
         } loop;

@@ -2,6 +2,7 @@
 #include "tests/support/expect.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -11,12 +12,13 @@
 enum { MOST = 40 };
 
 typedef struct tally {
-    int visits[MOST], owner[MOST], calls[MOST], inner_threads[MOST];
+    int visits[MOST], owner[MOST], calls[MOST], empty_calls[MOST], inner_threads[MOST];
 } tally;
 
 static void count_visits(void *closure, int64_t begin, int64_t end, int64_t worker) {
     tally *t = closure;
-    t->calls[worker] += begin < end ? 1 : 2;
+    t->calls[worker]++;
+    t->empty_calls[worker] += begin >= end;
     t->inner_threads[worker] = tn_thread_count();
     for (int64_t i = begin; i < end; i++) {
         t->visits[i]++;
@@ -26,11 +28,11 @@ static void count_visits(void *closure, int64_t begin, int64_t end, int64_t work
 
 static tally covered(int begin, int end, int workers, int parts) {
     tally t = {0};
-    tn_parallel_for(count_visits, &t, begin, end, workers);
+    tn_parallel_for(count_visits, &t, begin, end, workers, 0);
     for (int i = 0; i < MOST; i++) {
         assert_int_equal(t.visits[i], i >= begin && i < end);
-        assert_int_equal(t.calls[i], i < parts);
-        assert_true(i <= begin || i >= end || t.owner[i] >= t.owner[i - 1]);
+        assert_int_equal(t.calls[i] > 0, i < parts);
+        assert_int_equal(t.empty_calls[i], 0);
     }
     return t;
 }
@@ -59,12 +61,42 @@ TEST(an_application_can_supply_the_pool) {
     tn_set_thread_count(0);
     tn_set_thread_pool(&pool);
     assert_int_equal(tn_thread_count(), 5);
-    assert_int_equal(covered(0, 23, 9, 5).inner_threads[4], 1);
+    tally t = covered(0, 23, 9, 5);
+    assert_int_equal(t.inner_threads[4], 1);
+    for (int i = 0; i < 23; i++) {
+        assert_int_equal(t.owner[i], i < 8 ? i / 4 : 2 + (i - 8) / 5);
+        assert_int_equal(t.calls[t.owner[i]], 1);
+    }
     tn_set_thread_count(2);
     covered(0, 23, 9, 2);
     tn_set_thread_pool(NULL);
     covered(0, 23, 9, 2);
     assert_int_equal(runs, 2);
+}
+
+typedef struct race {
+    tally t;
+    atomic_int done;
+} race;
+
+/* Worker 1 is stuck in its first piece until all the rest is done, or it has lost hope. */
+static void stall_one_worker(void *closure, int64_t begin, int64_t end, int64_t worker) {
+    race *r = closure;
+    usleep(100);
+    for (int tries = 0; worker == 1 && r->done + end - begin < MOST && tries < 5000; tries++)
+        usleep(1000);
+    count_visits(&r->t, begin, end, worker);
+    r->done += (int)(end - begin);
+}
+
+TEST(free_threads_take_over_from_a_slow_one) {
+    tn_set_thread_count(4);
+    race r = {0};
+    tn_parallel_for(stall_one_worker, &r, 0, MOST, 2, 0);
+    for (int i = 0; i < MOST; i++) {
+        assert_int_equal(r.t.visits[i], 1);
+        assert_int_equal(r.t.owner[i], i == 20 || i == 21);
+    }
 }
 
 TEST(a_forked_child_runs_serially) {
@@ -74,7 +106,7 @@ TEST(a_forked_child_runs_serially) {
     if (!child) {
         alarm(10);
         tally t = {0};
-        tn_parallel_for(count_visits, &t, 0, 9, 2);
+        tn_parallel_for(count_visits, &t, 0, 9, 2, 0);
         _exit(t.visits[8] == 1 && !t.calls[1] && tn_thread_count() == 1 ? 0 : 1);
     }
     int status = -1;
@@ -141,6 +173,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_iteration_runs_once),
         cmocka_unit_test(an_application_can_supply_the_pool),
+        cmocka_unit_test(free_threads_take_over_from_a_slow_one),
         cmocka_unit_test(a_forked_child_runs_serially),
         cmocka_unit_test(scratch_is_reused),
         cmocka_unit_test(threads_never_share_a_block),

@@ -85,6 +85,7 @@ static void add_runtime(tn_context *c, const tn_file_draft *draft, tn_names *com
         if (!strcmp(strrchr(path, '.'), ".c"))
             TN_PUSH(c, *command, path);
     }
+    ADD(c, command, "-ldl");
 }
 
 static void add_library(tn_context *c, const char *library, tn_names *command) {

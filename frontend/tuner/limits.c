@@ -58,7 +58,7 @@ static void run_crew(void *data) {
     if (team->threads == 1)
         team->task(team->closure, 0, team->tasks, 0);
     else
-        tn_parallel_for(team->task, team->closure, 0, team->tasks, team->threads);
+        tn_parallel_for(team->task, team->closure, 0, team->tasks, team->threads, team->threads);
 }
 
 /* Tasks a second. On a busy machine, or for a short task, one thread alone does more. */

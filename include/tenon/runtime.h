@@ -7,7 +7,8 @@
 /* How many threads a kernel that is called from this thread may use. */
 TN_API int tn_thread_count(void);
 
-/* Sets that number for the whole process. With 0 it is OpenMP's again, or the pool's. */
+/* Sets that number for the whole process. With 0 it is the pool's again, or else OpenMP's within
+ * the CPU quota. */
 TN_API void tn_set_thread_count(int count);
 
 /* An application's own threads. `run` calls `work(job, i)` once for each 0 <= i < count, on any
@@ -30,10 +31,11 @@ TN_API void tn_scratch_trim(void);
 
 typedef void tn_task(void *closure, int64_t begin, int64_t end, int64_t worker);
 
-/* Covers begin <= i < end with calls of `task` on ranges that are not empty, each with a `worker`
- * of its own below `workers`. */
+/* Covers begin <= i < end with calls of `task` on ranges that are not empty, in the caller's
+ * floating-point modes. Calls that run at the same time have different `worker`s below `workers`.
+ * `most_threads` is the limit for all of the kernel's loops, at least `workers`; or 0 for none. */
 TN_API void tn_parallel_for(tn_task *task, void *closure, int64_t begin, int64_t end,
-                            int64_t workers);
+                            int64_t workers, int most_threads);
 
 /* Memory that is aligned to 64 bytes, or null if there is none. */
 TN_API void *tn_scratch_acquire(size_t bytes);

@@ -5,7 +5,7 @@ enum { SMALL_BYTES = 4 << 10, STACK_BYTES_PER_TASK = 16 << 10 };
 
 /* Nested buffers are stacked, and each thread of a parallel loop has a stack of its own. */
 typedef struct stack {
-    tn_context *c;
+    const tn_plan *plan;
     const tn_buffer *memory;
     const tn_index *top, **peak;
     int64_t *native_bytes;
@@ -14,11 +14,12 @@ typedef struct stack {
 static const tn_statement *place(void *data, const tn_statement *s);
 
 static const tn_statement *place_parallel(stack outer, const tn_statement *s) {
-    tn_context *c = outer.c;
+    tn_context *c = outer.plan->c;
     const tn_index *bytes = tn_index_constant(c, 0);
     tn_buffer *own = tn_buffer_new(c, "workspace.thread", TN_U8, TN_STORAGE_SCRATCH, NULL);
     tn_statement loop = *s;
-    loop.body = place(&(stack){c, own, bytes, &bytes, outer.native_bytes}, s->body);
+    loop.loop.most_threads = outer.plan->request->threads;
+    loop.body = place(&(stack){outer.plan, own, bytes, &bytes, outer.native_bytes}, s->body);
     own->size = bytes;
     if (tn_index_is(bytes, 0))
         return tn_statement_new(c, loop);
@@ -32,7 +33,7 @@ static const tn_statement *place_parallel(stack outer, const tn_statement *s) {
 
 static const tn_statement *place(void *data, const tn_statement *s) {
     stack inner = *(stack *)data;
-    tn_context *c = inner.c;
+    tn_context *c = inner.plan->c;
     if (s->kind == TN_FOR && s->loop.kind == TN_LOOP_PARALLEL)
         return place_parallel(inner, s);
     if (s->kind != TN_ALLOCATE || s->memory.buffer->storage != TN_STORAGE_SCRATCH)
@@ -71,8 +72,8 @@ tn_root_task tn_root_task_new(const tn_plan *plan, const tn_statement *statement
     tn_buffer *workspace =
         tn_buffer_new(c, "workspace", TN_U8, TN_STORAGE_SCRATCH, tn_index_constant(c, 0));
     int64_t native_bytes = 0;
-    statement =
-        place(&(stack){c, workspace, workspace->size, &workspace->size, &native_bytes}, statement);
+    statement = place(&(stack){plan, workspace, workspace->size, &workspace->size, &native_bytes},
+                      statement);
     return (tn_root_task){statement, result, workspace, tn_statement_captures(c, statement),
                           wants_threads(plan, statement)};
 }
