@@ -13,6 +13,13 @@ function(tenon_install_pc pc_name pc_description pc_requires)
   install(FILES ${PROJECT_BINARY_DIR}/${pc_name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
 
+# tenon_read_copyright(RESULT HEADER): the line is that of the version which is compiled in.
+function(tenon_read_copyright result header)
+  file(STRINGS ${header} line REGEX "Copyright" LIMIT_COUNT 1)
+  string(REGEX MATCH "Copyright.*" line "${line}")
+  set(${result} "${line}" PARENT_SCOPE)
+endfunction()
+
 set(tenon_package ${CMAKE_INSTALL_LIBDIR}/cmake/Tenon)
 set(tenon_sources ${CMAKE_INSTALL_DATADIR}/tenon)
 
@@ -29,7 +36,10 @@ else()
   endif()
   install(DIRECTORY include/tenon TYPE INCLUDE)
   install(DIRECTORY docs tutorials TYPE DOC PATTERN __pycache__ EXCLUDE)
-  install(FILES README.md CHANGELOG.md TYPE DOC)
+  tenon_read_copyright(tenon_xxhash_copyright ${TENON_XXHASH_INCLUDE}/xxhash.h)
+  tenon_read_copyright(tenon_jansson_copyright ${TENON_JANSSON_INCLUDE}/jansson.h)
+  configure_file(cmake/NOTICES.in NOTICES @ONLY)
+  install(FILES README.md CHANGELOG.md ${PROJECT_BINARY_DIR}/NOTICES TYPE DOC)
   tenon_install_pc(tenon "${PROJECT_DESCRIPTION}" tenon-runtime ${tenon_links})
 
   # A cross build compiles the runtime for its target. It gets headers of its own, since

@@ -65,6 +65,15 @@ use_with_pkg_config() {
     with_pkg_config ./twice
 }
 
+# The package in $prefix has the notices of the code that is compiled into it.
+expect_notices() {
+    local notices part
+    notices=$(cat "$prefix"/share/doc/*/NOTICES)
+    for part in "Yann Collet" "Redistributions in binary form" "Petri Lehtinen" "Permission is hereby"; do
+        expect_in "$notices" "$part"
+    done
+}
+
 expect_no_llvm() {
     local symbols
     symbols=$(readelf --dynamic --syms --wide "$1")

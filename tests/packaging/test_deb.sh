@@ -12,6 +12,7 @@ done
 
 dpkg-deb --extract packages/tenon_*.deb root
 prefix=$work/root/usr
+expect_notices
 use_with_pkg_config
 build_project "$tutorial" filter
 filter/filter

@@ -12,6 +12,7 @@ if grep -rlF -e "$TENON_SOURCE_DIR" -e "$TENON_BUILD_DIR" "$prefix"/lib*/{cmake,
     fail "those files name the checkout"
 fi
 
+expect_notices
 use_with_pkg_config
 build_project "$projects/several" several -DJIT_PROGRAM="$TENON_SOURCE_DIR/tutorials/1_first_kernel.c"
 ctest --test-dir several --output-on-failure --no-tests=error
