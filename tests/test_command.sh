@@ -91,6 +91,17 @@ expect_npy y.npy "6," 1 2 3 4 5 0
 npy none.npy "0,"
 expect 0 "" run k.tn --kernel block X=none.npy Y=empty.npy
 expect_npy empty.npy "0, 4"
+LC_ALL=C sed 's/|u1/|b1/' none.npy >mask.npy
+expect 0 "" run k.tn --kernel block X=mask.npy Y=empty.npy
+echo 'kernel whole(X: bf16[N]) -> (Y: u8[N]) { Y[i] = u8(f32(X[i])) }' >whole.tn
+npy bytes.npy "2," 0x40 0x40 0xc8 0x42
+for type in '<V2' '<u2'; do
+    LC_ALL=C sed "s/|u1/$type/" bytes.npy >halves.npy
+    expect 0 "" run whole.tn X=halves.npy Y=whole.npy
+    expect_npy whole.npy "2," 3 100
+done
+printf 'PK\3\4' >x.npz
+expect 1 "x.npz: this is a zip archive, such as an .npz" run whole.tn X=x.npz Y=y.npy
 
 expect 1 "the size 'C' has no value" run k.tn --kernel unblock C=blocked.npy Y=y.npy
 expect 1 "'gain' is not given" run k.tn --kernel blur X=x.npy Y=y.npy

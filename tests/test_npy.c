@@ -60,6 +60,23 @@ TEST(reads_each_version_and_order) {
     assert_int_equal(expect_read(file_of(1, HEADER("<f2", "True", "(4, 0)"), "", 0)).count, 0);
 }
 
+/* The descriptions and bytes are those of NumPy 2.4 and ml_dtypes 0.7. */
+TEST(reads_bool_and_bfloat16) {
+    tn_npy mask = expect_read(file_of(1, HEADER("|b1", "False", "(3,)"), "\1\0\1", 3));
+    assert_int_equal(mask.type, TN_U8);
+    assert_memory_equal(mask.data, "\1\0\1", 3);
+    const decoding files[] = {
+        file_of(1, HEADER("<V2", "False", "()"), "\xc0\x3f", 2),
+        file_of(1, HEADER(">V2", "False", "()"), "\x3f\xc0", 2),
+        file_of(1, HEADER("|V2", "False", "()"), "\xc0\x3f", 2), /* once loaded and saved again */
+    };
+    for (int i = 0; i < TN_COUNT(files); i++) {
+        tn_npy array = expect_read(files[i]);
+        assert_int_equal(array.type, TN_BF16);
+        assert_true(tn_element_get(TN_BF16, array.data) == 1.5);
+    }
+}
+
 TEST(writes_what_numpy_writes) {
     tn_npy array = {TN_BF16, 1, {2}, 2, (char[]){1, 2, 3, 4}};
     size_t size;
@@ -75,6 +92,7 @@ TEST(refuses_what_is_not_an_array) {
     const char *const cases[][2] = {
         {HEADER("<c8", "False", "()"), "the element type '<c8' is not supported"},
         {HEADER("|O", "False", "()"), "the element type '|O' is not supported"},
+        {HEADER("<V1", "False", "()"), "the element type '<V1' is not supported"},
         {"{'descr': [('a', '<f4')]}", "arrays of records are not supported"},
         {HEADER("<f4", "False", "(2,)"), "its shape needs 8 bytes of data, but it has 4"},
         {HEADER("|i1", "False", "(3,)"), "its shape needs 3 bytes of data, but it has 4"},
@@ -90,6 +108,8 @@ TEST(refuses_what_is_not_an_array) {
     for (int i = 0; i < TN_COUNT(cases); i++)
         expect_unread(file_of(1, cases[i][0], "1234", 4), cases[i][1]);
     expect_unread(file_of(4, "", "", 0), ".npy version 4.0 is not supported");
+    expect_unread((decoding){"PK\3\4-", .size = 5}, "this is a zip archive, such as an .npz");
+    expect_unread((decoding){"PK\5\6", .size = 4}, "this is a zip archive, such as an .npz");
     decoding whole = file_of(2, HEADER("<f4", "False", "()"), "1234", 4);
     for (size_t size = 0; size < whole.size; size++)
         expect_unread((decoding){whole.bytes, .size = size}, size < 8 ? "not a .npy file"
@@ -101,6 +121,7 @@ TEST(refuses_what_is_not_an_array) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_each_version_and_order),
+        cmocka_unit_test(reads_bool_and_bfloat16),
         cmocka_unit_test(writes_what_numpy_writes),
         cmocka_unit_test(refuses_what_is_not_an_array),
     };

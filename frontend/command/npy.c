@@ -71,6 +71,10 @@ static void read_type(reader *r) {
     for (tn_type type = TN_F16; type <= TN_U64; type++)
         if (type != TN_BF16 && !strcmp(text + has_order, code_of(r->c, type)))
             r->array.type = type;
+    if (!strcmp(text + has_order, "b1"))
+        r->array.type = TN_U8;
+    if (!strcmp(text + has_order, "V2")) /* two raw bytes, as which ml_dtypes saves a bfloat16 */
+        r->array.type = TN_BF16;
     if (!r->array.type)
         refuse(r, tn_format(r->c, "the element type '%s' is not supported", text));
 }
@@ -137,6 +141,9 @@ static void read_header(reader *r) {
 
 static void find_header(reader *r, const char *bytes, size_t size) {
     size_t at = MAGIC_BYTES + VERSION_BYTES;
+    if (size >= 4 && (!memcmp(bytes, "PK\3\4", 4) || !memcmp(bytes, "PK\5\6", 4)))
+        refuse(r, "this is a zip archive, such as an .npz, and not a .npy file\n"
+                  "  hint: `unzip` takes an .npz apart into one .npy file for each array");
     if (size < at || memcmp(bytes, magic, MAGIC_BYTES) != 0)
         refuse(r, "not a .npy file");
     int major = (uint8_t)bytes[MAGIC_BYTES], minor = (uint8_t)bytes[MAGIC_BYTES + 1];

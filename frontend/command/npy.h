@@ -7,7 +7,7 @@
 #define TN_NPY_MAGIC "\x93NUMPY"
 
 typedef struct tn_npy {
-    tn_type type; /* never bf16, which is stored as u16 */
+    tn_type type; /* a bool is read as u8, and bf16 is written as u16 */
     int rank;
     int64_t shape[TN_MAX_STORED_RANK];
     int64_t count;

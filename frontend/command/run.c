@@ -113,10 +113,10 @@ static const DLTensor *read_tensor(run *r, int p) {
     tn_npy *file = &r->files[p];
     *file = tn_npy_decode(r->c, r->paths[p], bytes.data, bytes.size);
     tn_type wanted = slot->argument.type;
-    if (file->type != (wanted == TN_BF16 ? TN_U16 : wanted))
+    if (file->type != wanted && (wanted != TN_BF16 || file->type != TN_U16))
         tn_fail(r->c, TN_NOWHERE, "%s: '%s' has type %s%s, but the file holds %s", r->paths[p],
                 slot->argument.name, tn_type_name(wanted),
-                wanted == TN_BF16 ? ", which is stored as u16" : "", tn_type_name(file->type));
+                wanted == TN_BF16 ? ", which is stored as bfloat16 or u16" : "", tn_type_name(file->type));
     return TN_MAKE(r->c, DLTensor, .data = file->data, .device = {kDLCPU, 0}, .ndim = file->rank,
                    .dtype = slot->dtype, .shape = file->shape);
 }

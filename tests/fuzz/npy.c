@@ -18,7 +18,7 @@ static void read_write_and_read(void *data) {
     size_t size;
     const char *written = tn_npy_encode(&in->context, &first, &size);
     tn_npy second = tn_npy_decode(&in->context, "again.npy", written, size);
-    if (first.type != second.type || first.rank != second.rank ||
+    if ((first.type == TN_BF16 ? TN_U16 : first.type) != second.type || first.rank != second.rank ||
         memcmp(first.shape, second.shape, sizeof first.shape) != 0 ||
         memcmp(first.data, second.data, (size_t)(first.count * tn_type_size(first.type))) != 0)
         abort();

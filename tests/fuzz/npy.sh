@@ -6,7 +6,7 @@ cd "$(dirname "$0")/../.."
 
 work=build/fuzz
 mkdir -p "$work/npy-corpus"
-for type in '<f2' '>i4' '|u1'; do
+for type in '<f2' '>i4' '|u1' '|b1' '<V2'; do
     for order in True False; do
         printf '\x93NUMPY\x01\x00\x46\x00%-69s\n%*s' \
             "{'descr': '$type', 'fortran_order': $order, 'shape': (2, 3), }" $((6 * ${type:2})) x \
