@@ -245,6 +245,7 @@ int main(void) {
         cmocka_unit_test(long_expressions_and_scalar_strides_are_scheduled_too),
         cmocka_unit_test(temporaries_that_do_not_meet_share_scratch),
         cmocka_unit_test(the_bits_do_not_depend_on_threads_or_alignment),
+        cmocka_unit_test(test_under_emulation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

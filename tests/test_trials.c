@@ -1,7 +1,10 @@
 /* The tests' own instruments: a trial must notice each way in which compiled code can go wrong. */
+#include "tests/support/emulation.h"
 #include "tests/support/expect.h"
 
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -68,11 +71,42 @@ TEST(listed_outputs_bind_the_interpreter_too) {
     expect_contains(o.message, "the interpreter has Y[1] = 1, not 2");
 }
 
+/* The exit status of a program that queues a trial, and then runs `last` as its only test. */
+static int status_after_queueing(CMUnitTestFunction last) {
+    fflush(NULL);
+    pid_t child = fork();
+    if (!child) {
+        /* Its failure must not read like this program's. */
+        if (!freopen("/dev/null", "w", stdout) || !freopen("/dev/null", "w", stderr))
+            abort();
+        expect_trial(.kernel = "kernel f() -> (Y: u8[2]) { Y[i] = u8(i) }",
+                     .target = target_runs_here("aarch64") ? "x86-64" : "aarch64");
+        const struct CMUnitTest tests[] = {cmocka_unit_test(last)};
+        exit(cmocka_run_group_tests(tests, NULL, NULL));
+    }
+    int status = 0;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_true(WIFEXITED(status));
+    return WEXITSTATUS(status);
+}
+
+static void emulate_without_tools(void **state) {
+    setenv("PATH", TENON_SOURCE_DIR "/docs", 1);
+    test_under_emulation(state);
+}
+
+TEST(a_queued_trial_that_is_not_run_is_a_failure) {
+    assert_int_equal(status_after_queueing(test_under_emulation), 0);
+    assert_int_equal(status_after_queueing(listed_outputs_bind_the_interpreter_too), 1);
+    assert_int_equal(status_after_queueing(emulate_without_tools), 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(wrong_and_stray_stores_are_faults),
         cmocka_unit_test(a_read_past_the_end_meets_a_guard_page),
         cmocka_unit_test(listed_outputs_bind_the_interpreter_too),
+        cmocka_unit_test(a_queued_trial_that_is_not_run_is_a_failure),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef struct queue {
     const char *target;
@@ -33,7 +34,23 @@ static void require(bool condition, tn_place where, const trial *t, const char *
     }
 }
 
+static void report_unrun(const queue *q, const char *cause) {
+    fprintf(stderr, "%s:%d: %d trials for %s were not run, as %s\n", q->places.items[0].file,
+            q->places.items[0].line, q->trials.count, q->target, cause);
+}
+
+static void fail_if_any_is_queued(void) {
+    TN_EACH (q, queues)
+        report_unrun(&q, "test_under_emulation is not the last test");
+    if (queues.count) {
+        fflush(NULL);
+        _exit(EXIT_FAILURE);
+    }
+}
+
 static void put_off(tn_place where, trial t) {
+    if (!queues.items)
+        assert_int_equal(atexit(fail_if_any_is_queued), 0);
     int at = 0;
     while (at < queues.count && strcmp(queues.items[at].target, t.target) != 0)
         at++;
@@ -68,6 +85,10 @@ void expect_everywhere_at(tn_place where, trial t) {
 }
 
 static int count_failures(const queue *q) {
+    if (!emulation_is_possible(q->target)) {
+        report_unrun(q, "qemu-user, its model of that CPU or a C compiler for it is missing");
+        return q->trials.count;
+    }
     outcome *outcomes = TN_NEW(test_context(), outcome, q->trials.count);
     emulation_run(q->trials.items, q->trials.count, outcomes);
     int failures = 0;
@@ -81,19 +102,11 @@ static int count_failures(const queue *q) {
 
 void test_under_emulation(void **state) {
     (void)state;
-    int failures = 0, missing = 0;
-    TN_EACH (q, queues) {
-        if (emulation_is_possible(q.target)) {
-            failures += count_failures(&q);
-        } else {
-            print_message("no way to run %d trials for %s here\n", q.trials.count, q.target);
-            missing++;
-        }
-    }
+    int failures = 0;
+    TN_EACH (q, queues)
+        failures += count_failures(&q);
     queues.count = 0;
     assert_int_equal(failures, 0);
-    if (missing)
-        skip();
 }
 
 const char *expect_refusal_at(tn_place where, const char *part, trial t) {

@@ -27,7 +27,8 @@
 #define expect_both_ways(...) expect_both_ways_at(TEST_PLACE, (trial){__VA_ARGS__})
 
 /* Likewise for each kind of target. A trial whose target does not run here is put off until
- * test_under_emulation, which the program must list as its last test. */
+ * test_under_emulation, which the program must list as its last test. One that is never run fails
+ * the program. */
 #define expect_everywhere(...) expect_everywhere_at(TEST_PLACE, (trial){__VA_ARGS__})
 void test_under_emulation(void **state);
 
