@@ -1,11 +1,14 @@
 /* The command line of a generator program. */
 #include "ir/context.h"
+#include "tests/support/modules.h"
 #include "tests/support/text_file.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/xattr.h>
 #include <tenon/tenon.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -59,10 +62,48 @@ static void builds_what_the_options_say(void **state) {
     tn_kernel_free(kernel);
 }
 
+static void spares_files_as_the_command_does(void **state) {
+    (void)state;
+    tn_context context = {0};
+    assert_int_equal(chdir(temporary_folder()), 0);
+    assert_true(text_file_write("copy.h", "int mine(void);"));
+    expect_refused(ARGUMENTS("copy.o"), "a file that Tenon did not write");
+    assert_string_equal(text_file_read(&context, "copy.h"), "int mine(void);");
+
+    /* The source of any of the kernels is safe. */
+    assert_true(text_file_write("second.s", "kernel one() -> (Y: u8[]) { Y[] = 1 }"));
+    const char *text = text_file_read(&context, "second.s");
+    tn_program *program = tn_parse(text, strlen(text), "second.s");
+    tn_kernel *kernels[] = {tn_kernel_parse(source), tn_program_kernel_at(program, 0)};
+    assert_false(tn_generate(kernels, 2, ARGUMENTS("./second.s")));
+    assert_string_equal(text_file_read(&context, "second.s"), text);
+    tn_kernel_free(kernels[0]);
+    tn_program_free(program);
+    tn_context_release(&context);
+}
+
+static void keeps_an_access_control_list(void **state) {
+    (void)state;
+    /* A version; then the owner, user 12, the group, the mask and others, with their rights. */
+    const uint32_t acl[] = {2, 0x60001, ~0U, 0x40002, 12, 0x00004, ~0U, 0x40010, ~0U, 0x00020, ~0U};
+    uint32_t found[TN_COUNT(acl)];
+    assert_int_equal(chdir(temporary_folder()), 0);
+    assert_true(text_file_write("copy.ll", ""));
+    if (setxattr("copy.ll", "system.posix_acl_access", acl, sizeof acl, 0))
+        skip();
+    tn_kernel *kernel = tn_kernel_parse(source);
+    assert_true(tn_generate(&kernel, 1, ARGUMENTS("copy.ll", "--target", "aarch64")));
+    assert_int_equal(getxattr("copy.ll", "system.posix_acl_access", found, sizeof acl), sizeof acl);
+    assert_memory_equal(found, acl, sizeof acl);
+    tn_kernel_free(kernel);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(refuses_wrong_arguments),
         cmocka_unit_test(builds_what_the_options_say),
+        cmocka_unit_test(spares_files_as_the_command_does),
+        cmocka_unit_test(keeps_an_access_control_list),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -75,10 +75,6 @@ static void check_all_given(const run *r) {
             tn_fail(r->c, parameter.array ? parameter.array->where : parameter.scalar->where,
                     "'%s' is not given\n  hint: pass %s=%s", name, name,
                     parameter.array ? "PATH.npy" : "VALUE");
-        for (int p = 0; path && p < parameter_at; p++)
-            if (is_output(r->kernel->parameters.items[p]) && r->paths[p] &&
-                !strcmp(r->paths[p], path))
-                tn_fail(r->c, TN_NOWHERE, "two outputs would be written to '%s'", path);
     }
 }
 
@@ -116,7 +112,8 @@ static const DLTensor *read_tensor(run *r, int p) {
     if (file->type != wanted && (wanted != TN_BF16 || file->type != TN_U16))
         tn_fail(r->c, TN_NOWHERE, "%s: '%s' has type %s%s, but the file holds %s", r->paths[p],
                 slot->argument.name, tn_type_name(wanted),
-                wanted == TN_BF16 ? ", which is stored as bfloat16 or u16" : "", tn_type_name(file->type));
+                wanted == TN_BF16 ? ", which is stored as bfloat16 or u16" : "",
+                tn_type_name(file->type));
     return TN_MAKE(r->c, DLTensor, .data = file->data, .device = {kDLCPU, 0}, .ndim = file->rank,
                    .dtype = slot->dtype, .shape = file->shape);
 }
@@ -172,11 +169,12 @@ static void write_outputs(const run *r) {
     TN_LIST(tn_file_draft) drafts = {0};
     TN_EACH (parameter, r->kernel->parameters)
         if (is_output(parameter)) {
+            tn_protect_inputs(r->compilation, r->kernel, r->paths[parameter_at]);
             tn_file_draft draft = tn_draft_begin(r->compilation, r->paths[parameter_at]);
             tn_draft_write(r->c, &draft, NULL, gather(r, parameter_at));
             TN_PUSH(r->c, drafts, draft);
         }
-    tn_drafts_commit(r->c, drafts.items, drafts.count);
+    tn_drafts_commit(r->compilation, drafts.items, drafts.count);
 }
 
 static void run_kernel(tn_compilation *compilation, void *data) {
