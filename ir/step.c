@@ -18,6 +18,7 @@ const tn_step_form tn_step_forms[TN_STEP_COUNT] = {
     [TN_STEP_WINDOW] = {"window", "t?", 1},
     [TN_STEP_CACHE_WRITE] = {"cache_write", "l", 1},
     [TN_STEP_RFACTOR] = {"rfactor", "l", 1},
+    [TN_STEP_SUBTOTAL] = {"subtotal", "l", 0},
     [TN_STEP_UNSIGN] = {"unsign", "t", 1},
     [TN_STEP_PREFETCH] = {"prefetch", "tln", 0},
     [TN_STEP_STREAM] = {"stream", "#", 0},

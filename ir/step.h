@@ -20,6 +20,7 @@ typedef enum tn_step_kind {
     TN_STEP_WINDOW,
     TN_STEP_CACHE_WRITE,
     TN_STEP_RFACTOR,
+    TN_STEP_SUBTOTAL,
     TN_STEP_PREFETCH,
     TN_STEP_STREAM,
     TN_STEP_TENSORIZE,

@@ -167,6 +167,25 @@ TEST(rfactor) {
     expect_refusal(MATMUL, "P = C.pack(B, i); R = C.rfactor(k)", "hint: rfactor it first");
 }
 
+TEST(subtotal) {
+    expect_steps(MATMUL, "o, n = C.split(k, 4); C.subtotal(o)", "M=3 N=5 K=11");
+    expect_steps(MATMUL, "o, n = C.split(k, 4); C.subtotal(o)", "M=3 N=5 K=0");
+    /* Past 1,024 subtotals the running totals are set aside, wherever they are kept. */
+    static const char *const places[] = {
+        "C.subtotal(k)",
+        "o, n = C.split(j, 4); C.reorder(k, i, o, n); C.vectorize(n); C.parallel(i); C.subtotal(k)",
+        "o, n = C.split(k, 7); C.reorder(o, i, n, j); L = C.cache_write(i); C.subtotal(n)"};
+    for (int i = 0; i < TN_COUNT(places); i++) {
+        expect_steps(MATMUL, places[i], "M=3 N=5 K=1025");
+        expect_steps(LINEAR, test_format("%s; C.epilogue(Y)", places[i]), "M=3 N=5 K=2500");
+    }
+    expect_steps("kernel f(A: u8[N]) -> (S: i64[]) { S[] += sum(i64(A[i]) + i for i in N) }",
+                 "S.subtotal(i)", "N=1050000");
+    expect_refusal(MATMUL, "C.subtotal(j)", "'j' is not a reduction loop");
+    expect_refusal(MATMUL, "o, n = C.split(k, 4); C.vectorize(n); C.subtotal(n)", "is vectorized");
+    expect_refusal(MATMUL, "C.subtotal(k); C.subtotal(k)", "already takes subtotals");
+}
+
 TEST(unsign) {
     static const char KERNEL[] = "kernel f(A: i8[M, K], B: i8[K, N]) -> (C: i32[M, N]) {"
                                  "  C[i, j] += sum(i32(A[i, k]) * i32(B[k, j]) for k in K) }";
@@ -179,6 +198,12 @@ TEST(unsign) {
 }
 
 TEST(prefetch) {
+    /* T's own loop has one iteration, and the next rows belong to later iterations of Y's. */
+    expect_contains(expect_shown(TN_SHOW_LOOPS,
+                                 .kernel = "kernel f(X: f32[9, 16]) -> (Y: f32[9]) {"
+                                           "  T[i in 9] = sum(X[i, k] for k in 16)  Y[i] = T[i] }",
+                                 .schedule = "T.compute_at(Y, i); T.prefetch(X, i, 4)"),
+                    "prefetch X[16 * i + 16 * T.k + 64]");
     trial t = {.kernel = MATMUL, .schedule = "C.prefetch(A, i, 1000)", .sizes = "M=3 N=4 K=40"};
     expect_both_ways_at(TEST_PLACE, t);
     expect_contains(expect_shown_at(TEST_PLACE, TN_SHOW_LLVM, t), "llvm.prefetch");
@@ -236,6 +261,7 @@ int main(void) {
         cmocka_unit_test(window),
         cmocka_unit_test(cache_write),
         cmocka_unit_test(rfactor),
+        cmocka_unit_test(subtotal),
         cmocka_unit_test(unsign),
         cmocka_unit_test(prefetch),
         cmocka_unit_test(stream),

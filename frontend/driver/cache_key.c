@@ -91,7 +91,7 @@ const char *tn_cache_key(tn_compilation *compilation, const tn_request *request)
     tn_text key = {0};
     append_compiler(c, &key);
     append_target(c, &key, request->target);
-    tn_append(c, &key, "threads %d\n", request->threads);
+    tn_append(c, &key, "threads %d of %d\n", request->threads, request->target->cores);
     for (int i = 0; i < request->define_count; i++)
         tn_append(c, &key, "define %s %" PRId64 "\n", request->defines[i].name,
                   request->defines[i].value);

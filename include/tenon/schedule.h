@@ -26,6 +26,7 @@ typedef struct tn_loops {
 #define tn_unroll(stage, loop) TN_DSL_STEP("unroll", stage, loop)
 #define tn_vectorize(stage, loop) TN_DSL_STEP("vectorize", stage, loop)
 #define tn_parallel(stage, loop) TN_DSL_STEP("parallel", stage, loop)
+#define tn_subtotal(stage, loop) TN_DSL_STEP("subtotal", stage, loop)
 #define tn_inline(stage) TN_DSL_STEP("inline", stage, )
 #define tn_compute_root(stage) TN_DSL_STEP("compute_root", stage, )
 #define tn_stream(stage) TN_DSL_STEP("stream", stage, )

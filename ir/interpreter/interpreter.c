@@ -111,11 +111,23 @@ static tn_word identity(tn_op reduction, tn_type type) {
     }
 }
 
+/* Joins the terms in pairs, then pairs of pairs, so that rounding errors grow only with the
+ * logarithm of their number. `pending[b]` holds 2^b terms while bit b of `count` is set. */
 static tn_word reduce(interpreter *in, const tn_definition *stage, tn_word total) {
     tn_symbols axes = stage->reduction_axes;
-    for (bool more = first_point(in, axes); more; more = next_point(in, axes))
-        total =
-            tn_word_apply(stage->reduction, stage->body->type, total, evaluate(in, stage->body));
+    tn_type type = stage->body->type;
+    tn_word pending[64];
+    uint64_t count = 0;
+    for (bool more = first_point(in, axes); more; more = next_point(in, axes), count++) {
+        tn_word joined = evaluate(in, stage->body);
+        int bit = 0;
+        for (; count >> bit & 1; bit++)
+            joined = tn_word_apply(stage->reduction, type, pending[bit], joined);
+        pending[bit] = joined;
+    }
+    for (int bit = 0; count >> bit; bit++)
+        if (count >> bit & 1)
+            total = tn_word_apply(stage->reduction, type, total, pending[bit]);
     return total;
 }
 

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { TYPICAL_SIZE = 512, LARGE_SIZE = 4096, TYPICAL_CORES = 8, CYCLES_WORTH_THREADS = 8000 };
+enum { TYPICAL_SIZE = 512, LARGE_SIZE = 4096, CYCLES_WORTH_THREADS = 8000 };
 
 int64_t tn_estimate(const tn_scheduler *s, const tn_index *index) {
     bool had_overflowed = s->c->overflowed;
@@ -65,9 +65,12 @@ int64_t tn_thread_points(const tn_scheduler *s, const tn_stage *stage, int64_t c
     return is_fixed ? 0 : tn_power_of_two(points < 1 << 29 ? (int64_t)points : 1 << 29);
 }
 
+bool tn_is_worth_threads(const tn_scheduler *s, const tn_stage *stage, int64_t cycles) {
+    return cycles >= cycles_worth_threads(s) || tn_thread_points(s, stage, cycles);
+}
+
 bool tn_wants_threads(const tn_scheduler *s, const tn_stage *stage, int64_t cycles) {
-    return s->threads > 1 &&
-           (cycles >= cycles_worth_threads(s) || tn_thread_points(s, stage, cycles));
+    return s->threads > 1 && tn_is_worth_threads(s, stage, cycles);
 }
 
 bool tn_is_constant(tn_scheduler *s, const tn_node *node) {
@@ -119,6 +122,7 @@ static void schedule_stage(tn_scheduler *s, tn_stage *stage) {
         tn_schedule_map(&survey);
     else if (!tn_is_contraction(s->c, stage) || !tn_schedule_contraction(&survey))
         tn_schedule_reduction(&survey);
+    tn_block_long_sum(s, stage, NULL);
     tn_write_shared_out(s, put_off);
     /* The printed schedule must leave nothing to choose. */
     if (s->steps.count == written && !stage->mention && !stage->computed.step)
@@ -190,7 +194,7 @@ static void run(void *data) {
                         .threads = request->threads,
                         .is_large = j->is_large};
     if (!s->threads)
-        s->threads = s->target->cores ? s->target->cores : TYPICAL_CORES;
+        s->threads = (int)tn_larger(s->target->cores, TN_TYPICAL_THREADS);
     TN_EACH (size, signature->open_sizes)
         TN_PUSH(c, s->guesses,
                 (tn_binding){size, tn_index_constant(c, j->is_large ? LARGE_SIZE : TYPICAL_SIZE)});

@@ -165,7 +165,8 @@ static draft *make_draft(tn_scheduler *s, tn_stage *sink, int first, int shared)
     return d;
 }
 
-static int64_t choose_rows(const draft *d, int64_t extent, int64_t batches) {
+/* The rows of a block, such that the extent makes at least `blocks` of them. */
+static int64_t choose_rows(const draft *d, int64_t extent, int64_t blocks) {
     tn_scheduler *s = d->s;
     const tn_group *group = &d->group;
     int64_t bytes = 1;
@@ -182,8 +183,7 @@ static int64_t choose_rows(const draft *d, int64_t extent, int64_t batches) {
             tn_larger(tn_smaller(s->target->l2_bytes / 2 / bytes, STENCIL_ROWS), STENCIL_ROWS / 4);
     else
         rows = tn_power_of_two(tn_smaller(s->target->l1_bytes / 2 / bytes, MOST_ROWS) + 1) / 2;
-    rows = tn_smaller(tn_turn(s, TN_KNOB_BLOCK, rows),
-                      tn_ceil_div(extent, tn_ceil_div(s->threads, batches)));
+    rows = tn_smaller(tn_turn(s, TN_KNOB_BLOCK, rows), tn_ceil_div(extent, blocks));
     return group->has_contraction || group->has_stencil ? tn_balance(extent, rows, unit)
                                                         : tn_larger(rows, 1);
 }
@@ -216,8 +216,13 @@ static void write_shared_loops(draft *d) {
         batches = tn_saturating_mul(
             batches, tn_index_is_constant(axis->extent) ? tn_larger(axis->extent->constant, 1) : 1);
     }
-    group->rows = choose_rows(d, tn_larger(tn_estimate(s, row->extent), 1),
-                              tn_wants_threads(s, sink, cycles) ? batches : s->threads);
+    /* The rows decide the members' tiles, and those the order of their sums. */
+    int threads = s->threads;
+    TN_EACH (member, group->members)
+        threads = tn_rounds_by_order(member) ? TN_TYPICAL_THREADS : threads;
+    group->rows =
+        choose_rows(d, tn_larger(tn_estimate(s, row->extent), 1),
+                    tn_is_worth_threads(s, sink, cycles) ? tn_ceil_div(threads, batches) : 1);
     if (!tn_index_is_constant(row->extent) && group->has_contraction)
         group->rows = tn_round_up(group->rows, TILE_ROWS);
     tn_loop *blocks = tn_write_split(s, row, group->rows).outer;

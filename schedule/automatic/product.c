@@ -95,6 +95,8 @@ static void split_depth(nest *n) {
                    : is_one_block ? tn_larger(fits, DEPTH)
                                   : tn_smaller(tn_larger(fits, DEPTH / 4), DEPTH);
     most = tn_turn(n->s, TN_KNOB_DEPTH, most);
+    if (tn_rounds_by_order(v->stage))
+        most = tn_smaller(most, TN_BLOCK_TERMS);
     tn_loop_list terms = {0};
     n->pass_depth = 1;
     for (int i = v->reducing.count - 1; i >= 0; i--) {
@@ -446,5 +448,6 @@ bool tn_schedule_contraction(tn_survey *v) {
     fetch_b(&n, at);
     fetch_a(&n, at);
     mark_tile(&n, at.tile);
+    tn_block_long_sum(n.s, v->stage, at.tile);
     return true;
 }

@@ -2,7 +2,7 @@
  * pooling and depthwise convolution. */
 #include "schedule/automatic/scheduler.h"
 
-enum { CHAINS = 8, MOST_TAPS = 25, STREAMS = 8, PARTS = 64 };
+enum { CHAINS = 8, MOST_TAPS = 25, STREAMS = 8, PARTS = 64, CYCLES_OF_A_PART = 4000 };
 
 static int64_t count_cycles(const tn_survey *v) {
     int64_t vectors = tn_smaller(v->points, TN_MAX_SIZE) / v->lanes;
@@ -16,13 +16,17 @@ static bool is_shared_along(const tn_survey *v, const tn_dimension *d) {
     return false;
 }
 
-/* With few results, threads take parts of the reduction instead. */
+/* With few results, threads take parts of the reduction instead. A float sum has the same parts
+ * for one thread as for many, and so the same bits. */
 static tn_loop *split_into_parts(tn_survey *v, tn_loop_list *inner) {
     tn_dimension *d = v->reducing.items[0];
     if (v->plain.count || !v->may_use_threads || !d->is_fixed || d->extent < PARTS ||
-        !tn_wants_threads(v->s, v->stage, count_cycles(v) / 2))
+        !tn_is_worth_threads(v->s, v->stage, count_cycles(v) / 2) ||
+        (v->s->threads == 1 && !tn_rounds_by_order(v->stage)))
         return NULL;
-    tn_loop *part = tn_split_off(v, d, tn_ceil_div(d->extent, PARTS)), *parts = d->loop;
+    int64_t count = tn_power_of_two(tn_smaller(count_cycles(v) / CYCLES_OF_A_PART, PARTS));
+    tn_loop *part = tn_split_off(v, d, tn_ceil_div(d->extent, tn_larger(count, 2))),
+            *parts = d->loop;
     TN_PUSH(v->s->c, *inner, parts);
     d->loop = part;
     return parts;
@@ -67,6 +71,7 @@ static void schedule_dot(tn_survey *v, tn_dimension *along) {
     tn_write_mark(s, TN_STEP_VECTORIZE, lanes);
     if (parts) {
         tn_stage *partial = tn_write_rfactor(s, parts);
+        tn_block_long_sum(s, partial, NULL);
         tn_write_mark(s, TN_STEP_PARALLEL, partial->axes.items[0]);
     }
 }
@@ -149,6 +154,8 @@ static void schedule_columns(tn_survey *v, tn_dimension *along) {
     tn_add_loop(s, &inner, lanes);
     tn_arrange(v, v->plain, inner, count_cycles(v));
     tn_write_mark(s, TN_STEP_VECTORIZE, lanes);
+    if (rows)
+        tn_block_long_sum(s, v->stage, rows);
 }
 
 void tn_schedule_reduction(tn_survey *v) {

@@ -6,6 +6,9 @@
 
 typedef struct tn_group tn_group;
 
+/* The threads to plan for where their number must not matter, or is not known. */
+enum { TN_TYPICAL_THREADS = 8 };
+
 /* Adjacent loops to fuse and run in parallel. */
 typedef struct tn_parallel_loops {
     tn_loop_list loops;
@@ -66,6 +69,9 @@ enum { TN_LONG = 300, TN_LONG_TERM = 60 };
 int64_t tn_balance(int64_t extent, int64_t most, int64_t unit);
 /* Whether a stage that takes that many cycles is, or with other run-time sizes could be, worth
  * threads. */
+bool tn_is_worth_threads(const tn_scheduler *s, const tn_stage *stage, int64_t cycles);
+
+/* Likewise, and the kernel may use threads. No choice that affects rounding may ask this. */
 bool tn_wants_threads(const tn_scheduler *s, const tn_stage *stage, int64_t cycles);
 /* The fewest of its iterations that are worth a thread; 0 if their number is fixed. */
 int64_t tn_thread_points(const tn_scheduler *s, const tn_stage *stage, int64_t cycles);
@@ -142,6 +148,16 @@ void tn_arrange(tn_survey *v, tn_dimensions outer, tn_loop_list inner, int64_t c
 
 /* Whether it sums products, of which one factor stays the same along some axis. */
 bool tn_is_contraction(tn_context *c, const tn_stage *stage);
+
+/* About the most terms that a float total takes in a row. */
+enum { TN_BLOCK_TERMS = 1024 };
+
+/* Whether the order of the stage's reduction shows in its result. */
+bool tn_rounds_by_order(const tn_stage *stage);
+
+/* Has a float sum, whose loops are in place, take its terms in blocks if there can be many. A
+ * block is the loops from `block` inwards; if that is null, one is cut out of the tile. */
+void tn_block_long_sum(tn_scheduler *s, tn_stage *stage, const tn_loop *block);
 
 void tn_choose_inlining(tn_scheduler *s);
 void tn_choose_epilogues(tn_scheduler *s);

@@ -13,6 +13,12 @@ void tn_bind_loops(tn_plan *plan, tn_stage *stage);
 /* Needs the pack's reader bound. Leaves the pack with axes, memory and a body over its own axes. */
 void tn_bind_pack(tn_plan *plan, tn_stage *pack);
 
+/* The values of the stage's axes, and of the loops that packs span. */
+tn_bindings tn_loop_values(tn_context *c, const tn_stage *stage, tn_loop_cuts cuts);
+
+const tn_index *tn_offset_at(tn_context *c, const tn_memory *memory, tn_indices indices,
+                             tn_bindings values);
+
 /* The offset of an element that a bound stage reads, or writes to `target`, over its counters. */
 const tn_index *tn_bound_offset(tn_context *c, const tn_stage *stage, const tn_node *read);
 const tn_index *tn_bound_own_offset(tn_context *c, const tn_stage *stage, const tn_stage *target);

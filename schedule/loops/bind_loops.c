@@ -79,7 +79,7 @@ static void make_counters(tn_context *c, tn_stage *stage) {
         loop->position = position_of(stage, loop);
 }
 
-static tn_bindings values_of(tn_context *c, const tn_stage *stage, tn_loop_cuts cuts) {
+tn_bindings tn_loop_values(tn_context *c, const tn_stage *stage, tn_loop_cuts cuts) {
     tn_bindings values = {0};
     TN_EACH (loop, stage->all_loops) {
         if (!tn_loop_is_axis(loop) && !loop->is_spanned)
@@ -91,8 +91,8 @@ static tn_bindings values_of(tn_context *c, const tn_stage *stage, tn_loop_cuts 
     return values;
 }
 
-static const tn_index *offset_of(tn_context *c, const tn_memory *memory, tn_indices indices,
-                                 tn_bindings values) {
+const tn_index *tn_offset_at(tn_context *c, const tn_memory *memory, tn_indices indices,
+                             tn_bindings values) {
     tn_indices bound = {0};
     TN_EACH (index, indices)
         TN_PUSH(c, bound, tn_index_substitute(c, index, values));
@@ -100,11 +100,11 @@ static const tn_index *offset_of(tn_context *c, const tn_memory *memory, tn_indi
 }
 
 const tn_index *tn_bound_offset(tn_context *c, const tn_stage *stage, const tn_node *read) {
-    return offset_of(c, &read->stage->memory, tn_read_indices(c, read), stage->values);
+    return tn_offset_at(c, &read->stage->memory, tn_read_indices(c, read), stage->values);
 }
 
 const tn_index *tn_bound_own_offset(tn_context *c, const tn_stage *stage, const tn_stage *target) {
-    return offset_of(c, &target->memory, tn_stage_own_indices(c, stage, target), stage->values);
+    return tn_offset_at(c, &target->memory, tn_stage_own_indices(c, stage, target), stage->values);
 }
 
 /* How far into a cache line the output is where `loop` starts, if it runs along the output. */
@@ -114,9 +114,9 @@ static const tn_index *misalignment(const tn_plan *plan, const tn_stage *stage,
     const tn_stage *result = stage->result;
     const tn_var *probe = tn_var_new(c, loop->name, tn_index_constant(c, 0), NULL, 1);
     tn_bindings values =
-        values_of(c, stage, (tn_loop_cuts){&(tn_loop_cut){loop, probe->index}, 1, 1});
+        tn_loop_values(c, stage, (tn_loop_cuts){&(tn_loop_cut){loop, probe->index}, 1, 1});
     const tn_index *offset =
-        offset_of(c, &result->memory, tn_stage_own_indices(c, stage, result), values);
+        tn_offset_at(c, &result->memory, tn_stage_own_indices(c, stage, result), values);
     if (!tn_index_is(tn_index_stride(c, offset, probe), 1))
         return NULL;
     offset = tn_index_sub(c, offset, probe->index);
@@ -209,7 +209,7 @@ void tn_bind_loops(tn_plan *plan, tn_stage *stage) {
     order_nest(plan, stage);
     make_counters(c, stage);
     align_stream(plan, stage);
-    stage->values = values_of(c, stage, (tn_loop_cuts){0});
+    stage->values = tn_loop_values(c, stage, (tn_loop_cuts){0});
     find_guards(c, stage);
     TN_EACH (loop, stage->all_loops) {
         if (!tn_loop_is_axis(loop))

@@ -171,7 +171,10 @@ static const tn_statement *loops_from(const tn_nest *n, int position) {
         if (position == n->cache_position)
             s = tn_statement_allocate(c, n->cache.buffer, s);
         s = tn_statement_pair(c, tn_nest_prefetches(n, position), add_guests(n, position, s));
+        s = tn_statement_pair(c, tn_nest_carry(n, position), s);
         s = tn_nest_loop(n, stage->nest.items[position], s);
+        if (position == n->outermost_pass)
+            s = tn_nest_allocate_totals(n, s);
     }
     if (stage->outline && position == tn_smaller(stage->sealed, n->tile))
         return tn_statement_outline(c, stage->outline, s);
@@ -180,6 +183,8 @@ static const tn_statement *loops_from(const tn_nest *n, int position) {
 
 static int find_tile(const tn_stage *stage) {
     int first = tn_stage_calls(stage) ? stage->sealed : 0;
+    if (stage->subtotal.loop)
+        first = (int)tn_larger(first, stage->subtotal.loop->position + 1);
     TN_EACH (guest, stage->guests) {
         if (guest->computed.loop->stage == stage)
             first = (int)tn_larger(first, guest->computed.loop->position + 1);
@@ -228,6 +233,7 @@ const tn_statement *tn_stage_statement(tn_plan *plan, tn_stage *stage, bool is_i
                  .is_in_parallel = is_in_parallel};
     tn_nest_place_guards(&n);
     tn_nest_place_partials(&n);
+    tn_nest_place_carries(&n);
     if (stage->intrinsic && !tn_stage_calls(stage))
         tn_match_operands(&n, NULL);
     const tn_node *is_large = is_worth_streaming(c, stage);
@@ -237,7 +243,7 @@ const tn_statement *tn_stage_statement(tn_plan *plan, tn_stage *stage, bool is_i
         n.streams = false;
         s = tn_statement_if(c, is_large, s, loops_from(&n, 0));
     }
-    if (n.own_partial)
+    if (n.own_partial && tn_stage_calls(stage))
         s = tn_statement_allocate(c, n.own_partial, s);
     if (c->overflowed)
         tn_fail(c, stage->where, "the offsets in '%s' overflow 64 bits", stage->name);

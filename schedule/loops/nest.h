@@ -39,7 +39,10 @@ typedef struct tn_nest {
 
     int cache_position; /* -1 without a write cache */
     tn_element partial, cache;
-    const tn_buffer *own_partial; /* set if `partial` is not the result itself */
+    const tn_buffer *own_partial;       /* set if `partial` is not the result itself */
+    int outermost_pass, innermost_pass; /* the reduction loops outside the tile; -1 if none */
+    tn_element carries; /* the first level of the totals that `subtotal` sets aside */
+    const tn_index *carry_levels, *carry_stride;
 } tn_nest;
 
 /* The slack at the first iteration of the loops inside `position`, which none of the others
@@ -69,6 +72,20 @@ const tn_statement *tn_nest_prefetches(const tn_nest *n, int position);
 
 /* Chooses where partial results are kept. */
 void tn_nest_place_partials(tn_nest *n);
+/* A buffer for the elements of the loops inside `position`, laid out in their order. */
+tn_element tn_nest_local_buffer(const tn_nest *n, const char *name, int position);
+
+/* The reduction loops from `first` up to `end` are all at their first, or last, iteration. */
+const tn_node *tn_nest_is_at(const tn_nest *n, int first, int end, bool last);
+
+/* For the subtotal step: makes room for totals that are set aside, and sets them aside at the start
+ * of an iteration of the loop at `position`. */
+void tn_nest_place_carries(tn_nest *n);
+const tn_statement *tn_nest_carry(const tn_nest *n, int position);
+
+/* Gives `passes`, the outermost reduction loop outside the tile, the memory for its totals. */
+const tn_statement *tn_nest_allocate_totals(const tn_nest *n, const tn_statement *passes);
+
 /* Stores a value for each element of the loops from `position` inwards. */
 const tn_statement *tn_nest_assign(const tn_nest *n, int position, tn_element to,
                                    const tn_node *value);

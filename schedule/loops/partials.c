@@ -2,8 +2,7 @@
 #include "schedule/loops/nest.h"
 #include "schedule/tensorize/match.h"
 
-/* A buffer for the elements of the loops inside `position`, laid out in their order. */
-static tn_element make_cache(const tn_nest *n, const char *name, int position) {
+tn_element tn_nest_local_buffer(const tn_nest *n, const char *name, int position) {
     tn_context *c = n->c;
     const tn_index *size = tn_index_constant(c, 1), *offset = tn_index_constant(c, 0);
     for (int p = n->stage->nest.count - 1; p > position; p--) {
@@ -25,8 +24,7 @@ static bool can_hold_partials(const tn_stage *stage, const tn_stage *target) {
            (!stage->reduction || !target->old || !target->old->is_read);
 }
 
-/* The reduction loops from `first` up to `end` are all at their first, or last, iteration. */
-static const tn_node *is_at(const tn_nest *n, int first, int end, bool last) {
+const tn_node *tn_nest_is_at(const tn_nest *n, int first, int end, bool last) {
     tn_context *c = n->c;
     const tn_node *test = tn_node_test(c, true);
     for (int p = first; p < end; p++) {
@@ -45,7 +43,7 @@ static const tn_node *is_at(const tn_nest *n, int first, int end, bool last) {
 }
 
 static bool reduces_in(const tn_nest *n, int first, int end) {
-    return !tn_node_is_true(is_at(n, first, end, false));
+    return !tn_node_is_true(tn_nest_is_at(n, first, end, false));
 }
 
 void tn_nest_place_partials(tn_nest *n) {
@@ -55,10 +53,18 @@ void tn_nest_place_partials(tn_nest *n) {
     if (calls && stage->cached.loop && position >= stage->sealed)
         TN_REFUSE(n->c, stage->cached.step, "loop '%s' has been replaced by '%s'",
                   stage->cached.loop->name, stage->intrinsic->name);
+    n->outermost_pass = n->innermost_pass = -1;
+    for (int p = 0; p < n->tile; p++) {
+        if (!reduces_in(n, p, p + 1))
+            continue;
+        n->outermost_pass = n->outermost_pass < 0 ? p : n->outermost_pass;
+        n->innermost_pass = p;
+    }
+
     /* With no reduction loop between it and the tile, the registers are the cache. */
     n->cache_position = calls || reduces_in(n, position + 1, n->tile) ? position : -1;
     if (n->cache_position >= 0)
-        n->cache = make_cache(n, stage->cache_name, position);
+        n->cache = tn_nest_local_buffer(n, stage->cache_name, position);
     bool is_needed =
         n->cache.buffer ? reduces_in(n, 0, position + 1) : calls || reduces_in(n, 0, n->tile);
     if (tn_stage_is_output(stage) && can_hold_partials(stage, stage)) {
@@ -66,7 +72,8 @@ void tn_nest_place_partials(tn_nest *n) {
     } else if (can_hold_partials(stage, stage->result)) {
         n->partial = own_element(n, stage->result);
     } else if (is_needed) {
-        n->partial = make_cache(n, tn_format(n->c, "%s.partial", stage->name), -1);
+        n->partial = tn_nest_local_buffer(n, tn_format(n->c, "%s.partial", stage->name),
+                                          calls ? -1 : n->outermost_pass);
         n->own_partial = n->partial.buffer;
     }
 }
@@ -96,16 +103,22 @@ static const tn_statement *finish(const tn_nest *n, int position, const tn_node 
     return tn_statement_pair(c, own, tn_nest_plain_loops(n, position, result));
 }
 
+static const tn_statement *either(tn_context *c, const tn_node *test, const tn_statement *body,
+                                  const tn_statement *otherwise) {
+    return tn_statement_is_nothing(body) ? tn_statement_if(c, tn_node_not(c, test), otherwise, NULL)
+                                         : tn_statement_if(c, test, body, otherwise);
+}
+
 const tn_statement *tn_nest_resume(const tn_nest *n, int position, tn_nest_move *move, void *data) {
     tn_context *c = n->c;
     int split = n->cache.buffer ? n->cache_position + 1 : position;
     const tn_statement *s = move(n, data, tn_nest_lower(n, n->stage->initial));
     if (reduces_in(n, 0, split))
-        s = tn_statement_if(c, is_at(n, 0, split, false), s,
-                            move(n, data, tn_element_load(c, n->partial, n->mask)));
+        s = either(c, tn_nest_is_at(n, 0, split, false), s,
+                   move(n, data, tn_element_load(c, n->partial, n->mask)));
     if (reduces_in(n, split, position))
-        s = tn_statement_if(c, is_at(n, split, position, false), s,
-                            move(n, data, tn_element_load(c, n->cache, n->mask)));
+        s = either(c, tn_nest_is_at(n, split, position, false), s,
+                   move(n, data, tn_element_load(c, n->cache, n->mask)));
     return s;
 }
 
@@ -115,10 +128,10 @@ const tn_statement *tn_nest_suspend(const tn_nest *n, int position, const tn_nod
     int split = n->cache.buffer ? n->cache_position + 1 : position;
     const tn_statement *s = finish(n, position, total);
     if (reduces_in(n, 0, split) && (stage->finish || n->streams || n->own_partial))
-        s = tn_statement_if(c, is_at(n, 0, split, true), s,
+        s = tn_statement_if(c, tn_nest_is_at(n, 0, split, true), s,
                             tn_nest_plain_loops(n, position, store(n, n->partial, total, false)));
     if (reduces_in(n, split, position))
-        s = tn_statement_if(c, is_at(n, split, position, true), s,
+        s = tn_statement_if(c, tn_nest_is_at(n, split, position, true), s,
                             tn_nest_plain_loops(n, position, store(n, n->cache, total, false)));
     return s;
 }

@@ -60,12 +60,13 @@ static int spread_position(const tn_nest *n, tn_prefetch prefetch, const tn_inde
     return position;
 }
 
-static const tn_index *look_ahead(const tn_nest *n, tn_prefetch prefetch, const tn_index *offset) {
-    const tn_var *counter = n->stage->nest.items[prefetch.loop->position]->counter;
-    if (!counter)
-        return offset;
-    return tn_index_substitute(
-        n->c, offset, TN_BIND(counter, tn_index_plus(n->c, counter->index, prefetch.step->amount)));
+/* The values of the axes that many iterations later. A loop of one iteration has no counter, but
+ * goes on all the same where another stage's loop computes this one piece by piece. */
+static tn_bindings look_ahead(const tn_nest *n, tn_prefetch prefetch) {
+    const tn_loop *leaf = n->stage->nest.items[prefetch.loop->position];
+    const tn_index *later =
+        tn_index_plus(n->c, tn_loop_value(n->c, leaf, (tn_loop_cuts){0}), prefetch.step->amount);
+    return tn_loop_values(n->c, n->stage, (tn_loop_cuts){&(tn_loop_cut){leaf, later}, 1, 1});
 }
 
 /* The first loop inside `position` in which the same elements are read again, or null. */
@@ -127,19 +128,17 @@ static const tn_statement *prefetch_ahead(const tn_nest *n, tn_prefetch prefetch
     if (home != position)
         return NULL;
     region r = {buffer, again ? longest_loop(n, home, offset) : NULL, NULL};
-    offset = look_ahead(n, prefetch, offset);
     return r.shared ? prefetch_share(n, again, r, offset, position)
                     : cover(n, position + 1, r, offset, 1);
 }
 
 /* Where the pack's read lies in its source, over the counters of the pack's reader. */
-static const tn_index *source_offset(const tn_nest *n, const tn_stage *pack, const tn_node *read) {
-    tn_context *c = n->c;
+static const tn_index *source_offset(tn_context *c, tn_bindings values, const tn_stage *pack,
+                                     const tn_node *read) {
     tn_bindings axes = {0};
     TN_EACH (axis, pack->axes)
         TN_PUSH(c, axes,
-                (tn_binding){axis->var,
-                             tn_index_substitute(c, axis->spans->var->index, n->stage->values)});
+                (tn_binding){axis->var, tn_index_substitute(c, axis->spans->var->index, values)});
     return tn_index_substitute(
         c, tn_memory_offset(c, &read->stage->memory, tn_read_indices(c, read)), axes);
 }
@@ -168,26 +167,33 @@ const tn_statement *tn_nest_prefetches(const tn_nest *n, int position) {
     tn_statements all = {0};
     TN_EACH (prefetch, stage->prefetches) {
         check(n, prefetch);
+        tn_bindings ahead = look_ahead(n, prefetch);
         if (names_later_pack(n, prefetch)) {
             tn_nodes sources = tn_reads_in(c, prefetch.source->body);
             TN_EACH (read, sources)
                 if (!read->stage->writer->stored.loop)
                     TN_PUSH(c, all,
                             prefetch_ahead(n, prefetch, read->stage->memory.buffer,
-                                           source_offset(n, prefetch.source, read), position));
+                                           source_offset(c, ahead, prefetch.source, read),
+                                           position));
             continue;
         }
         int count = all.count;
         if (prefetch.source == stage->result)
-            TN_PUSH(c, all,
-                    prefetch_ahead(n, prefetch, prefetch.source->memory.buffer,
-                                   tn_bound_own_offset(c, stage, stage->result), position));
+            TN_PUSH(
+                c, all,
+                prefetch_ahead(n, prefetch, prefetch.source->memory.buffer,
+                               tn_offset_at(c, &stage->result->memory,
+                                            tn_stage_own_indices(c, stage, stage->result), ahead),
+                               position));
         tn_nodes reads = stage->kind == TN_STAGE_PACK ? tn_reads_in(c, stage->body) : stage->reads;
         TN_EACH (read, reads)
             if (read->stage == prefetch.source)
                 TN_PUSH(c, all,
-                        prefetch_ahead(n, prefetch, prefetch.source->memory.buffer,
-                                       tn_bound_offset(c, stage, read), position));
+                        prefetch_ahead(
+                            n, prefetch, prefetch.source->memory.buffer,
+                            tn_offset_at(c, &read->stage->memory, tn_read_indices(c, read), ahead),
+                            position));
         if (all.count == count && stage->kind != TN_STAGE_PACK)
             TN_REFUSE(
                 c, prefetch.step,

@@ -70,6 +70,16 @@ static const tn_statement *start(const tn_nest *n, void *data, const tn_node *to
     return assign(n, r, total);
 }
 
+/* Joins what the registers have summed from zero with the running total. */
+static const tn_statement *add_subtotal(const tn_nest *n, void *data, const tn_node *total) {
+    tn_context *c = n->c;
+    const registers *r = data;
+    if (total == tn_reduction_identity(c, n->stage->reduction, n->stage->type))
+        return tn_statement_nothing();
+    return assign(
+        n, r, tn_node_binary(c, n->stage->reduction, total, tn_element_load(c, r->element, NULL)));
+}
+
 /* Joins the two halves of a reducing vector loop until one lane is left, then stores that. */
 static const tn_statement *fold_and_store(const tn_nest *n, registers r) {
     tn_context *c = n->c;
@@ -77,7 +87,9 @@ static const tn_statement *fold_and_store(const tn_nest *n, registers r) {
     while (at >= 0 && !r.reduces.items[at])
         at--;
     if (at < 0)
-        return tn_nest_suspend(n, n->tile, tn_element_load(c, r.element, NULL));
+        return tn_statement_pair(
+            c, n->stage->subtotal.loop ? tn_nest_resume(n, n->tile, add_subtotal, &r) : NULL,
+            tn_nest_suspend(n, n->tile, tn_element_load(c, r.element, NULL)));
     tn_statement whole = r.loops.items[at], half = whole;
     int64_t count = whole.loop.end->constant, kept = (count + 1) / 2;
     half.loop.end = tn_index_constant(c, kept);
@@ -181,9 +193,10 @@ const tn_statement *tn_nest_tile(const tn_nest *n) {
         tn_stage_uses_instruction(stage)
             ? loops_around(n, n->tile, stage->sealed, update_by_instruction(n, r.element))
             : loops_around(n, n->tile, stage->nest.count, update_from_definition(n, r.element));
-    const tn_statement *parts[] = {tn_nest_resume(n, n->tile, start, &r),
-                                   tn_statement_if(c, n->has_terms, update, NULL),
-                                   fold_and_store(n, r)};
+    const tn_node *identity = tn_reduction_identity(c, stage->reduction, stage->type);
+    const tn_statement *parts[] = {
+        stage->subtotal.loop ? assign(n, &r, identity) : tn_nest_resume(n, n->tile, start, &r),
+        tn_statement_if(c, n->has_terms, update, NULL), fold_and_store(n, r)};
     return tn_statement_allocate(c, r.element.buffer,
                                  tn_statement_block(c, (tn_statements){parts, TN_COUNT(parts), 0}));
 }

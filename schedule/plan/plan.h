@@ -94,7 +94,7 @@ struct tn_stage {
     const tn_step *mention, *loop_step, *inlining, *epilogue, *tensorization;
     tn_loop *tensorized;
     const tn_kernel *intrinsic;
-    tn_site computed, stored, cached;
+    tn_site computed, stored, cached, subtotal;
     const char *cache_name;
     bool streams, is_prefetched;
     int64_t streamed_bytes; /* a smaller result stays in the cache */

@@ -6,7 +6,8 @@ static void check(const tn_action *a) {
     if (!a->loop->reduces)
         TN_REFUSE(a->c, a->step, "'%s' is not a reduction loop", a->loop->name);
     const tn_stage *stage = a->stage;
-    bool is_tied = stage->tensorized || stage->cached.step || stage->prefetches.count;
+    bool is_tied =
+        stage->tensorized || stage->cached.step || stage->subtotal.step || stage->prefetches.count;
     TN_EACH (other, a->plan->stages)
         is_tied |= other->reader == stage ||
                    (other->computed.loop && other->computed.loop->stage == stage) ||

@@ -115,6 +115,15 @@ static void apply_cache_write(const tn_action *a) {
     tn_plan_name_stage(a->plan, a->stage->cache_name, a->stage);
 }
 
+static void apply_subtotal(const tn_action *a) {
+    tn_action_check_unmixed(a);
+    if (!a->loop->reduces)
+        TN_REFUSE(a->c, a->step, "'%s' is not a reduction loop", a->loop->name);
+    if (a->stage->subtotal.step)
+        TN_REFUSE(a->c, a->step, "'%s' already takes subtotals", a->stage->name);
+    a->stage->subtotal = (tn_site){a->loop, a->step};
+}
+
 static void apply_prefetch(const tn_action *a) {
     enum { FARTHEST = 1 << 20 };
     if (a->step->amount < 0 || a->step->amount > FARTHEST)
@@ -139,6 +148,7 @@ static void (*const appliers[TN_STEP_COUNT])(const tn_action *) = {
     [TN_STEP_RFACTOR] = tn_apply_rfactor,     [TN_STEP_UNSIGN] = tn_apply_unsign,
     [TN_STEP_PREFETCH] = apply_prefetch,      [TN_STEP_STREAM] = apply_stream,
     [TN_STEP_TENSORIZE] = tn_apply_tensorize, [TN_STEP_PARTITION] = tn_apply_partition,
+    [TN_STEP_SUBTOTAL] = apply_subtotal,
 };
 
 static void mention(const tn_action *a, tn_stage *stage, bool uses_loops) {

@@ -169,7 +169,17 @@ static const char *hosting_loop(plan *p, const nest *n) {
     return n->loops.items[dice_between(p->dice, 0, n->hosting - 1)].name;
 }
 
+static void take_subtotals(plan *p, const nest *n) {
+    for (int at = dice_between(p->dice, 0, n->hosting); at < n->hosting; at++)
+        if (n->loops.items[at].is_reduction && !n->loops.items[at].is_mixed) {
+            STEP(p, "%s.subtotal(%s)", n->name, n->loops.items[at].name);
+            return;
+        }
+}
+
 static void move_data(plan *p, nest *n) {
+    if (dice_chance(p->dice, 25))
+        take_subtotals(p, n);
     int percent = dice_chance(p->dice, 45) ? 120 / (n->reads.count + 1) : 0;
     TN_EACH (read, n->reads)
         if (read->operands.count && dice_chance(p->dice, percent))
