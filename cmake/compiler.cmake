@@ -12,6 +12,7 @@ target_sources(tenon-core-objects PRIVATE ${embedded_runtime})
 tenon_add_objects(tenon-codegen-objects codegen/*.c)
 target_link_libraries(tenon-codegen-objects PRIVATE tenon-headers)
 target_include_directories(tenon-codegen-objects SYSTEM PRIVATE ${tenon_llvm_include})
+include(codegen/sandbox/embed.cmake)
 
 tenon_add_library(tenon EXPORT_AS tenon
   OBJECTS tenon-core-objects tenon-codegen-objects

@@ -1,8 +1,7 @@
 /* Calls of LLVM intrinsics. LLVM ends the process on one that it cannot select, and has no way to
- * ask beforehand, so a user's instruction is first compiled alone in a child process. */
+ * ask beforehand, so a user's instruction is first compiled alone in the sandbox. */
 #include "codegen/emitter.h"
-#include "codegen/machine.h"
-#include "codegen/sandbox.h"
+#include "codegen/sandbox/sandbox.h"
 #include "codegen/version.h"
 #include "ir/kernel.h"
 
@@ -41,25 +40,31 @@ static LLVMTypeRef type_in_name(tn_emitter *e, const char *part) {
     return NULL;
 }
 
-static LLVMValueRef declare(const instruction *i) {
-    tn_emitter *e = i->e;
-    LLVMTypeRef overloads[MOST_OVERLOADS];
-    size_t count = 0, base_length = 0;
-    if (LLVMIntrinsicIsOverloaded(i->id)) {
-        LLVMIntrinsicGetName(i->id, &base_length);
-        for (const char *dot = i->name + base_length; *dot; dot += 1 + strcspn(dot + 1, ".")) {
-            LLVMTypeRef type = count < MOST_OVERLOADS ? type_in_name(e, dot + 1) : NULL;
-            if (!type)
-                refuse(i, "ends in something that is not a type of numbers");
-            overloads[count++] = type;
-        }
-        if (!count)
-            refuse(i, "is overloaded; end its name with the types, as in '.v4f32'");
-        /* LLVM reads as many as it needs. If the name has too few, the verifier says so. */
-        for (size_t rest = count; rest < MOST_OVERLOADS; rest++)
-            overloads[rest] = overloads[count - 1];
+/* Fills `overloads` with the types that end the name. Gives 0 if the intrinsic takes none. */
+static unsigned find_overloads(const instruction *i, LLVMTypeRef overloads[MOST_OVERLOADS]) {
+    if (!LLVMIntrinsicIsOverloaded(i->id))
+        return 0;
+    unsigned count = 0;
+    size_t base_length = 0;
+    LLVMIntrinsicGetName(i->id, &base_length);
+    for (const char *dot = i->name + base_length; *dot; dot += 1 + strcspn(dot + 1, ".")) {
+        LLVMTypeRef type = count < MOST_OVERLOADS ? type_in_name(i->e, dot + 1) : NULL;
+        if (!type)
+            refuse(i, "ends in something that is not a type of numbers");
+        overloads[count++] = type;
     }
-    return LLVMGetIntrinsicDeclaration(e->module, i->id, overloads, count);
+    if (!count)
+        refuse(i, "is overloaded; end its name with the types, as in '.v4f32'");
+    /* LLVM reads as many as it needs. If the name has too few, the verifier says so. */
+    for (unsigned rest = count; rest < MOST_OVERLOADS; rest++)
+        overloads[rest] = overloads[count - 1];
+    return count;
+}
+
+static LLVMValueRef declare(const instruction *i) {
+    LLVMTypeRef overloads[MOST_OVERLOADS];
+    unsigned count = find_overloads(i, overloads);
+    return LLVMGetIntrinsicDeclaration(i->e->module, i->id, overloads, count);
 }
 
 static LLVMValueRef immediate(const instruction *i, int position, LLVMTypeRef wanted) {
@@ -170,13 +175,33 @@ static LLVMValueRef call(const instruction *i, LLVMValueRef *operands) {
     return LLVMBuildBitCast(e->b, tn_llvm_call(e, callee, arguments, count), wanted, "");
 }
 
-/* Runs in the child, which is free to spoil the emitter. */
-static void compile_alone(void *data) {
-    const instruction *i = data;
+static void refuse_on_failure(const instruction *i, const char *failure) {
+    if (failure)
+        refuse(i,
+               tn_format(i->e->c,
+                         "cannot be compiled for the target '%s': %s\n"
+                         "  hint: check the operands, and that the target has the feature it needs",
+                         i->e->target->name, failure));
+}
+
+/* Even declaring can crash, as when LLVM asks a scalar overload for its lanes. */
+static void try_declaration(const instruction *i) {
     tn_emitter *e = i->e;
-    e->module = LLVMModuleCreateWithNameInContext("trial", e->llvm);
+    LLVMTypeRef overloads[MOST_OVERLOADS];
+    unsigned count = find_overloads(i, overloads);
+    if (!count)
+        return;
+    LLVMValueRef holder =
+        LLVMAddFunction(e->module, "overloads", LLVMFunctionType(e->nothing, overloads, count, 0));
+    refuse_on_failure(i, tn_sandbox_declare(e->c, e->module, i->name));
+    LLVMDeleteFunction(holder);
+}
+
+/* A function that loads the operands, calls the intrinsic and stores the result. */
+static void try_call(const instruction *i) {
+    tn_emitter *e = i->e;
     LLVMValueRef function =
-        tn_llvm_define(e, "trial", LLVMFunctionType(e->nothing, &e->pointer, 1, false));
+        tn_llvm_define(e, "call", LLVMFunctionType(e->nothing, &e->pointer, 1, false));
     LLVMValueRef memory = LLVMGetParam(function, 0);
     LLVMValueRef *operands = TN_NEW(e->c, LLVMValueRef, i->node->count);
     for (int k = 0; k < i->node->count; k++) {
@@ -186,7 +211,27 @@ static void compile_alone(void *data) {
     }
     tn_llvm_store(e, call(i, operands), memory, 1);
     LLVMBuildRetVoid(e->b);
-    tn_machine_compile(e->c, e->target->backend, e->module, TN_EMIT_OBJECT);
+    refuse_on_failure(i, tn_sandbox_compile(e->c, e->module));
+}
+
+static void try_both(void *data) {
+    try_declaration(data);
+    try_call(data);
+}
+
+/* In a module of its own, so that the same trial is the same bytes whatever the kernel. */
+static void try_alone(instruction i) {
+    tn_emitter e = *i.e;
+    e.module = LLVMModuleCreateWithNameInContext("trial", e.llvm);
+    e.b = LLVMCreateBuilderInContext(e.llvm);
+    e.owner = "trial";
+    LLVMSetTarget(e.module, e.target->backend->triple);
+    i.e = &e;
+    bool succeeded = tn_try(e.c, try_both, &i);
+    LLVMDisposeBuilder(e.b);
+    LLVMDisposeModule(e.module);
+    if (!succeeded)
+        tn_rethrow(e.c);
 }
 
 static bool is_built_in(const instruction *i) {
@@ -196,7 +241,7 @@ static bool is_built_in(const instruction *i) {
     return false;
 }
 
-static void vet(instruction *i) {
+static void vet(const instruction *i) {
     tn_context *c = i->e->c;
     const tn_target *target = i->e->target;
     const tn_kernel *intrinsic = i->node->intrinsic;
@@ -212,15 +257,8 @@ static void vet(instruction *i) {
         if (!tn_target_has(target, feature))
             refuse(i, tn_format(c, "requires '%s', which the target '%s' lacks", feature,
                                 target->name));
-    const char *failure = is_built_in(i) ? NULL : tn_sandbox_run(c, compile_alone, i);
-    if (failure && !strncmp(failure, "intrinsic ", strlen("intrinsic ")))
-        tn_fail(c, intrinsic->where, "%s", failure);
-    if (failure)
-        refuse(i,
-               tn_format(c,
-                         "cannot be compiled for the target '%s': %s\n"
-                         "  hint: check the operands, and that the target has the feature it needs",
-                         target->name, failure));
+    if (!is_built_in(i))
+        try_alone(*i);
 }
 
 LLVMValueRef tn_emit_instruction(tn_emitter *e, const tn_node *node, LLVMValueRef *operands) {
