@@ -186,10 +186,15 @@ static LLVMValueRef current_function(tn_emitter *e) {
     return LLVMGetBasicBlockParent(LLVMGetInsertBlock(e->b));
 }
 
-LLVMValueRef tn_llvm_local(tn_emitter *e, LLVMTypeRef type, const char *name) {
+LLVMBasicBlockRef tn_llvm_go_to_start(tn_emitter *e) {
     LLVMBasicBlockRef here = LLVMGetInsertBlock(e->b);
     LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(current_function(e));
     LLVMPositionBuilder(e->b, entry, LLVMGetFirstInstruction(entry));
+    return here;
+}
+
+LLVMValueRef tn_llvm_local(tn_emitter *e, LLVMTypeRef type, const char *name) {
+    LLVMBasicBlockRef here = tn_llvm_go_to_start(e);
     LLVMValueRef local = LLVMBuildAlloca(e->b, type, name);
     LLVMPositionBuilderAtEnd(e->b, here);
     return local;

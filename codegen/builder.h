@@ -63,6 +63,8 @@ LLVMValueRef tn_llvm_join(tn_emitter *e, LLVMValueRef low, LLVMValueRef high);
 LLVMValueRef tn_llvm_load(tn_emitter *e, LLVMTypeRef type, LLVMValueRef address, int alignment);
 LLVMValueRef tn_llvm_store(tn_emitter *e, LLVMValueRef value, LLVMValueRef address, int alignment);
 LLVMValueRef tn_llvm_advance(tn_emitter *e, LLVMValueRef address, int64_t bytes);
+/* Moves the builder to the top of the current function, and gives the block that it was in. */
+LLVMBasicBlockRef tn_llvm_go_to_start(tn_emitter *e);
 /* Room on the stack, for the whole of the current function. */
 LLVMValueRef tn_llvm_local(tn_emitter *e, LLVMTypeRef type, const char *name);
 

@@ -72,6 +72,7 @@ LLVMValueRef tn_emit_fits(tn_emitter *e, const tn_index *index);
 bool tn_divides_plainly(tn_context *c, const tn_atom *division);
 bool tn_loop_is_entered(tn_context *c, const tn_statement *loop);
 const tn_index *tn_active_lanes(tn_context *c, const tn_node *first);
+bool tn_has_active_lane(tn_context *c, const tn_node *first);
 
 /* What a function is given: a buffer or else a variable. */
 typedef struct tn_formal {
@@ -112,16 +113,16 @@ typedef struct tn_mask {
     LLVMValueRef scalar;
     LLVMValueRef count; /* of leading lanes: an i64 from 0 to `lanes` */
     LLVMValueRef vector;
+    bool may_count_none; /* as far as the bounds of `count` tell */
 } tn_mask;
 tn_mask tn_emit_mask(tn_emitter *e, const tn_node *test, int lanes);
 /* As one test per lane, to be used on elements of `lane_bytes`. */
 LLVMValueRef tn_mask_tests(tn_emitter *e, tn_mask mask, int lane_bytes);
 /* As an i64 with one bit for each of at most 64 lanes. */
 LLVMValueRef tn_mask_bits(tn_emitter *e, tn_mask mask);
+/* Whether some lane is on, or null if one always is. `tests` are those of tn_mask_tests. */
+LLVMValueRef tn_mask_is_any_on(tn_emitter *e, tn_mask mask, LLVMValueRef tests);
 /* Whether some lane is off, for a mask that has parts and at most 64 lanes. */
-/* A test that fails only if no lane is on, or null. An access with none may point at an unmapped
- * page, which costs hundreds of cycles. */
-LLVMValueRef tn_mask_may_be_on(tn_emitter *e, tn_mask mask);
 LLVMValueRef tn_mask_is_partial(tn_emitter *e, tn_mask mask);
 /* How many leading lanes are on if the scalar part holds, or -1 if that is not known now. */
 int tn_mask_known_count(tn_mask mask);

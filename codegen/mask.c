@@ -11,8 +11,10 @@ static void add_test(tn_emitter *e, tn_mask *mask, const tn_node *test) {
         return;
     if (tn_node_is_false(test)) {
         restrict_by(e, &mask->count, TN_OP_MIN, tn_llvm_i64(e, 0));
+        mask->may_count_none = true;
     } else if (test->op == TN_OP_FIRST && test->lanes == mask->lanes && test->lanes > 1) {
         restrict_by(e, &mask->count, TN_OP_MIN, tn_emit_index(e, tn_active_lanes(e->c, test)));
+        mask->may_count_none |= !tn_has_active_lane(e->c, test);
     } else if (test->lanes == 1) {
         restrict_by(e, &mask->scalar, TN_OP_AND,
                     test->op == TN_OP_FIRST
@@ -49,11 +51,6 @@ static LLVMValueRef leading_lanes(tn_emitter *e, tn_mask mask) {
         return mask.count;
     return tn_llvm_select(e, mask.scalar, mask.count ? mask.count : tn_llvm_i64(e, mask.lanes),
                           tn_llvm_i64(e, 0));
-}
-
-LLVMValueRef tn_mask_may_be_on(tn_emitter *e, tn_mask mask) {
-    LLVMValueRef count = leading_lanes(e, mask);
-    return count && !LLVMIsConstant(count) ? tn_llvm_compare_to(e, LLVMIntSGT, count, 0) : NULL;
 }
 
 static LLVMValueRef leading_bits(tn_emitter *e, LLVMValueRef count, int lanes) {
@@ -100,6 +97,16 @@ LLVMValueRef tn_mask_bits(tn_emitter *e, tn_mask mask) {
     return bits;
 }
 
+LLVMValueRef tn_mask_is_any_on(tn_emitter *e, tn_mask mask, LLVMValueRef tests) {
+    if (LLVMIsConstant(tests)) /* LLVM drops an access whose mask is a constant zero */
+        return NULL;
+    if (mask.vector)
+        return tn_llvm_compare_to(
+            e, LLVMIntNE, LLVMBuildBitCast(e->b, tests, bit_per_lane(e, mask.lanes), ""), 0);
+    return mask.may_count_none ? tn_llvm_compare_to(e, LLVMIntSGT, leading_lanes(e, mask), 0)
+                               : mask.scalar;
+}
+
 LLVMValueRef tn_mask_is_partial(tn_emitter *e, tn_mask mask) {
     if (!mask.vector)
         return tn_llvm_compare_to(e, LLVMIntNE, leading_lanes(e, mask), mask.lanes);
@@ -116,6 +123,7 @@ tn_mask tn_mask_half(tn_emitter *e, tn_mask mask, bool is_high) {
             tn_llvm_select(e, tn_llvm_compare_to(e, LLVMIntSLT, mask.count, mask.lanes), mask.count,
                            tn_llvm_i64(e, mask.lanes));
         mask.count = is_high ? tn_llvm_apply(e, LLVMSub, mask.count, low) : low;
+        mask.may_count_none |= is_high;
     }
     return mask;
 }
@@ -123,7 +131,7 @@ tn_mask tn_mask_half(tn_emitter *e, tn_mask mask, bool is_high) {
 tn_mask tn_mask_lane(tn_emitter *e, tn_mask mask, int lane) {
     int count = tn_mask_known_count(mask);
     if (count >= 0)
-        return (tn_mask){1, mask.scalar, tn_llvm_i64(e, lane < count), NULL};
+        return (tn_mask){1, mask.scalar, tn_llvm_i64(e, lane < count), NULL, lane >= count};
     if (mask.count)
         restrict_by(e, &mask.scalar, TN_OP_AND,
                     tn_llvm_compare_to(e, LLVMIntSGT, mask.count, lane));

@@ -1,10 +1,15 @@
 /* Loads and stores. None touches a byte whose lane is masked off, and none assumes more than its
  * element's alignment. LLVM's own expansion of a masked access is long, so where the target has no
- * instruction for it, it becomes whole pieces or else a copy through the stack. */
+ * instruction for it, it becomes whole pieces or else a copy through the stack.
+ *
+ * A masked instruction never faults for a lane that is off, so it does not bring that lane's page
+ * in either. While the page stays out, each such access takes a microcode assist of some 400
+ * cycles. So no instruction with all its lanes off is aimed at a buffer: a load reads zeros from a
+ * page that is known to be in, and a store is skipped. Gathers take no such assist. */
 #include "codegen/emitter.h"
 #include "codegen/version.h"
 
-enum { MOST_MASK_BITS = 64, STREAMED_PIECE_BYTES = 16 };
+enum { MOST_MASK_BITS = 64, STREAMED_PIECE_BYTES = 16, SMALLEST_PAGE_BYTES = 4096 };
 
 typedef struct access {
     LLVMValueRef address;
@@ -26,8 +31,8 @@ static access half_of(tn_emitter *e, access a, bool is_high) {
     return a;
 }
 
-/* What a load reads in place of memory that it must not touch. */
-static LLVMValueRef zeros(tn_emitter *e, int bytes) {
+/* Aligned so that they lie in one page. */
+static LLVMValueRef define_zeros(tn_emitter *e, int bytes) {
     const char *name = tn_format(e->c, "zeros.%d.data", bytes);
     LLVMValueRef global = LLVMGetNamedGlobal(e->module, name);
     if (global)
@@ -37,7 +42,21 @@ static LLVMValueRef zeros(tn_emitter *e, int bytes) {
     LLVMSetInitializer(global, LLVMConstNull(type));
     LLVMSetGlobalConstant(global, true);
     LLVMSetLinkage(global, LLVMPrivateLinkage);
-    LLVMSetAlignment(global, bytes < TN_BUFFER_ALIGNMENT ? (unsigned)bytes : TN_BUFFER_ALIGNMENT);
+    LLVMSetAlignment(global, bytes < SMALLEST_PAGE_BYTES ? (unsigned)bytes : SMALLEST_PAGE_BYTES);
+    return global;
+}
+
+/* What a load reads in place of memory that it must not touch. A function that may read them under
+ * a mask starts with a plain read, which brings their page in. */
+static LLVMValueRef zeros(tn_emitter *e, int bytes) {
+    LLVMValueRef global = define_zeros(e, bytes);
+    tn_placed *touch = &tn_frame_entry(e, global, global, global)->placed;
+    if (e->can.least_masked_bytes && !touch->value) {
+        LLVMBasicBlockRef here = tn_llvm_go_to_start(e);
+        touch->value = tn_llvm_load(e, e->i8, global, 1);
+        LLVMSetVolatile(touch->value, true);
+        LLVMPositionBuilderAtEnd(e->b, here);
+    }
     return global;
 }
 
@@ -103,6 +122,38 @@ static bool prefers_pieces(tn_emitter *e, access a, int count, bool is_store) {
     return !(count & (count - 1)) || !has_instruction(e, a) || (is_store && !e->target->has_masks);
 }
 
+/* LLVM would make several instructions of it, and some of them might have no lane on. */
+static bool spans_registers(tn_emitter *e, access a) {
+    return total_bytes(a) > e->target->vector_bytes;
+}
+
+static LLVMValueRef load_under_mask(tn_emitter *e, access a) {
+    if (spans_registers(e, a)) {
+        LLVMValueRef low = load_under_mask(e, half_of(e, a, false));
+        return tn_llvm_join(e, low, load_under_mask(e, half_of(e, a, true)));
+    }
+    LLVMValueRef tests = tn_mask_tests(e, a.mask, lane_bytes(a));
+    LLVMValueRef is_any_on = tn_mask_is_any_on(e, a.mask, tests);
+    if (is_any_on)
+        a.address = tn_llvm_select(e, is_any_on, a.address, zeros(e, total_bytes(a)));
+    return tn_llvm_masked_load(e, tn_llvm_type(e, a.type, a.mask.lanes), a.address, tests);
+}
+
+static void store_under_mask(tn_emitter *e, access a, LLVMValueRef value) {
+    if (spans_registers(e, a)) {
+        int half = a.mask.lanes / 2;
+        store_under_mask(e, half_of(e, a, false), tn_llvm_slice(e, value, 0, half));
+        store_under_mask(e, half_of(e, a, true), tn_llvm_slice(e, value, half, half));
+        return;
+    }
+    LLVMValueRef tests = tn_mask_tests(e, a.mask, lane_bytes(a));
+    LLVMValueRef is_any_on = tn_mask_is_any_on(e, a.mask, tests);
+    tn_fork fork = is_any_on ? tn_llvm_if(e, is_any_on) : (tn_fork){0};
+    tn_llvm_masked_store(e, value, a.address, tests);
+    if (is_any_on)
+        tn_llvm_end_if(e, fork);
+}
+
 static LLVMValueRef load(tn_emitter *e, access a);
 
 static LLVMValueRef load_halves(tn_emitter *e, access a) {
@@ -123,12 +174,8 @@ static LLVMValueRef load(tn_emitter *e, access a) {
         return tn_llvm_load(e, type, a.address, lane_bytes(a));
     if (prefers_pieces(e, a, count, false) || a.mask.lanes > MOST_MASK_BITS)
         return load_halves(e, a);
-    if (has_instruction(e, a)) {
-        LLVMValueRef is_any = tn_mask_may_be_on(e, a.mask);
-        LLVMValueRef address =
-            is_any ? tn_llvm_select(e, is_any, a.address, zeros(e, total_bytes(a))) : a.address;
-        return tn_llvm_masked_load(e, type, address, tn_mask_tests(e, a.mask, lane_bytes(a)));
-    }
+    if (has_instruction(e, a))
+        return load_under_mask(e, a);
     tn_fork partial = tn_llvm_if_rarely(e, tn_mask_is_partial(e, a.mask));
     tn_llvm_store(e, LLVMConstNull(type), staging(e), lane_bytes(a));
     copy_lanes(e, a, staging(e), a.address);
@@ -237,12 +284,12 @@ static void store(tn_emitter *e, access a, LLVMValueRef value, tn_streaming stre
         store(e, half_of(e, a, false), tn_llvm_slice(e, value, 0, half), TN_CACHED);
         store(e, half_of(e, a, true), tn_llvm_slice(e, value, half, half), TN_CACHED);
     } else if (has_instruction(e, a) && e->target->has_masks && streaming == TN_CACHED) {
-        tn_llvm_masked_store(e, value, a.address, tn_mask_tests(e, a.mask, lane_bytes(a)));
+        store_under_mask(e, a, value);
     } else {
         /* Without mask registers, some CPUs make a masked store slow enough to avoid. */
         tn_fork fork = tn_llvm_if_rarely(e, tn_mask_is_partial(e, a.mask));
         if (has_instruction(e, a)) {
-            tn_llvm_masked_store(e, value, a.address, tn_mask_tests(e, a.mask, lane_bytes(a)));
+            store_under_mask(e, a, value);
         } else {
             tn_llvm_store(e, value, staging(e), lane_bytes(a));
             copy_lanes(e, a, a.address, staging(e));

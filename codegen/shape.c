@@ -20,6 +20,10 @@ const tn_index *tn_active_lanes(tn_context *c, const tn_node *first) {
     return tn_index_max(c, at_most_all, tn_index_constant(c, 0));
 }
 
+bool tn_has_active_lane(tn_context *c, const tn_node *first) {
+    return tn_index_least(c, first->index) > 0;
+}
+
 typedef struct writer {
     tn_context *c;
     TN_LIST(int64_t) words;
@@ -97,6 +101,7 @@ static void put_node(writer *w, const tn_node *node) {
         put_node(w, node->operands[i]);
     switch (node->op) {
     case TN_OP_CONSTANT: put(w, node->constant.integer); break;
+    case TN_OP_FIRST: put(w, tn_has_active_lane(w->c, node)); break;
     case TN_OP_SYMBOL: put_var(w, node->var); break;
     case TN_OP_LOAD:
     case TN_OP_GATHER: put_buffer(w, node->buffer); break;

@@ -139,6 +139,36 @@ TEST(masked_lanes_are_never_touched) {
                 judge_copy(k, probe_targets[t]);
 }
 
+/* Checks that `guard` is on the line before each call of `callee`, and counts the calls. */
+static int count_guarded(const char *text, const char *callee, const char *guard) {
+    int count = 0;
+    const char *before = "";
+    for (char *rest = test_format("%s", text), *line; (line = strsep(&rest, "\n")); before = line)
+        if (strstr(line, " call ") && strstr(line, callee)) {
+            expect_contains(before, guard);
+            count++;
+        }
+    return count;
+}
+
+/* On a page that is not in memory, such an instruction costs hundreds of cycles, every time. */
+TEST(an_empty_mask_reaches_no_untouched_page) {
+    static const char *const targets[] = {"x86-64-v3", "x86-64-v4"};
+    static const masking maskings[] = {BY_COUNT, BY_BOTH, BY_VECTOR, BY_LAST};
+    for (int t = 0; t < TN_COUNT(targets); t++)
+        for (int m = 0; m < TN_COUNT(maskings); m++) {
+            batch b = {0};
+            copier(&b, (copy){TN_F32, 32, .masking = maskings[m]});
+            tn_unit unit = batch_unit(&b, targets[t]);
+            const char *text = probe_emit(&unit, TN_EMIT_LLVM).data;
+            int bytes = probe_target(targets[t])->vector_bytes, registers = 32 * 4 / bytes;
+            const char *zeros = test_format("ptr @zeros.%d.data", bytes);
+            expect_contains(text, test_format("load volatile i8, %s", zeros));
+            assert_in_range(count_guarded(text, "@llvm.masked.load", zeros), registers, INT32_MAX);
+            assert_int_equal(count_guarded(text, "@llvm.masked.store", "then"), registers);
+        }
+}
+
 TEST(gathers_skip_masked_lanes) {
     enum { LANES = 16, ON = 11 };
     tn_context *c = test_context();
@@ -231,6 +261,7 @@ int main(void) {
         pattern[i] = (unsigned char)(1 + i % 211);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(masked_lanes_are_never_touched),
+        cmocka_unit_test(an_empty_mask_reaches_no_untouched_page),
         cmocka_unit_test(gathers_skip_masked_lanes),
         cmocka_unit_test(streamed_stores_suit_any_alignment),
         cmocka_unit_test(streamed_stores_are_fenced_once),
