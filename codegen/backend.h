@@ -44,6 +44,17 @@ typedef struct tn_abilities {
     int least_masked_bytes; /* the smallest element of a masked access; 0 if there are none */
 } tn_abilities;
 
+typedef struct tn_attribute {
+    const char *key, *value;
+} tn_attribute;
+
+/* How LLVM is asked to protect branches and returns, and to say so in the object. A linker marks
+ * its output as protected only if every object is. Both lists end with a null. */
+typedef struct tn_protection {
+    const char *module_flags[4];
+    tn_attribute function_attributes[5];
+} tn_protection;
+
 typedef struct tn_backend {
     const char *name;
     const char *triple;
@@ -56,6 +67,7 @@ typedef struct tn_backend {
     const char *const *variants; /* the best first */
     const tn_instruction *instructions;
     int feature_count, cpu_count, variant_count, instruction_count;
+    tn_protection protection;
 
     void (*initialize_llvm)(void);
     /* Fills in what follows from the target's features. */

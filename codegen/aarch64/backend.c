@@ -146,6 +146,12 @@ const tn_backend tn_backend_aarch64 = {
     .variant_count = TN_COUNT(variants),
     .instructions = instructions,
     .instruction_count = TN_COUNT(instructions),
+    /* BTI, PAC and GCS. The first two add only hints, which older CPUs pass over. */
+    .protection = {{"branch-target-enforcement", "sign-return-address", "guarded-control-stack"},
+                   {{"branch-target-enforcement", ""},
+                    {"sign-return-address", "non-leaf"},
+                    {"sign-return-address-key", "a_key"},
+                    {"guarded-control-stack", ""}}},
     .initialize_llvm = initialize_llvm,
     .describe = describe,
     .abilities = abilities,

@@ -185,6 +185,7 @@ const tn_backend tn_backend_x86 = {
     .variant_count = TN_COUNT(variants),
     .instructions = instructions,
     .instruction_count = TN_COUNT(instructions),
+    .protection = {.module_flags = {"cf-protection-branch", "cf-protection-return"}},
     .initialize_llvm = initialize_llvm,
     .describe = describe,
     .abilities = abilities,
