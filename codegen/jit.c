@@ -1,9 +1,12 @@
 /* Loads objects into this process through one ORC session. Each image has a library to itself, so
- * names never clash, and one mapping, so that its code can always reach its data. */
+ * names never clash, and one mapping, so that its code can always reach its data. Nothing in it is
+ * written after linking, so all of it gets one protection. Linux then merges neighbouring images,
+ * and they hardly count against its limit on mappings. */
 #include "codegen/machine.h"
 #include "codegen/object.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <llvm-c/LLJIT.h>
 #include <llvm-c/OrcEE.h>
@@ -17,18 +20,18 @@
 #include <tenon/runtime.h>
 #include <unistd.h>
 
+#define MAPPINGS_HINT "  hint: free some modules, or raise vm.max_map_count"
+
 /* ORC cannot destroy a library through its C API, so an emptied one waits to be used again. */
 typedef struct library {
     LLVMOrcJITDylibRef orc;
     struct library *next_spare;
 } library;
 
-typedef enum region_kind { CODE, CONSTANTS, VARIABLES, REGION_COUNT } region_kind;
-
 struct tn_image {
     library *library;
     uint8_t *mapping, *text;
-    size_t region_bytes, used[REGION_COUNT];
+    size_t bytes, used;
     int function_count;
     tn_object_function functions[]; /* the exported ones, followed by their names */
 };
@@ -44,38 +47,33 @@ static struct {
     atomic_bool is_exiting;
 } session = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static uint8_t *place(region_kind kind, uintptr_t size, unsigned alignment) {
+/* Each section starts a cache line, so that code lies alike in every image. */
+static uint8_t *place(uintptr_t size, unsigned alignment) {
     tn_image *image = session.loading;
-    size_t start =
-        alignment ? (image->used[kind] + alignment - 1) / alignment * alignment : image->used[kind];
-    if (start + size > image->region_bytes)
+    size_t unit = alignment > TN_BUFFER_ALIGNMENT ? alignment : TN_BUFFER_ALIGNMENT;
+    size_t start = (image->used + unit - 1) / unit * unit;
+    if (start + size > image->bytes)
         return NULL;
-    image->used[kind] = start + size;
-    return image->mapping + kind * image->region_bytes + start;
+    image->used = start + size;
+    return image->mapping + start;
 }
 
 static uint8_t *place_code(void *unused, uintptr_t size, unsigned alignment, unsigned id,
                            const char *name) {
     (void)unused, (void)id, (void)name;
-    return session.loading->text = place(CODE, size, alignment);
+    return session.loading->text = place(size, alignment);
 }
 
 static uint8_t *place_data(void *unused, uintptr_t size, unsigned alignment, unsigned id,
                            const char *name, LLVMBool is_constant) {
-    (void)unused, (void)id, (void)name;
-    return place(is_constant ? CONSTANTS : VARIABLES, size, alignment);
+    (void)unused, (void)id, (void)name, (void)is_constant;
+    return place(size, alignment);
 }
 
-static LLVMBool protect(void *unused, char **message) {
-    (void)unused;
-    tn_image *image = session.loading;
-    char *code = (char *)image->mapping;
-    __builtin___clear_cache(code, code + image->used[CODE]);
-    if (!mprotect(code, image->region_bytes, PROT_READ | PROT_EXEC) &&
-        !mprotect(code + image->region_bytes, image->region_bytes, PROT_READ))
-        return false;
-    *message = strdup("the system does not let this process make memory executable");
-    return true;
+/* Left to make_executable: after a failure here, ORC would not withdraw the unwind tables. */
+static LLVMBool protect_later(void *unused, char **message) {
+    (void)unused, (void)message;
+    return false;
 }
 
 static void *no_context(void *unused) {
@@ -91,7 +89,7 @@ static LLVMOrcObjectLayerRef create_linker(void *unused, LLVMOrcExecutionSession
     (void)triple;
     LLVMOrcObjectLayerRef linker =
         LLVMOrcCreateRTDyldObjectLinkingLayerWithMCJITMemoryManagerLikeCallbacks(
-            orc, unused, no_context, do_nothing, place_code, place_data, protect, do_nothing);
+            orc, unused, no_context, do_nothing, place_code, place_data, protect_later, do_nothing);
     LLVMOrcRTDyldObjectLinkingLayerRegisterJITEventListener(linker,
                                                             LLVMCreateGDBRegistrationListener());
     return linker;
@@ -279,6 +277,15 @@ static tn_image *new_image(tn_context *c, tn_object object) {
     return image;
 }
 
+/* Changing a mapping takes no memory, but it may split one in two. */
+static void make_executable(tn_context *c, const tn_image *image) {
+    __builtin___clear_cache((char *)image->mapping, (char *)image->mapping + image->used);
+    if (mprotect(image->mapping, image->bytes, PROT_READ | PROT_EXEC))
+        tn_fail(c, TN_NOWHERE, "cannot load the compiled code: %s",
+                errno == ENOMEM ? "the process has too many memory mappings\n" MAPPINGS_HINT
+                                : "the system does not let this process make memory executable");
+}
+
 static void load(void *data) {
     loading *job = data;
     job->addresses = TN_NEW(job->c, uintptr_t, job->object.imports.count);
@@ -287,13 +294,15 @@ static void load(void *data) {
     /* Twice the object leaves room for padding and for a stub at each relocation. Pages that stay
      * untouched cost nothing. */
     size_t page = (size_t)sysconf(_SC_PAGESIZE), bytes = (2 * job->bytes.size / page + 2) * page;
-    void *mapping = mmap(NULL, REGION_COUNT * bytes, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *mapping = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapping == MAP_FAILED)
-        tn_fail(job->c, TN_NOWHERE, "out of memory");
+        tn_fail(
+            job->c, TN_NOWHERE,
+            "cannot load the compiled code: out of memory, or of memory mappings\n" MAPPINGS_HINT);
     job->image->mapping = mapping;
-    job->image->region_bytes = bytes;
+    job->image->bytes = bytes;
     tn_machine_run(job->c, add_under_lock, job);
+    make_executable(job->c, job->image);
     tell_perf(job);
 }
 
@@ -334,9 +343,11 @@ static void return_library(void *data) {
 void tn_image_free(tn_image *image) {
     if (!image)
         return;
-    if (image->library && !session.is_exiting)
+    /* At exit the mapping stays, as the unwinder still has the address of its tables. */
+    bool stays = session.is_exiting;
+    if (image->library && !stays)
         tn_machine_run(&(tn_context){0}, return_library, image->library);
-    if (image->mapping)
-        munmap(image->mapping, REGION_COUNT * image->region_bytes);
+    if (image->mapping && !stays)
+        munmap(image->mapping, image->bytes);
     free(image);
 }

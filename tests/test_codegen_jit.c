@@ -3,10 +3,15 @@
 #include "tests/support/probe.h"
 #include "tests/support/text_file.h"
 
+#include <errno.h>
+#include <execinfo.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <tenon/runtime.h>
 #include <unistd.h>
@@ -97,6 +102,70 @@ TEST(what_cannot_be_loaded_is_an_error) {
     tn_bytes object = hooked();
     expect_load_failure(object, "unresolved symbol 'hook'");
     expect_load_failure((tn_bytes){object.data, object.size / 2}, "not a whole ELF object");
+}
+
+static void *outermost_frame(void) {
+    void *frames[64];
+    return frames[backtrace(frames, TN_COUNT(frames)) - 1];
+}
+
+static void note_outermost_frame(int64_t *out, int64_t i) {
+    (void)i;
+    *out = (int64_t)(uintptr_t)outermost_frame();
+}
+
+TEST(backtraces_pass_through_loaded_code) {
+    tn_set_thread_count(1);
+    int64_t found = last_of(loaded(hooked(), note_outermost_frame), 1);
+    tn_set_thread_count(2);
+    assert_int_equal(found, (uintptr_t)outermost_frame());
+}
+
+static int mapping_count(void) {
+    FILE *maps = fopen("/proc/self/maps", "r");
+    int count = 0;
+    for (int byte; maps && (byte = fgetc(maps)) != EOF;)
+        count += byte == '\n';
+    assert_true(maps && !fclose(maps));
+    return count;
+}
+
+TEST(an_image_takes_one_mapping_at_most) {
+    enum { IMAGES = 300, FOR_THE_HEAP = 100 };
+    static load images[IMAGES];
+    tn_bytes object = hooked();
+    int before = mapping_count();
+    for (int i = 0; i < IMAGES; i++)
+        images[i] = loaded(object, square);
+    assert_in_range(mapping_count(), 0, before + IMAGES + FOR_THE_HEAP);
+    for (int i = 0; i < IMAGES; i++)
+        assert_int_equal(last_of(images[i], 4), 9);
+}
+
+static int mprotect_error;
+int __real_mprotect(void *address, size_t bytes, int protection);
+
+int __wrap_mprotect(void *address, size_t bytes, int protection) {
+    if (!mprotect_error)
+        return __real_mprotect(address, bytes, protection);
+    errno = mprotect_error;
+    return -1;
+}
+
+static const char *failure_under(int error) {
+    mprotect_error = error;
+    load l = loaded(hooked(), square);
+    mprotect_error = 0;
+    const char *message = test_format("%s", l.image ? "no error" : l.c.error);
+    last_of(l, 1);
+    return message;
+}
+
+TEST(a_refusal_by_the_system_names_its_cause) {
+    void *outermost = outermost_frame();
+    expect_contains(failure_under(ENOMEM), "too many memory mappings");
+    expect_contains(failure_under(EACCES), "does not let this process make memory executable");
+    assert_ptr_equal(outermost_frame(), outermost); /* no unmapped table is left to the unwinder */
 }
 
 static void *load_and_free(void *object) {
@@ -194,6 +263,8 @@ TEST(a_wrong_instruction_is_an_error) {
         {"x86-64-v2", "llvm.x86.sse41.round.ps", "vv", 1, 0, "gives 128 bits"},
         {"x86-64", "llvm.sqrt", "v", 4, 0, "is overloaded"},
         {"x86-64", "llvm.sqrt.v4i32", "v", 4, 0, "cannot be compiled for the target 'x86-64'"},
+        {"aarch64", "llvm.aarch64.neon.addhn.f32", "vv", 1, 0, "intrinsic 'mine'"},
+        {"x86-64", "llvm.vector.reduce.fmax.f32", "v", 1, 0, "cannot be compiled for the target"},
         {"x86-64", "llvm.x86.avx.rcp.ps.256", "v", 8, 0, "cannot be compiled for the target"},
         {"x86-64-v4", "llvm.x86.avx512.add.ps.512", "vvi", 16, 77,
          "cannot be compiled for the target"},
@@ -205,6 +276,35 @@ TEST(a_wrong_instruction_is_an_error) {
             expect_contains(test_context()->error, u->refusal ? u->refusal : "no error");
         else if (u->refusal)
             fail_msg("%s was accepted", u->name);
+}
+
+static int forks;
+
+static void count_fork(void) {
+    forks++;
+}
+
+TEST(trying_an_instruction_runs_no_fork_handler) {
+    assert_int_equal(pthread_atfork(count_fork, NULL, NULL), 0);
+    use u = {"x86-64", "llvm.sqrt.v4f32", "v", .lanes = 4};
+    assert_true(tn_try(test_context(), emit_use, &u));
+    assert_int_equal(forks, 0);
+}
+
+TEST(a_daemon_can_try_instructions) {
+    use good = {"x86-64", "llvm.x86.sse.rsqrt.ps", "v", .lanes = 4};
+    use bad = {"x86-64", "llvm.x86.sse3.hadd.ps", "vv", .lanes = 4};
+    pid_t child = fork();
+    if (!child) {
+        signal(SIGCHLD, SIG_IGN);
+        for (int stream = 0; stream <= STDERR_FILENO; stream++)
+            close(stream);
+        _exit(!tn_try(test_context(), emit_use, &good) || tn_try(test_context(), emit_use, &bad) ||
+              !strstr(test_context()->error, "Cannot select"));
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    assert_int_equal(status, 0);
 }
 
 TEST(each_built_in_instruction_is_selected) {
@@ -223,9 +323,14 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(images_with_the_same_names_keep_their_own_links),
         cmocka_unit_test(what_cannot_be_loaded_is_an_error),
+        cmocka_unit_test(backtraces_pass_through_loaded_code),
+        cmocka_unit_test(an_image_takes_one_mapping_at_most),
+        cmocka_unit_test(a_refusal_by_the_system_names_its_cause),
         cmocka_unit_test(threads_load_and_free_in_flat_memory),
         cmocka_unit_test(perf_is_told_only_on_request),
         cmocka_unit_test(a_wrong_instruction_is_an_error),
+        cmocka_unit_test(trying_an_instruction_runs_no_fork_handler),
+        cmocka_unit_test(a_daemon_can_try_instructions),
         cmocka_unit_test(each_built_in_instruction_is_selected),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
