@@ -43,5 +43,9 @@ bench_add_peer(libxsmm libxsmm.h xsmm)
 add_executable(bench-calls calls.c)
 bench_finish(bench-calls tenon tenon-headers ${CMAKE_DL_LIBS})
 
+add_library(bench-linked STATIC linked.c)
+bench_finish(bench-linked)
+add_dependencies(bench tenon-command tenon-runtime-static)
+
 add_executable(bench-model models/main.c)
 bench_finish(bench-model tenon)

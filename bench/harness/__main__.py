@@ -10,7 +10,7 @@ from pathlib import Path
 
 from models import contest as models
 
-from . import costs, native, report
+from . import costs, linked, native, report
 from .case import BUILD, CaseError, Name, Settings
 from .contest import FAMILIES, PYTHON_PEERS, SIMPLER, build, run_case
 from .report import Row
@@ -24,7 +24,7 @@ SPECIAL: dict[str, tuple[str, Callable[[Settings, str], Iterable[Row]]]] = {
     "models": (models.GOAL, models.rows),
 }
 SLOW = ("halide", "tvm")
-PEERS = (*native.LIBRARIES, *PYTHON_PEERS, *SIMPLER, "hand", "none")
+PEERS = (*native.LIBRARIES, *PYTHON_PEERS, *SIMPLER, *linked.FORMS, "hand", "none")
 
 
 def parse_arguments() -> argparse.Namespace:

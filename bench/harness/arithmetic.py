@@ -134,7 +134,7 @@ def convolve(x: Array, weights: Array, z: dict[str, int]) -> Array:
 
 
 def conv(name: Name) -> Case:
-    """conv-nhwc|nchw|nchw16c-NxHxWxCxK, with r3 (odd), s2, d2 (dilation), g8 or dw; open"""
+    """conv-nhwc|nchw|nchw16c-NxHxWxCxK, with r3 (odd), s2, d2 (dilation), g8, dw; noconst, open"""
     layout = name.choice("nhwc", "nchw", "nchw16c")
     n, h, w, c, k = name.shape
     r, stride, dilation = name.number("r", 3), name.number("s", 1), name.number("d", 1)
@@ -152,6 +152,7 @@ def conv(name: Name) -> Case:
     expected = stored(convolve(image, weights, z) + bias, "NHWC", storage)
     x, y = name.place(stored(image, "NHWC", storage)), name.empty(expected.shape, np.float32)
     text, open_sizes = with_sizes(name, conv_text(layout, z), {"N": n, "H": h, "W": w})
+    text = text.replace("const ", "") if "noconst" in name else text
     problem = Problem("conv", "f32", z, [x, weights, bias, y])
     operations = 2 * n * z["P"] * z["Q"] * weights.size
     return Case(text, [x, weights, bias, y], expected, [problem], open_sizes, operations=operations)
@@ -276,6 +277,37 @@ def unsharp(name: Name) -> Case:
     return simple_case(name, UNSHARP, {"H": h, "W": w}, [x, taps], expected)
 
 
+ROWSUM = """\
+kernel rowsum(X: f32[rows, columns]) -> (Y: f32[rows]) {
+  Y[i] = sum(X[i, j] for j in columns)
+}
+"""
+
+
+def rowsum(name: Name) -> Case:
+    """rowsum-ROWSxCOLUMNS, with open"""
+    x = name.random(*name.shape)
+    sizes = dict(zip(("rows", "columns"), name.shape, strict=True))
+    return simple_case(name, ROWSUM, sizes, [x], x.sum(-1))
+
+
+PAD = """\
+kernel widen(X: f32[rows, columns]) -> (Y: f32[rows, width]) {
+  Y[i, j] = pad(X[i, j - LEFT], 0)
+}
+"""
+
+
+def pad(name: Name) -> Case:
+    """pad-ROWSxCOLUMNSxWIDTH, with l3 for three of the zeros on the left; open"""
+    rows, columns, width = name.shape
+    x, left = name.random(rows, columns), name.number("l", 0)
+    sizes = {"rows": rows, "columns": columns, "width": width}
+    expected = np.pad(x, [(0, 0), (left, width - columns - left)])
+    return simple_case(name, PAD.replace("LEFT", str(left)), sizes, [x], expected)
+
+
 FAMILIES = {
-    build.__name__: build for build in (gemm, conv, softmax, layernorm, attention, blur, unsharp)
+    build.__name__: build
+    for build in (gemm, conv, softmax, layernorm, attention, blur, unsharp, rowsum, pad)
 }

@@ -7,7 +7,7 @@ from types import ModuleType
 
 import numpy as np
 
-from . import arithmetic, movement, native
+from . import arithmetic, linked, movement, native
 from .case import SOURCES, Case, CaseError, Name, Settings, require_agreement
 from .race import LIMIT, TENON, Contender, fastest, race, run_alone
 from .report import Row
@@ -93,11 +93,19 @@ class Contest:
         case.tensors = self.case.tensors[: len(case.tensors) - 1] + self.case.tensors[-1:]
         self.add_kernel(peer, case, "")
 
-    def add_peer(self, peer: str) -> None:
+    def add_linked(self, form: str, schedule: str) -> None:
+        try:
+            self.admit(linked.contender(form, self.case, schedule, self.settings), self.case)
+        except CaseError as error:
+            self.row.error = f"{form}: {error}"
+
+    def add_peer(self, peer: str, schedule: str) -> None:
         if peer == "hand":
             self.add_kernel(peer, self.case, hand_schedule(self.case, self.settings))
         elif peer in SIMPLER:
             self.add_simpler(peer)
+        elif peer in linked.FORMS:
+            self.add_linked(peer, schedule)
         else:
             self.add_library(peer)
 
@@ -124,6 +132,7 @@ class Contest:
                 row.tenon = work / one.best
             else:
                 (row.peers if name in peers else row.others)[name] = (work / one.best, one.kernel)
+        row.compares_forms = set(peers) <= set(linked.FORMS)
         if LIMIT in row.others:
             row.share = row.tenon / row.others[LIMIT][0]
 
@@ -137,7 +146,7 @@ def run_case(name: Name, peers: tuple[str, ...], schedule: str, settings: Settin
             if schedule:
                 contest.add_kernel("automatic", contest.case, "")
             for peer in peers:
-                contest.add_peer(peer)
+                contest.add_peer(peer, schedule)
             contest.add_limits()
             race(contest.contenders, settings)
         elif contest.contenders:

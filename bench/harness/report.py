@@ -22,6 +22,7 @@ class Row:
     scratch: int | None = None
     note: str = ""
     error: str = ""
+    compares_forms: bool = False  # the peers are Tenon too, so none may lag
 
     @property
     def best_peer(self) -> str | None:
@@ -30,9 +31,12 @@ class Row:
 
     @property
     def ratio(self) -> float | None:
-        """Above 1 where Tenon is ahead."""
+        """Above 1 where Tenon is ahead. Among its own forms, the slowest over the fastest."""
         if self.error or not self.best_peer:
             return None
+        if self.compares_forms:
+            figures = [self.tenon, *(figure for figure, _ in self.peers.values())]
+            return min(figures) / max(figures)
         ratio = self.tenon / self.peers[self.best_peer][0]
         return ratio if self.unit.endswith("/s") else 1 / ratio
 

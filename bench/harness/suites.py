@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from .linked import FORMS
 from .native import LIBRARIES
 
 
@@ -103,6 +104,12 @@ def fresh_awkward(d: Draw) -> list[str]:
     ]
 
 
+def fresh_edges(d: Draw) -> list[str]:
+    rows, columns = d.size(50, 2000), d.size(5, 300)
+    pad = f"pad-{rows}x{columns}x{columns + d.size(8, 400)}-l{d.randrange(8)}"
+    return expand(f"{{{pad},rowsum-{d.shape(2, 20, 1000)},gemm-f32-{d.shape(3, 5, 90)}}}{{,-open}}")
+
+
 MOVE = Suite(
     "mean 2x, none below 1x, and 60% of the copy",
     LIBRARIES,
@@ -177,6 +184,15 @@ SUITES = {
     ),
     "dense": DENSE,
     "awkward": AWKWARD,
+    "forms": Suite(
+        "the slowest of JIT, .o and .so: none below 0.9x of the fastest",
+        FORMS,
+        """pad-128x100x512{,-l20}{,-open} rowsum-2000x{7,100}{,-open} softmax-4096x77{,-open}
+        layernorm-128x100{,-open} gemm-f32-{23x23x23,255x257x100,1024x1x100}{,-open}
+        conv-nchw-1x14x14x32x32-r3-noconst{,-open} conv-nchw-dw-1x28x28x32x32-r3-noconst{,-open}
+        transpose-{u8,f32}-255x257{,-open} blur-100x100{,-open}""",
+        fresh=fresh_edges,
+    ),
     "halide": Suite(
         "mean 2x",
         ("Halide",),

@@ -1,0 +1,82 @@
+"""Contenders that `tenon build` makes. Each is linked with linked.c, and runs as a process."""
+
+import re
+import struct
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from .case import BUILD, Case, CaseError, Settings
+from .race import Contender
+
+FORMS = (".o", ".so")
+
+
+def run(*command: str | Path) -> None:
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise CaseError(result.stderr.strip())
+
+
+def caller_text(case: Case) -> str:
+    """The bench_call that linked.c declares."""
+    name = re.findall(r"kernel (\w+)", case.text)[0]
+    arguments = [f"t[{i}]" for i in range(len(case.tensors))]
+    arguments += map(str, case.open_sizes.values())
+    return (
+        '#include "kernel.h"\n'
+        f"int bench_call(void *const *t) {{ return {name}({', '.join(arguments)}); }}\n"
+    )
+
+
+def link(folder: Path, form: str, case: Case, schedule: str, settings: Settings) -> Path:
+    source, caller, program = folder / "kernel.tn", folder / "caller.c", folder / "program"
+    source.write_text(case.text + schedule)
+    caller.write_text(caller_text(case))
+    kernel, root = source.with_suffix(form), BUILD.parent
+    options = ["--target", settings.target, "--threads", str(settings.threads)]
+    run(root / "tenon", "build", source, "-o", kernel, *options)
+    libraries = [BUILD / "libbench-linked.a", kernel, root / "libtenon-runtime.a"]
+    run("cc", "-O2", "-fopenmp", caller, *libraries, "-lm", "-ldl", "-o", program)
+    return program
+
+
+class Program:
+    """It has copies of the case's tensors."""
+
+    def __init__(self, path: Path, case: Case) -> None:
+        self.output = case.tensors[-1]
+        command = [str(path), *(str(tensor.nbytes) for tensor in case.tensors)]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        inputs = b"".join(tensor.tobytes() for tensor in case.tensors[:-1])
+        self.ask(inputs + b"\xff" * self.output.nbytes, 0)
+
+    def ask(self, question: bytes, size: int) -> bytes:
+        assert self.process.stdin
+        assert self.process.stdout
+        with suppress(BrokenPipeError):
+            self.process.stdin.write(question)
+            self.process.stdin.flush()
+        answer = self.process.stdout.read(size)
+        if len(answer) != size:
+            raise CaseError(f"the program ended with status {self.process.wait()}")
+        return answer
+
+    def time(self, count: int) -> float:
+        return float(struct.unpack("d", self.ask(struct.pack("q", count), 8))[0])
+
+    def fetch_output(self) -> None:
+        self.output.data.cast("B")[:] = self.ask(struct.pack("q", 0), self.output.nbytes)
+
+
+def contender(form: str, case: Case, schedule: str, settings: Settings) -> Contender:
+    if "const " in case.text:
+        raise CaseError("it would prepare its const inputs in every call")
+    with TemporaryDirectory() as folder:
+        program = Program(link(Path(folder), form, case, schedule, settings), case)
+        program.time(1)  # so that it has loaded its library before the folder goes
+    process = program.process
+    return Contender(
+        form, "", program.time, program.fetch_output, process.communicate, form, process.pid
+    )

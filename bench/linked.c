@@ -1,0 +1,46 @@
+/* The main function of a program that a kernel is linked into, as a user would link it.
+ *
+ *     PROGRAM TENSOR_BYTES...
+ *
+ * It reads the tensors from its input, the output last. Then each 64-bit count that it reads is
+ * answered with the seconds of so many calls, as a double, and a count of 0 with the output. */
+#include "clock.h"
+#include "peers/peer.h"
+
+#include <err.h>
+
+enum { MAX_TENSORS = 32 };
+
+/* Written for each kernel by harness/linked.py. */
+int bench_call(void *const *tensors);
+
+static double time_calls(void *const *tensors, int64_t count) {
+    int result = 0;
+    double begin = bench_now();
+    for (int64_t i = 0; i < count; i++)
+        result |= bench_call(tensors);
+    double seconds = bench_now() - begin;
+    if (result)
+        errx(1, "the kernel failed with %d", result);
+    return seconds;
+}
+
+int main(int argc, char **argv) {
+    static void *tensors[MAX_TENSORS];
+    int last = argc - 2;
+    if (last < 0 || last >= MAX_TENSORS)
+        errx(2, "give the bytes of 1 to %d tensors", MAX_TENSORS);
+    size_t bytes = 0;
+    for (int i = 0; i <= last; i++) {
+        bytes = strtoull(argv[i + 1], NULL, 10);
+        tensors[i] = bench_allocate(bytes);
+        if (fread(tensors[i], 1, bytes, stdin) != bytes)
+            errx(1, "tensor %d is cut short", i);
+    }
+    for (int64_t count; fread(&count, sizeof count, 1, stdin) == 1; fflush(stdout))
+        if (count)
+            fwrite(&(double){time_calls(tensors, count)}, sizeof(double), 1, stdout);
+        else
+            fwrite(tensors[last], 1, bytes, stdout);
+    return 0;
+}
