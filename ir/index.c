@@ -82,6 +82,16 @@ bool tn_index_distance(const tn_index *from, const tn_index *to, int64_t *distan
            !__builtin_sub_overflow(to->constant, from->constant, distance);
 }
 
+bool tn_index_mirrors(const tn_index *a, const tn_index *b, int64_t *sum) {
+    if (a->count != b->count)
+        return false;
+    for (int i = 0; i < a->count; i++)
+        if (a->summands[i].atom != b->summands[i].atom ||
+            __builtin_add_overflow(a->summands[i].factor, b->summands[i].factor, sum) || *sum)
+            return false;
+    return !__builtin_add_overflow(a->constant, b->constant, sum);
+}
+
 static const tn_index *make_atom(tn_context *c, tn_atom form, tn_uses uses) {
     bool is_new;
     tn_atom *atom = tn_intern(c, &c->atoms, &form, offsetof(tn_atom, id), sizeof form, &is_new);
@@ -354,6 +364,22 @@ const tn_index *tn_index_apply(tn_context *c, tn_atom_kind kind, const tn_index 
     case TN_ATOM_MOD: return tn_index_mod(c, a, b);
     default: return extreme(c, kind, a, b);
     }
+}
+
+const tn_index *tn_index_apply_verbatim(tn_context *c, tn_atom_kind kind, const tn_index *a,
+                                        const tn_index *b) {
+    bool loses_nothing = (!tn_uses_vary(a->uses) && !tn_uses_vary(b->uses)) ||
+                         (kind == TN_ATOM_MUL && (!a->count || !b->count));
+    if (loses_nothing)
+        return tn_index_apply(c, kind, a, b);
+    /* A constant divisor in an atom is positive. */
+    if ((kind != TN_ATOM_DIV && kind != TN_ATOM_MOD) || b->count || b->constant > 0)
+        return compound(c, kind, a, b);
+    if (!b->constant || b->constant == INT64_MIN)
+        return tn_index_apply(c, kind, a, b);
+    const tn_index *negated = tn_index_times(c, a, -1);
+    return tn_index_times(c, compound(c, kind, negated, tn_index_times(c, b, -1)),
+                          kind == TN_ATOM_DIV ? 1 : -1);
 }
 
 const tn_index *tn_index_collapse(tn_context *c, const tn_index *index) {

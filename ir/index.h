@@ -41,6 +41,11 @@ static inline tn_uses tn_uses_join(tn_uses a, tn_uses b) {
     return (tn_uses){a.vars | b.vars, a.buffers | b.buffers, a.depth > b.depth ? a.depth : b.depth};
 }
 
+/* Whether it depends on a loop or on memory, and not on sizes and scalars alone. */
+static inline bool tn_uses_vary(tn_uses uses) {
+    return uses.depth || uses.buffers;
+}
+
 typedef struct tn_atom {
     int64_t kind; /* a tn_atom_kind, widened so that the key has no padding */
     const tn_var *var;
@@ -94,6 +99,10 @@ const tn_index *tn_index_min(tn_context *c, const tn_index *a, const tn_index *b
 const tn_index *tn_index_max(tn_context *c, const tn_index *a, const tn_index *b);
 const tn_index *tn_index_apply(tn_context *c, tn_atom_kind kind, const tn_index *a,
                                const tn_index *b);
+/* Likewise, but the operands stay whole, and a min, max or remainder stays even where it changes
+ * nothing. The intervals of such an index are those of interval arithmetic on what was written. */
+const tn_index *tn_index_apply_verbatim(tn_context *c, tn_atom_kind kind, const tn_index *a,
+                                        const tn_index *b);
 
 static inline bool tn_index_is_constant(const tn_index *index) {
     return !index->count;
@@ -109,6 +118,9 @@ const tn_atom *tn_index_as_atom(const tn_index *index);
 
 /* Whether `to` - `from` is a constant, which is then in `distance`. */
 bool tn_index_distance(const tn_index *from, const tn_index *to, int64_t *distance);
+
+/* Whether `a` + `b` is a constant, which is then in `sum`. */
+bool tn_index_mirrors(const tn_index *a, const tn_index *b, int64_t *sum);
 
 bool tn_index_uses(tn_context *c, const tn_index *index, const tn_var *var);
 

@@ -48,6 +48,20 @@ static span span_of_quotient(span a, span b) {
     return (span){negate_bound(magnitude), magnitude};
 }
 
+/* The mean of the operands lies between their min and their max. So abs(x), which is max(x, -x),
+ * is at least 0. */
+static span span_of_extreme(const tn_atom *atom, span a, span b) {
+    int64_t sum;
+    bool has_mean = tn_index_mirrors(atom->left, atom->right, &sum);
+    if (atom->kind == TN_ATOM_MIN)
+        return (span){tn_smaller(a.least, b.least),
+                      tn_smaller(tn_smaller(a.greatest, b.greatest),
+                                 has_mean ? tn_floor_div(sum, 2) : UNKNOWN)};
+    return (span){
+        tn_larger(tn_larger(a.least, b.least), has_mean ? tn_ceil_div(sum, 2) : INT64_MIN),
+        tn_larger(a.greatest, b.greatest)};
+}
+
 static span span_of_atom(tn_context *c, const tn_atom *atom) {
     if (atom->kind == TN_ATOM_VAR)
         return (span){atom->var->lower ? tn_index_least(c, atom->var->lower) : INT64_MIN,
@@ -61,9 +75,7 @@ static span span_of_atom(tn_context *c, const tn_atom *atom) {
     case TN_ATOM_MOD:
         return (span){b.least < 0 ? b.least + (b.least != INT64_MIN) : 0,
                       b.greatest > 0 ? b.greatest - (b.greatest != UNKNOWN) : 0};
-    case TN_ATOM_MIN:
-        return (span){tn_smaller(a.least, b.least), tn_smaller(a.greatest, b.greatest)};
-    default: return (span){tn_larger(a.least, b.least), tn_larger(a.greatest, b.greatest)};
+    default: return span_of_extreme(atom, a, b);
     }
 }
 

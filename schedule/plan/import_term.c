@@ -20,11 +20,17 @@ const tn_node *tn_stage_is_empty(tn_context *c, const tn_stage *stage) {
     return test;
 }
 
+static bool is_bounded(tn_context *c, const tn_index *index) {
+    return tn_index_least(c, index) > INT64_MIN && tn_index_greatest(c, index) < INT64_MAX;
+}
+
 const tn_node *tn_safely_holds(tn_context *c, const tn_index *index) {
     if (!index)
         return tn_node_test(c, false);
     const tn_node *test = tn_node_holds(c, index);
-    bool fits = tn_index_least(c, index) > INT64_MIN && tn_index_greatest(c, index) < INT64_MAX;
+    bool fits = is_bounded(c, index);
+    for (int i = 0; i < index->count; i++)
+        fits = fits && is_bounded(c, tn_index_atom(c, index->summands[i].atom));
     return fits || test->op == TN_OP_CONSTANT ? test : tn_node_and(c, tn_node_fits(c, index), test);
 }
 
@@ -38,7 +44,8 @@ static const tn_node *import_read(tn_importer *im, const tn_term *term, tn_impor
     tn_stage *source = im->plan->by_array[term->array->id];
     tn_indices indices = {0};
     TN_EACH (index, term->operands)
-        TN_PUSH(c, indices, tn_import_index(im, index));
+        TN_PUSH(c, indices,
+                tn_import_index(im, index, source->extents.items[index_at], TN_READING_CHECKED));
     const tn_node *within = tn_within(c, indices, source->extents);
     if (c->overflowed)
         tn_fail(c, term->where, "an index of '%s' overflows 64 bits", source->name);
@@ -83,7 +90,7 @@ static const tn_node *import_comparison(tn_importer *im, const tn_term *term,
     }
     const tn_index *sides[2];
     for (int i = 0; i < 2; i++) {
-        sides[i] = tn_import_exact(im, term->operands.items[i], false);
+        sides[i] = tn_import_exact(im, term->operands.items[i], TN_READING_UNCHECKED);
         if (!sides[i] || tn_index_least(c, sides[i]) < INT64_MIN / 4 ||
             tn_index_greatest(c, sides[i]) > INT64_MAX / 4)
             return NULL;

@@ -1,18 +1,31 @@
-/* The proof that each read is in bounds: for all sizes, or for those that pass a check on entry. */
+/* The proof that each read is in bounds: for all sizes, or for those that pass a check on entry.
+ * Intervals come first, as they are cheap and see through products. Where they do not settle it,
+ * the solver finds the sizes for which some point of the stage is out of bounds. */
 #include "schedule/plan/import.h"
 
-/* Shared terms under many selects could be visited exponentially often. */
-enum { MOST_PROOF_STEPS = 200000 };
+enum {
+    MOST_PROOF_STEPS = 200000, /* shared terms under many selects could be visited without end */
+    MOST_FACTS = 32,           /* the innermost ones go to the solver */
+    SOLVER_STEPS = 200000,     /* for one question */
+    KERNEL_SOLVER_STEPS = 2000000,
+    FEW_SOLVER_STEPS = 1000, /* for one question, once the kernel has used those up */
+    MOST_CORNERS = 256,
+};
 
-/* What the enclosing selects say: each index is at least 0. */
+/* What the enclosing selects say, the innermost first. None is a conjunction. */
 typedef struct fact {
-    const tn_index *index;
+    const tn_constraint *constraint;
     const struct fact *next;
 } fact;
 
-static const fact *add_fact(tn_context *c, const tn_index *index, const fact *facts) {
-    return TN_MAKE(c, fact, index, facts);
-}
+/* One dimension of one read. */
+typedef struct access {
+    const tn_term *read, *term;
+    int dimension;
+    const tn_index *extent;
+    const fact *facts;
+    tn_ranges ranges;
+} access;
 
 static void count_step(tn_importer *im, const tn_term *term) {
     if (++im->proof_steps > MOST_PROOF_STEPS)
@@ -20,51 +33,18 @@ static void count_step(tn_importer *im, const tn_term *term) {
                 "too many nested selects to prove the reads in bounds; use pad or clamp");
 }
 
-/* a + gap <= b. A u64 that is below an index is itself one. */
-static const fact *learn_order(tn_importer *im, const tn_term *a, const tn_term *b, int64_t gap,
-                               const fact *facts) {
-    tn_context *c = im->c;
-    const tn_index *greater = tn_import_exact(im, b, true);
-    if (!greater)
+static const fact *add_facts(tn_importer *im, const tn_term *test, const tn_constraint *constraint,
+                             const fact *facts) {
+    count_step(im, test);
+    if (!constraint)
         return facts;
-    const tn_index *lesser = tn_import_index(im, a);
-    if (a->type == TN_U64)
-        facts = add_fact(c, lesser, facts);
-    const tn_index *index = tn_index_plus(c, tn_index_sub(c, greater, lesser), -gap);
-    bool has_overflowed = c->overflowed;
-    c->overflowed = false;
-    return has_overflowed ? facts : add_fact(c, index, facts);
-}
-
-static const fact *learn_difference(tn_importer *im, const tn_term *a, const tn_term *b,
-                                    const fact *facts) {
-    const tn_index *x = tn_import_exact(im, a, true), *y = tn_import_exact(im, b, true);
-    if (x && y && tn_index_is_natural(im->c, tn_index_sub(im->c, y, x)))
-        return learn_order(im, a, b, 1, facts);
-    if (x && y && tn_index_is_natural(im->c, tn_index_sub(im->c, x, y)))
-        return learn_order(im, b, a, 1, facts);
-    im->c->overflowed = false;
-    return facts;
+    if (constraint->index || constraint->is_choice)
+        return TN_MAKE(im->c, fact, constraint, facts);
+    return add_facts(im, test, constraint->right, add_facts(im, test, constraint->left, facts));
 }
 
 static const fact *learn(tn_importer *im, const tn_term *test, bool holds, const fact *facts) {
-    count_step(im, test);
-    if (test->op == TN_OP_NOT)
-        return learn(im, test->operands.items[0], !holds, facts);
-    if (test->operands.count != 2)
-        return facts;
-    const tn_term *a = test->operands.items[0], *b = test->operands.items[1];
-    if (test->op == (holds ? TN_OP_AND : TN_OP_OR))
-        return learn(im, b, holds, learn(im, a, holds, facts));
-    if (!tn_type_is_integer(a->type))
-        return facts;
-    if (test->op == (holds ? TN_OP_EQ : TN_OP_NE))
-        return learn_order(im, a, b, 0, learn_order(im, b, a, 0, facts));
-    if (test->op == TN_OP_EQ || test->op == TN_OP_NE)
-        return learn_difference(im, a, b, facts);
-    bool is_strict = (test->op == TN_OP_LT || test->op == TN_OP_GT) == holds;
-    bool a_is_less = (test->op == TN_OP_LT || test->op == TN_OP_LE) == holds;
-    return learn_order(im, a_is_less ? a : b, a_is_less ? b : a, is_strict, facts);
+    return add_facts(im, test, tn_import_constraint(im, test, holds), facts);
 }
 
 /* The ranges of the axes, cut down by the facts that speak of one axis only. */
@@ -74,12 +54,13 @@ static tn_ranges narrow_axes(tn_importer *im, const fact *facts) {
     TN_EACH (axis, im->stage->all_loops) {
         tn_interval range = {axis->var->lower, axis->var->upper};
         for (const fact *f = facts; f; f = f->next) {
-            const tn_index *stride = tn_index_stride(c, f->index, axis->var);
+            const tn_index *index = f->constraint->index;
+            const tn_index *stride = index ? tn_index_stride(c, index, axis->var) : NULL;
             if (!stride || stride->count || !stride->constant || stride->constant == INT64_MIN)
                 continue;
             int64_t step = stride->constant;
-            const tn_index *rest = tn_index_add_scaled(c, f->index, -step, axis->var->index);
-            if (rest->uses.depth || rest->uses.buffers)
+            const tn_index *rest = tn_index_add_scaled(c, index, -step, axis->var->index);
+            if (tn_uses_vary(rest->uses))
                 continue;
             if (step < 0)
                 range.upper = tn_index_min(c, range.upper, tn_index_floor_div(c, rest, -step));
@@ -89,96 +70,194 @@ static tn_ranges narrow_axes(tn_importer *im, const fact *facts) {
         }
         TN_PUSH(c, ranges, (tn_range){axis->var, range});
     }
+    ranges.count = c->overflowed ? 0 : ranges.count;
+    c->overflowed = false;
     return ranges;
 }
 
-/* A test on sizes under which index >= 0 throughout the ranges. */
-static const tn_node *holds_throughout(tn_context *c, const tn_index *index, tn_ranges ranges) {
-    bool is_usable = !c->overflowed;
-    c->overflowed = false;
-    if (!is_usable || tn_index_is_natural(c, index))
-        return tn_node_test(c, is_usable);
-    return tn_safely_holds(c, tn_index_interval(c, index, ranges, 0).lower);
+static const tn_index *index_of(tn_importer *im, const access *a, tn_reading reading) {
+    return tn_import_index(im, a->term, a->extent, reading);
 }
 
-/* Takes as much of the fact from the goal as cancels one of their atoms. */
-static const tn_node *holds_given(tn_context *c, const tn_index *goal, const tn_index *known,
-                                  tn_ranges ranges) {
-    const tn_node *test = tn_node_test(c, false);
-    for (int i = 0; i < goal->count; i++) {
-        for (int j = 0; j < known->count; j++) {
-            tn_summand g = goal->summands[i], k = known->summands[j];
-            if (g.atom != k.atom || (g.factor > 0) != (k.factor > 0) || k.factor == INT64_MIN ||
-                g.factor == INT64_MIN)
-                continue;
-            int64_t sign = g.factor > 0 ? 1 : -1;
-            const tn_index *rest = tn_index_add_scaled(c, tn_index_times(c, goal, sign * k.factor),
-                                                       -sign * g.factor, known);
-            rest = tn_index_plus(c, rest, sign * k.factor - 1);
-            test = tn_node_or(c, test, holds_throughout(c, rest, ranges));
+/* How far the index is from leaving its extent at one end; null if that overflows. */
+static const tn_index *slack_of(tn_context *c, const access *a, const tn_index *index,
+                                bool is_below) {
+    const tn_index *slack =
+        is_below ? index : tn_index_plus(c, tn_index_sub(c, a->extent, index), -1);
+    bool has_overflowed = c->overflowed;
+    c->overflowed = false;
+    return has_overflowed ? NULL : slack;
+}
+
+static const tn_node *by_intervals(tn_context *c, const access *a, const tn_index *slack) {
+    if (!slack || tn_index_is_natural(c, slack))
+        return tn_node_test(c, slack != NULL);
+    return tn_safely_holds(c, tn_index_interval(c, slack, a->ranges, 0).lower);
+}
+
+/* That the read is made: the facts hold, and no axis is empty. */
+static const tn_constraint *is_made(tn_importer *im, const access *a) {
+    tn_context *c = im->c;
+    const tn_constraint *all = NULL;
+    int count = 0;
+    for (const fact *f = a->facts; f && count < MOST_FACTS; f = f->next, count++)
+        all = tn_constraint_and(c, all, f->constraint);
+    TN_EACH (axis, im->stage->all_loops)
+        all = tn_constraint_and(c, all,
+                                tn_constraint_order(c, axis->var->lower, 0, axis->var->upper));
+    return all;
+}
+
+/* The sizes for which the constraint may hold, or else only whether there are any. */
+static tn_cases solve(tn_importer *im, const access *a, const tn_constraint *constraint,
+                      bool keeps_sizes) {
+    int steps = im->solver_steps < KERNEL_SOLVER_STEPS ? SOLVER_STEPS : FEW_SOLVER_STEPS;
+    tn_solver solver = {im->c, a->ranges, tn_import_definition, im, steps};
+    tn_cases cases = tn_constraint_solve(&solver, constraint, keeps_sizes);
+    im->solver_steps += steps - solver.steps;
+    return cases;
+}
+
+static const tn_node *by_cases(tn_importer *im, const access *a, const tn_index *slack) {
+    tn_context *c = im->c;
+    const tn_index *minus_one = tn_index_constant(c, -1);
+    const tn_constraint *strays = tn_constraint_order(c, slack, 0, minus_one);
+    tn_cases cases = solve(im, a, tn_constraint_and(c, strays, is_made(im, a)), true);
+    const tn_node *test = tn_node_test(c, true);
+    TN_EACH (inequalities, cases) {
+        const tn_node *is_excluded = tn_node_test(c, false);
+        TN_EACH (index, inequalities) {
+            const tn_constraint *fails = tn_constraint_order(c, index, 0, minus_one);
+            is_excluded =
+                tn_node_or(c, is_excluded, tn_safely_holds(c, fails ? fails->index : NULL));
+        }
+        test = tn_node_and(c, test, is_excluded);
+    }
+    return test;
+}
+
+/* Intervals are exact for a sum of multiples of axes, over a box. */
+static bool is_linear(const tn_index *index) {
+    for (int i = 0; i < index->count; i++)
+        if (!index->summands[i].atom->var && tn_uses_vary(index->summands[i].atom->uses))
+            return false;
+    return true;
+}
+
+/* A test on sizes under which the index does not leave its extent at one end. */
+static const tn_node *prove(tn_importer *im, const access *a, bool is_below) {
+    tn_context *c = im->c;
+    const tn_index *slack = slack_of(c, a, index_of(im, a, TN_READING_CHECKED), is_below);
+    const tn_node *test = by_intervals(c, a, slack);
+    if (!slack || tn_node_is_true(test) || (!a->facts && is_linear(slack)))
+        return test;
+    const tn_index *verbatim = slack_of(c, a, index_of(im, a, TN_READING_VERBATIM), is_below);
+    test = tn_node_or(c, test, by_intervals(c, a, verbatim));
+    return tn_node_is_true(test) ? test : tn_node_or(c, test, by_cases(im, a, slack));
+}
+
+static const tn_constraint *constraint_of(tn_context *c, const tn_node *test) {
+    if (test->op != TN_OP_AND && test->op != TN_OP_OR)
+        return test->op == TN_OP_HOLDS ? TN_MAKE(c, tn_constraint, .index = test->index) : NULL;
+    const tn_constraint *left = constraint_of(c, test->operands[0]);
+    const tn_constraint *right = constraint_of(c, test->operands[1]);
+    return test->op == TN_OP_AND ? tn_constraint_and(c, left, right)
+                                 : tn_constraint_or(c, left, right);
+}
+
+/* Whether the test fails whenever the read is made, so that no call could get past it. */
+static bool is_hopeless(tn_importer *im, const access *a, const tn_node *test) {
+    if (test->op == TN_OP_CONSTANT)
+        return tn_node_is_false(test);
+    const tn_constraint *made = is_made(im, a);
+    return !solve(im, a, tn_constraint_and(im->c, made, constraint_of(im->c, test)), false).count &&
+           solve(im, a, made, false).count;
+}
+
+/* The index at a point, or null if that holds a value which the algebra cannot work out. */
+static const tn_index *value_at(tn_context *c, const tn_index *index, tn_bindings point) {
+    index = tn_index_substitute(c, index, point);
+    tn_nodes parts = {0};
+    tn_node_collect(c, tn_node_index(c, index), &parts);
+    bool is_plain = !c->overflowed && parts.count == 1;
+    c->overflowed = false;
+    return is_plain ? index : NULL;
+}
+
+/* A corner of the axes where the index is out of bounds for any sizes, and the facts may hold. */
+static const tn_index *find_stray_value(tn_importer *im, const access *a, bool is_below) {
+    tn_context *c = im->c;
+    const tn_index *index = index_of(im, a, TN_READING_CHECKED), *found = NULL;
+    int64_t least_slack = 0;
+    for (int corner = 0; corner < MOST_CORNERS; corner++) {
+        tn_bindings point = {0};
+        int sides = corner;
+        TN_EACH (range, a->ranges) {
+            TN_PUSH(
+                c, point,
+                (tn_binding){range.var, sides % 2 ? range.interval.upper : range.interval.lower});
+            sides /= 2;
+        }
+        if (sides)
+            break;
+        const tn_index *value = value_at(c, index, point);
+        const tn_index *slack = value ? slack_of(c, a, value, is_below) : NULL;
+        bool strays = slack && tn_index_greatest(c, slack) < least_slack;
+        for (const fact *f = a->facts; strays && f; f = f->next) {
+            const tn_index *known = f->constraint->index;
+            known = known ? value_at(c, known, point) : NULL;
+            strays = known && tn_index_greatest(c, known) >= 0;
+        }
+        if (strays) {
+            found = value;
+            least_slack = tn_index_greatest(c, slack);
         }
     }
-    return test;
+    return found;
 }
 
-static const tn_node *prove(tn_importer *im, const tn_index *goal, const fact *facts) {
-    enum { MOST_FACTS = 32 };
+static _Noreturn void refuse(tn_importer *im, const access *a, bool is_below) {
     tn_context *c = im->c;
-    bool is_usable = !c->overflowed;
-    tn_ranges ranges = narrow_axes(im, facts);
-    if (c->overflowed)
-        ranges.count = 0;
-    c->overflowed = !is_usable;
-    const tn_node *test = holds_throughout(c, goal, ranges);
-    int count = 0;
-    for (const fact *f = facts; is_usable && f && count < MOST_FACTS; f = f->next, count++) {
-        if (tn_node_is_true(test))
-            break;
-        const tn_index *denial = tn_index_plus(c, tn_index_times(c, f->index, -1), -1);
-        const tn_node *never = holds_throughout(c, denial, (tn_ranges){0});
-        /* A read that is wrong whenever it is made is refused, unless it is never made. */
-        if (tn_node_is_true(never) || !tn_node_is_false(test))
-            test = tn_node_or(c, test, never);
-        test = tn_node_or(c, test, holds_given(c, goal, f->index, ranges));
-        for (const fact *g = f->next; g && count < 4; g = g->next)
-            test = tn_node_or(c, test,
-                              holds_given(c, tn_index_sub(c, goal, f->index), g->index, ranges));
-    }
-    c->overflowed = false;
-    return test;
-}
-
-static _Noreturn void refuse(tn_importer *im, const tn_term *read, int dimension,
-                             const tn_index *index, const tn_index *extent, bool is_below) {
-    tn_context *c = im->c;
-    tn_interval range = tn_index_interval(c, index, (tn_ranges){0}, 0);
-    const tn_index *reach = is_below ? range.lower : range.upper;
-    const char *cause = index->uses.buffers ? "comes from a tensor, and may be anything"
-                        : reach             ? tn_format(c, "can be %s", tn_index_text(c, reach))
-                                            : "has no known bound";
-    tn_fail(c, read->where,
+    /* An unsigned index that the proof sees below 0 is in truth a large one. */
+    bool is_large = !is_below || !tn_type_is_signed(a->term->type);
+    const tn_index *value = is_below && is_large ? NULL : find_stray_value(im, a, is_below);
+    const char *cause =
+        value
+            ? tn_format(c, "can be %s", tn_index_text(c, value))
+            : tn_format(c, "%smay be %s",
+                        tn_import_node(im, a->term)->uses.buffers ? "comes from a tensor and " : "",
+                        is_large ? "too large" : "negative");
+    tn_fail(c, a->read->where,
             "the read of '%s' may be out of bounds: index %d %s, and the extent is %s\n"
             "  hint: pad, clamp, %% or a select around it would keep it in bounds",
-            read->array->name, dimension + 1, cause, tn_index_text(c, extent));
+            a->read->array->name, a->dimension + 1, cause, tn_index_text(c, a->extent));
 }
 
-static void prove_index(tn_importer *im, const tn_term *read, int dimension, const tn_term *term,
-                        const tn_index *extent, const fact *facts) {
-    tn_context *c = im->c;
-    count_step(im, term);
-    if (term->op == TN_OP_SELECT) {
-        for (int side = 1; side <= 2; side++)
-            prove_index(im, read, dimension, term->operands.items[side], extent,
-                        learn(im, term->operands.items[0], side == 1, facts));
-        return;
+/* Likewise. The branches of a select are taken one at a time, which spares the solver its choices.
+ */
+static const tn_node *prove_branches(tn_importer *im, const access *a, bool is_below) {
+    count_step(im, a->term);
+    if (a->term->op != TN_OP_SELECT)
+        return prove(im, a, is_below);
+    const tn_node *test = tn_node_test(im->c, true);
+    for (int side = 1; side <= 2; side++) {
+        access branch = *a;
+        branch.term = a->term->operands.items[side];
+        branch.facts = learn(im, a->term->operands.items[0], side == 1, a->facts);
+        branch.ranges = narrow_axes(im, branch.facts);
+        test = tn_node_and(im->c, test, prove_branches(im, &branch, is_below));
     }
-    const tn_index *index = tn_import_index(im, term);
+    return test;
+}
+
+static void prove_access(tn_importer *im, access a) {
+    tn_context *c = im->c;
     const tn_node *is_empty = tn_stage_is_empty(c, im->stage);
+    a.ranges = narrow_axes(im, a.facts);
     for (int is_below = 0; is_below < 2 && !tn_node_is_true(is_empty); is_below++) {
-        const tn_node *test = prove(
-            im, is_below ? index : tn_index_plus(c, tn_index_sub(c, extent, index), -1), facts);
-        if (tn_node_is_false(test))
-            refuse(im, read, dimension, index, extent, is_below);
+        const tn_node *test = prove_branches(im, &a, is_below);
+        if (is_hopeless(im, &a, test))
+            refuse(im, &a, is_below);
         tn_plan_require(im->plan, tn_node_or(c, is_empty, test), TN_ERROR_BOUNDS);
     }
 }
@@ -199,7 +278,8 @@ static void prove_under(tn_importer *im, const tn_term *term, const fact *facts)
     } else if (term->op == TN_OP_READ) {
         tn_indices extents = tn_import_extents(im, term->array);
         TN_EACH (index, term->operands)
-            prove_index(im, term, index_at, index, extents.items[index_at], facts);
+            prove_access(im,
+                         (access){term, index, index_at, extents.items[index_at], .facts = facts});
     }
     known->needs_proof = facts != NULL;
 }
