@@ -35,6 +35,7 @@ typedef struct tn_frame {
     int64_t stack_lines;               /* how much of it is in use here */
     LLVMValueRef staging;              /* where a partial vector is put together */
     bool streams;
+    bool is_wide; /* it has many parameters, and keeps no value from one statement to the next */
 } tn_frame;
 
 /* What was last computed for a key. */
@@ -42,7 +43,8 @@ typedef struct tn_known {
     const void *key[3];
     tn_placed placed;
     const tn_scope *scope;
-    int time; /* INT_MAX if no store in its scope can change it */
+    int time;           /* INT_MAX if no store in its scope can change it */
+    LLVMTypeRef stored; /* if set, the value is the address of a parameter of this type */
 } tn_known;
 
 void tn_frame_open(tn_emitter *e);
@@ -53,6 +55,8 @@ bool tn_frame_holds(tn_emitter *e, const tn_known *known, uint64_t buffers);
 void tn_frame_record(tn_emitter *e, tn_known *known, tn_placed placed, const tn_scope *scope);
 /* Gives a variable its value, or a buffer its address, until the current scope closes. */
 void tn_frame_bind(tn_emitter *e, const void *thing, LLVMValueRef value);
+/* Likewise with a value of `type` that each use loads from `address`. */
+void tn_frame_bind_stored(tn_emitter *e, const void *thing, LLVMTypeRef type, LLVMValueRef address);
 /* Likewise for a node, whatever is stored meanwhile. */
 void tn_frame_pin(tn_emitter *e, const tn_node *node, LLVMValueRef value);
 tn_placed tn_frame_lookup(tn_emitter *e, const void *thing, const char *name);
@@ -151,6 +155,9 @@ void tn_emit_statement(tn_emitter *e, const tn_statement *statement);
 /* Runs the loop's body for begin <= var < end, which is at least once. */
 void tn_emit_iterations(tn_emitter *e, const tn_statement *loop, LLVMValueRef begin,
                         LLVMValueRef end);
+
+/* overlap.c: the function TN_FIND_OVERLAP, which is defined when it is first asked for. */
+LLVMValueRef tn_emit_overlap_search(tn_emitter *e);
 
 /* function.c */
 void tn_emit_outline(tn_emitter *e, const tn_statement *outline);

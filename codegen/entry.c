@@ -137,6 +137,8 @@ static void export_entry(tn_emitter *e, const entry *exported, LLVMValueRef *pro
         function = tn_llvm_define(e, "entry", LLVMGlobalGetValueType(equal));
         jump(e, function, equal);
     }
+    if (tn_function_is_wide(exported->function))
+        tn_llvm_hurry(e, function);
     tn_llvm_export(e, function, name);
     if (e->unit->is_jit)
         export_packed_twin(e, exported->function, function);

@@ -30,12 +30,19 @@ bool tn_frame_holds(tn_emitter *e, const tn_known *known, uint64_t buffers) {
 void tn_frame_record(tn_emitter *e, tn_known *known, tn_placed placed, const tn_scope *scope) {
     known->placed = placed;
     known->scope = scope;
+    known->stored = NULL;
     known->time = e->frame->clock;
 }
 
 void tn_frame_bind(tn_emitter *e, const void *thing, LLVMValueRef value) {
     tn_frame_record(e, tn_frame_entry(e, thing, NULL, NULL),
                     (tn_placed){value, e->frame->loops.count}, e->frame->scope);
+}
+
+void tn_frame_bind_stored(tn_emitter *e, const void *thing, LLVMTypeRef type,
+                          LLVMValueRef address) {
+    tn_frame_bind(e, thing, address);
+    tn_frame_entry(e, thing, NULL, NULL)->stored = type;
 }
 
 void tn_frame_pin(tn_emitter *e, const tn_node *node, LLVMValueRef value) {
@@ -47,7 +54,10 @@ tn_placed tn_frame_lookup(tn_emitter *e, const void *thing, const char *name) {
     const tn_known *known = tn_frame_entry(e, thing, NULL, NULL);
     if (!tn_frame_holds(e, known, 0))
         tn_fail(e->c, TN_NOWHERE, "internal error: '%s' is used outside its scope", name);
-    return known->placed;
+    if (!known->stored)
+        return known->placed;
+    return (tn_placed){LLVMBuildLoad2(e->b, known->stored, known->placed.value, name),
+                       e->frame->loops.count};
 }
 
 void tn_frame_clobber(tn_emitter *e, const tn_buffer *buffer) {

@@ -14,6 +14,7 @@ typedef struct request {
     const char *name;
     tn_formals formals;
     const tn_statement *body; /* of a task: the loop */
+    bool is_wide;
 } request;
 
 typedef struct routine {
@@ -71,6 +72,23 @@ static void emit_plain_body(tn_emitter *e, const request *r, LLVMValueRef functi
     tn_emit_statement(e, r->body);
 }
 
+/* Values that live through thousands of checks and calls take quadratic time to give registers,
+ * so the parameters stay in memory. */
+static void emit_wide_body(tn_emitter *e, const request *r, LLVMValueRef function) {
+    tn_llvm_hurry(e, function);
+    e->frame->is_wide = true;
+    TN_EACH (formal, r->formals) {
+        LLVMValueRef value = LLVMGetParam(function, (unsigned)formal_at);
+        LLVMValueRef home = tn_llvm_local(e, LLVMTypeOf(value), "");
+        LLVMBuildStore(e->b, value, home);
+        tn_frame_bind_stored(e, formal.buffer ? (const void *)formal.buffer : formal.var,
+                             LLVMTypeOf(value), home);
+        if (formal.buffer)
+            tn_frame_bind_stored(e, formal.buffer->address, e->i64, home);
+    }
+    tn_emit_statement(e, r->body);
+}
+
 static routine define(tn_emitter *e, const request *r) {
     tn_frame *caller = e->frame;
     LLVMBasicBlockRef call_site = LLVMGetInsertBlock(e->b);
@@ -78,7 +96,9 @@ static routine define(tn_emitter *e, const request *r) {
     e->frame->name = r->name;
     tn_frame_open(e);
     LLVMValueRef function = tn_llvm_define(e, r->name, signature(e, r));
-    (r->purpose == TASK ? emit_task_body : emit_plain_body)(e, r, function);
+    (r->purpose == TASK ? emit_task_body
+     : r->is_wide       ? emit_wide_body
+                        : emit_plain_body)(e, r, function);
     if (e->frame->streams && r->purpose != OUTLINE)
         tn_emit_fence(e);
     if (r->purpose == RETURNS_RESULT)
@@ -135,14 +155,16 @@ static routine find_or_define(tn_emitter *e, const request *r) {
 /* Inputs may alias only each other, and tensors that interleave share no element. Temporaries may
  * take turns in the same memory, and so may the views of one buffer. */
 static void find_unaliased(tn_context *c, tn_formals formals, const tn_statement *body) {
-    for (tn_formal *f = formals.items; f < formals.items + formals.count; f++)
-        f->is_unaliased = f->buffer && (f->buffer->storage == TN_STORAGE_ARGUMENT ||
-                                        f->buffer->storage == TN_STORAGE_STACK);
     tn_statements all = {0};
     tn_statement_collect(c, body, &all);
+    tn_pool viewed = {0};
     TN_EACH (s, all)
-        for (int i = 0; s->kind == TN_ALLOCATE && s->memory.parent && i < formals.count; i++)
-            formals.items[i].is_unaliased &= formals.items[i].buffer != s->memory.parent;
+        if (s->kind == TN_ALLOCATE && s->memory.parent)
+            tn_set_add(c, &viewed, s->memory.parent);
+    for (tn_formal *f = formals.items; f < formals.items + formals.count; f++)
+        f->is_unaliased =
+            f->buffer && !tn_set_has(c, &viewed, f->buffer) &&
+            (f->buffer->storage == TN_STORAGE_ARGUMENT || f->buffer->storage == TN_STORAGE_STACK);
 }
 
 static tn_formals captured(tn_context *c, const tn_statement *body, const tn_var *not_this,
@@ -170,7 +192,7 @@ static LLVMValueRef *values_of(tn_emitter *e, tn_formals formals) {
 
 void tn_emit_outline(tn_emitter *e, const tn_statement *outline) {
     request r = {OUTLINE, outline->outline, captured(e->c, outline->body, NULL, NULL),
-                 outline->body};
+                 .body = outline->body};
     find_unaliased(e->c, r.formals, r.body);
     routine callee = find_or_define(e, &r);
     tn_llvm_call(e, callee.function, values_of(e, r.formals), r.formals.count);
@@ -180,7 +202,7 @@ void tn_emit_outline(tn_emitter *e, const tn_statement *outline) {
 
 void tn_emit_parallel(tn_emitter *e, const tn_statement *loop) {
     request r = {TASK, tn_format(e->c, "%s.parallel", e->frame->name),
-                 captured(e->c, loop->body, loop->loop.var, loop->loop.worker), loop};
+                 captured(e->c, loop->body, loop->loop.var, loop->loop.worker), .body = loop};
     LLVMValueRef task = find_or_define(e, &r).function;
     LLVMTypeRef type = closure_type(e, r.formals);
     LLVMValueRef closure = tn_llvm_local(e, type, "closure"), *values = values_of(e, r.formals);
@@ -205,7 +227,8 @@ void tn_emit_parallel(tn_emitter *e, const tn_statement *loop) {
 LLVMValueRef tn_emit_function(tn_emitter *e, const tn_function *function) {
     request r = {.purpose = function->entry == TN_ENTRY_RELEASE ? RETURNS_NOTHING : RETURNS_RESULT,
                  .name = "body",
-                 .body = function->body};
+                 .body = function->body,
+                 .is_wide = tn_function_is_wide(function)};
     TN_EACH (parameter, function->parameters)
         TN_PUSH(e->c, r.formals, (tn_formal){.buffer = parameter.buffer, .var = parameter.var});
     find_unaliased(e->c, r.formals, r.body);

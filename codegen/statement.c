@@ -169,7 +169,10 @@ static void emit_call(tn_emitter *e, const tn_statement *call) {
             values[i] = LLVMBuildIntCast2(e->b, values[i], e->i32,
                                           tn_type_is_signed(argument.value->type), "");
     }
-    tn_llvm_extern(e, call->call.symbol, values, given.count);
+    if (call->call.is_overlap_search)
+        tn_llvm_call(e, tn_emit_overlap_search(e), values, given.count);
+    else
+        tn_llvm_extern(e, call->call.symbol, values, given.count);
     tn_frame_clobber(e, NULL);
 }
 
@@ -177,7 +180,7 @@ static void emit_block(tn_emitter *e, const tn_statement *block) {
     if (e->target->has_lane_fma)
         block = tn_share_lane_loads(e->c, e->target, block);
     TN_EACH (inner, block->block)
-        tn_emit_statement(e, inner);
+        (e->frame->is_wide ? emit_scoped : tn_emit_statement)(e, inner);
 }
 
 void tn_emit_statement(tn_emitter *e, const tn_statement *s) {

@@ -96,6 +96,7 @@ struct tn_statement {
             const char *symbol;
             tn_function_pointer address; /* null unless it was given in C or by a provider */
             tn_call_arguments arguments;
+            bool is_overlap_search; /* the built-in of ir/overlap.h, and no function of C's */
         } call;
         /* The body becomes a function with this in its name, which equal bodies share. It uses no
          * register from outside. */
@@ -133,6 +134,13 @@ typedef struct tn_function {
 } tn_function;
 
 typedef TN_LIST(const tn_function *) tn_functions;
+
+/* LLVM's time to optimize a function grows with the square of its parameters. So a wide function
+ * is not optimized, and leaves its loops to outlines. */
+static inline bool tn_function_is_wide(const tn_function *function) {
+    enum { MOST_OPTIMIZED_PARAMETERS = 64 };
+    return function->parameters.count > MOST_OPTIMIZED_PARAMETERS;
+}
 
 const tn_statement *tn_statement_new(tn_context *c, tn_statement form);
 const tn_statement *tn_statement_block(tn_context *c, tn_statements statements);

@@ -88,21 +88,18 @@ static void verify_statement(verifier *v, const tn_statement *s, surroundings ar
         verify_statement(v, s->branch.otherwise, around);
 }
 
-static bool is_parameter(const tn_function *function, const tn_buffer *buffer, const tn_var *var) {
-    TN_EACH (parameter, function->parameters)
-        if (var ? parameter.var == var || (parameter.buffer && parameter.buffer->address == var)
-                : parameter.buffer == buffer)
-            return true;
-    return false;
-}
-
 void tn_function_verify(tn_context *c, const tn_function *function) {
     verify_statement(&(verifier){c, ++c->last_visit}, function->body, (surroundings){0});
+    tn_pool given = {0};
+    TN_EACH (parameter, function->parameters) {
+        tn_set_add(c, &given, parameter.buffer);
+        tn_set_add(c, &given, parameter.buffer ? parameter.buffer->address : parameter.var);
+    }
     tn_captures captures = tn_statement_captures(c, function->body);
     TN_EACH (var, captures.vars)
-        if (!is_parameter(function, NULL, var))
+        if (!tn_set_has(c, &given, var))
             tn_fail(c, TN_NOWHERE, "internal error: '%s' is used outside its scope", var->name);
     TN_EACH (buffer, captures.buffers)
-        if (!is_parameter(function, buffer, NULL))
+        if (!tn_set_has(c, &given, buffer))
             tn_fail(c, TN_NOWHERE, "internal error: '%s' is used outside its scope", buffer->name);
 }

@@ -21,16 +21,9 @@ bool tn_binding_refuse(const tn_tensor_binding *binding, int position, const cha
     return false;
 }
 
-static bool is_empty(const DLTensor *tensor) {
-    for (int d = 0; d < tensor->ndim; d++)
-        if (!tensor->shape[d])
-            return true;
-    return false;
-}
-
 /* A stride that no address depends on may be anything, and producers differ in what they give. */
 static bool stride_matters(const DLTensor *tensor, int d) {
-    return tensor->shape[d] > 1 && !is_empty(tensor);
+    return tensor->shape[d] > 1 && !tn_dlpack_is_empty(tensor);
 }
 
 __attribute__((cold)) static bool refuse_type(const tn_tensor_binding *b, int position) {
@@ -73,7 +66,7 @@ static bool check_form(const tn_tensor_binding *b, int position, const tn_slot *
                                  slot->argument.rank, slot->argument.description, tensor->ndim);
     if (tensor->ndim && !tensor->shape)
         return tn_binding_refuse(b, position, "has no shape");
-    if (!tensor->data && !is_empty(tensor))
+    if (!tensor->data && !tn_dlpack_is_empty(tensor))
         return tn_binding_refuse(b, position, "has no data");
     if (!is_aligned(slot, tensor))
         return tn_binding_refuse(b, position, "is not aligned to its elements' %d bytes",

@@ -31,6 +31,13 @@ static inline char *tn_dlpack_address(const DLTensor *tensor) {
     return tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL;
 }
 
+static inline bool tn_dlpack_is_empty(const DLTensor *tensor) {
+    for (int d = 0; d < tensor->ndim; d++)
+        if (!tensor->shape[d])
+            return true;
+    return false;
+}
+
 /* The stride of dimension `d`, also where the tensor leaves its strides out. */
 static inline int64_t tn_dlpack_stride(const DLTensor *tensor, int d) {
     if (tensor->strides)

@@ -1,6 +1,7 @@
 /* Calls with DLPack tensors. */
 #include "frontend/driver/binding.h"
 #include "frontend/driver/module.h"
+#include "ir/overlap.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -25,60 +26,57 @@ struct DLManagedTensorVersioned {
 };
 #endif
 
-typedef struct span {
-    uintptr_t start, end; /* equal if there is no element */
-    uintptr_t bytes;      /* of its elements */
-} span;
+static uint64_t magnitude(int64_t value) {
+    return value < 0 ? -(uint64_t)value : (uint64_t)value;
+}
 
-static inline span span_of(const DLTensor *tensor) {
-    uintptr_t width = tensor->dtype.bits / 8U, at = (uintptr_t)tn_dlpack_address(tensor);
-    uintptr_t below = 0, above = 1, count = 1;
-    for (int d = tensor->ndim - 1; d >= 0; d--) {
-        uintptr_t extent = (uintptr_t)tensor->shape[d];
-        int64_t stride = tensor->strides ? tensor->strides[d] : (int64_t)count;
-        if (stride < 0)
-            below += (extent - 1) * (uintptr_t)stride;
-        else
-            above += (extent - 1) * (uintptr_t)stride;
-        count *= stride || !extent ? extent : 1;
+/* A tensor as the kernel describes it to its search. */
+typedef struct row {
+    int64_t words[TN_ROW_WORDS + TN_MAX_STORED_RANK * TN_DIMENSION_WORDS];
+} row;
+
+static void describe(row *r, const DLTensor *tensor) {
+    uint64_t width = tensor->dtype.bits / 8U, begin = (uintptr_t)tn_dlpack_address(tensor);
+    uint64_t bytes = width;
+    int64_t *dimension = r->words + TN_ROW_WORDS;
+    for (int d = 0; d < tensor->ndim; d++, dimension += TN_DIMENSION_WORDS) {
+        int64_t stride = tn_dlpack_stride(tensor, d), last = tensor->shape[d] - 1;
+        uint64_t step = magnitude(stride) * width;
+        dimension[TN_DIMENSION_STEP] = (int64_t)step;
+        dimension[TN_DIMENSION_LAST] = last;
+        begin -= stride < 0 ? step * (uint64_t)last : 0;
+        bytes += step * (uint64_t)last;
     }
-    return count ? (span){at + below * width, at + above * width, count * width} : (span){0};
+    r->words[TN_ROW_BEGIN] = (int64_t)begin;
+    r->words[TN_ROW_END] = tn_dlpack_is_empty(tensor) ? 0 : (int64_t)(begin + bytes);
+    r->words[TN_ROW_RANK] = tensor->ndim;
 }
 
-/* Whether `x` has no gaps, and holds the first or last element of `y`, which it meets. */
-static bool covers_an_end(span x, span y) {
-    return x.end - x.start == x.bytes && (y.start >= x.start || y.end <= x.end);
+static bool begins_before_end(const row *a, const row *b) {
+    return (uint64_t)a->words[TN_ROW_BEGIN] < (uint64_t)b->words[TN_ROW_END];
 }
 
-/* Tensors with gaps may interleave, so that their spans meet is not enough. */
-static inline bool surely_overlap(const DLTensor *a, span x, const DLTensor *b) {
-    span y = span_of(b);
-    return x.start < y.end && y.start < x.end &&
-           (covers_an_end(x, y) || covers_an_end(y, x) || x.start == y.start || x.end == y.end ||
-            tn_dlpack_address(a) == tn_dlpack_address(b));
-}
-
-static bool check_apart(const tn_tensor_binding *b) {
-    const tn_call_signature *s = b->signature;
-    for (int p = s->parameter_count - 1;
-         p >= 0 && s->slots.items[p].argument.kind == TN_ARGUMENT_OUTPUT; p--) {
-        span output = span_of(b->tensors[p]);
-        for (int q = 0; q < p; q++) {
-            const tn_argument *other = &s->slots.items[q].argument;
-            if (other->kind != TN_ARGUMENT_SCALAR &&
-                surely_overlap(b->tensors[p], output, b->tensors[q]))
-                return tn_binding_refuse(b, p, "overlaps '%s'", other->name);
-        }
-    }
-    return true;
+/* Where ranges meet and strides leave gaps, the module's own search decides. A kernel has
+ * one if it has any such pair, so finding it cannot fail. */
+static bool overlap(const tn_module *module, const DLTensor *const *tensors, int p, int q) {
+    row a, b;
+    describe(&a, tensors[p]);
+    describe(&b, tensors[q]);
+    if (!begins_before_end(&a, &b) || !begins_before_end(&b, &a))
+        return false;
+    const tn_slot *slots = module->signature.slots.items;
+    if (!slots[p].strides && !slots[q].strides)
+        return true;
+    tn_function_pointer search = tn_image_find(&(tn_context){0}, module->image, TN_ROWS_OVERLAP);
+    return ((tn_rows_overlap *)search)(a.words, b.words);
 }
 
 /* Whether each dimension steps over all those with smaller strides. */
 static bool is_nested(const DLTensor *tensor) {
     for (int d = 0; d < tensor->ndim; d++) {
-        uint64_t step = (uint64_t)imaxabs(tn_dlpack_stride(tensor, d)), reach = 0;
+        uint64_t step = magnitude(tn_dlpack_stride(tensor, d)), reach = 0;
         for (int e = 0; e < tensor->ndim; e++) {
-            uint64_t other = (uint64_t)imaxabs(tn_dlpack_stride(tensor, e));
+            uint64_t other = magnitude(tn_dlpack_stride(tensor, e));
             if (e != d && other <= step)
                 reach += other * (uint64_t)(tensor->shape[e] - 1);
         }
@@ -89,10 +87,9 @@ static bool is_nested(const DLTensor *tensor) {
 }
 
 /* The kernel makes its own checks; this only finds the argument that it refused. */
-__attribute__((cold)) static void explain(const tn_tensor_binding *b, int result) {
+__attribute__((cold)) static void explain(const tn_module *module, const tn_tensor_binding *b,
+                                          int result) {
     const tn_call_signature *s = b->signature;
-    if (result == TN_ERROR_OVERLAP && !check_apart(b))
-        return;
     for (int p = 0; p < s->parameter_count; p++) {
         const tn_slot *slot = &s->slots.items[p];
         if (result == TN_ERROR_ALIGNMENT && slot->alignment &&
@@ -100,10 +97,19 @@ __attribute__((cold)) static void explain(const tn_tensor_binding *b, int result
             tn_binding_refuse(b, p, "is not aligned to %" PRId64 " bytes", slot->alignment);
             return;
         }
-        if (result == TN_ERROR_OVERLAP && slot->argument.kind == TN_ARGUMENT_OUTPUT &&
-            !is_nested(b->tensors[p])) {
+        if (result != TN_ERROR_OVERLAP || slot->argument.kind != TN_ARGUMENT_OUTPUT ||
+            tn_dlpack_is_empty(b->tensors[p]))
+            continue;
+        if (!is_nested(b->tensors[p])) {
             tn_binding_refuse(b, p, "has strides that make it overlap itself");
             return;
+        }
+        for (int q = 0; q < p; q++) {
+            const tn_argument *other = &s->slots.items[q].argument;
+            if (other->kind != TN_ARGUMENT_SCALAR && overlap(module, b->tensors, p, q)) {
+                tn_binding_refuse(b, p, "overlaps '%s'", other->name);
+                return;
+            }
         }
     }
     tn_binding_refuse(b, -1, "%s", tn_result_text(result));
@@ -142,11 +148,9 @@ static int call(const tn_module *module, const DLTensor *const *tensors, int cou
         arguments[p] = tn_dlpack_address(tensors[p]);
     for (int i = 0; i < s->formulas.size_count; i++)
         arguments[s->parameter_count + i] = &values[i];
-    if (s->has_strides && !check_apart(&b))
-        return TN_ERROR_OVERLAP;
     int result = module->packed[TN_ENTRY_MAIN](arguments);
-    if (result)
-        explain(&b, result);
+    if (result && error)
+        explain(module, &b, result);
     return result;
 }
 

@@ -6,7 +6,7 @@ static void add(tn_context *c, tn_conditions *conditions, const tn_node *test, t
         TN_PUSH(c, *conditions, (tn_condition){test, result});
 }
 
-static const tn_node *is_empty(tn_context *c, const tn_stage *tensor) {
+const tn_node *tn_tensor_is_empty(tn_context *c, const tn_stage *tensor) {
     const tn_node *test = tn_node_test(c, false);
     TN_EACH (extent, tensor->shape)
         test = tn_node_or(c, test, tn_node_holds(c, tn_index_times(c, extent, -1)));
@@ -37,41 +37,15 @@ static const tn_node *is_apart_from_itself(tn_context *c, const tn_stage *tensor
             tn_node_holds(c, tn_index_sub(c, one, tensor->shape.items[stride_at]));
         test = tn_node_and(c, test, tn_node_or(c, is_single, tn_node_less(c, reach, step)));
     }
-    return tn_node_or(c, is_empty(c, tensor), test);
+    return tn_node_or(c, tn_tensor_is_empty(c, tensor), test);
 }
 
-/* Of a tensor with strides, only the first element is sure to be its own. */
-static const tn_node *ends_before(tn_context *c, const tn_stage *a, const tn_stage *b) {
-    const tn_index *elements = tn_index_constant(c, 1);
-    if (!a->array->strides.count)
-        tn_dense_strides(c, a->shape, &elements);
-    const tn_index *end =
-        tn_index_add_scaled(c, a->memory.buffer->address->index, tn_type_size(a->type), elements);
-    return tn_node_binary(c, TN_OP_LE, tn_node_index(c, end),
-                          tn_node_index(c, b->memory.buffer->address->index));
-}
-
-static void add_overlap(const tn_plan *plan, tn_conditions *conditions, const tn_stage *output) {
-    tn_context *c = plan->c;
-    if (output->array->strides.count) {
-        const tn_node *test = is_apart_from_itself(c, output);
-        if (tn_node_is_false(test))
-            tn_fail(c, output->array->where, "the strides of output '%s' make it overlap itself",
-                    output->name);
-        add(c, conditions, test, TN_ERROR_OVERLAP);
-    }
-    /* Inputs come first, so this takes each pair once. */
-    TN_EACH (parameter, plan->signature->kernel->parameters) {
-        if (parameter.array == output->array)
-            return;
-        const tn_stage *other = parameter.array ? plan->by_array[parameter.array->id] : NULL;
-        if (other)
-            add(c, conditions,
-                tn_node_or(
-                    c, tn_node_or(c, ends_before(c, output, other), ends_before(c, other, output)),
-                    tn_node_or(c, is_empty(c, output), is_empty(c, other))),
-                TN_ERROR_OVERLAP);
-    }
+static void add_self_overlap(tn_context *c, tn_conditions *conditions, const tn_stage *output) {
+    const tn_node *test = is_apart_from_itself(c, output);
+    if (tn_node_is_false(test))
+        tn_fail(c, output->array->where, "the strides of output '%s' make it overlap itself",
+                output->name);
+    add(c, conditions, test, TN_ERROR_OVERLAP);
 }
 
 tn_conditions tn_entry_conditions(const tn_plan *plan) {
@@ -93,8 +67,8 @@ tn_conditions tn_entry_conditions(const tn_plan *plan) {
                                                 tn_index_constant(c, tensor->array->alignment));
             add(c, &conditions, tn_node_holds(c, tn_index_times(c, rest, -1)), TN_ERROR_ALIGNMENT);
         }
-        if (tensor && tn_stage_is_output(tensor))
-            add_overlap(plan, &conditions, tensor);
+        if (tensor && tn_stage_is_output(tensor) && tensor->array->strides.count)
+            add_self_overlap(c, &conditions, tensor);
     }
     return conditions;
 }

@@ -93,6 +93,13 @@ static const tn_statement *add_checks(builder *b, const tn_function *f, const tn
         if (is_known)
             TN_PUSH(c, all, tn_statement_check(c, condition.test, condition.result));
     }
+    tn_stages tensors = {0};
+    TN_EACH (parameter, b->plan->signature->kernel->parameters) {
+        tn_stage *tensor = parameter.array ? b->plan->by_array[parameter.array->id] : NULL;
+        if (tensor && tn_set_has(c, &known, tensor->memory.buffer->address))
+            TN_PUSH(c, tensors, tensor);
+    }
+    TN_PUSH(c, all, tn_check_overlap(c, tensors));
     TN_PUSH(c, all, count_threads(b, body));
     return tn_statement_block(c, all);
 }
@@ -133,7 +140,10 @@ static const tn_statement *run_tasks(builder *b, const tn_function *f, tn_root_t
     tn_block_share(&scratch, tasks, has_state ? &b->state.layout : NULL);
     tn_statements all = {0};
     TN_EACH (task, tasks) {
-        const tn_statement *s = tn_block_view(&scratch, task.captures, task.statement);
+        const tn_statement *s = task.statement;
+        if (tn_function_is_wide(f) && s->kind != TN_OUTLINE)
+            s = tn_statement_outline(c, task.result->name, s);
+        s = tn_block_view(&scratch, task.captures, s);
         tn_captures kept = {0};
         TN_EACH (buffer, task.captures.buffers)
             if (has_state && (f->entry == TN_ENTRY_RUN || buffer->storage == TN_STORAGE_SCRATCH))

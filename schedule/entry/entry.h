@@ -24,8 +24,13 @@ typedef TN_LIST(tn_pipeline) tn_pipelines;
 
 tn_functions tn_make_entries(const tn_plan *plan, tn_pipelines pipelines);
 
-/* All that must hold on entry, in the order in which it can be checked. */
+/* What must hold on entry, in the order in which it can be checked. */
 tn_conditions tn_entry_conditions(const tn_plan *plan);
+const tn_node *tn_tensor_is_empty(tn_context *c, const tn_stage *tensor);
+
+/* Refuses an output that overlaps another of `tensors`, in which the inputs come first. Needs the
+ * entry conditions to hold. */
+const tn_statement *tn_check_overlap(tn_context *c, tn_stages tensors);
 
 /* Gives each scratch buffer inside the statement its place on the stack or in `workspace`. */
 tn_root_task tn_root_task_new(const tn_plan *plan, const tn_statement *statement,

@@ -63,6 +63,12 @@ use_with_pkg_config() {
     "$prefix/bin/tenon" build "$projects/several/twice.tn" -o twice.o
     compile "$CC" tenon-runtime -I. "$projects/twice.c" twice.o -o twice
     with_pkg_config ./twice
+    echo 'kernel wave(X: f64[1]) -> (Y: f64[1]) { Y[i] = sin(X[i]) }' >wave.tn
+    echo '#include "wave.h"
+        int main(void) { double x = 1, y; return wave(&x, &y) || (int)(100 * y) != 84; }' >wave.c
+    "$prefix/bin/tenon" build wave.tn -o wave.o
+    compile "$CC" tenon-runtime wave.c wave.o -o wave
+    with_pkg_config ./wave
 }
 
 # The package in $prefix has the notices of the code that is compiled into it.
