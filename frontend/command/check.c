@@ -8,23 +8,50 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
-enum { DRAWS_PER_SCHEDULE = 3, MOST_ATTEMPTS = 3000, STRIDE_GAP = 3 };
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
-/* Guessed sizes keep the interpreter to about this many points, at first. Past ten times as many,
- * one flavour of input has to do. */
-static const double modest_points = 1e6;
+enum { STRIDE_GAP = 3, MOST_MARGIN = 1 << 16, RUN_OVERHEAD = 250 };
+
+/* Costs are in points: evaluations of a definition's body by the interpreter. */
+static const double most_points_of_a_draw = 3e7;
+
+/* A draw is one choice of the open sizes and scalars, which is run on several kinds of input. */
+typedef struct series {
+    tn_guess_kind kind;
+    int draws, attempts;
+    double most_points; /* of one run; it doubles every 200 attempts */
+    int least_runs;     /* each with the next kind of input */
+    double budget;      /* for a draw, up to which it gets more runs than that */
+} series;
+
+/* Small draws come first: their failures are the easiest to read, and stray writes stay near. */
+static const series small_draws = {TN_GUESS_SMALL, 3, 24, 1e4, TN_FLAVOUR_COUNT, 5e4},
+                    first_draw = {TN_GUESS_ORDINARY, 1, 3000, 3e5, TN_FLAVOUR_COUNT, 2e5},
+                    further_draws = {TN_GUESS_ORDINARY, 2, 3000, 1e6, 3, 0},
+                    scalar_draws = {TN_GUESS_SCALARS, 24, 72, 1e5, 3, 0},
+                    long_draw = {TN_GUESS_LONG, 1, 36, 1e6, 2, 5e5};
 
 typedef struct check {
-    const char *name, *subject;
+    const char *name;
+    tn_examination examination;
     tn_request request;
+    bool is_intrinsic;
     tn_schedules schedules;
-    const tn_module *module;
     tn_guesser guesser;
-    int schedule, attempt, draws;
     int refusal; /* the kernel's latest */
-    tn_agreement agreement;
+
+    /* How far it has come: */
+    series series;
+    int schedule, long_size, attempt, draws;
 } check;
+
+static double cost_of(const tn_workload *w) {
+    tn_work work = tn_workload_work(w);
+    return work.points + work.bytes / 4;
+}
 
 static bool is_worth_trying(const check *k, tn_workload *w) {
     if (!tn_workload_measure(w))
@@ -32,48 +59,92 @@ static bool is_worth_trying(const check *k, tn_workload *w) {
     int chosen = tn_workload_schedule(w, k->schedules);
     if ((chosen < 0 ? k->schedules.count : chosen) != k->schedule)
         return false;
-    tn_work work = tn_workload_work(w);
-    double limit = modest_points * exp2(k->attempt / 200.0);
-    return !k->guesser.size_count || (work.points + work.bytes / 4 <= limit &&
-                                      (work.points > 0 || k->attempt > MOST_ATTEMPTS / 2));
+    if (!k->guesser.size_count && k->series.kind == TN_GUESS_ORDINARY)
+        return true;
+    return cost_of(w) <= k->series.most_points * exp2(k->attempt / 200.0) &&
+           (tn_workload_work(w).points > 0 || k->attempt > first_draw.attempts / 2);
+}
+
+/* Code that takes one stride for another should land in a margin, and not in this program's data.
+ */
+static size_t margin_for_mistaken_strides(const tn_workload *w) {
+    double stride = 0, extent = 0;
+    TN_EACH (parameter, w->request.kernel->parameters) {
+        tn_shape shape;
+        if (!parameter.array || !parameter.array->strides.count ||
+            !tn_shape_find(parameter.array, w->values, &shape))
+            continue;
+        for (int d = 0; d < shape.rank; d++) {
+            stride = fmax(stride, fabs((double)shape.strides[d]));
+            extent = fmax(extent, (double)shape.extents[d]);
+        }
+    }
+    return (size_t)fmin(stride * extent * sizeof(double), MOST_MARGIN);
+}
+
+static int count_runs(const series *s, const tn_workload *w) {
+    double cost = cost_of(w) + (double)w->extra_margin / 16 + RUN_OVERHEAD;
+    return (int)fmax(fmin(fmax(s->least_runs, s->budget / cost), most_points_of_a_draw / cost), 1);
 }
 
 static void attempt(tn_compilation *compilation, void *data) {
     check *k = data;
     tn_context *c = &compilation->context;
-    tn_workload w = tn_workload_begin(c, &k->request, tn_guess(c, &k->guesser, k->attempt));
+    tn_workload w = tn_workload_begin(
+        c, &k->request, tn_guess(c, &k->guesser, k->series.kind, k->long_size, k->attempt));
     tn_workload_choose_strides(&w, k->draws % 2 ? 0 : STRIDE_GAP);
     if (!is_worth_trying(k, &w))
         return;
+    w.extra_margin = margin_for_mistaken_strides(&w);
     tn_workload_allocate(&w);
-    int result = tn_module_call(k->module, w.arguments);
+    int result = tn_examine_sizes(&k->examination, &w);
     if (result) {
         k->refusal = result;
         return;
     }
-    int flavours = tn_workload_work(&w).points > 10 * modest_points ? 1 : TN_FLAVOUR_COUNT;
-    for (int flavour = 0; flavour < flavours; flavour++)
-        tn_compare(compilation, k->module, &w, (tn_flavour)flavour, k->subject, &k->agreement);
+    for (int run = 0, count = count_runs(&k->series, &w); run < count; run++)
+        tn_examine(compilation, &k->examination, &w, run);
     k->draws++;
     const char *settings = tn_settings_text(&w);
-    if (*settings)
+    if (*settings && k->series.kind != TN_GUESS_SCALARS)
         printf("%s: agrees with %s\n", k->name, settings);
+}
+
+static void run_series(tn_compilation *compilation, check *k, series s) {
+    k->series = s;
+    int end = k->draws + s.draws, attempts = k->guesser.open.count ? s.attempts : s.draws;
+    for (k->attempt = 0; k->attempt < attempts && k->draws < end; k->attempt++)
+        if (!tn_compile_within(compilation, attempt, k))
+            tn_rethrow(&compilation->context);
 }
 
 /* False if it finds no arguments that the kernel accepts and that choose this schedule. */
 static bool check_schedule(tn_compilation *compilation, check *k) {
-    bool has_choice = k->guesser.open.count > 0;
+    const tn_guesser *g = &k->guesser;
     k->draws = 0;
-    for (k->attempt = 0;
-         k->attempt < (has_choice ? MOST_ATTEMPTS : 1) && k->draws < DRAWS_PER_SCHEDULE;
-         k->attempt++)
-        if (!tn_compile_within(compilation, attempt, k))
-            tn_rethrow(&compilation->context);
-    return k->draws > 0;
+    if (g->size_count)
+        run_series(compilation, k, small_draws);
+    run_series(compilation, k, first_draw);
+    if (!k->draws)
+        return false;
+    if (g->open.count)
+        run_series(compilation, k, further_draws);
+    if (g->scalar_types.count)
+        run_series(compilation, k, scalar_draws);
+
+    /* An intrinsic's limits are unknown, whereas a kernel's sizes can share what one gets. */
+    series stretched = long_draw;
+    if (k->is_intrinsic)
+        stretched.most_points *= 5;
+    else
+        stretched.most_points /= fmax(g->size_count, 1);
+    for (k->long_size = 0; k->long_size < g->size_count; k->long_size++)
+        run_series(compilation, k, stretched);
+    return true;
 }
 
 static void print_agreement(const check *k) {
-    const tn_agreement *a = &k->agreement;
+    const tn_agreement *a = &k->examination.agreement;
     printf("%s: ok, %" PRId64 " elements compared", k->name, a->compared);
     if (a->rounded)
         printf(", %" PRId64 " differ as rounding allows", a->rounded);
@@ -87,9 +158,11 @@ static void check_request(tn_compilation *compilation, check *k, tn_settings giv
     tn_workload w = tn_workload_begin(c, &k->request, given);
     tn_lowered lowered = tn_lower(c, &k->request);
     tn_module **module = tn_hold_module(compilation);
-    k->module = *module = tn_module_make(compilation, &k->request, &lowered);
+    k->examination.module = *module = tn_module_make(compilation, &k->request, &lowered);
     k->schedules = lowered.schedules;
     k->guesser = tn_guesser_make(&w, given, k->schedules);
+    k->examination.random.seed = XXH3_64bits(k->name, strlen(k->name));
+    k->guesser.random.seed = ~k->examination.random.seed;
 
     int count = k->schedules.count;
     count += !count || k->schedules.items[count - 1].when;
@@ -114,10 +187,9 @@ static void check_request(tn_compilation *compilation, check *k, tn_settings giv
 
 static void check_kernel(tn_compilation *compilation, void *data) {
     const tn_kernel *kernel = compilation->kernel;
-    check k = {
-        kernel->name,
-        tn_format(&compilation->context, "kernel '%s' differs from the interpreter", kernel->name),
-        .request = tn_request_for(compilation, tn_jit_target(compilation))};
+    check k = {kernel->name, .request = tn_request_for(compilation, tn_jit_target(compilation))};
+    k.examination.subject =
+        tn_format(&compilation->context, "kernel '%s' differs from the interpreter", kernel->name);
     check_request(compilation, &k, tn_command_settings(data, kernel));
 }
 
@@ -162,8 +234,10 @@ static void check_intrinsic(tn_compilation *compilation, void *data) {
     tn_context *c = &compilation->context;
     const tn_kernel *intrinsic = compilation->kernel;
     check k = {tn_format(c, "intrinsic %s", intrinsic->name),
-               tn_format(c, "intrinsic '%s' does not do what its definition says", intrinsic->name),
-               .request = tn_request_for(compilation, tn_jit_target(compilation))};
+               .request = tn_request_for(compilation, tn_jit_target(compilation)),
+               .is_intrinsic = true};
+    k.examination.subject =
+        tn_format(c, "intrinsic '%s' does not do what its definition says", intrinsic->name);
     k.request.kernel = caller_of(c, intrinsic);
     k.request.schedules = k.request.kernel->schedules;
     const char *cause = obstacle(compilation, &k.request);
@@ -184,7 +258,7 @@ static bool is_used(const tn_kernel *intrinsic, const tn_kernel *kernel) {
 }
 
 void tn_command_check(tn_command *command) {
-    for (int i = 0; i < tn_program_intrinsic_count(command->program) && !command->has_failed; i++) {
+    for (int i = 0; i < tn_program_intrinsic_count(command->program); i++) {
         tn_kernel *intrinsic = tn_program_intrinsic_at(command->program, i);
         const tn_implementation *implementation = intrinsic->implementation;
         if ((implementation->symbol || implementation->instruction) &&

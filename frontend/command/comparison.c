@@ -1,39 +1,47 @@
 #include "frontend/command/comparison.h"
 
 #include "frontend/command/command.h"
+#include "frontend/command/crash.h"
 #include "frontend/command/tolerance.h"
 #include "frontend/tuner/timing.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 typedef struct comparison {
     tn_context *c;
-    const char *subject;
-    tn_workload *before, expected, actual;
-    tn_estimate **estimates; /* null until some element differs */
+    const char *subject, *inputs;
+    const tn_workload *before;
+    tn_workload expected, actual;
+    tn_estimates *estimates; /* null until some element differs */
     tn_agreement *agreement;
 } comparison;
 
-static _Noreturn void refuse(const comparison *m, const char *fault) {
+static const char *fault_text(const comparison *m, const char *fault) {
     const char *settings = tn_settings_text(m->before);
-    tn_fail(m->c, m->before->request.kernel->where, "%s: %s%s%s", m->subject, fault,
-            *settings ? "\n  with " : "", settings);
+    return tn_format(m->c, "%s: %s%s%s\n  on inputs of this kind: %s", m->subject, fault,
+                     *settings ? "\n  with " : "", settings, m->inputs);
 }
 
-static const char *value_text(tn_context *c, tn_type type, tn_word value) {
-    if (tn_type_is_float(type))
-        return tn_format(c, "%.*g", type == TN_F64 ? 17 : 9, tn_word_to_real(type, value));
-    return tn_type_is_signed(type) ? tn_format(c, "%" PRId64, (int64_t)value)
-                                   : tn_format(c, "%" PRIu64, value);
+static _Noreturn void refuse(const comparison *m, const char *fault) {
+    tn_fail(m->c, m->before->request.kernel->where, "%s", fault_text(m, fault));
 }
 
-static const char *indices_text(tn_context *c, const tn_shape *shape, int64_t n) {
-    const char *text = "";
-    for (int d = shape->rank - 1; d >= 0; n /= shape->extents[d--])
-        text = tn_format(c, "%" PRId64 "%s%s", n % shape->extents[d], *text ? ", " : "", text);
-    return text;
+static void watch_for_crash(const comparison *m) {
+    tn_place where = m->before->request.kernel->where;
+    tn_on_crash(tn_format(m->c, "%s:%d:%d: error: %s", where.file, where.line, where.column,
+                          fault_text(m, "it crashed")));
+}
+
+static int call(const comparison *m, const tn_module *module, const tn_workload *w) {
+    watch_for_crash(m);
+    int result = tn_module_call(module, w->arguments);
+    tn_on_crash(NULL);
+    return result;
+}
+
+int tn_examine_sizes(const tn_examination *e, const tn_workload *w) {
+    return call(&(comparison){w->c, e->subject, "zeros", .before = w}, e->module, w);
 }
 
 static void compare_element(comparison *m, int p, const tn_array *array, int64_t n) {
@@ -43,18 +51,19 @@ static void compare_element(comparison *m, int p, const tn_array *array, int64_t
     char *address = tn_operand_element(&m->actual.operands[p], n);
     tn_word found = tn_word_load(type, address);
     tn_word_store(type, address, wanted); /* so that only stray writes remain */
-    double distance = tn_distance(type, wanted, found);
-    if (distance == 0)
+    if (tn_distance(type, wanted, found) == 0)
         return;
     if (!m->estimates)
         m->estimates = tn_estimate_stages(m->before);
-    double radius = m->estimates[array->id][tn_shape_nth_offset(shape, n) - shape->start].radius;
-    if (distance > radius)
-        refuse(m, tn_format(m->c, "%s[%s] is %s, but should be %s%s", array->name,
-                            indices_text(m->c, shape, n), value_text(m->c, type, found),
-                            value_text(m->c, type, wanted),
-                            radius > 0 ? tn_format(m->c, " to within %.2g", radius) : ""));
-    ++*(isinf(radius) ? &m->agreement->undecided : &m->agreement->rounded);
+    tn_estimate right = tn_estimate_of(m->estimates, array, n);
+    if (tn_distance(type, right.value, found) > right.radius)
+        refuse(m,
+               tn_format(m->c, "%s[%s] is %s, but should be %s%s%s", array->name,
+                         tn_indices_text(m->c, shape->extents, shape->rank, n),
+                         tn_word_text(m->c, type, found), tn_word_text(m->c, type, wanted),
+                         right.radius > 0 ? tn_format(m->c, " to within %.2g", right.radius) : "",
+                         tn_sources_text(m->estimates, array, n)));
+    ++*(isinf(right.radius) ? &m->agreement->undecided : &m->agreement->rounded);
 }
 
 static void compare_run(comparison *m, int result) {
@@ -78,25 +87,28 @@ static void compare_run(comparison *m, int result) {
     }
 }
 
-void tn_compare(tn_compilation *compilation, const tn_module *module, tn_workload *before,
-                tn_flavour flavour, const char *subject, tn_agreement *agreement) {
+void tn_examine(tn_compilation *compilation, tn_examination *e, tn_workload *before, int run) {
     tn_context *c = &compilation->context;
-    tn_workload_fill(before, flavour, &(tn_random){.seed = (uint64_t)agreement->compared});
+    tn_flavour flavour = (tn_flavour)(run % TN_FLAVOUR_COUNT);
+    tn_workload_fill(before, flavour, run / TN_FLAVOUR_COUNT, &e->random);
     comparison m = {c,
-                    subject,
+                    e->subject,
+                    tn_flavour_text(flavour),
                     before,
                     tn_workload_copy(before),
                     tn_workload_copy(before),
-                    .agreement = agreement};
+                    .agreement = &e->agreement};
     tn_result result = tn_interpret(c, before->request.kernel, m.expected.interpreter_arguments);
     if (result)
         refuse(&m, tn_format(c, "the interpreter found that %s", tn_result_text((int)result)));
-    compare_run(&m, tn_module_call(module, m.actual.arguments));
+    compare_run(&m, call(&m, e->module, &m.actual));
     if (!before->signature.prepared_count)
         return;
-    m.subject = tn_format(c, "%s, once prepared", subject);
+    m.subject = tn_format(c, "%s, once prepared", e->subject);
     tn_workload_restore(&m.actual, before);
-    tn_runner *runner = tn_runner_make(compilation, module, &m.actual);
+    watch_for_crash(&m);
+    tn_runner *runner = tn_runner_make(compilation, e->module, &m.actual);
     tn_runner_call(runner);
+    tn_on_crash(NULL);
     compare_run(&m, runner->result);
 }

@@ -9,9 +9,20 @@ typedef struct tn_agreement {
     int64_t undecided;         /* those that differ where rounding could explain anything */
 } tn_agreement;
 
-/* Fills `before`, which is allocated, and adds to `agreement`. Fails, blaming `subject`, for a
- * wrong element or a change outside the outputs. A kernel with const inputs is run both ways. */
-void tn_compare(tn_compilation *compilation, const tn_module *module, tn_workload *before,
-                tn_flavour flavour, const char *subject, tn_agreement *agreement);
+/* What the runs of one kernel share. */
+typedef struct tn_examination {
+    const tn_module *module;
+    const char *subject; /* what a failure blames */
+    tn_random random;
+    tn_agreement agreement;
+} tn_examination;
+
+/* Calls the kernel on zeros, and gives its result. `w` is allocated. */
+int tn_examine_sizes(const tn_examination *e, const tn_workload *w);
+
+/* Fills `before`, which is allocated, with the next flavour for each `run`, and adds to the
+ * agreement. Fails for a wrong element or a change outside the outputs. A kernel with const inputs
+ * is run both ways. */
+void tn_examine(tn_compilation *compilation, tn_examination *e, tn_workload *before, int run);
 
 #endif

@@ -8,6 +8,7 @@ typedef struct tn_guesser {
     tn_settings given;
     tn_names open; /* the sizes, and then the scalars */
     int size_count;
+    TN_LIST(tn_type) scalar_types;
     TN_LIST(int64_t) literals; /* of the kernel, since its conditions turn at those */
     tn_random random;
 } tn_guesser;
@@ -15,8 +16,16 @@ typedef struct tn_guesser {
 /* `w` has begun with the `given` settings. */
 tn_guesser tn_guesser_make(const tn_workload *w, tn_settings given, tn_schedules schedules);
 
-/* The given settings, and a guess for the rest. Later attempts relate sizes to each other and to
- * the literals more often, as kernels that accept few sizes need. */
-tn_settings tn_guess(tn_context *c, tn_guesser *guesser, int attempt);
+typedef enum tn_guess_kind {
+    TN_GUESS_SMALL,    /* sizes up to 20, on which many inputs can be tried */
+    TN_GUESS_ORDINARY, /* up to 150; later attempts relate them to each other and to the literals,
+                          as kernels that accept few sizes need */
+    TN_GUESS_LONG,     /* one size is past 2^17, or less in later attempts, and the others tiny */
+    TN_GUESS_SCALARS,  /* small sizes, and scalars from all of their types' range */
+} tn_guess_kind;
+
+/* The given settings, and a guess for the rest. `long_size` is a position among the open sizes. */
+tn_settings tn_guess(tn_context *c, tn_guesser *guesser, tn_guess_kind kind, int long_size,
+                     int attempt);
 
 #endif

@@ -8,27 +8,65 @@ typedef struct remembered {
     tn_estimate estimate;
 } remembered;
 
-typedef struct walk {
+/* An element that was read, by its row-major position among the declared indices. */
+typedef struct source {
+    int64_t position;
+    tn_word value;
+} source;
+
+enum { MOST_SOURCES = 8 };
+
+typedef struct sources {
+    source items[MOST_SOURCES];
+    int count;
+    bool has_more;
+} sources;
+
+typedef struct tn_estimates {
+    tn_context *c;
+    const tn_kernel *kernel;
     int64_t *values, *extents; /* by symbol id */
     tn_shape *shapes;          /* these three are by array id */
     const char **origins;
     tn_estimate **stages;
+    sources *reads; /* by array id; null unless they are being noted */
     remembered *terms;
     uint64_t point;
 } walk;
 
-static const tn_estimate unknown = {0, INFINITY};
+static const tn_estimate unknown = {.radius = INFINITY};
 
 static tn_estimate estimate(walk *w, const tn_term *term);
+
+/* Once the list is full, its last place goes to a value that is not finite, as the likely cause. */
+static void note_read(const walk *w, const tn_array *array, const int64_t *indices, tn_word value) {
+    sources *list = &w->reads[array->id];
+    source read = {.value = value};
+    for (int d = 0; d < array->extents.count; d++)
+        read.position = read.position * w->shapes[array->id].declared[d] + indices[d];
+    TN_EACH (known, *list)
+        if (known.position == read.position)
+            return;
+    list->has_more = list->count == MOST_SOURCES;
+    if (!list->has_more)
+        list->items[list->count++] = read;
+    else if (!isfinite(tn_word_to_real(array->type, value)))
+        list->items[MOST_SOURCES - 1] = read;
+}
 
 /* Until an output has been computed, what is read of it is its old value. */
 static tn_estimate element(const walk *w, const tn_array *array, const int64_t *indices) {
     const tn_shape *shape = &w->shapes[array->id];
     int64_t offset = tn_shape_offset(array, shape, indices);
+    tn_estimate found = {0};
     if (w->stages[array->id])
-        return w->stages[array->id][offset - shape->start];
-    const char *address = w->origins[array->id] + offset * tn_type_size(array->type);
-    return (tn_estimate){tn_word_load(array->type, address), 0};
+        found = w->stages[array->id][offset - shape->start];
+    else
+        found.value =
+            tn_word_load(array->type, w->origins[array->id] + offset * tn_type_size(array->type));
+    if (w->reads)
+        note_read(w, array, indices, found.value);
+    return found;
 }
 
 static tn_estimate estimate_read(walk *w, const tn_term *read) {
@@ -65,7 +103,8 @@ static tn_estimate estimate_logic(walk *w, const tn_term *term) {
     tn_estimate b = estimate(w, term->operands.items[1]);
     if (b.value == decisive && b.radius == 0)
         return b;
-    return (tn_estimate){a.value == decisive ? a.value : b.value, fmax(a.radius, b.radius)};
+    return (tn_estimate){a.value == decisive ? a.value : b.value,
+                         .radius = fmax(a.radius, b.radius)};
 }
 
 static tn_estimate compute(walk *w, const tn_term *term) {
@@ -159,28 +198,40 @@ static tn_estimate estimate_element(walk *w, const tn_definition *stage, const i
     return total;
 }
 
-static void estimate_stage(tn_context *c, walk *w, const tn_definition *stage) {
-    const tn_shape *shape = &w->shapes[stage->array->id];
+/* Gives the number of the stage's elements. */
+static int64_t enter_stage(walk *w, const tn_definition *stage) {
     TN_EACH (axis, stage->axes)
-        w->extents[axis->id] = shape->declared[axis_at];
+        w->extents[axis->id] = w->shapes[stage->array->id].declared[axis_at];
     TN_EACH (axis, stage->reduction_axes)
         tn_evaluate_size(axis->extent, w->values, &w->extents[axis->id]);
-    tn_estimate *elements = TN_NEW(c, tn_estimate, shape->end - shape->start);
-    for (int64_t n = 0, count = count_points(w, stage->axes); n < count; n++) {
-        move_to(w, stage->axes, n);
-        int64_t indices[TN_MAX_RANK];
-        TN_EACH (axis, stage->axes)
-            indices[axis_at] = w->values[axis->id];
-        elements[tn_shape_offset(stage->array, shape, indices) - shape->start] =
-            estimate_element(w, stage, indices);
+    return count_points(w, stage->axes);
+}
+
+/* Moves to the element at a row-major position, and gives its indices and its offset. */
+static int64_t enter_element(walk *w, const tn_definition *stage, int64_t position,
+                             int64_t *indices) {
+    move_to(w, stage->axes, position);
+    TN_EACH (axis, stage->axes)
+        indices[axis_at] = w->values[axis->id];
+    return tn_shape_offset(stage->array, &w->shapes[stage->array->id], indices);
+}
+
+static void estimate_stage(walk *w, const tn_definition *stage) {
+    const tn_shape *shape = &w->shapes[stage->array->id];
+    tn_estimate *elements = TN_NEW(w->c, tn_estimate, shape->end - shape->start);
+    for (int64_t n = 0, count = enter_stage(w, stage); n < count; n++) {
+        int64_t indices[TN_MAX_RANK], offset = enter_element(w, stage, n, indices);
+        elements[offset - shape->start] = estimate_element(w, stage, indices);
     }
     w->stages[stage->array->id] = elements;
 }
 
-tn_estimate **tn_estimate_stages(const tn_workload *before) {
+tn_estimates *tn_estimate_stages(const tn_workload *before) {
     tn_context *c = before->c;
     const tn_kernel *kernel = before->request.kernel;
-    walk w = {tn_duplicate(c, before->values, (size_t)kernel->symbols.count * sizeof(int64_t)),
+    walk w = {c,
+              kernel,
+              tn_duplicate(c, before->values, (size_t)kernel->symbols.count * sizeof(int64_t)),
               TN_NEW(c, int64_t, kernel->symbols.count),
               TN_NEW(c, tn_shape, kernel->arrays.count),
               TN_NEW(c, const char *, kernel->arrays.count),
@@ -196,6 +247,56 @@ tn_estimate **tn_estimate_stages(const tn_workload *before) {
             w.values[parameter.scalar->id] = (int64_t)tn_word_load(parameter.scalar->type, origin);
     }
     TN_EACH (stage, kernel->definitions)
-        estimate_stage(c, &w, stage);
-    return w.stages;
+        estimate_stage(&w, stage);
+    return tn_duplicate(c, &w, sizeof w);
+}
+
+tn_estimate tn_estimate_of(const tn_estimates *estimates, const tn_array *output, int64_t n) {
+    const tn_shape *shape = &estimates->shapes[output->id];
+    return estimates->stages[output->id][tn_shape_nth_offset(shape, n) - shape->start];
+}
+
+/* Replaces the noted elements of the stage by what they read. With `offset`, starts from that one.
+ */
+static void trace_stage(walk *w, const tn_definition *stage, const int64_t *offset) {
+    sources wanted = w->reads[stage->array->id];
+    w->reads[stage->array->id] = (sources){0};
+    w->stages[stage->array->id] = NULL;
+    int64_t indices[TN_MAX_RANK], count = enter_stage(w, stage);
+    for (int64_t n = 0; offset && !wanted.count && n < count; n++)
+        if (enter_element(w, stage, n, indices) == *offset)
+            wanted.items[wanted.count++].position = n;
+    TN_EACH (read, wanted) {
+        enter_element(w, stage, read.position, indices);
+        estimate_element(w, stage, indices);
+    }
+}
+
+const char *tn_sources_text(tn_estimates *estimates, const tn_array *output, int64_t n) {
+    walk *w = estimates;
+    tn_context *c = w->c;
+    w->reads = TN_NEW(c, sources, w->kernel->arrays.count);
+    int64_t offset = tn_shape_nth_offset(&w->shapes[output->id], n);
+    for (int s = w->kernel->definitions.count - 1; s >= 0; s--) {
+        const tn_definition *stage = w->kernel->definitions.items[s];
+        trace_stage(w, stage, stage->array == output ? &offset : NULL);
+    }
+    tn_text text = {0};
+    TN_EACH (parameter, w->kernel->parameters) {
+        const tn_array *array = parameter.array;
+        if (!array) {
+            const tn_symbol *scalar = parameter.scalar;
+            tn_append(c, &text, "\n  %s = %s", scalar->name,
+                      tn_word_text(c, scalar->type, (tn_word)w->values[scalar->id]));
+            continue;
+        }
+        TN_EACH (read, w->reads[array->id])
+            tn_append(c, &text, "%s%s[%s] = %s", read_at ? ", " : "\n  ", array->name,
+                      tn_indices_text(c, w->shapes[array->id].declared, array->extents.count,
+                                      read.position),
+                      tn_word_text(c, array->type, read.value));
+        if (w->reads[array->id].has_more)
+            tn_append(c, &text, ", ...");
+    }
+    return text.items ? text.items : "";
 }

@@ -23,22 +23,49 @@ static bool is_tame(double x) {
     return fabs(x) < 4096 && x * 64 == floor(x * 64);
 }
 
-static double gap(double a, double b) {
-    if (a == b || (isnan(a) && isnan(b)))
-        return 0;
-    return isfinite(a) && isfinite(b) ? fabs(a - b) : INFINITY;
+static double greatest_float(tn_type type) {
+    return type == TN_F64 ? DBL_MAX : FLT_MAX;
 }
 
-double tn_distance(tn_type type, tn_word a, tn_word b) {
-    if (tn_type_is_float(type))
-        return gap(tn_word_to_real(type, a), tn_word_to_real(type, b));
-    return (double)(tn_word_apply(TN_OP_LT, type, a, b) ? b - a : a - b);
+/* A NaN that arithmetic made, as from inf - inf, might not arise in another order. */
+static bool is_surely_nan(tn_type type, tn_estimate a) {
+    return a.ceiling == 0 && !isinf(a.radius) && isnan(tn_word_to_real(type, a.value));
+}
+
+/* At least 1, so that the ceiling of a product also bounds the product of some of its factors. */
+static double ceiling_of(tn_type type, tn_estimate a) {
+    return fmax(fmax(a.ceiling, 1), fabs(tn_word_to_real(type, a.value)) + a.radius);
+}
+
+/* What another order can do beyond rounding: overflow, or underflow in a partial product that the
+ * other factors then magnify. */
+static double reordering(tn_type type, tn_estimate r) {
+    if (r.ceiling > greatest_float(type) / 2)
+        return INFINITY;
+    return r.radius > 0 ? rounding(type, PLAIN_ROUNDINGS * r.ceiling, 0) : 0;
+}
+
+/* How far an integer can move down (-1) or up (1) within its type. */
+static tn_word room(tn_type type, tn_word value, int side) {
+    return side < 0 ? value - (tn_word)tn_type_least(type)
+                    : (tn_word)tn_type_greatest(type) - value;
+}
+
+/* An integer that may move past an end of its type may come out anywhere. */
+static double unless_it_wraps(tn_type type, tn_word value, double radius) {
+    return radius > fmin((double)room(type, value, -1), (double)room(type, value, 1)) ? INFINITY
+                                                                                      : radius;
 }
 
 /* The least or the greatest value that the estimate allows. */
 static tn_word end_of(tn_type type, tn_estimate a, int side) {
     if (a.radius == 0)
         return a.value;
+    if (!tn_type_is_float(type)) {
+        tn_word most = room(type, a.value, side);
+        tn_word step = a.radius < (double)most ? (tn_word)a.radius : most;
+        return side < 0 ? a.value - step : a.value + step;
+    }
     double middle = tn_word_to_real(type, a.value);
     /* Rounding to the type must not bring the end back inside. */
     double slack = tn_type_is_storage(type) ? 0 : rounding(type, 2, fabs(middle) + a.radius);
@@ -70,14 +97,14 @@ static double inherited_radius(tn_op op, tn_type type, tn_estimate a, tn_estimat
     if (isinf(a.radius) || isinf(b.radius))
         return INFINITY;
     double x = fabs(tn_word_to_real(type, a.value)), y = fabs(tn_word_to_real(type, b.value));
-    bool is_finite_float = tn_type_is_float(type) && isfinite(x + y);
-    if (is_finite_float && (op == TN_OP_ADD || op == TN_OP_SUB))
-        return a.radius + b.radius;
-    if (is_finite_float && op == TN_OP_MUL)
-        return x * b.radius + y * a.radius + a.radius * b.radius;
+    bool is_integer = tn_type_is_integer(type);
+    bool is_linear = op == TN_OP_ADD || op == TN_OP_SUB || op == TN_OP_NEG || op == TN_OP_ABS;
+    if ((is_linear || op == TN_OP_MUL) && isfinite(x) && isfinite(y)) {
+        double radius =
+            is_linear ? a.radius + b.radius : x * b.radius + y * a.radius + a.radius * b.radius;
+        return is_integer ? unless_it_wraps(type, value, radius) : radius;
+    }
     switch (op) {
-    case TN_OP_NEG:
-    case TN_OP_ABS:
     case TN_OP_SIN:
     case TN_OP_COS: return a.radius;
     case TN_OP_EQ:
@@ -88,9 +115,13 @@ static double inherited_radius(tn_op op, tn_type type, tn_estimate a, tn_estimat
         return left > moved && left + moved < y ? moved : INFINITY;
     }
     case TN_OP_DIV:
-    case TN_OP_POW:
-        return spans_zero(type, op == TN_OP_DIV ? b : a) ? INFINITY
-                                                         : radius_at_corners(op, type, a, b, value);
+        return spans_zero(type, b) ? INFINITY : radius_at_corners(op, type, a, b, value);
+    case TN_OP_POW: /* of a negative base, it jumps about with the exponent */
+        return spans_zero(type, a) || (b.radius > 0 && tn_word_to_real(type, a.value) < 0)
+                   ? INFINITY
+                   : radius_at_corners(op, type, a, b, value);
+    case TN_OP_SHR: return b.radius > 0 ? INFINITY : radius_at_corners(op, type, a, b, value);
+    case TN_OP_SHL:
     case TN_OP_BIT_AND:
     case TN_OP_BIT_OR:
     case TN_OP_BIT_XOR: return INFINITY;
@@ -123,22 +154,63 @@ static double own_radius(tn_op op, tn_type type, double x, double y, double resu
     }
 }
 
+/* Whether the result turns on the sign of a zero, which min, max and reordering leave open. */
+static bool divides_by_either_zero(tn_op op, tn_type type, tn_estimate a, tn_estimate b) {
+    tn_estimate divisor = op == TN_OP_DIV ? b : a;
+    return (op == TN_OP_DIV || op == TN_OP_POW || op == TN_OP_RSQRT) && divisor.ceiling > 0 &&
+           tn_word_to_real(type, divisor.value) == 0;
+}
+
+static double result_ceiling(tn_op op, tn_type type, tn_estimate a, tn_estimate b, double result) {
+    switch (op) {
+    case TN_OP_ADD:
+    case TN_OP_SUB: return ceiling_of(type, a) + ceiling_of(type, b);
+    case TN_OP_MUL: return ceiling_of(type, a) * ceiling_of(type, b);
+    case TN_OP_DIV: return ceiling_of(type, a) * fmax(1, 1 / fabs(tn_word_to_real(type, b.value)));
+    case TN_OP_NEG: return a.ceiling;
+    default: /* 1 for a zero of either sign */
+        return result == 0 && (op == TN_OP_MIN || op == TN_OP_MAX || a.ceiling > 0);
+    }
+}
+
+/* Whether a factor could move into this operation's operands, or out of both. */
+static bool may_move_factor(tn_op op, tn_estimate a, tn_estimate b) {
+    if (op == TN_OP_ADD || op == TN_OP_SUB)
+        return a.ceiling > 0 && b.ceiling > 0;
+    return (op == TN_OP_MUL && b.ceiling > 0) ||
+           ((op == TN_OP_MUL || op == TN_OP_DIV) && a.ceiling > 0);
+}
+
 tn_estimate tn_estimate_apply(tn_op op, tn_type type, tn_estimate a, tn_estimate b) {
     tn_estimate r = {.value = tn_word_apply(op, type, a.value, b.value)};
     r.radius = inherited_radius(op, type, a, b, r.value);
     if (!tn_type_is_float(type) || tn_operators[op].gives_test)
         return r;
+    double x = tn_word_to_real(type, a.value), y = tn_word_to_real(type, b.value);
     double result = tn_word_to_real(type, r.value);
+    if (isnan(result) && op != TN_OP_POW && (is_surely_nan(type, a) || is_surely_nan(type, b)))
+        return (tn_estimate){.value = r.value};
     if (isfinite(result))
-        r.radius += own_radius(op, type, tn_word_to_real(type, a.value),
-                               tn_word_to_real(type, b.value), result, r.radius);
+        r.radius += own_radius(op, type, x, y, result, r.radius);
+    r.ceiling = result_ceiling(op, type, a, b, result);
+    if (may_move_factor(op, a, b))
+        r.radius += reordering(type, r);
+
+    /* A product that overflows would not if it were fused. */
+    bool may_overflow = isfinite(result)
+                            ? r.radius > 0 && fabs(result) + r.radius >= greatest_float(type)
+                            : isfinite(x) && isfinite(y) && (r.radius > 0 || op == TN_OP_MUL);
+    if (may_overflow || divides_by_either_zero(op, type, a, b))
+        r.radius = INFINITY;
     return r;
 }
 
 tn_estimate tn_estimate_cast(tn_op op, tn_type to, tn_type from, tn_estimate a) {
     tn_word (*convert)(tn_type, tn_type, tn_word) =
         op == TN_OP_CAST ? tn_word_cast : tn_word_saturate;
-    tn_estimate r = {convert(to, from, a.value), isinf(a.radius) ? INFINITY : 0};
+    tn_estimate r = {convert(to, from, a.value), .radius = isinf(a.radius) ? INFINITY : 0};
+    if (tn_type_is_float(to) && a.ceiling > 0)
+        r.ceiling = tn_word_to_real(to, r.value) == 0;
     if (from == TN_BOOL)
         r.radius = a.radius > 0;
     for (int side = -1; from != TN_BOOL && a.radius > 0 && side <= 1; side += 2) {
@@ -154,14 +226,22 @@ void tn_estimate_add(tn_sum_estimate *sum, tn_type type, tn_estimate term) {
     double x = tn_word_to_real(type, term.value);
     sum->total.value = tn_word_apply(TN_OP_ADD, type, sum->total.value, term.value);
     sum->total.radius += term.radius;
+    sum->total.ceiling += tn_type_is_float(type) ? ceiling_of(type, term) : 0;
     sum->magnitudes += isfinite(x) ? fabs(x) + term.radius : 0;
     sum->may_round |= term.radius > 0 || !is_tame(x) || !is_tame(sum->magnitudes);
+    sum->has_nan |= is_surely_nan(type, term);
     sum->count++;
 }
 
 tn_estimate tn_estimate_total(const tn_sum_estimate *sum, tn_type type) {
     tn_estimate total = sum->total;
+    if (sum->has_nan)
+        return (tn_estimate){.value = total.value};
+    if (!tn_type_is_float(type))
+        return (tn_estimate){total.value,
+                             .radius = unless_it_wraps(type, total.value, total.radius)};
     if (sum->may_round)
         total.radius += rounding(type, PLAIN_ROUNDINGS * sum->count, sum->magnitudes);
+    total.radius += reordering(type, total);
     return total;
 }

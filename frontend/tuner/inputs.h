@@ -2,6 +2,7 @@
 #ifndef TN_FRONTEND_TUNER_INPUTS_H
 #define TN_FRONTEND_TUNER_INPUTS_H
 
+#include "frontend/tuner/elements.h"
 #include "frontend/tuner/workload.h"
 
 typedef struct tn_random {
@@ -11,15 +12,27 @@ typedef struct tn_random {
 /* A number from 0 to `bound` - 1. */
 int64_t tn_random_below(tn_random *random, int64_t bound);
 
+/* The kinds of input. tn_flavour_text says what each holds. */
 typedef enum tn_flavour {
-    TN_INPUTS_COARSE, /* eighths from -1 to 1, whose sums and products are exact; small integers */
-    TN_INPUTS_FINE,   /* from -1 to 1 with every bit in use; integers over their whole range */
-    TN_INPUTS_POSITIVE, /* from 1/2 to 3/2, for roots and logarithms; integers from 0 */
+    TN_INPUTS_COARSE,   /* their sums and products are exact */
+    TN_INPUTS_POSITIVE, /* for roots and logarithms, and for sums in which every term shows */
+    TN_INPUTS_FINE,
+    TN_INPUTS_WIDE,
+    TN_INPUTS_EXTREME,
+    TN_INPUTS_SPECIAL,
+    TN_INPUTS_UNIFORM, /* for totals that overflow */
+    TN_INPUTS_LONE,    /* for a NaN that only one lane or one step of a reduction loses */
     TN_FLAVOUR_COUNT,
 } tn_flavour;
 
+const char *tn_flavour_text(tn_flavour flavour);
+
+/* One element of an input. */
+tn_word tn_random_word(tn_type type, tn_flavour flavour, tn_random *random);
+
 /* Fills every parameter that has no setting, outputs included, and puts junk in padding, gaps and
- * margins. Integer scalars, which may be offsets, are 0. */
-void tn_workload_fill(tn_workload *w, tn_flavour flavour, tn_random *random);
+ * margins. Integer scalars, which may be offsets, are 0. `turn` counts the earlier fills with
+ * this flavour, and moves the lone NaN. */
+void tn_workload_fill(tn_workload *w, tn_flavour flavour, int64_t turn, tn_random *random);
 
 #endif

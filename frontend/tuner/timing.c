@@ -67,5 +67,5 @@ void tn_runner_call(void *data) {
 void tn_workload_prepare_timing(tn_workload *w) {
     tn_workload_choose_strides(w, 0);
     tn_workload_allocate(w);
-    tn_workload_fill(w, TN_INPUTS_COARSE, &(tn_random){0});
+    tn_workload_fill(w, TN_INPUTS_COARSE, 0, &(tn_random){0});
 }

@@ -115,6 +115,14 @@ static void raise_size(tn_workload *w, int size, tn_measure stride, double least
     w->cells[size] += (int64_t)fmin(ceil((least - now) / step), 1e15) - 1;
 }
 
+static void make_distinct(tn_workload *w, int size) {
+    for (int other = 0; other < w->signature.formulas.size_count; other++)
+        if (other != size && w->cells[other] == w->cells[size]) {
+            w->cells[size]++;
+            other = -1;
+        }
+}
+
 /* Each free stride steps over the fixed ones, and over the free ones inside it. */
 static void spread(tn_workload *w, const tn_slot *slot, int64_t gap) {
     bool *is_taken = TN_NEW(w->c, bool, w->signature.formulas.cells.count);
@@ -128,6 +136,8 @@ static void spread(tn_workload *w, const tn_slot *slot, int64_t gap) {
                 continue;
             if (is_free)
                 raise_size(w, sizes[d], slot->strides[d], reach + (double)gap);
+            if (is_free && gap)
+                make_distinct(w, sizes[d]);
             reach += magnitude(w, slot->strides[d]) * fmax(magnitude(w, slot->extents[d]) - 1, 0);
         }
 }
@@ -177,8 +187,9 @@ int tn_workload_schedule(const tn_workload *w, tn_schedules schedules) {
 static void allocate_operand(tn_workload *w, tn_operand *operand, const tn_slot *slot) {
     size_t width = (size_t)slot->element_bytes;
     size_t alignment = slot->alignment > MARGIN_BYTES ? (size_t)slot->alignment : MARGIN_BYTES;
-    size_t before = MARGIN_BYTES + (size_t)-operand->shape.start * width;
-    operand->bytes = before + (size_t)operand->shape.end * width + MARGIN_BYTES;
+    size_t margin = MARGIN_BYTES + w->extra_margin;
+    size_t before = margin + (size_t)-operand->shape.start * width;
+    operand->bytes = before + (size_t)operand->shape.end * width + margin;
     if (operand->bytes / (size_t)sysconf(_SC_PAGESIZE) > (size_t)sysconf(_SC_PHYS_PAGES) / 2)
         tn_fail(w->c, TN_NOWHERE, "'%s' needs %zu bytes, which is too much for this machine",
                 slot->argument.name, operand->bytes);

@@ -27,6 +27,7 @@ typedef struct tn_workload {
     int64_t *cells; /* these two are as in a tn_tensor_binding */
     bool *is_known;
     const char **scalars; /* by parameter: the text of its setting, or null */
+    size_t extra_margin;  /* in bytes, to be allocated on both sides of each operand */
 
     /* Once it is allocated: */
     int64_t *values; /* by symbol id */
@@ -41,7 +42,8 @@ tn_workload tn_workload_begin(tn_context *c, const tn_request *request, tn_setti
 /* Fails unless each size that stands in an extent is known. */
 void tn_workload_require_extents(const tn_workload *w);
 
-/* Gives each size that is still unknown the least value that keeps strides `gap` elements apart. */
+/* Gives each size that is still unknown the least value that keeps strides `gap` elements apart.
+ * With a gap, these sizes also differ from all the others, so that mistaking one shows. */
 void tn_workload_choose_strides(tn_workload *w, int64_t gap);
 
 /* Finds `values`. False if some extent is negative or overflows. */

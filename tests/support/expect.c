@@ -49,8 +49,10 @@ static void fail_if_any_is_queued(void) {
 }
 
 static void put_off(tn_place where, trial t) {
-    if (!queues.items)
+    static bool is_watched;
+    if (!is_watched)
         assert_int_equal(atexit(fail_if_any_is_queued), 0);
+    is_watched = true;
     int at = 0;
     while (at < queues.count && strcmp(queues.items[at].target, t.target) != 0)
         at++;
