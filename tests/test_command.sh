@@ -42,7 +42,8 @@ expect 2 "run needs a file" run
 expect 2 "OUT ends in .o, .a, .so, .s or .ll" build k.tn -o k.exe
 expect 2 "show takes one of" show k.tn --loops --asm
 expect 2 "check does not take --seconds" check k.tn --seconds 1
-expect 2 "--threads takes a number from 1" check k.tn --threads 0
+expect 2 "--threads takes a number from 0" check k.tn --threads -1
+expect 0 "schedule blur" show k.tn --schedule --threads 0
 expect 2 "-D takes a whole number" check k.tn -D N=1.5
 expect 2 "expected NAME=VALUE, not 'x.npy'" run k.tn x.npy
 expect 1 "cannot read 'absent.tn': No such file" check absent.tn

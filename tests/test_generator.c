@@ -31,13 +31,12 @@ static void refuses_wrong_arguments(void **state) {
     (void)state;
     expect_refused(ARGUMENTS("-DM=1"), "name exactly one output file");
     expect_refused(ARGUMENTS("a.o", "b.o"), "name exactly one output file");
-    expect_refused(ARGUMENTS("a.o", "-D", "M"), "-D needs NAME=N, not 'M'");
-    expect_refused(ARGUMENTS("a.o", "-D", "M=1x"), "'1x' is not a whole number");
-    expect_refused(ARGUMENTS("a.o", "--threads", "4294967297"),
-                   "'4294967297' is not a whole number");
+    expect_refused(ARGUMENTS("a.o", "-D", "M"), "expected NAME=VALUE, not 'M'");
+    expect_refused(ARGUMENTS("a.o", "-D", "M=1x"), "-D takes a whole number");
+    expect_refused(ARGUMENTS("a.o", "--threads", "4294967297"), "--threads takes a number from 0");
     expect_refused(ARGUMENTS("a.o", "-D", "DEPTH=1"), "DEPTH");
-    expect_refused(ARGUMENTS("a.o", "--fast"), "an option is unknown or has no value");
-    expect_refused(ARGUMENTS("a.o", "--target"), "an option is unknown or has no value");
+    expect_refused(ARGUMENTS("a.o", "--fast"), "unknown option '--fast'\nusage: GENERATOR");
+    expect_refused(ARGUMENTS("a.o", "--target"), "--target needs a value");
     expect_refused(ARGUMENTS("a.o", "--target", "z80"), "z80");
     expect_refused(ARGUMENTS("a.o", "--link", "./absent.so"), "absent.so");
 }

@@ -1,9 +1,8 @@
 /* The command line. */
 #include "frontend/command/command.h"
 #include "frontend/driver/build.h"
+#include "frontend/generator/command_line.h"
 
-#include <errno.h>
-#include <getopt.h>
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
@@ -53,16 +52,9 @@ static const tn_verb verbs[] = {
     {"targets", tn_command_targets, "", .takes_file = false},
 };
 
-enum { WORD = 1, MOST_THREADS = 1 << 16 };
-
 static const struct option options[] = {
     {"output", required_argument, NULL, 'o'},
-    {"define", required_argument, NULL, 'D'},
-    {"ignore-unknown-sizes", no_argument, NULL, 'i'},
     {"kernel", required_argument, NULL, 'k'},
-    {"target", required_argument, NULL, 't'},
-    {"threads", required_argument, NULL, 'j'},
-    {"link", required_argument, NULL, 'l'},
     {"cc", required_argument, NULL, 'C'},
     {"seconds", required_argument, NULL, 's'},
     {"schedule", no_argument, NULL, '0' + TN_SHOW_SCHEDULE},
@@ -77,36 +69,10 @@ static const struct option options[] = {
 typedef struct parser {
     tn_command *command;
     tn_context *c;
-    tn_names words, libraries;
-    TN_LIST(tn_define) defines;
+    tn_names words;
     bool is_given[UCHAR_MAX + 1];
     int view_count;
 } parser;
-
-static int64_t whole_number(tn_context *c, const char *option, const char *text) {
-    char *end;
-    errno = 0;
-    int64_t number = strtoll(text, &end, 10);
-    if (errno || end == text || *end)
-        tn_fail(c, TN_NOWHERE, "%s takes a whole number of at most 64 bits, not '%s'", option,
-                text);
-    return number;
-}
-
-static tn_setting split_setting(tn_context *c, const char *word) {
-    const char *equals = strchr(word, '=');
-    if (!equals || equals == word || !equals[1])
-        tn_fail(c, TN_NOWHERE, "expected NAME=VALUE, not '%s'", word);
-    return (tn_setting){tn_format(c, "%.*s", (int)(equals - word), word), equals + 1};
-}
-
-static int thread_count(tn_context *c, const char *text) {
-    int64_t count = whole_number(c, "--threads", text);
-    if (count < 1 || count > MOST_THREADS)
-        tn_fail(c, TN_NOWHERE, "--threads takes a number from 1 to %d, not '%s'", MOST_THREADS,
-                text);
-    return (int)count;
-}
 
 static double duration(tn_context *c, const char *text) {
     char *end;
@@ -116,39 +82,20 @@ static double duration(tn_context *c, const char *text) {
     return seconds;
 }
 
-static void take_option(parser *p, int letter, const char *value) {
+static bool take_option(void *data, int letter, const char *value) {
+    parser *p = data;
     tn_command *command = p->command;
+    p->is_given[letter] = true;
     switch (letter) {
-    case WORD: TN_PUSH(p->c, p->words, value); break;
+    case 'h': fputs(help, stdout); return false;
+    case 'V': printf("tenon %s (LLVM %s)\n", TENON_VERSION, tn_llvm_version(p->c)); return false;
     case 'o': command->output = value; break;
-    case 'i': command->root.options.ignores_unknown_defines = true; break;
     case 'k': command->kernel_name = value; break;
-    case 't': command->root.options.target = value; break;
-    case 'j': command->root.options.threads = thread_count(p->c, value); break;
-    case 'l': TN_PUSH(p->c, p->libraries, value); break;
     case 'C': command->root.options.c_compiler = value; break;
     case 's': command->seconds = duration(p->c, value); break;
-    case 'D': {
-        tn_setting define = split_setting(p->c, value);
-        TN_PUSH(p->c, p->defines, (tn_define){define.name, whole_number(p->c, "-D", define.value)});
-        break;
-    }
     default: command->view = (tn_view)(letter - '0'); p->view_count++;
     }
-    p->is_given[letter] = true;
-}
-
-static _Noreturn void refuse_option(tn_context *c, const char *word) {
-    if (strncmp(word, "--", 2) != 0)
-        tn_fail(c, TN_NOWHERE, "unknown option '-%c'", optopt);
-    tn_names names = {0};
-    for (const struct option *option = options; option->name; option++)
-        TN_PUSH(c, names, tn_format(c, "--%s", option->name));
-    const char *name = tn_format(c, "%.*s", (int)strcspn(word, "="), word);
-    if (optopt)
-        tn_fail(c, TN_NOWHERE, "%s takes no value", name);
-    tn_fail(c, TN_NOWHERE, "unknown option '%s'%s", name,
-            tn_suggest(c, name, names.items, names.count));
+    return true;
 }
 
 static const tn_verb *verb_named(tn_context *c, const char *name) {
@@ -164,8 +111,7 @@ static const tn_verb *verb_named(tn_context *c, const char *name) {
 
 static void check_options(const parser *p, const tn_verb *verb) {
     for (const struct option *option = options; option->name; option++)
-        if (p->is_given[option->val] && !strchr("Diktjl", option->val) &&
-            !strchr(verb->extras, option->val))
+        if (p->is_given[option->val] && option->val != 'k' && !strchr(verb->extras, option->val))
             tn_fail(p->c, TN_NOWHERE, "%s does not take --%s", verb->name, option->name);
     if (strchr(verb->extras, '0') && p->view_count != 1)
         tn_fail(p->c, TN_NOWHERE, "show takes one of --schedule, --loops, --llvm and --asm");
@@ -184,33 +130,15 @@ static void take_words(parser *p) {
     for (int i = 1 + verb->takes_file; i < p->words.count; i++) {
         if (!verb->takes_settings)
             tn_fail(p->c, TN_NOWHERE, "%s does not take '%s'", verb->name, p->words.items[i]);
-        TN_PUSH(p->c, command->settings, split_setting(p->c, p->words.items[i]));
+        TN_PUSH(p->c, command->settings, tn_setting_parse(p->c, p->words.items[i]));
     }
     check_options(p, verb);
 }
 
 void tn_command_parse(tn_command *command, int count, char **words) {
     parser p = {command, .c = &command->root.context};
-    for (int letter; (letter = getopt_long(count, words, "-:o:D:h", options, NULL)) != -1;) {
-        if (letter == 'h' || letter == 'V') {
-            if (letter == 'h')
-                fputs(help, stdout);
-            else
-                printf("tenon %s (LLVM %s)\n", TENON_VERSION, tn_llvm_version(p.c));
-            return;
-        }
-        if (letter == '?')
-            refuse_option(p.c, words[optind - 1]);
-        if (letter == ':' || (optarg && !*optarg && letter != WORD))
-            tn_fail(p.c, TN_NOWHERE, "%s needs a value", words[optind - 1 - !*words[optind - 1]]);
-        take_option(&p, letter, optarg);
-    }
-    while (optind < count)
-        take_option(&p, WORD, words[optind++]);
-    take_words(&p);
-    tn_options *given = &command->root.options;
-    given->defines = p.defines.items;
-    given->define_count = p.defines.count;
-    given->libraries = p.libraries.items;
-    given->library_count = p.libraries.count;
+    tn_own_options own = {"o:h", options, take_option, &p};
+    p.words = tn_command_line_parse(p.c, count, words, own, &command->root.options);
+    if (!p.is_given['h'] && !p.is_given['V'])
+        take_words(&p);
 }

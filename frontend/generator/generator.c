@@ -1,11 +1,7 @@
 /* The command line of a generator program. */
+#include "frontend/generator/command_line.h"
 #include "ir/definition/definition.h"
 
-#include <errno.h>
-#include <getopt.h>
-#include <limits.h>
-#include <stdlib.h>
-#include <string.h>
 #include <tenon/generator.h>
 
 static const char usage[] =
@@ -20,58 +16,25 @@ typedef struct invocation {
     tn_options options;
 } invocation;
 
-static int64_t read_number(tn_context *c, const char *text, int64_t most) {
-    char *end;
-    errno = 0;
-    int64_t value = strtoll(text, &end, 10);
-    if (errno || end == text || *end || value > most || value < -most)
-        tn_fail(c, TN_NOWHERE, "'%s' is not a whole number within range\n%s", text, usage);
-    return value;
-}
-
-static tn_define read_define(tn_context *c, const char *text) {
-    const char *equals = strchr(text, '=');
-    if (!equals)
-        tn_fail(c, TN_NOWHERE, "-D needs NAME=N, not '%s'\n%s", text, usage);
-    return (tn_define){tn_format(c, "%.*s", (int)(equals - text), text),
-                       read_number(c, equals + 1, INT64_MAX)};
-}
-
-static void read_arguments(void *data) {
-    static const struct option long_options[] = {
-        {"target", required_argument, NULL, 't'},
-        {"threads", required_argument, NULL, 'j'},
-        {"link", required_argument, NULL, 'l'},
-        {"ignore-unknown-sizes", no_argument, NULL, 'i'},
-        {0},
-    };
+static void parse(void *data) {
     invocation *call = data;
-    tn_context *c = &call->context;
-    tn_options *options = &call->options;
-    tn_define *defines = TN_NEW(c, tn_define, call->argc);
-    const char **libraries = TN_NEW(c, const char *, call->argc);
-    *options = (tn_options){.defines = defines, .libraries = libraries};
+    tn_names words = tn_command_line_parse(&call->context, call->argc, call->argv,
+                                           (tn_own_options){0}, &call->options);
+    if (words.count != 1)
+        tn_fail(&call->context, TN_NOWHERE, "name exactly one output file");
+    call->output = words.items[0];
+}
 
-    optind = 0; /* starts afresh, even if the program has used getopt */
-    int option;
-    while ((option = getopt_long(call->argc, call->argv, ":D:", long_options, NULL)) >= 0)
-        switch (option) {
-        case 'D': defines[options->define_count++] = read_define(c, optarg); break;
-        case 't': options->target = optarg; break;
-        case 'j': options->threads = (int)read_number(c, optarg, INT_MAX); break;
-        case 'l': libraries[options->library_count++] = optarg; break;
-        case 'i': options->ignores_unknown_defines = true; break;
-        default: tn_fail(c, TN_NOWHERE, "an option is unknown or has no value\n%s", usage);
-        }
-    if (optind != call->argc - 1)
-        tn_fail(c, TN_NOWHERE, "name exactly one output file\n%s", usage);
-    call->output = call->argv[optind];
+static void parse_or_show_usage(void *data) {
+    tn_context *c = &((invocation *)data)->context;
+    if (!tn_try(c, parse, data))
+        tn_fail(c, TN_NOWHERE, "%s\n%s", c->error, usage);
 }
 
 bool tn_generate(tn_kernel *const *kernels, int count, int argc, char **argv) {
     invocation call = {.argc = argc, .argv = argv};
     bool is_written = false;
-    if (tn_try(&call.context, read_arguments, &call))
+    if (tn_try(&call.context, parse_or_show_usage, &call))
         is_written = tn_build_all(kernels, count, call.output, &call.options);
     else if (kernels && count > 0 && kernels[0])
         tn_kernel_report(kernels[0], TN_NOWHERE, call.context.error);
