@@ -1,6 +1,6 @@
 /* Operators, casts and math functions as generated for each target, in scalars and in vectors,
  * against the interpreter's. TENON_SWEEP_STEP=4099 makes the sweeps of the math functions finer. */
-#include "ir/interpreter/arithmetic.h"
+#include "frontend/tuner/elements.h"
 #include "tests/support/dice.h"
 #include "tests/support/probe.h"
 
@@ -101,10 +101,8 @@ static bool agrees(formula f, tn_word a, tn_word expected, tn_word got) {
     if (expected == got || !tn_type_is_float(f.result))
         return expected == got;
     double x = tn_word_to_real(f.result, expected), y = tn_word_to_real(f.result, got);
-    if (isnan(x) || isnan(y))
-        return isnan(x) && isnan(y);
-    if (f.op == TN_OP_MIN || f.op == TN_OP_MAX)
-        return x == y;
+    if (isnan(x) || isnan(y) || f.op == TN_OP_MIN || f.op == TN_OP_MAX)
+        return tn_distance(f.result, expected, got) == 0;
     return is_inline_math(f) && !signbit(x) == !signbit(y) && error_in_ulps(f, a, y) <= 4;
 }
 

@@ -56,11 +56,11 @@ static bool is_close(const tn_kernel *kernel, const tn_operand *expected,
     if (absolute == 0 && relative == 0)
         return false;
     for (int64_t n = 0; n < expected->shape.count; n++) {
-        double wanted = tn_element_get(expected->type, tn_operand_element(expected, n));
-        double found = tn_element_get(actual->type, tn_operand_element(actual, n));
-        bool is_near =
-            isfinite(wanted) && fabs(found - wanted) <= absolute + relative * fabs(wanted);
-        if (!is_near && found != wanted && !(isnan(found) && isnan(wanted)))
+        tn_type type = expected->type;
+        tn_word wanted = tn_word_load(type, tn_operand_element(expected, n));
+        double size = fabs(tn_word_to_real(type, wanted));
+        if (tn_distance(type, wanted, tn_word_load(type, tn_operand_element(actual, n))) >
+            (isfinite(size) ? absolute + relative * size : 0))
             return false;
     }
     return true;

@@ -1,5 +1,5 @@
 /* A trial's data: filling the inputs, and judging the outputs. */
-#include "ir/interpreter/arithmetic.h"
+#include "frontend/tuner/elements.h"
 #include "tests/support/dice.h"
 #include "tests/support/listing.h"
 #include "tests/support/trial.h"
@@ -100,25 +100,15 @@ static bool is_close(const trial *t, tn_type type, const void *found, const void
         return true;
     if (!tn_type_is_float(type) || t->only_copies)
         return false;
-    double x = tn_element_get(type, found), y = tn_element_get(type, wanted);
-    if (!isfinite(x) || !isfinite(y))
-        return isnan(x) && isnan(y);
-    return fabs(x - y) <= t->tolerance + t->ulps * last_place(type, y);
+    double distance = tn_distance(type, tn_word_load(type, found), tn_word_load(type, wanted));
+    double y = tn_element_get(type, wanted);
+    return distance <= (isfinite(y) ? t->tolerance + t->ulps * last_place(type, y) : 0);
 }
 
 static const char *element_text(tn_context *c, tn_type type, const void *address) {
     tn_word word = tn_word_load(type, address);
-    if (tn_type_is_float(type))
-        return tn_format(c, "%.17g (#%" PRIx64 ")", tn_word_to_real(type, word), word);
-    return tn_type_is_signed(type) ? tn_format(c, "%" PRId64, (int64_t)word)
-                                   : tn_format(c, "%" PRIu64, word);
-}
-
-static const char *position_text(tn_context *c, const tn_shape *shape, int64_t n) {
-    const char *text = "";
-    for (int d = shape->rank - 1; d >= 0; n /= shape->extents[d--])
-        text = tn_format(c, "%" PRId64 "%s%s", n % shape->extents[d], *text ? ", " : "", text);
-    return text;
+    const char *text = tn_word_text(c, type, word);
+    return tn_type_is_float(type) ? tn_format(c, "%s (#%" PRIx64 ")", text, word) : text;
 }
 
 /* Fails at the first wrong element, and at any other byte that differs. */
@@ -139,8 +129,8 @@ static void compare_output(sample *s, int index, const char *whose, const snapsh
         if (is_padding ? memcmp(x, y, size) != 0 : !is_close(&s->trial, array->type, x, y))
             tn_fail(c, TN_NOWHERE, "wrong %s: %s has %s[%s] = %s, not %s",
                     is_padding ? "padding" : "value", whose, array->name,
-                    position_text(c, &shape, n), element_text(c, array->type, x),
-                    element_text(c, array->type, y));
+                    tn_indices_text(c, shape.extents, shape.rank, n),
+                    element_text(c, array->type, x), element_text(c, array->type, y));
         memcpy(x, y, size);
     }
     if (memcmp((const char *)rest + a->at, (const char *)wanted + a->at, a->bytes) != 0)
