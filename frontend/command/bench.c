@@ -6,10 +6,44 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <tenon/runtime.h>
+#include <string.h>
 
 /* The kernel gets `seconds`, and each of the other measurements this share of that. */
 static const double default_seconds = 1, side_share = 0.2;
+
+typedef struct crew {
+    tn_limit limit;
+    int tasks, threads;
+} crew;
+
+static void run_crew(void *data) {
+    const crew *team = data;
+    if (team->threads == 1)
+        team->limit.task(team->limit.closure, 0, team->tasks, 0);
+    else
+        tn_parallel_for(team->limit.task, team->limit.closure, 0, team->tasks, team->threads,
+                        team->threads);
+}
+
+/* Work a second. On a busy machine, or for a short task, one thread alone does more. */
+static double rate_of(tn_limit limit, int threads, double seconds) {
+    crew team = {limit, threads, threads}, alone = {limit, threads, 1};
+    return limit.work / fmin(tn_time_best(&(tn_stopwatch){run_crew, &team, 0}, seconds / 2),
+                             tn_time_best(&(tn_stopwatch){run_crew, &alone, 0}, seconds / 2));
+}
+
+static double best_copy_rate(tn_compilation *compilation, size_t bytes, int threads,
+                             double seconds) {
+    size_t apart = (bytes / TN_BUFFER_ALIGNMENT + 1) * TN_BUFFER_ALIGNMENT;
+    char *from = memset(tn_allocate(&compilation->context, apart + bytes), 1, bytes);
+    double rate = 0;
+    for (tn_copy_way way = 0; way < TN_COPY_WAYS; way++) {
+        tn_limit copy =
+            tn_copy_limit(compilation, way, from + apart, from, (int64_t)bytes, threads);
+        rate = fmax(rate, rate_of(copy, threads, seconds / TN_COPY_WAYS));
+    }
+    return rate;
+}
 
 static void print_rate(const char *label, double rate, const char *unit, double limit,
                        const char *limit_name) {
@@ -21,11 +55,11 @@ static void print_rates(tn_compilation *compilation, tn_work work, double time, 
                         double seconds) {
     tn_type type = work.type == TN_F64 ? TN_F64 : TN_F32;
     print_rate("compute", work.operations / time, tn_type_is_float(work.type) ? "GFLOP/s" : "GOP/s",
-               tn_measure_peak(compilation, type, threads, seconds),
+               rate_of(tn_peak_limit(compilation, type, threads), threads, seconds),
                tn_format(&compilation->context, "the %s FMA peak", tn_type_name(type)));
     /* A copy of half the bytes touches as much memory as the kernel. */
     print_rate("memory", work.bytes / time, "GB/s",
-               2 * tn_measure_copy(compilation, (int64_t)(work.bytes / 2), threads, seconds),
+               2 * best_copy_rate(compilation, (size_t)(work.bytes / 2) + 1, threads, seconds),
                "a copy's reads and writes");
 }
 

@@ -1,14 +1,32 @@
-/* The most that this machine can do, as measured now. */
+/* The most that this machine can do: loops that only multiply, or only copy. `tenon bench` and the
+ * benchmarks time them. They are written in the loop IR, so that no schedule can weaken them. */
 #ifndef TN_FRONTEND_TUNER_LIMITS_H
 #define TN_FRONTEND_TUNER_LIMITS_H
 
 #include "frontend/driver/compilation.h"
 
-/* Operations a second in f32 or f64, from multiply-adds on registers alone. Each of these measures
- * for `seconds`, on the compilation's target; the compilation needs no kernel. */
-double tn_measure_peak(tn_compilation *compilation, tn_type type, int threads, double seconds);
+#include <tenon/runtime.h>
 
-/* Bytes a second, counted once, for the faster of libc's copy of `bytes` and Tenon's own. */
-double tn_measure_copy(tn_compilation *compilation, int64_t bytes, int threads, double seconds);
+/* Equal tasks, one for each thread. It is made for the target of a compilation, which needs no
+ * kernel, and lasts as long as that. */
+typedef struct tn_limit {
+    const char *name;
+    tn_task *task;
+    void *closure;
+    double work; /* of all tasks: operations, or bytes counted once */
+} tn_limit;
+
+/* The target's widest multiply-add for factors of `type`, on registers alone. */
+tn_limit tn_peak_limit(tn_compilation *compilation, tn_type type, int tasks);
+
+typedef enum tn_copy_way {
+    TN_COPY_LIBC,
+    TN_COPY_CACHED,
+    TN_COPY_STREAMED,
+    TN_COPY_WAYS
+} tn_copy_way;
+
+tn_limit tn_copy_limit(tn_compilation *compilation, tn_copy_way way, char *to, const char *from,
+                       int64_t bytes, int tasks);
 
 #endif
