@@ -44,7 +44,7 @@ typedef struct tn_known {
     tn_placed placed;
     const tn_scope *scope;
     int time;           /* INT_MAX if no store in its scope can change it */
-    LLVMTypeRef stored; /* if set, the value is the address of a parameter of this type */
+    LLVMTypeRef stored; /* if set, the value is the address of one of this type */
 } tn_known;
 
 void tn_frame_open(tn_emitter *e);
@@ -55,8 +55,10 @@ bool tn_frame_holds(tn_emitter *e, const tn_known *known, uint64_t buffers);
 void tn_frame_record(tn_emitter *e, tn_known *known, tn_placed placed, const tn_scope *scope);
 /* Gives a variable its value, or a buffer its address, until the current scope closes. */
 void tn_frame_bind(tn_emitter *e, const void *thing, LLVMValueRef value);
-/* Likewise with a value of `type` that each use loads from `address`. */
-void tn_frame_bind_stored(tn_emitter *e, const void *thing, LLVMTypeRef type, LLVMValueRef address);
+/* Likewise, but keeps the value on the stack, from where each use loads it. */
+void tn_frame_bind_stored(tn_emitter *e, const void *thing, LLVMValueRef value);
+/* Gives the address of such a buffer, as a number, to its variable. */
+void tn_frame_bind_stored_address(tn_emitter *e, const tn_buffer *buffer);
 /* Likewise for a node, whatever is stored meanwhile. */
 void tn_frame_pin(tn_emitter *e, const tn_node *node, LLVMValueRef value);
 tn_placed tn_frame_lookup(tn_emitter *e, const void *thing, const char *name);

@@ -39,10 +39,16 @@ void tn_frame_bind(tn_emitter *e, const void *thing, LLVMValueRef value) {
                     (tn_placed){value, e->frame->loops.count}, e->frame->scope);
 }
 
-void tn_frame_bind_stored(tn_emitter *e, const void *thing, LLVMTypeRef type,
-                          LLVMValueRef address) {
-    tn_frame_bind(e, thing, address);
-    tn_frame_entry(e, thing, NULL, NULL)->stored = type;
+void tn_frame_bind_stored(tn_emitter *e, const void *thing, LLVMValueRef value) {
+    LLVMValueRef home = tn_llvm_local(e, LLVMTypeOf(value), "");
+    LLVMBuildStore(e->b, value, home);
+    tn_frame_bind(e, thing, home);
+    tn_frame_entry(e, thing, NULL, NULL)->stored = LLVMTypeOf(value);
+}
+
+void tn_frame_bind_stored_address(tn_emitter *e, const tn_buffer *buffer) {
+    tn_frame_bind(e, buffer->address, tn_frame_entry(e, buffer, NULL, NULL)->placed.value);
+    tn_frame_entry(e, buffer->address, NULL, NULL)->stored = e->i64;
 }
 
 void tn_frame_pin(tn_emitter *e, const tn_node *node, LLVMValueRef value) {

@@ -78,13 +78,10 @@ static void emit_wide_body(tn_emitter *e, const request *r, LLVMValueRef functio
     tn_llvm_hurry(e, function);
     e->frame->is_wide = true;
     TN_EACH (formal, r->formals) {
-        LLVMValueRef value = LLVMGetParam(function, (unsigned)formal_at);
-        LLVMValueRef home = tn_llvm_local(e, LLVMTypeOf(value), "");
-        LLVMBuildStore(e->b, value, home);
         tn_frame_bind_stored(e, formal.buffer ? (const void *)formal.buffer : formal.var,
-                             LLVMTypeOf(value), home);
+                             LLVMGetParam(function, (unsigned)formal_at));
         if (formal.buffer)
-            tn_frame_bind_stored(e, formal.buffer->address, e->i64, home);
+            tn_frame_bind_stored_address(e, formal.buffer);
     }
     tn_emit_statement(e, r->body);
 }

@@ -77,6 +77,24 @@ static void emit_with(tn_emitter *e, const void *thing, LLVMValueRef value,
     tn_frame_close(e);
 }
 
+static LLVMValueRef let_value(tn_emitter *e, const tn_statement *let) {
+    return let->let.value ? tn_emit_node(e, let->let.value) : thread_count(e);
+}
+
+static void emit_let(tn_emitter *e, const tn_statement *let) {
+    if (!e->frame->is_wide) {
+        emit_with(e, let->let.var, let_value(e, let), let->body);
+        return;
+    }
+    tn_frame_open(e); /* so that the body reuses none of the steps to the value */
+    LLVMValueRef value = let_value(e, let);
+    tn_frame_close(e);
+    tn_frame_open(e);
+    tn_frame_bind_stored(e, let->let.var, value);
+    tn_emit_statement(e, let->body);
+    tn_frame_close(e);
+}
+
 static void emit_free(tn_emitter *e, LLVMValueRef memory) {
     tn_llvm_library(e, e->unit->uses_runtime ? "tn_scratch_release" : "free", e->nothing, &memory,
                     1);
@@ -188,10 +206,7 @@ void tn_emit_statement(tn_emitter *e, const tn_statement *s) {
     case TN_BLOCK: emit_block(e, s); break;
     case TN_FOR: emit_loop(e, s); break;
     case TN_IF: emit_if(e, s); break;
-    case TN_LET:
-        emit_with(e, s->let.var, s->let.value ? tn_emit_node(e, s->let.value) : thread_count(e),
-                  s->body);
-        break;
+    case TN_LET: emit_let(e, s); break;
     case TN_ALLOCATE: emit_allocation(e, s); break;
     case TN_STORE: tn_emit_store(e, s); break;
     case TN_PREFETCH: tn_emit_prefetch(e, s); break;

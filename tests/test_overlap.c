@@ -181,6 +181,29 @@ TEST(run_checks_the_tensors_that_it_is_given) {
     tn_module_free(m);
 }
 
+TEST(many_const_inputs_are_prepared) {
+    enum { INPUTS = 40 };
+    tn_text text = {0}, body = {0};
+    int32_t data[INPUTS], total = 0;
+    int64_t sizes[INPUTS];
+    void *arguments[2 * INPUTS], *prepared = NULL;
+    for (int i = 0; i < INPUTS; i++) {
+        tn_append(test_context(), &text, "%sW%d: const i32[N%d]", i ? ", " : "", i, i);
+        tn_append(test_context(), &body, " + W%d[N%d - 1]", i, i);
+        sizes[i] = data[i] = i + 1;
+        arguments[i] = data;
+        arguments[INPUTS + i] = &sizes[i];
+    }
+    tn_module *m = compile_text(
+        test_format("kernel f(%s) -> (Y: i32[]) { Y[] = 0%s }", text.items, body.items), NULL);
+    assert_int_equal(tn_module_prepare(m, &prepared, arguments), TN_OK);
+    memset(data, 0, sizeof data);
+    assert_int_equal(tn_module_run(m, prepared, (void *[]){&total}), TN_OK);
+    assert_int_equal(total, INPUTS * (INPUTS + 1) / 2);
+    tn_module_release(m, prepared);
+    tn_module_free(m);
+}
+
 static size_t code_length(int outputs) {
     tn_text text = {0}, body = {0};
     for (int i = 0; i < outputs; i++) {
@@ -226,6 +249,7 @@ int main(void) {
         cmocka_unit_test(is_exact_for_large_views_with_equal_strides),
         cmocka_unit_test(run_checks_the_tensors_that_it_is_given),
         cmocka_unit_test(a_kernel_with_many_parameters_is_checked_and_runs),
+        cmocka_unit_test(many_const_inputs_are_prepared),
         cmocka_unit_test(code_grows_in_step_with_the_number_of_outputs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
