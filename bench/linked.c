@@ -1,15 +1,16 @@
 /* The main function of a program that a kernel is linked into, as a user would link it.
  *
- *     PROGRAM TENSOR_BYTES...
+ *     PROGRAM BYTES+OFFSET...
  *
- * It reads the tensors from its input, the output last. Then each 64-bit count that it reads is
- * answered with the seconds of so many calls, as a double, and a count of 0 with the output. */
+ * It reads the tensors from its input, the output last, and puts each at its offset in a page.
+ * Then each 64-bit count that it reads is answered with the seconds of so many calls, as a double,
+ * and a count of 0 with the output. */
 #include "clock.h"
 #include "peers/peer.h"
 
 #include <err.h>
 
-enum { MAX_TENSORS = 32 };
+enum { MAX_TENSORS = 32, PAGE_BYTES = 4096 };
 
 /* Written for each kernel by harness/linked.py. */
 int bench_call(void *const *tensors);
@@ -32,8 +33,10 @@ int main(int argc, char **argv) {
         errx(2, "give the bytes of 1 to %d tensors", MAX_TENSORS);
     size_t bytes = 0;
     for (int i = 0; i <= last; i++) {
-        bytes = strtoull(argv[i + 1], NULL, 10);
-        tensors[i] = bench_allocate(bytes);
+        char *rest = NULL;
+        bytes = strtoull(argv[i + 1], &rest, 10);
+        char *memory = bench_allocate(bytes + PAGE_BYTES);
+        tensors[i] = memory + (strtoull(rest, NULL, 10) - (uintptr_t)memory) % PAGE_BYTES;
         if (fread(tensors[i], 1, bytes, stdin) != bytes)
             errx(1, "tensor %d is cut short", i);
     }

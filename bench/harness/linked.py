@@ -43,11 +43,11 @@ def link(folder: Path, form: str, case: Case, schedule: str, settings: Settings)
 
 
 class Program:
-    """It has copies of the case's tensors."""
+    """It has copies of the case's tensors, at the same offsets in a page, as those affect speed."""
 
     def __init__(self, path: Path, case: Case) -> None:
         self.output = case.tensors[-1]
-        command = [str(path), *(str(tensor.nbytes) for tensor in case.tensors)]
+        command = [str(path), *(f"{x.nbytes}+{x.ctypes.data % 4096}" for x in case.tensors)]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         inputs = b"".join(tensor.tobytes() for tensor in case.tensors[:-1])
         self.ask(inputs + b"\xff" * self.output.nbytes, 0)
