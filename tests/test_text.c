@@ -171,8 +171,8 @@ TEST(a_program_lists_its_kernels_and_intrinsics) {
     assert_null(tn_program_kernel_at(program, 3));
     const tn_schedule *schedules = tn_program_kernel(program, "linear")->schedules.items;
     assert_ptr_equal(schedules[0].steps.items[4].intrinsic, tn_program_intrinsic(program, "tile"));
-    assert_string_equal(schedules[1].steps.items[14].other, "sdot");
-    assert_null(schedules[1].steps.items[14].intrinsic);
+    assert_string_equal(schedules[1].steps.items[15].other, "sdot");
+    assert_null(schedules[1].steps.items[15].intrinsic);
     for (int i = 0; i < 3; i++)
         assert_true(survives_round_trip(tn_program_kernel_at(program, i)));
     tn_program_free(program);
