@@ -39,11 +39,20 @@ static void run_job(tn_builder *b, void *data) {
     r->result = r->job(b, r->call);
 }
 
-tn_expr tn_dsl_run(tn_dsl_job *job, tn_dsl_call call) {
-    tn_kernel *kernel = tn_dsl_find_kernel(&call);
-    run r = {job, &call, NULL};
-    tn_kernel_edit(kernel, run_job, &r);
+static tn_expr run_with(bool (*edit)(tn_kernel *, tn_builder_job *, void *), tn_dsl_job *job,
+                        const tn_dsl_call *call) {
+    tn_kernel *kernel = tn_dsl_find_kernel(call);
+    run r = {job, call, NULL};
+    edit(kernel, run_job, &r);
     return (tn_expr){.kernel = kernel, .draft = r.result};
+}
+
+tn_expr tn_dsl_run(tn_dsl_job *job, tn_dsl_call call) {
+    return run_with(tn_kernel_edit, job, &call);
+}
+
+tn_expr tn_dsl_run_on_schedules(tn_dsl_job *job, tn_dsl_call call) {
+    return run_with(tn_kernel_edit_schedules, job, &call);
 }
 
 tn_tensor tn_dsl_run_tensor(tn_dsl_job *job, tn_dsl_call call) {

@@ -23,6 +23,7 @@ typedef tn_draft *tn_dsl_job(tn_builder *b, const tn_dsl_call *call);
 
 /* These give a handle with no draft after an error. */
 tn_expr tn_dsl_run(tn_dsl_job *job, tn_dsl_call call);
+tn_expr tn_dsl_run_on_schedules(tn_dsl_job *job, tn_dsl_call call);
 tn_tensor tn_dsl_run_tensor(tn_dsl_job *job, tn_dsl_call call);
 tn_kernel *tn_dsl_find_kernel(const tn_dsl_call *call);
 

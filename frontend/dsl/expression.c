@@ -134,5 +134,5 @@ static tn_draft *has(tn_builder *b, const tn_dsl_call *call) {
 }
 
 tn_expr tn_dsl_has(tn_place where, tn_kernel *kernel, const char *feature) {
-    return tn_dsl_run(has, (tn_dsl_call){where, kernel, .name = feature});
+    return tn_dsl_run_on_schedules(has, (tn_dsl_call){where, kernel, .name = feature});
 }

@@ -6,6 +6,11 @@
 /* Generated names keep this much of the names that they come from. */
 enum { STEM_LENGTH = 40 };
 
+static tn_tensor run_for_tensor(tn_dsl_job *job, tn_dsl_call call) {
+    tn_expr result = tn_dsl_run_on_schedules(job, call);
+    return (tn_tensor){result.kernel, result.draft};
+}
+
 static tn_draft *new_name(tn_builder *b, tn_place where, tn_draft_kind kind, const char *name) {
     tn_check_name(&b->context, where, name, TN_NAME_DOTTED,
                   kind == TN_DRAFT_LOOP ? "a loop" : "a tensor");
@@ -21,7 +26,7 @@ static tn_draft *tensor_named(tn_builder *b, const tn_dsl_call *call) {
 }
 
 tn_tensor tn_dsl_tensor_named(tn_place where, tn_kernel *kernel, const char *name) {
-    return tn_dsl_run_tensor(tensor_named, (tn_dsl_call){where, kernel, .name = name});
+    return run_for_tensor(tensor_named, (tn_dsl_call){where, kernel, .name = name});
 }
 
 static tn_draft *loop_named(tn_builder *b, const tn_dsl_call *call) {
@@ -29,7 +34,7 @@ static tn_draft *loop_named(tn_builder *b, const tn_dsl_call *call) {
 }
 
 tn_axis tn_dsl_loop_named(tn_place where, tn_kernel *kernel, const char *name) {
-    return tn_dsl_run(loop_named, (tn_dsl_call){where, kernel, .name = name});
+    return tn_dsl_run_on_schedules(loop_named, (tn_dsl_call){where, kernel, .name = name});
 }
 
 static tn_draft *start_schedule(tn_builder *b, const tn_dsl_call *call) {
@@ -39,22 +44,23 @@ static tn_draft *start_schedule(tn_builder *b, const tn_dsl_call *call) {
 }
 
 void tn_dsl_when(tn_place where, tn_kernel *kernel, tn_expr test) {
-    tn_dsl_run(start_schedule, (tn_dsl_call){where, kernel, .number = true, .value = test});
+    tn_dsl_run_on_schedules(start_schedule,
+                            (tn_dsl_call){where, kernel, .number = true, .value = test});
 }
 
 void tn_dsl_otherwise(tn_place where, tn_kernel *kernel) {
-    tn_dsl_run(start_schedule, (tn_dsl_call){where, .kernel = kernel});
+    tn_dsl_run_on_schedules(start_schedule, (tn_dsl_call){where, .kernel = kernel});
 }
 
 static tn_draft *clear_schedules(tn_builder *b, const tn_dsl_call *call) {
     (void)call;
-    b->kernel.schedules = (tn_schedules){0};
-    b->steps_left = TN_MAX_STEPS;
+    tn_remove_schedules(b);
     return NULL;
 }
 
 void tn_dsl_clear_schedules(tn_place where, tn_kernel *kernel) {
-    tn_dsl_run(clear_schedules, (tn_dsl_call){where, .kernel = kernel});
+    tn_kernel_clear_refusal(kernel);
+    tn_dsl_run_on_schedules(clear_schedules, (tn_dsl_call){where, .kernel = kernel});
 }
 
 static const char *derive_name(tn_builder *b, const char *from, const char *joint,
@@ -110,15 +116,14 @@ static tn_draft *step(tn_builder *b, const tn_dsl_call *call) {
 }
 
 tn_tensor tn_dsl_step(tn_place where, const char *name, tn_tensor stage, tn_exprs loops) {
-    return tn_dsl_run_tensor(step,
-                             (tn_dsl_call){where, .name = name, .tensor = stage, .list = loops});
+    return run_for_tensor(step, (tn_dsl_call){where, .name = name, .tensor = stage, .list = loops});
 }
 
 tn_tensor tn_dsl_step_with(tn_place where, const char *name, tn_tensor stage, tn_tensor other,
                            tn_exprs loops, int64_t amount) {
-    return tn_dsl_run_tensor(step,
-                             (tn_dsl_call){where, .name = name, .number = amount, .tensor = stage,
-                                           .other_tensor = other, .list = loops});
+    return run_for_tensor(step,
+                          (tn_dsl_call){where, .name = name, .number = amount, .tensor = stage,
+                                        .other_tensor = other, .list = loops});
 }
 
 /* Gives the first loop that the step makes; a second one is its operand. */
@@ -132,16 +137,17 @@ static tn_draft *loop_step(tn_builder *b, const tn_dsl_call *call) {
 }
 
 tn_loops tn_dsl_split(tn_place where, tn_tensor stage, tn_axis loop, int64_t factor) {
-    tn_axis outer = tn_dsl_run(loop_step, (tn_dsl_call){where, .name = "split", .number = factor,
-                                                        .tensor = stage, .list = {&loop, 1}});
+    tn_axis outer =
+        tn_dsl_run_on_schedules(loop_step, (tn_dsl_call){where, .name = "split", .number = factor,
+                                                         .tensor = stage, .list = {&loop, 1}});
     return (tn_loops){
         outer,
         {.kernel = outer.kernel, .draft = outer.draft ? outer.draft->operands.items[0] : NULL}};
 }
 
 tn_axis tn_dsl_fuse(tn_place where, tn_tensor stage, tn_exprs loops) {
-    return tn_dsl_run(loop_step,
-                      (tn_dsl_call){where, .name = "fuse", .tensor = stage, .list = loops});
+    return tn_dsl_run_on_schedules(
+        loop_step, (tn_dsl_call){where, .name = "fuse", .tensor = stage, .list = loops});
 }
 
 static tn_draft *use_intrinsic(tn_builder *b, const tn_dsl_call *call) {
@@ -150,12 +156,12 @@ static tn_draft *use_intrinsic(tn_builder *b, const tn_dsl_call *call) {
 }
 
 void tn_dsl_use_intrinsic(tn_place where, tn_kernel *kernel, tn_kernel *intrinsic) {
-    tn_dsl_run(use_intrinsic, (tn_dsl_call){where, kernel, .extra = intrinsic});
+    tn_dsl_run_on_schedules(use_intrinsic, (tn_dsl_call){where, kernel, .extra = intrinsic});
 }
 
 void tn_dsl_tensorize_named(tn_place where, tn_tensor stage, tn_axis loop, const char *name) {
-    tn_dsl_run(step, (tn_dsl_call){where, .name = "tensorize", .other_name = name, .tensor = stage,
-                                   .list = {&loop, 1}});
+    tn_dsl_run_on_schedules(step, (tn_dsl_call){where, .name = "tensorize", .other_name = name,
+                                                .tensor = stage, .list = {&loop, 1}});
 }
 
 void tn_dsl_tensorize(tn_place where, tn_tensor stage, tn_axis loop, tn_kernel *intrinsic) {
@@ -164,5 +170,6 @@ void tn_dsl_tensorize(tn_place where, tn_tensor stage, tn_axis loop, tn_kernel *
 }
 
 void tn_dsl_partition(tn_place where, tn_kernel *kernel, const char *provider) {
-    tn_dsl_run(step, (tn_dsl_call){where, kernel, "partition", .other_name = provider});
+    tn_dsl_run_on_schedules(step,
+                            (tn_dsl_call){where, kernel, "partition", .other_name = provider});
 }

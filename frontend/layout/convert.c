@@ -51,8 +51,8 @@ tn_kernel *tn_convert_kernel(const char *name, tn_type type, int rank, const int
     if (tn_copy_accepts_type(type, error) && read_layouts(&copy, from, to, error) &&
         read_shape(&copy, rank, shape, error))
         tn_copy_define(kernel, &copy);
-    else if (kernel)
-        tn_kernel_report(kernel, TN_NOWHERE, error);
+    else
+        tn_kernel_invalidate(kernel, TN_NOWHERE, error);
     return kernel;
 }
 

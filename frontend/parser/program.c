@@ -31,7 +31,10 @@ static void turn_to(tn_parser *p, tn_kernel *kernel) {
     p->kernel = kernel;
     tn_check_kernel(p);
     tn_builder *b = tn_builder_of(kernel);
-    b->terms_left = b->terms_left < p->terms_left ? b->terms_left : p->terms_left;
+    if (b->terms_left > p->terms_left) {
+        b->schedule_terms += b->terms_left - p->terms_left;
+        b->terms_left = p->terms_left;
+    }
     b->steps_left = b->steps_left < p->steps_left ? b->steps_left : p->steps_left;
 }
 
@@ -118,6 +121,9 @@ static void parse_items(reading *r) {
                                     : "'kernel', 'intrinsic' or 'schedule'",
                         words, r->extended ? 2 : 3);
     }
+    /* Before the steps name them, they may still replace those of cleared schedules. */
+    if (r->extended)
+        share_intrinsics(r, r->extended);
     TN_EACH (start, r->schedules) {
         p->token = start;
         tn_place where = tn_here(p);
@@ -138,8 +144,6 @@ static void parse_text(void *data) {
         return;
     }
     parse_items(r);
-    if (r->extended)
-        share_intrinsics(r, r->extended);
     TN_EACH (kernel, r->program->kernels) {
         share_intrinsics(r, kernel);
         if (!tn_kernel_finish(kernel))
@@ -275,14 +279,22 @@ tn_kernel *tn_kernel_parse(const char *text) {
     if (!program)
         return NULL;
     kernel_list list = program->kernels.count ? program->kernels : program->intrinsics;
-    if (list.count != 1)
+    if (list.count != 1) {
         tn_kernel_try(program->holder, refuse_count, &list.count);
+        /* The holder stands in for a kernel, which clearing its schedules must not bring to life.
+         */
+        tn_kernel_invalidate(program->holder, TN_NOWHERE, tn_error(program->holder));
+    }
     tn_kernel *kernel = tn_kernel_retain(list.count == 1 ? list.items[0] : program->holder);
     tn_program_free(program);
     return kernel;
 }
 
 bool tn_add_schedule(tn_kernel *kernel, const char *text) {
+    if (tn_error(kernel))
+        return false;
+    tn_builder_of(kernel)->reads_schedules = true;
     read_text(&(tn_program){.holder = kernel}, kernel, text, size_of(text), "<schedule>");
+    tn_builder_of(kernel)->reads_schedules = false;
     return !tn_error(kernel);
 }

@@ -14,6 +14,7 @@ typedef struct tn_loops {
 #define tn_otherwise(kernel) tn_dsl_otherwise(TN_HERE, kernel)
 /* For tn_when: whether the target has a feature, such as "avx512f". */
 #define tn_has(kernel, feature) tn_dsl_has(TN_HERE, kernel, feature)
+/* Removes the schedules, and with them any error that is not in the definition. */
 #define tn_clear_schedules(kernel) tn_dsl_clear_schedules(TN_HERE, kernel)
 
 /* What has no handle: the stage "Y.sum", a window's loop "d0", or anything in a parsed kernel. */

@@ -90,14 +90,19 @@ typedef struct tn_meaning {
     tn_draft *tensor, *value; /* the value is a size name, a scalar, or the first such axis */
     tn_kernel *intrinsic;
     bool is_in_schedule;
-    int last_number; /* of the names generated from this one */
+    bool is_left_over; /* its intrinsic has not been used since the schedules were cleared */
+    int last_number;   /* of the names generated from this one */
 } tn_meaning;
 
 typedef struct tn_builder {
     tn_kernel kernel;
     tn_context context;
     atomic_int owners;
-    _Atomic(const char *) error;
+    /* The first error of the definition, which is final; and the first one of a schedule or a
+     * compilation, which comes before that and goes with the schedules. */
+    _Atomic(struct tn_message *) error, refusal;
+    struct tn_message *cleared; /* earlier refusals, whose text the user may still hold */
+    bool reads_schedules;       /* every edit is then part of a schedule */
     pthread_mutex_t lock;
     bool is_finished;
     TN_LIST(tn_source *) sources;
@@ -106,6 +111,7 @@ typedef struct tn_builder {
     tn_drafts inputs, outputs, sizes;
     int scope_count;
     int terms_left, steps_left;
+    int schedule_terms; /* those that the schedules have used up */
     tn_implementation *implementation;
     tn_drafts order;
     tn_place order_place;
@@ -127,8 +133,12 @@ const char *tn_kernel_error(const tn_kernel *kernel);
 typedef void tn_builder_job(tn_builder *b, void *data);
 /* Runs a job under the kernel's lock, unless it has an error, and makes the job's error stick. */
 bool tn_kernel_try(tn_kernel *kernel, tn_builder_job *job, void *data);
-/* Likewise, for a job that changes the kernel. */
+/* Likewise, for a job that changes the definition. Its error is final. It runs in spite of a
+ * refusal, so that the definition lacks nothing once that is cleared. */
 bool tn_kernel_edit(tn_kernel *kernel, tn_builder_job *job, void *data);
+/* Likewise, for a job that changes only the schedules. Its error is a refusal. */
+bool tn_kernel_edit_schedules(tn_kernel *kernel, tn_builder_job *job, void *data);
+void tn_kernel_clear_refusal(tn_kernel *kernel);
 /* Lets errors quote this source. */
 bool tn_kernel_add_source(tn_kernel *kernel, tn_source *source);
 void tn_name_kernel(tn_builder *b, tn_place where, const char *name, bool is_intrinsic);
@@ -216,6 +226,7 @@ void tn_finish_intrinsic(tn_builder *b);
 
 /* `when` may be null. */
 void tn_start_schedule(tn_builder *b, tn_place where, tn_draft *when);
+void tn_remove_schedules(tn_builder *b);
 /* Copies the step, with its names, to the end of the latest schedule. */
 void tn_record_step(tn_builder *b, tn_step step);
 /* Fails for an unknown name. */

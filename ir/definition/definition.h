@@ -4,9 +4,12 @@
 
 #include "ir/kernel.h"
 
-/* Makes an error stick, unless one already has. The message's first line follows the place; any
- * others follow the source line and its caret. Safe from many threads. */
+/* Makes an error stick until the schedules are cleared, unless one already has. The message's first
+ * line follows the place; any others follow the source line and its caret. Safe from many threads.
+ */
 void tn_kernel_report(tn_kernel *kernel, tn_place where, const char *message);
+/* Likewise for an error in the definition, which sticks for good. */
+void tn_kernel_invalidate(tn_kernel *kernel, tn_place where, const char *message);
 
 /* Checks that the kernel is complete and has no error, and fills in its parameters and sizes.
  * Safe from many threads, while none of them changes the kernel. */

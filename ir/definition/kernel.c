@@ -4,7 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char out_of_memory[] = "out of memory";
+typedef struct tn_message {
+    struct tn_message *next;
+    const char *text;
+} tn_message;
+
+static tn_message out_of_memory = {.text = "out of memory"};
 
 tn_kernel *tn_kernel_create(void) {
     tn_builder *b = malloc(sizeof *b);
@@ -26,9 +31,11 @@ tn_kernel *tn_kernel_retain(tn_kernel *kernel) {
     return kernel;
 }
 
-static void free_error(const char *error) {
-    if (error != out_of_memory)
-        free((void *)error);
+static void free_messages(tn_message *message) {
+    for (tn_message *next; message && message != &out_of_memory; message = next) {
+        next = message->next;
+        free(message);
+    }
 }
 
 void tn_kernel_release(tn_kernel *kernel) {
@@ -39,14 +46,19 @@ void tn_kernel_release(tn_kernel *kernel) {
         tn_source_release(source);
     TN_EACH (intrinsic, b->intrinsics)
         tn_kernel_release(intrinsic);
-    free_error(b->error);
+    free_messages(b->error);
+    free_messages(b->refusal);
+    free_messages(b->cleared);
     pthread_mutex_destroy(&b->lock);
     tn_context_release(&b->context);
     free(b);
 }
 
 const char *tn_kernel_error(const tn_kernel *kernel) {
-    return kernel ? ((const tn_builder *)kernel)->error : out_of_memory;
+    const tn_builder *b = (const tn_builder *)kernel;
+    const tn_message *first = b ? b->refusal : &out_of_memory;
+    first = first ? first : b->error;
+    return first ? first->text : NULL;
 }
 
 /* Several sources may have one name, so an equal pointer is tried first. */
@@ -88,49 +100,83 @@ static void format_report(void *data) {
     tn_append(c, &r->text, "%s", r->message + first_line);
 }
 
-void tn_kernel_report(tn_kernel *kernel, tn_place where, const char *message) {
-    if (tn_kernel_error(kernel))
-        return;
-    report r = {.b = tn_builder_of(kernel), .where = where, .message = message};
-    char *copy = tn_try(&r.context, format_report, &r) ? malloc((size_t)r.text.count + 1) : NULL;
-    const char *error = copy ? memcpy(copy, r.text.items, (size_t)r.text.count + 1) : out_of_memory;
+static tn_message *new_message(const tn_builder *b, tn_place where, const char *cause) {
+    report r = {.b = b, .where = where, .message = cause};
+    bool has_text = tn_try(&r.context, format_report, &r);
+    size_t bytes = (size_t)r.text.count + 1;
+    tn_message *message = has_text ? malloc(sizeof *message + bytes) : NULL;
+    if (message)
+        *message = (tn_message){.text = memcpy(message + 1, r.text.items, bytes)};
     tn_context_release(&r.context);
-    const char *none = NULL;
-    if (!atomic_compare_exchange_strong(&tn_builder_of(kernel)->error, &none, error))
-        free_error(error);
+    return message ? message : &out_of_memory;
 }
+
+static void record_error(tn_builder *b, tn_place where, const char *cause, bool is_final) {
+    if (!b || b->error || (b->refusal && !is_final))
+        return;
+    tn_message *message = new_message(b, where, cause), *none = NULL;
+    if (!atomic_compare_exchange_strong(is_final ? &b->error : &b->refusal, &none, message))
+        free_messages(message);
+}
+
+void tn_kernel_report(tn_kernel *kernel, tn_place where, const char *message) {
+    record_error(tn_builder_of(kernel), where, message, false);
+}
+
+void tn_kernel_invalidate(tn_kernel *kernel, tn_place where, const char *message) {
+    record_error(tn_builder_of(kernel), where, message, true);
+}
+
+void tn_kernel_clear_refusal(tn_kernel *kernel) {
+    tn_builder *b = tn_builder_of(kernel);
+    tn_message *message = b ? atomic_exchange(&b->refusal, NULL) : NULL;
+    if (message && message != &out_of_memory) {
+        message->next = b->cleared;
+        b->cleared = message;
+    }
+}
+
+typedef enum change { CHANGES_NOTHING, CHANGES_DEFINITION, CHANGES_SCHEDULES } change;
 
 typedef struct attempt {
     tn_builder *b;
     tn_builder_job *job;
     void *data;
-    bool changes_kernel;
 } attempt;
 
 static void run_job(void *data) {
     attempt *a = data;
-    if (a->changes_kernel)
-        a->b->is_finished = false;
     a->job(a->b, a->data);
 }
 
-static bool run_attempt(attempt a) {
-    if (!a.b)
+static bool run_attempt(tn_kernel *kernel, tn_builder_job *job, void *data, change change) {
+    tn_builder *b = tn_builder_of(kernel);
+    if (!b || b->error || (b->refusal && change == CHANGES_NOTHING))
         return false;
-    pthread_mutex_lock(&a.b->lock);
-    tn_context *c = &a.b->context;
-    if (!a.b->error && !tn_try(c, run_job, &a))
-        tn_kernel_report(&a.b->kernel, c->error_place, c->error);
-    pthread_mutex_unlock(&a.b->lock);
-    return !a.b->error;
+    pthread_mutex_lock(&b->lock);
+    if (b->reads_schedules)
+        change = CHANGES_SCHEDULES;
+    b->is_finished &= change == CHANGES_NOTHING;
+    int terms_left = b->terms_left;
+    tn_context *c = &b->context;
+    if (!tn_try(c, run_job, &(attempt){b, job, data}))
+        record_error(b, c->error_place, c->error, change == CHANGES_DEFINITION);
+    if (change == CHANGES_SCHEDULES && b->terms_left < terms_left)
+        b->schedule_terms += terms_left - b->terms_left;
+    pthread_mutex_unlock(&b->lock);
+    return !tn_kernel_error(kernel);
 }
 
 bool tn_kernel_try(tn_kernel *kernel, tn_builder_job *job, void *data) {
-    return run_attempt((attempt){tn_builder_of(kernel), job, data, false});
+    return run_attempt(kernel, job, data, CHANGES_NOTHING);
 }
 
 bool tn_kernel_edit(tn_kernel *kernel, tn_builder_job *job, void *data) {
-    return run_attempt((attempt){tn_builder_of(kernel), job, data, true});
+    return run_attempt(kernel, job, data, CHANGES_DEFINITION);
+}
+
+bool tn_kernel_edit_schedules(tn_kernel *kernel, tn_builder_job *job, void *data) {
+    return run_attempt(kernel, job, data, CHANGES_SCHEDULES);
 }
 
 static void add_source(tn_builder *b, void *data) {

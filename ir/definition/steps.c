@@ -22,6 +22,15 @@ void tn_start_schedule(tn_builder *b, tn_place where, tn_draft *when) {
             (tn_schedule){.when = when ? tn_size_term(b, when) : NULL, .where = where});
 }
 
+void tn_remove_schedules(tn_builder *b) {
+    b->kernel.schedules = (tn_schedules){0};
+    b->steps_left = TN_MAX_STEPS;
+    b->terms_left += b->schedule_terms;
+    b->schedule_terms = 0;
+    TN_EACH (intrinsic, b->intrinsics)
+        tn_meaning_of(b, intrinsic->name)->is_left_over = true;
+}
+
 tn_step_kind tn_find_step(tn_context *c, tn_place where, const char *name) {
     const char *names[TN_STEP_COUNT];
     tn_check_name(c, where, name, TN_NAME_PLAIN, "a step");
@@ -35,6 +44,7 @@ static const char *keep_name(tn_builder *b, tn_place where, const char *name, co
     tn_check_name(&b->context, where, name, TN_NAME_DOTTED, what);
     tn_meaning *meaning = tn_meaning_of(b, name);
     meaning->is_in_schedule = true;
+    meaning->is_left_over = false;
     return meaning->name;
 }
 
@@ -71,6 +81,16 @@ void tn_record_step(tn_builder *b, tn_step step) {
     TN_PUSH(&b->context, b->kernel.schedules.items[b->kernel.schedules.count - 1].steps, step);
 }
 
+static void remove_intrinsic(tn_builder *b, tn_meaning *meaning) {
+    int kept = 0;
+    TN_EACH (intrinsic, b->intrinsics)
+        if (intrinsic != meaning->intrinsic)
+            b->intrinsics.items[kept++] = intrinsic;
+    b->intrinsics.count = kept;
+    tn_kernel_release(meaning->intrinsic);
+    meaning->intrinsic = NULL;
+}
+
 void tn_add_intrinsic(tn_builder *b, tn_place where, tn_kernel *intrinsic) {
     check_schedulable(b, where);
     if (!intrinsic)
@@ -80,6 +100,9 @@ void tn_add_intrinsic(tn_builder *b, tn_place where, tn_kernel *intrinsic) {
     if (!intrinsic->implementation)
         TN_BUILDER_FAIL(b, where, "'%s' is a kernel, not an intrinsic", intrinsic->name);
     tn_meaning *meaning = tn_meaning_of(b, intrinsic->name);
+    if (meaning->is_left_over && meaning->intrinsic != intrinsic)
+        remove_intrinsic(b, meaning);
+    meaning->is_left_over = false;
     if (meaning->intrinsic == intrinsic)
         return;
     if (meaning->intrinsic || !strcmp(intrinsic->name, b->kernel.name))
