@@ -171,21 +171,12 @@ static void import_definition(tn_importer *im, const tn_definition *definition) 
     add_padding(im->plan, stage);
 }
 
-static tn_importer start_import(tn_plan *plan) {
-    const tn_kernel *kernel = plan->signature->kernel;
-    return (tn_importer){.plan = plan,
-                         .c = plan->c,
-                         .axes = TN_NEW(plan->c, const tn_var *, kernel->symbols.count),
-                         .terms = TN_NEW(plan->c, tn_imported, kernel->term_count + TN_SPARE_TERMS),
-                         .stamp = 1};
-}
-
 tn_plan *tn_plan_new(tn_context *c, const tn_request *request, const tn_signature *signature) {
     const tn_kernel *kernel = signature->kernel;
     tn_plan *plan = TN_MAKE(c, tn_plan, .c = c, .request = request, .target = request->target,
                             .signature = signature);
     plan->by_array = TN_NEW(c, tn_stage *, kernel->arrays.count);
-    tn_importer im = start_import(plan);
+    tn_importer im = {plan, c, .axes = TN_NEW(c, const tn_var *, kernel->symbols.count)};
     TN_EACH (array, kernel->arrays)
         import_array(&im, array);
     TN_EACH (definition, kernel->definitions)
@@ -194,6 +185,6 @@ tn_plan *tn_plan_new(tn_context *c, const tn_request *request, const tn_signatur
 }
 
 const tn_node *tn_plan_import_test(tn_plan *plan, const tn_term *test) {
-    tn_importer im = start_import(plan);
+    tn_importer im = {.plan = plan, .c = plan->c};
     return tn_import_node(&im, test);
 }

@@ -25,6 +25,7 @@ typedef struct tn_opaque {
 
 /* What has been worked out for one term in the present stage. */
 typedef struct tn_imported {
+    const tn_term *term; /* the key */
     int stamp;
     const tn_node *node;
     const tn_index *ring[TN_READING_COUNT];
@@ -41,7 +42,7 @@ typedef struct tn_importer {
     tn_context *c;
     tn_stage *stage;
     const tn_var **axes; /* by symbol id */
-    tn_imported *terms;
+    tn_pool terms;
     int stamp;
     tn_pool opaques; /* by atom and stage */
     int proof_steps;

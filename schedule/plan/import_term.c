@@ -2,9 +2,12 @@
 #include "schedule/plan/import.h"
 
 tn_imported *tn_imported_of(tn_importer *im, const tn_term *term) {
-    tn_imported *known = &im->terms[term->id];
+    const tn_imported nothing = {term, .stamp = im->stamp};
+    bool is_new;
+    tn_imported *known = tn_intern(im->c, &im->terms, &nothing, offsetof(tn_imported, stamp),
+                                   sizeof nothing, &is_new);
     if (known->stamp != im->stamp)
-        *known = (tn_imported){.stamp = im->stamp};
+        *known = nothing;
     return known;
 }
 
