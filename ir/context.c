@@ -1,5 +1,7 @@
 #include "ir/context.h"
 
+#include "ir/stack.h"
+
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -29,17 +31,36 @@ void tn_context_release(tn_context *c) {
     *c = (tn_context){0};
 }
 
-bool tn_try(tn_context *c, void (*job)(void *data), void *data) {
+typedef struct attempt {
+    tn_context *c;
+    void (*job)(void *data);
+    void *data;
+    bool is_done;
+} attempt;
+
+static void run_attempt(void *data) {
+    attempt *a = data;
     jmp_buf here;
+    a->c->handler = &here;
+    if (setjmp(here))
+        return;
+    a->job(a->data);
+    a->is_done = true;
+}
+
+static void note_lack_of_memory(tn_context *c) {
+    c->error = "out of memory";
+    c->error_place = TN_NOWHERE;
+}
+
+/* The handler is set on the large stack, so that no longjmp leaves it. */
+bool tn_try(tn_context *c, void (*job)(void *data), void *data) {
     jmp_buf *outer = c->handler;
-    c->handler = &here;
-    if (setjmp(here)) {
-        c->handler = outer;
-        return false;
-    }
-    job(data);
+    attempt a = {c, job, data, false};
+    if (!tn_on_large_stack(run_attempt, &a))
+        note_lack_of_memory(c);
     c->handler = outer;
-    return true;
+    return a.is_done;
 }
 
 void tn_rethrow(tn_context *c) {
@@ -47,8 +68,7 @@ void tn_rethrow(tn_context *c) {
 }
 
 static _Noreturn void fail_for_memory(tn_context *c) {
-    c->error = "out of memory";
-    c->error_place = TN_NOWHERE;
+    note_lack_of_memory(c);
     tn_rethrow(c);
 }
 

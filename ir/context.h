@@ -31,7 +31,7 @@ typedef struct tn_context {
 
 void tn_context_release(tn_context *c);
 
-/* Runs `job`, and returns false if it failed. The error stays in the context. */
+/* Runs `job` on a large stack (stack.h). False if it failed; the error stays in the context. */
 bool tn_try(tn_context *c, void (*job)(void *data), void *data);
 
 /* Records an error and leaves for the innermost tn_try. Whoever holds anything outside the arena

@@ -4,8 +4,9 @@
 
 #include <string.h>
 
-/* Walks recurse, so this bounds their stack. Inlining can stack one definition on another. */
-enum { MOST_HEIGHT = TN_MAX_NESTING + 1024 };
+/* Walks recurse, so this bounds their stack. One level of a definition can take a few nodes, as a
+ * padded read does, and inlining can stack one definition on another. */
+enum { MOST_HEIGHT = 16 * TN_MAX_NESTING };
 
 tn_buffer *tn_buffer_new(tn_context *c, const char *name, tn_type type, tn_storage storage,
                          const tn_index *size) {

@@ -14,22 +14,6 @@ void *__wrap_malloc(size_t bytes) {
     return __real_malloc(bytes);
 }
 
-/* `count` copies of a pattern, in which @ is the number of the copy and ~ that of the one before.
- */
-static const char *repeat(const char *pattern, int count) {
-    tn_text text = {0};
-    for (int i = 1; i <= count; i++) {
-        for (const char *at = pattern; *at; at++) {
-            if (*at == '@' || *at == '~')
-                tn_append(test_context(), &text, "%d", i - (*at == '~'));
-            else
-                TN_PUSH(test_context(), text, *at);
-        }
-    }
-    TN_PUSH(test_context(), text, '\0');
-    return text.items;
-}
-
 static void expect_limit(const char *cause, const char *before, const char *middle,
                          const char *after) {
     const char *text = test_format("%s%s%s", before, middle, after);

@@ -3,6 +3,7 @@
 #include "frontend/driver/cache.h"
 #include "frontend/driver/links.h"
 #include "frontend/driver/unit.h"
+#include "ir/stack.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -141,20 +142,56 @@ tn_function_pointer tn_module_release_function(const tn_module *module) {
     return typed_entry(module, TN_ENTRY_RELEASE);
 }
 
+/* Each function of a kernel passes the arguments on, so the stack grows with their number. */
+enum { FEW_ARGUMENTS = 256 };
+
+typedef struct invocation {
+    const tn_module *module;
+    tn_entry entry;
+    void *state;
+    void *const *arguments;
+    int result;
+} invocation;
+
+static void invoke(void *data) {
+    invocation *call = data;
+    const tn_module *module = call->module;
+    if (call->entry == TN_ENTRY_MAIN) {
+        call->result = module->packed[TN_ENTRY_MAIN](call->arguments);
+        return;
+    }
+    const tn_call_signature *s = &module->signature;
+    int count =
+        call->entry == TN_ENTRY_PREPARE ? s->prepared_count : s->slots.count - s->prepared_count;
+    void *all[1 + count];
+    all[0] = call->state;
+    memcpy(all + 1, call->arguments, (size_t)count * sizeof *all);
+    call->result = module->packed[call->entry](all);
+}
+
+static int invoke_with_room(const tn_module *module, tn_entry entry, void *state,
+                            void *const *arguments) {
+    invocation call = {module, entry, state, arguments, TN_ERROR_MEMORY};
+    if (module->signature.slots.count > FEW_ARGUMENTS)
+        tn_on_large_stack(invoke, &call);
+    else
+        invoke(&call);
+    return call.result;
+}
+
 int tn_module_call(const tn_module *module, void *const *arguments) {
-    return module ? module->packed[TN_ENTRY_MAIN](arguments) : TN_ERROR_ARGUMENT;
+    if (!module)
+        return TN_ERROR_ARGUMENT;
+    return module->signature.slots.count > FEW_ARGUMENTS
+               ? invoke_with_room(module, TN_ENTRY_MAIN, NULL, arguments)
+               : module->packed[TN_ENTRY_MAIN](arguments);
 }
 
 static int call_with_state(const tn_module *module, tn_entry entry, void *state,
                            void *const *arguments) {
     if (!module || !module->packed[entry] || !state)
         return TN_ERROR_ARGUMENT;
-    const tn_call_signature *s = &module->signature;
-    int count = entry == TN_ENTRY_PREPARE ? s->prepared_count : s->slots.count - s->prepared_count;
-    void *all[1 + count];
-    all[0] = state;
-    memcpy(all + 1, arguments, (size_t)count * sizeof *all);
-    return module->packed[entry](all);
+    return invoke_with_room(module, entry, state, arguments);
 }
 
 int tn_module_prepare(const tn_module *module, void **state, void *const *arguments) {

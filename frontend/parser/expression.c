@@ -3,16 +3,19 @@
 
 #include <string.h>
 
-static tn_expr parse_above(tn_parser *p, int precedence);
+static tn_draft *parse_above(tn_parser *p, int precedence);
 
 static tn_expr checked(tn_parser *p, tn_expr value) {
     tn_check_kernel(p);
     return value;
 }
 
-static tn_expr apply(tn_parser *p, tn_place where, tn_op op, const tn_expr *operands) {
-    return checked(p, tn_dsl_apply(where, tn_operators[op].name,
-                                   (tn_exprs){operands, tn_operators[op].arity}));
+/* Handles are large, so this keeps them out of the frames that recur for each precedence. */
+__attribute__((noinline)) static tn_draft *apply(tn_parser *p, tn_place where, tn_op op,
+                                                 tn_draft *a, tn_draft *b) {
+    tn_expr operands[] = {{.kernel = p->kernel, .draft = a}, {.kernel = p->kernel, .draft = b}};
+    tn_exprs list = {operands, tn_operators[op].arity};
+    return checked(p, tn_dsl_apply(where, tn_operators[op].name, list)).draft;
 }
 
 static void enter_scope(tn_parser *p, tn_place where, const char *name, tn_expr value) {
@@ -204,13 +207,17 @@ static tn_expr parse_group(tn_parser *p) {
 }
 
 /* primary = NUMBER | ALIAS | group | named */
-static tn_expr parse_primary(tn_parser *p) {
+__attribute__((noinline)) static tn_draft *parse_primary(tn_parser *p) {
     tn_place where = tn_here(p);
+    tn_expr value;
     if (p->token->kind == TN_TOKEN_NUMBER)
-        return tn_dsl_literal(where, p->kernel, tn_take(p, TN_TOKEN_NUMBER, "a number"));
-    if (p->token->kind == TN_TOKEN_ALIAS)
-        return find_value(p, where, tn_take(p, TN_TOKEN_ALIAS, "an alias"));
-    return tn_looking_at(p, "(") ? parse_group(p) : parse_named(p);
+        value = tn_dsl_literal(where, p->kernel, tn_take(p, TN_TOKEN_NUMBER, "a number"));
+    else if (p->token->kind == TN_TOKEN_ALIAS)
+        value = find_value(p, where, tn_take(p, TN_TOKEN_ALIAS, "an alias"));
+    else
+        value = tn_looking_at(p, "(") ? parse_group(p) : parse_named(p);
+    tn_check_kernel(p);
+    return value.draft;
 }
 
 /* The next token's operator, if it has this arity and binds more tightly than `precedence`. */
@@ -223,18 +230,18 @@ static tn_op find_operator(const tn_parser *p, int arity, int precedence) {
 }
 
 /* prefixed = ("-" | "not") operand | primary */
-static tn_expr parse_prefixed(tn_parser *p, int precedence) {
+static tn_draft *parse_prefixed(tn_parser *p, int precedence) {
     tn_place where = tn_here(p);
     tn_op op = find_operator(p, 1, precedence);
     if (!op)
-        return checked(p, parse_primary(p));
+        return parse_primary(p);
     if (p->prefix_depth++ == TN_MAX_BRACKETS)
         tn_fail(p->c, where, "prefix operators are nested too deeply; the limit is %d",
                 TN_MAX_BRACKETS);
     p->token++;
-    tn_expr operand = parse_above(p, tn_operators[op].precedence - 1);
+    tn_draft *operand = parse_above(p, tn_operators[op].precedence - 1);
     p->prefix_depth--;
-    return apply(p, where, op, &operand);
+    return apply(p, where, op, operand, NULL);
 }
 
 static bool is_comparison(tn_op op) {
@@ -242,20 +249,21 @@ static bool is_comparison(tn_op op) {
 }
 
 /* expression = prefixed {OPERATOR expression}, where a < b < c means a < b and b < c */
-static tn_expr parse_above(tn_parser *p, int precedence) {
-    tn_expr value = parse_prefixed(p, precedence), operands[2];
+static tn_draft *parse_above(tn_parser *p, int precedence) {
+    tn_draft *value = parse_prefixed(p, precedence), *right = NULL;
     for (tn_op op, last = TN_OP_NONE; (op = find_operator(p, 2, precedence)); last = op) {
         tn_place where = tn_here(p);
         bool is_chained = is_comparison(op) && is_comparison(last);
         p->token++;
-        operands[0] = is_chained ? operands[1] : value;
-        operands[1] = parse_above(p, tn_operators[op].precedence);
-        tn_expr both[2] = {value, apply(p, where, op, operands)};
-        value = is_chained ? apply(p, where, TN_OP_AND, both) : both[1];
+        tn_draft *left = is_chained ? right : value;
+        right = parse_above(p, tn_operators[op].precedence);
+        tn_draft *result = apply(p, where, op, left, right);
+        value = is_chained ? apply(p, where, TN_OP_AND, value, result) : result;
     }
     return value;
 }
 
 tn_expr tn_parse_expression(tn_parser *p) {
-    return parse_above(p, 0);
+    tn_draft *draft = parse_above(p, 0);
+    return (tn_expr){.kernel = p->kernel, .draft = draft};
 }

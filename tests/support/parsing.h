@@ -24,6 +24,22 @@ static inline const char *cause_of(const char *error) {
     return test_format("%.*s", (int)strcspn(cause, "\n"), cause);
 }
 
+/* `count` copies of a pattern, in which @ is the number of the copy and ~ that of the one before.
+ */
+static inline const char *repeat(const char *pattern, int count) {
+    tn_text text = {0};
+    for (int i = 1; i <= count; i++) {
+        for (const char *at = pattern; *at; at++) {
+            if (*at == '@' || *at == '~')
+                tn_append(test_context(), &text, "%d", i - (*at == '~'));
+            else
+                TN_PUSH(test_context(), text, *at);
+        }
+    }
+    TN_PUSH(test_context(), text, '\0');
+    return text.items;
+}
+
 #define expect_cause(text, cause)                                                                  \
     assert_string_equal(cause_of(outcome_of(tn_kernel_parse(text))), cause)
 
