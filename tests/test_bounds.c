@@ -1,4 +1,5 @@
 /* The rules under "Bounds" in docs/language.md, by example and against brute force. */
+#include "ir/integer.h"
 #include "tests/support/dice.h"
 #include "tests/support/modules.h"
 
@@ -302,6 +303,68 @@ static int check_when_fixed(drawing *d, example *e) {
     return checked > 0;
 }
 
+typedef struct span {
+    int64_t least, greatest;
+} span;
+
+static span hull(span a, span b) {
+    return (span){tn_smaller(a.least, b.least), tn_larger(a.greatest, b.greatest)};
+}
+
+static span scaled(span a, int64_t factor) {
+    int64_t x = a.least * factor, y = a.greatest * factor;
+    return (span){tn_smaller(x, y), tn_larger(x, y)};
+}
+
+/* Draws an index of any operators that have plain intervals, and gives its interval. */
+static span draw_with_interval(drawing *d, const example *e, int depth, tn_text *text) {
+    static const char *const forms[][3] = {
+        {"(", " + ", ")"},   {"(", " - ", ")"},   {"(", " * ", ")"},
+        {"min(", ", ", ")"}, {"max(", ", ", ")"}, {"select(i < j, ", ", ", ")"},
+        {"abs(", "", ")"},   {"(", "", " / 5)"},  {"(", "", " % 11)"}};
+    if (!depth) {
+        int leaf = dice_between(&d->dice, 0, 3);
+        tn_append(&d->c, text, "%c", "ijN2"[leaf]);
+        return (span[]){{0, e->m - 1}, {0, e->n - 1}, {e->n, e->n}, {2, 2}}[leaf];
+    }
+    int form = dice_between(&d->dice, 0, TN_COUNT(forms) - 1);
+    tn_append(&d->c, text, "%s", forms[form][0]);
+    span a = draw_with_interval(d, e, depth - 1, text), b = a;
+    tn_append(&d->c, text, "%s", forms[form][1]);
+    if (*forms[form][1])
+        b = draw_with_interval(d, e, form == 2 ? 1 : depth - 1, text);
+    tn_append(&d->c, text, "%s", forms[form][2]);
+    switch (form) {
+    case 0: return (span){a.least + b.least, a.greatest + b.greatest};
+    case 1: return (span){a.least - b.greatest, a.greatest - b.least};
+    case 2: return hull(scaled(a, b.least), scaled(a, b.greatest));
+    case 3: return (span){tn_smaller(a.least, b.least), tn_smaller(a.greatest, b.greatest)};
+    case 4: return (span){tn_larger(a.least, b.least), tn_larger(a.greatest, b.greatest)};
+    case 5: return hull(a, b);
+    case 6:
+        return (span){tn_larger(0, tn_larger(a.least, -a.greatest)),
+                      tn_larger(a.greatest, -a.least)};
+    case 7: return (span){tn_floor_div(a.least, 5), tn_floor_div(a.greatest, 5)};
+    default: return (span){0, 10};
+    }
+}
+
+/* The tensor just holds the interval. */
+static int check_by_intervals(drawing *d, example *e) {
+    example sizes = *e;
+    evaluate(d, &sizes);
+    tn_text text = {0};
+    span interval = draw_with_interval(d, &sizes, 5, &text);
+    if (interval.greatest - interval.least >= MOST_EXTENT)
+        return 0;
+    const char *kernel =
+        reading(tn_format(&d->c, "X[%s - (%" PRId64 ")]", text.items, interval.least));
+    const char *values = tn_format(&d->c, "W=%" PRId64 " M=%" PRId64 " N=%" PRId64,
+                                   interval.greatest - interval.least + 1, sizes.m, sizes.n);
+    expect_both_ways(.kernel = kernel, .sizes = values);
+    return 1;
+}
+
 /* At least a third must get past the proof. TENON_TEST_ROUNDS draws more. */
 static void for_many_indices(int count, bool is_exact, int (*check)(drawing *d, example *e)) {
     const char *rounds = getenv("TENON_TEST_ROUNDS");
@@ -327,6 +390,10 @@ TEST(short_indices_are_decided_exactly_on_entry) {
     for_many_indices(40, true, check_at_run_time);
 }
 
+TEST(long_indices_are_accepted_within_their_intervals) {
+    for_many_indices(10, false, check_by_intervals);
+}
+
 TEST(no_index_is_run_out_of_bounds) {
     for_many_indices(150, false, check_when_fixed);
     for_many_indices(20, false, check_at_run_time);
@@ -344,6 +411,7 @@ int main(void) {
         cmocka_unit_test(intervals_count_for_an_index_of_any_length),
         cmocka_unit_test(short_indices_are_decided_exactly_for_fixed_sizes),
         cmocka_unit_test(short_indices_are_decided_exactly_on_entry),
+        cmocka_unit_test(long_indices_are_accepted_within_their_intervals),
         cmocka_unit_test(no_index_is_run_out_of_bounds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
