@@ -3,7 +3,7 @@
 file(GLOB frontend LIST_DIRECTORIES true CONFIGURE_DEPENDS frontend/*)
 list(FILTER frontend EXCLUDE REGEX "/command$|\\.[ch]$")
 list(TRANSFORM frontend APPEND /*.c)
-tenon_add_objects(tenon-core-objects ir/*.c schedule/*.c ${frontend})
+tenon_add_objects(tenon-core-objects ir/*.c schedule/*.c lower/*.c autoschedule/*.c ${frontend})
 target_link_libraries(tenon-core-objects PRIVATE tenon-headers)
 include(frontend/driver/embed_runtime.cmake)
 target_sources(tenon-core-objects PRIVATE ${embedded_runtime})

@@ -14,10 +14,8 @@ const tn_target *tn_target_find(tn_context *c, const char *name);
  * architecture is the host's. */
 tn_targets tn_target_variants(tn_context *c, const char *architecture);
 
-/* Each named target but `host`, and each instruction of every back end. */
+/* Each named target but `host`. */
 tn_targets tn_target_list(tn_context *c);
-typedef TN_LIST(const tn_instruction *) tn_instructions;
-tn_instructions tn_instruction_list(tn_context *c);
 
 /* Fails, at `where`, unless some back end knows a feature called `name`. */
 void tn_feature_check(tn_context *c, tn_place where, const char *name);

@@ -157,6 +157,9 @@ static tn_target *make_target(tn_context *c, const char *name, const tn_backend 
         .features = text.items, .line_bytes = 64, .l1_bytes = (int64_t)cpu->l1_kib << 10,
         .l2_bytes = (int64_t)cpu->l2_kib << 10, .l3_bytes = (int64_t)cpu->l3_kib << 10);
     backend->describe(target);
+    for (int b = 0; b < TN_BACKEND_COUNT; b++)
+        for (int i = 0; i < tn_backends[b]->instruction_count; i++)
+            TN_PUSH(c, target->known_instructions, &tn_backends[b]->instructions[i]);
     for (int i = 0; i < backend->instruction_count; i++)
         if (tn_target_has(target, backend->instructions[i].feature))
             TN_PUSH(c, target->instructions, &backend->instructions[i]);
@@ -262,12 +265,4 @@ tn_targets tn_target_list(tn_context *c) {
             TN_PUSH(c, targets, cpu_target(c, name, tn_backends[b], cpu));
         }
     return targets;
-}
-
-tn_instructions tn_instruction_list(tn_context *c) {
-    tn_instructions instructions = {0};
-    for (int b = 0; b < TN_BACKEND_COUNT; b++)
-        for (int i = 0; i < tn_backends[b]->instruction_count; i++)
-            TN_PUSH(c, instructions, &tn_backends[b]->instructions[i]);
-    return instructions;
 }

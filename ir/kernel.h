@@ -114,15 +114,15 @@ typedef struct tn_implementation {
     const char *instruction;     /* with neither this nor a symbol, Tenon generates the code */
     TN_LIST(tn_instruction_operand) operands;
     TN_LIST(const char *) features;
-    bool is_added;   /* the instruction gives only the sum, which is then added to the output */
-    bool is_relaxed; /* only a relaxed kernel may use it */
+    bool is_added;    /* the instruction gives only the sum, which is then added to the output */
+    bool is_built_in; /* one of a target's instructions, which takes operands of any strides */
 } tn_implementation;
 
 struct tn_kernel {
     tn_context *context;
     const char *name;
     tn_place where;
-    bool is_relaxed;
+    bool is_relaxed;                  /* of an intrinsic: only a relaxed kernel may use it */
     TN_LIST(tn_parameter) parameters; /* inputs, then outputs, each in order of declaration */
     tn_symbols sizes;                 /* in order of first appearance in the parameters */
     tn_symbols symbols;

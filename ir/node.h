@@ -28,29 +28,38 @@ typedef struct tn_buffer {
     bool is_dense;         /* whatever lies between two of its elements may be read */
 } tn_buffer;
 
+/* What a READ reads: the values that one stage gives a tensor, before they have been given memory.
+ */
+typedef struct tn_tensor_version {
+    const char *name;
+    int id;
+} tn_tensor_version;
+
 /* A node has `lanes` elements of `type`: 1 for a scalar, else a power of two, which may be wider
  * than a register. The operators of definitions work lane by lane, on operands of as many lanes;
  * but the test of a select may be a scalar. The others are:
  *
- *   CONSTANT     `constant` in every lane
- *   SYMBOL       `var`, a scalar argument
- *   INDEX        `index`, a scalar i64
- *   HOLDS        the scalar test `index` >= 0
- *   FITS         the scalar test that computing `index` overflows nowhere
- *   READ         an element of `stage`, one INDEX per stored dimension after a guard; it is gone
- *                once loops are built
- *   LOAD         `lanes` elements of `buffer` from `index` on. The one operand is a mask, a scalar
- *                test or one per lane: where it fails, memory is not touched and the lane is zero
- *   GATHER       likewise, from an i64 offset per lane; operands: mask, offsets
- *   MUL_ADD      a * b + c, fused if the target can
- *   BITCAST      the same bits as another type and number of lanes
- *   LANES        a vector of its scalar operands, or of its only one repeated
- *   FIRST        a test that holds in the lanes below `index`, which may be any number
- *   SHUFFLE      lane i is lane picks[i] of its two operands joined, which have equal lanes,
- * perhaps 1; a pick of -1 may give anything. The result may have any lanes, 1 included INSTRUCTION
- * a call of `intrinsic`'s LLVM instruction, with one operand for each of its own: an i64 constant
- * for an immediate, else a value that is repeated to fill its register and bitcast. The result is
- * bitcast to `type` and `lanes` */
+ * | CONSTANT    | `constant` in every lane
+ * | SYMBOL      | `var`, a scalar argument
+ * | INDEX       | `index`, a scalar i64
+ * | HOLDS       | The scalar test `index` >= 0
+ * | FITS        | The scalar test that computing `index` overflows nowhere
+ * | READ        | An element of `version`. Operands: a predicate, and an INDEX per dimension.
+ * |             | It is gone once loops are built.
+ * | LOAD        | `lanes` elements of `buffer` from `index` on. Operand: a mask, which is one test
+ * |             | or one per lane. Where it fails, memory is not touched and the lane is zero.
+ * | GATHER      | Likewise, from an i64 offset per lane. Operands: the mask, the offsets.
+ * | MUL_ADD     | a * b + c, fused if the target can
+ * | BITCAST     | The same bits as another type and number of lanes
+ * | LANES       | A vector of its scalar operands, or of its only one repeated
+ * | FIRST       | A test that holds in the lanes below `index`, which may be any number
+ * | SHUFFLE     | Lane i is lane picks[i] of its two operands joined, or anything for -1. They have
+ * |             | equal lanes, and the result may have any number. Each may be 1.
+ * | SPREAD      | Its first operand as a vector along the loops that the others count, the last
+ * |             | fastest. It is gone once loops are vectorized.
+ * | INSTRUCTION | A call of `intrinsic`'s LLVM instruction, with an operand for each of its own: an
+ * |             | i64 constant for an immediate, else a value that is repeated to fill its register
+ * |             | and bitcast. The result is bitcast to `type` and `lanes`. */
 struct tn_node {
     tn_op op;
     tn_type type;
@@ -61,7 +70,7 @@ struct tn_node {
         tn_constant constant;
         const tn_var *var;
         const tn_buffer *buffer;
-        struct tn_stage *stage;
+        const tn_tensor_version *version;
         const int *picks;
         const tn_kernel *intrinsic;
     };
@@ -128,5 +137,7 @@ int64_t tn_node_least(const tn_node *node);
 int64_t tn_node_greatest(const tn_node *node);
 
 bool tn_node_uses(tn_context *c, const tn_node *node, const tn_var *var);
+
+const char *tn_node_text(tn_context *c, const tn_node *node);
 
 #endif

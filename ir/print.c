@@ -120,6 +120,19 @@ static void print_access(printer *p, const tn_buffer *buffer, const tn_index *of
     put(p, "]");
 }
 
+static void print_read(printer *p, const tn_node *read) {
+    tn_append(p->c, p->text, "%s[", read->version->name);
+    for (int i = 1; i < read->count; i++) {
+        put(p, i > 1 ? ", " : "");
+        print_node(p, read->operands[i], 0);
+    }
+    if (!tn_node_is_true(read->operands[0])) {
+        put(p, " if ");
+        print_node(p, read->operands[0], 0);
+    }
+    put(p, "]");
+}
+
 static void print_call(printer *p, const tn_node *node) {
     if (node->op == TN_OP_CAST || node->op == TN_OP_SATURATE)
         tn_append(p->c, p->text, "%s%s(", node->op == TN_OP_CAST ? "" : "sat_",
@@ -127,8 +140,7 @@ static void print_call(printer *p, const tn_node *node) {
     else if (node->op == TN_OP_INSTRUCTION)
         tn_append(p->c, p->text, "%s(", node->intrinsic->name);
     else
-        tn_append(p->c, p->text, "%s(",
-                  node->op == TN_OP_READ ? "read" : tn_operators[node->op].name);
+        tn_append(p->c, p->text, "%s(", tn_operators[node->op].name);
     if (node->index)
         print_index(p, node->index, 0);
     for (int i = 0; i < node->count; i++) {
@@ -169,6 +181,8 @@ static void print_node(printer *p, const tn_node *node, int precedence) {
         put(p, node->var->name);
     else if (node->op == TN_OP_INDEX)
         print_index(p, node->index, precedence);
+    else if (node->op == TN_OP_READ)
+        print_read(p, node);
     else if (node->op == TN_OP_LOAD)
         print_access(p, node->buffer, node->index, node->lanes, node->operands[0]);
     else if (node->op == TN_OP_HOLDS || tn_operators[node->op].precedence)
@@ -177,11 +191,15 @@ static void print_node(printer *p, const tn_node *node, int precedence) {
         print_call(p, node);
 }
 
-const char *tn_index_text(tn_context *c, const tn_index *index) {
+const char *tn_node_text(tn_context *c, const tn_node *node) {
     tn_text text = {0};
     printer p = start(c, &text);
-    print_index(&p, index, 0);
+    print_node(&p, node, 0);
     return text.items;
+}
+
+const char *tn_index_text(tn_context *c, const tn_index *index) {
+    return tn_node_text(c, tn_node_index(c, index));
 }
 
 static void print_loop(printer *p, const tn_statement *s) {

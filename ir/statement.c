@@ -161,3 +161,15 @@ tn_nodes tn_statement_nodes(tn_context *c, const tn_statement *s) {
     }
     return nodes;
 }
+
+const char *tn_entry_name(tn_context *c, const char *kernel, tn_entry entry) {
+    static const char *const suffixes[TN_ENTRY_COUNT] = {
+        [TN_ENTRY_MAIN] = "",
+        [TN_ENTRY_SCRATCH_SIZE] = "_scratch_size",
+        [TN_ENTRY_WITH_SCRATCH] = "_with_scratch",
+        [TN_ENTRY_PREPARE] = "_prepare",
+        [TN_ENTRY_RUN] = "_run",
+        [TN_ENTRY_RELEASE] = "_release",
+    };
+    return tn_format(c, "%s%s", kernel, suffixes[entry]);
+}

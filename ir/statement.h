@@ -126,6 +126,9 @@ typedef enum tn_entry {
     TN_ENTRY_COUNT,
 } tn_entry;
 
+/* The name of one of a kernel's functions. */
+const char *tn_entry_name(tn_context *c, const char *kernel, tn_entry entry);
+
 typedef struct tn_function {
     const char *name;
     tn_entry entry;

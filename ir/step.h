@@ -30,6 +30,7 @@ typedef enum tn_step_kind {
 } tn_step_kind;
 
 typedef TN_LIST(const char *) tn_names;
+typedef TN_LIST(const tn_kernel *) tn_intrinsics;
 
 /* `results = stage.kind(other, loops..., amount)`, as far as the step's form has those. */
 typedef struct tn_step {
@@ -41,6 +42,7 @@ typedef struct tn_step {
     int64_t amount;
     const char *results[2];     /* null where the author named none */
     const tn_kernel *intrinsic; /* what `other` names in tensorize; null for a built-in one */
+    tn_intrinsics offered; /* in partition: those of the provider, once the driver has found it */
 } tn_step;
 
 typedef TN_LIST(tn_step) tn_steps;

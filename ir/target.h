@@ -15,6 +15,12 @@ typedef struct tn_instruction {
     bool is_relaxed;
 } tn_instruction;
 
+typedef TN_LIST(const tn_instruction *) tn_instructions;
+
+/* The intrinsic that declares the instruction. Its operands are a[rows, depth], b[columns, depth]
+ * and c[rows, columns], in order(m, n, k); with one row, it has no m. */
+const tn_kernel *tn_instruction_intrinsic(tn_context *c, const tn_instruction *instruction);
+
 typedef struct tn_target {
     const char *name;
     const struct tn_backend *backend;
@@ -27,7 +33,8 @@ typedef struct tn_target {
     int cores;         /* how many threads to plan for, if nobody says */
     int line_bytes;
     int64_t l1_bytes, l2_bytes, l3_bytes;
-    TN_LIST(const tn_instruction *) instructions; /* those that this CPU has, the best first */
+    tn_instructions instructions;       /* those that this CPU has, the best first */
+    tn_instructions known_instructions; /* those of every CPU, which a schedule may name */
 } tn_target;
 
 bool tn_target_has(const tn_target *target, const char *feature);

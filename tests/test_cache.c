@@ -14,10 +14,10 @@
 
 static int lowerings;
 
-tn_lowered __real_tn_lower(tn_context *c, const tn_request *request);
-tn_lowered __wrap_tn_lower(tn_context *c, const tn_request *request) {
+tn_lowered __real_tn_translate(const tn_request *request);
+tn_lowered __wrap_tn_translate(const tn_request *request) {
     lowerings++;
-    return __real_tn_lower(c, request);
+    return __real_tn_translate(request);
 }
 
 /* A kernel that increments, and differs from those with another number only by that. */

@@ -308,7 +308,7 @@ TEST(a_daemon_can_try_instructions) {
 }
 
 TEST(each_built_in_instruction_is_selected) {
-    TN_EACH (instruction, tn_instruction_list(test_context())) {
+    TN_EACH (instruction, tn_target_find(test_context(), "host")->known_instructions) {
         bool is_arm = strstr(instruction->llvm, "aarch64");
         use u = {test_format("%s+%s", is_arm ? "aarch64" : "x86-64", instruction->feature),
                  instruction->llvm, strlen(instruction->operands) == 3 ? "vvv" : "vv",

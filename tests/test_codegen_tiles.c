@@ -19,7 +19,7 @@ typedef struct tile {
 } tile;
 
 static tn_instruction instruction_of(tile t) {
-    TN_EACH (instruction, tn_instruction_list(test_context()))
+    TN_EACH (instruction, tn_target_find(test_context(), "host")->known_instructions)
         if (t.instruction && !strcmp(instruction->name, t.instruction))
             return *instruction;
     return (tn_instruction){.operands = "abc",

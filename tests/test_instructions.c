@@ -45,7 +45,7 @@ static void expect_instruction(const tn_instruction *in, const char *target) {
 }
 
 TEST(each_instruction_does_what_it_is_declared_to) {
-    tn_instructions all = tn_instruction_list(test_context());
+    tn_instructions all = tn_target_find(test_context(), "host")->known_instructions;
     int tried = 0;
     TN_EACH (instruction, all) {
         const char *target = target_with(instruction);

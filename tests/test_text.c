@@ -185,7 +185,7 @@ TEST(an_instruction_without_its_output_is_added_to_it) {
                                         "llvm(\"llvm.x\", %s, -1) { c[] += sum(a[k] for k in 4) }",
                                         has_output ? "c" : "a"));
         assert_int_equal(dot->implementation->is_added, !has_output);
-        assert_true(dot->implementation->is_relaxed);
+        assert_true(dot->is_relaxed);
         assert_int_equal(dot->implementation->operands.items[1].immediate, -1);
         tn_kernel_free(dot);
     }

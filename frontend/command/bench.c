@@ -79,7 +79,7 @@ static void bench(tn_compilation *compilation, void *data) {
     tn_workload w = tn_workload_begin(c, &request, tn_command_settings(command, request.kernel));
     tn_workload_require_extents(&w);
     double start = tn_now();
-    tn_lowered lowered = tn_lower(c, &request);
+    tn_lowered lowered = tn_translate(&request);
     tn_module **module = tn_hold_module(compilation);
     *module = tn_module_make(compilation, &request, &lowered);
     double compile_time = tn_now() - start;

@@ -2,8 +2,8 @@
 #include "frontend/command/command.h"
 #include "frontend/command/comparison.h"
 #include "frontend/command/guess.h"
-#include "frontend/driver/intrinsics.h"
 #include "frontend/driver/links.h"
+#include "schedule/steps/steps.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -156,7 +156,7 @@ static void print_agreement(const check *k) {
 static void check_request(tn_compilation *compilation, check *k, tn_settings given) {
     tn_context *c = &compilation->context;
     tn_workload w = tn_workload_begin(c, &k->request, given);
-    tn_lowered lowered = tn_lower(c, &k->request);
+    tn_lowered lowered = tn_translate(&k->request);
     tn_module **module = tn_hold_module(compilation);
     k->examination.module = *module = tn_module_make(compilation, &k->request, &lowered);
     k->schedules = lowered.schedules;
@@ -220,7 +220,7 @@ static const char *obstacle(tn_compilation *compilation, const tn_request *reque
     tn_context *c = &compilation->context;
     const char *symbol = compilation->kernel->implementation->symbol;
     TN_EACH (step, request->schedules.items[0].steps) {
-        const char *feature = tn_step_missing_feature(c, &step, request->target);
+        const char *feature = tn_step_missing_feature(&step, request->target);
         if (feature)
             return tn_format(c, "target '%s' lacks %s", request->target->name, feature);
     }

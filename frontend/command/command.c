@@ -128,7 +128,8 @@ void tn_command_show(tn_command *command) {
     tn_names texts = {0};
     TN_EACH (kernel, command->kernels) {
         tn_options options = options_for(command, kernel);
-        const char *text = tn_show(kernel, command->view, &options);
+        const char *text = command->pass ? tn_show_after(kernel, command->pass, &options)
+                                         : tn_show(kernel, command->view, &options);
         if (!text) {
             report(command, kernel);
             return;

@@ -11,7 +11,7 @@ enum { TN_EXIT_REFUSED = 1, TN_EXIT_USAGE = 2 };
 typedef struct tn_command {
     tn_compilation root; /* owns the memory, and holds the options as given */
     const struct tn_verb *verb;
-    const char *file, *kernel_name, *output;
+    const char *file, *kernel_name, *output, *pass;
     tn_settings settings;
     tn_view view;
     double seconds; /* 0 if not given */

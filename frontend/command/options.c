@@ -17,7 +17,7 @@ static const char help[] =
     "           Reads the inputs and writes the outputs. Sizes come from the files.\n"
     "       tenon check FILE [NAME=VALUE...]\n"
     "           Compares the compiled kernels with the interpreter, on random inputs.\n"
-    "       tenon show FILE --schedule | --loops | --llvm | --asm\n"
+    "       tenon show FILE --schedule | --loops | --after PASS | --llvm | --asm\n"
     "       tenon bench FILE [NAME=VALUE...] [--seconds N]\n"
     "           Gives time, GFLOP/s and GB/s beside this machine's limits, and each stage's "
     "share.\n"
@@ -46,7 +46,7 @@ static const tn_verb verbs[] = {
     {"build", tn_command_build, "oC", .takes_file = true},
     {"run", tn_command_run, "", true, .takes_settings = true, .takes_one_kernel = true},
     {"check", tn_command_check, "", true, .takes_settings = true},
-    {"show", tn_command_show, "0123", .takes_file = true},
+    {"show", tn_command_show, "0123a", .takes_file = true},
     {"bench", tn_command_bench, "s", true, .takes_settings = true},
     {"tune", tn_command_tune, "s", true, .takes_settings = true, .takes_one_kernel = true},
     {"targets", tn_command_targets, "", .takes_file = false},
@@ -59,6 +59,7 @@ static const struct option options[] = {
     {"seconds", required_argument, NULL, 's'},
     {"schedule", no_argument, NULL, '0' + TN_SHOW_SCHEDULE},
     {"loops", no_argument, NULL, '0' + TN_SHOW_LOOPS},
+    {"after", required_argument, NULL, 'a'},
     {"llvm", no_argument, NULL, '0' + TN_SHOW_LLVM},
     {"asm", no_argument, NULL, '0' + TN_SHOW_ASM},
     {"help", no_argument, NULL, 'h'},
@@ -93,6 +94,7 @@ static bool take_option(void *data, int letter, const char *value) {
     case 'k': command->kernel_name = value; break;
     case 'C': command->root.options.c_compiler = value; break;
     case 's': command->seconds = duration(p->c, value); break;
+    case 'a': command->pass = value; letter = '0' + TN_SHOW_LOOPS; /* fall through */
     default: command->view = (tn_view)(letter - '0'); p->view_count++;
     }
     return true;
@@ -114,7 +116,8 @@ static void check_options(const parser *p, const tn_verb *verb) {
         if (p->is_given[option->val] && option->val != 'k' && !strchr(verb->extras, option->val))
             tn_fail(p->c, TN_NOWHERE, "%s does not take --%s", verb->name, option->name);
     if (strchr(verb->extras, '0') && p->view_count != 1)
-        tn_fail(p->c, TN_NOWHERE, "show takes one of --schedule, --loops, --llvm and --asm");
+        tn_fail(p->c, TN_NOWHERE,
+                "show takes one of --schedule, --loops, --after, --llvm and --asm");
     if (strchr(verb->extras, 'o') && !tn_is_build_path(p->command->output))
         tn_fail(p->c, TN_NOWHERE, "build needs -o OUT, where OUT ends in .o, .a, .so, .s or .ll");
 }

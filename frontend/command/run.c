@@ -184,7 +184,7 @@ static void run_kernel(tn_compilation *compilation, void *data) {
     run r = {compilation, c, compilation->kernel, TN_NEW(c, const char *, count),
              .files = TN_NEW(c, tn_npy, count)};
     tn_request request = tn_request_for(compilation, tn_jit_target(compilation));
-    tn_lowered lowered = tn_lower(c, &request);
+    tn_lowered lowered = tn_translate(&request);
     r.workload = tn_workload_begin(c, &request, take_paths(&r, command->settings));
     check_all_given(&r);
     read_files_and_find_sizes(&r);

@@ -1,7 +1,8 @@
 /* `tenon targets` */
 #include "frontend/command/command.h"
-#include "frontend/driver/intrinsics.h"
 #include "frontend/driver/unit.h"
+#include "ir/definition/definition.h"
+#include "schedule/steps/steps.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -47,8 +48,11 @@ static void print_instruction(const tn_instruction *i, const tn_target *host) {
 static void describe(tn_context *c, const tn_target *target) {
     print_target(c, target);
     printf("  features: %s\n", target->features);
-    TN_EACH (instruction, target->instructions)
-        printf("\n%s", tn_instruction_text(c, instruction));
+    TN_EACH (instruction, target->instructions) {
+        tn_text text = {0};
+        tn_declaration_print(c, &text, tn_instruction_intrinsic(c, instruction));
+        printf("\n%s", text.items);
+    }
 }
 
 void tn_command_targets(tn_command *command) {
@@ -63,7 +67,6 @@ void tn_command_targets(tn_command *command) {
         printf("  %-16s %s\n", tn_micro_kernels[i].name, tn_micro_kernels[i].summary);
     printf("\ninstructions, each c[m, n] += sum(a[m, k] * b[n, k]) in order(m, n, k):\n");
     const tn_target *host = tn_target_find(c, "host");
-    tn_instructions instructions = tn_instruction_list(c);
-    TN_EACH (instruction, instructions)
+    TN_EACH (instruction, host->known_instructions)
         print_instruction(instruction, host);
 }

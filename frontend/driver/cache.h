@@ -2,7 +2,7 @@
 #ifndef TN_FRONTEND_DRIVER_CACHE_H
 #define TN_FRONTEND_DRIVER_CACHE_H
 
-#include "frontend/driver/compilation.h"
+#include "frontend/driver/translation.h"
 
 /* The place of one request in the cache. */
 typedef struct tn_cache tn_cache;

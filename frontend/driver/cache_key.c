@@ -1,6 +1,6 @@
 /* Everything that a kernel's machine code depends on, as text. */
 #include "frontend/driver/cache.h"
-#include "frontend/driver/intrinsics.h"
+#include "frontend/driver/provider.h"
 #include "ir/definition/definition.h"
 
 #include <inttypes.h>

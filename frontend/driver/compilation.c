@@ -1,6 +1,5 @@
 #include "frontend/driver/compilation.h"
 
-#include "frontend/driver/intrinsics.h"
 #include "frontend/driver/links.h"
 #include "ir/definition/builder.h"
 #include "ir/definition/definition.h"
@@ -172,58 +171,6 @@ const char *tn_give_to_kernel(tn_compilation *compilation, const char *text) {
     if (!tn_kernel_try(compilation->kernel, copy_into_kernel, (void *)&text))
         tn_fail(&compilation->context, TN_NOWHERE, "%s", tn_error(compilation->kernel));
     return text;
-}
-
-/* A misspelt feature would otherwise switch its schedule off without a word. */
-static void check_features(tn_context *c, const tn_term *term, bool *is_seen) {
-    if (is_seen[term->id])
-        return;
-    is_seen[term->id] = true;
-    if (term->op == TN_OP_HAS)
-        tn_feature_check(c, term->where, term->feature);
-    TN_EACH (operand, term->operands)
-        check_features(c, operand, is_seen);
-}
-
-static void check_conditions(tn_context *c, const tn_kernel *kernel) {
-    bool *is_seen = TN_NEW(c, bool, kernel->term_count);
-    TN_EACH (schedule, kernel->schedules)
-        if (schedule.when)
-            check_features(c, schedule.when, is_seen);
-}
-
-tn_request tn_request_for(tn_compilation *compilation, const tn_target *target) {
-    const tn_options *options = &compilation->options;
-    const tn_kernel *kernel = compilation->kernel;
-    check_conditions(&compilation->context, kernel);
-    TN_LIST(tn_define) own = {0};
-    TN_EACH (size, kernel->sizes) {
-        const tn_define *fixed =
-            tn_define_find(options->defines, options->define_count, size->name);
-        if (fixed)
-            TN_PUSH(&compilation->context, own, *fixed);
-    }
-    return (tn_request){.kernel = kernel,
-                        .schedules = kernel->schedules,
-                        .target = target,
-                        .threads = options->threads,
-                        .defines = own.items,
-                        .define_count = own.count,
-                        .find_instruction = tn_find_instruction,
-                        .find_provider = tn_find_provider_intrinsics,
-                        .data = compilation};
-}
-
-const char *tn_entry_name(tn_context *c, const tn_kernel *kernel, tn_entry entry) {
-    static const char *const suffixes[TN_ENTRY_COUNT] = {
-        [TN_ENTRY_MAIN] = "",
-        [TN_ENTRY_SCRATCH_SIZE] = "_scratch_size",
-        [TN_ENTRY_WITH_SCRATCH] = "_with_scratch",
-        [TN_ENTRY_PREPARE] = "_prepare",
-        [TN_ENTRY_RUN] = "_run",
-        [TN_ENTRY_RELEASE] = "_release",
-    };
-    return tn_format(c, "%s%s", kernel->name, suffixes[entry]);
 }
 
 bool tn_kernel_has_const_inputs(const tn_kernel *kernel) {

@@ -3,7 +3,7 @@
 #define TN_FRONTEND_DRIVER_COMPILATION_H
 
 #include "codegen/codegen.h"
-#include "schedule/schedule.h"
+#include "ir/kernel.h"
 
 #include <tenon/provider.h>
 
@@ -12,7 +12,7 @@ typedef struct tn_compilation {
     tn_options options;
     tn_kernel *kernel; /* the one being worked on, which an error sticks to */
     struct tn_holding *holdings;
-    TN_LIST(struct tn_named_intrinsics) parsed;
+    tn_pool providers; /* the intrinsics of each that has been read */
 } tn_compilation;
 
 typedef void tn_compile_job(tn_compilation *compilation, void *data);
@@ -41,12 +41,6 @@ const tn_define *tn_define_find(const tn_define *defines, int count, const char 
 /* Fails unless each define names a size of one of the kernels, and none has two values. */
 void tn_defines_check(tn_context *c, const tn_options *options, tn_kernel *const *kernels,
                       int kernel_count);
-
-/* The request to lower the compilation's kernel with its own schedules. */
-tn_request tn_request_for(tn_compilation *compilation, const tn_target *target);
-
-/* The name of one of the kernel's functions. */
-const char *tn_entry_name(tn_context *c, const tn_kernel *kernel, tn_entry entry);
 
 bool tn_kernel_has_const_inputs(const tn_kernel *kernel);
 

@@ -3,7 +3,7 @@
 #ifndef TN_FRONTEND_DRIVER_FORMULA_H
 #define TN_FRONTEND_DRIVER_FORMULA_H
 
-#include "schedule/schedule.h"
+#include "frontend/driver/translation.h"
 
 /* A size name, a constant, or an operator on earlier cells. */
 typedef struct tn_cell {

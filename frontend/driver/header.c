@@ -66,7 +66,7 @@ static void append_function(tn_context *c, tn_text *text, const tn_kernel *kerne
     if (entries[entry].comment)
         tn_append(c, text, "\n/* %s */\n", entries[entry].comment);
     tn_append(c, text, "%s %s(", entry == TN_ENTRY_RELEASE ? "void" : "int",
-              tn_entry_name(c, kernel, entry));
+              tn_entry_name(c, kernel->name, entry));
     tn_names parameters = {0};
     if (entries[entry].first)
         TN_PUSH(c, parameters, entries[entry].first);

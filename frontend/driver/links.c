@@ -1,6 +1,6 @@
 #include "frontend/driver/links.h"
 
-#include "frontend/driver/intrinsics.h"
+#include "frontend/driver/provider.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -42,7 +42,7 @@ static void add_link(tn_context *c, tn_links *links, tn_link link, tn_place wher
 
 static void add_provider(tn_compilation *compilation, tn_links *links, const tn_step *step) {
     const tn_provider *provider = tn_find_provider(compilation, step->other, step->where);
-    tn_intrinsics offered = tn_find_provider_intrinsics(compilation, step->other, step->where);
+    tn_intrinsics offered = tn_provider_intrinsics(compilation, step->other, step->where);
     TN_EACH (intrinsic, offered) {
         const char *symbol = intrinsic->implementation->symbol;
         add_link(&compilation->context, links, (tn_link){symbol, provider->find(symbol)},

@@ -37,7 +37,7 @@ static void make_signature(void *data) {
 static void find_entry(loading *l, tn_entry entry) {
     tn_context *c = &l->compilation->context;
     tn_module *module = l->module;
-    const char *name = tn_entry_name(c, l->request->kernel, entry);
+    const char *name = tn_entry_name(c, l->request->kernel->name, entry);
     module->typed[entry] = tn_image_find(c, module->image, name);
     if (entry != TN_ENTRY_RELEASE)
         module->packed[entry] = (int (*)(void *const *))tn_image_find(
@@ -90,7 +90,7 @@ static void compile_or_fetch(tn_compilation *compilation, void *result) {
     if (cache && tn_cache_fetch(c, cache, &l.object) && tn_try(c, load, &l)) {
         l.module->is_cached = true;
     } else {
-        tn_lowered lowered = tn_lower(c, &request);
+        tn_lowered lowered = tn_translate(&request);
         emit(&l, &lowered);
         if (cache)
             tn_cache_store(compilation, cache, l.object);

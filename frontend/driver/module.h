@@ -2,8 +2,8 @@
 #ifndef TN_FRONTEND_DRIVER_MODULE_H
 #define TN_FRONTEND_DRIVER_MODULE_H
 
-#include "frontend/driver/compilation.h"
 #include "frontend/driver/signature.h"
+#include "frontend/driver/translation.h"
 
 struct tn_module {
     tn_context arena; /* holds the signature */

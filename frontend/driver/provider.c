@@ -1,9 +1,10 @@
-/* Where providers are found: in the process's registry, or in a compilation's libraries. */
-#include "frontend/driver/intrinsics.h"
+#include "frontend/driver/provider.h"
+
 #include "frontend/driver/links.h"
 
 #include <stdatomic.h>
 #include <string.h>
+#include <tenon/text.h>
 
 /* Filled from the front and never emptied, so it needs no lock. */
 static _Atomic(const tn_provider *) registry[TN_MAX_PROVIDERS];
@@ -52,4 +53,34 @@ const tn_provider *tn_find_provider(tn_compilation *compilation, const char *nam
             "partition: unknown provider '%s'%s\n"
             "  hint: pass its library with --link, or call tn_provider_register",
             name, tn_suggest(c, name, others.items, others.count));
+}
+
+static void free_program(void *program) {
+    tn_program_free(program);
+}
+
+tn_intrinsics tn_provider_intrinsics(tn_compilation *compilation, const char *name,
+                                     tn_place where) {
+    tn_context *c = &compilation->context;
+    const tn_provider *provider = tn_find_provider(compilation, name, where);
+    const void **known = tn_map_slot(c, &compilation->providers, provider, NULL);
+    if (!*known) {
+        const char *text = provider->intrinsics();
+        void **held = tn_hold(compilation, free_program);
+        *known = *held = tn_parse(text ? text : "", text ? strlen(text) : 0, name);
+    }
+    tn_program *program = (tn_program *)*known;
+    const char *error = tn_program_error(program);
+    if (error)
+        tn_fail(c, where, "cannot read the intrinsics of '%s': %.*s", name,
+                (int)strcspn(error, "\n"), error);
+    tn_intrinsics intrinsics = {0};
+    for (int i = 0; i < tn_program_intrinsic_count(program); i++) {
+        const tn_kernel *intrinsic = tn_program_intrinsic_at(program, i);
+        if (!intrinsic->implementation->symbol)
+            tn_fail(c, where, "partition: intrinsic '%s' of provider '%s' is not extern",
+                    intrinsic->name, name);
+        TN_PUSH(c, intrinsics, intrinsic);
+    }
+    return intrinsics;
 }

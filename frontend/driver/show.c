@@ -3,10 +3,10 @@
 
 typedef struct showing {
     tn_view view;
-    const char *text;
+    const char *pass, *text;
 } showing;
 
-static const char *text_of(tn_compilation *compilation, tn_view view) {
+static const char *text_of(tn_compilation *compilation, tn_view view, const char *pass) {
     tn_context *c = &compilation->context;
     const char *name = compilation->options.target;
     tn_targets targets = tn_targets_named(c, name ? name : "host");
@@ -23,21 +23,23 @@ static const char *text_of(tn_compilation *compilation, tn_view view) {
                 name, targets.items[0]->name);
 
     tn_request request = tn_request_for(compilation, targets.items[0]);
-    tn_lowered lowered = tn_lower(c, &request);
-    if (view == TN_SHOW_SCHEDULE)
-        return tn_schedules_text(c, kernel, lowered.schedules);
-    tn_text loops = {0};
-    tn_statement_print(c, &loops, lowered.loops, 0);
-    return loops.items ? loops.items : "";
+    return view == TN_SHOW_SCHEDULE ? tn_schedules_text(c, kernel, tn_translate(&request).schedules)
+                                    : tn_translate_until(&request, pass);
 }
 
 static void show(tn_compilation *compilation, void *data) {
     showing *s = data;
-    s->text = tn_give_to_kernel(compilation, text_of(compilation, s->view));
+    s->text = tn_give_to_kernel(compilation, text_of(compilation, s->view, s->pass));
 }
 
 const char *tn_show(tn_kernel *kernel, tn_view view, const tn_options *options) {
-    showing s = {.view = view};
+    showing s = {view, .pass = "loops"};
+    tn_compile(&kernel, 1, options, show, &s);
+    return s.text;
+}
+
+const char *tn_show_after(tn_kernel *kernel, const char *pass, const tn_options *options) {
+    showing s = {TN_SHOW_LOOPS, .pass = pass ? pass : ""};
     tn_compile(&kernel, 1, options, show, &s);
     return s.text;
 }

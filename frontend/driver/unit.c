@@ -1,6 +1,6 @@
 #include "frontend/driver/unit.h"
 
-#include "frontend/driver/intrinsics.h"
+#include "schedule/steps/steps.h"
 
 #include <string.h>
 
@@ -22,7 +22,7 @@ typedef struct attempt {
 
 static void lower(void *data) {
     attempt *a = data;
-    a->lowered = tn_lower(a->c, &a->request);
+    a->lowered = tn_translate(&a->request);
 }
 
 /* Whether the context's error is that of a step whose instruction the target lacks. */
@@ -31,7 +31,7 @@ static bool failed_for_a_feature(const attempt *a) {
     TN_EACH (schedule, a->request.schedules)
         TN_EACH (step, schedule.steps)
             if (step.where.line == where.line && step.where.column == where.column &&
-                tn_step_missing_feature(a->c, &step, a->request.target))
+                tn_step_missing_feature(&step, a->request.target))
                 return true;
     return false;
 }

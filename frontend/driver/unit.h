@@ -2,7 +2,7 @@
 #ifndef TN_FRONTEND_DRIVER_UNIT_H
 #define TN_FRONTEND_DRIVER_UNIT_H
 
-#include "frontend/driver/compilation.h"
+#include "frontend/driver/translation.h"
 
 /* The target called `name`, or the variants of "portable" or "ARCHITECTURE:portable". */
 tn_targets tn_targets_named(tn_context *c, const char *name);

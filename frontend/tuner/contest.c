@@ -113,7 +113,7 @@ static void judge(tn_compilation *compilation, void *data) {
     tn_contest *contest = e->contest;
     tn_context *c = &compilation->context;
     tn_request request = request_for(compilation, e->candidate);
-    tn_lowered lowered = tn_lower(c, &request);
+    tn_lowered lowered = tn_translate(&request);
     if (!is_new(contest, tn_schedules_text(c, compilation->kernel, lowered.schedules)))
         return;
     *e->module = tn_module_make(compilation, &request, &lowered);
@@ -160,7 +160,7 @@ double tn_contest_enter(tn_contest *contest, const tn_candidate *candidate) {
         contest->best = *candidate;
         contest->best_ratio = ratio;
         tn_request request = request_for(compilation, candidate);
-        contest->best_schedules = tn_lower(&compilation->context, &request).schedules;
+        contest->best_schedules = tn_translate(&request).schedules;
     }
     tn_module_free(*e.module);
     *e.module = NULL;
@@ -188,7 +188,7 @@ void tn_contest_begin(tn_contest *contest, tn_compilation *compilation, const tn
     tn_request request = request_for(compilation, &contest->best);
     contest->before = tn_workload_begin(c, &request, settings);
     tn_workload_require_extents(&contest->before);
-    tn_lowered lowered = tn_lower(c, &request);
+    tn_lowered lowered = tn_translate(&request);
     contest->default_schedules = contest->best_schedules = lowered.schedules;
     is_new(contest, tn_schedules_text(c, compilation->kernel, lowered.schedules));
     contest->best_module = tn_hold_module(compilation);

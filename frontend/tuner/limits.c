@@ -1,6 +1,5 @@
 #include "frontend/tuner/limits.h"
 
-#include "frontend/driver/intrinsics.h"
 #include "frontend/driver/module.h"
 #include "ir/integer.h"
 
@@ -50,8 +49,8 @@ static multiplier widest_multiplier(tn_compilation *compilation, tn_type type) {
                                        tn_type_size(i->a) >= tn_type_size(type));
         int lanes = i->rows * i->columns;
         if (serves && lanes * i->depth > best.products)
-            best = (multiplier){i, tn_find_instruction(compilation, i->name, TN_NOWHERE), i->c,
-                                lanes, lanes * i->depth};
+            best = (multiplier){i, tn_instruction_intrinsic(&compilation->context, i), i->c, lanes,
+                                lanes * i->depth};
     }
     return best;
 }

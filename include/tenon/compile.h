@@ -90,6 +90,9 @@ typedef enum tn_view { TN_SHOW_SCHEDULE, TN_SHOW_LOOPS, TN_SHOW_LLVM, TN_SHOW_AS
 /* The kernel at one stage of compilation, as text that the kernel owns. Null on an error. */
 TN_API const char *tn_show(tn_kernel *kernel, tn_view view, const tn_options *options);
 
+/* Likewise, just after one pass of the lowering, such as "vectorize". */
+TN_API const char *tn_show_after(tn_kernel *kernel, const char *pass, const tn_options *options);
+
 /* Writes PATH.o, .a or .so with the header PATH.h, or PATH.s or .ll. False on an error. */
 TN_API bool tn_build(tn_kernel *kernel, const char *path, const tn_options *options);
 

@@ -21,6 +21,7 @@ tn_kernel *tn_kernel_retain(tn_kernel *kernel);
 /* These append the text form. A finished kernel comes with its schedules and the intrinsics that
  * they use, and parses to the same kernel; an intrinsic's address is left out. */
 void tn_kernel_print(tn_context *c, tn_text *text, const tn_kernel *kernel);
+void tn_declaration_print(tn_context *c, tn_text *text, const tn_kernel *kernel);
 void tn_schedule_print(tn_context *c, tn_text *text, const tn_kernel *kernel,
                        const tn_schedule *schedule);
 void tn_term_print(tn_context *c, tn_text *text, const tn_term *term);

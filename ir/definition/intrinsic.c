@@ -112,5 +112,4 @@ void tn_finish_intrinsic(tn_builder *b) {
         TN_PUSH(&b->context, axes, axis);
     b->implementation->order = b->order.count ? put_in_order(b, axes) : axes;
     b->implementation->is_added = is_added(b->implementation, definition);
-    b->implementation->is_relaxed = kernel->is_relaxed;
 }

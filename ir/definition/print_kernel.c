@@ -121,6 +121,10 @@ void tn_schedule_print(tn_context *c, tn_text *text, const tn_kernel *kernel,
     print_schedule(&(tn_term_printer){.c = c, .text = text}, kernel, schedule);
 }
 
+void tn_declaration_print(tn_context *c, tn_text *text, const tn_kernel *kernel) {
+    print_declaration(&(tn_term_printer){.c = c, .text = text}, kernel);
+}
+
 void tn_kernel_print(tn_context *c, tn_text *text, const tn_kernel *kernel) {
     tn_term_printer p = {.c = c, .text = text};
     TN_EACH (intrinsic, ((const tn_builder *)kernel)->used_intrinsics) {

@@ -1,132 +1,147 @@
-/* pack and window: stages that copy what another reads. Binding gives them their extents. */
-#include "schedule/steps/steps.h"
+/* pack and window: stages that copy what another reads. Bounds inference gives them their extents.
+ */
+#include "schedule/steps/action.h"
 
-static tn_nodes reads_of(tn_context *c, const tn_node *body, const tn_stage *source) {
-    tn_nodes all = tn_reads_in(c, body), reads = {0};
+/* The stage, for the step to redirect its reads, and in `reads` those of the tensor to be copied.
+ */
+static tn_stage *begin_copy(const tn_action *a, tn_nodes *reads) {
+    tn_stage *stage = tn_plan_redefine(a->plan, a->stage->id);
+    stage->body = tn_expand_inlined(a->plan, stage->body, a->other);
+    tn_nodes all = tn_reads_in(a->c, stage->body);
     TN_EACH (read, all)
-        if (read->stage == source)
-            TN_PUSH(c, reads, read);
-    return reads;
+        if (tn_reads(read, a->other))
+            TN_PUSH(a->c, *reads, read);
+    if (stage->kind == TN_STAGE_PACK || a->other->kind == TN_STAGE_PACK)
+        TN_REFUSE_ACTION(a, "'%s' is itself a pack",
+                         stage->kind == TN_STAGE_PACK ? stage->name : a->other->name);
+    if (!reads->count)
+        TN_REFUSE_ACTION(a, "'%s' does not read '%s'%s", stage->name, a->other->name,
+                         a->other == a->stage ? ", except for its old value" : "");
+    return stage;
 }
 
-static tn_nodes reads_to_copy(const tn_action *a) {
-    a->stage->body = tn_expand_inlined(a->c, a->stage->body, a->other);
-    tn_nodes reads = reads_of(a->c, a->stage->body, a->other);
-    if (a->stage->kind == TN_STAGE_PACK)
-        TN_REFUSE(a->c, a->step, "'%s' is itself a pack", a->stage->name);
-    if (a->other->kind == TN_STAGE_PACK)
-        TN_REFUSE(a->c, a->step, "'%s' is itself a pack", a->other->name);
-    if (!reads.count)
-        TN_REFUSE(a->c, a->step, "'%s' does not read '%s'%s", a->stage->name, a->other->name,
-                  a->other == a->stage ? ", except for its old value" : "");
-    return reads;
-}
-
-static tn_stage *add_copy(const tn_action *a, tn_stage_kind kind, const char *suffix) {
+static tn_stage *new_copy(const tn_action *a, tn_stage_kind kind, const char *suffix) {
     const char *name = tn_action_result_name(a, tn_format(a->c, "%s_%s", suffix, a->other->name));
-    tn_stage *copy =
-        tn_plan_add_stage(a->plan, name, kind, a->other->type, a->step->where, a->stage);
-    copy->reader = a->stage;
-    copy->computed = (tn_site){a->loop, a->step};
+    tn_stage *copy = tn_action_new_stage(a, name, kind, a->other->type);
+    copy->consumer = a->stage->id;
     return copy;
 }
 
-/* The select that gives a read its constant fill, or null. */
-static const tn_node *padding_of(tn_context *c, const tn_node *body, const tn_node *read) {
+static void add_copy(const tn_action *a, const tn_stage *copy) {
+    tn_plan_add(a->plan, copy, a->stage->id)->computed = (tn_site){a->loop, a->step};
+}
+
+/* Whether the node is a read where its predicate holds, and a constant elsewhere. */
+static bool is_filled_read(const tn_node *node) {
+    return node->op == TN_OP_SELECT && node->operands[1]->op == TN_OP_READ &&
+           node->operands[0] == tn_read_predicate(node->operands[1]) &&
+           node->operands[2]->op == TN_OP_CONSTANT;
+}
+
+/* The read with its fill, if it has one. */
+static const tn_node *with_fill(tn_context *c, const tn_node *body, const tn_node *read) {
     tn_nodes all = {0};
     tn_node_collect(c, body, &all);
     TN_EACH (node, all)
-        if (node->op == TN_OP_SELECT && node->operands[1] == read &&
-            node->operands[0] == read->operands[0] && node->operands[2]->op == TN_OP_CONSTANT)
+        if (is_filled_read(node) && node->operands[1] == read)
             return node;
-    return NULL;
+    return read;
 }
 
 /* Of several reads, the first that varies with the innermost loop that any does. */
-static const tn_node *choose_read(tn_context *c, const tn_stage *stage, tn_nodes reads) {
-    for (int i = stage->loops.count - 1; i >= 0; i--)
+static const tn_node *choose_read(tn_context *c, tn_loop_list loops, tn_nodes reads) {
+    for (int i = loops.count - 1; i >= 0; i--)
         TN_EACH (read, reads)
-            if (tn_node_varies_with(c, read, stage->loops.items[i]))
+            if (tn_node_varies_with(c, read, loops.items[i]))
                 return read;
     return reads.items[0];
 }
 
-static void span_loop(tn_context *c, tn_stage *pack, tn_loop *loop, tn_indices *indices) {
-    TN_EACH (part, loop->parts)
-        if (loop->is_mixed)
-            span_loop(c, pack, part, indices);
-    if (!loop->is_mixed && tn_node_varies_with(c, pack->body, loop)) {
-        tn_stage_add_axis(c, pack, loop->name, NULL, false)->spans = loop;
-        loop->is_spanned = true;
-        TN_PUSH(c, *indices, loop->var->index);
+/* Gives the pack an axis along one of its consumer's loops, if what it copies varies there. */
+static void pack_along(const tn_action *a, tn_stage *pack, const tn_loop *loop,
+                       tn_indices *indices) {
+    if (loop->is_mixed) {
+        TN_EACH (part, loop->parts)
+            pack_along(a, pack, part, indices);
+    } else if (tn_node_varies_with(a->c, pack->body, loop)) {
+        tn_stage_add_axis(a->c, pack, loop->name, NULL, false)->packed = loop;
+        TN_PUSH(a->c, a->schedule->packed, loop);
+        TN_PUSH(a->c, *indices, loop->var->index);
     }
 }
 
+/* The pack's body stays over the axes of its consumer, which reads it at the loops inside the site.
+ * With loops jo, k and ji, packing B[k, j] at jo gives P[k, ji]. */
 void tn_apply_pack(const tn_action *a) {
     tn_context *c = a->c;
-    tn_stage *stage = a->stage;
-    const tn_node *read = choose_read(c, stage, reads_to_copy(a));
+    tn_nodes reads = {0};
+    tn_stage *stage = begin_copy(a, &reads);
+    tn_loop_list loops = a->schedule->loops;
+    const tn_node *read = choose_read(c, loops, reads);
     tn_nodes nested = tn_reads_in(c, read);
     TN_EACH (inner, nested)
-        if (inner->stage->kind == TN_STAGE_PACK)
-            TN_REFUSE(c, a->step, "the index of '%s' comes from the pack '%s'", a->other->name,
-                      inner->stage->name);
-    const tn_node *padded = padding_of(c, stage->body, read);
-    tn_stage *pack = add_copy(a, TN_STAGE_PACK, "pack");
-    pack->body = padded ? padded : read;
+        if (tn_producer(a->plan, inner)->kind == TN_STAGE_PACK)
+            TN_REFUSE_ACTION(a, "the index of '%s' comes from the pack '%s'", a->other->name,
+                             inner->version->name);
+    tn_stage *pack = new_copy(a, TN_STAGE_PACK, "pack");
+    pack->body = with_fill(c, stage->body, read);
+
     tn_indices indices = {0};
-    for (int i = tn_loop_find(stage->loops, a->loop) + 1; i < stage->loops.count; i++)
-        span_loop(c, pack, stage->loops.items[i], &indices);
+    for (int i = tn_loop_find(loops, a->loop) + 1; i < loops.count; i++)
+        pack_along(a, pack, loops.items[i], &indices);
     stage->body = tn_replace_node(c, stage->body, pack->body, tn_read_new(c, pack, indices, NULL));
+    add_copy(a, pack);
 }
 
 typedef struct redirection {
-    tn_stage *source, *window;
-    const tn_node *fill;
+    const tn_stage *source, *window;
+    const tn_node *fill; /* that of the first pad(); others keep their selects */
 } redirection;
 
-static bool is_padded_read(tn_context *c, const tn_node *node, const tn_stage *source) {
-    if (node->op != TN_OP_SELECT || node->operands[2]->op != TN_OP_CONSTANT)
-        return false;
-    const tn_node *read = node->operands[1];
-    return read->op == TN_OP_READ && read->stage == source &&
-           node->operands[0] == read->operands[0] &&
-           node->operands[0] == tn_within(c, tn_read_indices(c, read), source->shape);
-}
-
 static const tn_node *redirect(tn_rewriter *r, const tn_node *node) {
+    tn_context *c = r->c;
     redirection *to = r->data;
-    bool is_padded =
-        is_padded_read(r->c, node, to->source) && (!to->fill || to->fill == node->operands[2]);
-    if (!is_padded && (node->op != TN_OP_READ || node->stage != to->source))
+    const tn_node *read = is_filled_read(node) ? node->operands[1] : node;
+    if (!tn_reads(read, to->source))
         return NULL;
-    to->fill = is_padded ? node->operands[2] : to->fill;
-    const tn_node *read = tn_rewrite_parts(r, is_padded ? node->operands[1] : node);
-    return tn_read_new(r->c, to->window, tn_read_indices(r->c, read),
-                       is_padded ? NULL : read->operands[0]);
+    bool is_padded = read != node;
+    if (is_padded) {
+        const tn_node *within = tn_within(c, tn_read_indices(c, read), to->source->tensor->shape);
+        if (tn_read_predicate(read) != within || (to->fill && to->fill != node->operands[2]))
+            return NULL;
+        to->fill = node->operands[2];
+    }
+    read = tn_rewrite_parts(r, read);
+    return tn_read_new(c, to->window, tn_read_indices(c, read),
+                       is_padded ? NULL : tn_read_predicate(read));
 }
 
+/* The window has a value at every index, which outside its source is the fill. */
 void tn_apply_window(const tn_action *a) {
     tn_context *c = a->c;
-    tn_nodes reads = reads_to_copy(a);
+    tn_nodes reads = {0};
+    tn_stage *stage = begin_copy(a, &reads);
     if (a->other->kind == TN_STAGE_WINDOW)
-        TN_REFUSE(c, a->step, "'%s' is itself a window", a->other->name);
+        TN_REFUSE_ACTION(a, "'%s' is itself a window", a->other->name);
     TN_EACH (read, reads)
         for (int d = 1; d < read->count; d++)
             if (read->operands[d]->uses.buffers)
-                TN_REFUSE(c, a->step,
-                          "an index of '%s' comes from a tensor, so it has no bounding box\n"
-                          "  hint: pack would copy just the elements that are read",
-                          a->other->name);
-    tn_stage *window = add_copy(a, TN_STAGE_WINDOW, "window");
+                TN_REFUSE_ACTION(a,
+                                 "an index of '%s' comes from a tensor, so it has no bounding box\n"
+                                 "  hint: pack would copy just the elements that are read",
+                                 a->other->name);
+
+    tn_stage *window = new_copy(a, TN_STAGE_WINDOW, "window");
     redirection to = {a->other, window, NULL};
-    a->stage->body =
-        tn_rewrite_node(&(tn_rewriter){.c = c, .node = redirect, .data = &to}, a->stage->body);
-    tn_indices own = {0};
-    for (int d = 0; d < a->other->shape.count; d++)
-        TN_PUSH(c, own,
-                tn_stage_add_axis(c, window, tn_format(c, "d%d", d), NULL, false)->var->index);
-    const tn_node *within = tn_within(c, own, a->other->shape);
+    stage->body =
+        tn_rewrite_node(&(tn_rewriter){.c = c, .node = redirect, .data = &to}, stage->body);
+
+    tn_indices shape = a->other->tensor->shape;
+    for (int d = 0; d < shape.count; d++)
+        tn_stage_add_axis(c, window, tn_format(c, "d%d", d), NULL, false);
+    tn_indices own = tn_axis_indices(c, window->axes);
+    const tn_node *within = tn_within(c, own, shape);
     window->body = tn_node_select(c, within, tn_read_new(c, a->other, own, within),
                                   to.fill ? to.fill : tn_node_zero(c, window->type));
+    add_copy(a, window);
 }

@@ -1,130 +1,163 @@
-/* rfactor: a new stage takes over the reduction, but for one loop, which becomes an axis of it. */
-#include "schedule/steps/steps.h"
+/* rfactor: a new stage takes over the reduction, but for one loop, which becomes an axis of it.
+ * For S[i] = sum over ko and ki, factoring ko gives R[ko, i] = sum over ki, and S[i] = sum of R. */
+#include "schedule/steps/action.h"
+
+static bool lies_in(tn_site site, const tn_stage *stage) {
+    return site.loop && site.loop->stage == stage->id;
+}
 
 static void check(const tn_action *a) {
-    tn_action_check_unmixed(a);
-    if (!a->loop->reduces)
-        TN_REFUSE(a->c, a->step, "'%s' is not a reduction loop", a->loop->name);
-    const tn_stage *stage = a->stage;
+    tn_action_check_reduces(a);
+    const tn_stage_schedule *own = a->schedule;
     bool is_tied =
-        stage->tensorized || stage->cached.step || stage->subtotal.step || stage->prefetches.count;
-    TN_EACH (other, a->plan->stages)
-        is_tied |= other->reader == stage ||
-                   (other->computed.loop && other->computed.loop->stage == stage) ||
-                   (other->stored.loop && other->stored.loop->stage == stage);
+        own->tensorized.step || own->cached.step || own->subtotal.step || own->prefetches.count;
+    TN_EACH (other, a->plan->schedules)
+        is_tied |= (tn_stage_is_copy(other->stage) && other->stage->consumer == a->stage->id) ||
+                   lies_in(other->computed, a->stage) || lies_in(other->stored, a->stage);
     if (is_tied)
-        TN_REFUSE(a->c, a->step,
-                  "other steps already refer to the loops of '%s'\n  hint: rfactor it first",
-                  stage->name);
-    TN_EACH (loop, stage->loops)
+        TN_REFUSE_ACTION(a,
+                         "other steps already refer to the loops of '%s'\n  hint: rfactor it first",
+                         a->stage->name);
+    TN_EACH (loop, own->loops)
         if (loop->is_mixed)
-            TN_REFUSE(a->c, a->step, "'%s' joins a reduction loop with another loop", loop->name);
+            TN_REFUSE_ACTION(a, "'%s' joins a reduction loop with another loop", loop->name);
 }
 
-static tn_loop *copy_of(const tn_stage *stage, tn_loop **copies, const tn_loop *loop) {
-    return loop ? copies[tn_loop_find(stage->all_loops, loop)] : NULL;
+/* Each loop of the stage has a twin in the partial stage, except reduction loops that do not run.
+ */
+typedef struct factoring {
+    const tn_action *a;
+    const tn_index **spans;
+    tn_stage *partial;
+    const tn_loop **twins; /* by position in the stage's `all_loops` */
+} factoring;
+
+static const tn_loop **twin_of(const factoring *f, const tn_loop *loop) {
+    return &f->twins[tn_loop_find(f->a->schedule->all_loops, loop)];
 }
 
-/* Gives `partial` the stage's own axes, split and fused alike. Returns each loop's copy. */
-static tn_loop **copy_plain_loops(tn_context *c, const tn_stage *stage, tn_stage *partial) {
-    tn_loop **copies = TN_NEW(c, tn_loop *, stage->all_loops.count);
-    TN_EACH (loop, stage->all_loops)
-        if (!loop->reduces)
-            copies[loop_at] = tn_loop_is_axis(loop)
-                                  ? tn_stage_add_axis(c, partial, loop->name, loop->extent, false)
-                                  : tn_stage_new_loop(c, partial, loop->name, false);
-    TN_EACH (loop, stage->all_loops) {
-        tn_loop *copy = copies[loop_at];
-        if (!copy)
+static void add_axis(factoring *f, const tn_loop *loop, bool reduces) {
+    *twin_of(f, loop) =
+        tn_stage_add_axis(f->a->c, f->partial, loop->name, f->spans[loop->id], reduces);
+}
+
+static void add_axes(factoring *f) {
+    const tn_action *a = f->a;
+    /* The new axis is stored innermost if it runs innermost. */
+    bool is_innermost = a->schedule->loops.items[a->schedule->loops.count - 1] == a->loop;
+    if (!is_innermost)
+        add_axis(f, a->loop, false);
+    TN_EACH (axis, a->stage->axes)
+        add_axis(f, axis, false);
+    if (is_innermost)
+        add_axis(f, a->loop, false);
+    TN_EACH (loop, a->schedule->loops)
+        if (loop->reduces && loop != a->loop)
+            add_axis(f, loop, true);
+}
+
+/* Splits, fuses, orders and marks the partial stage's loops as the stage's own are. */
+static void copy_loops(factoring *f, tn_stage_schedule *to) {
+    tn_context *c = f->a->c;
+    const tn_stage_schedule *from = f->a->schedule;
+    TN_EACH (loop, from->all_loops) {
+        if (loop->reduces || tn_loop_is_axis(loop))
             continue;
-        copy->factor = loop->factor;
-        copy->parent = copy_of(stage, copies, loop->parent);
-        copy->outer = copy_of(stage, copies, loop->outer);
-        copy->inner = copy_of(stage, copies, loop->inner);
-        copy->fused = copy_of(stage, copies, loop->fused);
+        tn_loop twin = {loop->name, f->partial->id, .factor = loop->factor};
+        twin.parent = loop->parent ? *twin_of(f, loop->parent) : NULL;
+        twin.outer = loop->outer ? *twin_of(f, loop->outer) : NULL;
         TN_EACH (part, loop->parts)
-            TN_PUSH(c, copy->parts, copy_of(stage, copies, part));
+            TN_PUSH(c, twin.parts, *twin_of(f, part));
+        *twin_of(f, loop) = tn_loop_new(c, &to->all_loops, twin);
     }
-    return copies;
+    to->loops = (tn_loop_list){0};
+    TN_EACH (loop, from->loops)
+        TN_PUSH(c, to->loops, *twin_of(f, loop));
+    TN_EACH (mark, from->marks)
+        TN_PUSH(c, to->marks, (tn_mark){*twin_of(f, mark.loop), mark.kind, mark.where});
 }
 
-/* The stage's body over the axes of `partial`, giving the identity beyond the reduction's end. */
-static const tn_node *partial_body(tn_context *c, const tn_stage *stage, tn_loop **copies,
-                                   tn_loop_cuts cuts) {
+/* The stage's body over the partial stage's axes, giving the identity beyond the reduction's end.
+ */
+static const tn_node *partial_body(const factoring *f) {
+    tn_context *c = f->a->c;
+    const tn_stage *stage = f->a->stage;
+    tn_loop_list all = f->a->schedule->all_loops;
+    const tn_index **values = tn_loop_table(c, all);
+    TN_EACH (loop, all)
+        values[loop->id] = f->twins[loop_at] ? f->twins[loop_at]->var->index : NULL;
+    tn_derive_values(c, all, f->spans, values);
+
     tn_bindings axes = {0};
+    TN_EACH (axis, stage->all_axes)
+        TN_PUSH(c, axes, (tn_binding){axis->var, values[axis->id]});
     const tn_node *is_inside = tn_node_test(c, true);
-    TN_EACH (loop, stage->all_loops) {
-        if (!loop->reduces) {
-            TN_PUSH(c, axes, (tn_binding){loop->var, copies[loop_at]->var->index});
-            continue;
-        }
-        const tn_index *value = tn_loop_value(c, loop, cuts);
-        TN_PUSH(c, axes, (tn_binding){loop->var, value});
-        if (loop->outer && (!loop->parent || loop->parent->inner == loop))
-            is_inside = tn_node_and(c, is_inside, tn_node_less(c, value, loop->span));
+    TN_EACH (loop, all) {
+        /* A split may overshoot its parent. If that is an outer half, so does the loop above it. */
+        const tn_loop *split = loop->reduces && loop->outer ? loop->parent : NULL;
+        if (split && (!split->parent || split->outer))
+            is_inside =
+                tn_node_and(c, is_inside, tn_node_less(c, values[split->id], f->spans[split->id]));
     }
-    const tn_node *body = tn_guard_reads(c, tn_node_substitute(c, stage->body, axes), is_inside);
+    const tn_node *body =
+        tn_predicate_reads(c, tn_node_substitute(c, stage->body, axes), is_inside);
     return tn_node_select(c, is_inside, body,
                           tn_reduction_identity(c, stage->reduction, stage->type));
 }
 
 /* Leaves the stage with one reduction loop, over the partial results. */
-static void reduce_partials(const tn_action *a, tn_stage *partial, const tn_loop *kept) {
+static void reduce_partials(const factoring *f) {
+    const tn_action *a = f->a;
     tn_context *c = a->c;
-    tn_stage *stage = a->stage;
-    tn_loop_list leaves = stage->loops, all = stage->all_loops;
-    stage->all_loops = stage->reduction_axes = stage->loops = (tn_loop_list){0};
-    TN_EACH (loop, all)
+    const tn_loop *kept = *twin_of(f, a->loop);
+    tn_stage_schedule old = *a->schedule, *schedule = a->schedule;
+    schedule->all_loops = schedule->loops = (tn_loop_list){0};
+    schedule->marks.items = NULL;
+    schedule->marks.count = schedule->marks.capacity = 0;
+    TN_EACH (loop, old.all_loops)
         if (!loop->reduces)
-            TN_PUSH(c, stage->all_loops, loop);
-    tn_loop *over = tn_stage_add_axis(c, stage, kept->name, kept->extent, true);
-    stage->loops.count = 0;
-    TN_EACH (loop, leaves)
+            TN_PUSH(c, schedule->all_loops, loop);
+    tn_loop form = *kept;
+    form.stage = a->stage->id;
+    form.reduces = true;
+    const tn_loop *over = tn_loop_new(c, &schedule->all_loops, form);
+    TN_EACH (loop, old.loops)
         if (!loop->reduces || loop == a->loop)
-            TN_PUSH(c, stage->loops, loop->reduces ? over : loop);
+            TN_PUSH(c, schedule->loops, loop->reduces ? over : loop);
+    TN_EACH (mark, old.marks)
+        if (!mark.loop->reduces)
+            TN_PUSH(c, schedule->marks, mark);
+
+    tn_stage *stage = tn_plan_redefine(a->plan, a->stage->id);
+    stage->all_axes = stage->reduction_axes = (tn_loop_list){0};
+    TN_EACH (axis, stage->axes)
+        TN_PUSH(c, stage->all_axes, axis);
+    TN_PUSH(c, stage->all_axes, over);
+    TN_PUSH(c, stage->reduction_axes, over);
     tn_indices indices = {0};
     int next = 0;
-    TN_EACH (axis, partial->axes)
+    TN_EACH (axis, f->partial->axes)
         TN_PUSH(c, indices, (axis == kept ? over : stage->axes.items[next++])->var->index);
-    stage->body = tn_read_new(c, partial, indices, NULL);
+    stage->body = tn_read_new(c, f->partial, indices, NULL);
 }
 
 void tn_apply_rfactor(const tn_action *a) {
     check(a);
     tn_context *c = a->c;
-    tn_stage *stage = a->stage;
-    tn_stage_measure(c, stage);
-    tn_stage *partial = tn_plan_add_stage(a->plan, tn_action_result_name(a, "partial"),
-                                          TN_STAGE_DEFINED, stage->type, a->step->where, stage);
-    partial->mention = a->step;
-    /* The new axis is stored innermost if it runs innermost. */
-    bool is_innermost = stage->loops.items[stage->loops.count - 1] == a->loop;
-    tn_loop *kept =
-        is_innermost ? NULL : tn_stage_add_axis(c, partial, a->loop->name, a->loop->span, false);
-    tn_loop **copies = copy_plain_loops(c, stage, partial);
-    kept = kept ? kept : tn_stage_add_axis(c, partial, a->loop->name, a->loop->span, false);
-
-    tn_loop_cuts cuts = {0};
-    tn_loop_list leaves = {0};
-    TN_EACH (loop, stage->loops) {
-        tn_loop *copy = loop == a->loop ? kept
-                        : loop->reduces
-                            ? tn_stage_add_axis(c, partial, loop->name, loop->span, true)
-                            : copy_of(stage, copies, loop);
-        copy->kind = loop->kind;
-        copy->marked = loop->marked;
-        TN_PUSH(c, cuts, (tn_loop_cut){loop, copy->var->index});
-        TN_PUSH(c, leaves, copy);
-    }
-    partial->loops = leaves;
-    TN_EACH (axis, partial->axes)
-        TN_PUSH(c, partial->extents, axis->extent);
-    partial->shape = partial->extents;
-    tn_stage_allocate(c, partial, partial->shape);
-    partial->body = partial_body(c, stage, copies, cuts);
+    const tn_stage *stage = a->stage;
+    tn_stage *partial =
+        tn_action_new_stage(a, tn_action_result_name(a, "partial"), TN_STAGE_DEFINED, stage->type);
+    factoring f = {a, tn_whole_spans(c, a->schedule), partial,
+                   TN_NEW(c, const tn_loop *, a->schedule->all_loops.count)};
+    add_axes(&f);
+    tn_stage_add_tensor(c, partial);
+    partial->body = partial_body(&f);
     if (partial->reduction_axes.count) {
         partial->reduction = stage->reduction;
         partial->initial = tn_reduction_identity(c, stage->reduction, stage->type);
     }
-    reduce_partials(a, partial, kept);
+    tn_stage_schedule *schedule = tn_plan_add(a->plan, partial, stage->id);
+    schedule->first_step = a->step;
+    copy_loops(&f, schedule);
+    reduce_partials(&f);
 }

@@ -1,46 +1,35 @@
-/* Applying steps to a plan. Each is checked as far as it can be; binding checks the rest. */
+/* Applying steps to a plan. Each is checked as far as it can be; bounds inference checks the rest.
+ * To ask whether a step is legal, apply it to a copy of the plan. */
 #ifndef TN_SCHEDULE_STEPS_H
 #define TN_SCHEDULE_STEPS_H
 
-#include "schedule/plan/plan.h"
+#include "schedule/graph.h"
+#include "schedule/pattern.h"
 
-/* The plan keeps the pointer. */
-void tn_step_apply(tn_plan *plan, const tn_step *step);
+/* The plan keeps pointers to the steps. A refused step leaves it half changed. */
+void tn_plan_apply(tn_plan *plan, const tn_step *step);
+void tn_plan_apply_all(tn_plan *plan, tn_steps steps);
 
-/* Applies the steps, and then offers the stages that they leave unmentioned to any providers. */
-void tn_steps_apply(tn_plan *plan, tn_steps steps);
-void tn_plan_partition(tn_plan *plan);
+/* The pattern of a declared intrinsic. */
+const tn_pattern *tn_pattern_of(const tn_plan *plan, const tn_kernel *intrinsic);
 
-/* A step, with its names looked up. */
-typedef struct tn_action {
-    tn_plan *plan;
-    tn_context *c;
-    const tn_step *step;
-    tn_stage *stage, *other;
-    tn_loop_list loops;
-    tn_loop *loop; /* the first of them, if any */
-} tn_action;
+/* The built-in intrinsics that are generated for every target. Each only marks loops, and makes a
+ * function of them, so it fits any strides. */
+typedef struct tn_micro_kernel {
+    const char *name, *summary;
+    bool reduces;     /* it takes a sum, and unrolls the other loops over the results */
+    int vector_loops; /* that many of its last loops over the results are vectorized */
+} tn_micro_kernel;
 
-/* The name that the step gives to a stage it makes, or one made from `suffix`. */
-const char *tn_action_result_name(const tn_action *a, const char *suffix);
+enum { TN_MICRO_KERNEL_COUNT = 4 };
+extern const tn_micro_kernel tn_micro_kernels[TN_MICRO_KERNEL_COUNT];
 
-void tn_apply_split(const tn_action *a);
-void tn_apply_reorder(const tn_action *a);
-void tn_apply_fuse(const tn_action *a);
-void tn_apply_mark(const tn_action *a);
-void tn_apply_rfactor(const tn_action *a);
-void tn_apply_unsign(const tn_action *a);
-void tn_apply_pack(const tn_action *a);
-void tn_apply_window(const tn_action *a);
-void tn_apply_tensorize(const tn_action *a);
-void tn_apply_partition(const tn_action *a);
+/* The first feature that the step's intrinsic needs and the target lacks, or null. */
+const char *tn_step_missing_feature(const tn_step *step, const tn_target *target);
 
-/* What unsign needs: the read of an i8 that is one factor of a sum in i32, or null; and another
+/* What `unsign` needs: the read of an i8 that is one factor of a sum in i32, or null; and another
  * factor that can be computed apart from its stage. */
-const tn_node *tn_signed_factor(const tn_stage *stage, int side);
-bool tn_stands_alone(tn_context *c, const tn_node *node);
-
-/* Refuses a step on a loop that was fused from reducing and other loops. */
-void tn_action_check_unmixed(const tn_action *a);
+const tn_node *tn_signed_factor(const tn_plan *plan, const tn_stage *stage, int side);
+bool tn_stands_alone(const tn_plan *plan, const tn_node *node);
 
 #endif

@@ -1,99 +1,88 @@
 /* unsign: sum(x * y) = sum((x + 128) * y) - 128 * sum(y), which is exact as integers wrap. It lets
  * an instruction that wants one unsigned operand multiply two signed ones. */
-#include "schedule/steps/steps.h"
+#include "schedule/steps/action.h"
 
 enum { BIAS = 128 };
 
-const tn_node *tn_signed_factor(const tn_stage *stage, int side) {
+const tn_node *tn_signed_factor(const tn_plan *plan, const tn_stage *stage, int side) {
     const tn_node *body = stage->body;
     if (stage->reduction != TN_OP_ADD || body->type != TN_I32 || body->op != TN_OP_MUL ||
         body->operands[side]->op != TN_OP_CAST)
         return NULL;
     const tn_node *read = body->operands[side]->operands[0];
-    return read->op == TN_OP_READ && read->type == TN_I8 && read->stage->kind != TN_STAGE_PACK &&
-                   read->stage->kind != TN_STAGE_WINDOW && tn_node_is_true(read->operands[0])
-               ? read
-               : NULL;
+    bool is_plain = read->op == TN_OP_READ && !tn_stage_is_copy(tn_producer(plan, read)) &&
+                    tn_node_is_true(tn_read_predicate(read));
+    return is_plain && read->type == TN_I8 ? read : NULL;
 }
 
-bool tn_stands_alone(tn_context *c, const tn_node *node) {
-    tn_nodes reads = tn_reads_in(c, node);
-    TN_EACH (read, reads)
-        if (read->stage->kind == TN_STAGE_PACK || read->stage->kind == TN_STAGE_WINDOW ||
-            !tn_read_is_safe(c, read))
+bool tn_stands_alone(const tn_plan *plan, const tn_node *node) {
+    tn_nodes reads = tn_reads_in(plan->c, node);
+    TN_EACH (read, reads) {
+        const tn_stage *producer = tn_producer(plan, read);
+        if (tn_stage_is_copy(producer) || !tn_read_is_safe(plan->c, read, producer))
             return false;
+    }
     return true;
 }
 
-static tn_stage *add_stage(const tn_action *a, const char *name, tn_type type) {
-    return tn_plan_add_stage(a->plan, name, TN_STAGE_DEFINED, type, a->step->where, a->stage);
-}
-
-static void finish_stage(tn_context *c, tn_stage *stage) {
-    TN_EACH (axis, stage->axes)
-        TN_PUSH(c, stage->extents, axis->extent);
-    stage->shape = stage->extents;
-    tn_stage_allocate(c, stage, stage->shape);
-}
-
 /* An inlined stage that holds the tensor with the bias added. */
-static tn_stage *add_biased(const tn_action *a) {
+static const tn_stage *add_biased(const tn_action *a) {
     tn_context *c = a->c;
-    tn_stage *biased = add_stage(a, tn_action_result_name(a, "unsigned"), TN_U8);
-    tn_indices own = {0};
-    TN_EACH (extent, a->other->shape)
-        TN_PUSH(c, own,
-                tn_stage_add_axis(c, biased, tn_format(c, "d%d", extent_at), extent, false)
-                    ->var->index);
-    biased->body = tn_node_binary(c, TN_OP_BIT_XOR,
-                                  tn_node_cast(c, TN_U8, tn_read_new(c, a->other, own, NULL)),
+    tn_stage *biased =
+        tn_action_new_stage(a, tn_action_result_name(a, "unsigned"), TN_STAGE_DEFINED, TN_U8);
+    TN_EACH (extent, a->other->tensor->shape)
+        tn_stage_add_axis(c, biased, tn_format(c, "d%d", extent_at), extent, false);
+    const tn_node *read = tn_read_new(c, a->other, tn_axis_indices(c, biased->axes), NULL);
+    biased->body = tn_node_binary(c, TN_OP_BIT_XOR, tn_node_cast(c, TN_U8, read),
                                   tn_node_integer(c, TN_U8, BIAS));
-    biased->mention = biased->inlining = a->step;
-    finish_stage(c, biased);
+    tn_stage_add_tensor(c, biased);
+    tn_stage_schedule *schedule = tn_plan_add(a->plan, biased, a->stage->id);
+    schedule->first_step = schedule->inlining = a->step;
     return biased;
 }
 
 /* A read of a new stage that sums the other factor. */
 static const tn_node *add_sums(const tn_action *a, const tn_node *factor) {
     tn_context *c = a->c;
-    tn_stage *sums = add_stage(
-        a, tn_plan_fresh_name(a->plan, tn_format(c, "%s.offset", a->stage->name)), TN_I32);
+    const char *name = tn_plan_fresh_name(a->plan, tn_format(c, "%s.offset", a->stage->name));
+    tn_stage *sums = tn_action_new_stage(a, name, TN_STAGE_DEFINED, TN_I32);
     tn_bindings axes = {0};
     tn_indices indices = {0};
-    TN_EACH (axis, a->stage->all_loops) {
-        if (!tn_loop_is_axis(axis) || (!axis->reduces && !tn_node_uses(c, factor, axis->var)))
+    TN_EACH (axis, a->stage->all_axes) {
+        if (!axis->reduces && !tn_node_uses(c, factor, axis->var))
             continue;
-        TN_PUSH(
-            c, axes,
-            (tn_binding){
-                axis->var,
-                tn_stage_add_axis(c, sums, axis->name, axis->extent, axis->reduces)->var->index});
+        const tn_loop *own = tn_stage_add_axis(c, sums, axis->name, axis->extent, axis->reduces);
+        TN_PUSH(c, axes, (tn_binding){axis->var, own->var->index});
         if (!axis->reduces)
             TN_PUSH(c, indices, axis->var->index);
     }
     sums->reduction = TN_OP_ADD;
     sums->initial = tn_node_zero(c, TN_I32);
     sums->body = tn_node_substitute(c, factor, axes);
-    finish_stage(c, sums);
+    tn_stage_add_tensor(c, sums);
+    tn_plan_add(a->plan, sums, a->stage->id);
     return tn_read_new(c, sums, indices, NULL);
 }
 
 void tn_apply_unsign(const tn_action *a) {
     tn_context *c = a->c;
-    tn_stage *stage = a->stage;
-    stage->body = tn_expand_inlined(c, stage->body, a->other);
-    int side = tn_signed_factor(stage, 1) && tn_signed_factor(stage, 1)->stage == a->other;
-    const tn_node *read = tn_signed_factor(stage, side);
-    if (!read || read->stage != a->other)
-        TN_REFUSE(c, a->step,
-                  "'%s' is not a sum of i32(%s[...]) times another factor, with '%s' an i8 tensor",
-                  stage->name, a->other->name, a->other->name);
+    tn_stage *stage = tn_plan_redefine(a->plan, a->stage->id);
+    stage->body = tn_expand_inlined(a->plan, stage->body, a->other);
+    const tn_node *second = tn_signed_factor(a->plan, stage, 1);
+    int side = second && tn_reads(second, a->other);
+    const tn_node *read = tn_signed_factor(a->plan, stage, side);
+    if (!read || !tn_reads(read, a->other))
+        TN_REFUSE_ACTION(
+            a, "'%s' is not a sum of i32(%s[...]) times another factor, with '%s' an i8 tensor",
+            stage->name, a->other->name, a->other->name);
     const tn_node *other = stage->body->operands[1 - side];
-    if (!tn_stands_alone(c, other))
-        TN_REFUSE(c, a->step,
-                  "the other factor of '%s' is packed, or in bounds only for some sizes, so it "
-                  "cannot be summed alone",
-                  stage->name);
+    if (!tn_stands_alone(a->plan, other))
+        TN_REFUSE_ACTION(
+            a,
+            "the other factor of '%s' is packed, or in bounds only for some sizes, so it "
+            "cannot be summed alone",
+            stage->name);
+
     const tn_node *excess =
         tn_node_binary(c, TN_OP_MUL, add_sums(a, other), tn_node_integer(c, TN_I32, BIAS));
     stage->initial = tn_node_binary(c, TN_OP_SUB, stage->initial, excess);

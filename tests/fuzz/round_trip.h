@@ -75,7 +75,7 @@ static inline void digest_implementation(digest *d, const tn_implementation *imp
     }
     TN_EACH (feature, implementation->features)
         digest_name(d, feature);
-    digest_number(d, implementation->is_added << 1 | implementation->is_relaxed);
+    digest_number(d, implementation->is_added);
 }
 
 static inline uint64_t digest_of(const tn_kernel *kernel);

@@ -1,0 +1,263 @@
+/* The automatic scheduler: first what is computed where, then the loops of each stage, and last the
+ * copies that those loops asked for. */
+#include "autoschedule/autoschedule.h"
+
+#include "autoschedule/scheduler.h"
+#include "schedule/import/pipeline.h"
+
+#include <string.h>
+
+enum { TYPICAL_SIZE = 512, LARGE_SIZE = 4096, CYCLES_WORTH_THREADS = 8000 };
+
+int64_t tn_typical_value(const tn_scheduler *s, const tn_index *index) {
+    bool had_overflowed = s->c->overflowed;
+    const tn_index *guess = tn_index_substitute(s->c, index, s->guesses);
+    bool is_known = !s->c->overflowed && tn_index_is_constant(guess);
+    s->c->overflowed = had_overflowed;
+    return is_known ? tn_larger(tn_smaller(guess->constant, TN_MAX_SIZE), -TN_MAX_SIZE)
+                    : TYPICAL_SIZE;
+}
+
+int64_t tn_scale_by_knob(const tn_scheduler *s, tn_knob knob, int64_t value) {
+    int notches = s->knobs[knob];
+    return tn_larger(notches < 0 ? value >> -notches : value << notches, 1);
+}
+
+tn_loop tn_measure_loop(const tn_scheduler *s, const tn_loop *loop) {
+    const tn_stage_schedule *schedule = tn_plan_schedule(s->plan, loop->stage);
+    const tn_index **spans = tn_loop_table(s->c, schedule->all_loops);
+    tn_loop measured = *loop;
+    for (int i = 0; s->bounds && i < schedule->stage->all_axes.count; i++) {
+        const tn_loop *axis = schedule->stage->all_axes.items[i];
+        const tn_bounded_loop *known = tn_bounded_loop_of(tn_bounded(s->bounds, loop->stage), axis);
+        spans[axis->id] = known->span;
+        if (axis == loop) {
+            measured.start = known->start;
+            measured.extent = known->extent;
+        }
+    }
+    tn_derive_spans(s->c, schedule->all_loops, schedule->tensorized.loop, spans);
+    measured.span = spans[loop->id];
+    return measured;
+}
+
+int64_t tn_cost(tn_context *c, const tn_node *node) {
+    tn_nodes nodes = {0};
+    tn_node_collect(c, node, &nodes);
+    int64_t cost = 0;
+    TN_EACH (part, nodes) {
+        bool is_slow = part->op == TN_OP_DIV || part->op == TN_OP_MOD || part->op == TN_OP_SQRT ||
+                       part->op == TN_OP_RSQRT;
+        if (part->op >= TN_OP_EXP && part->op <= TN_OP_POW)
+            cost += 12;
+        else if (part->count && part->op != TN_OP_READ && part->type != TN_BOOL)
+            cost += is_slow ? 6 : 1;
+    }
+    return cost;
+}
+
+int tn_length(tn_context *c, const tn_node *node) {
+    tn_nodes nodes = {0};
+    tn_node_collect(c, node, &nodes);
+    return nodes.count;
+}
+
+int64_t tn_balance(int64_t extent, int64_t most, int64_t unit) {
+    int64_t units = tn_larger(tn_ceil_div(extent, unit), 1);
+    return tn_ceil_div(units, tn_ceil_div(units, tn_larger(most / unit, 1))) * unit;
+}
+
+static int64_t cycles_worth_threads(const tn_scheduler *s) {
+    return tn_scale_by_knob(s, TN_KNOB_THREADS,
+                            tn_scale_by_knob(s, TN_KNOB_THREADS, CYCLES_WORTH_THREADS));
+}
+
+int64_t tn_thread_points(const tn_scheduler *s, const tn_stage *stage, int64_t cycles) {
+    double points = (double)cycles_worth_threads(s) / 2 / (double)tn_larger(cycles, 1);
+    bool is_fixed = true;
+    TN_EACH (axis, stage->all_axes) {
+        const tn_index *span = tn_measure_loop(s, axis).span;
+        is_fixed &= tn_index_is_constant(span);
+        points *= (double)tn_larger(tn_typical_value(s, span), 1);
+    }
+    return is_fixed ? 0 : tn_power_of_two(points < 1 << 29 ? (int64_t)points : 1 << 29);
+}
+
+bool tn_is_worth_threads(const tn_scheduler *s, const tn_stage *stage, int64_t cycles) {
+    return cycles >= cycles_worth_threads(s) || tn_thread_points(s, stage, cycles);
+}
+
+bool tn_wants_threads(const tn_scheduler *s, const tn_stage *stage, int64_t cycles) {
+    return s->threads > 1 && tn_is_worth_threads(s, stage, cycles);
+}
+
+bool tn_is_constant(tn_scheduler *s, const tn_node *node) {
+    tn_nodes reads = tn_reads_in(s->c, node);
+    TN_EACH (read, reads)
+        if (!tn_is_prepared(s, tn_producer(s->plan, read)))
+            return false;
+    return reads.count > 0;
+}
+
+static bool has_instruction(const tn_scheduler *s, tn_type a, tn_type b) {
+    TN_EACH (instruction, s->target->instructions)
+        if (instruction->a == a && instruction->b == b)
+            return true;
+    return false;
+}
+
+static void schedule_stage(tn_scheduler *s, const tn_stage *stage);
+
+/* The factor that runs along the output is packed anyway, and takes on its bias there. */
+static void unsign_if_needed(tn_scheduler *s, const tn_stage *stage) {
+    if (!stage->axes.count || tn_member_of(s, stage) || !tn_is_contraction(s->c, stage))
+        return;
+    const tn_var *last = stage->axes.items[stage->axes.count - 1]->var;
+    int side = tn_node_uses(s->c, stage->body->operands[1], last);
+    const tn_node *read = tn_signed_factor(s->plan, stage, side),
+                  *other = stage->body->operands[1 - side];
+    if (!read || other->op != TN_OP_CAST || tn_node_uses(s->c, other, last) ||
+        !tn_stands_alone(s->plan, other))
+        return;
+    const tn_node *narrow = other->operands[0];
+    if (has_instruction(s, narrow->type, TN_I8) || !has_instruction(s, narrow->type, TN_U8) ||
+        tn_reads(narrow, tn_producer(s->plan, read)))
+        return;
+    const tn_stage *biased =
+        tn_write_copy(s, TN_STEP_UNSIGN, stage, tn_producer(s->plan, read), NULL);
+    if (tn_is_prepared(s, tn_producer(s->plan, read)))
+        tn_set_add(s->c, &s->constants, biased->version);
+    tn_nodes sums = tn_reads_in(s->c, tn_schedule_of(s, stage)->stage->initial);
+    schedule_stage(s, tn_producer(s->plan, sums.items[sums.count - 1]));
+}
+
+static void schedule_stage(tn_scheduler *s, const tn_stage *stage) {
+    int written = s->steps.count;
+    unsign_if_needed(s, stage);
+    int put_off = s->deferred.count;
+    tn_stage_view view = tn_view_stage(s, stage);
+    stage = view.stage;
+    if (tn_length(s->c, stage->body) > (stage->reduction ? TN_LONG_TERM : TN_LONG))
+        tn_schedule_plainly(&view);
+    else if (!stage->reduction)
+        tn_schedule_map(&view);
+    else if (!tn_is_contraction(s->c, stage) || !tn_schedule_contraction(&view))
+        tn_schedule_reduction(&view);
+    tn_block_long_sum(s, stage, NULL);
+    tn_write_deferred(s, put_off);
+    /* The printed schedule must leave nothing to choose. */
+    if (s->steps.count == written && !tn_schedule_of(s, stage)->first_step &&
+        !tn_schedule_of(s, stage)->computed.step)
+        tn_write(s, TN_STEP_COMPUTE_ROOT, stage, NULL, NULL);
+}
+
+static void schedule_copies(tn_scheduler *s) {
+    bool has_copies = false;
+    TN_EACH (schedule, s->plan->schedules)
+        has_copies |= tn_stage_is_copy(schedule->stage);
+    if (!has_copies)
+        return;
+    s->graph = tn_plan_link(s->plan);
+    s->bounds = tn_infer_bounds(tn_plan_copy(s->plan), &s->graph);
+    if (s->bounds->mismatched)
+        tn_refuse_mismatch(s->c, s->bounds->mismatched->schedule, s->bounds->mismatch, "");
+    TN_EACH (stage, s->graph.stages)
+        if (tn_stage_runs(&s->graph, stage) && tn_stage_is_copy(stage) &&
+            !tn_schedule_of(s, stage)->first_loop_step)
+            schedule_stage(s, stage);
+}
+
+static void schedule_plan(tn_scheduler *s) {
+    s->graph = tn_plan_link(s->plan);
+    TN_EACH (stage, s->graph.stages) {
+        if (!tn_schedule_of(s, stage)->first_step && stage->kind != TN_STAGE_INPUT)
+            tn_set_add(s->c, &s->free, stage->version);
+        if ((stage->tensor->array && stage->tensor->array->is_const) ||
+            (stage->body && !tn_stage_is_output(stage) && tn_is_constant(s, stage->body)))
+            tn_set_add(s->c, &s->constants, stage->version);
+    }
+    tn_choose_inlining(s);
+    s->graph = tn_plan_link(s->plan);
+    tn_choose_epilogues(s);
+    s->graph = tn_plan_link(s->plan);
+
+    for (int i = s->graph.stages.count - 1; i >= 0; i--) {
+        const tn_stage *stage = s->graph.stages.items[i];
+        if (!tn_stage_runs(&s->graph, stage) || tn_stage_is_copy(stage) || !tn_is_free(s, stage))
+            continue;
+        if (!tn_member_of(s, stage))
+            tn_form_group(s, stage);
+        schedule_stage(s, stage);
+    }
+    tn_write_deferred(s, 0);
+    schedule_copies(s);
+}
+
+/* The scheduler works in a context of its own. The order of an index's terms follows the order in
+ * which they were first made, so only then does replaying its steps give the very same code. */
+typedef struct job {
+    const tn_pipeline *outer;
+    tn_steps steps;
+    tn_scheduler_options options;
+    tn_context own;
+    tn_scheduler scheduler;
+} job;
+
+static void run(void *data) {
+    job *j = data;
+    tn_context *c = &j->own;
+    const tn_target *target = j->outer->target;
+    const tn_pipeline *pipeline =
+        tn_pipeline_new(c, j->outer->kernel, target, j->outer->defines, j->outer->define_count);
+    tn_scheduler *s = &j->scheduler;
+    *s = (tn_scheduler){c,
+                        tn_follow_steps(pipeline, j->steps),
+                        .target = target,
+                        j->options.knobs,
+                        j->options.threads,
+                        j->options.is_large};
+    tn_check_tensorization(s->plan, j->steps);
+    if (!s->threads)
+        s->threads = (int)tn_larger(target->cores, TN_TYPICAL_THREADS);
+    TN_EACH (size, pipeline->open_sizes)
+        TN_PUSH(c, s->guesses,
+                (tn_binding){size, tn_index_constant(c, s->is_large ? LARGE_SIZE : TYPICAL_SIZE)});
+    schedule_plan(s);
+}
+
+static const char *keep(tn_context *c, const char *text) {
+    return text ? tn_format(c, "%s", text) : NULL;
+}
+
+static void run_and_keep(void *data) {
+    job *j = data;
+    tn_context *c = j->outer->c;
+    if (!tn_try(&j->own, run, j))
+        tn_fail(c, j->own.error_place, "%s", j->own.error);
+    tn_steps steps = {0};
+    TN_EACH (step, j->steps)
+        TN_PUSH(c, steps, step);
+    TN_EACH (written, j->scheduler.steps) {
+        tn_step step = {written->kind,
+                        written->where,
+                        keep(c, written->stage),
+                        keep(c, written->other),
+                        .amount = written->amount,
+                        .results = {keep(c, written->results[0]), keep(c, written->results[1])}};
+        TN_EACH (loop, written->loops)
+            TN_PUSH(c, step.loops, keep(c, loop));
+        TN_PUSH(c, steps, step);
+    }
+    j->steps = steps;
+}
+
+tn_steps tn_complete_schedule(const tn_pipeline *pipeline, tn_steps steps,
+                              tn_scheduler_options options) {
+    tn_context *c = pipeline->c;
+    job j = {pipeline, steps, .options = options};
+    bool is_done = tn_try(c, run_and_keep, &j);
+    tn_context_release(&j.own);
+    if (!is_done)
+        tn_rethrow(c);
+    return j.steps;
+}

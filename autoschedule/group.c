@@ -1,0 +1,272 @@
+/* Row-wise fusion: softmax, layernorm, attention and stencil chains run a block of rows at a
+ * time. */
+#include "autoschedule/scheduler.h"
+
+enum { MOST_MEMBERS = 24, MOST_ROWS = 16, STENCIL_ROWS = 32, TILE_ROWS = 12 };
+
+typedef struct candidate {
+    tn_scheduler *s;
+    tn_group group;
+    tn_member members[MOST_MEMBERS]; /* of group.members, the sink first */
+    int reused;                      /* the shared axis along which contractions reuse an operand */
+} candidate;
+
+static const tn_member *find_member(const candidate *d, const tn_stage *stage) {
+    TN_EACH (member, d->group.members)
+        if (member->id == stage->id)
+            return &d->members[member_at];
+    return NULL;
+}
+
+static int64_t elements_over(tn_scheduler *s, const tn_stage *stage, const tn_node *node,
+                             const tn_member *member, int shared) {
+    int64_t count = 1;
+    TN_EACH (axis, stage->all_axes) {
+        bool is_shared = false;
+        for (int i = 0; i < shared; i++)
+            is_shared |= member->axes[i] == axis;
+        if (!is_shared && (node ? tn_node_uses(s->c, node, axis->var) : !axis->reduces))
+            count = tn_saturating_mul(count, tn_larger(tn_typical_value(s, axis->extent), 1));
+    }
+    return count;
+}
+
+/* Whether it reads like a convolution: through padding, or with windows that overlap. */
+static bool reads_windows(const tn_scheduler *s, const tn_stage *stage) {
+    tn_context *c = s->c;
+    TN_EACH (read, tn_flow_of(&s->graph, stage).reads) {
+        if (!tn_node_is_true(read->operands[0]))
+            return true;
+        for (int d = 1; d < read->count; d++) {
+            const tn_index *index = tn_index_value(c, read->operands[d]);
+            TN_EACH (tap, stage->reduction_axes) {
+                TN_EACH (axis, stage->axes) {
+                    const tn_index *stride = tn_index_stride(c, index, axis->var);
+                    if (tn_index_uses(c, index, tap->var) && !tn_index_is(stride, 0) &&
+                        !(stride && tn_index_is_natural(c, tn_index_sub(c, stride, tap->extent))))
+                        return true;
+                }
+            }
+        }
+    }
+    return false;
+}
+
+/* Whether the run-time extent of the rows is also that of another axis, as in attention. */
+static bool grows_quadratically(const tn_stage *stage, const tn_loop *row) {
+    TN_EACH (axis, stage->all_axes)
+        if (axis != row && axis->extent == row->extent && !tn_index_is_constant(row->extent))
+            return true;
+    return false;
+}
+
+/* A contraction reads its other operand again for each block of rows. That pays if the operand
+ * stays in cache, or if the rows would not. */
+static bool suits_contraction(candidate *d, const tn_stage *stage, const tn_member *member) {
+    tn_scheduler *s = d->s;
+    if (reads_windows(s, stage))
+        return false;
+    for (int i = d->group.shared - 1; i >= 0; i--) {
+        const tn_loop *row = member->axes[i];
+        for (int side = 0; side < 2; side++) {
+            const tn_node *operand = stage->body->operands[side];
+            if (tn_node_uses(s->c, operand, row->var) || tn_index_is(row->extent, 1) ||
+                (d->reused >= 0 && d->reused != i))
+                continue;
+            int64_t elements = elements_over(s, stage, operand, member, d->group.shared);
+            int64_t widest = tn_larger(
+                elements_over(s, stage, NULL, member, d->group.shared),
+                elements_over(s, stage, stage->body->operands[1 - side], member, d->group.shared));
+            int64_t passing = tn_saturating_mul(widest, tn_typical_value(s, row->extent));
+            bool fits = elements <= s->target->l2_bytes / 4 / tn_type_size(stage->type);
+            if (!fits && passing / 8 < elements && !grows_quadratically(stage, row))
+                return false;
+            d->reused = i;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Finds the producer's axis that each shared one runs along in this read. */
+static bool follow_read(candidate *d, const tn_stage *consumer, const tn_node *read,
+                        tn_member *member, bool *is_stencil) {
+    tn_context *c = d->s->c;
+    tn_loop_list axes = tn_writer_of(d->s, tn_producer(d->s->plan, read))->result_axes;
+    const tn_member *from = find_member(d, consumer);
+    for (int i = 0; i < d->group.shared; i++) {
+        int found = 0;
+        TN_EACH (axis, axes) {
+            const tn_index *index = tn_index_value(c, read->operands[axis_at + 1]);
+            if (!tn_index_uses(c, index, from->axes[i]->var))
+                continue;
+            TN_EACH (other, consumer->axes)
+                if (other != from->axes[i] && tn_index_uses(c, index, other->var))
+                    return false;
+            if (found++ || index->uses.buffers || (member->axes[i] && member->axes[i] != axis))
+                return false;
+            bool is_shifted = index != from->axes[i]->var->index;
+            for (int k = 0; k < index->count; k++)
+                if (index->summands[k].atom->kind == TN_ATOM_MOD ||
+                    index->summands[k].atom->kind == TN_ATOM_MUL)
+                    return false;
+            if (is_shifted && i != d->group.shared - 1)
+                return false;
+            *is_stencil |= is_shifted;
+            member->axes[i] = axis;
+        }
+        if (!found)
+            return false;
+    }
+    return true;
+}
+
+static void try_joining(candidate *d, const tn_stage *result) {
+    tn_scheduler *s = d->s;
+    const tn_stage *stage = tn_writer_of(s, result);
+    if (stage->kind != TN_STAGE_DEFINED || !tn_is_free(s, stage) || tn_stage_is_output(stage) ||
+        tn_stage_is_output(result) || find_member(d, stage) ||
+        d->group.members.count == MOST_MEMBERS || tn_schedule_of(s, result)->is_prefetched ||
+        tn_length(s->c, stage->body) > TN_LONG_TERM ||
+        tn_is_prepared(s, result) != tn_is_prepared(s, tn_result_of(s, d->group.sink)))
+        return;
+    tn_member member = {0};
+    bool is_stencil = false, contracts = tn_is_contraction(s->c, stage);
+    TN_EACH (consumer, tn_flow_of(&s->graph, result).consumers) {
+        if (!find_member(d, consumer))
+            return;
+        TN_EACH (read, tn_flow_of(&s->graph, consumer).reads)
+            if (tn_reads(read, result) && !follow_read(d, consumer, read, &member, &is_stencil))
+                return;
+    }
+    if (is_stencil && d->group.has_contraction)
+        return;
+    if (contracts && (is_stencil || d->group.has_stencil || !suits_contraction(d, stage, &member)))
+        return;
+    d->group.has_stencil |= is_stencil;
+    d->group.has_contraction |= contracts;
+    d->members[d->group.members.count] = member;
+    TN_PUSH(s->c, d->group.members, stage);
+}
+
+static candidate *make_candidate(tn_scheduler *s, const tn_stage *sink, int first, int shared) {
+    candidate *d = TN_MAKE(s->c, candidate, s, {.sink = sink, .shared = shared}, .reused = -1);
+    tn_loop_list axes = sink->result_axes;
+    for (int i = 0; i < shared; i++)
+        d->members[0].axes[i] = axes.items[first + i];
+    TN_PUSH(s->c, d->group.members, sink);
+    d->group.has_contraction = tn_is_contraction(s->c, sink);
+    if (d->group.has_contraction && !suits_contraction(d, sink, &d->members[0]))
+        return d;
+    TN_EACH (member, d->group.members)
+        TN_EACH (read, tn_flow_of(&s->graph, member).reads)
+            try_joining(d, tn_producer(s->plan, read));
+    return d;
+}
+
+/* The rows of a block, such that the extent makes at least `blocks` of them. */
+static int64_t choose_rows(const candidate *d, int64_t extent, int64_t blocks) {
+    tn_scheduler *s = d->s;
+    const tn_group *group = &d->group;
+    int64_t bytes = 1;
+    TN_EACH (member, group->members)
+        bytes += tn_smaller(elements_over(s, member, NULL, &d->members[member_at], group->shared),
+                            INT32_MAX) *
+                 tn_type_size(tn_result_of(s, member)->type);
+    int64_t unit = group->has_contraction ? TILE_ROWS : 1, rows;
+    if (group->has_contraction)
+        rows = tn_larger(tn_smaller(s->target->l2_bytes / 4 / bytes, (int64_t)4 * TILE_ROWS),
+                         TILE_ROWS);
+    else if (group->has_stencil)
+        rows =
+            tn_larger(tn_smaller(s->target->l2_bytes / 2 / bytes, STENCIL_ROWS), STENCIL_ROWS / 4);
+    else
+        rows = tn_power_of_two(tn_smaller(s->target->l1_bytes / 2 / bytes, MOST_ROWS) + 1) / 2;
+    rows = tn_smaller(tn_scale_by_knob(s, TN_KNOB_BLOCK, rows), tn_ceil_div(extent, blocks));
+    return group->has_contraction || group->has_stencil ? tn_balance(extent, rows, unit)
+                                                        : tn_larger(rows, 1);
+}
+
+static int64_t count_cycles(const candidate *d) {
+    int64_t cycles = 0;
+    TN_EACH (member, d->group.members) {
+        int64_t points =
+            (tn_cost(d->s->c, member->body) + 2) / (tn_is_contraction(d->s->c, member) ? 3 : 1);
+        TN_EACH (axis, member->all_axes)
+            points = tn_saturating_mul(points, tn_larger(tn_typical_value(d->s, axis->extent), 0));
+        cycles += tn_smaller(points, TN_MAX_SIZE) * tn_type_size(member->type) /
+                  d->s->target->vector_bytes / 2;
+    }
+    return cycles;
+}
+
+static void write_shared_loops(candidate *d) {
+    tn_scheduler *s = d->s;
+    tn_group *group = &d->group;
+    const tn_stage *sink = group->sink;
+    const tn_loop *row = d->members[0].axes[group->row];
+    int64_t cycles = count_cycles(d), batches = 1;
+    tn_loop_list outer = {0};
+    for (int i = 0; i < group->shared; i++) {
+        const tn_loop *axis = d->members[0].axes[i];
+        if (axis == row)
+            continue;
+        TN_PUSH(s->c, outer, axis);
+        batches = tn_saturating_mul(
+            batches, tn_index_is_constant(axis->extent) ? tn_larger(axis->extent->constant, 1) : 1);
+    }
+    /* The rows decide the members' tiles, and those the order of their sums. */
+    int threads = s->threads;
+    TN_EACH (member, group->members)
+        threads = tn_rounds_by_order(member) ? TN_TYPICAL_THREADS : threads;
+    group->rows =
+        choose_rows(d, tn_larger(tn_typical_value(s, row->extent), 1),
+                    tn_is_worth_threads(s, sink, cycles) ? tn_ceil_div(threads, batches) : 1);
+    if (!tn_index_is_constant(row->extent) && group->has_contraction)
+        group->rows = tn_round_up(group->rows, TILE_ROWS);
+    const tn_loop *blocks = tn_write_split(s, row, group->rows).outer;
+    tn_loop_list order = {0};
+    TN_EACH (loop, outer)
+        TN_PUSH(s->c, order, loop);
+    TN_PUSH(s->c, order, blocks);
+    TN_EACH (loop, tn_schedule_of(s, sink)->loops)
+        tn_add_loop(s, &order, tn_loop_find(order, loop) < 0 ? loop : NULL);
+    tn_write_order(s, sink, order);
+    group->site = blocks;
+    group->batch_site = outer.count ? outer.items[outer.count - 1] : NULL;
+    if (!tn_wants_threads(s, sink, cycles))
+        return;
+    if (batches % s->threads && batches < (int64_t)4 * s->threads) {
+        TN_PUSH(s->c, outer, blocks);
+        group->batch_site = NULL;
+    }
+    TN_PUSH(s->c, s->deferred, (tn_parallel_loops){outer, cycles});
+}
+
+void tn_form_group(tn_scheduler *s, const tn_stage *sink) {
+    if (sink->kind != TN_STAGE_DEFINED || (tn_result_of(s, sink)->tensor->array &&
+                                           tn_result_of(s, sink)->tensor->array->stored.count))
+        return;
+    candidate *best = NULL;
+    /* The last axis of an elementwise stage or a contraction is for its vectors. */
+    bool shares_all = sink->reduction && !tn_is_contraction(s->c, sink);
+    int end = (int)tn_smaller(sink->axes.count - !shares_all, TN_MAX_RANK);
+    for (int first = 0; first < tn_smaller(end, 2); first++) {
+        for (int shared = end - first; shared > 0; shared--) {
+            candidate *d = make_candidate(s, sink, first, shared);
+            if (d->group.members.count > (best ? best->group.members.count : 1))
+                best = d;
+        }
+    }
+    if (!best)
+        return;
+    tn_group *group = &best->group;
+    group->row = best->reused >= 0 ? best->reused : group->shared - 1;
+    write_shared_loops(best);
+    TN_EACH (member, group->members) {
+        best->members[member_at].group = group;
+        *tn_map_slot(s->c, &s->members, member->version, NULL) = &best->members[member_at];
+        if (member->id != sink->id)
+            tn_write(s, TN_STEP_COMPUTE_AT, member, sink->name, group->site);
+    }
+}

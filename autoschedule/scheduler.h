@@ -1,0 +1,213 @@
+/* What the parts of the automatic scheduler share. */
+#ifndef TN_AUTOSCHEDULE_SCHEDULER_H
+#define TN_AUTOSCHEDULE_SCHEDULER_H
+
+#include "autoschedule/autoschedule.h"
+#include "lower/loops/loops.h"
+#include "schedule/steps/steps.h"
+
+typedef struct tn_group tn_group;
+
+/* The threads to plan for where their number must not matter, or is not known. */
+enum { TN_TYPICAL_THREADS = 8 };
+
+/* Adjacent loops to fuse and run in parallel. */
+typedef struct tn_parallel_loops {
+    tn_loop_list loops;
+    int64_t cycles;
+} tn_parallel_loops;
+
+/* Each step is applied to the plan as it is written, so later choices see its effect. */
+typedef struct tn_scheduler {
+    tn_context *c;
+    tn_plan *plan;
+    tn_graph graph;    /* as of the last link */
+    tn_bounds *bounds; /* null until only packs and windows are left to schedule */
+    const tn_target *target;
+    const int *knobs;
+    int threads;
+    bool is_large;       /* run-time sizes are large, and rows of the result whole cache lines */
+    tn_bindings guesses; /* a typical value for each run-time size */
+    TN_LIST(const tn_step *) steps;
+    /* Written last, so that packs span the loops as they were, and copy nothing twice. */
+    TN_LIST(tn_parallel_loops) deferred;
+    tn_pool free, constants, members; /* by the version of the stage */
+} tn_scheduler;
+
+/* Stages that are computed together, a few rows at a time, so that their results stay in cache. */
+struct tn_group {
+    const tn_stage *sink;
+    tn_stages members;
+    int shared, row; /* that many axes of the sink run outside, and `row` among them in blocks */
+    int64_t rows;
+    bool has_stencil, has_contraction;
+    const tn_loop *site,
+        *batch_site; /* each block of rows; all the rows of one batch, if it has a loop */
+};
+
+/* How one stage takes part in a group. */
+typedef struct tn_member {
+    tn_group *group;
+    const tn_loop *axes[TN_MAX_RANK]; /* its own for each shared axis */
+} tn_member;
+
+static inline const tn_member *tn_member_of(tn_scheduler *s, const tn_stage *stage) {
+    return *tn_map_slot(s->c, &s->members, stage->version, NULL);
+}
+/* Whether the user's steps left the stage to the scheduler. */
+static inline bool tn_is_free(tn_scheduler *s, const tn_stage *stage) {
+    return tn_set_has(s->c, &s->free, stage->version);
+}
+/* Whether the stage is a const input, or is made of those alone. */
+static inline bool tn_is_prepared(tn_scheduler *s, const tn_stage *stage) {
+    return tn_set_has(s->c, &s->constants, stage->version);
+}
+
+/* A step may replace a stage, so these go by its id, and give what the plan has now. */
+static inline const tn_stage_schedule *tn_schedule_of(const tn_scheduler *s,
+                                                      const tn_stage *stage) {
+    return tn_plan_schedule(s->plan, stage->id);
+}
+
+static inline const tn_stage *tn_result_of(const tn_scheduler *s, const tn_stage *stage) {
+    return tn_plan_stage(s->plan, stage->result);
+}
+
+static inline const tn_stage *tn_writer_of(const tn_scheduler *s, const tn_stage *stage) {
+    return tn_plan_stage(s->plan, tn_flow_of(&s->graph, stage).writer);
+}
+
+static inline tn_loop_kind tn_kind_of(const tn_scheduler *s, const tn_loop *loop) {
+    return tn_mark_of(tn_plan_schedule(s->plan, loop->stage), loop).kind;
+}
+
+/* The loop, with the start, extent and span that it has as far as bounds are known yet. */
+tn_loop tn_measure_loop(const tn_scheduler *s, const tn_loop *loop);
+
+/* Whether the node reads something, and nothing but const inputs and what is made of them. */
+bool tn_is_constant(tn_scheduler *s, const tn_node *node);
+
+int64_t tn_typical_value(const tn_scheduler *s, const tn_index *index);
+/* The value, doubled or halved for each notch of the knob. */
+int64_t tn_scale_by_knob(const tn_scheduler *s, tn_knob knob, int64_t value);
+/* About how many cycles one vector of the expression takes to compute, not counting reads. */
+int64_t tn_cost(tn_context *c, const tn_node *node);
+/* The nodes in an expression. Above TN_LONG, a tile of copies of it would be too much code. */
+int tn_length(tn_context *c, const tn_node *node);
+enum { TN_LONG = 300, TN_LONG_TERM = 60 };
+/* A split of about `most`, a multiple of `unit`, that leaves no sliver of `extent`. */
+int64_t tn_balance(int64_t extent, int64_t most, int64_t unit);
+/* Whether a stage that takes that many cycles is, or with other run-time sizes could be, worth
+ * threads. */
+bool tn_is_worth_threads(const tn_scheduler *s, const tn_stage *stage, int64_t cycles);
+
+/* Likewise, and the kernel may use threads. No choice that affects rounding may ask this. */
+bool tn_wants_threads(const tn_scheduler *s, const tn_stage *stage, int64_t cycles);
+/* The fewest of its iterations that are worth a thread; 0 if their number is fixed. */
+int64_t tn_thread_points(const tn_scheduler *s, const tn_stage *stage, int64_t cycles);
+
+/* Writing steps. A null loop is passed over. */
+typedef struct tn_halves {
+    const tn_loop *outer, *inner;
+} tn_halves;
+
+void tn_write(tn_scheduler *s, tn_step_kind kind, const tn_stage *stage, const char *other,
+              const tn_loop *loop);
+tn_halves tn_write_split(tn_scheduler *s, const tn_loop *loop, int64_t factor);
+void tn_write_mark(tn_scheduler *s, tn_step_kind kind, const tn_loop *loop);
+
+void tn_write_stream(tn_scheduler *s, const tn_stage *stage, int64_t bytes);
+/* Writes the parallel loops that have been put off, from the `first` on. */
+void tn_write_deferred(tn_scheduler *s, int first);
+const tn_loop *tn_write_fuse(tn_scheduler *s, tn_loop_list loops);
+/* Makes these the innermost loops, in this order. */
+void tn_write_order(tn_scheduler *s, const tn_stage *stage, tn_loop_list loops);
+const tn_stage *tn_write_copy(tn_scheduler *s, tn_step_kind kind, const tn_stage *stage,
+                              const tn_stage *source, const tn_loop *loop);
+const tn_stage *tn_write_rfactor(tn_scheduler *s, const tn_loop *loop);
+void tn_write_prefetch(tn_scheduler *s, const tn_stage *source, const tn_loop *loop,
+                       int64_t distance);
+void tn_add_loop(tn_scheduler *s, tn_loop_list *loops, const tn_loop *loop);
+
+/* The loops of a stage that are left to schedule, and how each moves through memory. */
+enum { TN_OUTPUT }; /* the first access */
+#define TN_UNEVEN INT64_MAX
+
+typedef struct tn_access {
+    const tn_node *read;
+    const tn_stage *source;
+    int64_t size;  /* of an element */
+    int64_t bytes; /* that it touches */
+} tn_access;
+
+typedef struct tn_dimension {
+    const tn_loop *loop;
+    int64_t extent;
+    bool is_fixed;  /* `extent` is not a guess */
+    bool is_plain;  /* nothing but addresses depends on it, and it has no tail */
+    int64_t *steps; /* by access: how many elements one iteration moves */
+    const tn_index **strides;
+} tn_dimension;
+
+typedef TN_LIST(tn_dimension *) tn_dimensions;
+
+typedef struct tn_stage_view {
+    tn_scheduler *s;
+    const tn_stage *stage;
+    const tn_stage *result;
+    tn_indices edges; /* of a pack */
+    const tn_member *member;
+    TN_LIST(tn_access) accesses;
+    tn_dimensions plain,
+        reducing; /* by their steps in the output or largest input, longest first */
+    int largest;  /* the input that touches the most bytes; 0 if there is none */
+    int lanes;
+    int64_t points;
+    bool is_nested; /* it is computed in another stage's loop */
+    bool may_use_threads;
+} tn_stage_view;
+
+/* Splits axes at the blocks of layouts and reshapes, and then measures the loops. */
+tn_stage_view tn_view_stage(tn_scheduler *s, const tn_stage *stage);
+void tn_sort_dimensions(tn_dimensions dimensions, int access);
+/* The dimension along which the access is contiguous, or null. */
+tn_dimension *tn_contiguous(tn_dimensions dimensions, int access);
+/* Fuses neighbours along which every access runs on. */
+void tn_merge_dimensions(tn_stage_view *v, tn_dimensions *dimensions);
+/* Splits off an inner loop of at most `factor`, and leaves the outer part in `d`, perhaps null. */
+const tn_loop *tn_split_off(tn_stage_view *v, tn_dimension *d, int64_t factor);
+/* Orders the loops of `outer` and then `inner`, and runs as many of the former in parallel as give
+ * even shares, if the work is worth it. */
+void tn_arrange(tn_stage_view *v, tn_dimensions outer, tn_loop_list inner, int64_t cycles);
+
+/* Whether it sums products, of which one factor stays the same along some axis. */
+bool tn_is_contraction(tn_context *c, const tn_stage *stage);
+
+/* About the most terms that a float total takes in a row. */
+enum { TN_BLOCK_TERMS = 1024 };
+
+/* Whether the order of the stage's reduction shows in its result. */
+bool tn_rounds_by_order(const tn_stage *stage);
+
+/* Has a float sum, whose loops are in place, take its terms in blocks if there can be many. A
+ * block is the loops from `block` inwards; if that is null, one is cut out of the tile. */
+void tn_block_long_sum(tn_scheduler *s, const tn_stage *stage, const tn_loop *block);
+
+/* Fails if the plan has an intrinsic that does not fit, naming steps that would mend that. `steps`
+ * are those that made the plan. */
+void tn_check_tensorization(const tn_plan *plan, tn_steps steps);
+
+void tn_choose_inlining(tn_scheduler *s);
+void tn_choose_epilogues(tn_scheduler *s);
+/* Groups the stage with its producers, if they are worth it, and writes the loops that they
+ * share. */
+void tn_form_group(tn_scheduler *s, const tn_stage *sink);
+
+/* For a long expression: one vector at a time, and no more. */
+void tn_schedule_plainly(tn_stage_view *v);
+void tn_schedule_map(tn_stage_view *v);
+void tn_schedule_reduction(tn_stage_view *v);
+/* False, with nothing written, if no operand is reused enough to be worth a register tile. */
+bool tn_schedule_contraction(tn_stage_view *v);
+
+#endif

@@ -1,0 +1,310 @@
+/* Reads the structure of a stage from its accesses. */
+#include "autoschedule/scheduler.h"
+
+enum { MOST_BLOCKS = 3, MOST_ACCESSES = 64 };
+
+/* The greatest divisor below `limit` by which the index divides the axis alone, or 0. */
+static int64_t block_in(const tn_index *index, const tn_var *axis, int64_t limit) {
+    int64_t best = 0;
+    for (int i = 0; i < index->count; i++) {
+        const tn_atom *atom = index->summands[i].atom;
+        if ((atom->kind != TN_ATOM_DIV && atom->kind != TN_ATOM_MOD) || atom->right->count)
+            continue;
+        if (atom->left == axis->index && atom->right->constant < limit)
+            best = tn_larger(best, atom->right->constant);
+        best = tn_larger(best, block_in(atom->left, axis, limit));
+        /* (axis / a) % b has a block at a * b too. */
+        const tn_atom *inner = tn_index_as_atom(atom->left);
+        if (inner && inner->kind == TN_ATOM_DIV && inner->left == axis->index &&
+            !inner->right->count &&
+            tn_saturating_mul(inner->right->constant, atom->right->constant) < limit)
+            best = tn_larger(best, inner->right->constant * atom->right->constant);
+    }
+    return best;
+}
+
+static tn_indices indices_of(const tn_stage_view *v, tn_access access) {
+    tn_context *c = v->s->c;
+    return access.read ? tn_read_indices(c, access.read)
+                       : tn_stage_store_indices(c, v->stage, v->result);
+}
+
+static void split_at_blocks(tn_stage_view *v, const tn_loop *axis) {
+    const tn_loop *loop = axis;
+    const tn_index *span = tn_measure_loop(v->s, axis).span;
+    int64_t limit = tn_index_is_constant(span) ? span->constant : INT32_MAX;
+    for (int count = 0; count < MOST_BLOCKS; count++) {
+        int64_t block = 0;
+        TN_EACH (access, v->accesses) {
+            tn_indices indices = indices_of(v, access);
+            TN_EACH (index, indices)
+                block = tn_larger(block, block_in(index, axis->var, limit));
+        }
+        if (block < 2 || (count && limit % block))
+            return;
+        loop = tn_write_split(v->s, loop, block).inner;
+        limit = block;
+    }
+}
+
+static void find_accesses(tn_stage_view *v) {
+    tn_context *c = v->s->c;
+    const tn_stage *stage = v->stage;
+    TN_PUSH(c, v->accesses, (tn_access){NULL, v->result, tn_type_size(v->result->type), 0});
+    tn_nodes reads = tn_reads_in(c, stage->body);
+    TN_EACH (read, reads)
+        if (read_at < MOST_ACCESSES)
+            TN_PUSH(c, v->accesses,
+                    (tn_access){read, tn_producer(v->s->plan, read), tn_type_size(read->type), 0});
+}
+
+static int shared_position(const tn_stage_view *v, const tn_loop *loop) {
+    for (int i = 0; v->member && i < v->member->group->shared; i++)
+        if (tn_loop_descends(loop, v->member->axes[i]))
+            return i;
+    return -1;
+}
+
+/* Whether a test or a value, as opposed to an address, depends on the axis. */
+static bool is_computed_with(const tn_stage_view *v, const tn_loop *loop) {
+    tn_context *c = v->s->c;
+    tn_nodes nodes = {0};
+    tn_node_collect(c, v->stage->body, &nodes);
+    TN_EACH (node, nodes) {
+        for (int i = 0; i < (node->op == TN_OP_READ ? 1 : node->count); i++) {
+            const tn_node *operand = node->operands[i];
+            if (operand->index && tn_node_varies_with(c, operand, loop))
+                return true;
+        }
+    }
+    TN_EACH (edge, v->edges)
+        if (tn_node_varies_with(c, tn_node_index(c, edge), loop))
+            return true;
+    return v->stage->body->index && tn_node_varies_with(c, v->stage->body, loop);
+}
+
+static bool has_tail(const tn_scheduler *s, const tn_loop *loop) {
+    for (; loop->parent; loop = loop->parent) {
+        const tn_index *whole = tn_measure_loop(s, loop->parent).span;
+        if (!tn_index_is(tn_index_mod(s->c, whole, tn_index_constant(s->c, loop->factor)), 0))
+            return true;
+    }
+    tn_loop axis = tn_measure_loop(s, loop);
+    return axis.extent != axis.span;
+}
+
+static tn_dimension *measure(tn_stage_view *v, const tn_loop *loop, tn_indices offsets,
+                             const tn_var *counter) {
+    tn_context *c = v->s->c;
+    int shared = shared_position(v, loop);
+    const tn_index *span = tn_measure_loop(v->s, loop).span;
+    tn_dimension *d =
+        TN_MAKE(c, tn_dimension, loop, tn_typical_value(v->s, span), tn_index_is_constant(span),
+                shared < 0 && !has_tail(v->s, loop) && !is_computed_with(v, loop),
+                TN_NEW(c, int64_t, offsets.count), TN_NEW(c, const tn_index *, offsets.count));
+    if (v->member && shared >= 0 && v->member->group->sink->id != v->stage->id) {
+        const tn_group *group = v->member->group;
+        d->extent = shared == group->row ? group->rows : 1;
+        d->is_fixed = !group->has_stencil;
+    }
+    TN_EACH (offset, offsets) {
+        const tn_index *stride = d->strides[offset_at] = tn_index_stride(c, offset, counter);
+        int64_t step = stride && !stride->uses.depth ? tn_typical_value(v->s, stride) : TN_UNEVEN;
+        d->steps[offset_at] = step == -1 ? 2 : step < 0 ? -(step + 1) + 1 : step;
+        if (step)
+            v->accesses.items[offset_at].bytes =
+                tn_saturating_mul(v->accesses.items[offset_at].bytes, d->extent);
+    }
+    return d;
+}
+
+/* A clamp hides a stride that holds nearly everywhere. */
+static const tn_index *unclamp(tn_rewriter *r, const tn_atom *atom) {
+    if ((atom->kind != TN_ATOM_MIN && atom->kind != TN_ATOM_MAX) ||
+        !atom->left->uses.depth == !atom->right->uses.depth)
+        return NULL;
+    return tn_rewrite_index(r, atom->left->uses.depth ? atom->left : atom->right);
+}
+
+/* The offset of each access. `values` is a table with a counter for each loop that runs. */
+static tn_indices offsets_over(const tn_stage_view *v, const tn_index **values) {
+    tn_scheduler *s = v->s;
+    tn_context *c = s->c;
+    tn_loop_list all = tn_schedule_of(s, v->stage)->all_loops;
+    const tn_index **spans = tn_loop_table(c, all);
+    TN_EACH (axis, v->stage->all_axes)
+        spans[axis->id] = tn_measure_loop(s, axis).span;
+    tn_derive_spans(c, all, false, spans);
+    tn_derive_values(c, all, spans, values);
+    tn_bindings axes = {0};
+    TN_EACH (axis, v->stage->all_axes)
+        TN_PUSH(c, axes,
+                (tn_binding){axis->var,
+                             tn_index_add(c, tn_measure_loop(s, axis).start, values[axis->id])});
+
+    tn_indices offsets = {0};
+    TN_EACH (access, v->accesses) {
+        tn_indices indices = indices_of(v, access), known = {0};
+        TN_EACH (index, indices) {
+            const tn_index *plain =
+                tn_rewrite_index(&(tn_rewriter){.c = c, .atom = unclamp}, index);
+            TN_PUSH(c, known, tn_index_substitute(c, plain, axes));
+        }
+        tn_memory memory = s->bounds ? tn_bounded(s->bounds, access.source->id)->memory
+                                     : (tn_memory){.strides = access.source->tensor->strides};
+        /* A pack or window has no strides until its bounds are known. */
+        TN_PUSH(c, offsets,
+                memory.strides.count == known.count
+                    ? tn_element_offset(c, known, memory.origins, memory.strides)
+                    : tn_index_constant(c, 0));
+    }
+    return offsets;
+}
+
+void tn_sort_dimensions(tn_dimensions dimensions, int access) {
+    for (int i = 1; i < dimensions.count; i++) {
+        tn_dimension *d = dimensions.items[i];
+        int at = i;
+        for (; at && dimensions.items[at - 1]->steps[access] < d->steps[access]; at--)
+            dimensions.items[at] = dimensions.items[at - 1];
+        dimensions.items[at] = d;
+    }
+}
+
+static void find_dimensions(tn_stage_view *v) {
+    tn_context *c = v->s->c;
+    const tn_stage *stage = v->stage;
+    tn_loop_list loops = tn_schedule_of(v->s, stage)->loops;
+    const tn_index **values = tn_loop_table(c, tn_schedule_of(v->s, stage)->all_loops);
+    const tn_var **vars = TN_NEW(c, const tn_var *, loops.count);
+    TN_EACH (loop, loops) {
+        const tn_index *last = tn_index_plus(c, tn_measure_loop(v->s, loop).span, -1);
+        vars[loop_at] = tn_var_new(c, loop->name, tn_index_constant(c, 0), last, 1);
+        values[loop->id] = vars[loop_at]->index;
+    }
+    tn_indices offsets = offsets_over(v, values);
+    const tn_group *group = v->member ? v->member->group : NULL;
+    int first = group && group->sink->id == stage->id ? tn_loop_find(loops, group->site) + 1 : 0;
+    for (int i = 0; i < v->accesses.count; i++)
+        v->accesses.items[i].bytes = v->accesses.items[i].size;
+    for (int i = first; i < loops.count; i++) {
+        tn_dimension *d = measure(v, loops.items[i], offsets, vars[i]);
+        v->points = tn_saturating_mul(v->points, d->extent);
+        if (d->extent <= 1 && (d->is_fixed || shared_position(v, d->loop) >= 0))
+            continue;
+        d->extent = tn_larger(d->extent, 1);
+        if (d->loop->reduces)
+            TN_PUSH(c, v->reducing, d);
+        else
+            TN_PUSH(c, v->plain, d);
+    }
+}
+
+tn_stage_view tn_view_stage(tn_scheduler *s, const tn_stage *stage) {
+    const tn_stage_schedule *schedule = tn_schedule_of(s, stage);
+    const tn_bounded_stage *bounded = s->bounds ? tn_bounded(s->bounds, stage->id) : NULL;
+    stage = bounded ? bounded->stage : schedule->stage;
+    tn_stage_view v = {s,
+                       stage,
+                       tn_result_of(s, stage),
+                       .member = tn_member_of(s, stage),
+                       .lanes = tn_stage_lanes(s->c, s->target, stage),
+                       .points = 1,
+                       .is_nested =
+                           bounded ? bounded->computed != NULL : schedule->computed.loop != NULL};
+    v.edges = bounded ? bounded->edges : v.edges;
+    v.may_use_threads = !v.member && !v.is_nested;
+    find_accesses(&v);
+    tn_loop_list loops = schedule->loops;
+    TN_EACH (axis, loops)
+        if (tn_index_is(tn_measure_loop(s, axis).start, 0) && shared_position(&v, axis) < 0)
+            split_at_blocks(&v, axis);
+    find_dimensions(&v);
+    TN_EACH (access, v.accesses)
+        if (access_at && (!v.largest || access.bytes > v.accesses.items[v.largest].bytes))
+            v.largest = access_at;
+    tn_sort_dimensions(v.plain, TN_OUTPUT);
+    tn_sort_dimensions(v.reducing, v.largest);
+    return v;
+}
+
+tn_dimension *tn_contiguous(tn_dimensions dimensions, int access) {
+    tn_dimension *found = NULL;
+    TN_EACH (d, dimensions)
+        if (d->steps[access] == 1 && (!found || d->extent > found->extent))
+            found = d;
+    return found;
+}
+
+static bool runs_on(const tn_stage_view *v, const tn_dimension *outer, const tn_dimension *inner) {
+    tn_context *c = v->s->c;
+    if (!outer->is_plain || !inner->is_plain || v->accesses.count > MOST_ACCESSES)
+        return false;
+    for (int a = 0; a < v->accesses.count; a++)
+        if (!inner->strides[a] ||
+            outer->strides[a] !=
+                tn_index_mul(c, inner->strides[a], tn_measure_loop(v->s, inner->loop).span))
+            return false;
+    /* An epilogue's reads are not in the view. */
+    return outer->loop->reduces || !v->stage->finish ||
+           (!tn_node_varies_with(c, v->stage->finish, outer->loop) &&
+            !tn_node_varies_with(c, v->stage->finish, inner->loop));
+}
+
+void tn_merge_dimensions(tn_stage_view *v, tn_dimensions *dimensions) {
+    tn_scheduler *s = v->s;
+    tn_dimensions merged = {0};
+    for (int first = 0, end; first < dimensions->count; first = end) {
+        tn_loop_list loops = {0};
+        tn_dimension *d = dimensions->items[first];
+        TN_PUSH(s->c, loops, d->loop);
+        for (end = first + 1; end < dimensions->count && runs_on(v, d, dimensions->items[end]);
+             end++) {
+            tn_dimension *inner = dimensions->items[end];
+            inner->extent = tn_saturating_mul(inner->extent, d->extent);
+            inner->is_fixed &= d->is_fixed;
+            TN_PUSH(s->c, loops, inner->loop);
+            d = inner;
+        }
+        if (loops.count > 1)
+            tn_write_order(s, v->stage, loops);
+        d->loop = tn_write_fuse(s, loops);
+        TN_PUSH(s->c, merged, d);
+    }
+    *dimensions = merged;
+}
+
+const tn_loop *tn_split_off(tn_stage_view *v, tn_dimension *d, int64_t factor) {
+    if (!d || !d->loop || factor <= 1)
+        return NULL;
+    tn_halves halves = d->is_fixed && d->extent <= factor ? (tn_halves){NULL, d->loop}
+                                                          : tn_write_split(v->s, d->loop, factor);
+    d->loop = halves.outer;
+    d->extent = tn_ceil_div(d->extent, factor);
+    return halves.inner;
+}
+
+void tn_arrange(tn_stage_view *v, tn_dimensions outer, tn_loop_list inner, int64_t cycles) {
+    enum { SHARES_PER_THREAD = 8 };
+    tn_scheduler *s = v->s;
+    tn_loop_list order = {0}, parallel = {0};
+    bool wants_more = v->may_use_threads && tn_wants_threads(s, v->stage, cycles);
+    int64_t shares = 1;
+    TN_EACH (d, outer) {
+        if (!d->loop)
+            continue;
+        TN_PUSH(s->c, order, d->loop);
+        wants_more &= !d->loop->reduces;
+        if (!wants_more)
+            continue;
+        TN_PUSH(s->c, parallel, d->loop);
+        /* A run-time extent may well be 1, so it is not counted on alone. */
+        shares = tn_saturating_mul(shares, d->is_fixed ? d->extent : 1);
+        wants_more = shares % s->threads && shares < (int64_t)SHARES_PER_THREAD * s->threads &&
+                     (d->is_fixed || d_at + 2 < outer.count || v->stage->reduction);
+    }
+    TN_EACH (loop, inner)
+        TN_PUSH(s->c, order, loop);
+    tn_write_order(s, v->stage, order);
+    TN_PUSH(s->c, s->deferred, (tn_parallel_loops){parallel, cycles});
+}

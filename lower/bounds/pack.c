@@ -1,0 +1,174 @@
+/* Turns a pack into an ordinary stage. It comes as its consumer's read, say B[k, j], with an axis
+ * along each of the consumer's loops k and ji. It leaves as P[k, ji] = B[k, 8 * jo + ji], with
+ * zeros where 8 * jo + ji is past the end of j. */
+#include "lower/bounds/inference.h"
+
+typedef struct packing {
+    tn_context *c;
+    tn_bounded_stage *pack, *consumer;
+    /* While the body is simplified, each axis has a variable that knows its range. */
+    const tn_var **ranged; /* by the id of the axis */
+    tn_bindings unranged;
+} packing;
+
+/* Whether the consumer takes the loop's iterations at once, those beyond its end included. */
+static bool is_padded(const packing *p, const tn_loop *packed) {
+    const tn_bounded_stage *consumer = p->consumer;
+    TN_EACH (loop, consumer->nest)
+        if (tn_loop_descends(loop->loop, packed) &&
+            (tn_loop_is_tiled(loop) ||
+             (consumer->schedule->pattern && loop_at >= consumer->vector_start)))
+            return true;
+    return false;
+}
+
+/* Whether the range of the consumer's axis changes while the pack stays the same. */
+static bool moves(const packing *p, const tn_loop *loop) {
+    const tn_bounded_loop *axis = tn_bounded_loop_of(p->consumer, loop);
+    int depth = tn_site_depth(p->pack->computed);
+    return axis->start && (axis->start->uses.depth > depth || axis->extent->uses.depth > depth);
+}
+
+/* Whether the pack runs along a whole axis that moves, and so has to cover all its places. */
+static bool covers(const packing *p, const tn_loop *axis) {
+    bool is_packed = false;
+    TN_EACH (own, p->pack->stage->axes)
+        is_packed |= own->packed == axis;
+    return is_packed && axis->var->upper && moves(p, axis);
+}
+
+static void cover(const packing *p, tn_bounded_loop *axis, const tn_bounded_loop *packed) {
+    tn_context *c = p->c;
+    const tn_var *whole = packed->loop->var;
+    int depth = tn_site_depth(p->pack->computed);
+    const tn_index *first = tn_index_interval(c, packed->start, (tn_ranges){0}, depth).lower;
+    const tn_index *last =
+        tn_index_interval(c, tn_axis_last(c, packed), (tn_ranges){0}, depth).upper;
+    axis->start = first ? tn_index_max(c, first, whole->lower) : whole->lower;
+    last = last ? tn_index_min(c, last, whole->upper) : whole->upper;
+    axis->extent = tn_index_plus(c, tn_index_sub(c, last, axis->start), 1);
+    axis->span = tn_span_of(c, axis->extent, tn_index_plus(c, whole->upper, 1));
+}
+
+/* No more iterations than a run-time extent has, however widely it was split. */
+static const tn_index *tight_span(const packing *p, const tn_loop *loop) {
+    const tn_index *span = p->consumer->spans[loop->id];
+    if (!loop->parent)
+        return span;
+    const tn_index *whole = tight_span(p, loop->parent);
+    return loop->outer ? tn_index_min(p->c, span, whole)
+                       : tn_index_ceil_div(p->c, whole, loop->factor);
+}
+
+/* Gives a table of the values that the consumer's loops take along the pack's axes. */
+static const tn_index **bound_axes(packing *p) {
+    tn_context *c = p->c;
+    tn_bounded_stage *pack = p->pack;
+    bool is_outside = !pack->computed || pack->computed->owner != p->consumer;
+    const tn_index **given = tn_loop_table(c, p->consumer->schedule->all_loops);
+    tn_indices shape = {0};
+    TN_EACH (loop, pack->stage->axes) {
+        tn_bounded_loop *axis = tn_bounded_loop_of(pack, loop);
+        const tn_bounded_loop *packed = tn_bounded_loop_of(p->consumer, loop->packed);
+        const tn_index *origin = axis->start = packed->start ? packed->start : axis->start;
+        axis->extent = axis->span = packed->span;
+        if (covers(p, loop->packed) && !is_padded(p, loop->packed))
+            cover(p, axis, packed);
+        else if (is_outside && !is_padded(p, loop->packed))
+            axis->extent = axis->span = tight_span(p, loop->packed);
+        const tn_var *var = p->ranged[loop->id] =
+            tn_var_new(c, axis->name, axis->start, tn_axis_last(c, axis), 1);
+        TN_PUSH(c, p->unranged, (tn_binding){var, loop->var->index});
+        given[loop->packed->id] = tn_index_sub(c, var->index, origin);
+        TN_PUSH(c, shape, axis->span);
+        TN_PUSH(c, pack->memory.origins, axis->start);
+    }
+    tn_allocate_dense(c, pack, shape);
+    return tn_loop_values(c, p->consumer, given);
+}
+
+/* Ends the copy where `slack` does, but for the rest of the last panel. Gives the test that fails
+ * in that rest, which is filled with zeros. */
+static const tn_node *add_edge(const packing *p, const tn_index *slack) {
+    tn_context *c = p->c;
+    const tn_index *trimmed = slack;
+    TN_EACH (axis, p->pack->stage->axes) {
+        if (!is_padded(p, axis->packed))
+            continue;
+        const tn_var *var = p->ranged[axis->id];
+        const tn_index *stride = tn_index_stride(c, slack, var);
+        if (!stride || tn_index_greatest(c, stride) > 0)
+            return tn_node_holds(c, slack);
+        trimmed = tn_index_substitute(c, trimmed, TN_BIND(var, var->lower));
+    }
+    TN_PUSH(c, p->pack->edges, tn_index_substitute(c, trimmed, p->unranged));
+    return trimmed == slack ? tn_node_test(c, true) : tn_node_holds(c, slack);
+}
+
+/* A pack of no loop goes as far out as the part that its consumer computes stays the same. */
+static void find_place(const packing *p) {
+    tn_bounded_stage *pack = p->pack;
+    if (pack->computed && pack->computed->owner == p->consumer)
+        return;
+    TN_EACH (axis, p->consumer->stage->axes) {
+        if (!tn_node_uses(p->c, pack->stage->body, axis->var) || !moves(p, axis) ||
+            (covers(p, axis) && !is_padded(p, axis)))
+            continue;
+        if (pack->computed || p->consumer->requested.count)
+            TN_REFUSE(p->c, pack->schedule->computed.step,
+                      "'%s' cannot be made there: the part of '%s' that it serves moves along '%s'",
+                      pack->stage->name, p->consumer->stage->name, axis->name);
+        pack->computed = p->consumer->computed;
+    }
+}
+
+static void check_loops(const packing *p, const tn_index *value) {
+    const tn_bounded_loop *site = p->pack->computed;
+    TN_EACH (loop, p->consumer->nest) {
+        bool is_inside = !site || site->owner != p->consumer || loop_at > site->position;
+        if (is_inside && loop->counter && tn_index_uses(p->c, value, loop->counter))
+            TN_REFUSE(p->c, p->pack->schedule->computed.step,
+                      "'%s' was made for one value of loop '%s', which a later step moved inside "
+                      "it\n  hint: pack after that step",
+                      p->pack->stage->name, loop->name);
+    }
+}
+
+void tn_bound_pack(tn_bounds *bounds, tn_bounded_stage *pack) {
+    tn_context *c = bounds->c;
+    tn_stage *stage = tn_duplicate(c, pack->stage, sizeof *stage);
+    packing p = {c, pack, tn_bounded(bounds, stage->consumer),
+                 .ranged = TN_NEW(c, const tn_var *, stage->axes.count)};
+    find_place(&p);
+    const tn_index **along = bound_axes(&p);
+    bool is_safe = true;
+    tn_nodes reads = tn_flow_of(bounds->graph, stage).reads;
+    TN_EACH (read, reads)
+        is_safe &= tn_read_is_safe(c, read, tn_producer(bounds->plan, read));
+
+    tn_bindings values = {0};
+    const tn_node *is_inside = tn_node_test(c, true);
+    TN_EACH (loop, p.consumer->stage->all_axes) {
+        const tn_bounded_loop *axis = tn_bounded_loop_of(p.consumer, loop);
+        if (!tn_node_uses(c, stage->body, loop->var)) {
+            /* The read was proved in bounds only for sizes that leave no axis empty. */
+            if (!is_safe && loop->var->upper)
+                TN_PUSH(c, pack->edges, loop->var->upper);
+            continue;
+        }
+        const tn_index *value = tn_index_add(c, axis->start, along[loop->id]);
+        const tn_index *last = covers(&p, loop) ? value : tn_axis_last(c, axis);
+        check_loops(&p, value);
+        is_inside = tn_node_and(c, is_inside, add_edge(&p, tn_index_sub(c, last, value)));
+        TN_PUSH(c, values, (tn_binding){loop->var, value});
+        TN_PUSH(c, pack->ranges,
+                (tn_range){loop->var,
+                           {tn_index_substitute(c, value, p.unranged),
+                            tn_index_substitute(c, tn_index_min(c, value, last), p.unranged)}});
+    }
+    const tn_node *body =
+        tn_predicate_reads(c, tn_node_substitute(c, stage->body, values), is_inside);
+    body = tn_node_select(c, is_inside, body, tn_node_zero(c, stage->type));
+    stage->body = tn_node_substitute(c, body, p.unranged);
+    pack->stage = stage;
+}

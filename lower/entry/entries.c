@@ -1,0 +1,223 @@
+/* NAME, its variants that take the caller's scratch memory, and prepare, run and release. */
+#include "lower/entry/entry.h"
+
+enum { MOST_STACK_BYTES = 32 << 10 };
+
+typedef struct builder {
+    const tn_pipeline *pipeline;
+    tn_context *c;
+    tn_task_lists branches;
+    tn_conditions conditions;
+    TN_LIST(tn_vars) condition_vars;
+    tn_state state;
+    const tn_buffer *scratch, *scratch_bytes, *state_out;
+    const tn_var *given_bytes;
+    tn_functions functions;
+} builder;
+
+static tn_function *new_function(builder *b, tn_entry entry) {
+    const char *name = tn_entry_name(b->c, b->pipeline->kernel->name, entry);
+    tn_function *f = TN_MAKE(b->c, tn_function, .name = name, .entry = entry);
+    TN_PUSH(b->c, b->functions, f);
+    return f;
+}
+
+static const tn_buffer *add_pointer(builder *b, tn_function *f, const char *name, tn_type type) {
+    tn_buffer *buffer = tn_buffer_new(b->c, name, type, TN_STORAGE_ARGUMENT, NULL);
+    buffer->address = tn_var_typed(b->c, tn_format(b->c, "%s.address", name), TN_I64);
+    TN_PUSH(b->c, f->parameters, (tn_function_parameter){.buffer = buffer});
+    return buffer;
+}
+
+static bool belongs(builder *b, tn_entry entry, const void *thing) {
+    if (entry != TN_ENTRY_PREPARE && entry != TN_ENTRY_RUN)
+        return true;
+    return tn_set_has(b->c, &b->state.constants, thing) == (entry == TN_ENTRY_PREPARE);
+}
+
+static void add_parameters(builder *b, tn_function *f) {
+    const tn_pipeline *pipeline = b->pipeline;
+    TN_EACH (parameter, pipeline->kernel->parameters) {
+        const tn_node *scalar = parameter.scalar ? pipeline->symbols[parameter.scalar->id] : NULL;
+        tn_function_parameter p = {
+            parameter.array ? pipeline->tensors[parameter.array->id]->argument : NULL, NULL};
+        if (scalar)
+            p.var = scalar->op == TN_OP_SYMBOL ? scalar->var : tn_index_as_atom(scalar->index)->var;
+        if (f->entry != TN_ENTRY_SCRATCH_SIZE && belongs(b, f->entry, p.buffer))
+            TN_PUSH(b->c, f->parameters, p);
+    }
+    TN_EACH (size, pipeline->open_sizes)
+        if (belongs(b, f->entry, size))
+            TN_PUSH(b->c, f->parameters, (tn_function_parameter){.var = size});
+}
+
+/* A call with too little work for a second thread does not even ask how many there are. */
+static const tn_statement *count_threads(builder *b, const tn_statement *body) {
+    enum { MOST_REPEATED_TASKS = 4 };
+    tn_context *c = b->c;
+    const tn_var *threads = b->state.pool_threads;
+    const tn_node *is_wanted = tn_node_test(c, false);
+    bool is_used = false;
+    int count = 0;
+    TN_EACH (branch, b->branches) {
+        TN_EACH (task, branch.tasks) {
+            is_wanted = ++count > MOST_REPEATED_TASKS || b->state.constants.count
+                            ? tn_node_test(c, true)
+                            : tn_node_or(c, is_wanted, task.wants_threads);
+            TN_EACH (var, task.captures.vars)
+                is_used |= var == threads;
+        }
+    }
+    if (!is_used)
+        return body;
+    return tn_statement_if(c, is_wanted, tn_statement_let(c, threads, NULL, body),
+                           tn_statement_let(c, threads, tn_node_integer(c, TN_I64, 1), body));
+}
+
+/* Puts in front of the body the checks that the function has the arguments for. */
+static const tn_statement *add_checks(builder *b, const tn_function *f, const tn_statement *body) {
+    tn_context *c = b->c;
+    tn_pool known = {0};
+    TN_EACH (parameter, f->parameters)
+        tn_set_add(c, &known, parameter.buffer ? parameter.buffer->address : parameter.var);
+    TN_EACH (size, b->state.sizes)
+        tn_set_add(c, &known, size);
+    tn_statements all = {0};
+    TN_EACH (condition, b->conditions) {
+        bool is_known = true;
+        TN_EACH (var, b->condition_vars.items[condition_at])
+            is_known &= tn_set_has(c, &known, var);
+        if (is_known)
+            TN_PUSH(c, all, tn_statement_check(c, condition.test, condition.result));
+    }
+    tn_tensor_descs tensors = {0};
+    TN_EACH (parameter, b->pipeline->kernel->parameters) {
+        const tn_tensor_desc *tensor =
+            parameter.array ? b->pipeline->tensors[parameter.array->id] : NULL;
+        if (tensor && tn_set_has(c, &known, tensor->argument->address))
+            TN_PUSH(c, tensors, tensor);
+    }
+    TN_PUSH(c, all, tn_check_overlap(c, tensors));
+    TN_PUSH(c, all, count_threads(b, body));
+    return tn_statement_block(c, all);
+}
+
+static const tn_statement *provide_scratch(builder *b, tn_entry entry, tn_block_layout *scratch,
+                                           const tn_statement *body) {
+    tn_context *c = b->c;
+    const tn_index *bytes = scratch->bytes, *zero = tn_index_constant(c, 0);
+    bool is_small = !bytes->count && bytes->constant <= MOST_STACK_BYTES;
+    const tn_index *asked = is_small ? zero : tn_index_plus(c, bytes, TN_BUFFER_ALIGNMENT);
+    if (entry == TN_ENTRY_SCRATCH_SIZE)
+        return tn_statement_store(c, b->scratch_bytes, zero, tn_node_index(c, asked), NULL);
+    if (is_small)
+        scratch->block->storage = TN_STORAGE_STACK;
+    if (is_small || entry != TN_ENTRY_WITH_SCRATCH)
+        return scratch->has_buffers ? tn_statement_allocate(c, scratch->block, body) : body;
+    const tn_node *is_enough =
+        tn_node_binary(c, TN_OP_LE, tn_node_index(c, asked), tn_node_symbol(c, b->given_bytes));
+    const tn_index *skipped = tn_index_mod(c, tn_index_times(c, b->scratch->address->index, -1),
+                                           tn_index_constant(c, TN_BUFFER_ALIGNMENT));
+    return tn_statement_pair(c, tn_statement_check(c, is_enough, TN_ERROR_MEMORY),
+                             tn_statement_view(c, scratch->block, b->scratch, skipped, body));
+}
+
+static tn_root_tasks tasks_of(builder *b, tn_entry entry, tn_root_tasks all) {
+    tn_root_tasks tasks = {0};
+    TN_EACH (task, all)
+        if (belongs(b, entry, task.statement))
+            TN_PUSH(b->c, tasks, task);
+    return tasks;
+}
+
+/* The tasks, with the memory that they need. */
+static const tn_statement *run_tasks(builder *b, const tn_function *f, tn_root_tasks tasks) {
+    tn_context *c = b->c;
+    bool has_state = f->entry == TN_ENTRY_PREPARE || f->entry == TN_ENTRY_RUN;
+    tn_block_layout scratch = tn_block_layout_new(c, "scratch", TN_STORAGE_HEAP);
+    tn_block_share(&scratch, tasks, has_state ? &b->state.layout : NULL);
+    tn_statements all = {0};
+    TN_EACH (task, tasks) {
+        const tn_statement *s = task.statement;
+        if (tn_function_is_wide(f) && s->kind != TN_OUTLINE)
+            s = tn_statement_outline(c, task.result->name, s);
+        s = tn_block_view(&scratch, task.captures, s);
+        tn_captures kept = {0};
+        TN_EACH (buffer, task.captures.buffers)
+            if (has_state && (f->entry == TN_ENTRY_RUN || buffer->storage == TN_STORAGE_SCRATCH))
+                TN_PUSH(c, kept.buffers, buffer);
+        TN_PUSH(c, all, tn_block_view(&b->state.layout, kept, s));
+    }
+    const tn_statement *body = tn_statement_block(c, all);
+    if (f->entry == TN_ENTRY_PREPARE)
+        body = tn_state_fill(&b->state, body, b->state_out);
+    return tn_block_measure(&scratch, provide_scratch(b, f->entry, &scratch, body));
+}
+
+static const tn_statement *run_branches(builder *b, const tn_function *f) {
+    const tn_statement *s = NULL;
+    for (int i = b->branches.count - 1; i >= 0; i--) {
+        tn_task_list branch = b->branches.items[i];
+        s = tn_statement_if(b->c, branch.when, run_tasks(b, f, tasks_of(b, f->entry, branch.tasks)),
+                            s);
+    }
+    return s;
+}
+
+static void add_plain_entry(builder *b, tn_entry entry) {
+    tn_function *f = new_function(b, entry);
+    if (entry == TN_ENTRY_SCRATCH_SIZE)
+        b->scratch_bytes = add_pointer(b, f, "bytes", TN_I64);
+    if (entry == TN_ENTRY_WITH_SCRATCH) {
+        b->scratch = add_pointer(b, f, "scratch", TN_U8);
+        b->given_bytes = tn_var_typed(b->c, "bytes", TN_I64);
+        TN_PUSH(b->c, f->parameters, (tn_function_parameter){.var = b->given_bytes});
+    }
+    add_parameters(b, f);
+    f->body = add_checks(b, f, run_branches(b, f));
+}
+
+static void add_const_entries(builder *b) {
+    tn_context *c = b->c;
+    tn_function *f = new_function(b, TN_ENTRY_PREPARE);
+    b->state_out = add_pointer(b, f, "state", TN_I64);
+    add_parameters(b, f);
+    tn_root_tasks tasks = {0};
+    TN_EACH (branch, b->branches)
+        TN_EACH (task, branch.tasks)
+            TN_PUSH(c, tasks, task);
+    f->body = add_checks(
+        b, f, tn_block_measure(&b->state.layout, run_tasks(b, f, tasks_of(b, f->entry, tasks))));
+
+    f = new_function(b, TN_ENTRY_RUN);
+    const tn_buffer *state = add_pointer(b, f, "state", TN_U8);
+    add_parameters(b, f);
+    b->state.layout.tests.count = 0;
+    f->body = add_checks(b, f, tn_block_measure(&b->state.layout, run_branches(b, f)));
+    f->body = tn_state_open(&b->state, state, f->body);
+
+    f = new_function(b, TN_ENTRY_RELEASE);
+    f->body = tn_statement_new(
+        c, (tn_statement){TN_RELEASE, .memory = {.buffer = add_pointer(b, f, "state", TN_U8)}});
+}
+
+tn_functions tn_make_entries(const tn_pipeline *pipeline, tn_entry_options options,
+                             tn_task_lists branches) {
+    tn_context *c = pipeline->c;
+    builder b = {.pipeline = pipeline,
+                 .c = c,
+                 .branches = branches,
+                 .conditions = tn_entry_conditions(pipeline),
+                 .state = {pipeline, options.pool_threads,
+                           .layout = tn_block_layout_new(c, "state", TN_STORAGE_STATE)}};
+    TN_EACH (condition, b.conditions)
+        TN_PUSH(c, b.condition_vars, tn_node_vars(c, condition.test));
+    add_plain_entry(&b, TN_ENTRY_MAIN);
+    if (options.wants_scratch_entries) {
+        add_plain_entry(&b, TN_ENTRY_SCRATCH_SIZE);
+        add_plain_entry(&b, TN_ENTRY_WITH_SCRATCH);
+    }
+    if (tn_state_lay_out(&b.state, branches))
+        add_const_entries(&b);
+    return b.functions;
+}

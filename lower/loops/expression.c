@@ -1,0 +1,53 @@
+/* A stage's expressions in terms of memory: reads become loads, masked where a tail could be. */
+#include "lower/loops/nest.h"
+
+const tn_node *tn_combine(tn_context *c, tn_op op, const tn_node *a, const tn_node *b) {
+    const tn_node *product = b->op == TN_OP_MUL ? b : a->op == TN_OP_MUL ? a : NULL;
+    if ((op != TN_OP_ADD && op != TN_OP_SUB) || !product || !tn_type_is_float(a->type))
+        return tn_node_binary(c, op, a, b);
+    const tn_node *operands[] = {product->operands[0], product->operands[1], product == b ? a : b};
+    if (op == TN_OP_SUB) {
+        const tn_node **negated = &operands[product == b ? 0 : 2];
+        *negated =
+            tn_node_make(c, (tn_node){.op = TN_OP_NEG, .type = a->type, .count = 1}, negated);
+    }
+    return tn_node_make(c, (tn_node){.op = TN_OP_MUL_ADD, .type = a->type, .count = 3}, operands);
+}
+
+static tn_load lower_read(tn_rewriter *r, const tn_node *read) {
+    const tn_nest *n = r->data;
+    tn_context *c = r->c;
+    const tn_node *known = tn_rewrite_parts(r, read), *mask = tn_read_predicate(known);
+    TN_EACH (tail, n->masked_tails)
+        if (!tail.loop || tn_node_varies_with(c, read, tail.loop))
+            mask = tn_node_and(c, mask, tn_node_holds(c, tail.slack));
+    const tn_bounded_stage *producer = tn_bounded(n->bounds, read->version->id);
+    return (tn_load){read, tn_element_at(c, producer, tn_read_indices(c, known), (tn_bindings){0}),
+                     mask};
+}
+
+static const tn_node *lower_part(tn_rewriter *r, const tn_node *node) {
+    if (node->op == TN_OP_READ) {
+        tn_load load = lower_read(r, node);
+        return tn_element_load(r->c, load.element, load.mask);
+    }
+    if (node->op != TN_OP_ADD && node->op != TN_OP_SUB)
+        return NULL;
+    const tn_node *a = tn_rewrite_node(r, node->operands[0]);
+    return tn_combine(r->c, node->op, a, tn_rewrite_node(r, node->operands[1]));
+}
+
+static tn_rewriter lowering(const tn_nest *n) {
+    return (tn_rewriter){
+        .c = n->c, .bindings = n->b->values, .node = lower_part, .data = (void *)n};
+}
+
+const tn_node *tn_nest_lower(const tn_nest *n, const tn_node *node) {
+    tn_rewriter r = lowering(n);
+    return tn_rewrite_node(&r, node);
+}
+
+tn_load tn_nest_load(const tn_nest *n, const tn_node *read) {
+    tn_rewriter r = lowering(n);
+    return lower_read(&r, read);
+}

@@ -1,0 +1,233 @@
+/* The loops of a stage, down to its tile, with the stages that are computed in them. */
+#include "lower/loops/nest.h"
+
+/* Only the outermost parallel loop gets threads. */
+static bool runs_in_parallel(const tn_nest *n, const tn_bounded_loop *loop) {
+    if (tn_index_is(n->threads, 1))
+        return false;
+    TN_EACH (outer, n->loops)
+        if (outer->kind == TN_LOOP_PARALLEL && outer->counter)
+            return outer == loop;
+    return false;
+}
+
+/* The product, or at least `enough` if it is more; it never overflows. */
+static const tn_index *capped_product(tn_context *c, tn_indices factors, int64_t enough) {
+    const tn_index *cap = tn_index_constant(c, tn_smaller(enough, INT32_MAX)),
+                   *product = tn_index_constant(c, 1);
+    TN_EACH (factor, factors)
+        product = tn_index_min(c, tn_index_mul(c, product, tn_index_min(c, factor, cap)), cap);
+    return product;
+}
+
+static const tn_index *count_workers(const tn_nest *n) {
+    tn_context *c = n->c;
+    int64_t points = n->b->schedule->thread_points;
+    if (!points)
+        return n->threads;
+    tn_indices spans = {0};
+    TN_EACH (axis, n->stage->all_axes)
+        TN_PUSH(c, spans, n->b->spans[axis->id]);
+    const tn_index *busy = tn_index_floor_div(c, capped_product(c, spans, INT32_MAX),
+                                              tn_smaller(points, INT32_MAX / 2));
+    return tn_index_min(c, n->threads, tn_index_max(c, busy, tn_index_constant(c, 1)));
+}
+
+const tn_statement *tn_nest_loop(const tn_nest *n, const tn_bounded_loop *loop,
+                                 const tn_statement *body) {
+    tn_context *c = n->c;
+    if (!loop->counter)
+        return body;
+    tn_statement s = {TN_FOR, tn_statement_if(c, n->tests[loop->position], body, NULL),
+                      .loop = {loop->counter, tn_index_constant(c, 0), n->ends[loop->position]}};
+    s.loop.kind = tn_loop_is_tiled(loop) ? loop->kind : TN_LOOP_SERIAL;
+    s.loop.lanes = n->lanes;
+    if (loop->kind == TN_LOOP_VECTOR && tn_pattern_is_instruction(n->pattern)) {
+        s.loop.is_rigid = true;
+        s.loop.lanes = loop->reduces ? 0 : n->lanes;
+    }
+    if (runs_in_parallel(n, loop)) {
+        s.loop.kind = TN_LOOP_PARALLEL;
+        s.loop.workers = count_workers(n);
+        s.loop.worker = tn_var_new(c, "worker", s.loop.begin, NULL, loop->counter->depth);
+    }
+    return tn_statement_new(c, s);
+}
+
+/* The unrolled loop along which a store is contiguous, if its vector loop is not; or null. */
+static const tn_bounded_loop *crossing_loop(const tn_nest *n, const tn_statement *store) {
+    const tn_bounded_loop *found = NULL;
+    bool has_vectors = false;
+    TN_EACH (loop, n->loops) {
+        if (!loop->counter || loop->reduces || !tn_nest_is_tiled(n, loop))
+            continue;
+        has_vectors |= loop->kind == TN_LOOP_VECTOR;
+        if (tn_index_is(tn_index_stride(n->c, store->store.offset, loop->counter), 1))
+            found = loop->kind == TN_LOOP_UNROLLED ? loop : NULL;
+    }
+    return has_vectors ? found : NULL;
+}
+
+const tn_statement *tn_nest_plain_loops(const tn_nest *n, int position, const tn_statement *body) {
+    /* Totals that lie across the registers are transposed there, rather than stored one by one. */
+    bool stores_totals = n->stage->reduction && !n->pattern && body->kind == TN_STORE;
+    const tn_bounded_loop *crossing = stores_totals ? crossing_loop(n, body) : NULL;
+    if (crossing) {
+        tn_statement vector = *tn_nest_loop(n, crossing, body);
+        vector.loop.kind = TN_LOOP_VECTOR;
+        body = tn_statement_new(n->c, vector);
+    }
+    for (int p = n->loops.count - 1; p >= position; p--)
+        if (!n->loops.items[p]->reduces && n->loops.items[p] != crossing)
+            body = tn_nest_loop(n, n->loops.items[p], body);
+    return body;
+}
+
+static bool is_at(const tn_bounded_loop *site, const tn_nest *n, int position) {
+    return site->owner == n->b && site->position == position;
+}
+
+/* Puts the stages that are computed at `position` before `body`, inside the buffers stored there.
+ */
+static const tn_statement *add_inner_stages(const tn_nest *n, int position,
+                                            const tn_statement *body) {
+    tn_context *c = n->c;
+    const tn_index *threads = n->threads;
+    bool is_unrolled = false;
+    for (int p = 0; p <= position; p++) {
+        threads = runs_in_parallel(n, n->loops.items[p]) ? tn_index_constant(c, 1) : threads;
+        is_unrolled |= tn_loop_is_tiled(n->loops.items[p]);
+    }
+    TN_EACH (inner, n->b->inner_stages) {
+        if (!is_at(inner->computed, n, position))
+            continue;
+        const tn_statement *compute = tn_build_loops(n->bounds, inner, threads);
+        /* The copies of an unrolled loop share the code of the stages in it. */
+        if (is_unrolled)
+            compute = tn_statement_outline(c, inner->stage->name, compute);
+        if (inner->requested.count)
+            compute = tn_slide(c, inner, compute);
+        body = tn_statement_pair(c, compute, body);
+    }
+    TN_EACH (inner, n->b->inner_stages) {
+        if (!is_at(inner->stored, n, position))
+            continue;
+        if (inner->requested.count)
+            body = tn_slide_begin(c, inner, body);
+        body = tn_statement_allocate(c, inner->result->memory.buffer, body);
+    }
+    return body;
+}
+
+/* A micro-kernel, and an intrinsic that Tenon generates, is a function of its own. */
+static const tn_statement *apply_intrinsic(const tn_nest *n, int position, const tn_statement *s) {
+    const tn_step *step = n->b->schedule->tensorized.step;
+    if (tn_pattern_is_extern(n->pattern))
+        return position == n->b->vector_start ? tn_nest_call(n, s) : s;
+    bool starts = step && !tn_pattern_is_instruction(n->pattern) &&
+                  position == tn_smaller(n->b->vector_start, n->tile);
+    return starts ? tn_statement_outline(n->c, step->other, s) : s;
+}
+
+static const tn_statement *loops_from(const tn_nest *n, int position) {
+    tn_context *c = n->c;
+    const tn_totals *totals = &n->totals;
+    if (position == n->tile)
+        return apply_intrinsic(n, position, tn_nest_tile(n));
+    const tn_statement *s = loops_from(n, position + 1);
+    if (position == totals->cache_position)
+        s = tn_statement_allocate(c, totals->cache.buffer, s);
+    s = tn_statement_pair(c, tn_nest_prefetches(n, position), add_inner_stages(n, position, s));
+    if (position == totals->innermost_pass && totals->carried.buffer)
+        s = tn_statement_pair(c, tn_nest_carry(n), s);
+    s = tn_nest_loop(n, n->loops.items[position], s);
+    if (position == totals->outermost_pass && totals->carried.buffer)
+        s = tn_nest_allocate_carries(n, s);
+    if (position == totals->outermost_pass && totals->has_own_partial &&
+        !tn_pattern_is_extern(n->pattern))
+        s = tn_statement_allocate(c, totals->partial.buffer, s);
+    return apply_intrinsic(n, position, s);
+}
+
+/* The tile starts inside each serial loop over the results, and each loop that a step has put
+ * something in. */
+static int find_tile(const tn_bounded_stage *b) {
+    int64_t first = tn_pattern_is_extern(b->schedule->pattern) ? b->vector_start : 0;
+    if (b->schedule->subtotal.loop)
+        first = tn_larger(first, tn_bounded_loop_of(b, b->schedule->subtotal.loop)->position + 1);
+    TN_EACH (inner, b->inner_stages) {
+        if (inner->computed->owner == b)
+            first = tn_larger(first, inner->computed->position + 1);
+        if (inner->stored->owner == b)
+            first = tn_larger(first, inner->stored->position + 1);
+    }
+    TN_EACH (loop, b->nest)
+        if (loop->counter && !loop->reduces && !tn_loop_is_tiled(loop))
+            first = tn_larger(first, loop_at + 1);
+    return (int)first;
+}
+
+tn_place tn_stage_tiled_at(const tn_bounded_stage *b) {
+    tn_place where = b->stage->where;
+    TN_EACH (loop, b->nest)
+        where = tn_loop_is_tiled(loop) ? loop->marked : where;
+    return where;
+}
+
+int tn_stage_lanes(tn_context *c, const tn_target *target, const tn_stage *stage) {
+    tn_nodes nodes = {0};
+    tn_node_collect(c, stage->body, &nodes);
+    int64_t widest = tn_type_size(stage->type);
+    TN_EACH (node, nodes)
+        if (node->type != TN_I64 || node->op == TN_OP_READ)
+            widest = tn_larger(widest, tn_type_size(node->type));
+    return (int)(target->vector_bytes / widest);
+}
+
+tn_nest tn_nest_new(tn_bounds *bounds, const tn_bounded_stage *b, const tn_index *threads) {
+    tn_nest n = {bounds->c,
+                 bounds,
+                 b,
+                 b->stage,
+                 b->schedule->pattern,
+                 b->nest,
+                 find_tile(b),
+                 tn_stage_lanes(bounds->c, bounds->plan->pipeline->target, b->stage),
+                 .threads = threads};
+    tn_nest_place_tails(&n);
+    tn_nest_place_totals(&n);
+    if (b->schedule->subtotal.loop)
+        tn_nest_place_carries(&n);
+    return n;
+}
+
+static const tn_node *is_worth_streaming(tn_context *c, const tn_bounded_stage *b) {
+    const tn_stage *result = b->result->stage;
+    int64_t elements =
+        tn_smaller(tn_ceil_div(b->schedule->streamed_bytes, tn_type_size(result->type)), INT32_MAX);
+    if (!b->schedule->streams || !elements)
+        return tn_node_test(c, b->schedule->streams);
+    tn_indices shape = tn_stage_is_copy(result) ? b->memory.shape : result->tensor->shape;
+    return tn_node_holds(c, tn_index_plus(c, capped_product(c, shape, elements), -elements));
+}
+
+const tn_statement *tn_build_loops(tn_bounds *bounds, tn_bounded_stage *b,
+                                   const tn_index *threads) {
+    tn_context *c = bounds->c;
+    tn_nest n = tn_nest_new(bounds, b, threads);
+    /* An intrinsic that Tenon generates is these very loops, so it only has to fit. */
+    if (n.pattern && !tn_pattern_is_extern(n.pattern) && !tn_pattern_is_instruction(n.pattern))
+        tn_nest_match(&n);
+    const tn_node *is_large = is_worth_streaming(c, b);
+    n.streams = !tn_node_is_false(is_large);
+    const tn_statement *s = loops_from(&n, 0);
+    if (n.streams && !tn_node_is_true(is_large)) {
+        n.streams = false;
+        s = tn_statement_if(c, is_large, s, loops_from(&n, 0));
+    }
+    if (n.totals.has_own_partial && tn_pattern_is_extern(n.pattern))
+        s = tn_statement_allocate(c, n.totals.partial.buffer, s);
+    if (c->overflowed)
+        tn_fail(c, b->stage->where, "the offsets in '%s' overflow 64 bits", b->stage->name);
+    return tn_statement_if(c, n.is_needed, s, NULL);
+}

@@ -1,0 +1,149 @@
+/* What the parts that build one stage's loop nest share. */
+#ifndef TN_LOWER_NEST_H
+#define TN_LOWER_NEST_H
+
+#include "lower/loops/loops.h"
+
+/* Where a reduction keeps its running totals between visits to the tile. */
+typedef struct tn_totals {
+    int outermost_pass, innermost_pass; /* the reduction loops outside the tile; -1 if none */
+    int cache_position;                 /* -1 without a write cache */
+    tn_element cache;                   /* within an iteration of the loop there */
+    tn_element partial;                 /* otherwise */
+    bool has_own_partial;               /* `partial` is not the result itself */
+    tn_element carried;                 /* the first level of those that `subtotal` sets aside */
+    const tn_index *levels, *level_size;
+} tn_totals;
+
+/* A nest ends in its tile: the innermost loops that are unrolled, vectorized or reducing. A
+ * reduction keeps the tile's totals in registers. With loops ko, io, ki, ii (unrolled) and j
+ * (vector), the tile starts at ki, and each iteration of ko is a pass that visits every tile once.
+ */
+typedef struct tn_nest {
+    tn_context *c;
+    tn_bounds *bounds;
+    const tn_bounded_stage *b;
+    const tn_stage *stage;
+    const tn_pattern *pattern;
+    tn_bounded_loops loops;
+    int tile;                /* the position at which the tile starts */
+    int lanes;               /* of one vector */
+    const tn_index *threads; /* the most that a parallel loop may use */
+    bool streams;
+
+    const tn_index **ends;         /* by position */
+    const tn_node **tests;         /* by position: what an iteration must pass to run at all */
+    const tn_node *is_needed;      /* the stage has anything to compute */
+    const tn_node *has_terms;      /* this visit to the tile has anything to add */
+    const tn_node *mask;           /* the element exists */
+    TN_LIST(tn_tail) masked_tails; /* those that ends and tests do not enforce */
+
+    tn_totals totals;
+} tn_nest;
+
+/* nest.c */
+
+/* Makes all the choices about a nest, and builds none of it. */
+tn_nest tn_nest_new(tn_bounds *bounds, const tn_bounded_stage *b, const tn_index *threads);
+
+static inline bool tn_nest_is_tiled(const tn_nest *n, const tn_bounded_loop *loop) {
+    return loop->position >= n->tile && tn_loop_is_tiled(loop);
+}
+
+/* The loop around `body`, with nothing else that belongs in it. */
+const tn_statement *tn_nest_loop(const tn_nest *n, const tn_bounded_loop *loop,
+                                 const tn_statement *body);
+
+/* Likewise, all the loops from `position` inwards that do not reduce. */
+const tn_statement *tn_nest_plain_loops(const tn_nest *n, int position, const tn_statement *body);
+
+/* expression.c */
+
+/* An expression of the stage's definition, over its counters and with loads for its reads. */
+const tn_node *tn_nest_lower(const tn_nest *n, const tn_node *node);
+
+/* One of the reads in it. */
+tn_load tn_nest_load(const tn_nest *n, const tn_node *read);
+
+/* a op b, with a float product fused into a sum. */
+const tn_node *tn_combine(tn_context *c, tn_op op, const tn_node *a, const tn_node *b);
+
+static inline const tn_node *tn_element_load(tn_context *c, tn_element element,
+                                             const tn_node *mask) {
+    return tn_node_load(c, element.buffer, element.offset, 1, mask);
+}
+
+/* tails.c */
+
+/* Finds the ends and tests of the loops, and the tails that are left for masks. */
+void tn_nest_place_tails(tn_nest *n);
+
+/* The slack at the first iteration of the loops inside `position`, which none of the others
+ * exceeds; or null if one might. */
+const tn_index *tn_nest_best_slack(const tn_nest *n, const tn_index *slack, int position);
+
+/* The first value of the counter with no slack, if the slack shrinks evenly with it; else null. */
+const tn_index *tn_tail_end(tn_context *c, const tn_index *slack, const tn_var *counter);
+
+/* totals.c */
+
+void tn_nest_place_totals(tn_nest *n);
+
+/* A buffer for the elements of the loops inside `position`, laid out in their order. */
+tn_element tn_nest_local_buffer(const tn_nest *n, const char *name, int position);
+
+/* The reduction loops from `first` up to `end` are all at their first, or last, iteration. */
+const tn_node *tn_nest_is_at(const tn_nest *n, int first, int end, bool last);
+
+/* Stores a value for each element of the loops from `position` inwards. */
+const tn_statement *tn_nest_assign(const tn_nest *n, int position, tn_element to,
+                                   const tn_node *value);
+
+/* Gives the statement that takes one running total for each element. */
+typedef const tn_statement *tn_nest_move(const tn_nest *n, void *data, const tn_node *total);
+
+/* Calls `move` with the running total, as the reduction loops outside `position` have left it. */
+const tn_statement *tn_nest_resume(const tn_nest *n, int position, tn_nest_move *move, void *data);
+
+/* Puts the running total where those loops will look for it, or finishes it. */
+const tn_statement *tn_nest_suspend(const tn_nest *n, int position, const tn_node *total);
+
+/* subtotal.c */
+
+void tn_nest_place_carries(tn_nest *n);
+
+/* Gives `passes`, the outermost of those loops, empty levels to carry totals into. */
+const tn_statement *tn_nest_allocate_carries(const tn_nest *n, const tn_statement *passes);
+
+/* Carries the totals that are due, at the start of an iteration of the innermost pass. */
+const tn_statement *tn_nest_carry(const tn_nest *n);
+
+/* tile.c */
+
+const tn_statement *tn_nest_tile(const tn_nest *n);
+
+/* intrinsic.c */
+
+/* Matches the loops with the stage's intrinsic, or refuses it. */
+tn_match tn_nest_match(const tn_nest *n);
+
+/* Calls the extern function on whole tiles, and runs `otherwise` on the rest. */
+const tn_statement *tn_nest_call(const tn_nest *n, const tn_statement *otherwise);
+
+/* What the instruction makes of the tile's `old` value, where it `applies`. */
+const tn_node *tn_nest_instruction(const tn_nest *n, const tn_node *old, const tn_node **applies);
+
+/* prefetch.c */
+
+/* What is prefetched in each iteration of the loop at `position`. */
+const tn_statement *tn_nest_prefetches(const tn_nest *n, int position);
+
+/* slide.c */
+
+/* For a stage whose storage outlasts its loop: tn_slide computes only what is not there yet, and
+ * tn_slide_begin gives `body` a record of what is, which starts empty. */
+const tn_statement *tn_slide(tn_context *c, const tn_bounded_stage *b, const tn_statement *compute);
+const tn_statement *tn_slide_begin(tn_context *c, const tn_bounded_stage *b,
+                                   const tn_statement *body);
+
+#endif

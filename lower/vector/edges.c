@@ -1,0 +1,244 @@
+/* Tails. A tile is whole, or has one of the few remainders that fixed sizes leave, or else repeats
+ * its last row and takes its columns one masked vector at a time. */
+#include "lower/vector/passes.h"
+
+enum { MOST_REMAINDERS = 2, MOST_BODIES = 4 };
+
+/* The elements with part < room exist, and the first always does. */
+typedef struct edge {
+    const tn_index *part, *room;
+    int64_t whole; /* the room that a whole tile takes */
+    tn_nodes tests;
+    bool is_exact, has_lanes;
+    TN_LIST(int64_t) remainders;
+} edge;
+
+typedef struct tile {
+    tn_context *c;
+    tn_statements loops;
+    TN_LIST(edge *) edges; /* those along vectors first */
+    int vector_loops;
+} tile;
+
+static const tn_statement *loop_of(const tile *t, const tn_var *var) {
+    TN_EACH (loop, t->loops)
+        if (loop->loop.var == var)
+            return loop;
+    return NULL;
+}
+
+/* Adds the values below a whole tile that the room can take, as far as its factors tell. */
+static void add_remainders(tn_context *c, edge *e, const tn_index *room) {
+    int64_t period = 0;
+    for (int i = 0; i < room->count; i++)
+        period = tn_gcd(period, room->summands[i].factor);
+    int64_t least = tn_larger(tn_index_least(c, room), 1);
+    int64_t greatest = tn_smaller(tn_index_greatest(c, room), e->whole - 1);
+    int64_t value = period ? least + tn_floor_mod(room->constant - least, period) : least;
+    for (; value <= greatest && e->is_exact; value += tn_larger(period, 1)) {
+        bool is_known = false;
+        TN_EACH (remainder, e->remainders)
+            is_known |= remainder == value;
+        if (!is_known)
+            TN_PUSH(c, e->remainders, value);
+        e->is_exact = e->remainders.count <= MOST_REMAINDERS;
+    }
+}
+
+static edge *edge_along(tile *t, const tn_index *part, const tn_index *room, bool has_lanes) {
+    TN_EACH (e, t->edges)
+        if (e->part == part)
+            return e;
+    edge *e = TN_MAKE(t->c, edge, part, room, tn_index_greatest(t->c, part) + 1, .is_exact = true,
+                      .has_lanes = has_lanes);
+    TN_PUSH(t->c, t->edges, e);
+    if (has_lanes) {
+        t->edges.items[t->edges.count - 1] = t->edges.items[0];
+        t->edges.items[0] = e;
+    }
+    return e;
+}
+
+static void add_test(tile *t, const tn_node *test) {
+    tn_context *c = t->c;
+    const tn_index *part = tn_index_constant(c, 0);
+    bool has_lanes = false;
+    TN_EACH (loop, t->loops) {
+        const tn_index *stride =
+            test->op == TN_OP_HOLDS ? tn_index_stride(c, test->index, loop->loop.var) : NULL;
+        if (!stride || stride->count || stride->constant > 0)
+            return;
+        part = tn_index_add_scaled(c, part, -stride->constant, loop->loop.var->index);
+        has_lanes |= stride->constant && loop->loop.kind == TN_LOOP_VECTOR;
+    }
+    const tn_index *room = tn_index_plus(c, tn_index_add(c, test->index, part), 1);
+    if (!part->count || !room->count)
+        return;
+    edge *e = edge_along(t, part, room, has_lanes);
+    e->room = tn_index_min(c, e->room, room);
+    TN_PUSH(c, e->tests, test);
+    add_remainders(c, e, room);
+}
+
+static tile survey(tn_context *c, const tn_statement *s) {
+    tile t = {.c = c};
+    tn_statements all = {0};
+    tn_statement_collect(c, s, &all);
+    tn_nodes tests = {0};
+    TN_EACH (inner, all) {
+        if (tn_is_tiled_loop(inner) && !loop_of(&t, inner->loop.var))
+            TN_PUSH(c, t.loops, inner);
+        if (inner->kind == TN_FOR && inner->loop.kind == TN_LOOP_VECTOR &&
+            inner->body->kind == TN_FOR)
+            t.vector_loops = 2;
+        /* The stores of one tile all have the same mask. */
+        if (inner->kind == TN_STORE && !tests.count)
+            tn_node_conjuncts(c, inner->store.mask, &tests);
+    }
+    TN_EACH (test, tests)
+        add_test(&t, test);
+    int bodies = 1;
+    TN_EACH (e, t.edges) {
+        bool can_be_whole = tn_index_greatest(c, e->room) >= e->whole;
+        e->is_exact &= bodies * (can_be_whole + e->remainders.count) <= MOST_BODIES;
+        bodies *= e->is_exact ? (int)tn_larger(can_be_whole + e->remainders.count, 1) : 2;
+    }
+    return t;
+}
+
+typedef struct resolution {
+    const edge *edge;
+    const tn_node *test;
+} resolution;
+
+static const tn_node *resolve_test(tn_rewriter *r, const tn_node *node) {
+    const resolution *to = r->data;
+    TN_EACH (test, to->edge->tests)
+        if (test == node)
+            return to->test;
+    return NULL;
+}
+
+static const tn_statement *with_room(tn_context *c, const tn_statement *s, const edge *e,
+                                     int64_t room) {
+    resolution to = {e, tn_node_less(c, e->part, tn_index_constant(c, room))};
+    return tn_rewrite_statement(&(tn_rewriter){.c = c, .node = resolve_test, .data = &to}, s);
+}
+
+static const tn_node *clamp_load(tn_rewriter *r, const tn_node *node) {
+    const tn_binding *row = r->data;
+    if (node->op != TN_OP_LOAD || !tn_node_uses(r->c, node->operands[0], row->var))
+        return NULL;
+    return tn_node_substitute(r->c, node, TN_BIND(row->var, row->value));
+}
+
+/* Surplus rows read the last row again, which spares the loads their masks. */
+static const tn_statement *clamp_rows(tn_context *c, const tn_statement *s, const edge *e) {
+    const tn_atom *row = tn_index_as_atom(e->part);
+    if (!row || e->has_lanes)
+        return s;
+    tn_binding clamped = {row->var, tn_index_min(c, e->part, tn_index_plus(c, e->room, -1))};
+    return tn_rewrite_statement(&(tn_rewriter){.c = c, .node = clamp_load, .data = &clamped}, s);
+}
+
+/* One loop of the tile is cut into pieces, which take turns in the same registers. */
+typedef struct narrowing {
+    tn_rewriter memory;
+    tn_binding in_memory, in_registers;
+    const tn_var *narrow;
+} narrowing;
+
+static const tn_node *narrow_register(tn_rewriter *r, const tn_node *node) {
+    narrowing *n = r->data;
+    if (node->op != TN_OP_LOAD || !tn_is_register(node->buffer))
+        return NULL;
+    return tn_node_substitute(r->c, node, (tn_bindings){&n->in_registers, 1, 1});
+}
+
+static const tn_statement *narrow_statement(void *data, const tn_statement *s) {
+    narrowing *n = data;
+    tn_context *c = n->memory.c;
+    tn_statement copy = *s;
+    if (s->kind == TN_STORE || s->kind == TN_PREFETCH) {
+        if (tn_is_register(s->store.buffer))
+            copy.store.offset =
+                tn_index_substitute(c, s->store.offset, (tn_bindings){&n->in_registers, 1, 1});
+        return tn_rewrite_statement(&n->memory, &copy);
+    }
+    if (s->kind == TN_IF)
+        copy.branch.test = tn_rewrite_node(&n->memory, s->branch.test);
+    if (s->kind == TN_FOR && s->loop.var == n->in_memory.var) {
+        copy.loop.var = n->narrow;
+        copy.loop.end = tn_index_plus(c, n->narrow->upper, 1);
+    }
+    return tn_statement_map(c, &copy, narrow_statement, n);
+}
+
+static const tn_statement *narrow_columns(const tile *t, const tn_statement *s, const edge *e) {
+    tn_context *c = t->c;
+    tn_summand widest = e->part->summands[0];
+    for (int i = 1; i < e->part->count; i++)
+        widest = e->part->summands[i].factor > widest.factor ? e->part->summands[i] : widest;
+    const tn_var *var = widest.atom->var;
+    const tn_statement *loop = loop_of(t, var);
+    bool is_vector = loop->loop.kind == TN_LOOP_VECTOR;
+    int64_t count = loop->loop.end->constant, piece = is_vector ? loop->loop.lanes : 1;
+    if ((is_vector && t->vector_loops > 1) || (is_vector && loop->loop.is_rigid) ||
+        count <= piece || count % piece || e->whole > widest.factor * count)
+        return s;
+    const tn_index *zero = tn_index_constant(c, 0);
+    const tn_var *turn = tn_var_new(c, tn_format(c, "%s.piece", var->name), zero,
+                                    tn_index_constant(c, count / piece - 1), var->depth);
+    narrowing n = {.narrow =
+                       tn_var_new(c, var->name, zero, tn_index_constant(c, piece - 1), var->depth)};
+    n.in_memory = (tn_binding){var, tn_index_add_scaled(c, n.narrow->index, piece, turn->index)};
+    n.in_registers = (tn_binding){var, n.narrow->index};
+    n.memory = (tn_rewriter){
+        .c = c, .bindings = {&n.in_memory, 1, 1}, .node = narrow_register, .data = &n};
+    const tn_index *turns = tn_index_min(c, tn_index_ceil_div(c, e->room, widest.factor * piece),
+                                         tn_index_constant(c, count / piece));
+    return tn_statement_for(c, turn, zero, turns, narrow_statement(&n, s));
+}
+
+static const tn_statement *masked_version(const tile *t, const tn_statement *s, int first) {
+    for (int i = first; i < t->edges.count; i++)
+        s = clamp_rows(t->c, s, t->edges.items[i]);
+    const edge *e = t->edges.items[first];
+    return e->has_lanes ? narrow_columns(t, s, e) : s;
+}
+
+static const tn_statement *versions(const tile *t, const tn_statement *s, int first) {
+    tn_context *c = t->c;
+    if (first == t->edges.count)
+        return s;
+    const edge *e = t->edges.items[first];
+    const tn_statement *rest = e->is_exact ? NULL : masked_version(t, s, first);
+    for (int i = 0; e->is_exact && i < e->remainders.count; i++) {
+        const tn_index *room = tn_index_constant(c, e->remainders.items[i]);
+        const tn_statement *exact = versions(t, with_room(c, s, e, room->constant), first + 1);
+        rest = rest ? tn_statement_if(c, tn_node_equal(c, e->room, room), exact, rest) : exact;
+    }
+    const tn_node *is_whole = tn_node_test(c, true);
+    TN_EACH (test, e->tests)
+        is_whole =
+            tn_node_and(c, is_whole,
+                        tn_node_holds(c, tn_index_plus(c, tn_index_add(c, test->index, e->part),
+                                                       1 - e->whole)));
+    if (tn_node_is_false(is_whole))
+        return rest ? rest : tn_statement_nothing();
+    const tn_statement *whole = versions(t, with_room(c, s, e, e->whole), first + 1);
+    return rest ? tn_statement_if(c, is_whole, whole, rest) : whole;
+}
+
+static const tn_statement *separate(void *data, const tn_statement *s) {
+    if (s->kind == TN_IF && s->branch.is_interior)
+        return s;
+    if (!tn_tile_store(s) && !(s->kind == TN_ALLOCATE && tn_is_register(s->memory.buffer)))
+        return tn_statement_map(data, s, separate, data);
+    tile t = survey(data, s);
+    return versions(&t, s, 0);
+}
+
+const tn_statement *tn_separate_edges(tn_context *c, const tn_statement *s) {
+    return separate(c, s);
+}

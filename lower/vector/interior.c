@@ -1,0 +1,120 @@
+/* Pads, clamps and tests on indices are resolved once per tile, for the tiles well inside. */
+#include "lower/vector/passes.h"
+
+#include <limits.h>
+
+enum { MOST_ASSUMPTIONS = 256 };
+
+typedef struct surroundings {
+    tn_context *c;
+    const tn_var *row; /* the nearest serial loop */
+    bool is_in_reduction;
+} surroundings;
+
+typedef struct interior {
+    tn_context *c;
+    const tn_var *row;
+    tn_ranges tile;
+    tn_nodes edges; /* tests that say whether an element exists */
+    bool keeps_edges;
+    tn_indices demands; /* each is at least 0 in the interior */
+    bool is_more_than_edges;
+} interior;
+
+static bool varies(const interior *in, const tn_index *index) {
+    TN_EACH (range, in->tile)
+        if (tn_index_uses(in->c, index, range.var))
+            return true;
+    return in->row && tn_index_uses(in->c, index, in->row);
+}
+
+/* Makes index >= 0 part of what being in the interior means, if it can hold for a whole tile. */
+static bool assume(interior *in, const tn_index *index) {
+    tn_context *c = in->c;
+    if (index->uses.buffers || !varies(in, index) || in->demands.count >= MOST_ASSUMPTIONS)
+        return false;
+    const tn_index *least = tn_index_interval(c, index, in->tile, INT_MAX).lower;
+    if (!least || tn_index_greatest(c, least) < 0)
+        return false;
+    for (int i = 0; i < in->demands.count; i++) {
+        int64_t distance;
+        if (tn_index_distance(in->demands.items[i], least, &distance)) {
+            in->demands.items[i] = distance < 0 ? least : in->demands.items[i];
+            return true;
+        }
+    }
+    TN_PUSH(c, in->demands, least);
+    return true;
+}
+
+static const tn_node *assume_test(tn_rewriter *r, const tn_node *node) {
+    interior *in = r->data;
+    if (node->op != TN_OP_HOLDS)
+        return NULL;
+    bool is_edge = false;
+    TN_EACH (edge, in->edges)
+        is_edge |= edge == node;
+    if ((is_edge && in->keeps_edges) || !assume(in, node->index))
+        return node;
+    in->is_more_than_edges |= !is_edge;
+    return tn_node_test(r->c, true);
+}
+
+/* A clamp gives way to the side that moves. */
+static const tn_index *assume_unclamped(tn_rewriter *r, const tn_atom *atom) {
+    interior *in = r->data;
+    if ((atom->kind != TN_ATOM_MIN && atom->kind != TN_ATOM_MAX) || atom->uses.buffers ||
+        varies(in, atom->left) == varies(in, atom->right))
+        return NULL;
+    bool left_moves = varies(in, atom->left);
+    const tn_index *moving = tn_rewrite_index(r, left_moves ? atom->left : atom->right);
+    const tn_index *bound = left_moves ? atom->right : atom->left;
+    bool is_bounded = tn_index_least(r->c, moving) > INT64_MIN / 4 &&
+                      tn_index_greatest(r->c, moving) < INT64_MAX / 4;
+    if (!is_bounded || !assume(in, atom->kind == TN_ATOM_MIN ? tn_index_sub(r->c, bound, moving)
+                                                             : tn_index_sub(r->c, moving, bound)))
+        return NULL;
+    in->is_more_than_edges = true;
+    return moving;
+}
+
+static const tn_statement *separate_tile(const surroundings *around, const tn_statement *s) {
+    tn_context *c = around->c;
+    /* The edges of a reduction are separated around its whole tile, and so not here. */
+    interior in = {.c = c, .row = around->row, .keeps_edges = around->is_in_reduction};
+    for (const tn_statement *loop = s; loop->kind == TN_FOR; loop = loop->body)
+        TN_PUSH(c, in.tile,
+                (tn_range){loop->loop.var, {loop->loop.var->lower, loop->loop.var->upper}});
+    tn_node_conjuncts(c, tn_tile_store(s)->store.mask, &in.edges);
+    const tn_statement *inside = tn_rewrite_statement(
+        &(tn_rewriter){.c = c, .node = assume_test, .atom = assume_unclamped, .data = &in}, s);
+    TN_EACH (edge, in.edges)
+        TN_EACH (range, in.tile) {
+            const tn_index *stride =
+                edge->op == TN_OP_HOLDS ? tn_index_stride(c, edge->index, range.var) : NULL;
+            in.is_more_than_edges |=
+                in.demands.count && (!stride || tn_index_greatest(c, stride) > 0);
+        }
+    if (!in.is_more_than_edges)
+        return s;
+    const tn_node *test = tn_node_test(c, true);
+    TN_EACH (demand, in.demands)
+        test = tn_node_and(c, test, tn_node_holds(c, demand));
+    return tn_statement_new(
+        c, (tn_statement){TN_IF, inside, .branch = {test, s, .is_interior = true}});
+}
+
+static const tn_statement *separate(void *data, const tn_statement *s) {
+    surroundings around = *(surroundings *)data;
+    if (tn_tile_store(s))
+        return separate_tile(&around, s);
+    if (s->kind == TN_FOR && !tn_is_tiled_loop(s))
+        around.row = s->loop.var;
+    if (s->kind == TN_ALLOCATE && tn_is_register(s->memory.buffer))
+        around = (surroundings){around.c, NULL, true};
+    return tn_statement_map(around.c, s, separate, &around);
+}
+
+const tn_statement *tn_separate_interiors(tn_context *c, const tn_statement *s) {
+    return separate(&(surroundings){.c = c}, s);
+}

@@ -1,0 +1,79 @@
+/* Evaluating a scalar expression at several points of a tile at once. */
+#ifndef TN_LOWER_LANES_H
+#define TN_LOWER_LANES_H
+
+#include "lower/vector/passes.h"
+
+/* Where one element of a register buffer lives. */
+typedef struct tn_lane_home {
+    const tn_buffer *vector;
+    int lane;
+} tn_lane_home;
+
+typedef struct tn_vectorizer {
+    tn_context *c;
+    const tn_statement *nest; /* the vector loops in hand */
+    tn_pool known;            /* what has been worked out, by what and for which tile or lanes */
+} tn_vectorizer;
+
+/* The iterations of some vector loops, numbered in row-major order. */
+typedef struct tn_tile {
+    tn_vectorizer *v;
+    tn_vars vars;
+    int points;
+    int width; /* the lanes of one register */
+} tn_tile;
+
+enum { TN_NO_POINT = -1 }; /* a lane whose value does not matter */
+
+typedef struct tn_lanes {
+    const tn_tile *tile;
+    int count; /* a power of two */
+    int *points;
+} tn_lanes;
+
+/* With a width of 0, the whole tile is one register. */
+const tn_tile *tn_tile_new(tn_vectorizer *v, tn_vars vars, int width);
+int tn_tile_extent(const tn_tile *tile, int dimension);
+/* How far apart neighbours along a dimension are numbered. */
+int tn_tile_step(const tn_tile *tile, int dimension);
+bool tn_tile_varies(const tn_tile *tile, const tn_node *node);
+const tn_node *tn_node_at(const tn_tile *tile, const tn_node *node, int point);
+
+/* `count` points, `step` apart, and lanes with no point up to a power of two. */
+tn_lanes *tn_lanes_new(const tn_tile *tile, int first, int count, int step);
+/* The lanes without the points at which the mask is known to fail. */
+const tn_lanes *tn_lanes_within(const tn_lanes *lanes, const tn_node *mask);
+/* The first lane that has a point, or -1. */
+int tn_lanes_first(const tn_lanes *lanes);
+/* An index at each lane that has a point; null if it varies with memory. */
+const tn_index **tn_lanes_indices(const tn_lanes *lanes, const tn_index *index);
+/* By how much the indices grow from lane to lane, if that is a constant. */
+bool tn_lanes_step(const tn_lanes *lanes, const tn_index *const *indices, int64_t *step);
+
+/* The node at each lane. */
+const tn_node *tn_widen(const tn_lanes *lanes, const tn_node *node);
+const tn_node *tn_widen_index(const tn_lanes *lanes, const tn_index *index);
+const tn_node *tn_widen_load(const tn_lanes *all, const tn_node *load);
+/* A scalar or vector mask that also turns off the lanes with no point; with `spans_gaps`, perhaps
+ * not those between two that are on. */
+const tn_node *tn_widen_mask(const tn_lanes *lanes, const tn_node *mask, bool spans_gaps);
+/* A node that is the same in all lanes, with its registers looked up. */
+const tn_node *tn_scalar(tn_vectorizer *v, const tn_node *node);
+
+/* By offset; null for an element that nothing has been stored to. */
+tn_lane_home *tn_register_homes(tn_vectorizer *v, const tn_buffer *buffer);
+
+/* Lane `lane` of `vector`; a null vector is any value. */
+typedef struct tn_pick {
+    const tn_node *vector;
+    int lane;
+} tn_pick;
+
+const tn_node *tn_assemble(tn_context *c, tn_type type, const tn_pick *picks, int count);
+
+/* Transposes in registers. Each row is a vector of as many columns as there are results; each
+ * result has a lane for each row. */
+const tn_node **tn_transpose(tn_context *c, const tn_node *const *rows, int row_count);
+
+#endif

@@ -1,0 +1,249 @@
+/* Scalar expressions as vector ones, but for loads. */
+#include "ir/kernel.h"
+#include "lower/vector/lanes.h"
+
+static const tn_node *find_register(tn_rewriter *r, const tn_node *node) {
+    if (node->op != TN_OP_LOAD || !tn_is_register(node->buffer) ||
+        !tn_register_homes(r->data, node->buffer))
+        return NULL;
+    const tn_tile *nothing = tn_tile_new(r->data, (tn_vars){0}, 1);
+    return tn_widen_load(tn_lanes_new(nothing, 0, 1, 0), node);
+}
+
+const tn_node *tn_scalar(tn_vectorizer *v, const tn_node *node) {
+    if (!node->uses.buffers)
+        return node;
+    return tn_rewrite_node(&(tn_rewriter){.c = v->c, .node = find_register, .data = v}, node);
+}
+
+static const tn_node *vector_of(tn_context *c, const tn_node *const *scalars, int count) {
+    return tn_node_make(
+        c, (tn_node){.op = TN_OP_LANES, .type = scalars[0]->type, .lanes = count, .count = count},
+        scalars);
+}
+
+static const tn_node *first_lanes(tn_context *c, const tn_index *count, int lanes) {
+    if (lanes == 1)
+        return tn_node_holds(c, tn_index_plus(c, count, -1));
+    return tn_node_make(
+        c, (tn_node){.op = TN_OP_FIRST, .type = TN_BOOL, .lanes = lanes, .index = count}, NULL);
+}
+
+static const tn_node *constant_mask(tn_context *c, const bool *is_on, int lanes) {
+    int prefix = 0;
+    bool is_prefix = true;
+    const tn_node **bits = TN_NEW(c, const tn_node *, lanes);
+    for (int i = 0; i < lanes; i++) {
+        is_prefix &= !is_on[i] || prefix == i;
+        prefix += is_on[i];
+        bits[i] = tn_node_test(c, is_on[i]);
+    }
+    return is_prefix ? first_lanes(c, tn_index_constant(c, prefix), lanes)
+                     : vector_of(c, bits, lanes);
+}
+
+static const tn_node *spread_out(tn_context *c, const tn_node *node, int lanes) {
+    return node->lanes == lanes ? node : tn_node_broadcast(c, node, lanes);
+}
+
+/* How far each lane's index is from the first one's, as a vector; null unless all are close. */
+static const tn_node *distances(const tn_lanes *lanes, const tn_index *const *indices,
+                                tn_type type) {
+    tn_context *c = lanes->tile->v->c;
+    const tn_index *first = indices[tn_lanes_first(lanes)];
+    const tn_node **constants = TN_NEW(c, const tn_node *, lanes->count);
+    for (int i = 0; i < lanes->count; i++) {
+        int64_t distance = 0;
+        if (indices[i] && !tn_index_distance(first, indices[i], &distance))
+            return NULL;
+        if (type == TN_I32 && (distance > INT32_MAX / 4 || distance < INT32_MIN / 4))
+            return NULL;
+        constants[i] = tn_node_integer(c, type, distance);
+    }
+    return vector_of(c, constants, lanes->count);
+}
+
+static const tn_node *widen_atom(const tn_lanes *lanes, const tn_atom *atom) {
+    static const tn_op ops[] = {[TN_ATOM_MUL] = TN_OP_MUL,
+                                [TN_ATOM_DIV] = TN_OP_DIV,
+                                [TN_ATOM_MOD] = TN_OP_MOD,
+                                [TN_ATOM_MIN] = TN_OP_MIN,
+                                [TN_ATOM_MAX] = TN_OP_MAX};
+    if (atom->value)
+        return tn_widen(lanes, atom->value);
+    tn_context *c = lanes->tile->v->c;
+    const tn_node *left = tn_widen(lanes, tn_node_index(c, atom->left));
+    return tn_node_binary(c, ops[atom->kind], left, tn_widen(lanes, tn_node_index(c, atom->right)));
+}
+
+const tn_node *tn_widen_index(const tn_lanes *lanes, const tn_index *index) {
+    tn_context *c = lanes->tile->v->c;
+    const tn_index **indices = tn_lanes_indices(lanes, index);
+    const tn_node *ramp = indices ? distances(lanes, indices, TN_I64) : NULL;
+    if (ramp) {
+        const tn_node *first = tn_node_index(c, indices[tn_lanes_first(lanes)]);
+        return tn_node_binary(c, TN_OP_ADD, tn_node_broadcast(c, first, lanes->count), ramp);
+    }
+    const tn_node *sum =
+        tn_node_broadcast(c, tn_node_integer(c, TN_I64, index->constant), lanes->count);
+    for (int i = 0; i < index->count; i++) {
+        tn_summand x = index->summands[i];
+        const tn_node *atom = tn_node_index(c, tn_index_atom(c, x.atom));
+        const tn_node *term = x.atom->var || !tn_tile_varies(lanes->tile, atom)
+                                  ? tn_widen(lanes, atom)
+                                  : widen_atom(lanes, x.atom);
+        if (x.factor != 1)
+            term = tn_node_binary(
+                c, TN_OP_MUL, term,
+                tn_node_broadcast(c, tn_node_integer(c, TN_I64, x.factor), lanes->count));
+        sum = tn_node_binary(c, TN_OP_ADD, sum, term);
+    }
+    return sum;
+}
+
+/* The mask if the test is decided in each lane, or null. */
+static const tn_node *decide(const tn_lanes *lanes, const tn_index *const *slacks) {
+    tn_context *c = lanes->tile->v->c;
+    bool *is_on = TN_NEW(c, bool, lanes->count), is_all = true;
+    for (int i = 0; i < lanes->count; i++) {
+        is_on[i] = slacks[i] && tn_index_is_natural(c, slacks[i]);
+        if (slacks[i] && !is_on[i] && tn_index_greatest(c, slacks[i]) >= 0)
+            return NULL;
+        is_all &= is_on[i] || !slacks[i];
+    }
+    return is_all ? tn_node_test(c, true) : constant_mask(c, is_on, lanes->count);
+}
+
+/* index >= 0, as a scalar if it is the same in all lanes. */
+static const tn_node *widen_holds(const tn_lanes *lanes, const tn_index *index) {
+    tn_context *c = lanes->tile->v->c;
+    const tn_index **slacks = tn_lanes_indices(lanes, index);
+    const tn_node *decided = slacks ? decide(lanes, slacks) : NULL;
+    if (decided)
+        return decided;
+    int first = tn_lanes_first(lanes);
+    int64_t step;
+    if (slacks && tn_lanes_step(lanes, slacks, &step)) {
+        const tn_index *at_zero = tn_index_plus(c, slacks[first], -step * first);
+        if (!step)
+            return tn_node_holds(c, at_zero);
+        if (step < 0)
+            return first_lanes(c, tn_index_ceil_div(c, tn_index_plus(c, at_zero, 1), -step),
+                               lanes->count);
+        return tn_node_not(
+            c, first_lanes(c, tn_index_ceil_div(c, tn_index_times(c, at_zero, -1), step),
+                           lanes->count));
+    }
+    const tn_node *ramp = slacks ? distances(lanes, slacks, TN_I32) : NULL;
+    if (!ramp)
+        return tn_node_binary(c, TN_OP_GE, tn_widen_index(lanes, index),
+                              tn_node_broadcast(c, tn_node_zero(c, TN_I64), lanes->count));
+    const tn_index *lack = tn_index_times(c, slacks[first], -1);
+    lack = tn_index_max(c, tn_index_min(c, lack, tn_index_constant(c, INT32_MAX)),
+                        tn_index_constant(c, INT32_MIN));
+    return tn_node_binary(
+        c, TN_OP_GE, ramp,
+        tn_node_broadcast(c, tn_node_cast(c, TN_I32, tn_node_index(c, lack)), lanes->count));
+}
+
+static const tn_node *both(tn_context *c, const tn_node *a, const tn_node *b) {
+    if (tn_node_is_true(a) || tn_node_is_true(b))
+        return tn_node_is_true(a) ? b : a;
+    int lanes = a->lanes > b->lanes ? a->lanes : b->lanes;
+    return tn_node_and(c, spread_out(c, a, lanes), spread_out(c, b, lanes));
+}
+
+/* A test, as a scalar if it is the same in all lanes. */
+static const tn_node *widen_test(const tn_lanes *lanes, const tn_node *test) {
+    tn_vectorizer *v = lanes->tile->v;
+    tn_nodes parts = {0};
+    tn_node_conjuncts(v->c, test, &parts);
+    const tn_node *scalar = tn_node_test(v->c, true), *vector = scalar;
+    TN_EACH (part, parts) {
+        const tn_node *wide = !tn_tile_varies(lanes->tile, part) ? tn_scalar(v, part)
+                              : part->op == TN_OP_HOLDS          ? widen_holds(lanes, part->index)
+                                                                 : tn_widen(lanes, part);
+        const tn_node **joined = wide->lanes == 1 ? &scalar : &vector;
+        *joined = both(v->c, *joined, wide);
+    }
+    return both(v->c, vector, scalar);
+}
+
+const tn_node *tn_widen_mask(const tn_lanes *lanes, const tn_node *mask, bool spans_gaps) {
+    tn_context *c = lanes->tile->v->c;
+    const tn_node *test = widen_test(lanes, mask);
+    bool *is_on = TN_NEW(c, bool, lanes->count), is_before_last = false;
+    spans_gaps &= test->lanes == 1;
+    for (int i = lanes->count - 1, first = tn_lanes_first(lanes); i >= first; i--) {
+        is_before_last |= lanes->points[i] != TN_NO_POINT;
+        is_on[i] = spans_gaps ? is_before_last : lanes->points[i] != TN_NO_POINT;
+    }
+    const tn_node *exists = constant_mask(c, is_on, lanes->count);
+    if (test->op == TN_OP_FIRST && exists->op == TN_OP_FIRST)
+        return first_lanes(c, tn_index_min(c, test->index, exists->index), lanes->count);
+    return both(c, test, exists);
+}
+
+static const tn_node *widen_select(const tn_lanes *lanes, const tn_node *node) {
+    tn_context *c = lanes->tile->v->c;
+    const tn_node *test = widen_test(lanes, node->operands[0]);
+    if (test->op == TN_OP_CONSTANT)
+        return tn_widen(lanes, node->operands[test->constant.integer ? 1 : 2]);
+    const tn_node *chosen = tn_widen(lanes, node->operands[1]);
+    bool is_masked_load = chosen->op == TN_OP_LOAD && chosen->operands[0] == test;
+    if (is_masked_load && node->operands[2] == tn_node_zero(c, node->type))
+        return chosen;
+    return tn_node_select(c, test, chosen, tn_widen(lanes, node->operands[2]));
+}
+
+static const tn_node *widen_spread(const tn_lanes *lanes, const tn_node *spread) {
+    tn_vectorizer *v = lanes->tile->v;
+    tn_vars vars = {0};
+    for (int i = 1; i < spread->count; i++)
+        TN_PUSH(v->c, vars, tn_index_as_atom(spread->operands[i]->index)->var);
+    /* The tile's other loops can appear in it only if they have a single iteration. */
+    const tn_node *value = spread->operands[0];
+    for (const tn_statement *loop = v->nest; loop->kind == TN_FOR; loop = loop->body)
+        if (tn_index_is(loop->loop.end, 1))
+            value = tn_node_substitute(v->c, value, TN_BIND(loop->loop.var, loop->loop.begin));
+    const tn_tile *tile = tn_tile_new(v, vars, 0);
+    return tn_widen(tn_lanes_new(tile, 0, tile->points, 1), value);
+}
+
+static const tn_node *widen_operator(const tn_lanes *lanes, const tn_node *node) {
+    tn_context *c = lanes->tile->v->c;
+    const tn_node **operands = TN_NEW(c, const tn_node *, node->count);
+    for (int i = 0; i < node->count; i++) {
+        bool is_immediate = node->op == TN_OP_INSTRUCTION &&
+                            !node->intrinsic->implementation->operands.items[i].array;
+        operands[i] = is_immediate ? node->operands[i] : tn_widen(lanes, node->operands[i]);
+    }
+    tn_node form = *node;
+    form.lanes = lanes->count;
+    return tn_node_make(c, form, operands);
+}
+
+static const tn_node *widen(const tn_lanes *lanes, const tn_node *node) {
+    tn_vectorizer *v = lanes->tile->v;
+    if (node->op == TN_OP_SPREAD)
+        return widen_spread(lanes, node);
+    bool is_instruction = node->op == TN_OP_INSTRUCTION ||
+                          (node->count == 2 && node->operands[1]->op == TN_OP_INSTRUCTION);
+    if (!is_instruction && !tn_tile_varies(lanes->tile, node))
+        return tn_node_broadcast(v->c, tn_scalar(v, node), lanes->count);
+    switch (node->op) {
+    case TN_OP_INDEX: return tn_widen_index(lanes, node->index);
+    case TN_OP_HOLDS: return spread_out(v->c, widen_holds(lanes, node->index), lanes->count);
+    case TN_OP_LOAD: return tn_widen_load(lanes, node);
+    case TN_OP_SELECT: return widen_select(lanes, node);
+    default: return widen_operator(lanes, node);
+    }
+}
+
+const tn_node *tn_widen(const tn_lanes *lanes, const tn_node *node) {
+    tn_vectorizer *v = lanes->tile->v;
+    const void **slot = tn_map_slot(v->c, &v->known, node, lanes);
+    if (!*slot)
+        *slot = widen(lanes, node);
+    return *slot;
+}

@@ -1,0 +1,94 @@
+/* Epilogues: with S[i] = sum(...) and Y[i] = max(S[i], 0), the stage S can store max(total, 0) to Y
+ * itself. Y then has no loops, and S no memory. */
+#include "schedule/graph.h"
+
+/* The declared indices of a read. Behind a layout, only the consumer's own axes are recognised. */
+static tn_indices declared_indices(tn_context *c, const tn_node *read, const tn_stage *stage,
+                                   const tn_stage *consumer) {
+    if (!stage->tensor->array || !stage->tensor->array->stored.count)
+        return tn_read_indices(c, read);
+    tn_indices own = tn_axis_indices(c, consumer->axes);
+    const tn_node *at_own =
+        tn_read_new(c, stage, tn_stored_indices(c, stage->tensor, own), tn_read_predicate(read));
+    return at_own == read ? own : (tn_indices){0};
+}
+
+const tn_node *tn_elementwise_read(tn_context *c, const tn_graph *graph, const tn_stage *stage,
+                                   const tn_stage *consumer, tn_loop_list *axes) {
+    const tn_node *found = NULL;
+    int count = 0;
+    TN_EACH (read, tn_flow_of(graph, consumer).reads) {
+        found = tn_reads(read, stage) ? read : found;
+        count += tn_reads(read, stage);
+    }
+    if (count != 1 || stage->axes.count != consumer->axes.count)
+        return NULL;
+    tn_indices indices = declared_indices(c, found, stage, consumer);
+    *axes = (tn_loop_list){0};
+    TN_EACH (axis, consumer->axes)
+        TN_EACH (index, indices)
+            if (index == axis->var->index && stage->axes.items[index_at]->extent == axis->extent &&
+                axes->count == axis_at)
+                TN_PUSH(c, *axes, stage->axes.items[index_at]);
+    return axes->count == consumer->axes.count ? found : NULL;
+}
+
+static void check(const tn_plan *plan, const tn_graph *graph, const tn_stage *stage,
+                  const tn_stage *epilogue) {
+    tn_context *c = plan->c;
+    const tn_step *step = tn_plan_schedule(plan, stage->id)->epilogue;
+    const tn_stage_schedule *other = tn_plan_schedule(plan, epilogue->id);
+    if (other->inlining)
+        TN_REFUSE(c, step, "'%s' is inlined; name the stage that reads it", epilogue->name);
+    int writer = tn_flow_of(graph, epilogue).writer;
+    if (writer != epilogue->id)
+        TN_REFUSE(c, step, "'%s' is already the epilogue of '%s'", epilogue->name,
+                  tn_plan_stage(plan, writer)->name);
+    if (other->first_loop_step)
+        TN_REFUSE(c, other->first_loop_step,
+                  "'%s' is the epilogue of '%s', and runs in that stage's loops", epilogue->name,
+                  stage->name);
+    tn_stages consumers = tn_flow_of(graph, stage).consumers;
+    TN_EACH (consumer, consumers)
+        if (consumer->id != epilogue->id)
+            TN_REFUSE(c, step, "'%s' is not the only reader of '%s': '%s' reads it too",
+                      epilogue->name, stage->name, consumer->name);
+    if (!consumers.count)
+        TN_REFUSE(c, step, "'%s' does not read '%s'", epilogue->name, stage->name);
+}
+
+static void share_site(tn_context *c, tn_site *own, tn_site other, const tn_stage *stage) {
+    if (own->step && other.step && own->loop != other.loop)
+        TN_REFUSE(c, other.step, "'%s' and its epilogue are placed differently", stage->name);
+    if (other.step)
+        *own = other;
+}
+
+void tn_absorb_epilogue(tn_plan *plan, tn_graph *graph, const tn_stage *stage) {
+    tn_context *c = plan->c;
+    tn_stage_schedule *schedule = tn_plan_edit(plan, stage->id);
+    const tn_stage *epilogue = tn_plan_find(plan, schedule->epilogue->other);
+    check(plan, graph, stage, epilogue);
+
+    tn_stage *merged = tn_plan_redefine(plan, stage->id);
+    const tn_node *read = tn_elementwise_read(c, graph, stage, epilogue, &merged->result_axes);
+    if (!read)
+        TN_REFUSE(c, schedule->epilogue,
+                  "'%s' is not elementwise in '%s': it must have the same extents, and "
+                  "read each element just at its own axes",
+                  epilogue->name, stage->name);
+    tn_bindings axes = {0};
+    TN_EACH (axis, epilogue->axes)
+        TN_PUSH(c, axes, (tn_binding){axis->var, merged->result_axes.items[axis_at]->var->index});
+    merged->total = tn_var_typed(c, stage->name, stage->type);
+    merged->finish = tn_node_substitute(
+        c, tn_replace_node(c, epilogue->body, read, tn_node_symbol(c, merged->total)), axes);
+    merged->result = epilogue->id;
+    graph->flows.items[epilogue->id].writer = stage->id;
+
+    const tn_stage_schedule *other = tn_plan_schedule(plan, epilogue->id);
+    schedule->streams |= other->streams;
+    schedule->streamed_bytes = tn_larger(schedule->streamed_bytes, other->streamed_bytes);
+    share_site(c, &schedule->computed, other->computed, stage);
+    share_site(c, &schedule->stored, other->stored, stage);
+}

@@ -1,0 +1,118 @@
+#include "schedule/graph.h"
+
+#include "schedule/pattern.h"
+
+static void add_reads(tn_context *c, tn_graph *graph, const tn_stage *stage, const tn_node *node) {
+    tn_nodes reads = tn_reads_in(c, node);
+    TN_EACH (read, reads) {
+        tn_flow *producer = &graph->flows.items[read->version->id];
+        tn_stages *consumers = &producer->consumers;
+        TN_PUSH(c, graph->flows.items[stage->id].reads, read);
+        producer->is_live = graph->flows.items[producer->writer].is_live = true;
+        if (!consumers->count || consumers->items[consumers->count - 1] != stage)
+            TN_PUSH(c, *consumers, stage);
+    }
+}
+
+static tn_graph make_graph(const tn_plan *plan) {
+    tn_context *c = plan->c;
+    int count = plan->order.count;
+    tn_graph graph = {.flows = {TN_NEW(c, tn_flow, count), count, count}};
+    TN_EACH (id, plan->order) {
+        const tn_stage *stage = tn_plan_stage(plan, id),
+                       *result = tn_plan_stage(plan, stage->result);
+        TN_PUSH(c, graph.stages, stage);
+        graph.flows.items[id] =
+            (tn_flow){id_at, tn_stage_is_output(stage) || tn_stage_is_output(result), .writer = id};
+    }
+    TN_EACH (stage, graph.stages)
+        if (stage->finish)
+            graph.flows.items[stage->result].writer = stage->id;
+
+    for (int i = graph.stages.count - 1; i >= 0; i--) {
+        const tn_stage *stage = graph.stages.items[i];
+        if (!tn_stage_runs(&graph, stage))
+            continue;
+        add_reads(c, &graph, stage, stage->body);
+        add_reads(c, &graph, stage, stage->finish);
+        if (stage->initial && stage->initial->op != TN_OP_READ)
+            add_reads(c, &graph, stage, stage->initial);
+    }
+    return graph;
+}
+
+/* A reduction needs all that its epilogue reads, so it moves to just before that stage. */
+static void move_to_epilogues(tn_plan *plan, const tn_graph *graph) {
+    plan->order.count = 0;
+    TN_EACH (stage, graph->stages) {
+        int writer = tn_flow_of(graph, stage).writer;
+        if (writer != stage->id)
+            TN_PUSH(plan->c, plan->order, writer);
+        if (!tn_plan_stage(plan, stage->id)->finish)
+            TN_PUSH(plan->c, plan->order, stage->id);
+    }
+}
+
+/* The type that the consumer computes with, if it does nothing with `read` but widen it. */
+static tn_type type_in_use(tn_context *c, const tn_stage_schedule *consumer, const tn_node *read) {
+    const tn_kernel *intrinsic = consumer->pattern ? consumer->pattern->intrinsic : NULL;
+    tn_type type = read->type;
+    if (tn_type_is_storage(type) && !intrinsic)
+        type = TN_F32;
+    else if (intrinsic && intrinsic->implementation->is_built_in && tn_type_size(type) == 1 &&
+             intrinsic->parameters.items[0].array->type == TN_I16)
+        type = TN_I16;
+
+    tn_nodes nodes = {0};
+    tn_node_collect(c, consumer->stage->body, &nodes);
+    TN_EACH (node, nodes)
+        for (int i = 0; i < node->count; i++)
+            if (node->operands[i] == read &&
+                (node->op != TN_OP_CAST || tn_type_size(node->type) < 4))
+                return read->type;
+    return consumer->stage->body == read ? read->type : type;
+}
+
+/* A pack of f16 holds f32, say, so that its consumer does not convert each element many times. */
+static void widen_pack(tn_plan *plan, const tn_graph *graph, const tn_stage *pack) {
+    tn_context *c = plan->c;
+    TN_EACH (read, graph->flows.items[pack->consumer].reads) {
+        if (!tn_reads(read, pack))
+            continue;
+        tn_type type = type_in_use(c, tn_plan_schedule(plan, pack->consumer), read);
+        if (type == pack->type)
+            continue;
+        tn_stage *wide = tn_plan_redefine(plan, pack->id);
+        tn_stage *consumer = tn_plan_redefine(plan, pack->consumer);
+        wide->type = type;
+        wide->body = tn_node_cast(c, type, pack->body);
+        consumer->body = tn_replace_node(c, consumer->body, read,
+                                         tn_read_new(c, wide, tn_read_indices(c, read), NULL));
+    }
+}
+
+tn_graph tn_plan_link(tn_plan *plan) {
+    TN_EACH (id, plan->order) {
+        const tn_stage *stage = tn_plan_stage(plan, id);
+        if (tn_plan_schedule(plan, id)->inlining)
+            continue;
+        const tn_node *body = tn_expand_inlined(plan, stage->body, NULL);
+        const tn_node *finish = tn_expand_inlined(plan, stage->finish, NULL);
+        if (body != stage->body || finish != stage->finish) {
+            tn_stage *expanded = tn_plan_redefine(plan, id);
+            expanded->body = body;
+            expanded->finish = finish;
+        }
+    }
+    tn_graph graph = make_graph(plan);
+    TN_EACH (stage, graph.stages) {
+        if (!graph.flows.items[stage->id].is_live)
+            continue;
+        if (tn_plan_schedule(plan, stage->id)->epilogue && !stage->finish)
+            tn_absorb_epilogue(plan, &graph, stage);
+        if (stage->kind == TN_STAGE_PACK)
+            widen_pack(plan, &graph, stage);
+    }
+    move_to_epilogues(plan, &graph);
+    return make_graph(plan);
+}

@@ -1,0 +1,48 @@
+/* The flow of data between a plan's stages, once inlining and epilogues have been carried out. */
+#ifndef TN_SCHEDULE_GRAPH_H
+#define TN_SCHEDULE_GRAPH_H
+
+#include "schedule/plan.h"
+
+typedef struct tn_flow {
+    int order;    /* the stage's position among all */
+    bool is_live; /* some output depends on it */
+    int writer;   /* the stage that computes it: itself, or the reduction whose epilogue it is */
+    tn_nodes reads;
+    tn_stages consumers;
+} tn_flow;
+
+/* It describes the plan as it was when the graph was made. */
+typedef struct tn_graph {
+    tn_stages stages;       /* in order */
+    TN_LIST(tn_flow) flows; /* by id */
+} tn_graph;
+
+/* Substitutes inlined stages into their consumers and epilogues into their reductions, lets packs
+ * widen their elements, and gives the graph of what is left. More steps and calls may follow. */
+tn_graph tn_plan_link(tn_plan *plan);
+
+/* A stage that is newer than the graph has no reads or consumers in it. */
+static inline tn_flow tn_flow_of(const tn_graph *graph, const tn_stage *stage) {
+    return stage->id < graph->flows.count ? graph->flows.items[stage->id]
+                                          : (tn_flow){.writer = stage->id};
+}
+
+/* Whether the stage has loops of its own in the program. */
+static inline bool tn_stage_runs(const tn_graph *graph, const tn_stage *stage) {
+    tn_flow flow = tn_flow_of(graph, stage);
+    return flow.is_live && stage->kind != TN_STAGE_INPUT && flow.writer == stage->id;
+}
+
+/* Replaces each read of an inlined stage, other than `kept`, by that stage's definition. */
+const tn_node *tn_expand_inlined(const tn_plan *plan, const tn_node *node, const tn_stage *kept);
+
+/* Merges the epilogue that a step has given the stage into it, or refuses that step. */
+void tn_absorb_epilogue(tn_plan *plan, tn_graph *graph, const tn_stage *stage);
+
+/* The one read of `stage` by `consumer`, if that takes each element once, at its own axes in any
+ * order; else null. `axes` gets the stage's axis for each of the consumer's. */
+const tn_node *tn_elementwise_read(tn_context *c, const tn_graph *graph, const tn_stage *stage,
+                                   const tn_stage *consumer, tn_loop_list *axes);
+
+#endif

@@ -1,0 +1,17 @@
+/* From a kernel to its pipeline. */
+#ifndef TN_SCHEDULE_IMPORT_PIPELINE_H
+#define TN_SCHEDULE_IMPORT_PIPELINE_H
+
+#include "schedule/pipeline.h"
+
+/* Fails unless each read is in bounds, or can be shown to be by a condition on entry. */
+const tn_pipeline *tn_pipeline_new(tn_context *c, const tn_kernel *kernel, const tn_target *target,
+                                   const tn_define *defines, int define_count);
+
+/* The test of a schedule's `when`. */
+const tn_node *tn_pipeline_test(const tn_pipeline *pipeline, const tn_term *test);
+
+/* Marks, by symbol id, the sizes in the extents of the parameters, and perhaps in their strides. */
+bool *tn_sizes_in(tn_context *c, const tn_kernel *kernel, bool only_const, bool with_strides);
+
+#endif

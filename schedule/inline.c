@@ -1,0 +1,48 @@
+/* Inlining: a read becomes the producer's expression, at the indices of the read. */
+#include "schedule/graph.h"
+
+/* Inlining may multiply an expression's size at each level, so it is watched as it grows. */
+enum { MOST_INLINED_NODES = 100000, MOST_INLINED_HEIGHT = TN_MAX_NESTING + 1024 };
+
+typedef struct expansion {
+    const tn_plan *plan;
+    const tn_stage *kept;
+    size_t node_limit;
+    int height;
+    tn_pool done;
+} expansion;
+
+static const tn_node *expand_read(tn_rewriter *r, const tn_node *read) {
+    tn_context *c = r->c;
+    expansion *e = r->data;
+    const tn_stage *producer = tn_producer(e->plan, read);
+    e->height += producer->body->height;
+    if (c->nodes.count > e->node_limit || e->height > MOST_INLINED_HEIGHT)
+        TN_REFUSE(c, tn_plan_schedule(e->plan, producer->id)->inlining,
+                  "'%s' would pass the limit of %d operations, or of %d levels", producer->name,
+                  MOST_INLINED_NODES, MOST_INLINED_HEIGHT);
+    tn_indices indices = tn_read_indices(c, read);
+    tn_bindings bindings = {0};
+    TN_EACH (index, indices)
+        TN_PUSH(c, bindings, (tn_binding){producer->axes.items[index_at]->var, index});
+    const tn_node *body = tn_predicate_reads(c, producer->body, tn_read_predicate(read));
+    body = tn_rewrite_node(r, tn_node_substitute(c, body, bindings));
+    e->height -= producer->body->height;
+    return body;
+}
+
+static const tn_node *expand(tn_rewriter *r, const tn_node *node) {
+    expansion *e = r->data;
+    if (node->op != TN_OP_READ || !tn_plan_schedule(e->plan, node->version->id)->inlining ||
+        (e->kept && tn_reads(node, e->kept)))
+        return NULL;
+    const void **done = tn_map_slot(r->c, &e->done, node, NULL);
+    if (!*done)
+        *done = expand_read(r, tn_rewrite_parts(r, node));
+    return *done;
+}
+
+const tn_node *tn_expand_inlined(const tn_plan *plan, const tn_node *node, const tn_stage *kept) {
+    expansion e = {plan, kept, .node_limit = plan->c->nodes.count + MOST_INLINED_NODES};
+    return tn_rewrite_node(&(tn_rewriter){.c = plan->c, .node = expand, .data = &e}, node);
+}

@@ -1,0 +1,63 @@
+/* Loops: a stage's axes, and what splitting and fusing make of them. */
+#ifndef TN_SCHEDULE_LOOP_H
+#define TN_SCHEDULE_LOOP_H
+
+#include "ir/integer.h"
+#include "ir/rewrite.h"
+
+typedef struct tn_loop tn_loop;
+typedef TN_LIST(const tn_loop *) tn_loop_list;
+
+/* A loop never changes, and points only at the loops that it comes from, so plans can share it.
+ * After `o, n = S.split(i, 8)`, the axis i is the `parent` of o and n, and its value is 8 * o + n.
+ * Each loop counts from 0, and an axis adds its `start`. */
+struct tn_loop {
+    const char *name;
+    int stage;         /* the id of its stage */
+    int id;            /* greater than the ids of the loops that it comes from */
+    const tn_var *var; /* stands for its value in the stage's definition */
+    bool reduces;
+
+    /* Of an axis. Those of a pack or window have no extent until its bounds are inferred. */
+    const tn_index *start, *extent;
+    const tn_index *span;  /* at least the extent, and dependent on sizes alone */
+    const tn_loop *packed; /* in a pack: the consumer's loop that the axis runs along */
+
+    /* Of either half of a split. */
+    const tn_loop *parent;
+    const tn_loop *outer; /* the other half, if this is the inner one */
+    int64_t factor;
+
+    /* Of a fused loop. */
+    tn_loop_list parts;
+    bool is_mixed; /* some of them reduce and some do not, so it runs as its parts */
+};
+
+static inline bool tn_loop_is_axis(const tn_loop *loop) {
+    return !loop->parent && !loop->parts.count;
+}
+
+/* Whether `loop` is `ancestor`, or comes from it. */
+bool tn_loop_descends(const tn_loop *loop, const tn_loop *ancestor);
+
+/* Whether the node depends on `loop`, or on a loop that it comes from. */
+bool tn_node_varies_with(tn_context *c, const tn_node *node, const tn_loop *loop);
+
+/* The position of `loop` in the list, or -1. */
+int tn_loop_find(tn_loop_list loops, const tn_loop *loop);
+
+/* Appends a copy of `form` to `all`, the loops of its stage, with a new id and variable. */
+tn_loop *tn_loop_new(tn_context *c, tn_loop_list *all, tn_loop form);
+
+/* A table with an index for each of `all`, by id. Every entry starts as null. */
+const tn_index **tn_loop_table(tn_context *c, tn_loop_list all);
+
+/* Fills the gaps in a table of how many iterations each loop has at most. A split of 20 by 8 gives
+ * 3 and 8. One of 5 by 8 gives 1 and 5, unless it `keeps_factors`, as an intrinsic needs. */
+void tn_derive_spans(tn_context *c, tn_loop_list all, bool keeps_factors, const tn_index **spans);
+
+/* Fills the gaps in a table of each loop's value, from those of the loops made of it. */
+void tn_derive_values(tn_context *c, tn_loop_list all, const tn_index *const *spans,
+                      const tn_index **values);
+
+#endif

@@ -1,0 +1,29 @@
+/* An intrinsic's definition, as a stage that other stages can be compared with. */
+#ifndef TN_SCHEDULE_PATTERN_H
+#define TN_SCHEDULE_PATTERN_H
+
+#include "schedule/pipeline.h"
+
+typedef struct tn_pattern {
+    const tn_kernel *intrinsic;
+    const tn_pipeline *pipeline; /* of the intrinsic, with all its sizes open */
+    const tn_stage *stage;
+    tn_loop_list axes;     /* in the intrinsic's order */
+    const tn_node *output; /* the old value of the element that it computes */
+} tn_pattern;
+
+/* These two take a null pattern, too. With neither, Tenon generates the intrinsic's code. */
+static inline bool tn_pattern_is_extern(const tn_pattern *pattern) {
+    return pattern && pattern->intrinsic->implementation->symbol;
+}
+
+static inline bool tn_pattern_is_instruction(const tn_pattern *pattern) {
+    return pattern && pattern->intrinsic->implementation->instruction;
+}
+
+/* The operand that one of the pattern's reads is of. */
+static inline const tn_stage *tn_pattern_operand(const tn_pattern *pattern, const tn_node *read) {
+    return pattern->pipeline->stages.items[read->version->id];
+}
+
+#endif

@@ -1,0 +1,125 @@
+#include "schedule/plan.h"
+
+#include <string.h>
+
+struct tn_plan_family {
+    int epoch; /* counts the copies; a schedule made since the last one belongs to a single plan */
+    tn_pool spellings, named, patterns;
+};
+
+/* The stages that have had one name. Copies of a plan may have given it to different ones. */
+typedef struct namesake {
+    int id;
+    const struct namesake *next;
+} namesake;
+
+static const namesake **namesakes(const tn_plan *plan, const char *name) {
+    bool is_new;
+    size_t bytes = strlen(name) + 1;
+    const void *spelling =
+        tn_intern(plan->c, &plan->family->spellings, name, bytes, bytes, &is_new);
+    return (const namesake **)tn_map_slot(plan->c, &plan->family->named, spelling, NULL);
+}
+
+void tn_plan_register_name(tn_plan *plan, const char *name, int id) {
+    const namesake **first = namesakes(plan, name);
+    *first = TN_MAKE(plan->c, namesake, id, *first);
+}
+
+const tn_stage *tn_plan_find(const tn_plan *plan, const char *name) {
+    for (const namesake *n = *namesakes(plan, name); n; n = n->next) {
+        const tn_stage_schedule *s =
+            n->id < plan->schedules.count ? plan->schedules.items[n->id] : NULL;
+        if (s && (!strcmp(s->stage->name, name) || (s->cache_name && !strcmp(s->cache_name, name))))
+            return s->stage;
+    }
+    return NULL;
+}
+
+const char *tn_plan_fresh_name(const tn_plan *plan, const char *name) {
+    const char *fresh = name;
+    for (int number = 2; tn_plan_find(plan, fresh); number++)
+        fresh = tn_format(plan->c, "%s%d", name, number);
+    return fresh;
+}
+
+/* With no spare capacity, a list is moved before anything is appended to it. */
+#define UNSHARE(list) ((list).capacity = (list).count)
+
+static void unshare_lists(tn_stage_schedule *s) {
+    UNSHARE(s->all_loops);
+    UNSHARE(s->packed);
+    UNSHARE(s->marks);
+    UNSHARE(s->prefetches);
+}
+
+tn_stage_schedule *tn_plan_add(tn_plan *plan, const tn_stage *stage, int before) {
+    tn_context *c = plan->c;
+    TN_ASSERT(c, stage->id == plan->schedules.count);
+    tn_stage_schedule *schedule = TN_MAKE(c, tn_stage_schedule, stage, stage->all_axes,
+                                          stage->all_axes, .epoch = plan->family->epoch);
+    unshare_lists(schedule);
+    TN_PUSH(c, plan->schedules, schedule);
+    tn_plan_register_name(plan, stage->name, stage->id);
+
+    TN_PUSH(c, plan->order, stage->id);
+    for (int *at = &plan->order.items[plan->order.count - 1]; before >= 0; at--) {
+        at[0] = at[-1];
+        at[-1] = stage->id;
+        before = at[0] == before ? -1 : before;
+    }
+    return schedule;
+}
+
+tn_plan *tn_plan_new(const tn_pipeline *pipeline) {
+    tn_context *c = pipeline->c;
+    tn_plan *plan = TN_MAKE(c, tn_plan, c, pipeline, .family = TN_NEW(c, struct tn_plan_family, 1));
+    TN_EACH (stage, pipeline->stages)
+        tn_plan_add(plan, stage, -1);
+    return plan;
+}
+
+tn_plan *tn_plan_copy(const tn_plan *plan) {
+    tn_context *c = plan->c;
+    tn_plan *copy = TN_MAKE(c, tn_plan, c, plan->pipeline, .family = plan->family);
+    TN_EACH (id, plan->order) {
+        TN_PUSH(c, copy->order, id);
+        TN_PUSH(c, copy->schedules, plan->schedules.items[id_at]);
+    }
+    plan->family->epoch++;
+    return copy;
+}
+
+tn_stage_schedule *tn_plan_edit(tn_plan *plan, int id) {
+    tn_stage_schedule **schedule = &plan->schedules.items[id];
+    if ((*schedule)->epoch != plan->family->epoch) {
+        *schedule = tn_duplicate(plan->c, *schedule, sizeof **schedule);
+        (*schedule)->epoch = plan->family->epoch;
+        unshare_lists(*schedule);
+    }
+    return *schedule;
+}
+
+tn_stage *tn_plan_redefine(tn_plan *plan, int id) {
+    tn_stage *stage = tn_duplicate(plan->c, tn_plan_stage(plan, id), sizeof *stage);
+    tn_plan_edit(plan, id)->stage = stage;
+    return stage;
+}
+
+const struct tn_pattern **tn_plan_pattern(const tn_plan *plan, const void *intrinsic) {
+    return (const struct tn_pattern **)tn_map_slot(plan->c, &plan->family->patterns, intrinsic,
+                                                   NULL);
+}
+
+tn_mark tn_mark_of(const tn_stage_schedule *schedule, const tn_loop *loop) {
+    for (int i = schedule->marks.count - 1; i >= 0; i--)
+        if (schedule->marks.items[i].loop == loop)
+            return schedule->marks.items[i];
+    return (tn_mark){loop, TN_LOOP_SERIAL, TN_NOWHERE};
+}
+
+const tn_index **tn_whole_spans(tn_context *c, const tn_stage_schedule *schedule) {
+    const tn_index **spans = tn_loop_table(c, schedule->all_loops);
+    tn_derive_spans(c, schedule->all_loops, schedule->tensorized.loop, spans);
+    return spans;
+}

@@ -1,0 +1,43 @@
+/* What the functions that apply steps share. */
+#ifndef TN_SCHEDULE_ACTION_H
+#define TN_SCHEDULE_ACTION_H
+
+#include "schedule/steps/steps.h"
+
+/* A step, with its names looked up. In `S.pack(X, i)`, S is `stage`, X is `other` and i is `loop`.
+ */
+typedef struct tn_action {
+    tn_plan *plan;
+    tn_context *c;
+    const tn_step *step;
+    const tn_stage *stage, *other;
+    tn_stage_schedule *schedule; /* of `stage` */
+    tn_loop_list loops;
+    const tn_loop *loop; /* the first of them, if any */
+} tn_action;
+
+#define TN_REFUSE_ACTION(a, ...) TN_REFUSE((a)->c, (a)->step, __VA_ARGS__)
+
+/* The name that the step gives to a stage it makes, or one made from `suffix`. */
+const char *tn_action_result_name(const tn_action *a, const char *suffix);
+
+/* A stage for the step to fill in, and then to put before its own with tn_plan_add. */
+tn_stage *tn_action_new_stage(const tn_action *a, const char *name, tn_stage_kind kind,
+                              tn_type type);
+
+/* Refuses a step on a loop that was fused from reducing and other loops; or that does not reduce.
+ */
+void tn_action_check_unmixed(const tn_action *a);
+void tn_action_check_reduces(const tn_action *a);
+
+void tn_apply_split(const tn_action *a);
+void tn_apply_reorder(const tn_action *a);
+void tn_apply_fuse(const tn_action *a);
+void tn_apply_mark(const tn_action *a);
+void tn_apply_rfactor(const tn_action *a);
+void tn_apply_unsign(const tn_action *a);
+void tn_apply_pack(const tn_action *a);
+void tn_apply_window(const tn_action *a);
+void tn_apply_tensorize(const tn_action *a);
+
+#endif
