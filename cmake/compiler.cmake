@@ -1,11 +1,9 @@
 # The compiler: libtenon, the tenon command and the providers.
 
-file(GLOB frontend LIST_DIRECTORIES true CONFIGURE_DEPENDS frontend/*)
-list(FILTER frontend EXCLUDE REGEX "/command$|\\.[ch]$")
-list(TRANSFORM frontend APPEND /*.c)
-tenon_add_objects(tenon-core-objects ir/*.c schedule/*.c lower/*.c autoschedule/*.c ${frontend})
+tenon_add_objects(tenon-core-objects
+  ir/*.c frontend/*.c schedule/*.c lower/*.c autoschedule/*.c driver/*.c)
 target_link_libraries(tenon-core-objects PRIVATE tenon-headers)
-include(frontend/driver/embed_runtime.cmake)
+include(driver/embed_runtime.cmake)
 target_sources(tenon-core-objects PRIVATE ${embedded_runtime})
 
 # Only these see LLVM's headers.
@@ -27,7 +25,7 @@ add_library(tenon-internal STATIC
 target_include_directories(tenon-internal INTERFACE . include)
 target_link_libraries(tenon-internal INTERFACE tenon-headers ${tenon_links} OpenMP::OpenMP_C)
 
-tenon_add_objects(tenon-command-objects frontend/command/*.c)
+tenon_add_objects(tenon-command-objects tools/*.c)
 target_link_libraries(tenon-command-objects PRIVATE tenon-headers)
 add_executable(tenon-command $<TARGET_OBJECTS:tenon-command-objects>)
 add_executable(Tenon::command ALIAS tenon-command)

@@ -1,5 +1,5 @@
 /* The JIT's disk cache. */
-#include "frontend/driver/cache.h"
+#include "driver/cache.h"
 #include "tests/support/modules.h"
 #include "tests/support/text_file.h"
 

@@ -1,6 +1,6 @@
 /* Operators, casts and math functions as generated for each target, in scalars and in vectors,
  * against the interpreter's. TENON_SWEEP_STEP=4099 makes the sweeps of the math functions finer. */
-#include "frontend/tuner/elements.h"
+#include "driver/tuner/elements.h"
 #include "tests/support/dice.h"
 #include "tests/support/probe.h"
 

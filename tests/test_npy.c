@@ -1,6 +1,6 @@
 /* Reading and writing .npy files. */
-#include "frontend/command/npy.h"
 #include "tests/support/expect.h"
+#include "tools/command/npy.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* Providers: one of this test's own, and CBLAS. */
-#include "frontend/driver/links.h"
+#include "driver/links.h"
 #include "tests/support/dice.h"
 #include "tests/support/modules.h"
 

@@ -1,5 +1,5 @@
 /* libFuzzer target: any bytes are refused, or give an array that survives writing and reading. */
-#include "frontend/command/npy.h"
+#include "tools/command/npy.h"
 
 #include <stdlib.h>
 #include <string.h>

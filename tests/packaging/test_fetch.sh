@@ -6,7 +6,8 @@ needs git
 
 # A repository of the files as they are now, committed or not.
 mkdir origin
-cp -r "$TENON_SOURCE_DIR"/{CMakeLists.txt,cmake,codegen,frontend,include,ir,runtime,schedule} origin
+cp -r "$TENON_SOURCE_DIR"/{CMakeLists.txt,cmake,include,ir,frontend,schedule,lower,autoschedule} \
+    "$TENON_SOURCE_DIR"/{runtime,codegen,driver,tools} origin
 git -C origin init --quiet --initial-branch main
 git -C origin add .
 git -C origin -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false \

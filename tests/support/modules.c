@@ -1,6 +1,6 @@
 #include "tests/support/modules.h"
 
-#include "frontend/driver/files.h"
+#include "driver/files.h"
 
 #include <stdlib.h>
 #include <tenon/dsl.h>

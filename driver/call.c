@@ -1,0 +1,280 @@
+/* Calls with DLPack tensors. */
+#include "driver/binding.h"
+#include "driver/module.h"
+#include "ir/overlap.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+/* The most arguments, and the most cells, that a call keeps on the stack. */
+enum { MOST_ON_STACK = 2048 };
+
+enum { KNOWN_MAJOR_VERSION = 1 };
+
+/* Headers before DLPack 1.0 lack this part of its ABI. */
+#ifndef DLPACK_FLAG_BITMASK_READ_ONLY
+#define DLPACK_FLAG_BITMASK_READ_ONLY 1U
+struct DLManagedTensorVersioned {
+    struct {
+        uint32_t major, minor;
+    } version;
+    void *manager_ctx;
+    void (*deleter)(struct DLManagedTensorVersioned *self);
+    uint64_t flags;
+    DLTensor dl_tensor;
+};
+#endif
+
+static uint64_t magnitude(int64_t value) {
+    return value < 0 ? -(uint64_t)value : (uint64_t)value;
+}
+
+/* A tensor as the kernel describes it to its search. */
+typedef struct row {
+    int64_t words[TN_ROW_WORDS + TN_MAX_STORED_RANK * TN_DIMENSION_WORDS];
+} row;
+
+static void describe(row *r, const DLTensor *tensor) {
+    uint64_t width = tensor->dtype.bits / 8U, begin = (uintptr_t)tn_dlpack_address(tensor);
+    uint64_t bytes = width;
+    int64_t *dimension = r->words + TN_ROW_WORDS;
+    for (int d = 0; d < tensor->ndim; d++, dimension += TN_DIMENSION_WORDS) {
+        int64_t stride = tn_dlpack_stride(tensor, d), last = tensor->shape[d] - 1;
+        uint64_t step = magnitude(stride) * width;
+        dimension[TN_DIMENSION_STEP] = (int64_t)step;
+        dimension[TN_DIMENSION_LAST] = last;
+        begin -= stride < 0 ? step * (uint64_t)last : 0;
+        bytes += step * (uint64_t)last;
+    }
+    r->words[TN_ROW_BEGIN] = (int64_t)begin;
+    r->words[TN_ROW_END] = tn_dlpack_is_empty(tensor) ? 0 : (int64_t)(begin + bytes);
+    r->words[TN_ROW_RANK] = tensor->ndim;
+}
+
+static bool begins_before_end(const row *a, const row *b) {
+    return (uint64_t)a->words[TN_ROW_BEGIN] < (uint64_t)b->words[TN_ROW_END];
+}
+
+/* Where ranges meet and strides leave gaps, the module's own search decides. A kernel has
+ * one if it has any such pair, so finding it cannot fail. */
+static bool overlap(const tn_module *module, const DLTensor *const *tensors, int p, int q) {
+    row a, b;
+    describe(&a, tensors[p]);
+    describe(&b, tensors[q]);
+    if (!begins_before_end(&a, &b) || !begins_before_end(&b, &a))
+        return false;
+    const tn_slot *slots = module->signature.slots.items;
+    if (!slots[p].strides && !slots[q].strides)
+        return true;
+    tn_function_pointer search = tn_image_find(&(tn_context){0}, module->image, TN_ROWS_OVERLAP);
+    return ((tn_rows_overlap *)search)(a.words, b.words);
+}
+
+/* Whether each dimension steps over all those with smaller strides. */
+static bool is_nested(const DLTensor *tensor) {
+    for (int d = 0; d < tensor->ndim; d++) {
+        uint64_t step = magnitude(tn_dlpack_stride(tensor, d)), reach = 0;
+        for (int e = 0; e < tensor->ndim; e++) {
+            uint64_t other = magnitude(tn_dlpack_stride(tensor, e));
+            if (e != d && other <= step)
+                reach += other * (uint64_t)(tensor->shape[e] - 1);
+        }
+        if (tensor->shape[d] > 1 && reach >= step)
+            return false;
+    }
+    return true;
+}
+
+/* The kernel makes its own checks; this only finds the argument that it refused. */
+__attribute__((cold)) static void explain(const tn_module *module, const tn_tensor_binding *b,
+                                          int result) {
+    const tn_call_signature *s = b->signature;
+    for (int p = 0; p < s->parameter_count; p++) {
+        const tn_slot *slot = &s->slots.items[p];
+        if (result == TN_ERROR_ALIGNMENT && slot->alignment &&
+            (uintptr_t)tn_dlpack_address(b->tensors[p]) % (uintptr_t)slot->alignment) {
+            tn_binding_refuse(b, p, "is not aligned to %" PRId64 " bytes", slot->alignment);
+            return;
+        }
+        if (result != TN_ERROR_OVERLAP || slot->argument.kind != TN_ARGUMENT_OUTPUT ||
+            tn_dlpack_is_empty(b->tensors[p]))
+            continue;
+        if (!is_nested(b->tensors[p])) {
+            tn_binding_refuse(b, p, "has strides that make it overlap itself");
+            return;
+        }
+        for (int q = 0; q < p; q++) {
+            const tn_argument *other = &s->slots.items[q].argument;
+            if (other->kind != TN_ARGUMENT_SCALAR && overlap(module, b->tensors, p, q)) {
+                tn_binding_refuse(b, p, "overlaps '%s'", other->name);
+                return;
+            }
+        }
+    }
+    tn_binding_refuse(b, -1, "%s", tn_result_text(result));
+}
+
+__attribute__((noinline)) static bool bind_carefully(tn_tensor_binding b, int count) {
+    const tn_call_signature *s = b.signature;
+    const DLTensor *all[s->slots.count + 1];
+    for (int p = 0; p < s->slots.count; p++)
+        all[p] = p < count ? b.tensors[p] : NULL;
+    bool is_known[s->formulas.cells.count + 1];
+    memset(is_known, 0, sizeof is_known);
+    b.tensors = all;
+    b.is_known = is_known;
+    if (!tn_bind(&b))
+        return false;
+    for (int p = 0; p < s->slots.count; p++) {
+        int size = p - s->parameter_count;
+        if (size < 0 ? !all[p] : !is_known[size])
+            return tn_binding_refuse(&b, p, "is missing%s",
+                                     size < 0 ? "" : ", and the shapes do not determine it");
+    }
+    return true;
+}
+
+static int call(const tn_module *module, const DLTensor *const *tensors, int count,
+                tn_call_error *error) {
+    const tn_call_signature *s = &module->signature;
+    int64_t values[s->formulas.cells.count + 1];
+    tn_tensor_binding b = {s, tensors, values, .error = error};
+    if (!(count == s->parameter_count && tn_bind_quickly(s, tensors, values)) &&
+        !bind_carefully(b, count))
+        return TN_ERROR_ARGUMENT;
+    void *arguments[s->slots.count + 1];
+    for (int p = 0; p < s->parameter_count; p++)
+        arguments[p] = tn_dlpack_address(tensors[p]);
+    for (int i = 0; i < s->formulas.size_count; i++)
+        arguments[s->parameter_count + i] = &values[i];
+    int result = module->packed[TN_ENTRY_MAIN](arguments);
+    if (result && error)
+        explain(module, &b, result);
+    return result;
+}
+
+static inline bool can_call(const tn_module *module, const void *tensors, int count,
+                            tn_call_error *error) {
+    const char *cause = NULL;
+    if (!module)
+        cause = "the module is null";
+    else if (count < 0 || (count && !tensors))
+        cause = "the list of tensors is null, or its count is negative";
+    else if (module->signature.slots.count > MOST_ON_STACK ||
+             module->signature.formulas.cells.count > MOST_ON_STACK)
+        cause = "the signature is too large for a checked call; use tn_module_call";
+    if (cause && error) {
+        error->argument = -1;
+        snprintf(error->text, sizeof error->text, "%s", cause);
+    }
+    return !cause;
+}
+
+static inline bool can_call_in_order(const tn_module *module, const void *tensors, int count,
+                                     tn_call_error *error) {
+    if (!can_call(module, tensors, count, error))
+        return false;
+    const tn_call_signature *s = &module->signature;
+    return count <= s->slots.count ||
+           tn_binding_refuse(&(tn_tensor_binding){s, .error = error}, -1,
+                             "takes %d arguments and %d sizes, but was given %d",
+                             s->parameter_count, s->formulas.size_count, count);
+}
+
+int tn_call(const tn_module *module, const DLTensor *const *tensors, int count,
+            tn_call_error *error) {
+    if (!can_call_in_order(module, tensors, count, error))
+        return TN_ERROR_ARGUMENT;
+    return call(module, tensors, count, error);
+}
+
+/* The tensor inside the one given for that position; null, with the error written, if refused. */
+static const DLTensor *unwrap(const tn_call_signature *s, int position,
+                              const struct DLManagedTensorVersioned *managed,
+                              tn_call_error *error) {
+    const tn_tensor_binding b = {s, .error = error};
+    if (managed->version.major != KNOWN_MAJOR_VERSION)
+        tn_binding_refuse(&b, position, "must have DLPack version %d, but has %" PRIu32 ".%" PRIu32,
+                          KNOWN_MAJOR_VERSION, managed->version.major, managed->version.minor);
+    else if (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY &&
+             s->slots.items[position].argument.kind == TN_ARGUMENT_OUTPUT)
+        tn_binding_refuse(&b, position, "is an output, but is read-only");
+    else
+        return &managed->dl_tensor;
+    return NULL;
+}
+
+int tn_call_versioned(const tn_module *module,
+                      const struct DLManagedTensorVersioned *const *tensors, int count,
+                      tn_call_error *error) {
+    if (!can_call_in_order(module, tensors, count, error))
+        return TN_ERROR_ARGUMENT;
+    const DLTensor *all[count + 1];
+    memset(all, 0, sizeof all);
+    for (int p = 0; p < count; p++)
+        if (tensors[p] && !(all[p] = unwrap(&module->signature, p, tensors[p], error)))
+            return TN_ERROR_ARGUMENT;
+    return call(module, all, count, error);
+}
+
+/* Names are short, so this beats a call of strcmp. */
+static inline bool is_named(const tn_slot *slot, const char *name) {
+    const char *own = slot->argument.name;
+    while (*own && *own == *name)
+        own++, name++;
+    return *own == *name;
+}
+
+__attribute__((cold)) static void refuse_name(const tn_tensor_binding *b, const char *name,
+                                              const void *tensor, int index) {
+    const tn_call_signature *s = b->signature;
+    int p = 0;
+    while (name && p < s->slots.count && !is_named(&s->slots.items[p], name))
+        p++;
+    if (!name || !tensor)
+        tn_binding_refuse(b, -1, "entry %d lacks a name or a tensor", index);
+    else if (p < s->slots.count)
+        tn_binding_refuse(b, p, "is given twice");
+    else
+        tn_binding_refuse(b, -1, "has no argument named '%.100s'", name);
+}
+
+/* Takes its tensors from whichever list is not null. */
+static inline int call_named(const tn_module *module, const tn_named_tensor *plain,
+                             const tn_named_versioned_tensor *versioned, int count,
+                             tn_call_error *error) {
+    if (!can_call(module, plain ? (const void *)plain : versioned, count, error))
+        return TN_ERROR_ARGUMENT;
+    const tn_call_signature *s = &module->signature;
+    const DLTensor *all[s->slots.count + 1];
+    memset(all, 0, sizeof all);
+    int used = s->parameter_count;
+    for (int i = 0, first_free = 0; i < count; i++) {
+        const char *name = plain ? plain[i].name : versioned[i].name;
+        const void *tensor = plain ? (const void *)plain[i].tensor : versioned[i].tensor;
+        int p = name && tensor ? first_free : s->slots.count;
+        while (p < s->slots.count && (all[p] || !is_named(&s->slots.items[p], name)))
+            p++;
+        if (p == s->slots.count) {
+            refuse_name(&(tn_tensor_binding){s, .error = error}, name, tensor, i);
+            return TN_ERROR_ARGUMENT;
+        }
+        all[p] = plain ? tensor : unwrap(s, p, tensor, error);
+        if (!all[p])
+            return TN_ERROR_ARGUMENT;
+        first_free += p == first_free;
+        used = p < used ? used : p + 1;
+    }
+    return call(module, all, used, error);
+}
+
+int tn_call_named(const tn_module *module, const tn_named_tensor *tensors, int count,
+                  tn_call_error *error) {
+    return call_named(module, tensors, NULL, count, error);
+}
+
+int tn_call_versioned_named(const tn_module *module, const tn_named_versioned_tensor *tensors,
+                            int count, tn_call_error *error) {
+    return call_named(module, NULL, tensors, count, error);
+}

@@ -1,0 +1,50 @@
+/* One request to the compiler: its arena, its options and whatever it has to give back. */
+#ifndef TN_DRIVER_COMPILATION_H
+#define TN_DRIVER_COMPILATION_H
+
+#include "codegen/codegen.h"
+#include "ir/kernel.h"
+
+#include <tenon/provider.h>
+
+typedef struct tn_compilation {
+    tn_context context;
+    tn_options options;
+    tn_kernel *kernel; /* the one being worked on, which an error sticks to */
+    struct tn_holding *holdings;
+    tn_pool providers; /* the intrinsics of each that has been read */
+} tn_compilation;
+
+typedef void tn_compile_job(tn_compilation *compilation, void *data);
+
+/* Checks the kernels and options, and runs `job` in a fresh compilation of the first kernel.
+ * False on an error, which has then been reported to that kernel. */
+bool tn_compile(tn_kernel *const *kernels, int count, const tn_options *options,
+                tn_compile_job *job, void *data);
+
+/* Runs `job` in a fresh compilation with the kernel and options of `outer`. False on an error,
+ * which is then the error of outer's context, for the caller to ignore or rethrow. */
+bool tn_compile_within(tn_compilation *outer, tn_compile_job *job, void *data);
+
+/* Frees a compilation that its owner began as all zero, rather than through those two. */
+void tn_compilation_end(tn_compilation *compilation);
+
+/* A slot whose content, unless null, is passed to `release` when the compilation ends. */
+void **tn_hold(tn_compilation *compilation, void (*release)(void *));
+
+/* A copy of `text` that the compilation's kernel owns. */
+const char *tn_give_to_kernel(tn_compilation *compilation, const char *text);
+
+/* The definition of `name` among `defines`, or null. */
+const tn_define *tn_define_find(const tn_define *defines, int count, const char *name);
+
+/* Fails unless each define names a size of one of the kernels, and none has two values. */
+void tn_defines_check(tn_context *c, const tn_options *options, tn_kernel *const *kernels,
+                      int kernel_count);
+
+bool tn_kernel_has_const_inputs(const tn_kernel *kernel);
+
+/* `schedule` blocks that can follow the kernel. */
+const char *tn_schedules_text(tn_context *c, const tn_kernel *kernel, tn_schedules schedules);
+
+#endif

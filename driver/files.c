@@ -1,0 +1,272 @@
+#include "driver/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+enum { MOST_LINKS = 40 };
+
+bool tn_is_folder(const char *path) {
+    struct stat file;
+    return !stat(path, &file) && S_ISDIR(file.st_mode);
+}
+
+/* Whether both exist, and are one file. */
+static bool is_same_file(const char *path, const char *other) {
+    struct stat a, b;
+    return !stat(path, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+bool tn_write_all(int descriptor, tn_bytes bytes) {
+    for (size_t done = 0; done < bytes.size;) {
+        ssize_t written = write(descriptor, bytes.data + done, bytes.size - done);
+        if (written < 0 && errno != EINTR)
+            return false;
+        done += written < 0 ? 0 : (size_t)written;
+    }
+    return true;
+}
+
+static void close_file(void *file) {
+    fclose(file);
+}
+
+tn_bytes tn_read_file(tn_compilation *compilation, const char *path, size_t limit,
+                      const char *magic) {
+    tn_context *c = &compilation->context;
+    void **held_file = tn_hold(compilation, close_file), **held_bytes = tn_hold(compilation, free);
+    FILE *file = *held_file = fopen(path, "rbe");
+    size_t size = 0;
+    for (size_t capacity = 1 << 16; file && size < limit && !feof(file) && !ferror(file);
+         capacity *= 2) {
+        capacity = capacity > limit ? limit : capacity;
+        char *bytes = realloc(*held_bytes, capacity + 1);
+        if (!bytes)
+            tn_fail(c, TN_NOWHERE, "cannot read '%s': out of memory", path);
+        *held_bytes = bytes;
+        size += fread(bytes + size, 1, capacity - size, file);
+        bytes[size] = 0;
+        if (strncmp(bytes, magic, strlen(magic)) != 0)
+            break;
+    }
+    if (!file || ferror(file))
+        tn_fail(c, TN_NOWHERE, "cannot read '%s': %s", path, strerror(errno));
+    fclose(file);
+    *held_file = NULL;
+    return (tn_bytes){*held_bytes, size};
+}
+
+static _Noreturn void fail_to_write(tn_context *c, const char *path, int cause) {
+    tn_fail(c, TN_NOWHERE, "cannot write '%s': %s", path, strerror(cause));
+}
+
+static int remove_entry(const char *path, const struct stat *file, int kind, struct FTW *place) {
+    (void)file, (void)kind, (void)place;
+    remove(path);
+    return 0;
+}
+
+static void remove_folder(void *folder) {
+    nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+static const char *folder_of(tn_context *c, const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? tn_format(c, "%.*s", (int)(slash + 1 - path), path) : ".";
+}
+
+/* Follows symbolic links one at a time, since the last may lead to a file that is yet to be made,
+ * or stand for a descriptor: /dev/stdout leads to /proc/self/fd/1. */
+static void find_target(tn_context *c, tn_file_draft *draft) {
+    const char *next = draft->path;
+    for (int links = 0; links <= MOST_LINKS; links++) {
+        const char *slash = strrchr(next, '/'), *name = slash ? slash + 1 : next;
+        const char *folder = realpath(folder_of(c, next), tn_allocate(c, PATH_MAX));
+        if (!folder)
+            fail_to_write(c, draft->path, errno);
+        draft->target = tn_format(c, "%s/%s", folder, name);
+        char *link = tn_allocate(c, PATH_MAX + 1);
+        if (readlink(draft->target, link, PATH_MAX) < 0)
+            return;
+        if (is_same_file(folder, "/proc/self/fd")) {
+            draft->descriptor = (int)strtol(name, NULL, 10);
+            return;
+        }
+        next = *link == '/' ? link : tn_format(c, "%s/%s", folder, link);
+    }
+    fail_to_write(c, draft->path, ELOOP);
+}
+
+void tn_protect_inputs(tn_compilation *compilation, const tn_kernel *kernel, const char *path) {
+    tn_context *c = &compilation->context;
+    if (kernel->where.file && is_same_file(path, kernel->where.file))
+        tn_fail(c, TN_NOWHERE, "cannot write '%s': it is the source file '%s'", path,
+                kernel->where.file);
+    for (int i = 0; i < compilation->options.library_count; i++)
+        if (is_same_file(path, compilation->options.libraries[i]))
+            tn_fail(c, TN_NOWHERE, "cannot write '%s': it is the linked library '%s'", path,
+                    compilation->options.libraries[i]);
+}
+
+tn_file_draft tn_draft_begin(tn_compilation *compilation, const char *path) {
+    tn_context *c = &compilation->context;
+    tn_file_draft draft = {path, .descriptor = -1};
+    find_target(c, &draft);
+    struct stat old;
+    bool exists = !stat(draft.target, &old);
+    if (exists && (S_ISDIR(old.st_mode) || S_ISBLK(old.st_mode)))
+        tn_fail(c, TN_NOWHERE, "cannot write '%s': it is not a regular file", path);
+    draft.is_stream = draft.descriptor >= 0 || (exists && !S_ISREG(old.st_mode));
+
+    /* A file can only be renamed within its file system. */
+    const char *temporary = getenv("TMPDIR");
+    char *folder = tn_format(c, "%s/.tenon-XXXXXX",
+                             !draft.is_stream                 ? folder_of(c, draft.target)
+                             : temporary && *temporary == '/' ? temporary
+                                                              : P_tmpdir);
+    void **held = tn_hold(compilation, remove_folder);
+    if (!(draft.folder = *held = mkdtemp(folder)))
+        fail_to_write(c, path, errno);
+    draft.file = tn_format(c, "%s/draft", folder);
+    return draft;
+}
+
+/* Gives 0 or an errno. Anything past the new bytes is cut off, if `truncates`. */
+static int write_and_close(int descriptor, tn_bytes bytes, bool truncates) {
+    if (descriptor < 0)
+        return errno;
+    bool is_written = tn_write_all(descriptor, bytes) &&
+                      (!truncates || !ftruncate(descriptor, (off_t)bytes.size));
+    int cause = is_written ? 0 : errno;
+    return close(descriptor) && !cause ? errno : cause;
+}
+
+const char *tn_draft_write(tn_context *c, const tn_file_draft *draft, const char *name,
+                           tn_bytes bytes) {
+    char *path = name ? tn_format(c, "%s/%s", draft->folder, name) : (char *)draft->file;
+    for (char *slash = path + strlen(draft->folder); name && (slash = strchr(slash + 1, '/'));) {
+        *slash = 0;
+        mkdir(path, 0700);
+        *slash = '/';
+    }
+    int cause =
+        write_and_close(open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), bytes, false);
+    if (cause)
+        fail_to_write(c, draft->path, cause);
+    return path;
+}
+
+/* How a draft reaches its target, and how that is undone. */
+typedef struct replacement {
+    enum { CREATE, RENAME, OVERWRITE, SEND } way;
+    const char *backup;    /* for RENAME: another name of the old file */
+    tn_bytes bytes, saved; /* for the last two: the new content, and for OVERWRITE the old */
+} replacement;
+
+/* Gives the draft the old file's owner, mode and access control list, if that is allowed. */
+static bool copy_permissions(tn_context *c, const tn_file_draft *draft, const struct stat *old) {
+    static const char acl_name[] = "system.posix_acl_access";
+    char *acl = tn_allocate(c, XATTR_SIZE_MAX);
+    ssize_t size = getxattr(draft->target, acl_name, acl, XATTR_SIZE_MAX);
+    removexattr(draft->file, acl_name); /* the folder may have handed one down */
+    return !chown(draft->file, old->st_uid, old->st_gid) &&
+           (size < 0 || !setxattr(draft->file, acl_name, acl, (size_t)size, 0)) &&
+           !chmod(draft->file, old->st_mode & ALLPERMS);
+}
+
+/* Renaming is best, as no reader sees half a file. But it would part a file from its hard links,
+ * and from an owner to whom this user cannot give files. */
+static replacement plan_replacement(tn_compilation *compilation, const tn_file_draft *draft) {
+    tn_context *c = &compilation->context;
+    struct stat old;
+    if (stat(draft->target, &old))
+        return (replacement){.way = CREATE};
+    if (!draft->is_stream && old.st_nlink == 1 && copy_permissions(c, draft, &old)) {
+        const char *backup = tn_format(c, "%s/old", draft->folder);
+        if (!link(draft->target, backup))
+            return (replacement){RENAME, .backup = backup};
+    }
+    replacement r = {draft->is_stream ? SEND : OVERWRITE,
+                     .bytes = tn_read_file(compilation, draft->file, SIZE_MAX / 4, "")};
+    if (r.way == OVERWRITE)
+        r.saved = tn_read_file(compilation, draft->path, SIZE_MAX / 4, "");
+    return r;
+}
+
+static int overwrite(const tn_file_draft *draft, tn_bytes bytes) {
+    return write_and_close(open(draft->target, O_WRONLY | O_CLOEXEC), bytes, true);
+}
+
+/* A reader that has left gives an error, rather than a SIGPIPE that ends the caller's program. */
+static int send_to_stream(const tn_file_draft *draft, tn_bytes bytes) {
+    int descriptor = draft->descriptor < 0 ? open(draft->target, O_WRONLY | O_NOCTTY | O_CLOEXEC)
+                                           : fcntl(draft->descriptor, F_DUPFD_CLOEXEC, 0);
+    sigset_t broken_pipe, before;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+    int cause = write_and_close(descriptor, bytes, false);
+    if (cause == EPIPE)
+        sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return cause;
+}
+
+/* Gives 0 or an errno. */
+static int replace(const tn_file_draft *draft, const replacement *r) {
+    switch (r->way) {
+    case SEND: return 0;
+    case OVERWRITE: return overwrite(draft, r->bytes);
+    default: return rename(draft->file, draft->target) ? errno : 0;
+    }
+}
+
+static void undo(const tn_file_draft *draft, const replacement *r) {
+    if (r->way == CREATE)
+        unlink(draft->target);
+    else if (r->way == RENAME)
+        rename(r->backup, draft->target);
+    else if (r->way == OVERWRITE)
+        overwrite(draft, r->saved);
+}
+
+/* A device such as /dev/null may take any number of outputs. */
+static void check_distinct(tn_context *c, const tn_file_draft *a, const tn_file_draft *b) {
+    struct stat file;
+    if ((!strcmp(a->target, b->target) || is_same_file(a->target, b->target)) &&
+        (stat(a->target, &file) || !S_ISCHR(file.st_mode)))
+        tn_fail(c, TN_NOWHERE, "two outputs would be written to '%s'%s", a->path,
+                strcmp(a->path, b->path) ? tn_format(c, ", which is also '%s'", b->path) : "");
+}
+
+void tn_drafts_commit(tn_compilation *compilation, const tn_file_draft *drafts, int count) {
+    tn_context *c = &compilation->context;
+    replacement *plans = TN_NEW(c, replacement, count);
+    for (int i = 0; i < count; i++) {
+        for (int earlier = 0; earlier < i; earlier++)
+            check_distinct(c, &drafts[earlier], &drafts[i]);
+        plans[i] = plan_replacement(compilation, &drafts[i]);
+    }
+    /* Streams go first: they may wait long for a reader, and cannot be taken back. */
+    for (int i = 0; i < count; i++) {
+        int cause = plans[i].way == SEND ? send_to_stream(&drafts[i], plans[i].bytes) : 0;
+        if (cause)
+            fail_to_write(c, drafts[i].path, cause);
+    }
+    for (int i = 0; i < count; i++) {
+        int cause = replace(&drafts[i], &plans[i]);
+        if (!cause)
+            continue;
+        for (int done = 0; done < i + (plans[i].way == OVERWRITE); done++)
+            undo(&drafts[done], &plans[done]);
+        fail_to_write(c, drafts[i].path, cause);
+    }
+}

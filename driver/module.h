@@ -1,0 +1,27 @@
+/* A kernel compiled into this process. */
+#ifndef TN_DRIVER_MODULE_H
+#define TN_DRIVER_MODULE_H
+
+#include "driver/signature.h"
+#include "driver/translation.h"
+
+struct tn_module {
+    tn_context arena; /* holds the signature */
+    tn_call_signature signature;
+    tn_image *image;
+    tn_function_pointer typed[TN_ENTRY_COUNT];
+    int (*packed[TN_ENTRY_COUNT])(void *const *arguments);
+    bool is_cached;
+};
+
+/* The options' target, which is the host by default. Fails if this CPU cannot run its code. */
+const tn_target *tn_jit_target(tn_compilation *compilation);
+
+/* Compiles and loads what `request` was lowered to. The caller frees the module. */
+tn_module *tn_module_make(tn_compilation *compilation, const tn_request *request,
+                          const tn_lowered *lowered);
+
+/* A slot for a module that is freed with the compilation. */
+tn_module **tn_hold_module(tn_compilation *compilation);
+
+#endif

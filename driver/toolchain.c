@@ -1,0 +1,112 @@
+#include "driver/toolchain.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { LONGEST_LOG = 1 << 20 };
+
+static void add_words(tn_context *c, tn_names *command, const char *const *words) {
+    for (; *words; words++)
+        TN_PUSH(c, *command, *words);
+}
+
+#define ADD(c, command, ...) add_words(c, command, (const char *[]){__VA_ARGS__, NULL})
+
+/* Gives 0 or an errno. */
+static int spawn(pid_t *child, const char **command, const char *log) {
+    posix_spawn_file_actions_t actions;
+    int cause = posix_spawn_file_actions_init(&actions);
+    if (cause)
+        return cause;
+    cause = posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log, O_WRONLY, 0);
+    if (!cause)
+        cause = posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+    if (!cause)
+        cause = posix_spawnp(child, command[0], &actions, NULL, (char **)command, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return cause;
+}
+
+static void run_tool(tn_compilation *compilation, const tn_file_draft *draft, tn_names command) {
+    tn_context *c = &compilation->context;
+    const char *log = tn_draft_write(c, draft, "log", (tn_bytes){0}), *tool = command.items[0];
+    TN_PUSH(c, command, NULL);
+    pid_t child;
+    int cause = spawn(&child, command.items, log);
+    if (cause)
+        tn_fail(c, TN_NOWHERE, "cannot make '%s': cannot run '%s': %s", draft->path, tool,
+                strerror(cause));
+    /* A program that reaps all children itself leaves no status, and then the file is the proof. */
+    int status = 0;
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    if (!status && !access(draft->file, F_OK))
+        return;
+    tn_bytes output = tn_read_file(compilation, log, LONGEST_LOG, "");
+    int length = (int)output.size - (output.size && output.data[output.size - 1] == '\n');
+    tn_fail(c, TN_NOWHERE, "cannot make '%s': '%s' failed%s%.*s", draft->path, tool,
+            length ? ":\n" : "", length, output.data);
+}
+
+void tn_make_archive(tn_compilation *compilation, const tn_file_draft *draft, const tn_unit *unit,
+                     tn_bytes object) {
+    tn_context *c = &compilation->context;
+    tn_names command = {0};
+    ADD(c, &command, "ar", "rcsD", draft->file,
+        tn_draft_write(c, draft, tn_format(c, "%.200s.o", unit->name), object));
+    run_tool(compilation, draft, command);
+}
+
+static const char *c_compiler_for(tn_compilation *compilation, const tn_target *target) {
+    tn_context *c = &compilation->context;
+    if (compilation->options.c_compiler)
+        return compilation->options.c_compiler;
+    if (target->backend == tn_target_find(c, "host")->backend)
+        return "cc";
+    char *architecture = tn_format(c, "%s", tn_target_architecture(target));
+    for (char *dash = architecture; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    return tn_format(c, "%s-linux-gnu-gcc", architecture);
+}
+
+/* Compiled from source, so that it suits any architecture and needs no installed file. */
+static void add_runtime(tn_context *c, const tn_file_draft *draft, tn_names *command) {
+    ADD(c, command, "-O2", "-fPIC", "-fopenmp", "-fvisibility=hidden", "-D_GNU_SOURCE", "-I",
+        draft->folder, "-I", tn_format(c, "%s/include", draft->folder));
+    for (const tn_embedded_file *file = tn_runtime_files; file->path; file++) {
+        const char *text = (const char *)file->text;
+        const char *path = tn_draft_write(c, draft, file->path, (tn_bytes){text, strlen(text)});
+        if (!strcmp(strrchr(path, '.'), ".c"))
+            TN_PUSH(c, *command, path);
+    }
+    ADD(c, command, "-ldl");
+}
+
+static void add_library(tn_context *c, const char *library, tn_names *command) {
+    const char *path = realpath(library, tn_allocate(c, PATH_MAX));
+    if (!path)
+        tn_fail(c, TN_NOWHERE, "cannot link '%s': %s", library, strerror(errno));
+    ADD(c, command, path, "-Xlinker", "-rpath", "-Xlinker",
+        tn_format(c, "%.*s", (int)(strrchr(path, '/') + 1 - path), path));
+}
+
+void tn_make_shared_library(tn_compilation *compilation, const tn_file_draft *draft,
+                            const tn_unit *unit, tn_bytes object) {
+    tn_context *c = &compilation->context;
+    const tn_options *options = &compilation->options;
+    tn_names command = {0};
+    ADD(c, &command, c_compiler_for(compilation, unit->variants.items[0].target), "-shared", "-o",
+        draft->file, tn_draft_write(c, draft, "kernels.o", object));
+    if (unit->uses_runtime)
+        add_runtime(c, draft, &command);
+    for (int i = 0; i < options->library_count; i++)
+        add_library(c, options->libraries[i], &command);
+    ADD(c, &command, "-lm");
+    run_tool(compilation, draft, command);
+}

@@ -1,0 +1,35 @@
+/* From a kernel and its schedules to functions of the loop IR: import, schedule, lower. */
+#ifndef TN_DRIVER_TRANSLATION_H
+#define TN_DRIVER_TRANSLATION_H
+
+#include "autoschedule/autoschedule.h"
+#include "driver/compilation.h"
+
+typedef struct tn_request {
+    tn_compilation *compilation;
+    const tn_kernel *kernel;
+    tn_schedules schedules; /* the kernel's own, or others to try */
+    const tn_target *target;
+    int threads; /* as in tn_options */
+    const tn_define *defines;
+    int define_count;
+    bool wants_scratch_entries;
+    int knobs[TN_KNOB_COUNT];
+} tn_request;
+
+/* The request for the compilation's kernel with its own schedules. */
+tn_request tn_request_for(tn_compilation *compilation, const tn_target *target);
+
+typedef struct tn_lowered {
+    tn_functions functions;   /* in order of tn_entry; the same ones for every target */
+    tn_schedules schedules;   /* those that can apply, with the automatic steps written out */
+    tn_intrinsics intrinsics; /* the extern and llvm intrinsics in use */
+} tn_lowered;
+
+/* The result lies in the context of the request's compilation. */
+tn_lowered tn_translate(const tn_request *request);
+
+/* The program as text, just after one pass of the lowering. */
+const char *tn_translate_until(const tn_request *request, const char *pass);
+
+#endif

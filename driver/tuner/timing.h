@@ -1,0 +1,41 @@
+/* Calling and timing compiled kernels. */
+#ifndef TN_DRIVER_TUNER_TIMING_H
+#define TN_DRIVER_TUNER_TIMING_H
+
+#include "driver/tuner/workload.h"
+
+/* Seconds on a clock that only moves forwards. */
+double tn_now(void);
+
+/* Something to time, and what is known of it so far. */
+typedef struct tn_stopwatch {
+    void (*job)(void *data);
+    void *data;
+    int64_t repeats; /* how many calls fill one batch; 0 at first */
+} tn_stopwatch;
+
+/* The seconds that one call takes, over one batch of about a millisecond or one call. */
+double tn_time_batch(tn_stopwatch *watch);
+
+/* The least of that over `seconds`, and over at least two batches. */
+double tn_time_best(tn_stopwatch *watch, double seconds);
+
+/* A module bound to its arguments. With const inputs, it calls NAME_run on a prepared state. */
+typedef struct tn_runner {
+    const tn_module *module;
+    void *state;
+    void **arguments;
+    int result; /* of the latest call, or of preparing */
+} tn_runner;
+
+/* The state lasts as long as the compilation; the module must not be freed before it ends. */
+tn_runner *tn_runner_make(tn_compilation *compilation, const tn_module *module,
+                          const tn_workload *w);
+
+/* The job of a stopwatch whose data is a runner. */
+void tn_runner_call(void *data);
+
+/* Allocates and fills a workload whose extents are known. */
+void tn_workload_prepare_timing(tn_workload *w);
+
+#endif

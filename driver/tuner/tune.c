@@ -1,0 +1,150 @@
+/* Which candidates to try, and in what order: the likeliest first, as the budget may end. */
+#include "driver/tuner/tune.h"
+
+#include "driver/tuner/contest.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SMALL_FACTOR = 16, LARGEST_FACTOR = 1 << 24 };
+
+/* One knob at one position, and its time over that with no knob turned. */
+typedef struct turn {
+    tn_knob knob;
+    int position;
+    double ratio;
+} turn;
+
+static int compare_turns(const void *a, const void *b) {
+    double x = ((const turn *)a)->ratio, y = ((const turn *)b)->ratio;
+    return (x > y) - (x < y);
+}
+
+static void turn_knobs(tn_contest *contest, tn_schedules schedules, double plain_ratio) {
+    turn turns[2 * TN_KNOB_REACH * TN_KNOB_COUNT];
+    int count = 0;
+    for (int distance = 1; distance <= TN_KNOB_REACH; distance++)
+        for (tn_knob knob = 0; knob < TN_KNOB_COUNT; knob++)
+            for (int position = distance; position >= -distance; position -= 2 * distance) {
+                tn_candidate single = {.schedules = schedules};
+                single.knobs[knob] = position;
+                double ratio = tn_contest_enter(contest, &single);
+                if (ratio < plain_ratio)
+                    turns[count++] = (turn){knob, position, ratio};
+            }
+    if (!count)
+        return;
+
+    qsort(turns, (size_t)count, sizeof *turns, compare_turns);
+    tn_candidate combined = {.schedules = schedules};
+    combined.knobs[turns[0].knob] = turns[0].position;
+    double combined_ratio = turns[0].ratio;
+    for (int i = 1; i < count; i++) {
+        tn_candidate more = combined;
+        more.knobs[turns[i].knob] = turns[i].position;
+        double ratio = tn_contest_enter(contest, &more);
+        if (ratio < combined_ratio) {
+            combined = more;
+            combined_ratio = ratio;
+        }
+    }
+}
+
+/* Tries the best schedules with step `at` of one replaced by `count` steps. True if that wins. */
+static bool try_steps(tn_contest *contest, int which, int at, const tn_step *steps, int count) {
+    tn_context *c = &contest->compilation->context;
+    tn_steps old = contest->best_schedules.items[which].steps, edited = {0};
+    TN_EACH (step, old)
+        for (int i = 0; i < (step_at == at ? count : 1); i++)
+            TN_PUSH(c, edited, step_at == at ? steps[i] : step);
+    tn_candidate changed = {0};
+    TN_EACH (schedule, contest->best_schedules) {
+        if (schedule_at == which)
+            schedule.steps = edited;
+        TN_PUSH(c, changed.schedules, schedule);
+    }
+    double before = contest->best_ratio;
+    tn_contest_enter(contest, &changed);
+    return contest->best_ratio < before;
+}
+
+static bool try_factors(tn_contest *contest, int which, int at, tn_step split) {
+    int64_t n = split.amount;
+    if (n > LARGEST_FACTOR)
+        return false;
+    int64_t step = n < SMALL_FACTOR ? 1 : (n + 3) / 4;
+    int64_t factors[] = {2 * n, n / 2, n + step, n - step};
+    for (int i = 0; i < TN_COUNT(factors); i++) {
+        split.amount = factors[i];
+        if (split.amount > 0 && try_steps(contest, which, at, &split, 1))
+            return true;
+    }
+    return false;
+}
+
+static bool try_unrolling(tn_contest *contest, int which, tn_step split) {
+    tn_steps steps = contest->best_schedules.items[which].steps;
+    if (split.amount > SMALL_FACTOR || !split.results[1])
+        return false;
+    tn_step last_two[2] = {steps.items[steps.count - 1],
+                           {TN_STEP_UNROLL, split.where, .stage = split.stage}};
+    TN_PUSH(&contest->compilation->context, last_two[1].loops, split.results[1]);
+    return try_steps(contest, which, steps.count - 1, last_two, 2);
+}
+
+/* Changes one step at a time, for as long as that helps. */
+static void vary_steps(tn_contest *contest) {
+    for (bool has_gained = true; has_gained && !tn_contest_is_over(contest);) {
+        has_gained = false;
+        int which = tn_workload_schedule(&contest->before, contest->best_schedules);
+        for (int at = 0;
+             which >= 0 && which < contest->best_schedules.count &&
+             at < contest->best_schedules.items[which].steps.count && !tn_contest_is_over(contest);
+             at++) {
+            tn_step step = contest->best_schedules.items[which].steps.items[at];
+            if (step.kind == TN_STEP_SPLIT)
+                has_gained |=
+                    try_factors(contest, which, at, step) || try_unrolling(contest, which, step);
+            else if (step.kind == TN_STEP_UNROLL)
+                has_gained |= try_steps(contest, which, at, NULL, 0);
+        }
+    }
+}
+
+const char *tn_search(tn_compilation *compilation, const tn_tuning *tuning, tn_settings settings) {
+    tn_contest contest;
+    tn_contest_begin(&contest, compilation, tuning, settings);
+    tn_schedules own = compilation->kernel->schedules;
+    double automatic_ratio = own.count ? tn_contest_enter(&contest, &(tn_candidate){0}) : 1;
+    if (automatic_ratio < 1)
+        turn_knobs(&contest, (tn_schedules){0}, automatic_ratio);
+    turn_knobs(&contest, own, 1);
+    vary_steps(&contest);
+    return tn_schedules_text(&compilation->context, compilation->kernel, tn_contest_end(&contest));
+}
+
+typedef struct tuning_call {
+    tn_tuning tuning;
+    const char *text;
+} tuning_call;
+
+static void tune(tn_compilation *compilation, void *data) {
+    tuning_call *call = data;
+    tn_context *c = &compilation->context;
+    const tn_define *values = call->tuning.values;
+    tn_settings settings = {0};
+    for (int i = 0; i < call->tuning.value_count; i++) {
+        if (!values || !values[i].name)
+            tn_fail(c, TN_NOWHERE, "tune: value %d has no name", i);
+        TN_PUSH(c, settings,
+                (tn_setting){values[i].name, tn_format(c, "%" PRId64, values[i].value)});
+    }
+    call->text = tn_give_to_kernel(compilation, tn_search(compilation, &call->tuning, settings));
+}
+
+const char *tn_tune(tn_kernel *kernel, const tn_options *options, const tn_tuning *tuning) {
+    tuning_call call = {.tuning = tuning ? *tuning : (tn_tuning){0}};
+    tn_compile(&kernel, 1, options, tune, &call);
+    return call.text;
+}

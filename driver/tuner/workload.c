@@ -1,0 +1,305 @@
+#include "driver/tuner/workload.h"
+
+#include "ir/interpreter/arithmetic.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MARGIN_BYTES = 64 };
+
+static bool parse_word(tn_type type, const char *text, tn_word *word) {
+    char *end;
+    errno = 0;
+    bool fits;
+    if (tn_type_is_float(type)) {
+        double real = type == TN_F32 ? strtof(text, &end) : strtod(text, &end);
+        *word = tn_word_from_real(type, real);
+        fits = !isinf(tn_word_to_real(type, *word)) || (isinf(real) && !errno);
+    } else {
+        *word =
+            tn_type_is_signed(type) ? (tn_word)strtoll(text, &end, 10) : strtoull(text, &end, 10);
+        fits = !errno && tn_word_cast(type, TN_U64, *word) == *word &&
+               (tn_type_is_signed(type) || *text != '-');
+    }
+    return fits && end != text && !*end && !isspace((unsigned char)*text);
+}
+
+static tn_word word_of_setting(tn_context *c, const tn_argument *argument, const char *text) {
+    tn_word word;
+    if (!parse_word(argument->type, text, &word))
+        tn_fail(c, TN_NOWHERE, "'%s' takes a value of type %s, not '%s'", argument->name,
+                tn_type_name(argument->type), text);
+    return word;
+}
+
+static _Noreturn void refuse_setting(const tn_workload *w, const char *name) {
+    if (tn_define_find(w->request.defines, w->request.define_count, name))
+        tn_fail(w->c, TN_NOWHERE, "'%s' is given a value, but it is already fixed", name);
+    tn_names names = {0};
+    TN_EACH (slot, w->signature.slots)
+        if (strcmp(slot.argument.name, name) != 0)
+            TN_PUSH(w->c, names, slot.argument.name);
+    tn_fail(w->c, TN_NOWHERE, "kernel '%s' has no scalar or size named '%s'%s", w->signature.name,
+            name, tn_suggest(w->c, name, names.items, names.count));
+}
+
+static void apply_setting(tn_workload *w, tn_setting setting) {
+    TN_EACH (slot, w->signature.slots) {
+        bool is_size = slot.argument.kind == TN_ARGUMENT_SIZE;
+        if ((!is_size && slot.argument.kind != TN_ARGUMENT_SCALAR) ||
+            strcmp(slot.argument.name, setting.name) != 0)
+            continue;
+        int cell = slot_at - w->signature.parameter_count;
+        if (is_size ? w->is_known[cell] : w->scalars[slot_at] != NULL)
+            tn_fail(w->c, TN_NOWHERE, "'%s' is given twice", setting.name);
+        tn_word word = word_of_setting(w->c, &slot.argument, setting.value);
+        if (is_size) {
+            w->cells[cell] = (int64_t)word;
+            w->is_known[cell] = true;
+        } else {
+            w->scalars[slot_at] = setting.value;
+        }
+        return;
+    }
+    refuse_setting(w, setting.name);
+}
+
+tn_workload tn_workload_begin(tn_context *c, const tn_request *request, tn_settings settings) {
+    tn_workload w = {c, *request, .signature = tn_signature_make(c, request)};
+    w.cells = TN_NEW(c, int64_t, w.signature.formulas.cells.count);
+    w.is_known = TN_NEW(c, bool, w.signature.formulas.cells.count);
+    w.scalars = TN_NEW(c, const char *, w.signature.parameter_count);
+    TN_EACH (setting, settings)
+        apply_setting(&w, setting);
+    return w;
+}
+
+void tn_workload_require_extents(const tn_workload *w) {
+    TN_EACH (slot, w->signature.slots)
+        if (slot.is_in_extent && !w->is_known[slot_at - w->signature.parameter_count])
+            tn_fail(w->c, w->request.kernel->where,
+                    "the size '%s' has no value\n"
+                    "  hint: pass %s=N to give it at run time, or -D %s=N to fix it",
+                    slot.argument.name, slot.argument.name, slot.argument.name);
+}
+
+/* An unknown size that `stride` depends on and that no earlier stride has, or -1. */
+static int free_size_of(const tn_workload *w, tn_measure stride, bool *is_taken) {
+    const tn_formulas *formulas = &w->signature.formulas;
+    if (stride.cell < 0)
+        return -1;
+    bool *was_taken = tn_duplicate(w->c, is_taken, (size_t)formulas->size_count);
+    tn_formula_mark(formulas, stride.cell, is_taken);
+    for (int i = 0; i < formulas->size_count; i++)
+        if (is_taken[i] && !was_taken[i] && !w->is_known[i])
+            return i;
+    return -1;
+}
+
+static double magnitude(tn_workload *w, tn_measure measure) {
+    tn_formulas_evaluate(&w->signature.formulas, w->cells);
+    return fabs((double)tn_measure_value(measure, w->cells));
+}
+
+static void raise_size(tn_workload *w, int size, tn_measure stride, double least) {
+    double now = magnitude(w, stride);
+    if (now >= least)
+        return;
+    w->cells[size]++;
+    double step = fmax(magnitude(w, stride) - now, 1);
+    w->cells[size] += (int64_t)fmin(ceil((least - now) / step), 1e15) - 1;
+}
+
+static void make_distinct(tn_workload *w, int size) {
+    for (int other = 0; other < w->signature.formulas.size_count; other++)
+        if (other != size && w->cells[other] == w->cells[size]) {
+            w->cells[size]++;
+            other = -1;
+        }
+}
+
+/* Each free stride steps over the fixed ones, and over the free ones inside it. */
+static void spread(tn_workload *w, const tn_slot *slot, int64_t gap) {
+    bool *is_taken = TN_NEW(w->c, bool, w->signature.formulas.cells.count);
+    int sizes[TN_MAX_STORED_RANK];
+    for (int d = slot->argument.rank - 1; d >= 0; d--)
+        sizes[d] = free_size_of(w, slot->strides[d], is_taken);
+    double reach = 1;
+    for (int is_free = 0; is_free <= 1; is_free++)
+        for (int d = slot->argument.rank - 1; d >= 0; d--) {
+            if ((sizes[d] >= 0) != is_free)
+                continue;
+            if (is_free)
+                raise_size(w, sizes[d], slot->strides[d], reach + (double)gap);
+            if (is_free && gap)
+                make_distinct(w, sizes[d]);
+            reach += magnitude(w, slot->strides[d]) * fmax(magnitude(w, slot->extents[d]) - 1, 0);
+        }
+}
+
+void tn_workload_choose_strides(tn_workload *w, int64_t gap) {
+    int size_count = w->signature.formulas.size_count;
+    for (int i = 0; i < size_count; i++)
+        w->cells[i] = w->is_known[i] ? w->cells[i] : 1;
+    /* Tensors may share a size, so one that is raised late can undo an earlier tensor. */
+    for (int round = 0; round < 2; round++)
+        TN_EACH (slot, w->signature.slots)
+            if (slot.strides)
+                spread(w, &slot, gap);
+}
+
+bool tn_workload_measure(tn_workload *w) {
+    const tn_kernel *kernel = w->request.kernel;
+    w->values = TN_NEW(w->c, int64_t, kernel->symbols.count);
+    int cell = 0;
+    TN_EACH (size, kernel->sizes) {
+        const tn_define *fixed =
+            tn_define_find(w->request.defines, w->request.define_count, size->name);
+        w->values[size->id] = fixed ? fixed->value : w->cells[cell++];
+    }
+    tn_shape shape;
+    TN_EACH (array, kernel->arrays)
+        if (!tn_shape_find(array, w->values, &shape))
+            return false;
+    return true;
+}
+
+int tn_workload_schedule(const tn_workload *w, tn_schedules schedules) {
+    tn_formula_builder b = tn_formulas_begin(w->c, &w->request);
+    TN_EACH (schedule, schedules) {
+        if (!schedule.when)
+            return schedule_at;
+        int test = tn_formula_term(&b, schedule.when);
+        int64_t *cells = TN_NEW(w->c, int64_t, b.formulas.cells.count);
+        memcpy(cells, w->cells, (size_t)b.formulas.size_count * sizeof *cells);
+        tn_formulas_evaluate(&b.formulas, cells);
+        if (cells[test])
+            return schedule_at;
+    }
+    return -1;
+}
+
+static void allocate_operand(tn_workload *w, tn_operand *operand, const tn_slot *slot) {
+    size_t width = (size_t)slot->element_bytes;
+    size_t alignment = slot->alignment > MARGIN_BYTES ? (size_t)slot->alignment : MARGIN_BYTES;
+    size_t margin = MARGIN_BYTES + w->extra_margin;
+    size_t before = margin + (size_t)-operand->shape.start * width;
+    operand->bytes = before + (size_t)operand->shape.end * width + margin;
+    if (operand->bytes / (size_t)sysconf(_SC_PAGESIZE) > (size_t)sysconf(_SC_PHYS_PAGES) / 2)
+        tn_fail(w->c, TN_NOWHERE, "'%s' needs %zu bytes, which is too much for this machine",
+                slot->argument.name, operand->bytes);
+    char *origin = (char *)tn_allocate(w->c, operand->bytes + alignment) + before;
+    operand->origin = origin + -(uintptr_t)origin % alignment;
+    operand->storage = operand->origin - before;
+}
+
+void tn_workload_allocate(tn_workload *w) {
+    const tn_kernel *kernel = w->request.kernel;
+    if (!tn_workload_measure(w))
+        tn_fail(w->c, kernel->where, "with these sizes, %s", tn_result_text(TN_ERROR_SIZE));
+    int count = kernel->parameters.count;
+    w->operands = TN_NEW(w->c, tn_operand, count);
+    w->arguments = TN_NEW(w->c, void *, w->signature.slots.count);
+    w->interpreter_arguments = TN_NEW(w->c, void *, count + kernel->sizes.count);
+    TN_EACH (parameter, kernel->parameters) {
+        const tn_slot *slot = &w->signature.slots.items[parameter_at];
+        tn_operand *operand = &w->operands[parameter_at];
+        *operand = (tn_operand){slot->argument.type, .shape = {.count = 1, .end = 1}};
+        if (parameter.array)
+            tn_shape_find(parameter.array, w->values, &operand->shape);
+        allocate_operand(w, operand, slot);
+        if (w->scalars[parameter_at])
+            tn_word_store(operand->type, operand->origin,
+                          word_of_setting(w->c, &slot->argument, w->scalars[parameter_at]));
+        w->arguments[parameter_at] = w->interpreter_arguments[parameter_at] = operand->origin;
+    }
+    for (int i = 0; i < w->signature.formulas.size_count; i++)
+        w->arguments[count + i] = &w->cells[i];
+    TN_EACH (size, kernel->sizes)
+        w->interpreter_arguments[count + size_at] = &w->values[size->id];
+}
+
+void tn_workload_restore(tn_workload *w, const tn_workload *from) {
+    for (int p = 0; p < w->signature.parameter_count; p++)
+        memcpy(w->operands[p].storage, from->operands[p].storage, from->operands[p].bytes);
+}
+
+tn_workload tn_workload_copy(const tn_workload *w) {
+    tn_workload copy = *w;
+    tn_workload_allocate(&copy);
+    tn_workload_restore(&copy, w);
+    return copy;
+}
+
+void tn_workload_call(const tn_workload *w, const tn_module *module) {
+    int result = tn_module_call(module, w->arguments);
+    if (result)
+        tn_fail(w->c, w->request.kernel->where, "the kernel refused its arguments: %s",
+                tn_result_text(result));
+}
+
+char *tn_operand_element(const tn_operand *operand, int64_t n) {
+    return operand->origin + tn_shape_nth_offset(&operand->shape, n) * tn_type_size(operand->type);
+}
+
+/* Adds `times` to the count of the type of each operation that has not been seen in this stage. */
+static void count_operations(const tn_term *term, int stage, int *seen_in, double times,
+                             double *counts) {
+    if (term->op == TN_OP_READ || !term->operands.count || seen_in[term->id] == stage)
+        return;
+    seen_in[term->id] = stage;
+    if (term->type != TN_BOOL && term->op != TN_OP_CAST && term->op != TN_OP_SELECT)
+        counts[term->type] += times;
+    TN_EACH (operand, term->operands)
+        count_operations(operand, stage, seen_in, times, counts);
+}
+
+static double points_of(const tn_workload *w, const tn_definition *stage) {
+    double points = 1;
+    int64_t extent;
+    TN_EACH (term, stage->array->extents)
+        points *= tn_evaluate_size(term, w->values, &extent) ? (double)extent : 0;
+    TN_EACH (axis, stage->reduction_axes)
+        points *= tn_evaluate_size(axis->extent, w->values, &extent) ? (double)extent : 0;
+    return points;
+}
+
+tn_work tn_workload_work(const tn_workload *w) {
+    const tn_kernel *kernel = w->request.kernel;
+    tn_work work = {.type = TN_F32};
+    double counts[TN_BOOL + 1] = {0};
+    int *seen_in = TN_NEW(w->c, int, kernel->term_count);
+    TN_EACH (stage, kernel->definitions) {
+        double points = points_of(w, stage);
+        work.points += points;
+        count_operations(stage->body, stage_at + 1, seen_in, points, counts);
+        if (stage->reduction != TN_OP_NONE)
+            counts[stage->body->type] += points;
+    }
+    for (tn_type type = TN_F16; type <= TN_U64; type++) {
+        work.operations += counts[type];
+        work.type = counts[type] > counts[work.type] ? type : work.type;
+    }
+    tn_shape shape;
+    TN_EACH (parameter, kernel->parameters)
+        if (parameter.array && tn_shape_find(parameter.array, w->values, &shape))
+            work.bytes += (double)shape.count * tn_type_size(parameter.array->type);
+    return work;
+}
+
+const char *tn_settings_text(const tn_workload *w) {
+    tn_text text = {0};
+    TN_EACH (slot, w->signature.slots) {
+        int size = slot_at - w->signature.parameter_count;
+        const char *value =
+            size < 0 ? w->scalars[slot_at] : tn_format(w->c, "%" PRId64, w->cells[size]);
+        if (value)
+            tn_append(w->c, &text, "%s%s=%s", text.count ? " " : "", slot.argument.name, value);
+    }
+    return text.items ? text.items : "";
+}

@@ -1,0 +1,113 @@
+#include "tools/checker/comparison.h"
+
+#include "driver/tuner/timing.h"
+#include "tools/checker/crash.h"
+#include "tools/checker/tolerance.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct comparison {
+    tn_context *c;
+    const char *subject, *inputs;
+    const tn_workload *before;
+    tn_workload expected, actual;
+    tn_estimates *estimates; /* null until some element differs */
+    tn_agreement *agreement;
+} comparison;
+
+static const char *fault_text(const comparison *m, const char *fault) {
+    const char *settings = tn_settings_text(m->before);
+    return tn_format(m->c, "%s: %s%s%s\n  on inputs of this kind: %s", m->subject, fault,
+                     *settings ? "\n  with " : "", settings, m->inputs);
+}
+
+static _Noreturn void refuse(const comparison *m, const char *fault) {
+    tn_fail(m->c, m->before->request.kernel->where, "%s", fault_text(m, fault));
+}
+
+static void watch_for_crash(const comparison *m) {
+    tn_place where = m->before->request.kernel->where;
+    tn_on_crash(tn_format(m->c, "%s:%d:%d: error: %s", where.file, where.line, where.column,
+                          fault_text(m, "it crashed")));
+}
+
+static int call(const comparison *m, const tn_module *module, const tn_workload *w) {
+    watch_for_crash(m);
+    int result = tn_module_call(module, w->arguments);
+    tn_on_crash(NULL);
+    return result;
+}
+
+int tn_examine_sizes(const tn_examination *e, const tn_workload *w) {
+    return call(&(comparison){w->c, e->subject, "zeros", .before = w}, e->module, w);
+}
+
+static void compare_element(comparison *m, int p, const tn_array *array, int64_t n) {
+    const tn_shape *shape = &m->expected.operands[p].shape;
+    tn_type type = array->type;
+    tn_word wanted = tn_word_load(type, tn_operand_element(&m->expected.operands[p], n));
+    char *address = tn_operand_element(&m->actual.operands[p], n);
+    tn_word found = tn_word_load(type, address);
+    tn_word_store(type, address, wanted); /* so that only stray writes remain */
+    if (tn_distance(type, wanted, found) == 0)
+        return;
+    if (!m->estimates)
+        m->estimates = tn_estimate_stages(m->before);
+    tn_estimate right = tn_estimate_of(m->estimates, array, n);
+    if (tn_distance(type, right.value, found) > right.radius)
+        refuse(m,
+               tn_format(m->c, "%s[%s] is %s, but should be %s%s%s", array->name,
+                         tn_indices_text(m->c, shape->extents, shape->rank, n),
+                         tn_word_text(m->c, type, found), tn_word_text(m->c, type, wanted),
+                         right.radius > 0 ? tn_format(m->c, " to within %.2g", right.radius) : "",
+                         tn_sources_text(m->estimates, array, n)));
+    ++*(isinf(right.radius) ? &m->agreement->undecided : &m->agreement->rounded);
+}
+
+static void compare_run(comparison *m, int result) {
+    if (result)
+        refuse(m, tn_result_text(result));
+    TN_EACH (parameter, m->before->request.kernel->parameters) {
+        const tn_operand *expected = &m->expected.operands[parameter_at];
+        const tn_array *array = parameter.array;
+        if (!array)
+            continue;
+        bool is_output = array->role == TN_ROLE_OUTPUT;
+        for (int64_t n = 0; is_output && n < expected->shape.count; n++)
+            compare_element(m, parameter_at, array, n);
+        m->agreement->compared += is_output ? expected->shape.count : 0;
+        if (memcmp(expected->storage, m->actual.operands[parameter_at].storage, expected->bytes) !=
+            0)
+            refuse(m, tn_format(m->c,
+                                is_output ? "memory beside the elements of '%s' was written"
+                                          : "the input '%s' was written",
+                                array->name));
+    }
+}
+
+void tn_examine(tn_compilation *compilation, tn_examination *e, tn_workload *before, int run) {
+    tn_context *c = &compilation->context;
+    tn_flavour flavour = (tn_flavour)(run % TN_FLAVOUR_COUNT);
+    tn_workload_fill(before, flavour, run / TN_FLAVOUR_COUNT, &e->random);
+    comparison m = {c,
+                    e->subject,
+                    tn_flavour_text(flavour),
+                    before,
+                    tn_workload_copy(before),
+                    tn_workload_copy(before),
+                    .agreement = &e->agreement};
+    tn_result result = tn_interpret(c, before->request.kernel, m.expected.interpreter_arguments);
+    if (result)
+        refuse(&m, tn_format(c, "the interpreter found that %s", tn_result_text((int)result)));
+    compare_run(&m, call(&m, e->module, &m.actual));
+    if (!before->signature.prepared_count)
+        return;
+    m.subject = tn_format(c, "%s, once prepared", e->subject);
+    tn_workload_restore(&m.actual, before);
+    watch_for_crash(&m);
+    tn_runner *runner = tn_runner_make(compilation, e->module, &m.actual);
+    tn_runner_call(runner);
+    tn_on_crash(NULL);
+    compare_run(&m, runner->result);
+}

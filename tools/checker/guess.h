@@ -1,0 +1,31 @@
+/* Random values for the sizes and integer scalars that the user has left open. */
+#ifndef TN_TOOLS_GUESS_H
+#define TN_TOOLS_GUESS_H
+
+#include "driver/tuner/inputs.h"
+
+typedef struct tn_guesser {
+    tn_settings given;
+    tn_names open; /* the sizes, and then the scalars */
+    int size_count;
+    TN_LIST(tn_type) scalar_types;
+    TN_LIST(int64_t) literals; /* of the kernel, since its conditions turn at those */
+    tn_random random;
+} tn_guesser;
+
+/* `w` has begun with the `given` settings. */
+tn_guesser tn_guesser_make(const tn_workload *w, tn_settings given, tn_schedules schedules);
+
+typedef enum tn_guess_kind {
+    TN_GUESS_SMALL,    /* sizes up to 20, on which many inputs can be tried */
+    TN_GUESS_ORDINARY, /* up to 150; later attempts relate them to each other and to the literals,
+                          as kernels that accept few sizes need */
+    TN_GUESS_LONG,     /* one size is past 2^17, or less in later attempts, and the others tiny */
+    TN_GUESS_SCALARS,  /* small sizes, and scalars from all of their types' range */
+} tn_guess_kind;
+
+/* The given settings, and a guess for the rest. `long_size` is a position among the open sizes. */
+tn_settings tn_guess(tn_context *c, tn_guesser *guesser, tn_guess_kind kind, int long_size,
+                     int attempt);
+
+#endif

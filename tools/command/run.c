@@ -1,0 +1,204 @@
+/* `tenon run` */
+#include "driver/binding.h"
+#include "driver/files.h"
+#include "tools/command/command.h"
+#include "tools/command/npy.h"
+
+#include <string.h>
+
+typedef struct run {
+    tn_compilation *compilation;
+    tn_context *c;
+    const tn_kernel *kernel;
+    const char **paths; /* these two are by parameter */
+    tn_npy *files;      /* with no data where none is read */
+    tn_workload workload;
+} run;
+
+static bool ends_in_npy(const char *text) {
+    const char *dot = strrchr(text, '.');
+    return dot && !strcmp(dot, ".npy");
+}
+
+/* The parameter that a setting gives a file for, or -1. A tensor may share its name with a scalar
+ * or size, and then the value's ending decides. */
+static int parameter_of(const tn_kernel *kernel, tn_setting setting) {
+    int tensor = -1, scalar = -1;
+    bool is_shared = false;
+    TN_EACH (parameter, kernel->parameters)
+        if (!strcmp(parameter.array ? parameter.array->name : parameter.scalar->name, setting.name))
+            *(parameter.array ? &tensor : &scalar) = parameter_at;
+    TN_EACH (size, kernel->sizes)
+        is_shared |= !strcmp(size->name, setting.name);
+    if (ends_in_npy(setting.value))
+        return tensor < 0 ? scalar : tensor;
+    return is_shared || scalar >= 0 ? -1 : tensor;
+}
+
+static _Noreturn void refuse_file(const run *r, tn_setting setting) {
+    tn_names names = {0};
+    TN_EACH (parameter, r->kernel->parameters)
+        if (parameter.array)
+            TN_PUSH(r->c, names, parameter.array->name);
+    tn_fail(r->c, TN_NOWHERE, "kernel '%s' has no tensor named '%s'%s", r->kernel->name,
+            setting.name, tn_suggest(r->c, setting.name, names.items, names.count));
+}
+
+/* Takes the paths, and gives the settings that are left. */
+static tn_settings take_paths(run *r, tn_settings settings) {
+    tn_settings values = {0};
+    TN_EACH (setting, settings) {
+        int p = parameter_of(r->kernel, setting);
+        if (p < 0 && ends_in_npy(setting.value))
+            refuse_file(r, setting);
+        if (p >= 0 && r->paths[p])
+            tn_fail(r->c, TN_NOWHERE, "'%s' is given twice", setting.name);
+        if (p < 0)
+            TN_PUSH(r->c, values, setting);
+        else
+            r->paths[p] = setting.value;
+    }
+    return values;
+}
+
+static bool is_output(tn_parameter parameter) {
+    return parameter.array && parameter.array->role == TN_ROLE_OUTPUT;
+}
+
+static void check_all_given(const run *r) {
+    TN_EACH (parameter, r->kernel->parameters) {
+        const char *name = r->workload.signature.slots.items[parameter_at].argument.name;
+        const char *path = r->paths[parameter_at], *value = r->workload.scalars[parameter_at];
+        if (path && value)
+            tn_fail(r->c, TN_NOWHERE, "'%s' is given twice", name);
+        if (!path && !value)
+            tn_fail(r->c, parameter.array ? parameter.array->where : parameter.scalar->where,
+                    "'%s' is not given\n  hint: pass %s=%s", name, name,
+                    parameter.array ? "PATH.npy" : "VALUE");
+    }
+}
+
+static bool reads(const tn_term *term, const tn_array *array, bool *is_seen) {
+    if (is_seen[term->id])
+        return false;
+    is_seen[term->id] = true;
+    if (term->op == TN_OP_READ &&
+        (term->array == array || (term->fill && reads(term->fill, array, is_seen))))
+        return true;
+    TN_EACH (operand, term->operands)
+        if (reads(operand, array, is_seen))
+            return true;
+    return false;
+}
+
+/* A stage up to the output's own can only be reading its old value. */
+static bool needs_old_value(const run *r, const tn_array *output) {
+    bool *is_seen = TN_NEW(r->c, bool, r->kernel->term_count);
+    TN_EACH (stage, r->kernel->definitions) {
+        if (reads(stage->body, output, is_seen))
+            return true;
+        if (stage->array == output)
+            return stage->accumulates;
+    }
+    return false;
+}
+
+static const DLTensor *read_tensor(run *r, int p) {
+    const tn_slot *slot = &r->workload.signature.slots.items[p];
+    tn_bytes bytes = tn_read_file(r->compilation, r->paths[p], SIZE_MAX / 4, TN_NPY_MAGIC);
+    tn_npy *file = &r->files[p];
+    *file = tn_npy_decode(r->c, r->paths[p], bytes.data, bytes.size);
+    tn_type wanted = slot->argument.type;
+    if (file->type != wanted && (wanted != TN_BF16 || file->type != TN_U16))
+        tn_fail(r->c, TN_NOWHERE, "%s: '%s' has type %s%s, but the file holds %s", r->paths[p],
+                slot->argument.name, tn_type_name(wanted),
+                wanted == TN_BF16 ? ", which is stored as bfloat16 or u16" : "",
+                tn_type_name(file->type));
+    return TN_MAKE(r->c, DLTensor, .data = file->data, .device = {kDLCPU, 0}, .ndim = file->rank,
+                   .dtype = slot->dtype, .shape = file->shape);
+}
+
+static void read_files_and_find_sizes(run *r) {
+    tn_workload *w = &r->workload;
+    const DLTensor **tensors = TN_NEW(r->c, const DLTensor *, w->signature.slots.count);
+    TN_EACH (parameter, r->kernel->parameters)
+        if (r->paths[parameter_at] &&
+            (!is_output(parameter) || needs_old_value(r, parameter.array)))
+            tensors[parameter_at] = read_tensor(r, parameter_at);
+    tn_call_error error;
+    if (!tn_bind(&(tn_tensor_binding){&w->signature, tensors, w->cells, w->is_known, true, &error}))
+        tn_fail(r->c, TN_NOWHERE, "%s: %s", r->paths[error.argument], error.text);
+    tn_workload_require_extents(w);
+    tn_workload_choose_strides(w, 0);
+}
+
+static void scatter(const run *r, int p) {
+    const tn_operand *operand = &r->workload.operands[p];
+    const tn_npy *file = &r->files[p];
+    size_t width = (size_t)tn_type_size(operand->type);
+    if (!r->workload.signature.slots.items[p].strides) {
+        memcpy(operand->origin, file->data, (size_t)file->count * width);
+        return;
+    }
+    for (int64_t n = 0; n < file->count; n++)
+        memcpy(tn_operand_element(operand, n), file->data + (size_t)n * width, width);
+    for (int64_t n = 0; n < file->count; n++)
+        if (memcmp(tn_operand_element(operand, n), file->data + (size_t)n * width, width) != 0)
+            tn_fail(r->c, TN_NOWHERE,
+                    "%s: the strides of '%s' put elements in one place that differ in the file",
+                    r->paths[p], r->workload.signature.slots.items[p].argument.name);
+}
+
+static tn_bytes gather(const run *r, int p) {
+    const tn_operand *operand = &r->workload.operands[p];
+    tn_npy array = {operand->type, operand->shape.rank, .count = operand->shape.count,
+                    .data = operand->origin};
+    memcpy(array.shape, operand->shape.extents, sizeof array.shape);
+    if (r->workload.signature.slots.items[p].strides) {
+        size_t width = (size_t)tn_type_size(operand->type);
+        array.data = tn_allocate(r->c, (size_t)array.count * width);
+        for (int64_t n = 0; n < array.count; n++)
+            memcpy(array.data + (size_t)n * width, tn_operand_element(operand, n), width);
+    }
+    tn_bytes bytes;
+    bytes.data = tn_npy_encode(r->c, &array, &bytes.size);
+    return bytes;
+}
+
+static void write_outputs(const run *r) {
+    TN_LIST(tn_file_draft) drafts = {0};
+    TN_EACH (parameter, r->kernel->parameters)
+        if (is_output(parameter)) {
+            tn_protect_inputs(r->compilation, r->kernel, r->paths[parameter_at]);
+            tn_file_draft draft = tn_draft_begin(r->compilation, r->paths[parameter_at]);
+            tn_draft_write(r->c, &draft, NULL, gather(r, parameter_at));
+            TN_PUSH(r->c, drafts, draft);
+        }
+    tn_drafts_commit(r->compilation, drafts.items, drafts.count);
+}
+
+static void run_kernel(tn_compilation *compilation, void *data) {
+    const tn_command *command = data;
+    tn_context *c = &compilation->context;
+    int count = compilation->kernel->parameters.count;
+    run r = {compilation, c, compilation->kernel, TN_NEW(c, const char *, count),
+             .files = TN_NEW(c, tn_npy, count)};
+    tn_request request = tn_request_for(compilation, tn_jit_target(compilation));
+    tn_lowered lowered = tn_translate(&request);
+    r.workload = tn_workload_begin(c, &request, take_paths(&r, command->settings));
+    check_all_given(&r);
+    read_files_and_find_sizes(&r);
+    tn_workload_allocate(&r.workload);
+    for (int p = 0; p < count; p++)
+        if (r.files[p].data)
+            scatter(&r, p);
+
+    tn_module **module = tn_hold_module(compilation);
+    *module = tn_module_make(compilation, &request, &lowered);
+    tn_workload_call(&r.workload, *module);
+    write_outputs(&r);
+}
+
+void tn_command_run(tn_command *command) {
+    tn_command_compile(command, command->kernels.items[0], run_kernel, command);
+}
