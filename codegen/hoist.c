@@ -1,5 +1,6 @@
 /* Computes before an innermost loop the values that do not change in it. LLVM's code generator
- * would move no load, and so nothing that depends on one. */
+ * would move no load, and so nothing that depends on one. Its licm pass costs compile time,
+ * and leaves more in the inner loops of a layernorm or a small integer product. */
 #include "codegen/emitter.h"
 #include "ir/integer.h"
 

@@ -5,7 +5,8 @@
  * A masked instruction never faults for a lane that is off, so it does not bring that lane's page
  * in either. While the page stays out, each such access takes a microcode assist of some 400
  * cycles. So no instruction with all its lanes off is aimed at a buffer: a load reads zeros from a
- * page that is known to be in, and a store is skipped. Gathers take no such assist. */
+ * page that is known to be in, and a store is skipped. Gathers take no such assist. A partial
+ * vector that overhangs such a page still does; a test for that would slow every masked access. */
 #include "codegen/emitter.h"
 #include "codegen/version.h"
 
