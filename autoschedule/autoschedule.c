@@ -56,6 +56,11 @@ int64_t tn_cost(tn_context *c, const tn_node *node) {
     return cost;
 }
 
+int64_t tn_count_cycles(const tn_scheduler *s, const tn_stage *stage, int64_t points) {
+    int64_t vectors = tn_smaller(points, TN_MAX_SIZE) / tn_stage_lanes(s->c, s->target, stage);
+    return vectors * (tn_cost(s->c, stage->body) + 2) / 2;
+}
+
 int tn_length(tn_context *c, const tn_node *node) {
     tn_nodes nodes = {0};
     tn_node_collect(c, node, &nodes);

@@ -187,25 +187,19 @@ static int64_t choose_rows(const candidate *d, int64_t extent, int64_t blocks) {
                                                         : tn_larger(rows, 1);
 }
 
-static int64_t count_cycles(const candidate *d) {
-    int64_t cycles = 0;
-    TN_EACH (member, d->group.members) {
-        int64_t points =
-            (tn_cost(d->s->c, member->body) + 2) / (tn_is_contraction(d->s->c, member) ? 3 : 1);
-        TN_EACH (axis, member->all_axes)
-            points = tn_saturating_mul(points, tn_larger(tn_typical_value(d->s, axis->extent), 0));
-        cycles += tn_smaller(points, TN_MAX_SIZE) * tn_type_size(member->type) /
-                  d->s->target->vector_bytes / 2;
-    }
-    return cycles;
-}
-
 static void write_shared_loops(candidate *d) {
     tn_scheduler *s = d->s;
     tn_group *group = &d->group;
     const tn_stage *sink = group->sink;
     const tn_loop *row = d->members[0].axes[group->row];
-    int64_t cycles = count_cycles(d), batches = 1;
+    int64_t cycles = 0, batches = 1;
+    TN_EACH (member, group->members) {
+        int64_t points = 1;
+        TN_EACH (axis, member->all_axes)
+            points = tn_saturating_mul(points, tn_larger(tn_typical_value(s, axis->extent), 0));
+        /* A product's multiply and add are one instruction, and its reads are reused. */
+        cycles += tn_count_cycles(s, member, points) / (tn_is_contraction(s->c, member) ? 3 : 1);
+    }
     tn_loop_list outer = {0};
     for (int i = 0; i < group->shared; i++) {
         const tn_loop *axis = d->members[0].axes[i];

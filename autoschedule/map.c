@@ -20,11 +20,6 @@ static int64_t bytes_moved(const tn_stage_view *v) {
     return tn_smaller(v->accesses.items[TN_OUTPUT].bytes, TN_MAX_SIZE);
 }
 
-static int64_t count_cycles(const tn_stage_view *v) {
-    int64_t vectors = tn_smaller(v->points, TN_MAX_SIZE) / v->lanes;
-    return vectors * (tn_cost(v->s->c, v->stage->body) / 2 + 1) + bytes_moved(v) / 12;
-}
-
 /* An output that will have left the cache before anyone reads it need not pass through it; nor one
  * whose rows would evict each other. Gives the least size at which to stream. */
 static int64_t streamed_bytes(const tn_stage_view *v, bool aliases) {
@@ -74,7 +69,7 @@ static bool is_line_aligned(const tn_stage_view *v) {
 /* Threads that each wrote a part of every unaligned row would fight over its cache lines. */
 static bool threads_need_whole_rows(const tn_stage_view *v) {
     return v->may_use_threads && v->plain.items[v->plain.count - 1]->is_fixed &&
-           !is_line_aligned(v) && tn_wants_threads(v->s, v->stage, count_cycles(v));
+           !is_line_aligned(v) && tn_wants_threads(v->s, v->stage, v->cycles);
 }
 
 static bool only_moves(const tn_stage_view *v) {
@@ -152,7 +147,7 @@ static void schedule_rows(tn_stage_view *v, bool is_reordered) {
 
     tn_add_loop(s, &inner, neighbours);
     tn_add_loop(s, &inner, lanes);
-    tn_arrange(v, outer, inner, count_cycles(v));
+    tn_arrange(v, outer, inner, v->cycles);
     tn_write_mark(s, TN_STEP_UNROLL, neighbours);
     /* Short rows of a far source end before the hardware has learnt to follow them. */
     if (v->stage->kind == TN_STAGE_WINDOW &&
@@ -305,7 +300,7 @@ static void schedule_transposition(tn_stage_view *v) {
         TN_PUSH(s->c, inner, loop);
     if (follows_source)
         tn_sort_dimensions(v->plain, v->largest);
-    tn_arrange(v, v->plain, inner, count_cycles(v));
+    tn_arrange(v, v->plain, inner, v->cycles);
     TN_EACH (loop, vectors)
         tn_write_mark(s, TN_STEP_VECTORIZE, loop);
     int first =
@@ -332,7 +327,7 @@ static void schedule_short_rows(tn_stage_view *v) {
     tn_loop_list vectors = {0};
     TN_EACH (d, v->plain)
         tn_add_loop(v->s, &vectors, tn_split_off(v, d, widths[d_at]));
-    tn_arrange(v, v->plain, vectors, count_cycles(v));
+    tn_arrange(v, v->plain, vectors, v->cycles);
     TN_EACH (loop, vectors)
         tn_write_mark(v->s, TN_STEP_VECTORIZE, loop);
 }
@@ -349,7 +344,7 @@ void tn_schedule_plainly(tn_stage_view *v) {
     TN_EACH (d, v->reducing)
         tn_add_loop(v->s, &inner, d->loop);
     tn_add_loop(v->s, &inner, lanes);
-    tn_arrange(v, v->plain, inner, count_cycles(v));
+    tn_arrange(v, v->plain, inner, v->cycles);
     tn_write_mark(v->s, TN_STEP_VECTORIZE, lanes);
 }
 

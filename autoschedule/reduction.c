@@ -4,11 +4,6 @@
 
 enum { CHAINS = 8, MOST_TAPS = 25, STREAMS = 8, PARTS = 64, CYCLES_OF_A_PART = 4000 };
 
-static int64_t count_cycles(const tn_stage_view *v) {
-    int64_t vectors = tn_smaller(v->points, TN_MAX_SIZE) / v->lanes;
-    return vectors * (tn_cost(v->s->c, v->stage->body) + 2) / 2;
-}
-
 static bool is_shared_along(const tn_stage_view *v, const tn_dimension *d) {
     for (int a = 1; a < v->accesses.count; a++)
         if (!d->steps[a])
@@ -21,10 +16,10 @@ static bool is_shared_along(const tn_stage_view *v, const tn_dimension *d) {
 static const tn_loop *split_into_parts(tn_stage_view *v, tn_loop_list *inner) {
     tn_dimension *d = v->reducing.items[0];
     if (v->plain.count || !v->may_use_threads || !d->is_fixed || d->extent < PARTS ||
-        !tn_is_worth_threads(v->s, v->stage, count_cycles(v) / 2) ||
+        !tn_is_worth_threads(v->s, v->stage, v->cycles / 2) ||
         (v->s->threads == 1 && !tn_rounds_by_order(v->stage)))
         return NULL;
-    int64_t count = tn_power_of_two(tn_smaller(count_cycles(v) / CYCLES_OF_A_PART, PARTS));
+    int64_t count = tn_power_of_two(tn_smaller(v->cycles / CYCLES_OF_A_PART, PARTS));
     const tn_loop *part = tn_split_off(v, d, tn_ceil_div(d->extent, tn_larger(count, 2))),
                   *parts = d->loop;
     TN_PUSH(v->s->c, *inner, parts);
@@ -64,7 +59,7 @@ static void schedule_dot(tn_stage_view *v, tn_dimension *along) {
         TN_PUSH(s->c, inner, rows.items[i]);
     tn_add_loop(s, &inner, lanes);
     tn_sort_dimensions(v->plain, v->largest);
-    tn_arrange(v, v->plain, inner, count_cycles(v));
+    tn_arrange(v, v->plain, inner, v->cycles);
     TN_EACH (row, rows)
         tn_write_mark(s, TN_STEP_UNROLL, row);
     tn_write_mark(s, TN_STEP_UNROLL, unrolled);
@@ -120,7 +115,7 @@ static void schedule_window(tn_stage_view *v, tn_dimension *along) {
     for (int i = neighbours.count - 1; i >= 0; i--)
         TN_PUSH(s->c, inner, neighbours.items[i]);
     tn_add_loop(s, &inner, lanes);
-    tn_arrange(v, v->plain, inner, count_cycles(v));
+    tn_arrange(v, v->plain, inner, v->cycles);
     TN_EACH (d, v->reducing)
         if (taps * outputs <= (int64_t)16 * CHAINS || d_at)
             tn_write_mark(s, TN_STEP_UNROLL, d->loop);
@@ -142,8 +137,7 @@ static void schedule_columns(tn_stage_view *v, tn_dimension *along) {
     if (deepest && along->loop && v->accesses.items[v->largest].bytes > s->target->l1_bytes &&
         deepest->steps[v->largest] > along->steps[v->largest]) {
         int64_t tiles = s->target->l1_bytes / 2 / s->target->vector_bytes / CHAINS;
-        if (v->plain.count == 1 && v->may_use_threads &&
-            tn_wants_threads(s, v->stage, count_cycles(v)))
+        if (v->plain.count == 1 && v->may_use_threads && tn_wants_threads(s, v->stage, v->cycles))
             tiles = tn_smaller(tiles, tn_ceil_div(along->extent, s->threads));
         columns = tn_split_off(v, along, tn_balance(along->extent, tiles, 1));
         rows = tn_split_off(v, deepest, tn_scale_by_knob(s, TN_KNOB_DEPTH, STREAMS));
@@ -153,7 +147,7 @@ static void schedule_columns(tn_stage_view *v, tn_dimension *along) {
     tn_add_loop(s, &inner, columns);
     tn_add_loop(s, &inner, rows);
     tn_add_loop(s, &inner, lanes);
-    tn_arrange(v, v->plain, inner, count_cycles(v));
+    tn_arrange(v, v->plain, inner, v->cycles);
     tn_write_mark(s, TN_STEP_VECTORIZE, lanes);
     if (rows)
         tn_block_long_sum(s, v->stage, rows);

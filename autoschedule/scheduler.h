@@ -92,6 +92,9 @@ int64_t tn_typical_value(const tn_scheduler *s, const tn_index *index);
 int64_t tn_scale_by_knob(const tn_scheduler *s, tn_knob knob, int64_t value);
 /* About how many cycles one vector of the expression takes to compute, not counting reads. */
 int64_t tn_cost(tn_context *c, const tn_node *node);
+/* About how many cycles that many points of the stage take, not counting memory. */
+int64_t tn_count_cycles(const tn_scheduler *s, const tn_stage *stage, int64_t points);
+
 /* The nodes in an expression. Above TN_LONG, a tile of copies of it would be too much code. */
 int tn_length(tn_context *c, const tn_node *node);
 enum { TN_LONG = 300, TN_LONG_TERM = 60 };
@@ -162,7 +165,7 @@ typedef struct tn_stage_view {
         reducing; /* by their steps in the output or largest input, longest first */
     int largest;  /* the input that touches the most bytes; 0 if there is none */
     int lanes;
-    int64_t points;
+    int64_t points, cycles;
     bool is_nested; /* it is computed in another stage's loop */
     bool may_use_threads;
 } tn_stage_view;

@@ -1,7 +1,7 @@
 /* Reads the structure of a stage from its accesses. */
 #include "autoschedule/scheduler.h"
 
-enum { MOST_BLOCKS = 3, MOST_ACCESSES = 64 };
+enum { MOST_BLOCKS = 3, MOST_ACCESSES = 64, BYTES_PER_CYCLE = 12 };
 
 /* The greatest divisor below `limit` by which the index divides the axis alone, or 0. */
 static int64_t block_in(const tn_index *index, const tn_var *axis, int64_t limit) {
@@ -223,6 +223,10 @@ tn_stage_view tn_view_stage(tn_scheduler *s, const tn_stage *stage) {
     TN_EACH (access, v.accesses)
         if (access_at && (!v.largest || access.bytes > v.accesses.items[v.largest].bytes))
             v.largest = access_at;
+    /* Without a reduction, storing the result is much of the work. */
+    int64_t stored =
+        stage->reduction ? 0 : tn_smaller(v.accesses.items[TN_OUTPUT].bytes, TN_MAX_SIZE);
+    v.cycles = tn_count_cycles(s, stage, v.points) + stored / BYTES_PER_CYCLE;
     tn_sort_dimensions(v.plain, TN_OUTPUT);
     tn_sort_dimensions(v.reducing, v.largest);
     return v;

@@ -30,14 +30,11 @@ static void set_target(tn_emitter *e, LLVMValueRef function) {
 }
 
 LLVMValueRef tn_llvm_define(tn_emitter *e, const char *name, LLVMTypeRef type) {
-    enum { ASYNCHRONOUS_UNWINDING = 2 };
     LLVMValueRef function =
         LLVMAddFunction(e->module, tn_format(e->c, "%s.%s", e->owner, name), type);
     LLVMSetLinkage(function, LLVMInternalLinkage);
     mark(function, tn_llvm_attribute(e, "nounwind", 0));
     mark(function, tn_llvm_attribute(e, "noinline", 0));
-    if (!e->unit->is_jit)
-        mark(function, tn_llvm_attribute(e, "uwtable", ASYNCHRONOUS_UNWINDING));
     set_target(e, function);
     LLVMPositionBuilderAtEnd(e->b, LLVMAppendBasicBlockInContext(e->llvm, function, "entry"));
     return function;

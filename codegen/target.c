@@ -4,7 +4,6 @@
 
 #include <llvm-c/TargetMachine.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -174,14 +173,6 @@ static const tn_target *cpu_target(tn_context *c, const char *name, const tn_bac
     return make_target(c, name, backend, cpu, features);
 }
 
-/* Of the process rather than of this thread, which may be bound to one core. */
-static int usable_cores(void) {
-    cpu_set_t allowed;
-    return sched_getaffinity(getpid(), sizeof allowed, &allowed)
-               ? (int)sysconf(_SC_NPROCESSORS_ONLN)
-               : CPU_COUNT(&allowed);
-}
-
 static const tn_target *host_target(tn_context *c, const char *name) {
     const tn_backend *backend = backend_of_host(c);
     feature_set features = 0;
@@ -193,7 +184,7 @@ static const tn_target *host_target(tn_context *c, const char *name) {
     const tn_cpu *cpu = cpu_named(backend, host.cpu);
     tn_target *target = make_target(c, name, backend, cpu ? cpu : backend->cpus, features);
     target->cpu = host.cpu;
-    target->cores = usable_cores();
+    target->cores = (int)sysconf(_SC_NPROCESSORS_ONLN);
     target->line_bytes = host.line_bytes > 0 ? (int)host.line_bytes : target->line_bytes;
     target->l1_bytes = host.l1_bytes > 0 ? host.l1_bytes : target->l1_bytes;
     target->l2_bytes = host.l2_bytes > 0 ? host.l2_bytes : target->l2_bytes;

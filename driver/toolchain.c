@@ -76,7 +76,12 @@ static const char *c_compiler_for(tn_compilation *compilation, const tn_target *
 }
 
 /* Compiled from source, so that it suits any architecture and needs no installed file. */
-static void add_runtime(tn_context *c, const tn_file_draft *draft, tn_names *command) {
+static void add_runtime(tn_context *c, const tn_target *target, const tn_file_draft *draft,
+                        tn_names *command) {
+    /* A linker drops these protections if any one object lacks them. */
+    ADD(c, command,
+        strcmp(tn_target_architecture(target), "aarch64") ? "-fcf-protection=full"
+                                                          : "-mbranch-protection=standard");
     ADD(c, command, "-O2", "-fPIC", "-fopenmp", "-fvisibility=hidden", "-D_GNU_SOURCE", "-I",
         draft->folder, "-I", tn_format(c, "%s/include", draft->folder));
     for (const tn_embedded_file *file = tn_runtime_files; file->path; file++) {
@@ -104,7 +109,7 @@ void tn_make_shared_library(tn_compilation *compilation, const tn_file_draft *dr
     ADD(c, &command, c_compiler_for(compilation, unit->variants.items[0].target), "-shared", "-o",
         draft->file, tn_draft_write(c, draft, "kernels.o", object));
     if (unit->uses_runtime)
-        add_runtime(c, draft, &command);
+        add_runtime(c, unit->variants.items[0].target, draft, &command);
     for (int i = 0; i < options->library_count; i++)
         add_library(c, options->libraries[i], &command);
     ADD(c, &command, "-lm");

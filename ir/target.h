@@ -30,7 +30,7 @@ typedef struct tn_target {
     bool has_fma;
     bool has_masks;    /* masked loads and stores of any element cost about as much as plain ones */
     bool has_lane_fma; /* a multiply can take one operand from a single lane of a register */
-    int cores;         /* how many threads to plan for, if nobody says */
+    int cores;         /* of the machine, whatever this process may use; 0 if unknown */
     int line_bytes;
     int64_t l1_bytes, l2_bytes, l3_bytes;
     tn_instructions instructions;       /* those that this CPU has, the best first */

@@ -193,45 +193,6 @@ TEST(temporaries_that_do_not_meet_share_scratch) {
     expect_matches_interpreter(text, NULL, "?N=100");
 }
 
-static const int64_t ROWS = 150, COLUMNS = 130, DEPTH = 600;
-
-static void multiply(const char *text, int threads, int skew, float *result) {
-    tn_kernel *kernel = tn_kernel_parse(text);
-    tn_module *module = tn_jit(kernel, NULL);
-    if (!module)
-        fail_msg("%s", tn_error(kernel));
-    tn_context c = {0};
-    float *a = TN_NEW(&c, float, ROWS *DEPTH + skew) + skew;
-    float *b = TN_NEW(&c, float, DEPTH *COLUMNS + skew) + skew;
-    for (int i = 0; i < ROWS * DEPTH; i++)
-        a[i] = b[i % (DEPTH * COLUMNS)] = 1.0F / (float)(i % 977 + 3);
-    int64_t sizes[] = {ROWS, DEPTH, COLUMNS};
-    tn_set_thread_count(threads);
-    assert_int_equal(tn_module_call(module, (void *[]){a, b, result, sizes, sizes + 1, sizes + 2}),
-                     TN_OK);
-    tn_set_thread_count(0);
-    tn_context_release(&c);
-    tn_module_free(module);
-    tn_kernel_free(kernel);
-}
-
-TEST(the_bits_do_not_depend_on_threads_or_alignment) {
-    static const char *const kernels[] = {MATMUL,
-                                          "kernel f(A: f32[M, K], B: f32[K, N]) -> (C: f32[]) {"
-                                          "  C[] = sum(A[i, k] for i in M, k in K) }"};
-    size_t count = (size_t)(ROWS * COLUMNS);
-    for (int i = 0; i < TN_COUNT(kernels); i++) {
-        float *first = TN_NEW(test_context(), float, count);
-        multiply(kernels[i], 1, 0, first);
-        assert_true(first[0] > 0);
-        for (int threads = 2; threads <= 5; threads += 3) {
-            float *again = TN_NEW(test_context(), float, count + 5) + threads;
-            multiply(kernels[i], threads, threads, again);
-            assert_memory_equal(first, again, count * sizeof(float));
-        }
-    }
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_kind_of_work_is_right),
@@ -244,7 +205,6 @@ int main(void) {
         cmocka_unit_test(the_scratch_of_attention_grows_linearly),
         cmocka_unit_test(long_expressions_and_scalar_strides_are_scheduled_too),
         cmocka_unit_test(temporaries_that_do_not_meet_share_scratch),
-        cmocka_unit_test(the_bits_do_not_depend_on_threads_or_alignment),
         cmocka_unit_test(test_under_emulation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

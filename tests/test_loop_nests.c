@@ -3,7 +3,9 @@
 #include "tests/support/expect.h"
 #include "tests/support/text_file.h"
 
+#include <stdio.h>
 #include <string.h>
+#include <tenon/tenon.h>
 
 static const char FENCE_END[] = "\n```\n";
 
@@ -65,10 +67,31 @@ TEST(of_intrinsics) {
     expect_page("docs/intrinsics.md", 2);
 }
 
+/* A block that starts with "# after PASS" is a part of what that pass makes of the page's kernel.
+ */
+TEST(of_each_pass) {
+    const char *page = text_file_read(test_context(), TENON_SOURCE_DIR "/docs/architecture.md");
+    assert_non_null(page);
+    tn_kernel *kernel = NULL;
+    int count = 0;
+    for (block b = {.end = page}; next_block(b.end + 1, &b);) {
+        char pass[32];
+        kernel = b.is_kernel && !kernel ? tn_kernel_parse(b.text) : kernel;
+        if (sscanf(b.text, "# after %31s", pass) != 1)
+            continue;
+        expect_contains(tn_show_after(kernel, pass, &(tn_options){.target = "x86-64-v3"}),
+                        strchr(b.text, '\n') + 1);
+        count++;
+    }
+    assert_true(count >= 10);
+    tn_kernel_free(kernel);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(of_each_step),
         cmocka_unit_test(of_intrinsics),
+        cmocka_unit_test(of_each_pass),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -19,6 +19,11 @@ covered() {
 
 expect 0 "" build k.tn -o x86.o --target x86-64:portable
 covered x86.o
+# The system's own objects may lack the marks, so only the request for them can be seen in a library.
+printf '#!/bin/sh\necho "$@" >%s/flags\nexec %s "$@"\n' "$PWD" "$CC" >noting-cc
+chmod +x noting-cc
+expect 0 "" build k.tn -o x86.so --cc ./noting-cc
+has flags " -fcf-protection=full"
 for file in x86.o "$TENON_RUNTIME"; do
     readelf -n "$file" >notes
     has notes "x86 feature: IBT, SHSTK"
