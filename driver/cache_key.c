@@ -1,7 +1,7 @@
 /* Everything that a kernel's machine code depends on, as text. */
 #include "driver/cache.h"
 #include "driver/provider.h"
-#include "ir/definition/definition.h"
+#include "frontend/printer/printer.h"
 
 #include <inttypes.h>
 #include <link.h>

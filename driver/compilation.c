@@ -1,8 +1,8 @@
 #include "driver/compilation.h"
 
 #include "driver/links.h"
-#include "ir/definition/builder.h"
-#include "ir/definition/definition.h"
+#include "frontend/builder/builder.h"
+#include "frontend/printer/printer.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "driver/signature.h"
 
 #include "driver/compilation.h"
-#include "ir/definition/definition.h"
+#include "frontend/printer/printer.h"
 
 #include <inttypes.h>
 

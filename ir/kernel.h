@@ -32,8 +32,24 @@ typedef struct tn_symbol {
 typedef TN_LIST(const tn_symbol *) tn_symbols;
 typedef TN_LIST(const tn_term *) tn_terms;
 
-/* An expression. Terms may be shared, so a walk remembers them by id. In a finished definition each
- * term has its type, and none is a reduction. */
+/* What occurs anywhere in an expression. */
+enum {
+    TN_USES_SIZE = 1 << 0,
+    TN_USES_AXIS = 1 << 1,
+    TN_USES_SCALAR = 1 << 2,
+    TN_USES_TENSOR = 1 << 3,
+    TN_USES_OLD_VALUE = 1 << 4, /* a read of an output before its definition */
+    TN_USES_FEATURE = 1 << 5,
+    TN_USES_OTHER_TYPE = 1 << 6, /* than i64 and tests */
+    TN_USES_REDUCTION = 1 << 7,
+    TN_USES_INTEGER_TEST = 1 << 8,
+    TN_USES_RISKY_READ = 1 << 9,       /* one that is not plainly in bounds */
+    TN_USES_RISKY_REDUCTION = 1 << 10, /* a reduction of such a read */
+};
+
+/* An expression, which never changes once it is made. Terms may be shared, so a walk remembers them
+ * by id. A term as it is written may be untyped, as 1 / 3 is, and may hold reductions. A definition
+ * holds instances of those, in which each term has a type and an id, and none is a reduction. */
 struct tn_term {
     tn_op op;
     tn_type type;
@@ -49,6 +65,15 @@ struct tn_term {
             const tn_term *fill; /* null unless the read is padded */
         };
     };
+
+    /* What the builder keeps of the term as written, so that no check has to walk it. */
+    const struct tn_literal *literal; /* of a constant: the number, not yet rounded to a type */
+    tn_terms axes;                    /* those that it reduces over; empty for any other term */
+    tn_terms free_axes;               /* those that it uses and does not reduce over */
+    tn_type operand_type;             /* what untyped operands take, where that is not `type` */
+    unsigned uses, needs;             /* TN_USES_ flags, and the builder's TN_NEEDS_ flags */
+    int height;
+    bool reads_old_value;
 };
 
 /* One dimension of storage, whose index is (declared index / divisor) % block. The outermost part
@@ -71,9 +96,18 @@ struct tn_array {
     const char *declared_layout, *stored_layout; /* as written; null if there is no layout */
     int64_t alignment;                           /* in bytes; 0 if none is promised */
     bool is_const;
-    int id; /* its position in the kernel's arrays */
+    bool is_defined; /* it is an input, or its definition has been given */
+    int id;          /* its position in the kernel's arrays */
     tn_place where;
 };
+
+static inline int tn_stored_rank(const tn_array *array) {
+    return array->stored.count ? array->stored.count : array->extents.count;
+}
+
+static inline tn_stored_dimension tn_stored_part(const tn_array *array, int d) {
+    return array->stored.count ? array->stored.items[d] : (tn_stored_dimension){d, 1, 0};
+}
 
 /* array[axes] = body, or array[axes] = reduction(body for reduction_axes). Axis d has the extent of
  * dimension d. The body may read array[axes], its old value, if the array is an output. */
@@ -91,6 +125,8 @@ typedef struct tn_parameter {
     const tn_array *array;
     const tn_symbol *scalar;
 } tn_parameter;
+
+typedef TN_LIST(tn_parameter) tn_parameters;
 
 typedef struct tn_schedule {
     const tn_term *when; /* a test over size names and has(); null if it always holds */
@@ -122,9 +158,9 @@ struct tn_kernel {
     tn_context *context;
     const char *name;
     tn_place where;
-    bool is_relaxed;                  /* of an intrinsic: only a relaxed kernel may use it */
-    TN_LIST(tn_parameter) parameters; /* inputs, then outputs, each in order of declaration */
-    tn_symbols sizes;                 /* in order of first appearance in the parameters */
+    bool is_relaxed;          /* of an intrinsic: only a relaxed kernel may use it */
+    tn_parameters parameters; /* inputs, then outputs, each in order of declaration */
+    tn_symbols sizes;         /* in order of first appearance in the parameters */
     tn_symbols symbols;
     TN_LIST(const tn_array *) arrays;
     TN_LIST(const tn_definition *) definitions; /* each after those it reads */

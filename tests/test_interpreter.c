@@ -1,5 +1,5 @@
 /* The interpreter by itself, on plain C arrays. The operators' values are in test_arithmetic.c. */
-#include "ir/definition/definition.h"
+#include "frontend/builder/kernel.h"
 #include "ir/interpreter.h"
 #include "ir/interpreter/arithmetic.h"
 #include "tests/support/expect.h"

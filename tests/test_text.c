@@ -3,7 +3,7 @@
 #include "tests/support/parsing.h"
 #include "tests/support/text_file.h"
 
-#include "ir/definition/definition.h"
+#include "frontend/builder/kernel.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* The command line of a generator program. */
 #include "driver/generator/command_line.h"
-#include "ir/definition/definition.h"
+#include "frontend/builder/kernel.h"
 
 #include <tenon/generator.h>
 

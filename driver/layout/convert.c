@@ -1,6 +1,6 @@
 /* A conversion between any two layouts. */
 #include "driver/layout/copy.h"
-#include "ir/definition/definition.h"
+#include "frontend/builder/kernel.h"
 
 #include <inttypes.h>
 #include <tenon/dsl.h>

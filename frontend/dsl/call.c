@@ -1,7 +1,7 @@
 #include "frontend/dsl/call.h"
 
 tn_expr tn_dsl_tensor(tn_tensor tensor) {
-    return (tn_expr){.kernel = tensor.kernel, .draft = tensor.draft};
+    return (tn_expr){.kernel = tensor.kernel, .term = tensor.term};
 }
 
 tn_expr tn_dsl_same(tn_expr value) {
@@ -31,7 +31,7 @@ tn_kernel *tn_dsl_find_kernel(const tn_dsl_call *call) {
 typedef struct run {
     tn_dsl_job *job;
     const tn_dsl_call *call;
-    tn_draft *result;
+    const tn_term *result;
 } run;
 
 static void run_job(tn_builder *b, void *data) {
@@ -44,7 +44,7 @@ static tn_expr run_with(bool (*edit)(tn_kernel *, tn_builder_job *, void *), tn_
     tn_kernel *kernel = tn_dsl_find_kernel(call);
     run r = {job, call, NULL};
     edit(kernel, run_job, &r);
-    return (tn_expr){.kernel = kernel, .draft = r.result};
+    return (tn_expr){.kernel = kernel, .term = r.result};
 }
 
 tn_expr tn_dsl_run(tn_dsl_job *job, tn_dsl_call call) {
@@ -57,47 +57,49 @@ tn_expr tn_dsl_run_on_schedules(tn_dsl_job *job, tn_dsl_call call) {
 
 tn_tensor tn_dsl_run_tensor(tn_dsl_job *job, tn_dsl_call call) {
     tn_expr result = tn_dsl_run(job, call);
-    return (tn_tensor){result.kernel, result.draft};
+    return (tn_tensor){result.kernel, result.term};
 }
 
-tn_draft *tn_open_any(tn_builder *b, tn_place where, tn_expr handle) {
+const tn_term *tn_open_any(tn_builder *b, tn_place where, tn_expr handle) {
     if (handle.codes[0])
         return tn_replay(b, where, &handle);
     if (handle.kernel && handle.kernel != &b->kernel)
         TN_BUILDER_FAIL(b, where, "a handle belongs to another kernel");
-    if (!handle.draft)
+    if (!handle.term)
         TN_BUILDER_FAIL(b, where, "a handle is null");
-    return handle.draft;
+    return handle.term;
 }
 
-tn_draft *tn_open_value(tn_builder *b, tn_place where, tn_expr handle) {
-    tn_draft *draft = tn_open_any(b, where, handle);
-    if (draft->kind == TN_DRAFT_TENSOR)
-        TN_BUILDER_FAIL(b, where, "'%s' is a tensor; read an element with tn_at()", draft->name);
-    if (draft->kind == TN_DRAFT_LOOP)
-        TN_BUILDER_FAIL(b, where, "'%s' is a loop of a schedule, which has no value", draft->name);
-    return draft;
+const tn_term *tn_open_value(tn_builder *b, tn_place where, tn_expr handle) {
+    const tn_term *term = tn_open_any(b, where, handle);
+    if (term->op == TN_OP_NONE)
+        TN_BUILDER_FAIL(b, where, "'%s' is a tensor; read an element with tn_at()",
+                        term->array->name);
+    if (term->op == TN_OP_SYMBOL && !term->type)
+        TN_BUILDER_FAIL(b, where, "'%s' is a loop of a schedule, which has no value",
+                        term->symbol->name);
+    return term;
 }
 
-tn_draft *tn_open_loop(tn_builder *b, tn_place where, tn_expr handle) {
-    tn_draft *draft = tn_open_any(b, where, handle);
-    if (draft->kind != TN_DRAFT_AXIS && draft->kind != TN_DRAFT_LOOP)
+const tn_term *tn_open_loop(tn_builder *b, tn_place where, tn_expr handle) {
+    const tn_term *term = tn_open_any(b, where, handle);
+    if (term->op != TN_OP_SYMBOL || term->symbol->kind != TN_SYMBOL_AXIS)
         TN_BUILDER_FAIL(b, where, "expected an axis or a loop");
-    return draft;
+    return term;
 }
 
-tn_draft *tn_open_tensor(tn_builder *b, tn_place where, tn_tensor handle) {
-    return tn_open_any(b, where, tn_dsl_tensor(handle));
+tn_array *tn_open_tensor(tn_builder *b, tn_place where, tn_tensor handle) {
+    return (tn_array *)tn_open_any(b, where, tn_dsl_tensor(handle))->array;
 }
 
-tn_drafts tn_open_list(tn_builder *b, const tn_dsl_call *call, tn_dsl_opener *open) {
+tn_terms tn_open_list(tn_builder *b, const tn_dsl_call *call, tn_dsl_opener *open) {
     if (call->list.count < 0 || (call->list.count && !call->list.items))
         TN_BUILDER_FAIL(b, call->where, "a list is null, or has a negative length");
     if (call->list.count > TN_MAX_STEP_LOOPS)
         TN_BUILDER_FAIL(b, call->where, "a list has too many items; the limit is %d",
                         TN_MAX_STEP_LOOPS);
-    tn_drafts drafts = {0};
+    tn_terms terms = {0};
     for (int i = 0; i < call->list.count; i++)
-        TN_PUSH(&b->context, drafts, open(b, call->where, call->list.items[i]));
-    return drafts;
+        TN_PUSH(&b->context, terms, open(b, call->where, call->list.items[i]));
+    return terms;
 }

@@ -1,8 +1,8 @@
-/* Running one call of the DSL: handles become drafts, and a failure becomes the kernel's error. */
+/* Running one call of the DSL: handles become terms, and a failure becomes the kernel's error. */
 #ifndef TN_FRONTEND_DSL_CALL_H
 #define TN_FRONTEND_DSL_CALL_H
 
-#include "ir/definition/builder.h"
+#include "frontend/builder/builder.h"
 
 #include <tenon/schedule.h>
 
@@ -19,23 +19,24 @@ typedef struct tn_dsl_call {
     const void *extra;
 } tn_dsl_call;
 
-typedef tn_draft *tn_dsl_job(tn_builder *b, const tn_dsl_call *call);
+typedef const tn_term *tn_dsl_job(tn_builder *b, const tn_dsl_call *call);
 
-/* These give a handle with no draft after an error. */
+/* These give a handle with no term after an error. */
 tn_expr tn_dsl_run(tn_dsl_job *job, tn_dsl_call call);
 tn_expr tn_dsl_run_on_schedules(tn_dsl_job *job, tn_dsl_call call);
 tn_tensor tn_dsl_run_tensor(tn_dsl_job *job, tn_dsl_call call);
 tn_kernel *tn_dsl_find_kernel(const tn_dsl_call *call);
 
 /* These refuse a handle that is null, another kernel's, or of the wrong kind. */
-typedef tn_draft *tn_dsl_opener(tn_builder *b, tn_place where, tn_expr handle);
+typedef const tn_term *tn_dsl_opener(tn_builder *b, tn_place where, tn_expr handle);
 tn_dsl_opener tn_open_any, tn_open_value, tn_open_loop;
-tn_draft *tn_open_tensor(tn_builder *b, tn_place where, tn_tensor handle);
-tn_drafts tn_open_list(tn_builder *b, const tn_dsl_call *call, tn_dsl_opener *open);
+tn_array *tn_open_tensor(tn_builder *b, tn_place where, tn_tensor handle);
+tn_terms tn_open_list(tn_builder *b, const tn_dsl_call *call, tn_dsl_opener *open);
 
-/* Expressions of numbers alone, which wait in their handle until they meet a kernel. An `op` of
- * TN_OP_NONE gives one that is refused then. `type` is that of a cast. */
+/* A call such as tn_div(1, 3) names no kernel, so there is no arena for its term. tn_defer records
+ * the call in the handle, and tn_replay makes it once the handle meets a kernel. An `op` of
+ * TN_OP_NONE is refused then. `type` is that of a cast. */
 tn_expr tn_defer(tn_op op, tn_type type, tn_exprs operands);
-tn_draft *tn_replay(tn_builder *b, tn_place where, const tn_expr *deferred);
+const tn_term *tn_replay(tn_builder *b, tn_place where, const tn_expr *deferred);
 
 #endif

@@ -1,7 +1,7 @@
 /* The DSL's kernels, parameters, stages and intrinsics. */
 #include "frontend/dsl/call.h"
 
-static tn_draft *name_kernel(tn_builder *b, const tn_dsl_call *call) {
+static const tn_term *name_kernel(tn_builder *b, const tn_dsl_call *call) {
     tn_name_kernel(b, call->where, call->name, call->number);
     return NULL;
 }
@@ -20,15 +20,7 @@ tn_kernel *tn_dsl_intrinsic(tn_place where, const char *name) {
     return new_kernel(where, name, true);
 }
 
-void tn_kernel_free(tn_kernel *kernel) {
-    tn_kernel_release(kernel);
-}
-
-const char *tn_error(const tn_kernel *kernel) {
-    return tn_kernel_error(kernel);
-}
-
-static tn_draft *relax(tn_builder *b, const tn_dsl_call *call) {
+static const tn_term *relax(tn_builder *b, const tn_dsl_call *call) {
     (void)call;
     b->kernel.is_relaxed = true;
     return NULL;
@@ -38,7 +30,7 @@ void tn_dsl_relaxed(tn_place where, tn_kernel *kernel) {
     tn_dsl_run(relax, (tn_dsl_call){where, .kernel = kernel});
 }
 
-static tn_draft *size(tn_builder *b, const tn_dsl_call *call) {
+static const tn_term *size(tn_builder *b, const tn_dsl_call *call) {
     return tn_declare_size(b, call->where, call->name);
 }
 
@@ -46,7 +38,7 @@ tn_expr tn_dsl_size(tn_place where, tn_kernel *kernel, const char *name) {
     return tn_dsl_run(size, (tn_dsl_call){where, kernel, .name = name});
 }
 
-static tn_draft *scalar(tn_builder *b, const tn_dsl_call *call) {
+static const tn_term *scalar(tn_builder *b, const tn_dsl_call *call) {
     return tn_declare_scalar(b, call->where, call->name, call->type);
 }
 
@@ -54,7 +46,7 @@ tn_expr tn_dsl_scalar(tn_place where, tn_kernel *kernel, const char *name, tn_ty
     return tn_dsl_run(scalar, (tn_dsl_call){where, kernel, name, .type = type});
 }
 
-static tn_draft *axis(tn_builder *b, const tn_dsl_call *call) {
+static const tn_term *axis(tn_builder *b, const tn_dsl_call *call) {
     return tn_declare_axis(b, call->where, call->name, tn_open_value(b, call->where, call->value));
 }
 
@@ -62,9 +54,10 @@ tn_axis tn_dsl_axis(tn_place where, tn_kernel *kernel, const char *name, tn_expr
     return tn_dsl_run(axis, (tn_dsl_call){where, kernel, name, .value = extent});
 }
 
-static tn_draft *declare(tn_builder *b, const tn_dsl_call *call) {
-    return tn_declare_tensor(b, call->where, call->name, (tn_role)call->number, call->type,
-                             tn_open_list(b, call, tn_open_value));
+static const tn_term *declare(tn_builder *b, const tn_dsl_call *call) {
+    const tn_array *tensor = tn_declare_tensor(b, call->where, call->name, (tn_role)call->number,
+                                               call->type, tn_open_list(b, call, tn_open_value));
+    return tn_term_tensor(b, call->where, tensor);
 }
 
 tn_tensor tn_dsl_input(tn_place where, tn_kernel *kernel, const char *name, tn_type type,
@@ -79,32 +72,32 @@ tn_tensor tn_dsl_declare_output(tn_place where, tn_kernel *kernel, const char *n
                                                     .number = TN_ROLE_OUTPUT, .list = extents});
 }
 
-static tn_draft *extent_of(tn_builder *b, const tn_dsl_call *call) {
-    tn_draft *tensor = tn_open_tensor(b, call->where, call->tensor);
-    if (call->number < 0 || call->number >= tensor->operands.count)
+static const tn_term *extent_of(tn_builder *b, const tn_dsl_call *call) {
+    tn_array *tensor = tn_open_tensor(b, call->where, call->tensor);
+    if (call->number < 0 || call->number >= tensor->extents.count)
         TN_BUILDER_FAIL(b, call->where, "'%s' has no dimension %d", tensor->name,
                         (int)call->number);
-    return tn_draft_cast(b, call->where, TN_OP_CAST, TN_I64, tensor->operands.items[call->number]);
+    return tensor->extents.items[call->number];
 }
 
 tn_expr tn_dsl_extent(tn_place where, tn_tensor tensor, int dimension) {
     return tn_dsl_run(extent_of, (tn_dsl_call){where, .number = dimension, .tensor = tensor});
 }
 
-static tn_draft *set_strides(tn_builder *b, const tn_dsl_call *call) {
-    tn_draft *tensor = tn_open_tensor(b, call->where, call->tensor);
+static const tn_term *set_strides(tn_builder *b, const tn_dsl_call *call) {
+    tn_array *tensor = tn_open_tensor(b, call->where, call->tensor);
     tn_set_strides(b, call->where, tensor, tn_open_list(b, call, tn_open_value));
-    return tensor;
+    return call->tensor.term;
 }
 
 tn_tensor tn_dsl_strides(tn_place where, tn_tensor tensor, tn_exprs strides) {
     return tn_dsl_run_tensor(set_strides, (tn_dsl_call){where, .tensor = tensor, .list = strides});
 }
 
-static tn_draft *set_layout(tn_builder *b, const tn_dsl_call *call) {
+static const tn_term *set_layout(tn_builder *b, const tn_dsl_call *call) {
     tn_set_layout(b, call->where, tn_open_tensor(b, call->where, call->tensor), call->name,
                   call->other_name);
-    return call->tensor.draft;
+    return call->tensor.term;
 }
 
 tn_tensor tn_dsl_stored_as(tn_place where, tn_tensor tensor, const char *from, const char *to) {
@@ -112,9 +105,9 @@ tn_tensor tn_dsl_stored_as(tn_place where, tn_tensor tensor, const char *from, c
         set_layout, (tn_dsl_call){where, .name = from, .other_name = to, .tensor = tensor});
 }
 
-static tn_draft *set_alignment(tn_builder *b, const tn_dsl_call *call) {
+static const tn_term *set_alignment(tn_builder *b, const tn_dsl_call *call) {
     tn_set_alignment(b, call->where, tn_open_tensor(b, call->where, call->tensor), call->number);
-    return call->tensor.draft;
+    return call->tensor.term;
 }
 
 tn_tensor tn_dsl_align(tn_place where, tn_tensor tensor, int64_t bytes) {
@@ -122,19 +115,20 @@ tn_tensor tn_dsl_align(tn_place where, tn_tensor tensor, int64_t bytes) {
                              (tn_dsl_call){where, .number = bytes, .tensor = tensor});
 }
 
-static tn_draft *set_const(tn_builder *b, const tn_dsl_call *call) {
+static const tn_term *set_const(tn_builder *b, const tn_dsl_call *call) {
     tn_set_const(b, call->where, tn_open_tensor(b, call->where, call->tensor));
-    return call->tensor.draft;
+    return call->tensor.term;
 }
 
 tn_tensor tn_dsl_const(tn_place where, tn_tensor tensor) {
     return tn_dsl_run_tensor(set_const, (tn_dsl_call){where, .tensor = tensor});
 }
 
-static tn_draft *define_tensor(tn_builder *b, const tn_dsl_call *call) {
-    tn_draft *value = tn_open_value(b, call->where, call->value);
-    return tn_define_tensor(b, call->where, call->name, (tn_role)call->number,
-                            tn_open_list(b, call, tn_open_any), value);
+static const tn_term *define_tensor(tn_builder *b, const tn_dsl_call *call) {
+    const tn_term *value = tn_open_value(b, call->where, call->value);
+    const tn_array *tensor = tn_define_tensor(b, call->where, call->name, (tn_role)call->number,
+                                              tn_open_list(b, call, tn_open_any), value);
+    return tn_term_tensor(b, call->where, tensor);
 }
 
 tn_tensor tn_dsl_output(tn_place where, tn_kernel *kernel, const char *name, tn_exprs axes,
@@ -151,11 +145,11 @@ tn_tensor tn_dsl_temporary(tn_place where, tn_kernel *kernel, const char *name, 
                                            .value = value, .list = axes});
 }
 
-static tn_draft *assign(tn_builder *b, const tn_dsl_call *call) {
-    tn_draft *output = tn_open_tensor(b, call->where, call->tensor);
-    tn_draft *value = tn_open_value(b, call->where, call->value);
+static const tn_term *assign(tn_builder *b, const tn_dsl_call *call) {
+    tn_array *output = tn_open_tensor(b, call->where, call->tensor);
+    const tn_term *value = tn_open_value(b, call->where, call->value);
     tn_define_output(b, call->where, output, tn_open_list(b, call, tn_open_any), value);
-    return output;
+    return call->tensor.term;
 }
 
 tn_tensor tn_dsl_assign(tn_place where, tn_tensor output, tn_exprs axes, tn_expr value) {
@@ -168,7 +162,7 @@ tn_tensor tn_dsl_accumulate(tn_place where, tn_tensor output, tn_exprs axes, tn_
     return tn_dsl_assign(where, output, axes, tn_dsl_apply(where, "+", TN_AXES(old, value)));
 }
 
-static tn_draft *set_order(tn_builder *b, const tn_dsl_call *call) {
+static const tn_term *set_order(tn_builder *b, const tn_dsl_call *call) {
     tn_set_order(b, call->where, tn_open_list(b, call, tn_open_loop));
     return NULL;
 }
@@ -177,7 +171,7 @@ void tn_dsl_order(tn_place where, tn_kernel *intrinsic, tn_exprs axes) {
     tn_dsl_run(set_order, (tn_dsl_call){where, intrinsic, .list = axes});
 }
 
-static tn_draft *set_extern(tn_builder *b, const tn_dsl_call *call) {
+static const tn_term *set_extern(tn_builder *b, const tn_dsl_call *call) {
     tn_set_extern(b, call->where, call->name, *(const tn_function_pointer *)call->extra);
     return NULL;
 }
@@ -188,7 +182,7 @@ void tn_dsl_extern(tn_place where, tn_kernel *intrinsic, const char *symbol,
                (tn_dsl_call){where, intrinsic, symbol, .extra = (const void *)&address});
 }
 
-static tn_draft *set_instruction(tn_builder *b, const tn_dsl_call *call) {
+static const tn_term *set_instruction(tn_builder *b, const tn_dsl_call *call) {
     tn_set_instruction(b, call->where, call->name, tn_open_list(b, call, tn_open_any));
     return NULL;
 }
@@ -197,7 +191,7 @@ void tn_dsl_llvm(tn_place where, tn_kernel *intrinsic, const char *name, tn_expr
     tn_dsl_run(set_instruction, (tn_dsl_call){where, intrinsic, name, .list = operands});
 }
 
-static tn_draft *add_feature(tn_builder *b, const tn_dsl_call *call) {
+static const tn_term *add_feature(tn_builder *b, const tn_dsl_call *call) {
     tn_add_feature(b, call->where, call->name);
     return NULL;
 }

@@ -69,8 +69,8 @@ static tn_literal literal_of(int code, uint64_t bits) {
     return code == SIGNED ? tn_literal_signed(constant.integer) : tn_literal_integer(bits, false);
 }
 
-tn_draft *tn_replay(tn_builder *b, tn_place where, const tn_expr *deferred) {
-    tn_draft *stack[TN_COUNT(deferred->numbers)] = {0};
+const tn_term *tn_replay(tn_builder *b, tn_place where, const tn_expr *deferred) {
+    const tn_term *stack[TN_COUNT(deferred->numbers)] = {0};
     int height = 0;
     const uint64_t *bits = deferred->numbers;
     for (const uint8_t *code = deferred->codes; *code; code += 1 + is_cast(*code)) {
@@ -84,15 +84,15 @@ tn_draft *tn_replay(tn_builder *b, tn_place where, const tn_expr *deferred) {
                 b, where,
                 "an expression of numbers alone has a wrong function, type or number of operands");
         if (*code <= REAL) {
-            stack[height++] = tn_draft_literal(b, where, literal_of(*code, *bits++));
+            stack[height++] = tn_term_literal(b, where, literal_of(*code, *bits++));
             continue;
         }
         tn_op op = (tn_op)(*code - FIRST_OPERATOR);
         int arity = tn_operators[op].arity;
         height -= arity - 1;
-        tn_draft **top = &stack[height - 1];
-        *top = is_cast(*code) ? tn_draft_cast(b, where, op, (tn_type)code[1], *top)
-                              : tn_draft_operation(b, where, op, (tn_drafts){top, arity, 0});
+        const tn_term **top = &stack[height - 1];
+        *top = is_cast(*code) ? tn_term_cast(b, where, op, (tn_type)code[1], *top)
+                              : tn_term_operation(b, where, op, (tn_terms){top, arity, 0});
     }
     return stack[0];
 }

@@ -8,36 +8,37 @@ enum { STEM_LENGTH = 40 };
 
 static tn_tensor run_for_tensor(tn_dsl_job *job, tn_dsl_call call) {
     tn_expr result = tn_dsl_run_on_schedules(job, call);
-    return (tn_tensor){result.kernel, result.draft};
+    return (tn_tensor){result.kernel, result.term};
 }
 
-static tn_draft *new_name(tn_builder *b, tn_place where, tn_draft_kind kind, const char *name) {
-    tn_check_name(&b->context, where, name, TN_NAME_DOTTED,
-                  kind == TN_DRAFT_LOOP ? "a loop" : "a tensor");
-    tn_draft *draft = tn_draft_new(b, where, kind, TN_NO_TYPE, (tn_drafts){0});
-    draft->name = tn_meaning_of(b, name)->name;
-    return draft;
+/* A stage that only a schedule knows has a name, but no type. */
+static const tn_term *stage_named(tn_builder *b, tn_place where, const char *name) {
+    tn_check_name(&b->context, where, name, TN_NAME_DOTTED, "a tensor");
+    tn_count_term(b, where);
+    const tn_meaning *meaning = tn_meaning_of(b, name);
+    const tn_array *array = meaning->tensor;
+    if (!array)
+        array = TN_MAKE(&b->context, tn_array, meaning->name, .role = TN_ROLE_TEMPORARY);
+    return tn_term_tensor(b, where, array);
 }
 
-static tn_draft *tensor_named(tn_builder *b, const tn_dsl_call *call) {
-    tn_draft *unknown = new_name(b, call->where, TN_DRAFT_TENSOR, call->name);
-    tn_draft *known = tn_meaning_of(b, call->name)->tensor;
-    return known ? known : unknown;
+static const tn_term *tensor_named(tn_builder *b, const tn_dsl_call *call) {
+    return stage_named(b, call->where, call->name);
 }
 
 tn_tensor tn_dsl_tensor_named(tn_place where, tn_kernel *kernel, const char *name) {
     return run_for_tensor(tensor_named, (tn_dsl_call){where, kernel, .name = name});
 }
 
-static tn_draft *loop_named(tn_builder *b, const tn_dsl_call *call) {
-    return new_name(b, call->where, TN_DRAFT_LOOP, call->name);
+static const tn_term *loop_named(tn_builder *b, const tn_dsl_call *call) {
+    return tn_term_loop(b, call->where, call->name);
 }
 
 tn_axis tn_dsl_loop_named(tn_place where, tn_kernel *kernel, const char *name) {
     return tn_dsl_run_on_schedules(loop_named, (tn_dsl_call){where, kernel, .name = name});
 }
 
-static tn_draft *start_schedule(tn_builder *b, const tn_dsl_call *call) {
+static const tn_term *start_schedule(tn_builder *b, const tn_dsl_call *call) {
     tn_start_schedule(b, call->where,
                       call->number ? tn_open_value(b, call->where, call->value) : NULL);
     return NULL;
@@ -52,7 +53,7 @@ void tn_dsl_otherwise(tn_place where, tn_kernel *kernel) {
     tn_dsl_run_on_schedules(start_schedule, (tn_dsl_call){where, .kernel = kernel});
 }
 
-static tn_draft *clear_schedules(tn_builder *b, const tn_dsl_call *call) {
+static const tn_term *clear_schedules(tn_builder *b, const tn_dsl_call *call) {
     (void)call;
     tn_remove_schedules(b);
     return NULL;
@@ -99,20 +100,19 @@ static tn_step record(tn_builder *b, const tn_dsl_call *call, const char *other)
         step.stage = tn_open_tensor(b, call->where, call->tensor)->name;
     if (strchr(tn_step_forms[step.kind].arguments, 't'))
         step.other = tn_open_tensor(b, call->where, call->other_tensor)->name;
-    tn_drafts loops = tn_open_list(b, call, tn_open_loop);
+    tn_terms loops = tn_open_list(b, call, tn_open_loop);
     TN_EACH (loop, loops)
-        TN_PUSH(&b->context, step.loops, loop->name);
+        TN_PUSH(&b->context, step.loops, loop->symbol->name);
     name_results(b, &step);
     tn_record_step(b, step);
     return step;
 }
 
 /* Gives the stage that the step makes, or else the one that it applies to. */
-static tn_draft *step(tn_builder *b, const tn_dsl_call *call) {
+static const tn_term *step(tn_builder *b, const tn_dsl_call *call) {
     tn_step done = record(b, call, call->other_name);
     bool makes_stage = done.results[0] && done.kind != TN_STEP_SPLIT && done.kind != TN_STEP_FUSE;
-    return makes_stage ? new_name(b, call->where, TN_DRAFT_TENSOR, done.results[0])
-                       : call->tensor.draft;
+    return makes_stage ? stage_named(b, call->where, done.results[0]) : call->tensor.term;
 }
 
 tn_tensor tn_dsl_step(tn_place where, const char *name, tn_tensor stage, tn_exprs loops) {
@@ -126,23 +126,21 @@ tn_tensor tn_dsl_step_with(tn_place where, const char *name, tn_tensor stage, tn
                                         .other_tensor = other, .list = loops});
 }
 
-/* Gives the first loop that the step makes; a second one is its operand. */
-static tn_draft *loop_step(tn_builder *b, const tn_dsl_call *call) {
+/* Gives the first loop that the step makes, and leaves a second one in the handle at `extra`. */
+static const tn_term *loop_step(tn_builder *b, const tn_dsl_call *call) {
     tn_step done = record(b, call, NULL);
-    tn_draft *first = new_name(b, call->where, TN_DRAFT_LOOP, done.results[0]);
     if (done.results[1])
-        TN_PUSH(&b->context, first->operands,
-                new_name(b, call->where, TN_DRAFT_LOOP, done.results[1]));
-    return first;
+        ((tn_axis *)call->extra)->term = tn_term_loop(b, call->where, done.results[1]);
+    return tn_term_loop(b, call->where, done.results[0]);
 }
 
 tn_loops tn_dsl_split(tn_place where, tn_tensor stage, tn_axis loop, int64_t factor) {
-    tn_axis outer =
-        tn_dsl_run_on_schedules(loop_step, (tn_dsl_call){where, .name = "split", .number = factor,
-                                                         .tensor = stage, .list = {&loop, 1}});
-    return (tn_loops){
-        outer,
-        {.kernel = outer.kernel, .draft = outer.draft ? outer.draft->operands.items[0] : NULL}};
+    tn_axis inner = {0};
+    tn_axis outer = tn_dsl_run_on_schedules(
+        loop_step, (tn_dsl_call){where, .name = "split", .number = factor, .tensor = stage,
+                                 .list = {&loop, 1}, .extra = &inner});
+    inner.kernel = outer.kernel;
+    return (tn_loops){outer, inner};
 }
 
 tn_axis tn_dsl_fuse(tn_place where, tn_tensor stage, tn_exprs loops) {
@@ -150,7 +148,7 @@ tn_axis tn_dsl_fuse(tn_place where, tn_tensor stage, tn_exprs loops) {
         loop_step, (tn_dsl_call){where, .name = "fuse", .tensor = stage, .list = loops});
 }
 
-static tn_draft *use_intrinsic(tn_builder *b, const tn_dsl_call *call) {
+static const tn_term *use_intrinsic(tn_builder *b, const tn_dsl_call *call) {
     tn_add_intrinsic(b, call->where, (tn_kernel *)call->extra);
     return NULL;
 }

@@ -1,6 +1,6 @@
 /* What a program can ask about a kernel. */
-#include "ir/definition/builder.h"
-#include "ir/definition/print.h"
+#include "frontend/builder/builder.h"
+#include "frontend/printer/printer.h"
 #include "ir/interpreter.h"
 
 #include <tenon/dsl.h>
@@ -10,14 +10,12 @@ const char *tn_kernel_name(const tn_kernel *kernel) {
     return kernel ? kernel->name : NULL;
 }
 
-static tn_parameter_info describe_tensor(tn_term_printer *p, const tn_draft *tensor) {
-    const tn_array *array = tensor->array;
+static tn_parameter_info describe_tensor(tn_term_printer *p, const tn_array *array) {
     int rank = array->extents.count;
     int64_t *shape = TN_NEW(p->c, int64_t, rank);
     const char **extents = TN_NEW(p->c, const char *, rank);
     TN_EACH (extent, array->extents) {
-        if (tensor->operands.items[extent_at]->uses & TN_USES_SIZE ||
-            !tn_evaluate_size(extent, NULL, &shape[extent_at]))
+        if (extent->uses & TN_USES_SIZE || !tn_evaluate_size(extent, NULL, &shape[extent_at]))
             shape[extent_at] = -1;
         *p->text = (tn_text){0};
         tn_print_expression(p, extent, TN_I64);
@@ -38,8 +36,7 @@ static void describe_signature(tn_builder *b, void *unused) {
         TN_NEW(&b->context, tn_parameter_info, b->kernel.parameters.count);
     TN_EACH (parameter, b->kernel.parameters) {
         if (parameter.array)
-            signature[parameter_at] =
-                describe_tensor(&printer, tn_meaning_of(b, parameter.array->name)->tensor);
+            signature[parameter_at] = describe_tensor(&printer, parameter.array);
         else
             signature[parameter_at] = (tn_parameter_info){
                 parameter.scalar->name, TN_PARAMETER_SCALAR, .type = parameter.scalar->type};

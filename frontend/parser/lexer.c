@@ -1,6 +1,6 @@
 #include "frontend/parser/lexer.h"
 
-#include "ir/definition/names.h"
+#include "frontend/builder/names.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #ifndef TN_FRONTEND_PARSER_LEXER_H
 #define TN_FRONTEND_PARSER_LEXER_H
 
-#include "ir/definition/source.h"
+#include "frontend/builder/source.h"
 
 enum {
     TN_MAX_TOKENS = 1000000,

@@ -1,8 +1,11 @@
 /* Parsing whole texts. Schedules are read last, so that declarations may come in any order. */
 #include "frontend/parser/parser.h"
+#include "ir/integer.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <tenon/schedule.h>
 #include <tenon/text.h>
 
 enum { MAX_KERNELS = 1024 };
@@ -15,60 +18,78 @@ struct tn_program {
     kernel_list kernels, intrinsics;
 };
 
+/* The reading of one text. */
 typedef struct reading {
     tn_parser parser;
     tn_program *program;
     tn_kernel *extended; /* the kernel that tn_add_schedule was given */
-    TN_LIST(const tn_token *) schedules;
+    tn_pool declarations;
+    TN_LIST(const tn_token *) schedules; /* where each starts */
+    int terms_left, steps_left;          /* the limits hold for the whole text */
 } reading;
 
-/* Moves on to another kernel, which inherits what is left of the limits. */
-static void turn_to(tn_parser *p, tn_kernel *kernel) {
-    if (p->kernel) {
-        p->terms_left = tn_builder_of(p->kernel)->terms_left;
-        p->steps_left = tn_builder_of(p->kernel)->steps_left;
-    }
-    p->kernel = kernel;
-    tn_check_kernel(p);
-    tn_builder *b = tn_builder_of(kernel);
-    if (b->terms_left > p->terms_left) {
-        b->schedule_terms += b->terms_left - p->terms_left;
-        b->terms_left = p->terms_left;
-    }
-    b->steps_left = b->steps_left < p->steps_left ? b->steps_left : p->steps_left;
+typedef struct declaration {
+    const char *name;
+    tn_kernel *kernel;
+} declaration;
+
+static declaration *declaration_of(reading *r, const char *name) {
+    return tn_name_entry(r->parser.c, &r->declarations, name, strlen(name), sizeof(declaration));
 }
 
-typedef struct naming {
-    tn_place where;
-    const char *name;
-    bool is_intrinsic;
-} naming;
+/* Passes on a kernel's error, which already has its place. */
+static void check_kernel(reading *r, const tn_kernel *kernel) {
+    if (tn_error(kernel))
+        tn_fail(r->parser.c, TN_NOWHERE, "%s", tn_error(kernel));
+}
 
-static void name_kernel(tn_builder *b, void *data) {
-    const naming *n = data;
-    tn_name_kernel(b, n->where, n->name, n->is_intrinsic);
+/* A part of the text that belongs to one kernel. */
+typedef struct block {
+    reading *r;
+    enum { KERNEL, INTRINSIC, SCHEDULE, BARE_STEPS } kind;
+    tn_place where;
+    const char *name; /* of a kernel or an intrinsic */
+} block;
+
+static void parse_block(tn_builder *b, void *data) {
+    const block *part = data;
+    reading *r = part->r;
+    tn_parser p = {&b->context, r->parser.source, r->parser.token, .b = b};
+    b->terms_left = (int)tn_smaller(b->terms_left, r->terms_left);
+    b->steps_left = (int)tn_smaller(b->steps_left, r->steps_left);
+    if (part->kind == SCHEDULE) {
+        tn_parse_schedule(&p, part->where);
+    } else if (part->kind == BARE_STEPS) {
+        tn_parse_steps(&p);
+    } else {
+        tn_name_kernel(b, part->where, part->name, part->kind == INTRINSIC);
+        tn_parse_kernel(&p);
+    }
+    r->parser.token = p.token;
+    r->terms_left = b->terms_left;
+    r->steps_left = b->steps_left;
 }
 
 static void parse_declaration(reading *r, bool is_intrinsic) {
     tn_parser *p = &r->parser;
-    naming n = {.where = tn_here(p), .is_intrinsic = is_intrinsic};
-    n.name = tn_take(p, TN_TOKEN_NAME, "a name");
-    tn_name_binding *binding = tn_name_binding_of(p, n.name);
-    if (binding->declared)
-        tn_fail(p->c, n.where, "'%s' is already declared, on line %d", n.name,
-                binding->declared->where.line);
+    block part = {r, is_intrinsic ? INTRINSIC : KERNEL, .where = tn_here(p)};
+    part.name = tn_take(p, TN_TOKEN_NAME, "a name");
+    declaration *declared = declaration_of(r, part.name);
+    if (declared->kernel)
+        tn_fail(p->c, part.where, "'%s' is already declared, on line %d", part.name,
+                declared->kernel->where.line);
     kernel_list *list = is_intrinsic ? &r->program->intrinsics : &r->program->kernels;
     int limit = is_intrinsic ? TN_MAX_INTRINSICS : MAX_KERNELS;
     if (list->count == limit)
-        tn_fail(p->c, n.where, "too many %s; the limit is %d",
+        tn_fail(p->c, part.where, "too many %s; the limit is %d",
                 is_intrinsic ? "intrinsics" : "kernels", limit);
     /* The slot comes first, so that a failure cannot lose the kernel. */
     TN_PUSH(p->c, *list, NULL);
-    binding->declared = list->items[list->count - 1] = tn_kernel_create();
-    tn_kernel_add_source(binding->declared, p->source);
-    tn_kernel_edit(binding->declared, name_kernel, &n);
-    turn_to(p, binding->declared);
-    tn_parse_kernel(p);
+    tn_kernel *kernel = declared->kernel = list->items[list->count - 1] = tn_kernel_create();
+    tn_kernel_add_source(kernel, p->source);
+    tn_kernel_edit(kernel, parse_block, &part);
+    tn_kernel_finish(kernel);
+    check_kernel(r, kernel);
 }
 
 static void skip_schedule(reading *r) {
@@ -87,7 +108,7 @@ static tn_kernel *find_scheduled(reading *r) {
     if (r->extended && strcmp(name, r->extended->name) != 0)
         tn_fail(p->c, where, "the schedule is for '%s', but the kernel is '%s'", name,
                 r->extended->name);
-    tn_kernel *kernel = r->extended ? r->extended : tn_name_binding_of(p, name)->declared;
+    tn_kernel *kernel = r->extended ? r->extended : declaration_of(r, name)->kernel;
     if (kernel)
         return kernel;
     tn_names names = {0};
@@ -100,8 +121,7 @@ static tn_kernel *find_scheduled(reading *r) {
 static void share_intrinsics(reading *r, tn_kernel *kernel) {
     TN_EACH (intrinsic, r->program->intrinsics)
         tn_dsl_use_intrinsic(intrinsic->where, kernel, intrinsic);
-    if (tn_error(kernel))
-        tn_fail(r->parser.c, TN_NOWHERE, "%s", tn_error(kernel));
+    check_kernel(r, kernel);
 }
 
 /* text = {kernel | intrinsic | schedule | ";"} */
@@ -126,10 +146,11 @@ static void parse_items(reading *r) {
         share_intrinsics(r, r->extended);
     TN_EACH (start, r->schedules) {
         p->token = start;
-        tn_place where = tn_here(p);
+        block part = {r, SCHEDULE, .where = tn_here(p)};
         p->token++;
-        turn_to(p, find_scheduled(r));
-        tn_parse_schedule(p, where);
+        tn_kernel *kernel = find_scheduled(r);
+        tn_kernel_edit_schedules(kernel, parse_block, &part);
+        check_kernel(r, kernel);
     }
 }
 
@@ -139,15 +160,14 @@ static void parse_text(void *data) {
     p->token = tn_tokenize(p->c, p->source);
     /* Only a block starts with two names in a row. */
     if (r->extended && p->token->kind == TN_TOKEN_NAME && p->token[1].kind != TN_TOKEN_NAME) {
-        turn_to(p, r->extended);
-        tn_parse_steps(p);
+        tn_kernel_edit_schedules(r->extended, parse_block, &(block){r, .kind = BARE_STEPS});
         return;
     }
     parse_items(r);
     TN_EACH (kernel, r->program->kernels) {
         share_intrinsics(r, kernel);
-        if (!tn_kernel_finish(kernel))
-            tn_fail(p->c, TN_NOWHERE, "%s", tn_error(kernel));
+        tn_kernel_finish(kernel);
+        check_kernel(r, kernel);
     }
 }
 
@@ -172,11 +192,6 @@ static void keep_lists(tn_builder *b, void *data) {
     program->intrinsics = keep_list(b, program->intrinsics);
 }
 
-static void refuse_size(tn_builder *b, void *file) {
-    TN_BUILDER_FAIL(b, ((tn_place){file, 1, 1}), "the text is too long; the limit is %d bytes",
-                    TN_MAX_SOURCE_BYTES);
-}
-
 static void read_text(tn_program *program, tn_kernel *extended, const char *text, size_t size,
                       const char *file) {
     tn_kernel *holder = program->holder;
@@ -185,23 +200,23 @@ static void read_text(tn_program *program, tn_kernel *extended, const char *text
         return;
     }
     if (size > TN_MAX_SOURCE_BYTES) {
-        tn_kernel_try(holder, refuse_size, (void *)file);
+        char cause[64];
+        snprintf(cause, sizeof cause, "the text is too long; the limit is %d bytes",
+                 TN_MAX_SOURCE_BYTES);
+        tn_kernel_report(holder, (tn_place){file, 1, 1}, cause);
         return;
     }
     tn_context c = {0};
     tn_source *source = tn_source_new(text ? text : "", size, file);
-    reading r = {.parser = {.c = &c,
-                            .source = source,
-                            .terms_left = TN_MAX_TERMS,
-                            .steps_left = TN_MAX_STEPS},
-                 .program = program,
-                 .extended = extended};
+    reading r = {{&c, .source = source},
+                 program,
+                 extended,
+                 .terms_left = TN_MAX_TERMS,
+                 .steps_left = TN_MAX_STEPS};
     if (!source)
         tn_kernel_report(holder, TN_NOWHERE, tn_error(NULL));
-    else if (tn_kernel_add_source(holder, source) && !tn_try(&c, parse_text, &r)) {
-        const char *earlier = r.parser.kernel ? tn_error(r.parser.kernel) : NULL;
-        tn_kernel_report(holder, earlier ? TN_NOWHERE : c.error_place, earlier ? earlier : c.error);
-    }
+    else if (tn_kernel_add_source(holder, source) && !tn_try(&c, parse_text, &r))
+        tn_kernel_report(holder, c.error_place, c.error);
     if (extended || !tn_kernel_try(holder, keep_lists, program))
         free_kernels(program);
     tn_source_release(source);
@@ -293,8 +308,6 @@ tn_kernel *tn_kernel_parse(const char *text) {
 bool tn_add_schedule(tn_kernel *kernel, const char *text) {
     if (tn_error(kernel))
         return false;
-    tn_builder_of(kernel)->reads_schedules = true;
     read_text(&(tn_program){.holder = kernel}, kernel, text, size_of(text), "<schedule>");
-    tn_builder_of(kernel)->reads_schedules = false;
     return !tn_error(kernel);
 }

@@ -28,6 +28,7 @@ static _Noreturn void refuse_arguments(tn_parser *p, const tn_step_form *form) {
             wanted.count ? wanted.items : "no arguments");
 }
 
+/* arguments = "(" [(dotted | integer) {"," (dotted | integer)}] ")" */
 static void parse_arguments(tn_parser *p, tn_step *step) {
     const tn_step_form *form = &tn_step_forms[step->kind];
     const char *letter = form->arguments;
@@ -61,11 +62,7 @@ static void name_step(tn_parser *p, tn_step *step, const char *path) {
     step->stage = dot ? tn_format(p->c, "%.*s", (int)(dot - path), path) : NULL;
 }
 
-static void record(tn_builder *b, void *step) {
-    tn_record_step(b, *(const tn_step *)step);
-}
-
-/* step = [NAME ["," NAME] "="] [STAGE "."] NAME "(" arguments ")" */
+/* step = [NAME ["," NAME] "="] [STAGE "."] NAME arguments */
 static void parse_step(tn_parser *p) {
     static const char *const amounts[] = {"no result", "one result", "two results"};
     tn_step step = {.where = tn_here(p)};
@@ -83,28 +80,27 @@ static void parse_step(tn_parser *p) {
         tn_fail(p->c, step.where, "%s gives %s, not %d", form->name, amounts[form->result_count],
                 result_count);
     parse_arguments(p, &step);
-    tn_kernel_edit(p->kernel, record, &step);
-    tn_check_kernel(p);
+    tn_record_step(p->b, step);
 }
 
+/* steps = {step | ";"} */
 void tn_parse_steps(tn_parser *p) {
     while (p->token->kind != TN_TOKEN_END && !tn_looking_at(p, "}"))
         if (!tn_accept(p, ";"))
             parse_step(p);
 }
 
-/* schedule = "schedule" NAME ["when" "(" expression ")"] "{" {step | ";"} "}" */
+/* schedule = "schedule" NAME ["when" "(" expression ")"] "{" steps "}"
+ * The name has been taken. */
 void tn_parse_schedule(tn_parser *p, tn_place where) {
     static const char *const words[] = {"when"};
     if (tn_accept(p, "when")) {
         tn_expect(p, "(");
-        tn_dsl_when(where, p->kernel, tn_parse_expression(p));
-        tn_accept(p, ",");
-        tn_expect(p, ")");
+        tn_start_schedule(p->b, where, tn_parse_expression(p));
+        tn_close_clause(p);
     } else {
-        tn_dsl_otherwise(where, p->kernel);
+        tn_start_schedule(p->b, where, NULL);
     }
-    tn_check_kernel(p);
     if (!tn_accept(p, "{"))
         tn_expected(p, "'{'", words, TN_COUNT(words));
     tn_parse_steps(p);

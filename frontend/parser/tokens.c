@@ -1,4 +1,4 @@
-/* Taking tokens, and the parser's tables. */
+/* Taking tokens. */
 #include "frontend/parser/parser.h"
 
 #include <string.h>
@@ -39,12 +39,9 @@ bool tn_list_continues(tn_parser *p, bool is_first, const char *closer) {
     return !tn_accept(p, closer);
 }
 
-static tn_name_binding *find_binding(tn_parser *p, const char *name, size_t length) {
-    return tn_name_entry(p->c, &p->bindings, name, length, sizeof(tn_name_binding));
-}
-
-tn_name_binding *tn_name_binding_of(tn_parser *p, const char *name) {
-    return find_binding(p, name, strlen(name));
+void tn_close_clause(tn_parser *p) {
+    tn_accept(p, ",");
+    tn_expect(p, ")");
 }
 
 const char *tn_take(tn_parser *p, tn_token_kind kind, const char *what) {
@@ -56,6 +53,7 @@ const char *tn_take(tn_parser *p, tn_token_kind kind, const char *what) {
     return memcpy(text, token->start + quotes, token->length - 2 * quotes);
 }
 
+/* dotted = NAME {"." NAME} */
 const char *tn_take_dotted(tn_parser *p, const char *what) {
     tn_place where = tn_here(p);
     const char *first = tn_take(p, TN_TOKEN_NAME, what);
@@ -71,6 +69,7 @@ const char *tn_take_dotted(tn_parser *p, const char *what) {
     return name.items;
 }
 
+/* integer = ["-"] NUMBER */
 int64_t tn_take_integer(tn_parser *p) {
     tn_place where = tn_here(p);
     bool is_negative = tn_accept(p, "-");
@@ -83,15 +82,4 @@ int64_t tn_take_integer(tn_parser *p) {
     if (!tn_literal_convert(&literal, TN_I64, &constant))
         tn_fail(p->c, where, "%s is out of range for i64", tn_literal_text(p->c, &literal));
     return constant.integer;
-}
-
-void tn_check_kernel(tn_parser *p) {
-    if (tn_error(p->kernel))
-        tn_fail(p->c, TN_NOWHERE, "%s", tn_error(p->kernel));
-}
-
-tn_exprs tn_pop_list(tn_parser *p, int height) {
-    int count = p->stack.count - height;
-    p->stack.count = height;
-    return (tn_exprs){count ? p->stack.items + height : NULL, count};
 }

@@ -7,12 +7,12 @@
 /* Handles are passed by value, and last as long as their kernel. Their fields are private. */
 typedef struct tn_tensor {
     tn_kernel *kernel;
-    struct tn_draft *draft;
+    const struct tn_term *term;
 } tn_tensor;
 
 typedef struct tn_expr {
     tn_kernel *kernel;
-    struct tn_draft *draft;
+    const struct tn_term *term;
     /* An expression of numbers alone has no kernel yet, and travels here in postfix order. */
     uint8_t codes[32];
     uint64_t numbers[12];

@@ -15,6 +15,6 @@ for type in '<f2' '>i4' '|u1' '|b1' '<V2'; do
 done
 "${CLANG:-clang-19}" -std=c11 -O1 -g -D_GNU_SOURCE -I. -Iinclude \
     -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-    tests/fuzz/npy.c tools/command/npy.c ir/{context,operator}.c -o "$work/npy"
+    tests/fuzz/npy.c tools/command/npy.c ir/{context,operator,stack}.c -o "$work/npy"
 "$work/npy" -max_total_time="${1:-60}" -max_len=1024 -print_final_stats=1 \
     -artifact_prefix="$work/" "$work/npy-corpus"

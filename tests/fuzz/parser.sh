@@ -8,8 +8,8 @@ work=build/fuzz
 mkdir -p "$work/parser-corpus"
 "${CLANG:-clang-19}" -std=c11 -O1 -g -D_GNU_SOURCE -I. -Iinclude \
     -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-    tests/fuzz/parser.c frontend/{dsl,parser}/*.c ir/{definition,interpreter}/*.c \
-    ir/{context,operator,step}.c ir/layout*.c -lm -o "$work/parser"
+    tests/fuzz/parser.c frontend/*/*.c ir/interpreter/*.c \
+    ir/{context,operator,stack,step}.c ir/layout*.c -lm -o "$work/parser"
 
 # Each paragraph of the project's own .tn files is a seed.
 git ls-files -z '*.tn' | xargs -0 awk -v RS= -v to="$work/parser-corpus/seed-" \

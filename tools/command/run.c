@@ -78,28 +78,10 @@ static void check_all_given(const run *r) {
     }
 }
 
-static bool reads(const tn_term *term, const tn_array *array, bool *is_seen) {
-    if (is_seen[term->id])
-        return false;
-    is_seen[term->id] = true;
-    if (term->op == TN_OP_READ &&
-        (term->array == array || (term->fill && reads(term->fill, array, is_seen))))
-        return true;
-    TN_EACH (operand, term->operands)
-        if (reads(operand, array, is_seen))
-            return true;
-    return false;
-}
-
-/* A stage up to the output's own can only be reading its old value. */
 static bool needs_old_value(const run *r, const tn_array *output) {
-    bool *is_seen = TN_NEW(r->c, bool, r->kernel->term_count);
-    TN_EACH (stage, r->kernel->definitions) {
-        if (reads(stage->body, output, is_seen))
-            return true;
+    TN_EACH (stage, r->kernel->definitions)
         if (stage->array == output)
-            return stage->accumulates;
-    }
+            return stage->accumulates || stage->body->uses & TN_USES_OLD_VALUE;
     return false;
 }
 

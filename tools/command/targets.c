@@ -1,6 +1,6 @@
 /* `tenon targets` */
 #include "driver/unit.h"
-#include "ir/definition/definition.h"
+#include "frontend/printer/printer.h"
 #include "schedule/steps/steps.h"
 #include "tools/command/command.h"
 

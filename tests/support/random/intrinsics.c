@@ -1,5 +1,5 @@
 /* Random uses of tensorize. */
-#include "ir/definition/definition.h"
+#include "frontend/printer/printer.h"
 #include "tests/support/random/plan.h"
 
 #include <inttypes.h>

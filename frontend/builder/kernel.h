@@ -1,6 +1,6 @@
-/* What the rest of the compiler asks of a kernel: its errors, its completeness and its text. */
-#ifndef TN_IR_DEFINITION_DEFINITION_H
-#define TN_IR_DEFINITION_DEFINITION_H
+/* What the rest of the compiler asks of a kernel: its errors and its completeness. */
+#ifndef TN_FRONTEND_BUILDER_KERNEL_H
+#define TN_FRONTEND_BUILDER_KERNEL_H
 
 #include "ir/kernel.h"
 
@@ -17,13 +17,5 @@ bool tn_kernel_finish(tn_kernel *kernel);
 
 /* Shares the ownership of a kernel; each owner calls tn_kernel_free. */
 tn_kernel *tn_kernel_retain(tn_kernel *kernel);
-
-/* These append the text form. A finished kernel comes with its schedules and the intrinsics that
- * they use, and parses to the same kernel; an intrinsic's address is left out. */
-void tn_kernel_print(tn_context *c, tn_text *text, const tn_kernel *kernel);
-void tn_declaration_print(tn_context *c, tn_text *text, const tn_kernel *kernel);
-void tn_schedule_print(tn_context *c, tn_text *text, const tn_kernel *kernel,
-                       const tn_schedule *schedule);
-void tn_term_print(tn_context *c, tn_text *text, const tn_term *term);
 
 #endif

@@ -1,4 +1,4 @@
-#include "ir/definition/literal.h"
+#include "frontend/builder/literal.h"
 
 #include <errno.h>
 #include <fenv.h>

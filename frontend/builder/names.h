@@ -1,6 +1,6 @@
 /* Which names are allowed, and tables of them. */
-#ifndef TN_IR_DEFINITION_NAMES_H
-#define TN_IR_DEFINITION_NAMES_H
+#ifndef TN_FRONTEND_BUILDER_NAMES_H
+#define TN_FRONTEND_BUILDER_NAMES_H
 
 #include "ir/context.h"
 

@@ -1,4 +1,4 @@
-#include "ir/definition/names.h"
+#include "frontend/builder/names.h"
 
 #include <string.h>
 

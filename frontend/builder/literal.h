@@ -1,6 +1,6 @@
 /* Numbers as written, before they take a type. Nothing here depends on the locale. */
-#ifndef TN_IR_DEFINITION_LITERAL_H
-#define TN_IR_DEFINITION_LITERAL_H
+#ifndef TN_FRONTEND_BUILDER_LITERAL_H
+#define TN_FRONTEND_BUILDER_LITERAL_H
 
 #include "ir/context.h"
 #include "ir/operator.h"

@@ -1,6 +1,6 @@
 /* Kernels, intrinsics and schedules as text. */
-#include "ir/definition/builder.h"
-#include "ir/definition/print.h"
+#include "frontend/builder/builder.h"
+#include "frontend/printer/printer.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,6 @@
 /* Terms as text. One that is shared, or lies deep in brackets, is named: ($1 = x + y, $1 * $1). */
-#include "ir/definition/definition.h"
-#include "ir/definition/literal.h"
-#include "ir/definition/print.h"
+#include "frontend/builder/literal.h"
+#include "frontend/printer/printer.h"
 #include "ir/integer.h"
 
 enum { DEEPEST = 64, TIGHTEST = 100 };

@@ -1,6 +1,6 @@
 /* A text that kernels were parsed from, kept so that errors can quote it. */
-#ifndef TN_IR_DEFINITION_SOURCE_H
-#define TN_IR_DEFINITION_SOURCE_H
+#ifndef TN_FRONTEND_BUILDER_SOURCE_H
+#define TN_FRONTEND_BUILDER_SOURCE_H
 
 #include "ir/context.h"
 

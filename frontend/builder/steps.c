@@ -1,5 +1,5 @@
 /* Recording schedules. Whether a step is legal is decided when the kernel is compiled. */
-#include "ir/definition/builder.h"
+#include "frontend/builder/builder.h"
 
 #include <string.h>
 
@@ -14,12 +14,12 @@ static void count_step(tn_builder *b, tn_place where) {
         TN_BUILDER_FAIL(b, where, "too many steps; the limit is %d", TN_MAX_STEPS);
 }
 
-void tn_start_schedule(tn_builder *b, tn_place where, tn_draft *when) {
+void tn_start_schedule(tn_builder *b, tn_place where, const tn_term *when) {
     count_step(b, where);
     if (when)
         tn_check_sizes_only(b, where, when, TN_BOOL, "when()");
     TN_PUSH(&b->context, b->kernel.schedules,
-            (tn_schedule){.when = when ? tn_size_term(b, when) : NULL, .where = where});
+            (tn_schedule){.when = when ? tn_instantiate_size(b, when) : NULL, .where = where});
 }
 
 void tn_remove_schedules(tn_builder *b) {
@@ -87,7 +87,7 @@ static void remove_intrinsic(tn_builder *b, tn_meaning *meaning) {
         if (intrinsic != meaning->intrinsic)
             b->intrinsics.items[kept++] = intrinsic;
     b->intrinsics.count = kept;
-    tn_kernel_release(meaning->intrinsic);
+    tn_kernel_free(meaning->intrinsic);
     meaning->intrinsic = NULL;
 }
 
@@ -95,8 +95,8 @@ void tn_add_intrinsic(tn_builder *b, tn_place where, tn_kernel *intrinsic) {
     check_schedulable(b, where);
     if (!intrinsic)
         TN_BUILDER_FAIL(b, where, "the intrinsic is null");
-    if (tn_kernel_error(intrinsic))
-        TN_BUILDER_FAIL(b, TN_NOWHERE, "%s", tn_kernel_error(intrinsic));
+    if (tn_error(intrinsic))
+        TN_BUILDER_FAIL(b, TN_NOWHERE, "%s", tn_error(intrinsic));
     if (!intrinsic->implementation)
         TN_BUILDER_FAIL(b, where, "'%s' is a kernel, not an intrinsic", intrinsic->name);
     tn_meaning *meaning = tn_meaning_of(b, intrinsic->name);

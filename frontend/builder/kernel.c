@@ -1,5 +1,5 @@
 /* A kernel's life: its owners, its first error and its names. */
-#include "ir/definition/builder.h"
+#include "frontend/builder/builder.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -38,14 +38,14 @@ static void free_messages(tn_message *message) {
     }
 }
 
-void tn_kernel_release(tn_kernel *kernel) {
+void tn_kernel_free(tn_kernel *kernel) {
     tn_builder *b = tn_builder_of(kernel);
     if (!b || atomic_fetch_sub(&b->owners, 1) > 1)
         return;
     TN_EACH (source, b->sources)
         tn_source_release(source);
     TN_EACH (intrinsic, b->intrinsics)
-        tn_kernel_release(intrinsic);
+        tn_kernel_free(intrinsic);
     free_messages(b->error);
     free_messages(b->refusal);
     free_messages(b->cleared);
@@ -54,7 +54,7 @@ void tn_kernel_release(tn_kernel *kernel) {
     free(b);
 }
 
-const char *tn_kernel_error(const tn_kernel *kernel) {
+const char *tn_error(const tn_kernel *kernel) {
     const tn_builder *b = (const tn_builder *)kernel;
     const tn_message *first = b ? b->refusal : &out_of_memory;
     first = first ? first : b->error;
@@ -154,8 +154,6 @@ static bool run_attempt(tn_kernel *kernel, tn_builder_job *job, void *data, chan
     if (!b || b->error || (b->refusal && change == CHANGES_NOTHING))
         return false;
     pthread_mutex_lock(&b->lock);
-    if (b->reads_schedules)
-        change = CHANGES_SCHEDULES;
     b->is_finished &= change == CHANGES_NOTHING;
     int terms_left = b->terms_left;
     tn_context *c = &b->context;
@@ -164,7 +162,7 @@ static bool run_attempt(tn_kernel *kernel, tn_builder_job *job, void *data, chan
     if (change == CHANGES_SCHEDULES && b->terms_left < terms_left)
         b->schedule_terms += terms_left - b->terms_left;
     pthread_mutex_unlock(&b->lock);
-    return !tn_kernel_error(kernel);
+    return !tn_error(kernel);
 }
 
 bool tn_kernel_try(tn_kernel *kernel, tn_builder_job *job, void *data) {

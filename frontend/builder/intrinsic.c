@@ -1,5 +1,5 @@
 /* What makes a kernel an intrinsic: the order of its axes, and its implementation. */
-#include "ir/definition/builder.h"
+#include "frontend/builder/builder.h"
 
 #include <string.h>
 
@@ -13,7 +13,7 @@ static _Noreturn void refuse_second(tn_builder *b, tn_place where) {
     TN_BUILDER_FAIL(b, where, "'%s' already has an implementation", b->kernel.name);
 }
 
-void tn_set_order(tn_builder *b, tn_place where, tn_drafts axes) {
+void tn_set_order(tn_builder *b, tn_place where, tn_terms axes) {
     implementation_of(b, where, "order");
     if (b->order.count)
         TN_BUILDER_FAIL(b, where, "order is given twice for '%s'", b->kernel.name);
@@ -32,19 +32,17 @@ void tn_set_extern(tn_builder *b, tn_place where, const char *symbol, tn_functio
     implementation->address = address;
 }
 
-static tn_instruction_operand make_operand(tn_builder *b, tn_place where, const tn_draft *operand) {
-    if (operand->kind == TN_DRAFT_TENSOR && operand->array &&
-        operand->array->role != TN_ROLE_TEMPORARY)
+static tn_instruction_operand make_operand(tn_builder *b, tn_place where, const tn_term *operand) {
+    if (operand->op == TN_OP_NONE && operand->array->role != TN_ROLE_TEMPORARY)
         return (tn_instruction_operand){.array = operand->array};
     tn_constant constant;
-    if (operand->kind != TN_DRAFT_LITERAL ||
-        !tn_literal_convert(&operand->literal, TN_I64, &constant))
+    if (operand->op != TN_OP_CONSTANT || !tn_literal_convert(operand->literal, TN_I64, &constant))
         TN_BUILDER_FAIL(b, where, "llvm: an operand must be a tensor of '%s', or an integer",
                         b->kernel.name);
     return (tn_instruction_operand){.immediate = constant.integer};
 }
 
-void tn_set_instruction(tn_builder *b, tn_place where, const char *name, tn_drafts operands) {
+void tn_set_instruction(tn_builder *b, tn_place where, const char *name, tn_terms operands) {
     tn_implementation *implementation = implementation_of(b, where, "llvm");
     tn_check_name(&b->context, where, name, TN_NAME_LLVM, "an LLVM intrinsic");
     if (implementation->instruction || implementation->symbol)
@@ -74,13 +72,14 @@ static tn_symbols put_in_order(tn_builder *b, tn_symbols axes) {
     TN_EACH (wanted, b->order) {
         tn_place where = b->order_place.column ? wanted->where : b->order_place;
         int at = 0;
-        while (at < axes.count && strcmp(names[at], wanted->name) != 0)
+        while (at < axes.count && strcmp(names[at], wanted->symbol->name) != 0)
             at++;
         if (at == axes.count)
             TN_BUILDER_FAIL(b, where, "order: '%s' has no axis '%s'%s", b->kernel.name,
-                            wanted->name, tn_suggest(c, wanted->name, names, axes.count));
+                            wanted->symbol->name,
+                            tn_suggest(c, wanted->symbol->name, names, axes.count));
         if (is_placed[at])
-            TN_BUILDER_FAIL(b, where, "order: axis '%s' is named twice", wanted->name);
+            TN_BUILDER_FAIL(b, where, "order: axis '%s' is named twice", wanted->symbol->name);
         is_placed[at] = true;
         TN_PUSH(c, order, axes.items[at]);
     }

@@ -1,5 +1,5 @@
 /* Declaring size names, scalars, axes and tensors. */
-#include "ir/definition/builder.h"
+#include "frontend/builder/builder.h"
 #include "ir/layout.h"
 
 #include <inttypes.h>
@@ -23,76 +23,73 @@ static tn_meaning *claim_value(tn_builder *b, tn_place where, const char *name,
     tn_meaning *meaning = tn_meaning_of(b, name);
     if (!meaning->value)
         return meaning;
-    tn_symbol_kind taken =
-        meaning->value->kind == TN_DRAFT_AXIS ? TN_SYMBOL_AXIS : meaning->value->symbol->kind;
+    tn_symbol_kind taken = meaning->value->symbol->kind;
     if (taken != kind || kind == TN_SYMBOL_SCALAR)
         TN_BUILDER_FAIL(b, where, "'%s' already names %s", name, kinds[taken]);
     return meaning;
 }
 
-static tn_draft *new_value(tn_builder *b, tn_place where, tn_meaning *meaning, tn_symbol_kind kind,
-                           tn_type type) {
-    tn_draft *draft = tn_draft_new(b, where, TN_DRAFT_SYMBOL, type, (tn_drafts){0});
-    draft->op = TN_OP_SYMBOL;
-    draft->name = meaning->name;
-    draft->uses = kind == TN_SYMBOL_SIZE ? TN_USES_SIZE : TN_USES_SCALAR;
-    draft->symbol = tn_symbol_new(b, where, meaning->name, kind, type);
-    return meaning->value = draft;
+static tn_term *new_value(tn_builder *b, tn_meaning *meaning, const tn_symbol *symbol,
+                          unsigned uses) {
+    tn_term *term = tn_term_new(b, symbol->where, TN_OP_SYMBOL, symbol->type, (tn_terms){0});
+    term->symbol = symbol;
+    term->uses = uses;
+    meaning->value = term;
+    return term;
 }
 
-static void add_parameter(tn_builder *b, tn_drafts *list, tn_draft *parameter) {
+static void add_parameter(tn_builder *b, tn_place where, tn_parameter parameter) {
     if (b->inputs.count + b->outputs.count == TN_MAX_PARAMETERS)
-        TN_BUILDER_FAIL(b, parameter->where, "too many parameters; the limit is %d",
-                        TN_MAX_PARAMETERS);
-    TN_PUSH(&b->context, *list, parameter);
+        TN_BUILDER_FAIL(b, where, "too many parameters; the limit is %d", TN_MAX_PARAMETERS);
+    bool is_output = parameter.array && parameter.array->role == TN_ROLE_OUTPUT;
+    TN_PUSH(&b->context, *(is_output ? &b->outputs : &b->inputs), parameter);
 }
 
-tn_draft *tn_declare_size(tn_builder *b, tn_place where, const char *name) {
+const tn_term *tn_declare_size(tn_builder *b, tn_place where, const char *name) {
     tn_meaning *meaning = claim_value(b, where, name, TN_SYMBOL_SIZE);
     if (meaning->value)
         return meaning->value;
     if (b->sizes.count == TN_MAX_PARAMETERS)
         TN_BUILDER_FAIL(b, where, "too many size names; the limit is %d", TN_MAX_PARAMETERS);
-    TN_PUSH(&b->context, b->sizes, new_value(b, where, meaning, TN_SYMBOL_SIZE, TN_I64));
-    return meaning->value;
+    const tn_symbol *size = tn_symbol_new(b, where, meaning->name, TN_SYMBOL_SIZE, TN_I64);
+    TN_PUSH(&b->context, b->sizes, size);
+    return new_value(b, meaning, size, TN_USES_SIZE);
 }
 
-tn_draft *tn_declare_scalar(tn_builder *b, tn_place where, const char *name, tn_type type) {
+const tn_term *tn_declare_scalar(tn_builder *b, tn_place where, const char *name, tn_type type) {
     tn_check_number_type(b, where, type);
     tn_meaning *meaning = claim_value(b, where, name, TN_SYMBOL_SCALAR);
-    tn_draft *scalar = new_value(b, where, meaning, TN_SYMBOL_SCALAR, type);
-    add_parameter(b, &b->inputs, scalar);
-    return scalar;
+    const tn_symbol *scalar = tn_symbol_new(b, where, meaning->name, TN_SYMBOL_SCALAR, type);
+    add_parameter(b, where, (tn_parameter){.scalar = scalar});
+    return new_value(b, meaning, scalar, TN_USES_SCALAR);
 }
 
 /* Only text has a place for each part of a declaration; a handle in C may come from far away. */
-static tn_place place_of(const tn_draft *part, tn_place declaration) {
-    return declaration.column && part->kind != TN_DRAFT_SYMBOL && part->kind != TN_DRAFT_AXIS
-               ? part->where
-               : declaration;
+static tn_place place_of(const tn_term *part, tn_place declaration) {
+    return declaration.column && part->op != TN_OP_SYMBOL ? part->where : declaration;
 }
 
-static void check_extent(tn_builder *b, tn_place where, const tn_draft *extent) {
+static void check_extent(tn_builder *b, tn_place where, const tn_term *extent) {
     where = place_of(extent, where);
     tn_check_sizes_only(b, where, extent, TN_I64, "an extent");
-    if (extent->kind == TN_DRAFT_LITERAL && extent->literal.is_negative &&
-        extent->literal.magnitude)
+    if (extent->op == TN_OP_CONSTANT && extent->literal->is_negative && extent->literal->magnitude)
         TN_BUILDER_FAIL(b, where, "an extent cannot be negative");
 }
 
-tn_draft *tn_declare_axis(tn_builder *b, tn_place where, const char *name, tn_draft *extent) {
+const tn_term *tn_declare_axis(tn_builder *b, tn_place where, const char *name,
+                               const tn_term *extent) {
     tn_meaning *meaning = claim_value(b, where, name, TN_SYMBOL_AXIS);
     check_extent(b, where, extent);
-    tn_draft *axis = tn_draft_new(b, where, TN_DRAFT_AXIS, TN_I64, TN_DRAFTS(extent));
-    axis->op = TN_OP_SYMBOL;
-    axis->name = meaning->name;
-    axis->uses = TN_USES_AXIS;
+    /* This symbol is not among the kernel's: each stage that uses the axis gets one of its own. */
+    const tn_symbol *symbol = TN_MAKE(&b->context, tn_symbol, meaning->name, TN_SYMBOL_AXIS, TN_I64,
+                                      extent, .where = where);
+    tn_term *axis = new_value(b, meaning, symbol, TN_USES_AXIS);
     TN_PUSH(&b->context, axis->free_axes, axis);
-    return meaning->value = axis;
+    return axis;
 }
 
-tn_draft *tn_declare_tensor(tn_builder *b, tn_place where, const char *name, tn_role role,
-                            tn_type type, tn_drafts extents) {
+tn_array *tn_declare_tensor(tn_builder *b, tn_place where, const char *name, tn_role role,
+                            tn_type type, tn_terms extents) {
     tn_context *c = &b->context;
     tn_check_name(c, where, name, role == TN_ROLE_TEMPORARY ? TN_NAME_DOTTED : TN_NAME_PLAIN,
                   "a tensor");
@@ -107,50 +104,41 @@ tn_draft *tn_declare_tensor(tn_builder *b, tn_place where, const char *name, tn_
                               .id = b->kernel.arrays.count, .where = where);
     TN_EACH (extent, extents) {
         check_extent(b, where, extent);
-        TN_PUSH(c, array->extents, tn_size_term(b, extent));
+        TN_PUSH(c, array->extents, tn_instantiate_size(b, extent));
     }
     TN_PUSH(c, b->kernel.arrays, array);
-    tn_draft *tensor = tn_draft_new(b, where, TN_DRAFT_TENSOR, TN_NO_TYPE, extents);
-    tensor->name = meaning->name;
-    tensor->array = array;
-    tensor->is_defined = role == TN_ROLE_INPUT;
+    array->is_defined = role == TN_ROLE_INPUT;
     if (role != TN_ROLE_TEMPORARY)
-        add_parameter(b, role == TN_ROLE_INPUT ? &b->inputs : &b->outputs, tensor);
-    return meaning->tensor = tensor;
+        add_parameter(b, where, (tn_parameter){.array = array});
+    return meaning->tensor = array;
 }
 
-static tn_array *parameter_of(tn_builder *b, tn_place where, const tn_draft *tensor,
-                              const char *property) {
-    if (!tensor->array || tensor->array->role == TN_ROLE_TEMPORARY)
-        TN_BUILDER_FAIL(b, where, "%s: '%s' is not a parameter", property, tensor->name);
-    return tensor->array;
-}
-
-static void check_unset(tn_builder *b, tn_place where, const tn_array *array, const char *property,
-                        bool is_set) {
+/* Fails unless the array is a parameter that does not have the property yet. */
+static void check_property(tn_builder *b, tn_place where, const tn_array *array,
+                           const char *property, bool is_set) {
+    if (array->role == TN_ROLE_TEMPORARY)
+        TN_BUILDER_FAIL(b, where, "%s: '%s' is not a parameter", property, array->name);
     if (is_set)
         TN_BUILDER_FAIL(b, where, "%s is given twice for '%s'", property, array->name);
 }
 
-void tn_set_strides(tn_builder *b, tn_place where, tn_draft *tensor, tn_drafts strides) {
-    tn_array *array = parameter_of(b, where, tensor, "strides");
-    check_unset(b, where, array, "strides", array->strides.count);
+void tn_set_strides(tn_builder *b, tn_place where, tn_array *array, tn_terms strides) {
+    check_property(b, where, array, "strides", array->strides.count);
     if (!strides.count && array->extents.count)
         TN_BUILDER_FAIL(b, where, "strides: '%s' needs one for each stored dimension", array->name);
     TN_EACH (stride, strides) {
         tn_check_sizes_only(b, place_of(stride, where), stride, TN_I64, "a stride");
-        if (array->role == TN_ROLE_OUTPUT && stride->kind == TN_DRAFT_LITERAL &&
-            !stride->literal.magnitude)
+        if (array->role == TN_ROLE_OUTPUT && stride->op == TN_OP_CONSTANT &&
+            !stride->literal->magnitude)
             TN_BUILDER_FAIL(b, place_of(stride, where), "output '%s' cannot have a stride of 0",
                             array->name);
-        TN_PUSH(&b->context, array->strides, tn_size_term(b, stride));
+        TN_PUSH(&b->context, array->strides, tn_instantiate_size(b, stride));
     }
 }
 
-void tn_set_layout(tn_builder *b, tn_place where, tn_draft *tensor, const char *from,
+void tn_set_layout(tn_builder *b, tn_place where, tn_array *array, const char *from,
                    const char *to) {
-    tn_array *array = parameter_of(b, where, tensor, "layout");
-    check_unset(b, where, array, "layout", array->declared_layout);
+    check_property(b, where, array, "layout", array->declared_layout);
     if (!from || !to)
         TN_BUILDER_FAIL(b, where, "a layout of '%s' is null", array->name);
     tn_stored_dimension stored[TN_MAX_STORED_RANK];
@@ -161,17 +149,16 @@ void tn_set_layout(tn_builder *b, tn_place where, tn_draft *tensor, const char *
     array->stored_layout = tn_format(&b->context, "%s", to);
 }
 
-void tn_set_alignment(tn_builder *b, tn_place where, tn_draft *tensor, int64_t bytes) {
-    tn_array *array = parameter_of(b, where, tensor, "align");
-    check_unset(b, where, array, "align", array->alignment);
+void tn_set_alignment(tn_builder *b, tn_place where, tn_array *array, int64_t bytes) {
+    check_property(b, where, array, "align", array->alignment);
     if (bytes < 1 || bytes > MAX_ALIGNMENT || bytes & (bytes - 1))
         TN_BUILDER_FAIL(b, where, "align: %" PRId64 " is not a power of two from 1 to %d", bytes,
                         MAX_ALIGNMENT);
     array->alignment = bytes;
 }
 
-void tn_set_const(tn_builder *b, tn_place where, tn_draft *tensor) {
-    tn_array *array = parameter_of(b, where, tensor, "const");
+void tn_set_const(tn_builder *b, tn_place where, tn_array *array) {
+    check_property(b, where, array, "const", false);
     if (array->role != TN_ROLE_INPUT)
         TN_BUILDER_FAIL(b, where, "output '%s' cannot be const", array->name);
     array->is_const = true;

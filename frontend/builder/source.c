@@ -1,4 +1,4 @@
-#include "ir/definition/source.h"
+#include "frontend/builder/source.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,0 +1,203 @@
+/* The type-checking builder behind the C DSL and the parser.
+ *
+ * It makes terms bottom up, and checks each as it is made. A term of literals alone stays untyped.
+ * Defining a stage instantiates its terms: in `f32(X[i]) * (1 / 3)`, the quotient becomes an f32.
+ * The term as written is left as it was, so another use may give it another type.
+ *
+ * Functions that take a builder run inside tn_kernel_edit, and fail with tn_fail. */
+#ifndef TN_FRONTEND_BUILDER_BUILDER_H
+#define TN_FRONTEND_BUILDER_BUILDER_H
+
+#include "frontend/builder/kernel.h"
+#include "frontend/builder/literal.h"
+#include "frontend/builder/names.h"
+#include "frontend/builder/source.h"
+
+#include <pthread.h>
+#include <tenon/dsl.h>
+
+enum {
+    TN_MAX_PARAMETERS = 4096,
+    TN_MAX_TERMS = 400000, /* as written, and their instances */
+    TN_MAX_STEPS = 100000, /* with the schedules themselves */
+    TN_MAX_STEP_LOOPS = 256,
+    TN_MAX_INTRINSICS = 128,
+    TN_MAX_INSTRUCTION_OPERANDS = 16,
+};
+
+/* What an expression that has no type yet asks of the type that it takes. */
+enum { TN_NEEDS_FLOAT = 1 << 0, TN_NEEDS_INTEGER = 1 << 1, TN_NEEDS_ARITHMETIC = 1 << 2 };
+
+/* All that one name stands for in a kernel. */
+typedef struct tn_meaning {
+    const char *name;
+    tn_array *tensor;
+    const tn_term *value; /* a size name, a scalar, or the latest axis of this name */
+    tn_kernel *intrinsic;
+    bool is_in_schedule;
+    bool is_left_over; /* its intrinsic has not been used since the schedules were cleared */
+    int last_number;   /* of the names generated from this one */
+} tn_meaning;
+
+typedef struct tn_builder {
+    tn_kernel kernel;
+    tn_context context;
+    atomic_int owners;
+    /* An `error` in the definition is final. A `refusal` of a schedule or a compilation is shown
+     * first, but goes away with tn_clear_schedules. Only the first of each is kept. */
+    _Atomic(struct tn_message *) error, refusal;
+    struct tn_message *cleared; /* earlier refusals, whose text the user may still hold */
+    pthread_mutex_t lock;
+    bool is_finished;
+    TN_LIST(tn_source *) sources;
+    TN_LIST(tn_kernel *) intrinsics, used_intrinsics;
+    tn_pool names;      /* of tn_meaning */
+    tn_pool instances;  /* of tn_instance */
+    tn_pool canonical;  /* see tn_same_extent */
+    tn_pool used_sizes; /* the set of those that have been instantiated */
+    tn_parameters inputs, outputs;
+    tn_symbols sizes;
+    int scope_count;
+    int terms_left, steps_left;
+    int schedule_terms; /* those that the schedules have used up */
+    tn_implementation *implementation;
+    tn_terms order;
+    tn_place order_place;
+    const struct tn_parameter_info *signature; /* made when first asked for */
+} tn_builder;
+
+static inline tn_builder *tn_builder_of(tn_kernel *kernel) {
+    return (tn_builder *)kernel;
+}
+
+#define TN_BUILDER_FAIL(b, where, ...) tn_fail(&(b)->context, where, __VA_ARGS__)
+
+/* kernel.c */
+
+/* Null if there is no memory. */
+tn_kernel *tn_kernel_create(void);
+typedef void tn_builder_job(tn_builder *b, void *data);
+/* Runs a job under the kernel's lock, unless it has an error, and makes the job's error stick. */
+bool tn_kernel_try(tn_kernel *kernel, tn_builder_job *job, void *data);
+/* Likewise, for a job that changes the definition. Its error is final. It runs in spite of a
+ * refusal, so that the definition lacks nothing once that is cleared. */
+bool tn_kernel_edit(tn_kernel *kernel, tn_builder_job *job, void *data);
+/* Likewise, for a job that changes only the schedules. Its error is a refusal. */
+bool tn_kernel_edit_schedules(tn_kernel *kernel, tn_builder_job *job, void *data);
+void tn_kernel_clear_refusal(tn_kernel *kernel);
+/* Lets errors quote this source. */
+bool tn_kernel_add_source(tn_kernel *kernel, tn_source *source);
+void tn_name_kernel(tn_builder *b, tn_place where, const char *name, bool is_intrinsic);
+tn_meaning *tn_meaning_of(tn_builder *b, const char *name);
+/* `stem`, or else stem2, stem3, ...: the first that the kernel has no use for yet. */
+const char *tn_fresh_name(tn_builder *b, const char *stem);
+void tn_count_term(tn_builder *b, tn_place where);
+
+/* term.c */
+
+tn_term *tn_term_new(tn_builder *b, tn_place where, tn_op op, tn_type type, tn_terms operands);
+/* The number that `text` spells. */
+const tn_term *tn_term_number(tn_builder *b, tn_place where, const char *text);
+tn_term *tn_term_literal(tn_builder *b, tn_place where, tn_literal literal);
+const tn_term *tn_term_operation(tn_builder *b, tn_place where, tn_op op, tn_terms operands);
+/* `op` is TN_OP_CAST or TN_OP_SATURATE. */
+const tn_term *tn_term_cast(tn_builder *b, tn_place where, tn_op op, tn_type type,
+                            const tn_term *value);
+const tn_term *tn_term_read(tn_builder *b, tn_place where, const tn_array *tensor,
+                            tn_terms indices);
+const tn_term *tn_term_reduction(tn_builder *b, tn_place where, tn_op op, const tn_term *value,
+                                 tn_terms axes);
+const tn_term *tn_term_has(tn_builder *b, tn_place where, const char *feature);
+/* The operator or built-in function of this name, such as "+" or "clamp", applied to operands. */
+const tn_term *tn_term_call(tn_builder *b, tn_place where, const char *name, tn_terms operands);
+/* The operator of this name, and if it has two, as minus does, of this arity; or TN_OP_NONE. */
+tn_op tn_find_operator(const char *name, int arity);
+
+/* These two only name something, and have no value. A tensor's op is TN_OP_NONE. A loop of a
+ * schedule is like an axis with no extent. */
+const tn_term *tn_term_tensor(tn_builder *b, tn_place where, const tn_array *tensor);
+const tn_term *tn_term_loop(tn_builder *b, tn_place where, const char *name);
+
+static inline bool tn_is_axis(const tn_term *term) {
+    return term->op == TN_OP_SYMBOL && term->symbol->extent;
+}
+
+#define TN_TERMS(...)                                                                              \
+    ((tn_terms){(const tn_term *[]){__VA_ARGS__}, TN_COUNT(((const tn_term *[]){__VA_ARGS__})), 0})
+/* The position of `term` in `list`, or -1. */
+int tn_term_position(tn_terms list, const tn_term *term);
+
+/* typing.c */
+
+/* Its type; or if it has none, the one that it takes where nothing around it gives one. */
+tn_type tn_default_type(const tn_term *term);
+bool tn_can_take(const tn_term *term, tn_type type);
+/* Says what type it has, as in "f32", "a test" or "a float literal". */
+const char *tn_describe_type(const tn_term *term);
+/* Sets the type of an operation or a reduction, called `name` in errors, from its operands. */
+void tn_infer_type(tn_builder *b, tn_term *term, const char *name);
+void tn_check_number_type(tn_builder *b, tn_place where, tn_type type);
+/* Fails unless this is a list of distinct axes. */
+void tn_check_axes(tn_builder *b, tn_place where, tn_terms axes);
+/* Fails unless `what`, such as "an extent", has this type and uses only size names and integers. */
+void tn_check_sizes_only(tn_builder *b, tn_place where, const tn_term *term, tn_type type,
+                         const char *what);
+/* A cast that only gives its literals a type is no operation; this gives what is inside it. */
+const tn_term *tn_without_typing_cast(const tn_term *term);
+/* Whether two extents are the same expression. N + 1 and 1 + N are not. */
+bool tn_same_extent(tn_builder *b, const tn_term *first, const tn_term *second);
+/* "sum", "prod", "max", ...; null for an operator that does not reduce. */
+const char *tn_reduction_name(tn_op op);
+/* The operator that reduces under this name. Fails if there is none. */
+tn_op tn_find_reduction(tn_context *c, tn_place where, const char *name);
+
+/* declaration.c */
+
+tn_symbol *tn_symbol_new(tn_builder *b, tn_place where, const char *name, tn_symbol_kind kind,
+                         tn_type type);
+const tn_term *tn_declare_size(tn_builder *b, tn_place where, const char *name);
+const tn_term *tn_declare_scalar(tn_builder *b, tn_place where, const char *name, tn_type type);
+const tn_term *tn_declare_axis(tn_builder *b, tn_place where, const char *name,
+                               const tn_term *extent);
+tn_array *tn_declare_tensor(tn_builder *b, tn_place where, const char *name, tn_role role,
+                            tn_type type, tn_terms extents);
+void tn_set_strides(tn_builder *b, tn_place where, tn_array *array, tn_terms strides);
+void tn_set_layout(tn_builder *b, tn_place where, tn_array *array, const char *from,
+                   const char *to);
+void tn_set_alignment(tn_builder *b, tn_place where, tn_array *array, int64_t bytes);
+void tn_set_const(tn_builder *b, tn_place where, tn_array *array);
+
+/* stage.c */
+
+/* An instance of a term that has passed tn_check_sizes_only. */
+const tn_term *tn_instantiate_size(tn_builder *b, const tn_term *term);
+void tn_check_writable(tn_builder *b, tn_place where, const tn_array *output);
+void tn_define_output(tn_builder *b, tn_place where, tn_array *output, tn_terms axes,
+                      const tn_term *value);
+/* Declares and defines a tensor that has the extents of its axes and the type of its value. */
+tn_array *tn_define_tensor(tn_builder *b, tn_place where, const char *name, tn_role role,
+                           tn_terms axes, const tn_term *value);
+
+/* intrinsic.c */
+
+void tn_set_order(tn_builder *b, tn_place where, tn_terms axes);
+void tn_set_extern(tn_builder *b, tn_place where, const char *symbol, tn_function_pointer address);
+void tn_set_instruction(tn_builder *b, tn_place where, const char *name, tn_terms operands);
+void tn_add_feature(tn_builder *b, tn_place where, const char *feature);
+void tn_finish_intrinsic(tn_builder *b);
+
+/* steps.c */
+
+/* `when` may be null. */
+void tn_start_schedule(tn_builder *b, tn_place where, const tn_term *when);
+void tn_remove_schedules(tn_builder *b);
+/* Copies the step, with its names, to the end of the latest schedule. */
+void tn_record_step(tn_builder *b, tn_step step);
+/* Fails for an unknown name. */
+tn_step_kind tn_find_step(tn_context *c, tn_place where, const char *name);
+/* Makes an intrinsic known by its name. */
+void tn_add_intrinsic(tn_builder *b, tn_place where, tn_kernel *intrinsic);
+/* Gives each tensorize step its intrinsic, if that is known. */
+void tn_resolve_intrinsics(tn_builder *b);
+
+#endif

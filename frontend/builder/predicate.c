@@ -1,0 +1,174 @@
+#include "frontend/builder/predicate.h"
+
+#include <math.h>
+
+/* A shared term can be reached along exponentially many paths. Past this many, it keeps only the
+ * tests that all of them have in common. */
+enum { MAX_PATHS = 8 };
+
+/* The tests along one path, innermost first. Null is the path with no test. */
+typedef struct predicate {
+    const struct predicate *outer;
+    const tn_term *test;
+    bool holds;
+    int depth;
+} predicate;
+
+typedef struct tn_paths {
+    const predicate *items[MAX_PATHS];
+    int count;
+} tn_paths;
+
+tn_instance *tn_instance_of(tn_builder *b, const tn_term *written, int scope, tn_type type) {
+    tn_instance key = {.written = written, .scope = scope, .type = type};
+    bool is_new;
+    return tn_intern(&b->context, &b->instances, &key, offsetof(tn_instance, term), sizeof key,
+                     &is_new);
+}
+
+static int depth_of(const predicate *path) {
+    return path ? path->depth : 0;
+}
+
+static const predicate *common_part(const predicate *first, const predicate *second) {
+    while (first && second && first != second) {
+        if (first->depth > second->depth)
+            first = first->outer;
+        else
+            second = second->outer;
+    }
+    return first == second ? first : NULL;
+}
+
+/* A path makes any longer one redundant: a term used under `a` is also used under `a and b`. */
+static void add_path(tn_paths *set, const predicate *path) {
+    const predicate *shared = path;
+    int kept = 0;
+    for (int i = 0; i < set->count; i++) {
+        const predicate *common = common_part(set->items[i], path);
+        if (common == set->items[i])
+            return;
+        if (depth_of(common) < depth_of(shared))
+            shared = common;
+        if (common != path)
+            set->items[kept++] = set->items[i];
+    }
+    if (kept == MAX_PATHS) {
+        path = shared;
+        kept = 0;
+    }
+    set->items[kept] = path;
+    set->count = kept + 1;
+}
+
+/* Only integer tests can prove bounds. An earlier stage cannot evaluate the old value or another
+ * reduction, so of a test that has those it keeps the other parts that are known to hold. */
+static const predicate *extend(tn_builder *b, const predicate *path, const tn_term *test,
+                               bool holds) {
+    if (!(test->uses & TN_USES_INTEGER_TEST))
+        return path;
+    if (!(test->uses & (TN_USES_REDUCTION | TN_USES_OLD_VALUE)))
+        return TN_MAKE(&b->context, predicate, path, test, holds, depth_of(path) + 1);
+    tn_count_term(b, test->where);
+    if (test->op == TN_OP_NOT)
+        return extend(b, path, test->operands.items[0], !holds);
+    if (test->op == (holds ? TN_OP_AND : TN_OP_OR))
+        TN_EACH (part, test->operands)
+            path = extend(b, path, part, holds);
+    return path;
+}
+
+static tn_paths *set_of(tn_builder *b, int scope, const tn_term *term) {
+    return tn_instance_of(b, term, scope, TN_NO_TYPE)->paths;
+}
+
+/* Its operands, and then any fill. */
+static tn_terms children_of(tn_builder *b, const tn_term *term) {
+    tn_terms children = term->operands;
+    if (term->op == TN_OP_READ && term->fill)
+        TN_PUSH(&b->context, children, term->fill);
+    return children;
+}
+
+/* Gives a set to each term on the way to a reduction that may need a predicate, and lists all but
+ * the reductions, operands first. */
+static void list_terms(tn_builder *b, int scope, const tn_term *term, tn_terms *list) {
+    if (!(term->uses & TN_USES_RISKY_REDUCTION) || set_of(b, scope, term))
+        return;
+    tn_instance_of(b, term, scope, TN_NO_TYPE)->paths = TN_NEW(&b->context, tn_paths, 1);
+    if (term->axes.count)
+        return;
+    tn_terms children = children_of(b, term);
+    TN_EACH (operand, children)
+        list_terms(b, scope, operand, list);
+    TN_PUSH(&b->context, *list, term);
+}
+
+static void hand_down(tn_builder *b, int scope, const tn_term *term) {
+    const tn_paths *set = set_of(b, scope, term);
+    tn_terms children = children_of(b, term);
+    TN_EACH (operand, children) {
+        if (!(operand->uses & TN_USES_RISKY_REDUCTION))
+            continue;
+        bool is_branch = term->op == TN_OP_SELECT && operand_at;
+        for (int i = 0; i < set->count; i++) {
+            const predicate *path = set->items[i];
+            add_path(set_of(b, scope, operand),
+                     is_branch ? extend(b, path, term->operands.items[0], operand_at == 1) : path);
+        }
+    }
+}
+
+void tn_find_predicates(tn_builder *b, int scope, const tn_term *body) {
+    tn_terms list = {0};
+    list_terms(b, scope, body, &list);
+    if (list.count)
+        add_path(set_of(b, scope, body), NULL);
+    for (int i = list.count - 1; i >= 0; i--)
+        hand_down(b, scope, list.items[i]);
+}
+
+static tn_literal identity_of(tn_op op, tn_type type) {
+    if (op == TN_OP_ADD || op == TN_OP_MUL)
+        return tn_literal_signed(op == TN_OP_MUL);
+    bool seeks_greatest = op == TN_OP_MAX || op == TN_OP_ARGMAX;
+    if (tn_type_is_float(type))
+        return tn_literal_real(seeks_greatest ? -INFINITY : INFINITY);
+    return seeks_greatest ? tn_literal_signed(tn_type_least(type))
+                          : tn_literal_integer((uint64_t)tn_type_greatest(type), false);
+}
+
+/* In C one axis may be both an outer one and the reduction's, which would capture the test's. */
+static bool uses_any(const tn_term *test, tn_terms axes) {
+    TN_EACH (axis, axes)
+        if (tn_term_position(test->free_axes, axis) >= 0)
+            return true;
+    return false;
+}
+
+static const tn_term *select_along(tn_builder *b, const tn_term *reduction, const predicate *path,
+                                   const tn_term *value, const tn_term *otherwise) {
+    for (; path; path = path->outer)
+        if (!uses_any(path->test, reduction->axes))
+            value = tn_term_operation(b, reduction->where, TN_OP_SELECT,
+                                      path->holds ? TN_TERMS(path->test, value, otherwise)
+                                                  : TN_TERMS(path->test, otherwise, value));
+    return value;
+}
+
+const tn_term *tn_predicate_reduction(tn_builder *b, int scope, const tn_term *reduction,
+                                      tn_type type) {
+    const tn_paths *set = set_of(b, scope, reduction);
+    if (!set || !set->items[0])
+        return reduction;
+    const tn_term *body = reduction->operands.items[0];
+    tn_type body_type = reduction->operand_type ? reduction->operand_type : type;
+    const tn_term *predicated =
+        tn_term_literal(b, reduction->where, identity_of(reduction->op, body_type));
+    predicated = tn_term_cast(b, reduction->where, TN_OP_CAST, body_type, predicated);
+    for (int i = 0; i < set->count; i++)
+        predicated = select_along(b, reduction, set->items[i], body, predicated);
+    return predicated == body
+               ? reduction
+               : tn_term_reduction(b, reduction->where, reduction->op, predicated, reduction->axes);
+}

@@ -1,0 +1,251 @@
+/* Making terms. Each sums up its operands, so that no check has to walk an expression. */
+#include "frontend/builder/builder.h"
+
+#include <string.h>
+
+int tn_term_position(tn_terms list, const tn_term *term) {
+    TN_EACH (item, list)
+        if (item == term)
+            return item_at;
+    return -1;
+}
+
+static tn_terms copy_list(tn_builder *b, tn_terms list) {
+    void *items = tn_duplicate(&b->context, (const void *)list.items,
+                               (size_t)list.count * sizeof *list.items);
+    return (tn_terms){(const tn_term **)items, list.count, list.count};
+}
+
+/* The free axes of all the operands. It shares an operand's list where that has them all. */
+static tn_terms join_free_axes(tn_builder *b, const tn_term *term) {
+    const tn_term *items[2 * TN_MAX_RANK];
+    tn_terms all = {items, 0, 0}, longest = {0};
+    TN_EACH (operand, term->operands) {
+        if (operand->free_axes.count > longest.count)
+            longest = operand->free_axes;
+        TN_EACH (axis, operand->free_axes) {
+            if (tn_term_position(all, axis) >= 0)
+                continue;
+            if (all.count == TN_COUNT(items))
+                TN_BUILDER_FAIL(b, term->where, "too many axes in one expression; the limit is %d",
+                                TN_COUNT(items));
+            items[all.count++] = axis;
+        }
+    }
+    return all.count == longest.count ? longest : copy_list(b, all);
+}
+
+tn_term *tn_term_new(tn_builder *b, tn_place where, tn_op op, tn_type type, tn_terms operands) {
+    tn_count_term(b, where);
+    tn_term *term = TN_MAKE(&b->context, tn_term, op, type, .where = where,
+                            .operands = copy_list(b, operands), .height = 1);
+    TN_EACH (operand, operands) {
+        if (operand->height >= TN_MAX_NESTING)
+            TN_BUILDER_FAIL(b, where,
+                            "the expression is nested too deeply; the limit is %d operations",
+                            TN_MAX_NESTING);
+        term->uses |= operand->uses;
+        if (operand->height >= term->height)
+            term->height = operand->height + 1;
+    }
+    term->free_axes = join_free_axes(b, term);
+    return term;
+}
+
+tn_term *tn_term_literal(tn_builder *b, tn_place where, tn_literal literal) {
+    tn_term *term = tn_term_new(b, where, TN_OP_CONSTANT, TN_NO_TYPE, (tn_terms){0});
+    term->literal = tn_duplicate(&b->context, &literal, sizeof literal);
+    if (literal.is_real) {
+        term->needs = TN_NEEDS_FLOAT;
+        term->uses = TN_USES_OTHER_TYPE;
+    }
+    return term;
+}
+
+const tn_term *tn_term_number(tn_builder *b, tn_place where, const char *text) {
+    tn_literal literal;
+    if (!text || !tn_literal_parse(text, &literal))
+        TN_BUILDER_FAIL(b, where, "'%.40s' is not a number", text ? text : "");
+    return tn_term_literal(b, where, literal);
+}
+
+static bool is_untyped_literal(const tn_term *term) {
+    return term->op == TN_OP_CONSTANT && !term->type;
+}
+
+static const tn_term *new_operation(tn_builder *b, tn_place where, tn_op op, const char *name,
+                                    tn_terms operands) {
+    tn_term *term = tn_term_new(b, where, op, TN_NO_TYPE, operands);
+    tn_infer_type(b, term, name);
+    if (term->needs & TN_NEEDS_FLOAT)
+        term->uses |= TN_USES_OTHER_TYPE;
+    return term;
+}
+
+const tn_term *tn_term_operation(tn_builder *b, tn_place where, tn_op op, tn_terms operands) {
+    /* The sign is part of a literal, or -128 would be no i8. */
+    if (op == TN_OP_NEG && is_untyped_literal(operands.items[0])) {
+        tn_literal literal = *operands.items[0]->literal;
+        literal.is_negative = !literal.is_negative;
+        return tn_term_literal(b, where, literal);
+    }
+    return new_operation(b, where, op, tn_operators[op].name, operands);
+}
+
+const tn_term *tn_term_cast(tn_builder *b, tn_place where, tn_op op, tn_type type,
+                            const tn_term *value) {
+    tn_check_number_type(b, where, type);
+    if (op == TN_OP_SATURATE && !tn_type_is_integer(type))
+        TN_BUILDER_FAIL(b, where, "only a cast to an integer type can saturate, not one to %s",
+                        tn_type_name(type));
+    if (value->type == type)
+        return value;
+    /* f64(1 / 3) divides in f64, whereas i32(0.5) converts an f32. */
+    bool gives_type = op == TN_OP_CAST && tn_can_take(value, type);
+    tn_term *term;
+    if (gives_type && is_untyped_literal(value)) {
+        term = tn_term_literal(b, value->where, *value->literal);
+        term->type = type;
+        term->needs = 0;
+    } else {
+        term = tn_term_new(b, where, op, type, TN_TERMS(value));
+        term->operand_type = gives_type ? type : tn_default_type(value);
+        if (value->type == TN_BOOL || term->operand_type == type)
+            term->op = TN_OP_CAST;
+    }
+    if (type != TN_I64)
+        term->uses |= TN_USES_OTHER_TYPE;
+    return term;
+}
+
+static bool is_plainly_within(tn_builder *b, const tn_term *index, const tn_term *extent) {
+    if (tn_is_axis(index))
+        return tn_same_extent(b, index->symbol->extent, extent);
+    return index->op == TN_OP_CONSTANT && extent->op == TN_OP_CONSTANT &&
+           !index->literal->is_negative && index->literal->magnitude < extent->literal->magnitude;
+}
+
+static tn_term *new_read(tn_builder *b, tn_place where, const tn_array *tensor, tn_terms operands,
+                         bool reads_old_value) {
+    tn_term *read = tn_term_new(b, where, TN_OP_READ, tensor->type, operands);
+    read->array = tensor;
+    read->reads_old_value = reads_old_value;
+    read->uses |= TN_USES_TENSOR | (reads_old_value ? TN_USES_OLD_VALUE : 0U);
+    return read;
+}
+
+const tn_term *tn_term_read(tn_builder *b, tn_place where, const tn_array *tensor,
+                            tn_terms indices) {
+    if (!tensor->type)
+        TN_BUILDER_FAIL(b, where, "'%s' is no input or stage of the kernel, and cannot be read",
+                        tensor->name);
+    int rank = tensor->extents.count;
+    if (indices.count != rank)
+        TN_BUILDER_FAIL(b, where, "'%s' has rank %d, but is read with %d %s", tensor->name, rank,
+                        indices.count, indices.count == 1 ? "index" : "indices");
+    tn_term *read = new_read(b, where, tensor, indices, !tensor->is_defined);
+    TN_EACH (index, indices) {
+        if (!tn_type_is_integer(tn_default_type(index)))
+            TN_BUILDER_FAIL(b, where, "index %d of '%s' must be an integer, not %s", index_at + 1,
+                            tensor->name, tn_describe_type(index));
+        if (!is_plainly_within(b, index, tensor->extents.items[index_at]))
+            read->uses |= TN_USES_RISKY_READ;
+    }
+    return read;
+}
+
+static const tn_term *pad(tn_builder *b, tn_place where, const tn_term *read, const tn_term *fill) {
+    if (read->op != TN_OP_READ || read->fill)
+        TN_BUILDER_FAIL(b, where, "'pad' takes the read of a tensor first, as in pad(X[i - 1], 0)");
+    /* The fill counts towards the term's height, uses and axes as an operand does. */
+    tn_terms operands = read->operands;
+    TN_PUSH(&b->context, operands, fill);
+    tn_term *padded = new_read(b, read->where, read->array, operands, read->reads_old_value);
+    padded->operands = read->operands;
+    padded->fill = fill;
+    if (!tn_can_take(fill, read->type))
+        TN_BUILDER_FAIL(b, where, "'pad' mixes %s and %s", tn_describe_type(read),
+                        tn_describe_type(fill));
+    return padded;
+}
+
+const tn_term *tn_term_reduction(tn_builder *b, tn_place where, tn_op op, const tn_term *value,
+                                 tn_terms axes) {
+    const char *name = tn_reduction_name(op);
+    tn_check_axes(b, where, axes);
+    if (!axes.count)
+        TN_BUILDER_FAIL(b, where, "'%s' needs an axis", name);
+    if (axes.count > 1 && (op == TN_OP_ARGMAX || op == TN_OP_ARGMIN))
+        TN_BUILDER_FAIL(b, where, "'%s' takes one axis, not %d", name, axes.count);
+    tn_term *term = tn_term_new(b, where, op, TN_NO_TYPE, TN_TERMS(value));
+    term->axes = copy_list(b, axes);
+    tn_infer_type(b, term, name);
+    term->uses |=
+        TN_USES_REDUCTION | (term->uses & TN_USES_RISKY_READ ? TN_USES_RISKY_REDUCTION : 0U);
+    term->free_axes = (tn_terms){0};
+    TN_EACH (axis, value->free_axes)
+        if (tn_term_position(axes, axis) < 0)
+            TN_PUSH(&b->context, term->free_axes, axis);
+    return term;
+}
+
+const tn_term *tn_term_has(tn_builder *b, tn_place where, const char *feature) {
+    tn_check_name(&b->context, where, feature, TN_NAME_LLVM, "a feature");
+    tn_term *term = tn_term_new(b, where, TN_OP_HAS, TN_BOOL, (tn_terms){0});
+    term->feature = tn_meaning_of(b, feature)->name;
+    term->uses = TN_USES_FEATURE;
+    return term;
+}
+
+const tn_term *tn_term_tensor(tn_builder *b, tn_place where, const tn_array *tensor) {
+    return TN_MAKE(&b->context, tn_term, TN_OP_NONE, .where = where, .array = tensor);
+}
+
+const tn_term *tn_term_loop(tn_builder *b, tn_place where, const char *name) {
+    tn_check_name(&b->context, where, name, TN_NAME_DOTTED, "a loop");
+    tn_term *loop = tn_term_new(b, where, TN_OP_SYMBOL, TN_NO_TYPE, (tn_terms){0});
+    loop->symbol =
+        TN_MAKE(&b->context, tn_symbol, tn_meaning_of(b, name)->name, .kind = TN_SYMBOL_AXIS);
+    return loop;
+}
+
+tn_op tn_find_operator(const char *name, int arity) {
+    tn_op found = TN_OP_NONE;
+    for (tn_op op = TN_OP_ADD; name && op < TN_OP_CAST; op++)
+        if (!strcmp(name, tn_operators[op].name) && (!found || tn_operators[op].arity == arity))
+            found = op;
+    return found;
+}
+
+static _Noreturn void refuse_function(tn_context *c, tn_place where, const char *name) {
+    tn_check_name(c, where, name, TN_NAME_DOTTED, "a function");
+    tn_names names = {0};
+    TN_PUSH(c, names, "clamp");
+    TN_PUSH(c, names, "pad");
+    for (tn_op op = TN_OP_MIN; op < TN_OP_CAST; op++)
+        TN_PUSH(c, names, tn_operators[op].name);
+    for (tn_type type = TN_F16; type <= TN_U64; type++)
+        TN_PUSH(c, names, tn_type_name(type));
+    for (tn_type type = TN_I8; type <= TN_U64; type++)
+        TN_PUSH(c, names, tn_format(c, "sat_%s", tn_type_name(type)));
+    tn_fail(c, where, "unknown function '%s'%s", name,
+            tn_suggest(c, name, names.items, names.count));
+}
+
+const tn_term *tn_term_call(tn_builder *b, tn_place where, const char *name, tn_terms operands) {
+    tn_op op = tn_find_operator(name, operands.count);
+    bool is_pad = name && !strcmp(name, "pad"), is_clamp = name && !strcmp(name, "clamp");
+    if (!op && !is_pad && !is_clamp)
+        refuse_function(&b->context, where, name);
+    int arity = is_pad ? 2 : is_clamp ? 3 : tn_operators[op].arity;
+    if (operands.count != arity)
+        TN_BUILDER_FAIL(b, where, "'%s' takes %d argument%s, not %d", name, arity,
+                        arity == 1 ? "" : "s", operands.count);
+    const tn_term *const *x = operands.items;
+    if (is_pad)
+        return pad(b, where, x[0], x[1]);
+    if (!is_clamp)
+        return tn_term_operation(b, where, op, operands);
+    const tn_term *raised = new_operation(b, where, TN_OP_MAX, name, TN_TERMS(x[0], x[1]));
+    return new_operation(b, where, TN_OP_MIN, name, TN_TERMS(raised, x[2]));
+}
