@@ -30,17 +30,6 @@ struct tn_cache {
     int64_t limit;
 };
 
-static void make_folders(tn_context *c, const char *folder) {
-    char *path = tn_format(c, "%s/", folder);
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = 0;
-        if (mkdir(path, 0700) && errno != EEXIST)
-            return;
-        *slash = '/';
-    }
-    errno = ENOTDIR;
-}
-
 const tn_cache *tn_cache_open(tn_compilation *compilation, const tn_request *request) {
     tn_context *c = &compilation->context;
     const tn_options *options = &compilation->options;
@@ -48,7 +37,7 @@ const tn_cache *tn_cache_open(tn_compilation *compilation, const tn_request *req
     if (!folder || !*folder)
         return NULL;
     if (!tn_is_folder(folder)) {
-        make_folders(c, folder);
+        tn_make_folders(c, folder);
         int cause = errno;
         if (!tn_is_folder(folder))
             tn_fail(c, TN_NOWHERE, "cannot make the cache folder '%s': %s", folder,

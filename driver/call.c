@@ -1,5 +1,5 @@
 /* Calls with DLPack tensors. */
-#include "driver/binding.h"
+#include "driver/arguments.h"
 #include "driver/module.h"
 #include "ir/overlap.h"
 
@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* The most arguments, and the most cells, that a call keeps on the stack. */
+/* The most arguments, and the most formulas, that a call keeps on the stack. */
 enum { MOST_ON_STACK = 2048 };
 
 enum { KNOWN_MAJOR_VERSION = 1 };
@@ -87,50 +87,50 @@ static bool is_nested(const DLTensor *tensor) {
 }
 
 /* The kernel makes its own checks; this only finds the argument that it refused. */
-__attribute__((cold)) static void explain(const tn_module *module, const tn_tensor_binding *b,
+__attribute__((cold)) static void explain(const tn_module *module, const tn_argument_check *check,
                                           int result) {
-    const tn_call_signature *s = b->signature;
+    const tn_call_signature *s = check->signature;
     for (int p = 0; p < s->parameter_count; p++) {
         const tn_slot *slot = &s->slots.items[p];
         if (result == TN_ERROR_ALIGNMENT && slot->alignment &&
-            (uintptr_t)tn_dlpack_address(b->tensors[p]) % (uintptr_t)slot->alignment) {
-            tn_binding_refuse(b, p, "is not aligned to %" PRId64 " bytes", slot->alignment);
+            (uintptr_t)tn_dlpack_address(check->tensors[p]) % (uintptr_t)slot->alignment) {
+            tn_refuse_argument(check, p, "is not aligned to %" PRId64 " bytes", slot->alignment);
             return;
         }
         if (result != TN_ERROR_OVERLAP || slot->argument.kind != TN_ARGUMENT_OUTPUT ||
-            tn_dlpack_is_empty(b->tensors[p]))
+            tn_dlpack_is_empty(check->tensors[p]))
             continue;
-        if (!is_nested(b->tensors[p])) {
-            tn_binding_refuse(b, p, "has strides that make it overlap itself");
+        if (!is_nested(check->tensors[p])) {
+            tn_refuse_argument(check, p, "has strides that make it overlap itself");
             return;
         }
         for (int q = 0; q < p; q++) {
             const tn_argument *other = &s->slots.items[q].argument;
-            if (other->kind != TN_ARGUMENT_SCALAR && overlap(module, b->tensors, p, q)) {
-                tn_binding_refuse(b, p, "overlaps '%s'", other->name);
+            if (other->kind != TN_ARGUMENT_SCALAR && overlap(module, check->tensors, p, q)) {
+                tn_refuse_argument(check, p, "overlaps '%s'", other->name);
                 return;
             }
         }
     }
-    tn_binding_refuse(b, -1, "%s", tn_result_text(result));
+    tn_refuse_argument(check, -1, "%s", tn_result_text(result));
 }
 
-__attribute__((noinline)) static bool bind_carefully(tn_tensor_binding b, int count) {
-    const tn_call_signature *s = b.signature;
+__attribute__((noinline)) static bool check_carefully(tn_argument_check check, int count) {
+    const tn_call_signature *s = check.signature;
     const DLTensor *all[s->slots.count + 1];
     for (int p = 0; p < s->slots.count; p++)
-        all[p] = p < count ? b.tensors[p] : NULL;
-    bool is_known[s->formulas.cells.count + 1];
+        all[p] = p < count ? check.tensors[p] : NULL;
+    bool is_known[s->formulas.terms.count + 1];
     memset(is_known, 0, sizeof is_known);
-    b.tensors = all;
-    b.is_known = is_known;
-    if (!tn_bind(&b))
+    check.tensors = all;
+    check.is_known = is_known;
+    if (!tn_check_arguments(&check))
         return false;
     for (int p = 0; p < s->slots.count; p++) {
         int size = p - s->parameter_count;
         if (size < 0 ? !all[p] : !is_known[size])
-            return tn_binding_refuse(&b, p, "is missing%s",
-                                     size < 0 ? "" : ", and the shapes do not determine it");
+            return tn_refuse_argument(&check, p, "is missing%s",
+                                      size < 0 ? "" : ", and the shapes do not determine it");
     }
     return true;
 }
@@ -138,10 +138,10 @@ __attribute__((noinline)) static bool bind_carefully(tn_tensor_binding b, int co
 static int call(const tn_module *module, const DLTensor *const *tensors, int count,
                 tn_call_error *error) {
     const tn_call_signature *s = &module->signature;
-    int64_t values[s->formulas.cells.count + 1];
-    tn_tensor_binding b = {s, tensors, values, .error = error};
-    if (!(count == s->parameter_count && tn_bind_quickly(s, tensors, values)) &&
-        !bind_carefully(b, count))
+    int64_t values[s->formulas.terms.count + 1];
+    tn_argument_check check = {s, tensors, values, .error = error};
+    if (!(count == s->parameter_count && tn_check_arguments_quickly(s, tensors, values)) &&
+        !check_carefully(check, count))
         return TN_ERROR_ARGUMENT;
     void *arguments[s->slots.count + 1];
     for (int p = 0; p < s->parameter_count; p++)
@@ -150,7 +150,7 @@ static int call(const tn_module *module, const DLTensor *const *tensors, int cou
         arguments[s->parameter_count + i] = &values[i];
     int result = module->packed[TN_ENTRY_MAIN](arguments);
     if (result && error)
-        explain(module, &b, result);
+        explain(module, &check, result);
     return result;
 }
 
@@ -162,7 +162,7 @@ static inline bool can_call(const tn_module *module, const void *tensors, int co
     else if (count < 0 || (count && !tensors))
         cause = "the list of tensors is null, or its count is negative";
     else if (module->signature.slots.count > MOST_ON_STACK ||
-             module->signature.formulas.cells.count > MOST_ON_STACK)
+             module->signature.formulas.terms.count > MOST_ON_STACK)
         cause = "the signature is too large for a checked call; use tn_module_call";
     if (cause && error) {
         error->argument = -1;
@@ -177,9 +177,9 @@ static inline bool can_call_in_order(const tn_module *module, const void *tensor
         return false;
     const tn_call_signature *s = &module->signature;
     return count <= s->slots.count ||
-           tn_binding_refuse(&(tn_tensor_binding){s, .error = error}, -1,
-                             "takes %d arguments and %d sizes, but was given %d",
-                             s->parameter_count, s->formulas.size_count, count);
+           tn_refuse_argument(&(tn_argument_check){s, .error = error}, -1,
+                              "takes %d arguments and %d sizes, but was given %d",
+                              s->parameter_count, s->formulas.size_count, count);
 }
 
 int tn_call(const tn_module *module, const DLTensor *const *tensors, int count,
@@ -193,13 +193,14 @@ int tn_call(const tn_module *module, const DLTensor *const *tensors, int count,
 static const DLTensor *unwrap(const tn_call_signature *s, int position,
                               const struct DLManagedTensorVersioned *managed,
                               tn_call_error *error) {
-    const tn_tensor_binding b = {s, .error = error};
+    const tn_argument_check check = {s, .error = error};
     if (managed->version.major != KNOWN_MAJOR_VERSION)
-        tn_binding_refuse(&b, position, "must have DLPack version %d, but has %" PRIu32 ".%" PRIu32,
-                          KNOWN_MAJOR_VERSION, managed->version.major, managed->version.minor);
+        tn_refuse_argument(&check, position,
+                           "must have DLPack version %d, but has %" PRIu32 ".%" PRIu32,
+                           KNOWN_MAJOR_VERSION, managed->version.major, managed->version.minor);
     else if (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY &&
              s->slots.items[position].argument.kind == TN_ARGUMENT_OUTPUT)
-        tn_binding_refuse(&b, position, "is an output, but is read-only");
+        tn_refuse_argument(&check, position, "is an output, but is read-only");
     else
         return &managed->dl_tensor;
     return NULL;
@@ -226,18 +227,18 @@ static inline bool is_named(const tn_slot *slot, const char *name) {
     return *own == *name;
 }
 
-__attribute__((cold)) static void refuse_name(const tn_tensor_binding *b, const char *name,
+__attribute__((cold)) static void refuse_name(const tn_argument_check *check, const char *name,
                                               const void *tensor, int index) {
-    const tn_call_signature *s = b->signature;
+    const tn_call_signature *s = check->signature;
     int p = 0;
     while (name && p < s->slots.count && !is_named(&s->slots.items[p], name))
         p++;
     if (!name || !tensor)
-        tn_binding_refuse(b, -1, "entry %d lacks a name or a tensor", index);
+        tn_refuse_argument(check, -1, "entry %d lacks a name or a tensor", index);
     else if (p < s->slots.count)
-        tn_binding_refuse(b, p, "is given twice");
+        tn_refuse_argument(check, p, "is given twice");
     else
-        tn_binding_refuse(b, -1, "has no argument named '%.100s'", name);
+        tn_refuse_argument(check, -1, "has no argument named '%.100s'", name);
 }
 
 /* Takes its tensors from whichever list is not null. */
@@ -257,7 +258,7 @@ static inline int call_named(const tn_module *module, const tn_named_tensor *pla
         while (p < s->slots.count && (all[p] || !is_named(&s->slots.items[p], name)))
             p++;
         if (p == s->slots.count) {
-            refuse_name(&(tn_tensor_binding){s, .error = error}, name, tensor, i);
+            refuse_name(&(tn_argument_check){s, .error = error}, name, tensor, i);
             return TN_ERROR_ARGUMENT;
         }
         all[p] = plain ? tensor : unwrap(s, p, tensor, error);

@@ -19,6 +19,17 @@ bool tn_is_folder(const char *path) {
     return !stat(path, &file) && S_ISDIR(file.st_mode);
 }
 
+void tn_make_folders(tn_context *c, const char *folder) {
+    char *path = tn_format(c, "%s/", folder);
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = 0;
+        if (mkdir(path, 0700) && errno != EEXIST)
+            return;
+        *slash = '/';
+    }
+    errno = ENOTDIR;
+}
+
 /* Whether both exist, and are one file. */
 static bool is_same_file(const char *path, const char *other) {
     struct stat a, b;
@@ -85,24 +96,24 @@ static const char *folder_of(tn_context *c, const char *path) {
 
 /* Follows symbolic links one at a time, since the last may lead to a file that is yet to be made,
  * or stand for a descriptor: /dev/stdout leads to /proc/self/fd/1. */
-static void find_target(tn_context *c, tn_file_draft *draft) {
-    const char *next = draft->path;
+static void find_target(tn_context *c, tn_pending_file *pending) {
+    const char *next = pending->path;
     for (int links = 0; links <= MOST_LINKS; links++) {
         const char *slash = strrchr(next, '/'), *name = slash ? slash + 1 : next;
         const char *folder = realpath(folder_of(c, next), tn_allocate(c, PATH_MAX));
         if (!folder)
-            fail_to_write(c, draft->path, errno);
-        draft->target = tn_format(c, "%s/%s", folder, name);
+            fail_to_write(c, pending->path, errno);
+        pending->target = tn_format(c, "%s/%s", folder, name);
         char *link = tn_allocate(c, PATH_MAX + 1);
-        if (readlink(draft->target, link, PATH_MAX) < 0)
+        if (readlink(pending->target, link, PATH_MAX) < 0)
             return;
         if (is_same_file(folder, "/proc/self/fd")) {
-            draft->descriptor = (int)strtol(name, NULL, 10);
+            pending->descriptor = (int)strtol(name, NULL, 10);
             return;
         }
         next = *link == '/' ? link : tn_format(c, "%s/%s", folder, link);
     }
-    fail_to_write(c, draft->path, ELOOP);
+    fail_to_write(c, pending->path, ELOOP);
 }
 
 void tn_protect_inputs(tn_compilation *compilation, const tn_kernel *kernel, const char *path) {
@@ -116,27 +127,27 @@ void tn_protect_inputs(tn_compilation *compilation, const tn_kernel *kernel, con
                     compilation->options.libraries[i]);
 }
 
-tn_file_draft tn_draft_begin(tn_compilation *compilation, const char *path) {
+tn_pending_file tn_file_begin(tn_compilation *compilation, const char *path) {
     tn_context *c = &compilation->context;
-    tn_file_draft draft = {path, .descriptor = -1};
-    find_target(c, &draft);
+    tn_pending_file pending = {path, .descriptor = -1};
+    find_target(c, &pending);
     struct stat old;
-    bool exists = !stat(draft.target, &old);
+    bool exists = !stat(pending.target, &old);
     if (exists && (S_ISDIR(old.st_mode) || S_ISBLK(old.st_mode)))
         tn_fail(c, TN_NOWHERE, "cannot write '%s': it is not a regular file", path);
-    draft.is_stream = draft.descriptor >= 0 || (exists && !S_ISREG(old.st_mode));
+    pending.is_stream = pending.descriptor >= 0 || (exists && !S_ISREG(old.st_mode));
 
     /* A file can only be renamed within its file system. */
     const char *temporary = getenv("TMPDIR");
     char *folder = tn_format(c, "%s/.tenon-XXXXXX",
-                             !draft.is_stream                 ? folder_of(c, draft.target)
+                             !pending.is_stream               ? folder_of(c, pending.target)
                              : temporary && *temporary == '/' ? temporary
                                                               : P_tmpdir);
     void **held = tn_hold(compilation, remove_folder);
-    if (!(draft.folder = *held = mkdtemp(folder)))
+    if (!(pending.folder = *held = mkdtemp(folder)))
         fail_to_write(c, path, errno);
-    draft.file = tn_format(c, "%s/draft", folder);
-    return draft;
+    pending.file = tn_format(c, "%s/draft", folder);
+    return pending;
 }
 
 /* Gives 0 or an errno. Anything past the new bytes is cut off, if `truncates`. */
@@ -149,66 +160,65 @@ static int write_and_close(int descriptor, tn_bytes bytes, bool truncates) {
     return close(descriptor) && !cause ? errno : cause;
 }
 
-const char *tn_draft_write(tn_context *c, const tn_file_draft *draft, const char *name,
-                           tn_bytes bytes) {
-    char *path = name ? tn_format(c, "%s/%s", draft->folder, name) : (char *)draft->file;
-    for (char *slash = path + strlen(draft->folder); name && (slash = strchr(slash + 1, '/'));) {
-        *slash = 0;
-        mkdir(path, 0700);
-        *slash = '/';
-    }
+const char *tn_file_write(tn_context *c, const tn_pending_file *pending, const char *name,
+                          tn_bytes bytes) {
+    char *path = name ? tn_format(c, "%s/%s", pending->folder, name) : (char *)pending->file;
+    if (name && strchr(name, '/'))
+        tn_make_folders(c, folder_of(c, path));
     int cause =
         write_and_close(open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), bytes, false);
     if (cause)
-        fail_to_write(c, draft->path, cause);
+        fail_to_write(c, pending->path, cause);
     return path;
 }
 
-/* How a draft reaches its target, and how that is undone. */
+/* How a pending file reaches its target, and how that is undone. */
 typedef struct replacement {
     enum { CREATE, RENAME, OVERWRITE, SEND } way;
     const char *backup;    /* for RENAME: another name of the old file */
     tn_bytes bytes, saved; /* for the last two: the new content, and for OVERWRITE the old */
 } replacement;
 
-/* Gives the draft the old file's owner, mode and access control list, if that is allowed. */
-static bool copy_permissions(tn_context *c, const tn_file_draft *draft, const struct stat *old) {
+/* Gives the pending file the old file's owner, mode and access control list, if that is allowed. */
+static bool copy_permissions(tn_context *c, const tn_pending_file *pending,
+                             const struct stat *old) {
     static const char acl_name[] = "system.posix_acl_access";
     char *acl = tn_allocate(c, XATTR_SIZE_MAX);
-    ssize_t size = getxattr(draft->target, acl_name, acl, XATTR_SIZE_MAX);
-    removexattr(draft->file, acl_name); /* the folder may have handed one down */
-    return !chown(draft->file, old->st_uid, old->st_gid) &&
-           (size < 0 || !setxattr(draft->file, acl_name, acl, (size_t)size, 0)) &&
-           !chmod(draft->file, old->st_mode & ALLPERMS);
+    ssize_t size = getxattr(pending->target, acl_name, acl, XATTR_SIZE_MAX);
+    removexattr(pending->file, acl_name); /* the folder may have handed one down */
+    return !chown(pending->file, old->st_uid, old->st_gid) &&
+           (size < 0 || !setxattr(pending->file, acl_name, acl, (size_t)size, 0)) &&
+           !chmod(pending->file, old->st_mode & ALLPERMS);
 }
 
 /* Renaming is best, as no reader sees half a file. But it would part a file from its hard links,
  * and from an owner to whom this user cannot give files. */
-static replacement plan_replacement(tn_compilation *compilation, const tn_file_draft *draft) {
+static replacement plan_replacement(tn_compilation *compilation, const tn_pending_file *pending) {
     tn_context *c = &compilation->context;
     struct stat old;
-    if (stat(draft->target, &old))
+    if (stat(pending->target, &old))
         return (replacement){.way = CREATE};
-    if (!draft->is_stream && old.st_nlink == 1 && copy_permissions(c, draft, &old)) {
-        const char *backup = tn_format(c, "%s/old", draft->folder);
-        if (!link(draft->target, backup))
+    if (!pending->is_stream && old.st_nlink == 1 && copy_permissions(c, pending, &old)) {
+        const char *backup = tn_format(c, "%s/old", pending->folder);
+        if (!link(pending->target, backup))
             return (replacement){RENAME, .backup = backup};
     }
-    replacement r = {draft->is_stream ? SEND : OVERWRITE,
-                     .bytes = tn_read_file(compilation, draft->file, SIZE_MAX / 4, "")};
+    replacement r = {pending->is_stream ? SEND : OVERWRITE,
+                     .bytes = tn_read_file(compilation, pending->file, SIZE_MAX / 4, "")};
     if (r.way == OVERWRITE)
-        r.saved = tn_read_file(compilation, draft->path, SIZE_MAX / 4, "");
+        r.saved = tn_read_file(compilation, pending->path, SIZE_MAX / 4, "");
     return r;
 }
 
-static int overwrite(const tn_file_draft *draft, tn_bytes bytes) {
-    return write_and_close(open(draft->target, O_WRONLY | O_CLOEXEC), bytes, true);
+static int overwrite(const tn_pending_file *pending, tn_bytes bytes) {
+    return write_and_close(open(pending->target, O_WRONLY | O_CLOEXEC), bytes, true);
 }
 
 /* A reader that has left gives an error, rather than a SIGPIPE that ends the caller's program. */
-static int send_to_stream(const tn_file_draft *draft, tn_bytes bytes) {
-    int descriptor = draft->descriptor < 0 ? open(draft->target, O_WRONLY | O_NOCTTY | O_CLOEXEC)
-                                           : fcntl(draft->descriptor, F_DUPFD_CLOEXEC, 0);
+static int send_to_stream(const tn_pending_file *pending, tn_bytes bytes) {
+    int descriptor = pending->descriptor < 0
+                         ? open(pending->target, O_WRONLY | O_NOCTTY | O_CLOEXEC)
+                         : fcntl(pending->descriptor, F_DUPFD_CLOEXEC, 0);
     sigset_t broken_pipe, before;
     sigemptyset(&broken_pipe);
     sigaddset(&broken_pipe, SIGPIPE);
@@ -221,25 +231,25 @@ static int send_to_stream(const tn_file_draft *draft, tn_bytes bytes) {
 }
 
 /* Gives 0 or an errno. */
-static int replace(const tn_file_draft *draft, const replacement *r) {
+static int replace(const tn_pending_file *pending, const replacement *r) {
     switch (r->way) {
     case SEND: return 0;
-    case OVERWRITE: return overwrite(draft, r->bytes);
-    default: return rename(draft->file, draft->target) ? errno : 0;
+    case OVERWRITE: return overwrite(pending, r->bytes);
+    default: return rename(pending->file, pending->target) ? errno : 0;
     }
 }
 
-static void undo(const tn_file_draft *draft, const replacement *r) {
+static void undo(const tn_pending_file *pending, const replacement *r) {
     if (r->way == CREATE)
-        unlink(draft->target);
+        unlink(pending->target);
     else if (r->way == RENAME)
-        rename(r->backup, draft->target);
+        rename(r->backup, pending->target);
     else if (r->way == OVERWRITE)
-        overwrite(draft, r->saved);
+        overwrite(pending, r->saved);
 }
 
 /* A device such as /dev/null may take any number of outputs. */
-static void check_distinct(tn_context *c, const tn_file_draft *a, const tn_file_draft *b) {
+static void check_distinct(tn_context *c, const tn_pending_file *a, const tn_pending_file *b) {
     struct stat file;
     if ((!strcmp(a->target, b->target) || is_same_file(a->target, b->target)) &&
         (stat(a->target, &file) || !S_ISCHR(file.st_mode)))
@@ -247,26 +257,26 @@ static void check_distinct(tn_context *c, const tn_file_draft *a, const tn_file_
                 strcmp(a->path, b->path) ? tn_format(c, ", which is also '%s'", b->path) : "");
 }
 
-void tn_drafts_commit(tn_compilation *compilation, const tn_file_draft *drafts, int count) {
+void tn_files_commit(tn_compilation *compilation, const tn_pending_file *files, int count) {
     tn_context *c = &compilation->context;
     replacement *plans = TN_NEW(c, replacement, count);
     for (int i = 0; i < count; i++) {
         for (int earlier = 0; earlier < i; earlier++)
-            check_distinct(c, &drafts[earlier], &drafts[i]);
-        plans[i] = plan_replacement(compilation, &drafts[i]);
+            check_distinct(c, &files[earlier], &files[i]);
+        plans[i] = plan_replacement(compilation, &files[i]);
     }
     /* Streams go first: they may wait long for a reader, and cannot be taken back. */
     for (int i = 0; i < count; i++) {
-        int cause = plans[i].way == SEND ? send_to_stream(&drafts[i], plans[i].bytes) : 0;
+        int cause = plans[i].way == SEND ? send_to_stream(&files[i], plans[i].bytes) : 0;
         if (cause)
-            fail_to_write(c, drafts[i].path, cause);
+            fail_to_write(c, files[i].path, cause);
     }
     for (int i = 0; i < count; i++) {
-        int cause = replace(&drafts[i], &plans[i]);
+        int cause = replace(&files[i], &plans[i]);
         if (!cause)
             continue;
         for (int done = 0; done < i + (plans[i].way == OVERWRITE); done++)
-            undo(&drafts[done], &plans[done]);
-        fail_to_write(c, drafts[i].path, cause);
+            undo(&files[done], &plans[done]);
+        fail_to_write(c, files[i].path, cause);
     }
 }

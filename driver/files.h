@@ -6,6 +6,9 @@
 
 bool tn_is_folder(const char *path);
 
+/* As `mkdir -p` does. If the folder is still missing afterwards, errno says why. */
+void tn_make_folders(tn_context *c, const char *folder);
+
 /* False, with errno set, unless every byte was written. */
 bool tn_write_all(int descriptor, tn_bytes bytes);
 
@@ -19,22 +22,24 @@ void tn_protect_inputs(tn_compilation *compilation, const tn_kernel *kernel, con
 
 /* A file that will replace `path`. Until then it lies in a private folder, which goes when the
  * compilation ends, with everything in it. */
-typedef struct tn_file_draft {
+typedef struct tn_pending_file {
     const char *path;   /* as it was given */
     const char *target; /* absolute, and past any symbolic links */
     const char *folder, *file;
     bool is_stream; /* the target is a FIFO, a device or an open descriptor, such as /dev/stdout */
     int descriptor; /* that descriptor, or -1 */
-} tn_file_draft;
+} tn_pending_file;
 
-tn_file_draft tn_draft_begin(tn_compilation *compilation, const char *path);
+tn_pending_file tn_file_begin(tn_compilation *compilation, const char *path);
 
-/* Writes a file in the draft's folder, and gives its path. A null name is the draft's own file. */
-const char *tn_draft_write(tn_context *c, const tn_file_draft *draft, const char *name,
-                           tn_bytes bytes);
+/* Writes a file in the pending file's folder, and gives its path. A null name is the pending file
+ * itself. */
+const char *tn_file_write(tn_context *c, const tn_pending_file *pending, const char *name,
+                          tn_bytes bytes);
 
-/* Gives each target its draft's content. An old file keeps its mode, owner and other names. If one
- * cannot be written, or two drafts have one target, all but the streams are left as they were. */
-void tn_drafts_commit(tn_compilation *compilation, const tn_file_draft *drafts, int count);
+/* Gives each target its pending file's content. An old file keeps its mode, owner and other names.
+ * If one cannot be written, or two files have one target, all but the streams are left as they
+ * were. */
+void tn_files_commit(tn_compilation *compilation, const tn_pending_file *files, int count);
 
 #endif

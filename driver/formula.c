@@ -1,137 +1,120 @@
 #include "driver/formula.h"
 
-#include "driver/compilation.h"
 #include "ir/interpreter/arithmetic.h"
 
-typedef struct known_term {
-    const tn_term *term;
-    int cell;
-} known_term;
-
-static int arity_of(const tn_cell *cell) {
-    return tn_operators[cell->op].arity;
-}
-
-/* Arithmetic wraps, since the kernel itself refuses sizes that overflow. */
-static inline int64_t compute(const tn_formulas *formulas, const tn_cell *cell, int64_t a,
-                              int64_t b, int64_t otherwise) {
-    if (cell->type == TN_I64 && cell->op == TN_OP_ADD)
-        return (int64_t)((tn_word)a + (tn_word)b);
-    if (cell->type == TN_I64 && cell->op == TN_OP_SUB)
-        return (int64_t)((tn_word)a - (tn_word)b);
-    if (cell->type == TN_I64 && cell->op == TN_OP_MUL)
-        return (int64_t)((tn_word)a * (tn_word)b);
-    tn_type from = formulas->cells.items[cell->operands[0]].type;
-    switch (cell->op) {
-    case TN_OP_SELECT: return a ? b : otherwise;
-    case TN_OP_CAST: return (int64_t)tn_word_cast(cell->type, from, (tn_word)a);
-    case TN_OP_SATURATE: return (int64_t)tn_word_saturate(cell->type, from, (tn_word)a);
-    default: return (int64_t)tn_word_apply(cell->op, from, (tn_word)a, (tn_word)b);
+/* Arithmetic wraps, since the kernel itself refuses sizes that overflow. Sizes are i64, and a test
+ * is 0 or 1, so a cast changes nothing. The commonest operators save a call. */
+static inline int64_t compute(tn_op op, int64_t first, int64_t second, int64_t last) {
+    tn_word a = (tn_word)first, b = (tn_word)last;
+    switch (op) {
+    case TN_OP_ADD: return (int64_t)(a + b);
+    case TN_OP_SUB: return (int64_t)(a - b);
+    case TN_OP_MUL: return (int64_t)(a * b);
+    case TN_OP_CAST: return first;
+    case TN_OP_SELECT: return first ? second : last;
+    default: return (int64_t)tn_word_apply(op, TN_I64, a, b);
     }
 }
 
-static int push(tn_formula_builder *b, tn_cell cell) {
-    int64_t operands[3] = {0};
-    bool is_constant = arity_of(&cell) > 0;
-    for (int i = 0; i < arity_of(&cell); i++) {
-        const tn_cell *operand = &b->formulas.cells.items[cell.operands[i]];
-        is_constant &= operand->op == TN_OP_CONSTANT;
-        operands[i] = operand->constant;
-    }
-    /* Spare operands repeat the first, so that evaluation can read all three. */
-    for (int i = arity_of(&cell); i && i < 3; i++)
-        cell.operands[i] = cell.operands[0];
+static inline int64_t value_of(const tn_term *term, const int64_t *values) {
+    if (term->op == TN_OP_CONSTANT)
+        return term->constant.integer;
+    const tn_term *const *x = term->operands.items;
+    int last = term->operands.count - 1;
+    return compute(term->op, values[x[0]->id], last == 2 ? values[x[1]->id] : 0,
+                   values[x[last]->id]);
+}
+
+static tn_term *append(tn_formula_builder *b, tn_op op, int64_t constant) {
+    tn_term *term =
+        TN_MAKE(b->c, tn_term, op, .id = b->formulas.terms.count, .constant.integer = constant);
+    TN_PUSH(b->c, b->formulas.terms, term);
+    return term;
+}
+
+static const tn_term *apply(tn_formula_builder *b, tn_op op, const tn_term **x, int count) {
+    bool is_constant = true;
+    for (int i = 0; i < count; i++)
+        is_constant &= x[i]->op == TN_OP_CONSTANT;
     if (is_constant)
-        cell = (tn_cell){TN_OP_CONSTANT, cell.type,
-                         .constant =
-                             compute(&b->formulas, &cell, operands[0], operands[1], operands[2])};
-    TN_PUSH(b->c, b->formulas.cells, cell);
-    return b->formulas.cells.count - 1;
-}
-
-int tn_formula_constant(tn_formula_builder *b, int64_t value) {
-    return push(b, (tn_cell){TN_OP_CONSTANT, TN_I64, .constant = value});
-}
-
-int tn_formula_apply(tn_formula_builder *b, tn_op op, int left, int right) {
-    return push(b, (tn_cell){op, TN_I64, .operands = {left, right}});
+        return append(b, TN_OP_CONSTANT,
+                      compute(op, x[0]->constant.integer, x[count / 2]->constant.integer,
+                              x[count - 1]->constant.integer));
+    tn_term *term = append(b, op, 0);
+    for (int i = 0; i < count; i++)
+        TN_PUSH(b->c, term->operands, x[i]);
+    return term;
 }
 
 tn_formula_builder tn_formulas_begin(tn_context *c, const tn_request *request) {
-    const tn_kernel *kernel = request->kernel;
-    tn_formula_builder b = {c, request, .symbol_cells = TN_NEW(c, int, kernel->symbols.count)};
-    TN_EACH (size, kernel->sizes)
+    tn_formula_builder b = {c, .request = request};
+    TN_EACH (size, request->kernel->sizes)
         if (!tn_define_find(request->defines, request->define_count, size->name))
-            b.symbol_cells[size->id] = 1 + push(&b, (tn_cell){TN_OP_SYMBOL, .type = TN_I64});
-    b.formulas.size_count = b.formulas.cells.count;
-    for (int i = 0; i < request->define_count; i++)
-        TN_EACH (size, kernel->sizes)
-            if (tn_define_find(&request->defines[i], 1, size->name))
-                b.symbol_cells[size->id] = 1 + tn_formula_constant(&b, request->defines[i].value);
+            *tn_map_slot(c, &b.copies, size, NULL) = append(&b, TN_OP_SYMBOL, 0);
+    b.formulas.size_count = b.formulas.terms.count;
     return b;
 }
 
-static tn_cell cell_of_term(tn_formula_builder *b, const tn_term *term) {
-    tn_cell cell = {TN_OP_CONSTANT, .type = term->type};
-    if (term->op == TN_OP_HAS) {
-        cell.constant = tn_target_has(b->request->target, term->feature);
-    } else if (term->op == TN_OP_CONSTANT) {
-        cell.constant = tn_type_is_float(term->type)
-                            ? (int64_t)tn_word_from_real(term->type, term->constant.real)
-                            : term->constant.integer;
-    } else {
-        cell.op = term->op;
-        TN_ASSERT(b->c, term->operands.count && term->operands.count == arity_of(&cell));
-        TN_EACH (operand, term->operands)
-            cell.operands[operand_at] = tn_formula_term(b, operand);
-    }
-    return cell;
+static const tn_term *copy(tn_formula_builder *b, const tn_term *term) {
+    const tn_request *r = b->request;
+    if (term->op == TN_OP_SYMBOL)
+        return append(b, TN_OP_CONSTANT,
+                      tn_define_find(r->defines, r->define_count, term->symbol->name)->value);
+    if (term->op == TN_OP_HAS)
+        return append(b, TN_OP_CONSTANT, tn_target_has(r->target, term->feature));
+    if (term->op == TN_OP_CONSTANT)
+        return append(b, TN_OP_CONSTANT, term->constant.integer);
+    const tn_term *operands[3];
+    TN_ASSERT(b->c, term->operands.count > 0 && term->operands.count <= TN_COUNT(operands));
+    TN_EACH (operand, term->operands)
+        operands[operand_at] = tn_formula_of(b, operand);
+    return apply(b, term->op, operands, term->operands.count);
 }
 
-int tn_formula_term(tn_formula_builder *b, const tn_term *term) {
-    if (term->op == TN_OP_SYMBOL) {
-        TN_ASSERT(b->c, b->symbol_cells[term->symbol->id]);
-        return b->symbol_cells[term->symbol->id] - 1;
-    }
-    bool is_new;
-    known_term *known = tn_intern(b->c, &b->terms, &(known_term){.term = term},
-                                  offsetof(known_term, cell), sizeof *known, &is_new);
-    if (is_new)
-        known->cell = push(b, cell_of_term(b, term));
-    return known->cell;
+const tn_term *tn_formula_of(tn_formula_builder *b, const tn_term *term) {
+    const void *key = term->op == TN_OP_SYMBOL ? (const void *)term->symbol : term;
+    const void **known = tn_map_slot(b->c, &b->copies, key, NULL);
+    if (!*known)
+        *known = copy(b, term);
+    return *known;
 }
 
-void tn_formula_mark(const tn_formulas *formulas, int cell, bool *flags) {
-    if (flags[cell])
+const tn_term *tn_formula_of_blocks(tn_formula_builder *b, const tn_term *term, int64_t divisor) {
+    const tn_term *x[2] = {tn_formula_of(b, term)};
+    x[1] = append(b, TN_OP_CONSTANT, divisor - 1);
+    x[0] = apply(b, TN_OP_ADD, x, 2);
+    x[1] = append(b, TN_OP_CONSTANT, divisor);
+    return apply(b, TN_OP_DIV, x, 2);
+}
+
+void tn_formula_mark(const tn_term *term, bool *flags) {
+    if (flags[term->id])
         return;
-    flags[cell] = true;
-    const tn_cell *marked = &formulas->cells.items[cell];
-    for (int i = 0; i < arity_of(marked); i++)
-        tn_formula_mark(formulas, marked->operands[i], flags);
-}
-
-static inline int64_t value_of(const tn_formulas *formulas, const tn_cell *cell,
-                               const int64_t *values) {
-    const int *at = cell->operands;
-    return cell->op == TN_OP_CONSTANT
-               ? cell->constant
-               : compute(formulas, cell, values[at[0]], values[at[1]], values[at[2]]);
+    flags[term->id] = true;
+    TN_EACH (operand, term->operands)
+        tn_formula_mark(operand, flags);
 }
 
 void tn_formulas_evaluate(const tn_formulas *formulas, int64_t *values) {
-    for (int i = formulas->size_count; i < formulas->cells.count; i++)
-        values[i] = value_of(formulas, &formulas->cells.items[i], values);
+    for (int i = formulas->size_count, count = formulas->terms.count; i < count; i++)
+        values[i] = value_of(formulas->terms.items[i], values);
 }
 
-/* Finds the one unknown operand of a known cell, if nothing else could give that result. */
-static bool invert(const tn_cell *cell, int64_t result, int64_t *values, bool *is_known) {
-    int left = cell->operands[0], right = cell->operands[1];
-    if (cell->type != TN_I64 || (is_known[left] == is_known[right] && cell->op != TN_OP_NEG))
-        return false;
+static inline int count_unknown_operands(const tn_term *term, const bool *is_known) {
+    const tn_term *const *x = term->operands.items;
+    int count = term->operands.count;
+    return (count > 0 && !is_known[x[0]->id]) + (count > 1 && !is_known[x[1]->id]) +
+           (count > 2 && !is_known[x[2]->id]);
+}
+
+/* Finds the one unknown operand of a known term, if nothing else could give that result. */
+static bool invert(const tn_term *term, int64_t *values, bool *is_known) {
+    int left = term->operands.items[0]->id;
+    int right = term->operands.items[term->operands.count - 1]->id;
     int unknown = is_known[left] ? right : left;
-    int64_t other = values[is_known[left] ? left : right];
+    int64_t result = values[term->id], other = values[is_known[left] ? left : right];
     tn_word r = (tn_word)result, o = (tn_word)other;
-    switch (cell->op) {
+    switch (term->op) {
     case TN_OP_NEG: values[unknown] = (int64_t)-r; break;
     case TN_OP_ADD: values[unknown] = (int64_t)(r - o); break;
     case TN_OP_SUB: values[unknown] = (int64_t)(unknown == left ? r + o : o - r); break;
@@ -148,22 +131,16 @@ static bool invert(const tn_cell *cell, int64_t result, int64_t *values, bool *i
 }
 
 void tn_formulas_solve(const tn_formulas *formulas, int64_t *values, bool *is_known) {
-    const tn_cell *cells = formulas->cells.items;
+    const tn_term *const *terms = formulas->terms.items;
     for (bool has_learnt = true; has_learnt;) {
-        for (int i = formulas->size_count; i < formulas->cells.count; i++) {
-            const int *at = cells[i].operands;
-            if (cells[i].op == TN_OP_CONSTANT ||
-                (is_known[at[0]] && is_known[at[1]] && is_known[at[2]])) {
-                values[i] = value_of(formulas, &cells[i], values);
+        for (int i = formulas->size_count; i < formulas->terms.count; i++)
+            if (!count_unknown_operands(terms[i], is_known)) {
+                values[i] = value_of(terms[i], values);
                 is_known[i] = true;
             }
-        }
         has_learnt = false;
-        for (int i = formulas->cells.count - 1; i >= formulas->size_count; i--) {
-            const int *at = cells[i].operands;
-            if (is_known[i] && cells[i].op != TN_OP_CONSTANT &&
-                !(is_known[at[0]] && is_known[at[1]]))
-                has_learnt |= invert(&cells[i], values[i], values, is_known);
-        }
+        for (int i = formulas->terms.count - 1; i >= formulas->size_count; i--)
+            if (is_known[i] && count_unknown_operands(terms[i], is_known) == 1)
+                has_learnt |= invert(terms[i], values, is_known);
     }
 }

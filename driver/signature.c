@@ -1,38 +1,26 @@
 #include "driver/signature.h"
 
-#include "driver/compilation.h"
 #include "frontend/printer/printer.h"
 
 #include <inttypes.h>
 
-static tn_measure measure_of(tn_formula_builder *b, int cell, const char *text) {
-    const tn_cell *found = &b->formulas.cells.items[cell];
-    if (found->op == TN_OP_CONSTANT)
-        return (tn_measure){-1, found->constant, tn_format(b->c, "%" PRId64, found->constant)};
-    return (tn_measure){cell, .text = text};
+static tn_measure constant_measure(tn_context *c, int64_t value) {
+    return (tn_measure){-1, value, tn_format(c, "%" PRId64, value)};
 }
 
-static tn_measure measure_of_term(tn_formula_builder *b, const tn_term *term) {
+/* Of ceil(term / divisor). */
+static tn_measure measure_of(tn_formula_builder *b, const tn_term *term, int64_t divisor) {
+    const tn_term *formula =
+        divisor == 1 ? tn_formula_of(b, term) : tn_formula_of_blocks(b, term, divisor);
+    if (formula->op == TN_OP_CONSTANT)
+        return constant_measure(b->c, formula->constant.integer);
     tn_text text = {0};
     tn_term_print(b->c, &text, term);
-    return measure_of(b, tn_formula_term(b, term), text.items);
-}
-
-static tn_measure stored_extent(tn_formula_builder *b, const tn_array *array, int d) {
-    tn_stored_dimension part =
-        array->stored.count ? array->stored.items[d] : (tn_stored_dimension){d, 1, 0};
-    if (part.block)
-        return measure_of(b, tn_formula_constant(b, part.block), NULL);
-    const tn_term *declared = array->extents.items[part.dimension];
-    tn_measure whole = measure_of_term(b, declared);
-    if (part.divisor == 1)
-        return whole;
-    int raised = tn_formula_apply(b, TN_OP_ADD, tn_formula_term(b, declared),
-                                  tn_formula_constant(b, part.divisor - 1));
-    const char *text = tn_format(b->c, declared->operands.count ? "(%s)" : "%s", whole.text);
-    return measure_of(b,
-                      tn_formula_apply(b, TN_OP_DIV, raised, tn_formula_constant(b, part.divisor)),
-                      tn_format(b->c, "ceil(%s / %" PRId64 ")", text, part.divisor));
+    if (divisor == 1)
+        return (tn_measure){formula->id, .text = text.items};
+    const char *whole = tn_format(b->c, term->operands.count ? "(%s)" : "%s", text.items);
+    return (tn_measure){formula->id,
+                        .text = tn_format(b->c, "ceil(%s / %" PRId64 ")", whole, divisor)};
 }
 
 static const char *measures_text(tn_context *c, const tn_measure *measures, int count) {
@@ -68,17 +56,20 @@ static tn_slot slot_of_array(tn_formula_builder *b, const tn_array *array) {
     tn_context *c = b->c;
     tn_argument_kind kind = array->role == TN_ROLE_OUTPUT ? TN_ARGUMENT_OUTPUT : TN_ARGUMENT_INPUT;
     tn_slot slot = slot_of_value(c, array->name, kind, array->type);
-    int rank = array->stored.count ? array->stored.count : array->extents.count;
+    int rank = tn_stored_rank(array);
     int64_t *shape = TN_NEW(c, int64_t, rank);
     slot.extents = TN_NEW(c, tn_measure, rank);
     for (int d = 0; d < rank; d++) {
-        slot.extents[d] = stored_extent(b, array, d);
-        shape[d] = slot.extents[d].cell < 0 ? slot.extents[d].constant : -1;
+        tn_stored_dimension part = tn_stored_part(array, d);
+        slot.extents[d] = part.block
+                              ? constant_measure(c, part.block)
+                              : measure_of(b, array->extents.items[part.dimension], part.divisor);
+        shape[d] = slot.extents[d].id < 0 ? slot.extents[d].constant : -1;
     }
     if (array->strides.count)
         slot.strides = TN_NEW(c, tn_measure, rank);
     TN_EACH (stride, array->strides)
-        slot.strides[stride_at] = measure_of_term(b, stride);
+        slot.strides[stride_at] = measure_of(b, stride, 1);
     slot.alignment = array->alignment;
     slot.argument.rank = rank;
     slot.argument.shape = shape;
@@ -90,17 +81,17 @@ static tn_slot slot_of_array(tn_formula_builder *b, const tn_array *array) {
 static void mark_measures(tn_call_signature *s, const tn_measure *measures, int count,
                           bool *flags) {
     for (int d = 0; measures && d < count; d++) {
-        if (measures[d].cell >= 0)
-            tn_formula_mark(&s->formulas, measures[d].cell, flags);
-        s->has_compound_measures |= measures[d].cell >= s->formulas.size_count;
+        if (measures[d].id >= 0)
+            tn_formula_mark(s->formulas.terms.items[measures[d].id], flags);
+        s->has_compound_measures |= measures[d].id >= s->formulas.size_count;
     }
 }
 
 static void add_sizes(tn_formula_builder *b, tn_call_signature *s) {
     tn_context *c = b->c;
-    bool *is_in_extent = TN_NEW(c, bool, s->formulas.cells.count);
-    bool *is_prepared = TN_NEW(c, bool, s->formulas.cells.count);
-    bool *is_elsewhere = TN_NEW(c, bool, s->formulas.cells.count);
+    bool *is_in_extent = TN_NEW(c, bool, s->formulas.terms.count);
+    bool *is_prepared = TN_NEW(c, bool, s->formulas.terms.count);
+    bool *is_elsewhere = TN_NEW(c, bool, s->formulas.terms.count);
     TN_EACH (slot, s->slots) {
         bool *flags = slot.argument.is_prepared ? is_prepared : is_elsewhere;
         mark_measures(s, slot.extents, slot.argument.rank, is_in_extent);
@@ -108,27 +99,26 @@ static void add_sizes(tn_formula_builder *b, tn_call_signature *s) {
         mark_measures(s, slot.strides, slot.argument.rank, flags);
     }
     TN_EACH (size, b->request->kernel->sizes) {
-        int cell = b->symbol_cells[size->id] - 1;
-        if (cell >= s->formulas.size_count)
+        if (tn_define_find(b->request->defines, b->request->define_count, size->name))
             continue;
+        int id = s->slots.count - s->parameter_count;
         tn_slot slot = slot_of_value(c, size->name, TN_ARGUMENT_SIZE, TN_I64);
-        slot.is_in_extent = is_in_extent[cell];
-        slot.argument.is_prepared = is_prepared[cell];
+        slot.is_in_extent = is_in_extent[id];
+        slot.argument.is_prepared = is_prepared[id];
         TN_PUSH(c, s->slots, slot);
     }
 }
 
-/* The size that `cell` is a constant away from, or -1. */
-static int size_behind(const tn_formulas *formulas, int cell, int64_t *offset) {
-    if (cell < formulas->size_count)
-        return cell;
-    const tn_cell *sum = &formulas->cells.items[cell];
-    const tn_cell *right = &formulas->cells.items[sum->operands[1]];
-    if ((sum->op != TN_OP_ADD && sum->op != TN_OP_SUB) || right->op != TN_OP_CONSTANT ||
-        (sum->op == TN_OP_ADD ? __builtin_add_overflow(*offset, right->constant, offset)
-                              : __builtin_sub_overflow(*offset, right->constant, offset)))
+/* For N + 3 - 1, gives the id of N and adds 2 to the offset. -1 for a term of any other form. */
+static int size_behind(const tn_term *term, int64_t *offset) {
+    if (term->op != TN_OP_ADD && term->op != TN_OP_SUB)
+        return term->op == TN_OP_SYMBOL ? term->id : -1;
+    const tn_term *right = term->operands.items[1];
+    if (right->op != TN_OP_CONSTANT ||
+        (term->op == TN_OP_ADD ? __builtin_add_overflow(*offset, right->constant.integer, offset)
+                               : __builtin_sub_overflow(*offset, right->constant.integer, offset)))
         return -1;
-    return size_behind(formulas, sum->operands[0], offset);
+    return size_behind(term->operands.items[0], offset);
 }
 
 static const tn_source_of_size *find_sources(tn_context *c, const tn_call_signature *s) {
@@ -140,8 +130,9 @@ static const tn_source_of_size *find_sources(tn_context *c, const tn_call_signat
             const tn_measure *measures = is_stride ? slot.strides : slot.extents;
             for (int d = 0; measures && d < slot.argument.rank; d++) {
                 tn_source_of_size source = {slot_at, d, is_stride, 0};
-                int size = size_behind(&s->formulas, measures[d].cell, &source.offset);
-                /* An idle stride says nothing of a size that an extent depends on. */
+                int id = measures[d].id;
+                int size = id < 0 ? -1 : size_behind(s->formulas.terms.items[id], &source.offset);
+                /* The stride of a dimension of extent 1 may be anything, so extents decide. */
                 if (size < 0 || is_found[size] ||
                     (is_stride && s->slots.items[s->parameter_count + size].is_in_extent))
                     continue;

@@ -8,7 +8,7 @@
 
 /* An extent or a stride. */
 typedef struct tn_measure {
-    int cell; /* -1 for a constant */
+    int id; /* of its term among the formulas; -1 for a constant */
     int64_t constant;
     const char *text;
 } tn_measure;
@@ -42,7 +42,7 @@ typedef struct tn_call_signature {
 tn_call_signature tn_signature_make(tn_context *c, const tn_request *request);
 
 static inline int64_t tn_measure_value(tn_measure measure, const int64_t *values) {
-    return measure.cell < 0 ? measure.constant : values[measure.cell];
+    return measure.id < 0 ? measure.constant : values[measure.id];
 }
 
 #endif

@@ -33,34 +33,35 @@ static int spawn(pid_t *child, const char **command, const char *log) {
     return cause;
 }
 
-static void run_tool(tn_compilation *compilation, const tn_file_draft *draft, tn_names command) {
+static void run_tool(tn_compilation *compilation, const tn_pending_file *pending,
+                     tn_names command) {
     tn_context *c = &compilation->context;
-    const char *log = tn_draft_write(c, draft, "log", (tn_bytes){0}), *tool = command.items[0];
+    const char *log = tn_file_write(c, pending, "log", (tn_bytes){0}), *tool = command.items[0];
     TN_PUSH(c, command, NULL);
     pid_t child;
     int cause = spawn(&child, command.items, log);
     if (cause)
-        tn_fail(c, TN_NOWHERE, "cannot make '%s': cannot run '%s': %s", draft->path, tool,
+        tn_fail(c, TN_NOWHERE, "cannot make '%s': cannot run '%s': %s", pending->path, tool,
                 strerror(cause));
     /* A program that reaps all children itself leaves no status, and then the file is the proof. */
     int status = 0;
     while (waitpid(child, &status, 0) < 0 && errno == EINTR)
         continue;
-    if (!status && !access(draft->file, F_OK))
+    if (!status && !access(pending->file, F_OK))
         return;
     tn_bytes output = tn_read_file(compilation, log, LONGEST_LOG, "");
     int length = (int)output.size - (output.size && output.data[output.size - 1] == '\n');
-    tn_fail(c, TN_NOWHERE, "cannot make '%s': '%s' failed%s%.*s", draft->path, tool,
+    tn_fail(c, TN_NOWHERE, "cannot make '%s': '%s' failed%s%.*s", pending->path, tool,
             length ? ":\n" : "", length, output.data);
 }
 
-void tn_make_archive(tn_compilation *compilation, const tn_file_draft *draft, const tn_unit *unit,
-                     tn_bytes object) {
+void tn_make_archive(tn_compilation *compilation, const tn_pending_file *pending,
+                     const tn_unit *unit, tn_bytes object) {
     tn_context *c = &compilation->context;
     tn_names command = {0};
-    ADD(c, &command, "ar", "rcsD", draft->file,
-        tn_draft_write(c, draft, tn_format(c, "%.200s.o", unit->name), object));
-    run_tool(compilation, draft, command);
+    ADD(c, &command, "ar", "rcsD", pending->file,
+        tn_file_write(c, pending, tn_format(c, "%.200s.o", unit->name), object));
+    run_tool(compilation, pending, command);
 }
 
 static const char *c_compiler_for(tn_compilation *compilation, const tn_target *target) {
@@ -76,17 +77,17 @@ static const char *c_compiler_for(tn_compilation *compilation, const tn_target *
 }
 
 /* Compiled from source, so that it suits any architecture and needs no installed file. */
-static void add_runtime(tn_context *c, const tn_target *target, const tn_file_draft *draft,
+static void add_runtime(tn_context *c, const tn_target *target, const tn_pending_file *pending,
                         tn_names *command) {
     /* A linker drops these protections if any one object lacks them. */
     ADD(c, command,
         strcmp(tn_target_architecture(target), "aarch64") ? "-fcf-protection=full"
                                                           : "-mbranch-protection=standard");
     ADD(c, command, "-O2", "-fPIC", "-fopenmp", "-fvisibility=hidden", "-D_GNU_SOURCE", "-I",
-        draft->folder, "-I", tn_format(c, "%s/include", draft->folder));
+        pending->folder, "-I", tn_format(c, "%s/include", pending->folder));
     for (const tn_embedded_file *file = tn_runtime_files; file->path; file++) {
         const char *text = (const char *)file->text;
-        const char *path = tn_draft_write(c, draft, file->path, (tn_bytes){text, strlen(text)});
+        const char *path = tn_file_write(c, pending, file->path, (tn_bytes){text, strlen(text)});
         if (!strcmp(strrchr(path, '.'), ".c"))
             TN_PUSH(c, *command, path);
     }
@@ -101,17 +102,17 @@ static void add_library(tn_context *c, const char *library, tn_names *command) {
         tn_format(c, "%.*s", (int)(strrchr(path, '/') + 1 - path), path));
 }
 
-void tn_make_shared_library(tn_compilation *compilation, const tn_file_draft *draft,
+void tn_make_shared_library(tn_compilation *compilation, const tn_pending_file *pending,
                             const tn_unit *unit, tn_bytes object) {
     tn_context *c = &compilation->context;
     const tn_options *options = &compilation->options;
     tn_names command = {0};
     ADD(c, &command, c_compiler_for(compilation, unit->variants.items[0].target), "-shared", "-o",
-        draft->file, tn_draft_write(c, draft, "kernels.o", object));
+        pending->file, tn_file_write(c, pending, "kernels.o", object));
     if (unit->uses_runtime)
-        add_runtime(c, unit->variants.items[0].target, draft, &command);
+        add_runtime(c, unit->variants.items[0].target, pending, &command);
     for (int i = 0; i < options->library_count; i++)
         add_library(c, options->libraries[i], &command);
     ADD(c, &command, "-lm");
-    run_tool(compilation, draft, command);
+    run_tool(compilation, pending, command);
 }

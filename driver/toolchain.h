@@ -4,10 +4,10 @@
 
 #include "driver/files.h"
 
-/* Each writes the draft's own file. */
-void tn_make_archive(tn_compilation *compilation, const tn_file_draft *draft, const tn_unit *unit,
-                     tn_bytes object);
-void tn_make_shared_library(tn_compilation *compilation, const tn_file_draft *draft,
+/* Each writes the pending file itself. */
+void tn_make_archive(tn_compilation *compilation, const tn_pending_file *pending,
+                     const tn_unit *unit, tn_bytes object);
+void tn_make_shared_library(tn_compilation *compilation, const tn_pending_file *pending,
                             const tn_unit *unit, tn_bytes object);
 
 /* The runtime's sources and headers, by their paths in the source tree, up to one with no path. */

@@ -5,27 +5,21 @@
 #include "schedule/import/pipeline.h"
 
 /* A misspelt feature would otherwise switch its schedule off without a word. */
-static void check_features(tn_context *c, const tn_term *term, bool *is_seen) {
-    if (is_seen[term->id])
+static void check_features(tn_context *c, const tn_term *term, tn_pool *seen) {
+    if (!term || !(term->uses & TN_USES_FEATURE) || !tn_set_add(c, seen, term))
         return;
-    is_seen[term->id] = true;
     if (term->op == TN_OP_HAS)
         tn_feature_check(c, term->where, term->feature);
     TN_EACH (operand, term->operands)
-        check_features(c, operand, is_seen);
-}
-
-static void check_conditions(tn_context *c, const tn_kernel *kernel) {
-    bool *is_seen = TN_NEW(c, bool, kernel->term_count);
-    TN_EACH (schedule, kernel->schedules)
-        if (schedule.when)
-            check_features(c, schedule.when, is_seen);
+        check_features(c, operand, seen);
 }
 
 tn_request tn_request_for(tn_compilation *compilation, const tn_target *target) {
     const tn_options *options = &compilation->options;
     const tn_kernel *kernel = compilation->kernel;
-    check_conditions(&compilation->context, kernel);
+    tn_pool seen = {0};
+    TN_EACH (schedule, kernel->schedules)
+        check_features(&compilation->context, schedule.when, &seen);
     TN_LIST(tn_define) own = {0};
     TN_EACH (size, kernel->sizes) {
         const tn_define *fixed =

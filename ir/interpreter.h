@@ -12,10 +12,6 @@
  * read that is out of bounds. Overlap and alignment are not checked. */
 tn_result tn_interpret(tn_context *c, const tn_kernel *kernel, void *const *arguments);
 
-/* Evaluates an expression over literals and size names, such as an extent. `values` is indexed by
- * the symbols' ids. False if it overflows, or is any other kind of expression. */
-bool tn_evaluate_size(const tn_term *term, const int64_t *values, int64_t *result);
-
 /* How an array lies in memory. Strides and offsets are in elements. */
 typedef struct tn_shape {
     int64_t declared[TN_MAX_RANK]; /* the extents that it is indexed with */
@@ -25,8 +21,30 @@ typedef struct tn_shape {
     int64_t start, end; /* every offset is in [start, end); both are 0 if there is no element */
 } tn_shape;
 
-/* False if an extent is negative, or a size in bytes overflows. `values` is as above. */
-bool tn_shape_find(const tn_array *array, const int64_t *values, tn_shape *shape);
+/* The interpreter's state, for those who need only its first steps: the sizes and the shapes. */
+typedef struct tn_interpreter {
+    tn_context *c;
+    const tn_kernel *kernel;
+    int64_t *values, *extents; /* by symbol id: of each size, scalar and axis; and of each axis */
+    tn_shape *shapes;          /* by array id */
+    char **data;               /* by array id */
+    struct tn_memo *memos;     /* by term id */
+    uint64_t point;            /* counts the points visited; a memo holds for one of them */
+    bool is_in_size, has_overflowed, is_out_of_bounds;
+} tn_interpreter;
+
+/* All its values start as 0. Set those of the sizes, or take them from arguments as above. */
+tn_interpreter *tn_interpreter_new(tn_context *c, const tn_kernel *kernel);
+void tn_interpreter_take(tn_interpreter *in, void *const *arguments);
+
+/* Evaluates an extent or a stride of the kernel. False if it overflows. */
+bool tn_evaluate_size(tn_interpreter *in, const tn_term *term, int64_t *result);
+
+/* These fill in one shape, all the `shapes` and all the `extents`. False if an extent is negative,
+ * or a size in bytes overflows. */
+bool tn_shape_find(tn_interpreter *in, const tn_array *array, tn_shape *shape);
+bool tn_find_shapes(tn_interpreter *in);
+bool tn_find_extents(tn_interpreter *in);
 
 /* The offset of the element with these declared indices. */
 int64_t tn_shape_offset(const tn_array *array, const tn_shape *shape, const int64_t *indices);

@@ -105,18 +105,18 @@ TEST(gives_stored_shapes) {
                         "-> (B: f32[]) { B[] = W[0, 0, 0, 0] }");
     assert_null(tn_error(k));
     const tn_array *w = k->parameters.items[0].array;
-    int64_t *values = TN_NEW(test_context(), int64_t, k->symbols.count);
-    values[k->sizes.items[0]->id] = 64;
+    tn_interpreter *in = tn_interpreter_new(test_context(), k);
+    in->values[k->sizes.items[0]->id] = 64;
     tn_shape shape;
-    assert_true(tn_shape_find(w, values, &shape));
+    assert_true(tn_shape_find(in, w, &shape));
     assert_elements(shape.extents, int64_t, 4, 2, 3, 3, 4, 16, 4);
     assert_int_equal(tn_shape_offset(w, &shape, (int64_t[]){37, 27, 1, 2}),
                      (((((2 * 2 + 1) * 3 + 1) * 3 + 2) * 4 + 2) * 16 + 5) * 4 + 3);
-    values[k->sizes.items[0]->id] = 57;
-    assert_false(tn_shape_find(w, values, &shape));
-    values[k->sizes.items[0]->id] = INT64_MIN;
+    in->values[k->sizes.items[0]->id] = 57;
+    assert_false(tn_shape_find(in, w, &shape));
+    in->values[k->sizes.items[0]->id] = INT64_MIN;
     int64_t extent;
-    assert_false(tn_evaluate_size(w->extents.items[3], values, &extent));
+    assert_false(tn_evaluate_size(in, w->extents.items[3], &extent));
     tn_kernel_free(k);
 }
 

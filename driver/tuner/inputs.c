@@ -18,8 +18,8 @@ int64_t tn_random_below(tn_random *random, int64_t bound) {
     return (int64_t)(random_bits(random) % (uint64_t)bound);
 }
 
-const char *tn_flavour_text(tn_flavour flavour) {
-    static const char *const texts[TN_FLAVOUR_COUNT] = {
+const char *tn_input_kind_text(tn_input_kind kind) {
+    static const char *const texts[TN_INPUT_KIND_COUNT] = {
         [TN_INPUTS_COARSE] = "eighths from -1 to 1, and small integers",
         [TN_INPUTS_POSITIVE] = "floats from 1/2 to 3/2, and integers from 0 to 63",
         [TN_INPUTS_FINE] = "floats from -1 to 1, and any integers",
@@ -29,7 +29,7 @@ const char *tn_flavour_text(tn_flavour flavour) {
         [TN_INPUTS_UNIFORM] = "one extreme value throughout each tensor",
         [TN_INPUTS_LONE] = "one NaN among floats from -1 to 1, and any integers",
     };
-    return texts[flavour];
+    return texts[kind];
 }
 
 static double random_unit(tn_random *random) {
@@ -47,9 +47,9 @@ static tn_word random_boundary(tn_random *random) {
     return choice < TN_COUNT(powers) ? (tn_word)1 << powers[choice] : 0;
 }
 
-static tn_word random_integer(tn_type type, tn_flavour flavour, tn_random *random) {
+static tn_word random_integer(tn_type type, tn_input_kind kind, tn_random *random) {
     tn_word bits = random_bits(random), sign = bits >> 8 & 1 ? 1 : ~(tn_word)0;
-    switch (flavour) {
+    switch (kind) {
     case TN_INPUTS_COARSE: return bits % 16 - (tn_type_is_signed(type) ? 4 : 0);
     case TN_INPUTS_POSITIVE: return bits % 64;
     case TN_INPUTS_FINE:
@@ -85,9 +85,9 @@ static tn_word special_float(tn_type type, tn_random *random) {
     return isnan(value) && tn_random_below(random, 2) ? word | (word - 1) : word;
 }
 
-static double random_real(tn_type type, tn_flavour flavour, tn_random *random) {
+static double random_real(tn_type type, tn_input_kind kind, tn_random *random) {
     double unit = random_unit(random);
-    switch (flavour) {
+    switch (kind) {
     case TN_INPUTS_COARSE: return floor(17 * unit - 8) / 8;
     case TN_INPUTS_POSITIVE: return unit + 0.5;
     case TN_INPUTS_WIDE: {
@@ -103,21 +103,21 @@ static double random_real(tn_type type, tn_flavour flavour, tn_random *random) {
     }
 }
 
-tn_word tn_random_word(tn_type type, tn_flavour flavour, tn_random *random) {
+tn_word tn_random_word(tn_type type, tn_input_kind kind, tn_random *random) {
     if (!tn_type_is_float(type))
-        return tn_word_cast(type, TN_U64, random_integer(type, flavour, random));
-    bool may_be_special = flavour == TN_INPUTS_SPECIAL || flavour == TN_INPUTS_UNIFORM;
+        return tn_word_cast(type, TN_U64, random_integer(type, kind, random));
+    bool may_be_special = kind == TN_INPUTS_SPECIAL || kind == TN_INPUTS_UNIFORM;
     if (may_be_special && !tn_random_below(random, 3))
         return special_float(type, random);
-    return tn_word_from_real(type, random_real(type, flavour, random));
+    return tn_word_from_real(type, random_real(type, kind, random));
 }
 
-static void fill_operand(const tn_operand *operand, const tn_array *array, tn_flavour flavour,
+static void fill_operand(const tn_operand *operand, const tn_array *array, tn_input_kind kind,
                          tn_random *random) {
     tn_word word = 0;
     for (int64_t n = 0; n < operand->shape.count; n++) {
-        if (!n || flavour != TN_INPUTS_UNIFORM)
-            word = tn_random_word(operand->type, flavour, random);
+        if (!n || kind != TN_INPUTS_UNIFORM)
+            word = tn_random_word(operand->type, kind, random);
         if (!array || !tn_shape_nth_is_padding(array, &operand->shape, n))
             tn_word_store(operand->type, tn_operand_element(operand, n), word);
     }
@@ -138,7 +138,7 @@ static void plant_nan(const tn_workload *w, int64_t turn) {
         tn_element_set(operand->type, tn_operand_element(operand, n), NAN);
 }
 
-void tn_workload_fill(tn_workload *w, tn_flavour flavour, int64_t turn, tn_random *random) {
+void tn_workload_fill(tn_workload *w, tn_input_kind kind, int64_t turn, tn_random *random) {
     TN_EACH (parameter, w->request.kernel->parameters) {
         const tn_operand *operand = &w->operands[parameter_at];
         if (w->scalars[parameter_at])
@@ -147,8 +147,8 @@ void tn_workload_fill(tn_workload *w, tn_flavour flavour, int64_t turn, tn_rando
         if (!parameter.array && tn_type_is_integer(operand->type))
             tn_word_store(operand->type, operand->origin, 0);
         else
-            fill_operand(operand, parameter.array, flavour, random);
+            fill_operand(operand, parameter.array, kind, random);
     }
-    if (flavour == TN_INPUTS_LONE)
+    if (kind == TN_INPUTS_LONE)
         plant_nan(w, turn);
 }

@@ -12,8 +12,8 @@ typedef struct tn_random {
 /* A number from 0 to `bound` - 1. */
 int64_t tn_random_below(tn_random *random, int64_t bound);
 
-/* The kinds of input. tn_flavour_text says what each holds. */
-typedef enum tn_flavour {
+/* The kinds of input. tn_input_kind_text says what each holds. */
+typedef enum tn_input_kind {
     TN_INPUTS_COARSE,   /* their sums and products are exact */
     TN_INPUTS_POSITIVE, /* for roots and logarithms, and for sums in which every term shows */
     TN_INPUTS_FINE,
@@ -22,17 +22,17 @@ typedef enum tn_flavour {
     TN_INPUTS_SPECIAL,
     TN_INPUTS_UNIFORM, /* for totals that overflow */
     TN_INPUTS_LONE,    /* for a NaN that only one lane or one step of a reduction loses */
-    TN_FLAVOUR_COUNT,
-} tn_flavour;
+    TN_INPUT_KIND_COUNT,
+} tn_input_kind;
 
-const char *tn_flavour_text(tn_flavour flavour);
+const char *tn_input_kind_text(tn_input_kind kind);
 
 /* One element of an input. */
-tn_word tn_random_word(tn_type type, tn_flavour flavour, tn_random *random);
+tn_word tn_random_word(tn_type type, tn_input_kind kind, tn_random *random);
 
 /* Fills every parameter that has no setting, outputs included, and puts junk in padding, gaps and
  * margins. Integer scalars, which may be offsets, are 0. `turn` counts the earlier fills with
- * this flavour, and moves the lone NaN. */
-void tn_workload_fill(tn_workload *w, tn_flavour flavour, int64_t turn, tn_random *random);
+ * this kind, and moves the lone NaN. */
+void tn_workload_fill(tn_workload *w, tn_input_kind kind, int64_t turn, tn_random *random);
 
 #endif

@@ -10,19 +10,19 @@
 enum { SMALL_FACTOR = 16, LARGEST_FACTOR = 1 << 24 };
 
 /* One knob at one position, and its time over that with no knob turned. */
-typedef struct turn {
+typedef struct trial {
     tn_knob knob;
     int position;
     double ratio;
-} turn;
+} trial;
 
-static int compare_turns(const void *a, const void *b) {
-    double x = ((const turn *)a)->ratio, y = ((const turn *)b)->ratio;
+static int compare_trials(const void *a, const void *b) {
+    double x = ((const trial *)a)->ratio, y = ((const trial *)b)->ratio;
     return (x > y) - (x < y);
 }
 
-static void turn_knobs(tn_contest *contest, tn_schedules schedules, double plain_ratio) {
-    turn turns[2 * TN_KNOB_REACH * TN_KNOB_COUNT];
+static void try_knobs(tn_contest *contest, tn_schedules schedules, double plain_ratio) {
+    trial trials[2 * TN_KNOB_REACH * TN_KNOB_COUNT];
     int count = 0;
     for (int distance = 1; distance <= TN_KNOB_REACH; distance++)
         for (tn_knob knob = 0; knob < TN_KNOB_COUNT; knob++)
@@ -31,18 +31,18 @@ static void turn_knobs(tn_contest *contest, tn_schedules schedules, double plain
                 single.knobs[knob] = position;
                 double ratio = tn_contest_enter(contest, &single);
                 if (ratio < plain_ratio)
-                    turns[count++] = (turn){knob, position, ratio};
+                    trials[count++] = (trial){knob, position, ratio};
             }
     if (!count)
         return;
 
-    qsort(turns, (size_t)count, sizeof *turns, compare_turns);
+    qsort(trials, (size_t)count, sizeof *trials, compare_trials);
     tn_candidate combined = {.schedules = schedules};
-    combined.knobs[turns[0].knob] = turns[0].position;
-    double combined_ratio = turns[0].ratio;
+    combined.knobs[trials[0].knob] = trials[0].position;
+    double combined_ratio = trials[0].ratio;
     for (int i = 1; i < count; i++) {
         tn_candidate more = combined;
-        more.knobs[turns[i].knob] = turns[i].position;
+        more.knobs[trials[i].knob] = trials[i].position;
         double ratio = tn_contest_enter(contest, &more);
         if (ratio < combined_ratio) {
             combined = more;
@@ -118,8 +118,8 @@ const char *tn_search(tn_compilation *compilation, const tn_tuning *tuning, tn_s
     tn_schedules own = compilation->kernel->schedules;
     double automatic_ratio = own.count ? tn_contest_enter(&contest, &(tn_candidate){0}) : 1;
     if (automatic_ratio < 1)
-        turn_knobs(&contest, (tn_schedules){0}, automatic_ratio);
-    turn_knobs(&contest, own, 1);
+        try_knobs(&contest, (tn_schedules){0}, automatic_ratio);
+    try_knobs(&contest, own, 1);
     vary_steps(&contest);
     return tn_schedules_text(&compilation->context, compilation->kernel, tn_contest_end(&contest));
 }

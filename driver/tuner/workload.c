@@ -54,13 +54,13 @@ static void apply_setting(tn_workload *w, tn_setting setting) {
         if ((!is_size && slot.argument.kind != TN_ARGUMENT_SCALAR) ||
             strcmp(slot.argument.name, setting.name) != 0)
             continue;
-        int cell = slot_at - w->signature.parameter_count;
-        if (is_size ? w->is_known[cell] : w->scalars[slot_at] != NULL)
+        int id = slot_at - w->signature.parameter_count;
+        if (is_size ? w->is_known[id] : w->scalars[slot_at] != NULL)
             tn_fail(w->c, TN_NOWHERE, "'%s' is given twice", setting.name);
         tn_word word = word_of_setting(w->c, &slot.argument, setting.value);
         if (is_size) {
-            w->cells[cell] = (int64_t)word;
-            w->is_known[cell] = true;
+            w->values[id] = (int64_t)word;
+            w->is_known[id] = true;
         } else {
             w->scalars[slot_at] = setting.value;
         }
@@ -71,8 +71,8 @@ static void apply_setting(tn_workload *w, tn_setting setting) {
 
 tn_workload tn_workload_begin(tn_context *c, const tn_request *request, tn_settings settings) {
     tn_workload w = {c, *request, .signature = tn_signature_make(c, request)};
-    w.cells = TN_NEW(c, int64_t, w.signature.formulas.cells.count);
-    w.is_known = TN_NEW(c, bool, w.signature.formulas.cells.count);
+    w.values = TN_NEW(c, int64_t, w.signature.formulas.terms.count);
+    w.is_known = TN_NEW(c, bool, w.signature.formulas.terms.count);
     w.scalars = TN_NEW(c, const char *, w.signature.parameter_count);
     TN_EACH (setting, settings)
         apply_setting(&w, setting);
@@ -91,10 +91,10 @@ void tn_workload_require_extents(const tn_workload *w) {
 /* An unknown size that `stride` depends on and that no earlier stride has, or -1. */
 static int free_size_of(const tn_workload *w, tn_measure stride, bool *is_taken) {
     const tn_formulas *formulas = &w->signature.formulas;
-    if (stride.cell < 0)
+    if (stride.id < 0)
         return -1;
     bool *was_taken = tn_duplicate(w->c, is_taken, (size_t)formulas->size_count);
-    tn_formula_mark(formulas, stride.cell, is_taken);
+    tn_formula_mark(formulas->terms.items[stride.id], is_taken);
     for (int i = 0; i < formulas->size_count; i++)
         if (is_taken[i] && !was_taken[i] && !w->is_known[i])
             return i;
@@ -102,30 +102,30 @@ static int free_size_of(const tn_workload *w, tn_measure stride, bool *is_taken)
 }
 
 static double magnitude(tn_workload *w, tn_measure measure) {
-    tn_formulas_evaluate(&w->signature.formulas, w->cells);
-    return fabs((double)tn_measure_value(measure, w->cells));
+    tn_formulas_evaluate(&w->signature.formulas, w->values);
+    return fabs((double)tn_measure_value(measure, w->values));
 }
 
 static void raise_size(tn_workload *w, int size, tn_measure stride, double least) {
     double now = magnitude(w, stride);
     if (now >= least)
         return;
-    w->cells[size]++;
+    w->values[size]++;
     double step = fmax(magnitude(w, stride) - now, 1);
-    w->cells[size] += (int64_t)fmin(ceil((least - now) / step), 1e15) - 1;
+    w->values[size] += (int64_t)fmin(ceil((least - now) / step), 1e15) - 1;
 }
 
 static void make_distinct(tn_workload *w, int size) {
     for (int other = 0; other < w->signature.formulas.size_count; other++)
-        if (other != size && w->cells[other] == w->cells[size]) {
-            w->cells[size]++;
+        if (other != size && w->values[other] == w->values[size]) {
+            w->values[size]++;
             other = -1;
         }
 }
 
 /* Each free stride steps over the fixed ones, and over the free ones inside it. */
 static void spread(tn_workload *w, const tn_slot *slot, int64_t gap) {
-    bool *is_taken = TN_NEW(w->c, bool, w->signature.formulas.cells.count);
+    bool *is_taken = TN_NEW(w->c, bool, w->signature.formulas.terms.count);
     int sizes[TN_MAX_STORED_RANK];
     for (int d = slot->argument.rank - 1; d >= 0; d--)
         sizes[d] = free_size_of(w, slot->strides[d], is_taken);
@@ -145,7 +145,7 @@ static void spread(tn_workload *w, const tn_slot *slot, int64_t gap) {
 void tn_workload_choose_strides(tn_workload *w, int64_t gap) {
     int size_count = w->signature.formulas.size_count;
     for (int i = 0; i < size_count; i++)
-        w->cells[i] = w->is_known[i] ? w->cells[i] : 1;
+        w->values[i] = w->is_known[i] ? w->values[i] : 1;
     /* Tensors may share a size, so one that is raised late can undo an earlier tensor. */
     for (int round = 0; round < 2; round++)
         TN_EACH (slot, w->signature.slots)
@@ -155,18 +155,15 @@ void tn_workload_choose_strides(tn_workload *w, int64_t gap) {
 
 bool tn_workload_measure(tn_workload *w) {
     const tn_kernel *kernel = w->request.kernel;
-    w->values = TN_NEW(w->c, int64_t, kernel->symbols.count);
-    int cell = 0;
+    w->measured = tn_interpreter_new(w->c, kernel);
+    int open = 0;
     TN_EACH (size, kernel->sizes) {
         const tn_define *fixed =
             tn_define_find(w->request.defines, w->request.define_count, size->name);
-        w->values[size->id] = fixed ? fixed->value : w->cells[cell++];
+        w->measured->values[size->id] = fixed ? fixed->value : w->values[open++];
     }
-    tn_shape shape;
-    TN_EACH (array, kernel->arrays)
-        if (!tn_shape_find(array, w->values, &shape))
-            return false;
-    return true;
+    tn_find_extents(w->measured); /* it is for the kernel to refuse those of its reductions */
+    return tn_find_shapes(w->measured);
 }
 
 int tn_workload_schedule(const tn_workload *w, tn_schedules schedules) {
@@ -174,11 +171,11 @@ int tn_workload_schedule(const tn_workload *w, tn_schedules schedules) {
     TN_EACH (schedule, schedules) {
         if (!schedule.when)
             return schedule_at;
-        int test = tn_formula_term(&b, schedule.when);
-        int64_t *cells = TN_NEW(w->c, int64_t, b.formulas.cells.count);
-        memcpy(cells, w->cells, (size_t)b.formulas.size_count * sizeof *cells);
-        tn_formulas_evaluate(&b.formulas, cells);
-        if (cells[test])
+        int test = tn_formula_of(&b, schedule.when)->id;
+        int64_t *values = TN_NEW(w->c, int64_t, b.formulas.terms.count);
+        memcpy(values, w->values, (size_t)b.formulas.size_count * sizeof *values);
+        tn_formulas_evaluate(&b.formulas, values);
+        if (values[test])
             return schedule_at;
     }
     return -1;
@@ -198,10 +195,8 @@ static void allocate_operand(tn_workload *w, tn_operand *operand, const tn_slot 
     operand->storage = operand->origin - before;
 }
 
-void tn_workload_allocate(tn_workload *w) {
+static void allocate_operands(tn_workload *w) {
     const tn_kernel *kernel = w->request.kernel;
-    if (!tn_workload_measure(w))
-        tn_fail(w->c, kernel->where, "with these sizes, %s", tn_result_text(TN_ERROR_SIZE));
     int count = kernel->parameters.count;
     w->operands = TN_NEW(w->c, tn_operand, count);
     w->arguments = TN_NEW(w->c, void *, w->signature.slots.count);
@@ -211,7 +206,7 @@ void tn_workload_allocate(tn_workload *w) {
         tn_operand *operand = &w->operands[parameter_at];
         *operand = (tn_operand){slot->argument.type, .shape = {.count = 1, .end = 1}};
         if (parameter.array)
-            tn_shape_find(parameter.array, w->values, &operand->shape);
+            operand->shape = w->measured->shapes[parameter.array->id];
         allocate_operand(w, operand, slot);
         if (w->scalars[parameter_at])
             tn_word_store(operand->type, operand->origin,
@@ -219,9 +214,16 @@ void tn_workload_allocate(tn_workload *w) {
         w->arguments[parameter_at] = w->interpreter_arguments[parameter_at] = operand->origin;
     }
     for (int i = 0; i < w->signature.formulas.size_count; i++)
-        w->arguments[count + i] = &w->cells[i];
+        w->arguments[count + i] = &w->values[i];
     TN_EACH (size, kernel->sizes)
-        w->interpreter_arguments[count + size_at] = &w->values[size->id];
+        w->interpreter_arguments[count + size_at] = &w->measured->values[size->id];
+}
+
+void tn_workload_allocate(tn_workload *w) {
+    if (!tn_workload_measure(w))
+        tn_fail(w->c, w->request.kernel->where, "with these sizes, %s",
+                tn_result_text(TN_ERROR_SIZE));
+    allocate_operands(w);
 }
 
 void tn_workload_restore(tn_workload *w, const tn_workload *from) {
@@ -231,7 +233,7 @@ void tn_workload_restore(tn_workload *w, const tn_workload *from) {
 
 tn_workload tn_workload_copy(const tn_workload *w) {
     tn_workload copy = *w;
-    tn_workload_allocate(&copy);
+    allocate_operands(&copy);
     tn_workload_restore(&copy, w);
     return copy;
 }
@@ -261,11 +263,10 @@ static void count_operations(const tn_term *term, int stage, int *seen_in, doubl
 
 static double points_of(const tn_workload *w, const tn_definition *stage) {
     double points = 1;
-    int64_t extent;
-    TN_EACH (term, stage->array->extents)
-        points *= tn_evaluate_size(term, w->values, &extent) ? (double)extent : 0;
+    TN_EACH (axis, stage->axes)
+        points *= (double)w->measured->extents[axis->id];
     TN_EACH (axis, stage->reduction_axes)
-        points *= tn_evaluate_size(axis->extent, w->values, &extent) ? (double)extent : 0;
+        points *= (double)w->measured->extents[axis->id];
     return points;
 }
 
@@ -285,10 +286,10 @@ tn_work tn_workload_work(const tn_workload *w) {
         work.operations += counts[type];
         work.type = counts[type] > counts[work.type] ? type : work.type;
     }
-    tn_shape shape;
     TN_EACH (parameter, kernel->parameters)
-        if (parameter.array && tn_shape_find(parameter.array, w->values, &shape))
-            work.bytes += (double)shape.count * tn_type_size(parameter.array->type);
+        if (parameter.array)
+            work.bytes += (double)w->measured->shapes[parameter.array->id].count *
+                          tn_type_size(parameter.array->type);
     return work;
 }
 
@@ -297,7 +298,7 @@ const char *tn_settings_text(const tn_workload *w) {
     TN_EACH (slot, w->signature.slots) {
         int size = slot_at - w->signature.parameter_count;
         const char *value =
-            size < 0 ? w->scalars[slot_at] : tn_format(w->c, "%" PRId64, w->cells[size]);
+            size < 0 ? w->scalars[slot_at] : tn_format(w->c, "%" PRId64, w->values[size]);
         if (value)
             tn_append(w->c, &text, "%s%s=%s", text.count ? " " : "", slot.argument.name, value);
     }

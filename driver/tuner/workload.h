@@ -24,13 +24,13 @@ typedef struct tn_workload {
     tn_context *c;
     tn_request request;
     tn_call_signature signature;
-    int64_t *cells; /* these two are as in a tn_tensor_binding */
+    int64_t *values; /* these two are as in a tn_argument_check */
     bool *is_known;
     const char **scalars; /* by parameter: the text of its setting, or null */
     size_t extra_margin;  /* in bytes, to be allocated on both sides of each operand */
 
     /* Once it is allocated: */
-    int64_t *values; /* by symbol id */
+    tn_interpreter *measured; /* has all the sizes, extents and shapes */
     tn_operand *operands;
     void **arguments;             /* for the compiled function */
     void **interpreter_arguments; /* these have the fixed sizes too */
@@ -46,7 +46,7 @@ void tn_workload_require_extents(const tn_workload *w);
  * With a gap, these sizes also differ from all the others, so that mistaking one shows. */
 void tn_workload_choose_strides(tn_workload *w, int64_t gap);
 
-/* Finds `values`. False if some extent is negative or overflows. */
+/* Finds `measured`. False if some extent is negative or overflows. */
 bool tn_workload_measure(tn_workload *w);
 
 /* The position of the first of `schedules` that holds for the sizes, or -1. */

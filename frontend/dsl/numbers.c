@@ -1,5 +1,6 @@
-/* Expressions of numbers alone. With no kernel to hold them, they travel in the handle as postfix
- * code, and so mean exactly what they would in text. */
+/* Calls that name no kernel, such as tn_div(1, tn_sqrt(2)). They have no arena for their terms, and
+ * nothing would free one, so the handle itself records them: here as the numbers 1 and 2, and the
+ * codes SIGNED SIGNED sqrt /. Nothing evaluates the record. It is replayed into the builder. */
 #include "frontend/dsl/call.h"
 
 #include <string.h>

@@ -10,12 +10,13 @@ const char *tn_kernel_name(const tn_kernel *kernel) {
     return kernel ? kernel->name : NULL;
 }
 
-static tn_parameter_info describe_tensor(tn_term_printer *p, const tn_array *array) {
+static tn_parameter_info describe_tensor(tn_term_printer *p, tn_interpreter *in,
+                                         const tn_array *array) {
     int rank = array->extents.count;
     int64_t *shape = TN_NEW(p->c, int64_t, rank);
     const char **extents = TN_NEW(p->c, const char *, rank);
     TN_EACH (extent, array->extents) {
-        if (extent->uses & TN_USES_SIZE || !tn_evaluate_size(extent, NULL, &shape[extent_at]))
+        if (extent->uses & TN_USES_SIZE || !tn_evaluate_size(in, extent, &shape[extent_at]))
             shape[extent_at] = -1;
         *p->text = (tn_text){0};
         tn_print_expression(p, extent, TN_I64);
@@ -32,11 +33,12 @@ static void describe_signature(tn_builder *b, void *unused) {
     if (b->signature)
         return;
     tn_term_printer printer = {.c = &b->context, .text = &(tn_text){0}};
+    tn_interpreter *in = tn_interpreter_new(&b->context, &b->kernel);
     tn_parameter_info *signature =
         TN_NEW(&b->context, tn_parameter_info, b->kernel.parameters.count);
     TN_EACH (parameter, b->kernel.parameters) {
         if (parameter.array)
-            signature[parameter_at] = describe_tensor(&printer, parameter.array);
+            signature[parameter_at] = describe_tensor(&printer, in, parameter.array);
         else
             signature[parameter_at] = (tn_parameter_info){
                 parameter.scalar->name, TN_PARAMETER_SCALAR, .type = parameter.scalar->type};

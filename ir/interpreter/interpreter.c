@@ -5,35 +5,20 @@
 #include <math.h>
 #include <stdlib.h>
 
-typedef struct tensor {
-    char *data;
-    tn_shape shape;
-} tensor;
-
 /* A term's value, which holds until the interpreter moves past the point with this number. */
-typedef struct remembered {
+typedef struct tn_memo {
     uint64_t point;
     tn_word value;
-} remembered;
+} tn_memo;
 
-typedef struct interpreter {
-    tn_context *c;
-    const tn_kernel *kernel;
-    int64_t *values, *extents; /* by symbol id */
-    tensor *tensors;           /* by array id */
-    remembered *terms;         /* by term id */
-    uint64_t point;
-    bool is_out_of_bounds;
-} interpreter;
+static tn_word evaluate(tn_interpreter *in, const tn_term *term);
 
-static tn_word evaluate(interpreter *in, const tn_term *term);
-
-static char *address_of(const interpreter *in, const tn_array *array, int64_t offset) {
-    return in->tensors[array->id].data + offset * tn_type_size(array->type);
+static char *address_of(const tn_interpreter *in, const tn_array *array, int64_t offset) {
+    return in->data[array->id] + offset * tn_type_size(array->type);
 }
 
-static tn_word read_element(interpreter *in, const tn_term *read) {
-    const tn_shape *shape = &in->tensors[read->array->id].shape;
+static tn_word read_element(tn_interpreter *in, const tn_term *read) {
+    const tn_shape *shape = &in->shapes[read->array->id];
     int64_t indices[TN_MAX_RANK];
     bool exists = true;
     for (int d = 0; d < read->operands.count; d++) {
@@ -49,7 +34,22 @@ static tn_word read_element(interpreter *in, const tn_term *read) {
     return 0;
 }
 
-static tn_word compute(interpreter *in, const tn_term *term) {
+static bool overflows(tn_op op, int64_t a, int64_t b) {
+    int64_t result;
+    switch (op) {
+    case TN_OP_ADD: return __builtin_add_overflow(a, b, &result);
+    case TN_OP_SUB: return __builtin_sub_overflow(a, b, &result);
+    case TN_OP_MUL: return __builtin_mul_overflow(a, b, &result);
+    case TN_OP_DIV: return a == INT64_MIN && b == -1;
+    case TN_OP_NEG:
+    case TN_OP_ABS: return a == INT64_MIN;
+    case TN_OP_SHL:
+        return a && b >= 0 && (b > 62 || __builtin_mul_overflow(a, (int64_t)1 << b, &result));
+    default: return false;
+    }
+}
+
+static tn_word compute(tn_interpreter *in, const tn_term *term) {
     if (term->op == TN_OP_READ)
         return read_element(in, term);
     if (term->op == TN_OP_CONSTANT)
@@ -59,20 +59,22 @@ static tn_word compute(interpreter *in, const tn_term *term) {
     tn_word first = evaluate(in, operands[0]);
     switch (term->op) {
     case TN_OP_SELECT: return evaluate(in, operands[first ? 1 : 2]);
-    case TN_OP_AND: return first && evaluate(in, operands[1]);
-    case TN_OP_OR: return first || evaluate(in, operands[1]);
     case TN_OP_CAST: return tn_word_cast(term->type, operands[0]->type, first);
     case TN_OP_SATURATE: return tn_word_saturate(term->type, operands[0]->type, first);
-    default:
-        return tn_word_apply(term->op, operands[0]->type, first,
-                             term->operands.count > 1 ? evaluate(in, operands[1]) : 0);
+    default: break;
     }
+    /* In `i < N and X[i] > 0`, the read is skipped. In a size, either side may overflow. */
+    if (term->op == (first ? TN_OP_OR : TN_OP_AND) && !in->is_in_size)
+        return first;
+    tn_word second = term->operands.count > 1 ? evaluate(in, operands[1]) : 0;
+    in->has_overflowed |= in->is_in_size && overflows(term->op, (int64_t)first, (int64_t)second);
+    return tn_word_apply(term->op, operands[0]->type, first, second);
 }
 
-static tn_word evaluate(interpreter *in, const tn_term *term) {
+static tn_word evaluate(tn_interpreter *in, const tn_term *term) {
     if (term->op == TN_OP_SYMBOL)
         return (tn_word)in->values[term->symbol->id];
-    remembered *known = &in->terms[term->id];
+    tn_memo *known = &in->memos[term->id];
     if (known->point < in->point) {
         known->value = compute(in, term);
         known->point = term->op == TN_OP_CONSTANT ? UINT64_MAX : in->point;
@@ -80,8 +82,26 @@ static tn_word evaluate(interpreter *in, const tn_term *term) {
     return known->value;
 }
 
+bool tn_evaluate_size(tn_interpreter *in, const tn_term *term, int64_t *result) {
+    in->point++;
+    in->is_in_size = true;
+    in->has_overflowed = false;
+    *result = (int64_t)evaluate(in, term);
+    in->is_in_size = false;
+    return !in->has_overflowed;
+}
+
+bool tn_find_extents(tn_interpreter *in) {
+    bool are_valid = true;
+    TN_EACH (symbol, in->kernel->symbols)
+        if (symbol->kind == TN_SYMBOL_AXIS)
+            are_valid &= tn_evaluate_size(in, symbol->extent, &in->extents[symbol->id]) &&
+                         in->extents[symbol->id] >= 0;
+    return are_valid;
+}
+
 /* Moves the axes to their first point, or the next one; false if there is none. */
-static bool first_point(interpreter *in, tn_symbols axes) {
+static bool first_point(tn_interpreter *in, tn_symbols axes) {
     in->point++;
     TN_EACH (axis, axes) {
         in->values[axis->id] = 0;
@@ -91,7 +111,7 @@ static bool first_point(interpreter *in, tn_symbols axes) {
     return !in->is_out_of_bounds;
 }
 
-static bool next_point(interpreter *in, tn_symbols axes) {
+static bool next_point(tn_interpreter *in, tn_symbols axes) {
     in->point++;
     for (int d = axes.count - 1; d >= 0 && !in->is_out_of_bounds; d--) {
         int id = axes.items[d]->id;
@@ -113,7 +133,7 @@ static tn_word identity(tn_op reduction, tn_type type) {
 
 /* Joins the terms in pairs, then pairs of pairs, so that rounding errors grow only with the
  * logarithm of their number. `pending[b]` holds 2^b terms while bit b of `count` is set. */
-static tn_word reduce(interpreter *in, const tn_definition *stage, tn_word total) {
+static tn_word reduce(tn_interpreter *in, const tn_definition *stage, tn_word total) {
     tn_symbols axes = stage->reduction_axes;
     tn_type type = stage->body->type;
     tn_word pending[64];
@@ -132,7 +152,7 @@ static tn_word reduce(interpreter *in, const tn_definition *stage, tn_word total
 }
 
 /* The first index of the extreme, where NaN is beyond every number. */
-static tn_word find_extreme(interpreter *in, const tn_definition *stage) {
+static tn_word find_extreme(tn_interpreter *in, const tn_definition *stage) {
     tn_symbols axes = stage->reduction_axes;
     tn_type type = stage->body->type;
     tn_op is_no_better = stage->reduction == TN_OP_ARGMAX ? TN_OP_LE : TN_OP_GE;
@@ -148,7 +168,7 @@ static tn_word find_extreme(interpreter *in, const tn_definition *stage) {
     return best_index;
 }
 
-static tn_word element_value(interpreter *in, const tn_definition *stage, const void *old) {
+static tn_word element_value(tn_interpreter *in, const tn_definition *stage, const void *old) {
     tn_type type = stage->array->type;
     if (stage->reduction == TN_OP_NONE)
         return evaluate(in, stage->body);
@@ -158,14 +178,9 @@ static tn_word element_value(interpreter *in, const tn_definition *stage, const 
                   stage->accumulates ? tn_word_load(type, old) : identity(stage->reduction, type));
 }
 
-static void run_stage(interpreter *in, const tn_definition *stage) {
+static void run_stage(tn_interpreter *in, const tn_definition *stage) {
     const tn_array *array = stage->array;
-    const tn_shape *shape = &in->tensors[array->id].shape;
-    TN_EACH (axis, stage->axes)
-        in->extents[axis->id] = shape->declared[axis_at];
-    TN_EACH (axis, stage->reduction_axes)
-        tn_evaluate_size(axis->extent, in->values, &in->extents[axis->id]);
-
+    const tn_shape *shape = &in->shapes[array->id];
     for (bool more = first_point(in, stage->axes); more; more = next_point(in, stage->axes)) {
         int64_t indices[TN_MAX_RANK];
         TN_EACH (axis, stage->axes)
@@ -178,63 +193,54 @@ static void run_stage(interpreter *in, const tn_definition *stage) {
             tn_word_store(array->type, address_of(in, array, tn_shape_nth_offset(shape, n)), 0);
 }
 
-static void allocate_tables(void *data) {
-    interpreter *in = data;
-    in->values = TN_NEW(in->c, int64_t, in->kernel->symbols.count);
-    in->extents = TN_NEW(in->c, int64_t, in->kernel->symbols.count);
-    in->tensors = TN_NEW(in->c, tensor, in->kernel->arrays.count);
-    in->terms = TN_NEW(in->c, remembered, in->kernel->term_count);
+tn_interpreter *tn_interpreter_new(tn_context *c, const tn_kernel *kernel) {
+    return TN_MAKE(
+        c, tn_interpreter, c, kernel, TN_NEW(c, int64_t, kernel->symbols.count),
+        TN_NEW(c, int64_t, kernel->symbols.count), TN_NEW(c, tn_shape, kernel->arrays.count),
+        TN_NEW(c, char *, kernel->arrays.count), .memos = TN_NEW(c, tn_memo, kernel->term_count));
 }
 
-static void bind_arguments(interpreter *in, void *const *arguments) {
+void tn_interpreter_take(tn_interpreter *in, void *const *arguments) {
     TN_EACH (parameter, in->kernel->parameters) {
         const tn_symbol *scalar = parameter.scalar;
         if (scalar)
             in->values[scalar->id] = (int64_t)tn_word_load(scalar->type, *arguments++);
         else
-            in->tensors[parameter.array->id].data = *arguments++;
+            in->data[parameter.array->id] = *arguments++;
     }
     TN_EACH (size, in->kernel->sizes)
         in->values[size->id] = (int64_t)tn_word_load(TN_I64, *arguments++);
 }
 
-static bool find_shapes(interpreter *in) {
-    TN_EACH (array, in->kernel->arrays)
-        if (!tn_shape_find(array, in->values, &in->tensors[array->id].shape))
-            return false;
-    int64_t extent;
-    TN_EACH (stage, in->kernel->definitions)
-        TN_EACH (axis, stage->reduction_axes)
-            if (!tn_evaluate_size(axis->extent, in->values, &extent) || extent < 0)
-                return false;
-    return true;
-}
-
 /* Temporaries can be large, so they are freed at once rather than left in the arena. */
-static tn_result run_with_temporaries(interpreter *in) {
+static tn_result run_with_temporaries(tn_interpreter *in) {
     bool has_memory = true;
-    TN_EACH (array, in->kernel->arrays) {
-        tensor *t = &in->tensors[array->id];
+    TN_EACH (array, in->kernel->arrays)
         if (array->role == TN_ROLE_TEMPORARY && has_memory) {
-            t->data = calloc((size_t)t->shape.count + 1, (size_t)tn_type_size(array->type));
-            has_memory = t->data != NULL;
+            size_t count = (size_t)in->shapes[array->id].count + 1;
+            in->data[array->id] = calloc(count, (size_t)tn_type_size(array->type));
+            has_memory = in->data[array->id] != NULL;
         }
-    }
     if (has_memory)
         TN_EACH (stage, in->kernel->definitions)
             run_stage(in, stage);
     TN_EACH (array, in->kernel->arrays)
         if (array->role == TN_ROLE_TEMPORARY)
-            free(in->tensors[array->id].data);
+            free(in->data[array->id]);
     if (!has_memory)
         return TN_ERROR_MEMORY;
     return in->is_out_of_bounds ? TN_ERROR_BOUNDS : TN_OK;
 }
 
+static void allocate_tables(void *data) {
+    tn_interpreter *in = data;
+    *in = *tn_interpreter_new(in->c, in->kernel);
+}
+
 tn_result tn_interpret(tn_context *c, const tn_kernel *kernel, void *const *arguments) {
-    interpreter in = {.c = c, .kernel = kernel};
+    tn_interpreter in = {.c = c, .kernel = kernel};
     if (!tn_try(c, allocate_tables, &in))
         return TN_ERROR_MEMORY;
-    bind_arguments(&in, arguments);
-    return find_shapes(&in) ? run_with_temporaries(&in) : TN_ERROR_SIZE;
+    tn_interpreter_take(&in, arguments);
+    return tn_find_shapes(&in) && tn_find_extents(&in) ? run_with_temporaries(&in) : TN_ERROR_SIZE;
 }

@@ -37,5 +37,5 @@ static void remove_folders(void) {
 const char *temporary_folder(void) {
     if (!owner.holdings)
         assert_int_equal(atexit(remove_folders), 0);
-    return tn_draft_begin(&owner, TENON_BUILD_DIR "/unused").folder;
+    return tn_file_begin(&owner, TENON_BUILD_DIR "/unused").folder;
 }

@@ -13,7 +13,7 @@ enum { POISON = 0xff, LARGEST_TENSOR_BYTES = 1 << 28 };
 
 static tn_shape shape_of(sample *s, const tn_array *array) {
     tn_shape shape;
-    if (tn_shape_find(array, s->values, &shape) &&
+    if (tn_shape_find(s->sizes, array, &shape) &&
         (shape.end - shape.start) * tn_type_size(array->type) <= LARGEST_TENSOR_BYTES)
         return shape;
     if (s->trial.result == TN_OK)
@@ -160,7 +160,7 @@ static void interpret(sample *s) {
     for (; count < s->kernel->parameters.count; count++)
         arguments[count] = snapshot_pointer(s->expected, count);
     TN_EACH (size, s->kernel->sizes)
-        arguments[count++] = &s->values[size->id];
+        arguments[count++] = &s->sizes->values[size->id];
     s->expected->result = (int)tn_interpret(&s->context, s->kernel, arguments);
     if (s->expected->result != (int)s->trial.result)
         sample_refuse(s, tn_format(&s->context, "the interpreter returns %d", s->expected->result));
@@ -175,7 +175,7 @@ void sample_fill(sample *s) {
         fill_parameter(s, i, inputs);
     TN_EACH (size, s->open_sizes)
         memcpy(snapshot_pointer(s->before, s->kernel->parameters.count + size_at),
-               &s->values[size->id], sizeof(int64_t));
+               &s->sizes->values[size->id], sizeof(int64_t));
 
     s->expected = tn_duplicate(&s->context, s->before, s->before->bytes);
     if (s->trial.result == TN_OK || s->trial.result == TN_ERROR_BOUNDS)

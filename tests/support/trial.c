@@ -27,15 +27,15 @@ static void read_sizes(sample *s) {
     tn_context *c = &s->context;
     listing sizes = listing_parse(c, s->trial.sizes);
     TN_LIST(tn_define) defines = {0};
-    s->values = TN_NEW(c, int64_t, s->kernel->symbols.count);
+    s->sizes = tn_interpreter_new(c, s->kernel);
     TN_EACH (size, s->kernel->sizes) {
         const listed *given = listing_find(sizes, size->name);
         if (given)
-            listed_store(c, given, 0, TN_I64, &s->values[size->id]);
+            listed_store(c, given, 0, TN_I64, &s->sizes->values[size->id]);
         if (!given || given->is_marked || s->trial.at_run_time)
             TN_PUSH(c, s->open_sizes, size);
         else
-            TN_PUSH(c, defines, (tn_define){size->name, s->values[size->id]});
+            TN_PUSH(c, defines, (tn_define){size->name, s->sizes->values[size->id]});
     }
     s->options = (tn_options){.target = s->trial.target,
                               .threads = s->trial.threads,

@@ -57,7 +57,7 @@ typedef struct sample {
     tn_program *program;
     tn_kernel *kernel;
     tn_options options;
-    int64_t *values; /* of the sizes, by symbol id */
+    tn_interpreter *sizes; /* has their values */
     tn_symbols open_sizes;
     snapshot *before, *expected;
     bool is_refused;

@@ -12,7 +12,7 @@ typedef struct comparison {
     const char *subject, *inputs;
     const tn_workload *before;
     tn_workload expected, actual;
-    tn_estimates *estimates; /* null until some element differs */
+    tn_error_bounds *bounds; /* null until some element differs */
     tn_agreement *agreement;
 } comparison;
 
@@ -52,16 +52,16 @@ static void compare_element(comparison *m, int p, const tn_array *array, int64_t
     tn_word_store(type, address, wanted); /* so that only stray writes remain */
     if (tn_distance(type, wanted, found) == 0)
         return;
-    if (!m->estimates)
-        m->estimates = tn_estimate_stages(m->before);
-    tn_estimate right = tn_estimate_of(m->estimates, array, n);
+    if (!m->bounds)
+        m->bounds = tn_bound_errors(m->before);
+    tn_ball right = tn_ball_of(m->bounds, array, n);
     if (tn_distance(type, right.value, found) > right.radius)
         refuse(m,
                tn_format(m->c, "%s[%s] is %s, but should be %s%s%s", array->name,
                          tn_indices_text(m->c, shape->extents, shape->rank, n),
                          tn_word_text(m->c, type, found), tn_word_text(m->c, type, wanted),
                          right.radius > 0 ? tn_format(m->c, " to within %.2g", right.radius) : "",
-                         tn_sources_text(m->estimates, array, n)));
+                         tn_sources_text(m->bounds, array, n)));
     ++*(isinf(right.radius) ? &m->agreement->undecided : &m->agreement->rounded);
 }
 
@@ -88,11 +88,11 @@ static void compare_run(comparison *m, int result) {
 
 void tn_examine(tn_compilation *compilation, tn_examination *e, tn_workload *before, int run) {
     tn_context *c = &compilation->context;
-    tn_flavour flavour = (tn_flavour)(run % TN_FLAVOUR_COUNT);
-    tn_workload_fill(before, flavour, run / TN_FLAVOUR_COUNT, &e->random);
+    tn_input_kind kind = (tn_input_kind)(run % TN_INPUT_KIND_COUNT);
+    tn_workload_fill(before, kind, run / TN_INPUT_KIND_COUNT, &e->random);
     comparison m = {c,
                     e->subject,
-                    tn_flavour_text(flavour),
+                    tn_input_kind_text(kind),
                     before,
                     tn_workload_copy(before),
                     tn_workload_copy(before),

@@ -20,7 +20,7 @@ typedef struct tn_examination {
 /* Calls the kernel on zeros, and gives its result. `w` is allocated. */
 int tn_examine_sizes(const tn_examination *e, const tn_workload *w);
 
-/* Fills `before`, which is allocated, with the next flavour for each `run`, and adds to the
+/* Fills `before`, which is allocated, with the next kind for each `run`, and adds to the
  * agreement. Fails for a wrong element or a change outside the outputs. A kernel with const inputs
  * is run both ways. */
 void tn_examine(tn_compilation *compilation, tn_examination *e, tn_workload *before, int run);

@@ -5,10 +5,7 @@
 enum { PLAIN_ATTEMPTS = 24, LARGEST_GUESS = 1 << 24 };
 
 static void find_literals(tn_context *c, tn_guesser *g, tn_pool *seen, const tn_term *term) {
-    bool is_new = false;
-    if (term)
-        tn_intern(c, seen, (const void *)&term, sizeof term, sizeof term, &is_new);
-    if (!is_new)
+    if (!term || !tn_set_add(c, seen, term))
         return;
     if (term->op == TN_OP_CONSTANT && term->type == TN_I64 && term->constant.integer > 1 &&
         term->constant.integer < LARGEST_GUESS)

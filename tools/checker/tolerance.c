@@ -5,7 +5,7 @@
 
 typedef struct remembered {
     uint64_t point;
-    tn_estimate estimate;
+    tn_ball ball;
 } remembered;
 
 /* An element that was read, by its row-major position among the declared indices. */
@@ -22,28 +22,26 @@ typedef struct sources {
     bool has_more;
 } sources;
 
-typedef struct tn_estimates {
+typedef struct tn_error_bounds {
     tn_context *c;
     const tn_kernel *kernel;
-    int64_t *values, *extents; /* by symbol id */
-    tn_shape *shapes;          /* these three are by array id */
-    const char **origins;
-    tn_estimate **stages;
-    sources *reads; /* by array id; null unless they are being noted */
+    tn_interpreter *in; /* has the sizes, the shapes and the inputs */
+    tn_ball **stages;   /* by array id */
+    sources *reads;     /* by array id; null unless they are being noted */
     remembered *terms;
     uint64_t point;
 } walk;
 
-static const tn_estimate unknown = {.radius = INFINITY};
+static const tn_ball unknown = {.radius = INFINITY};
 
-static tn_estimate estimate(walk *w, const tn_term *term);
+static tn_ball bound(walk *w, const tn_term *term);
 
 /* Once the list is full, its last place goes to a value that is not finite, as the likely cause. */
 static void note_read(const walk *w, const tn_array *array, const int64_t *indices, tn_word value) {
     sources *list = &w->reads[array->id];
     source read = {.value = value};
     for (int d = 0; d < array->extents.count; d++)
-        read.position = read.position * w->shapes[array->id].declared[d] + indices[d];
+        read.position = read.position * w->in->shapes[array->id].declared[d] + indices[d];
     TN_EACH (known, *list)
         if (known.position == read.position)
             return;
@@ -55,112 +53,110 @@ static void note_read(const walk *w, const tn_array *array, const int64_t *indic
 }
 
 /* Until an output has been computed, what is read of it is its old value. */
-static tn_estimate element(const walk *w, const tn_array *array, const int64_t *indices) {
-    const tn_shape *shape = &w->shapes[array->id];
+static tn_ball element(const walk *w, const tn_array *array, const int64_t *indices) {
+    const tn_shape *shape = &w->in->shapes[array->id];
     int64_t offset = tn_shape_offset(array, shape, indices);
-    tn_estimate found = {0};
+    tn_ball found = {0};
     if (w->stages[array->id])
         found = w->stages[array->id][offset - shape->start];
     else
         found.value =
-            tn_word_load(array->type, w->origins[array->id] + offset * tn_type_size(array->type));
+            tn_word_load(array->type, w->in->data[array->id] + offset * tn_type_size(array->type));
     if (w->reads)
         note_read(w, array, indices, found.value);
     return found;
 }
 
-static tn_estimate estimate_read(walk *w, const tn_term *read) {
+static tn_ball bound_read(walk *w, const tn_term *read) {
     int64_t indices[TN_MAX_RANK];
     bool exists = true;
     TN_EACH (operand, read->operands) {
-        tn_estimate index = estimate(w, operand);
+        tn_ball index = bound(w, operand);
         if (index.radius > 0)
             return unknown;
         indices[operand_at] = (int64_t)index.value;
-        exists &= index.value < (tn_word)w->shapes[read->array->id].declared[operand_at];
+        exists &= index.value < (tn_word)w->in->shapes[read->array->id].declared[operand_at];
     }
     if (exists)
         return element(w, read->array, indices);
-    return read->fill ? estimate(w, read->fill) : unknown;
+    return read->fill ? bound(w, read->fill) : unknown;
 }
 
-static tn_estimate estimate_select(walk *w, const tn_term *term) {
+static tn_ball bound_select(walk *w, const tn_term *term) {
     const tn_term *const *operands = term->operands.items;
-    tn_estimate test = estimate(w, operands[0]), taken = estimate(w, operands[test.value ? 1 : 2]);
+    tn_ball test = bound(w, operands[0]), taken = bound(w, operands[test.value ? 1 : 2]);
     if (test.radius > 0) {
-        tn_estimate other = estimate(w, operands[test.value ? 2 : 1]);
+        tn_ball other = bound(w, operands[test.value ? 2 : 1]);
         taken.radius =
             fmax(taken.radius, tn_distance(term->type, taken.value, other.value) + other.radius);
     }
     return taken;
 }
 
-static tn_estimate estimate_logic(walk *w, const tn_term *term) {
+static tn_ball bound_logic(walk *w, const tn_term *term) {
     tn_word decisive = term->op == TN_OP_OR;
-    tn_estimate a = estimate(w, term->operands.items[0]);
+    tn_ball a = bound(w, term->operands.items[0]);
     if (a.value == decisive && a.radius == 0)
         return a;
-    tn_estimate b = estimate(w, term->operands.items[1]);
+    tn_ball b = bound(w, term->operands.items[1]);
     if (b.value == decisive && b.radius == 0)
         return b;
-    return (tn_estimate){a.value == decisive ? a.value : b.value,
-                         .radius = fmax(a.radius, b.radius)};
+    return (tn_ball){a.value == decisive ? a.value : b.value, .radius = fmax(a.radius, b.radius)};
 }
 
-static tn_estimate compute(walk *w, const tn_term *term) {
+static tn_ball compute(walk *w, const tn_term *term) {
     const tn_term *const *operands = term->operands.items;
     switch (term->op) {
     case TN_OP_CONSTANT:
-        return (tn_estimate){.value = tn_type_is_float(term->type)
-                                          ? tn_word_from_real(term->type, term->constant.real)
-                                          : (tn_word)term->constant.integer};
-    case TN_OP_SYMBOL: return (tn_estimate){.value = (tn_word)w->values[term->symbol->id]};
-    case TN_OP_READ: return estimate_read(w, term);
-    case TN_OP_SELECT: return estimate_select(w, term);
+        return (tn_ball){.value = tn_type_is_float(term->type)
+                                      ? tn_word_from_real(term->type, term->constant.real)
+                                      : (tn_word)term->constant.integer};
+    case TN_OP_SYMBOL: return (tn_ball){.value = (tn_word)w->in->values[term->symbol->id]};
+    case TN_OP_READ: return bound_read(w, term);
+    case TN_OP_SELECT: return bound_select(w, term);
     case TN_OP_AND:
-    case TN_OP_OR: return estimate_logic(w, term);
+    case TN_OP_OR: return bound_logic(w, term);
     case TN_OP_CAST:
     case TN_OP_SATURATE:
-        return tn_estimate_cast(term->op, term->type, operands[0]->type, estimate(w, operands[0]));
+        return tn_ball_cast(term->op, term->type, operands[0]->type, bound(w, operands[0]));
     default:
-        return tn_estimate_apply(term->op, operands[0]->type, estimate(w, operands[0]),
-                                 term->operands.count > 1 ? estimate(w, operands[1])
-                                                          : (tn_estimate){0});
+        return tn_ball_apply(term->op, operands[0]->type, bound(w, operands[0]),
+                             term->operands.count > 1 ? bound(w, operands[1]) : (tn_ball){0});
     }
 }
 
-static tn_estimate estimate(walk *w, const tn_term *term) {
+static tn_ball bound(walk *w, const tn_term *term) {
     remembered *known = &w->terms[term->id];
     if (known->point != w->point)
         *known = (remembered){w->point, compute(w, term)};
-    return known->estimate;
+    return known->ball;
 }
 
 static int64_t count_points(const walk *w, tn_symbols axes) {
     int64_t count = 1;
     TN_EACH (axis, axes)
-        count *= w->extents[axis->id];
+        count *= w->in->extents[axis->id];
     return count;
 }
 
 static void move_to(walk *w, tn_symbols axes, int64_t n) {
     w->point++;
-    for (int d = axes.count - 1; d >= 0; n /= w->extents[axes.items[d--]->id])
-        w->values[axes.items[d]->id] = n % w->extents[axes.items[d]->id];
+    for (int d = axes.count - 1; d >= 0; n /= w->in->extents[axes.items[d--]->id])
+        w->in->values[axes.items[d]->id] = n % w->in->extents[axes.items[d]->id];
 }
 
-static tn_estimate body_at(walk *w, const tn_definition *stage, int64_t n) {
+static tn_ball body_at(walk *w, const tn_definition *stage, int64_t n) {
     move_to(w, stage->reduction_axes, n);
-    return estimate(w, stage->body);
+    return bound(w, stage->body);
 }
 
 /* The index is certain unless another element's range reaches that of the extreme. */
-static tn_estimate estimate_extreme(walk *w, const tn_definition *stage, int64_t count) {
+static tn_ball bound_extreme(walk *w, const tn_definition *stage, int64_t count) {
     tn_type type = stage->body->type;
     tn_op beats = stage->reduction == TN_OP_ARGMAX ? TN_OP_GT : TN_OP_LT;
-    tn_estimate best = {0}, index = {0};
+    tn_ball best = {0}, index = {0};
     for (int64_t n = 0; n < count && !isnan(tn_word_to_real(type, best.value)); n++) {
-        tn_estimate next = body_at(w, stage, n);
+        tn_ball next = body_at(w, stage, n);
         if (!n || tn_word_apply(beats, type, next.value, best.value) ||
             isnan(tn_word_to_real(type, next.value))) {
             best = next;
@@ -168,7 +164,7 @@ static tn_estimate estimate_extreme(walk *w, const tn_definition *stage, int64_t
         }
     }
     for (int64_t n = 0; n < count; n++) {
-        tn_estimate rival = body_at(w, stage, n);
+        tn_ball rival = body_at(w, stage, n);
         double reach = rival.radius + best.radius;
         if ((tn_word)n != index.value && reach > 0 &&
             tn_distance(type, rival.value, best.value) <= reach)
@@ -177,34 +173,25 @@ static tn_estimate estimate_extreme(walk *w, const tn_definition *stage, int64_t
     return index;
 }
 
-static tn_estimate estimate_element(walk *w, const tn_definition *stage, const int64_t *indices) {
+static tn_ball bound_element(walk *w, const tn_definition *stage, const int64_t *indices) {
     tn_type type = stage->body->type;
     tn_op op = stage->reduction;
     int64_t count = count_points(w, stage->reduction_axes);
     if (op == TN_OP_ARGMAX || op == TN_OP_ARGMIN)
-        return estimate_extreme(w, stage, count);
+        return bound_extreme(w, stage, count);
     if (op == TN_OP_ADD) {
-        tn_sum_estimate sum = {0};
+        tn_ball_sum sum = {0};
         if (stage->accumulates)
-            tn_estimate_add(&sum, type, element(w, stage->array, indices));
+            tn_ball_add(&sum, type, element(w, stage->array, indices));
         for (int64_t n = 0; n < count; n++)
-            tn_estimate_add(&sum, type, body_at(w, stage, n));
-        return tn_estimate_total(&sum, type);
+            tn_ball_add(&sum, type, body_at(w, stage, n));
+        return tn_ball_total(&sum, type);
     }
     double identity = op == TN_OP_MUL ? 1 : op == TN_OP_MIN ? INFINITY : -INFINITY;
-    tn_estimate total = {.value = tn_word_from_real(type, identity)};
+    tn_ball total = {.value = tn_word_from_real(type, identity)};
     for (int64_t n = 0; n < count; n++)
-        total = n ? tn_estimate_apply(op, type, total, body_at(w, stage, n)) : body_at(w, stage, n);
+        total = n ? tn_ball_apply(op, type, total, body_at(w, stage, n)) : body_at(w, stage, n);
     return total;
-}
-
-/* Gives the number of the stage's elements. */
-static int64_t enter_stage(walk *w, const tn_definition *stage) {
-    TN_EACH (axis, stage->axes)
-        w->extents[axis->id] = w->shapes[stage->array->id].declared[axis_at];
-    TN_EACH (axis, stage->reduction_axes)
-        tn_evaluate_size(axis->extent, w->values, &w->extents[axis->id]);
-    return count_points(w, stage->axes);
 }
 
 /* Moves to the element at a row-major position, and gives its indices and its offset. */
@@ -212,48 +199,36 @@ static int64_t enter_element(walk *w, const tn_definition *stage, int64_t positi
                              int64_t *indices) {
     move_to(w, stage->axes, position);
     TN_EACH (axis, stage->axes)
-        indices[axis_at] = w->values[axis->id];
-    return tn_shape_offset(stage->array, &w->shapes[stage->array->id], indices);
+        indices[axis_at] = w->in->values[axis->id];
+    return tn_shape_offset(stage->array, &w->in->shapes[stage->array->id], indices);
 }
 
-static void estimate_stage(walk *w, const tn_definition *stage) {
-    const tn_shape *shape = &w->shapes[stage->array->id];
-    tn_estimate *elements = TN_NEW(w->c, tn_estimate, shape->end - shape->start);
-    for (int64_t n = 0, count = enter_stage(w, stage); n < count; n++) {
+static void bound_stage(walk *w, const tn_definition *stage) {
+    const tn_shape *shape = &w->in->shapes[stage->array->id];
+    tn_ball *elements = TN_NEW(w->c, tn_ball, shape->end - shape->start);
+    for (int64_t n = 0, count = count_points(w, stage->axes); n < count; n++) {
         int64_t indices[TN_MAX_RANK], offset = enter_element(w, stage, n, indices);
-        elements[offset - shape->start] = estimate_element(w, stage, indices);
+        elements[offset - shape->start] = bound_element(w, stage, indices);
     }
     w->stages[stage->array->id] = elements;
 }
 
-tn_estimates *tn_estimate_stages(const tn_workload *before) {
+tn_error_bounds *tn_bound_errors(const tn_workload *before) {
     tn_context *c = before->c;
     const tn_kernel *kernel = before->request.kernel;
-    walk w = {c,
-              kernel,
-              tn_duplicate(c, before->values, (size_t)kernel->symbols.count * sizeof(int64_t)),
-              TN_NEW(c, int64_t, kernel->symbols.count),
-              TN_NEW(c, tn_shape, kernel->arrays.count),
-              TN_NEW(c, const char *, kernel->arrays.count),
-              TN_NEW(c, tn_estimate *, kernel->arrays.count),
+    walk w = {c, kernel, tn_interpreter_new(c, kernel), TN_NEW(c, tn_ball *, kernel->arrays.count),
               .terms = TN_NEW(c, remembered, kernel->term_count)};
-    TN_EACH (array, kernel->arrays)
-        tn_shape_find(array, w.values, &w.shapes[array->id]);
-    TN_EACH (parameter, kernel->parameters) {
-        const char *origin = before->operands[parameter_at].origin;
-        if (parameter.array)
-            w.origins[parameter.array->id] = origin;
-        else
-            w.values[parameter.scalar->id] = (int64_t)tn_word_load(parameter.scalar->type, origin);
-    }
+    tn_interpreter_take(w.in, before->interpreter_arguments);
+    tn_find_shapes(w.in);
+    tn_find_extents(w.in);
     TN_EACH (stage, kernel->definitions)
-        estimate_stage(&w, stage);
+        bound_stage(&w, stage);
     return tn_duplicate(c, &w, sizeof w);
 }
 
-tn_estimate tn_estimate_of(const tn_estimates *estimates, const tn_array *output, int64_t n) {
-    const tn_shape *shape = &estimates->shapes[output->id];
-    return estimates->stages[output->id][tn_shape_nth_offset(shape, n) - shape->start];
+tn_ball tn_ball_of(const tn_error_bounds *bounds, const tn_array *output, int64_t n) {
+    const tn_shape *shape = &bounds->in->shapes[output->id];
+    return bounds->stages[output->id][tn_shape_nth_offset(shape, n) - shape->start];
 }
 
 /* Replaces the noted elements of the stage by what they read. With `offset`, starts from that one.
@@ -262,21 +237,21 @@ static void trace_stage(walk *w, const tn_definition *stage, const int64_t *offs
     sources wanted = w->reads[stage->array->id];
     w->reads[stage->array->id] = (sources){0};
     w->stages[stage->array->id] = NULL;
-    int64_t indices[TN_MAX_RANK], count = enter_stage(w, stage);
+    int64_t indices[TN_MAX_RANK], count = count_points(w, stage->axes);
     for (int64_t n = 0; offset && !wanted.count && n < count; n++)
         if (enter_element(w, stage, n, indices) == *offset)
             wanted.items[wanted.count++].position = n;
     TN_EACH (read, wanted) {
         enter_element(w, stage, read.position, indices);
-        estimate_element(w, stage, indices);
+        bound_element(w, stage, indices);
     }
 }
 
-const char *tn_sources_text(tn_estimates *estimates, const tn_array *output, int64_t n) {
-    walk *w = estimates;
+const char *tn_sources_text(tn_error_bounds *bounds, const tn_array *output, int64_t n) {
+    walk *w = bounds;
     tn_context *c = w->c;
     w->reads = TN_NEW(c, sources, w->kernel->arrays.count);
-    int64_t offset = tn_shape_nth_offset(&w->shapes[output->id], n);
+    int64_t offset = tn_shape_nth_offset(&w->in->shapes[output->id], n);
     for (int s = w->kernel->definitions.count - 1; s >= 0; s--) {
         const tn_definition *stage = w->kernel->definitions.items[s];
         trace_stage(w, stage, stage->array == output ? &offset : NULL);
@@ -287,12 +262,12 @@ const char *tn_sources_text(tn_estimates *estimates, const tn_array *output, int
         if (!array) {
             const tn_symbol *scalar = parameter.scalar;
             tn_append(c, &text, "\n  %s = %s", scalar->name,
-                      tn_word_text(c, scalar->type, (tn_word)w->values[scalar->id]));
+                      tn_word_text(c, scalar->type, (tn_word)w->in->values[scalar->id]));
             continue;
         }
         TN_EACH (read, w->reads[array->id])
             tn_append(c, &text, "%s%s[%s] = %s", read_at ? ", " : "\n  ", array->name,
-                      tn_indices_text(c, w->shapes[array->id].declared, array->extents.count,
+                      tn_indices_text(c, w->in->shapes[array->id].declared, array->extents.count,
                                       read.position),
                       tn_word_text(c, array->type, read.value));
         if (w->reads[array->id].has_more)

@@ -28,18 +28,18 @@ static double greatest_float(tn_type type) {
 }
 
 /* A NaN that arithmetic made, as from inf - inf, might not arise in another order. */
-static bool is_surely_nan(tn_type type, tn_estimate a) {
+static bool is_surely_nan(tn_type type, tn_ball a) {
     return a.ceiling == 0 && !isinf(a.radius) && isnan(tn_word_to_real(type, a.value));
 }
 
 /* At least 1, so that the ceiling of a product also bounds the product of some of its factors. */
-static double ceiling_of(tn_type type, tn_estimate a) {
+static double ceiling_of(tn_type type, tn_ball a) {
     return fmax(fmax(a.ceiling, 1), fabs(tn_word_to_real(type, a.value)) + a.radius);
 }
 
 /* What another order can do beyond rounding: overflow, or underflow in a partial product that the
  * other factors then magnify. */
-static double reordering(tn_type type, tn_estimate r) {
+static double reordering(tn_type type, tn_ball r) {
     if (r.ceiling > greatest_float(type) / 2)
         return INFINITY;
     return r.radius > 0 ? rounding(type, PLAIN_ROUNDINGS * r.ceiling, 0) : 0;
@@ -57,8 +57,8 @@ static double unless_it_wraps(tn_type type, tn_word value, double radius) {
                                                                                       : radius;
 }
 
-/* The least or the greatest value that the estimate allows. */
-static tn_word end_of(tn_type type, tn_estimate a, int side) {
+/* The least or the greatest value that the ball allows. */
+static tn_word end_of(tn_type type, tn_ball a, int side) {
     if (a.radius == 0)
         return a.value;
     if (!tn_type_is_float(type)) {
@@ -72,13 +72,12 @@ static tn_word end_of(tn_type type, tn_estimate a, int side) {
     return tn_word_from_real(type, isfinite(middle) ? middle + side * (a.radius + slack) : middle);
 }
 
-static bool spans_zero(tn_type type, tn_estimate a) {
+static bool spans_zero(tn_type type, tn_ball a) {
     return a.radius > 0 && fabs(tn_word_to_real(type, a.value)) <= a.radius;
 }
 
 /* For an operation that is monotonic in each operand. */
-static double radius_at_corners(tn_op op, tn_type type, tn_estimate a, tn_estimate b,
-                                tn_word value) {
+static double radius_at_corners(tn_op op, tn_type type, tn_ball a, tn_ball b, tn_word value) {
     tn_type result = tn_operators[op].gives_test ? TN_BOOL : type;
     double radius = 0;
     for (int i = -1; i <= (a.radius > 0 ? 1 : -1); i += 2)
@@ -90,8 +89,7 @@ static double radius_at_corners(tn_op op, tn_type type, tn_estimate a, tn_estima
     return radius;
 }
 
-static double inherited_radius(tn_op op, tn_type type, tn_estimate a, tn_estimate b,
-                               tn_word value) {
+static double inherited_radius(tn_op op, tn_type type, tn_ball a, tn_ball b, tn_word value) {
     if (a.radius == 0 && b.radius == 0)
         return 0;
     if (isinf(a.radius) || isinf(b.radius))
@@ -155,13 +153,13 @@ static double own_radius(tn_op op, tn_type type, double x, double y, double resu
 }
 
 /* Whether the result turns on the sign of a zero, which min, max and reordering leave open. */
-static bool divides_by_either_zero(tn_op op, tn_type type, tn_estimate a, tn_estimate b) {
-    tn_estimate divisor = op == TN_OP_DIV ? b : a;
+static bool divides_by_either_zero(tn_op op, tn_type type, tn_ball a, tn_ball b) {
+    tn_ball divisor = op == TN_OP_DIV ? b : a;
     return (op == TN_OP_DIV || op == TN_OP_POW || op == TN_OP_RSQRT) && divisor.ceiling > 0 &&
            tn_word_to_real(type, divisor.value) == 0;
 }
 
-static double result_ceiling(tn_op op, tn_type type, tn_estimate a, tn_estimate b, double result) {
+static double result_ceiling(tn_op op, tn_type type, tn_ball a, tn_ball b, double result) {
     switch (op) {
     case TN_OP_ADD:
     case TN_OP_SUB: return ceiling_of(type, a) + ceiling_of(type, b);
@@ -174,22 +172,22 @@ static double result_ceiling(tn_op op, tn_type type, tn_estimate a, tn_estimate 
 }
 
 /* Whether a factor could move into this operation's operands, or out of both. */
-static bool may_move_factor(tn_op op, tn_estimate a, tn_estimate b) {
+static bool may_move_factor(tn_op op, tn_ball a, tn_ball b) {
     if (op == TN_OP_ADD || op == TN_OP_SUB)
         return a.ceiling > 0 && b.ceiling > 0;
     return (op == TN_OP_MUL && b.ceiling > 0) ||
            ((op == TN_OP_MUL || op == TN_OP_DIV) && a.ceiling > 0);
 }
 
-tn_estimate tn_estimate_apply(tn_op op, tn_type type, tn_estimate a, tn_estimate b) {
-    tn_estimate r = {.value = tn_word_apply(op, type, a.value, b.value)};
+tn_ball tn_ball_apply(tn_op op, tn_type type, tn_ball a, tn_ball b) {
+    tn_ball r = {.value = tn_word_apply(op, type, a.value, b.value)};
     r.radius = inherited_radius(op, type, a, b, r.value);
     if (!tn_type_is_float(type) || tn_operators[op].gives_test)
         return r;
     double x = tn_word_to_real(type, a.value), y = tn_word_to_real(type, b.value);
     double result = tn_word_to_real(type, r.value);
     if (isnan(result) && op != TN_OP_POW && (is_surely_nan(type, a) || is_surely_nan(type, b)))
-        return (tn_estimate){.value = r.value};
+        return (tn_ball){.value = r.value};
     if (isfinite(result))
         r.radius += own_radius(op, type, x, y, result, r.radius);
     r.ceiling = result_ceiling(op, type, a, b, result);
@@ -205,10 +203,10 @@ tn_estimate tn_estimate_apply(tn_op op, tn_type type, tn_estimate a, tn_estimate
     return r;
 }
 
-tn_estimate tn_estimate_cast(tn_op op, tn_type to, tn_type from, tn_estimate a) {
+tn_ball tn_ball_cast(tn_op op, tn_type to, tn_type from, tn_ball a) {
     tn_word (*convert)(tn_type, tn_type, tn_word) =
         op == TN_OP_CAST ? tn_word_cast : tn_word_saturate;
-    tn_estimate r = {convert(to, from, a.value), .radius = isinf(a.radius) ? INFINITY : 0};
+    tn_ball r = {convert(to, from, a.value), .radius = isinf(a.radius) ? INFINITY : 0};
     if (tn_type_is_float(to) && a.ceiling > 0)
         r.ceiling = tn_word_to_real(to, r.value) == 0;
     if (from == TN_BOOL)
@@ -222,7 +220,7 @@ tn_estimate tn_estimate_cast(tn_op op, tn_type to, tn_type from, tn_estimate a) 
     return r;
 }
 
-void tn_estimate_add(tn_sum_estimate *sum, tn_type type, tn_estimate term) {
+void tn_ball_add(tn_ball_sum *sum, tn_type type, tn_ball term) {
     double x = tn_word_to_real(type, term.value);
     sum->total.value = tn_word_apply(TN_OP_ADD, type, sum->total.value, term.value);
     sum->total.radius += term.radius;
@@ -233,13 +231,12 @@ void tn_estimate_add(tn_sum_estimate *sum, tn_type type, tn_estimate term) {
     sum->count++;
 }
 
-tn_estimate tn_estimate_total(const tn_sum_estimate *sum, tn_type type) {
-    tn_estimate total = sum->total;
+tn_ball tn_ball_total(const tn_ball_sum *sum, tn_type type) {
+    tn_ball total = sum->total;
     if (sum->has_nan)
-        return (tn_estimate){.value = total.value};
+        return (tn_ball){.value = total.value};
     if (!tn_type_is_float(type))
-        return (tn_estimate){total.value,
-                             .radius = unless_it_wraps(type, total.value, total.radius)};
+        return (tn_ball){total.value, .radius = unless_it_wraps(type, total.value, total.radius)};
     if (sum->may_round)
         total.radius += rounding(type, PLAIN_ROUNDINGS * sum->count, sum->magnitudes);
     total.radius += reordering(type, total);

@@ -11,25 +11,25 @@
 /* The kernel gets `seconds`, and each of the other measurements this share of that. */
 static const double default_seconds = 1, side_share = 0.2;
 
-typedef struct crew {
+typedef struct team {
     tn_limit limit;
     int tasks, threads;
-} crew;
+} team;
 
-static void run_crew(void *data) {
-    const crew *team = data;
-    if (team->threads == 1)
-        team->limit.task(team->limit.closure, 0, team->tasks, 0);
+static void run_team(void *data) {
+    const team *all = data;
+    if (all->threads == 1)
+        all->limit.task(all->limit.closure, 0, all->tasks, 0);
     else
-        tn_parallel_for(team->limit.task, team->limit.closure, 0, team->tasks, team->threads,
-                        team->threads);
+        tn_parallel_for(all->limit.task, all->limit.closure, 0, all->tasks, all->threads,
+                        all->threads);
 }
 
 /* Work a second. On a busy machine, or for a short task, one thread alone does more. */
 static double rate_of(tn_limit limit, int threads, double seconds) {
-    crew team = {limit, threads, threads}, alone = {limit, threads, 1};
-    return limit.work / fmin(tn_time_best(&(tn_stopwatch){run_crew, &team, 0}, seconds / 2),
-                             tn_time_best(&(tn_stopwatch){run_crew, &alone, 0}, seconds / 2));
+    team all = {limit, threads, threads}, alone = {limit, threads, 1};
+    return limit.work / fmin(tn_time_best(&(tn_stopwatch){run_team, &all, 0}, seconds / 2),
+                             tn_time_best(&(tn_stopwatch){run_team, &alone, 0}, seconds / 2));
 }
 
 static double best_copy_rate(tn_compilation *compilation, size_t bytes, int threads,

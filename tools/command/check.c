@@ -28,8 +28,8 @@ typedef struct series {
 } series;
 
 /* Small draws come first: their failures are the easiest to read, and stray writes stay near. */
-static const series small_draws = {TN_GUESS_SMALL, 3, 24, 1e4, TN_FLAVOUR_COUNT, 5e4},
-                    first_draw = {TN_GUESS_ORDINARY, 1, 3000, 3e5, TN_FLAVOUR_COUNT, 2e5},
+static const series small_draws = {TN_GUESS_SMALL, 3, 24, 1e4, TN_INPUT_KIND_COUNT, 5e4},
+                    first_draw = {TN_GUESS_ORDINARY, 1, 3000, 3e5, TN_INPUT_KIND_COUNT, 2e5},
                     further_draws = {TN_GUESS_ORDINARY, 2, 3000, 1e6, 3, 0},
                     scalar_draws = {TN_GUESS_SCALARS, 24, 72, 1e5, 3, 0},
                     long_draw = {TN_GUESS_LONG, 1, 36, 1e6, 2, 5e5};
@@ -70,10 +70,9 @@ static bool is_worth_trying(const check *k, tn_workload *w) {
 static size_t margin_for_mistaken_strides(const tn_workload *w) {
     double stride = 0, extent = 0;
     TN_EACH (parameter, w->request.kernel->parameters) {
-        tn_shape shape;
-        if (!parameter.array || !parameter.array->strides.count ||
-            !tn_shape_find(parameter.array, w->values, &shape))
+        if (!parameter.array || !parameter.array->strides.count)
             continue;
+        tn_shape shape = w->measured->shapes[parameter.array->id];
         for (int d = 0; d < shape.rank; d++) {
             stride = fmax(stride, fabs((double)shape.strides[d]));
             extent = fmax(extent, (double)shape.extents[d]);

@@ -1,5 +1,5 @@
 /* `tenon run` */
-#include "driver/binding.h"
+#include "driver/arguments.h"
 #include "driver/files.h"
 #include "tools/command/command.h"
 #include "tools/command/npy.h"
@@ -108,7 +108,8 @@ static void read_files_and_find_sizes(run *r) {
             (!is_output(parameter) || needs_old_value(r, parameter.array)))
             tensors[parameter_at] = read_tensor(r, parameter_at);
     tn_call_error error;
-    if (!tn_bind(&(tn_tensor_binding){&w->signature, tensors, w->cells, w->is_known, true, &error}))
+    if (!tn_check_arguments(
+            &(tn_argument_check){&w->signature, tensors, w->values, w->is_known, true, &error}))
         tn_fail(r->c, TN_NOWHERE, "%s: %s", r->paths[error.argument], error.text);
     tn_workload_require_extents(w);
     tn_workload_choose_strides(w, 0);
@@ -148,15 +149,15 @@ static tn_bytes gather(const run *r, int p) {
 }
 
 static void write_outputs(const run *r) {
-    TN_LIST(tn_file_draft) drafts = {0};
+    TN_LIST(tn_pending_file) files = {0};
     TN_EACH (parameter, r->kernel->parameters)
         if (is_output(parameter)) {
             tn_protect_inputs(r->compilation, r->kernel, r->paths[parameter_at]);
-            tn_file_draft draft = tn_draft_begin(r->compilation, r->paths[parameter_at]);
-            tn_draft_write(r->c, &draft, NULL, gather(r, parameter_at));
-            TN_PUSH(r->c, drafts, draft);
+            tn_pending_file pending = tn_file_begin(r->compilation, r->paths[parameter_at]);
+            tn_file_write(r->c, &pending, NULL, gather(r, parameter_at));
+            TN_PUSH(r->c, files, pending);
         }
-    tn_drafts_commit(r->compilation, drafts.items, drafts.count);
+    tn_files_commit(r->compilation, files.items, files.count);
 }
 
 static void run_kernel(tn_compilation *compilation, void *data) {

@@ -26,7 +26,7 @@ static bool is_fixed(const plan *p, const tn_term *term) {
 static void add_loop(plan *p, nest *n, const tn_symbol *axis, const tn_term *extent,
                      bool is_reduction) {
     loop l = {axis->name, 0, axis_bit(axis), is_fixed(p, extent), .is_reduction = is_reduction};
-    tn_evaluate_size(extent, p->sample->values, &l.extent);
+    tn_evaluate_size(p->sample->sizes, extent, &l.extent);
     TN_PUSH(p->c, n->loops, l);
 }
 

@@ -1,15 +1,15 @@
-#include "driver/binding.h"
+#include "driver/arguments.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-bool tn_binding_refuse(const tn_tensor_binding *binding, int position, const char *format, ...) {
-    tn_call_error *error = binding->error;
+bool tn_refuse_argument(const tn_argument_check *check, int position, const char *format, ...) {
+    tn_call_error *error = check->error;
     if (!error)
         return false;
-    const tn_call_signature *s = binding->signature;
+    const tn_call_signature *s = check->signature;
     error->argument = position;
     int at = position < 0 ? snprintf(error->text, sizeof error->text, "%.60s: ", s->name)
                           : snprintf(error->text, sizeof error->text, "%.60s: argument '%.60s' ",
@@ -26,17 +26,17 @@ static bool stride_matters(const DLTensor *tensor, int d) {
     return tensor->shape[d] > 1 && !tn_dlpack_is_empty(tensor);
 }
 
-__attribute__((cold)) static bool refuse_type(const tn_tensor_binding *b, int position) {
+__attribute__((cold)) static bool refuse_type(const tn_argument_check *check, int position) {
     static const char *const prefixes[] = {
         [kDLInt] = "i", [kDLUInt] = "u", [kDLFloat] = "f", [kDLBfloat] = "bf"};
-    DLDataType found = b->tensors[position]->dtype;
-    const char *wanted = tn_type_name(b->signature->slots.items[position].argument.type);
+    DLDataType found = check->tensors[position]->dtype;
+    const char *wanted = tn_type_name(check->signature->slots.items[position].argument.type);
     if (found.code >= TN_COUNT(prefixes) || !prefixes[found.code] || found.lanes != 1)
-        return tn_binding_refuse(b, position,
-                                 "must have type %s, but has code %d, %d bits and %d lanes", wanted,
-                                 found.code, found.bits, found.lanes);
-    return tn_binding_refuse(b, position, "must have type %s, but has %s%d", wanted,
-                             prefixes[found.code], found.bits);
+        return tn_refuse_argument(check, position,
+                                  "must have type %s, but has code %d, %d bits and %d lanes",
+                                  wanted, found.code, found.bits, found.lanes);
+    return tn_refuse_argument(check, position, "must have type %s, but has %s%d", wanted,
+                              prefixes[found.code], found.bits);
 }
 
 /* Host memory that a GPU's driver has pinned or manages is still the CPU's to read. */
@@ -54,138 +54,138 @@ static inline bool is_aligned(const tn_slot *slot, const DLTensor *tensor) {
              (uintptr_t)(slot->element_bytes - 1));
 }
 
-static bool check_form(const tn_tensor_binding *b, int position, const tn_slot *slot,
+static bool check_form(const tn_argument_check *check, int position, const tn_slot *slot,
                        const DLTensor *tensor) {
     if (!is_on_cpu(tensor->device.device_type))
-        return tn_binding_refuse(b, position, "must be on the CPU, but is on device type %d",
-                                 (int)tensor->device.device_type);
+        return tn_refuse_argument(check, position, "must be on the CPU, but is on device type %d",
+                                  (int)tensor->device.device_type);
     if (!has_type(slot, tensor))
-        return refuse_type(b, position);
+        return refuse_type(check, position);
     if (tensor->ndim != slot->argument.rank)
-        return tn_binding_refuse(b, position, "must have rank %d, as %s, but has rank %d",
-                                 slot->argument.rank, slot->argument.description, tensor->ndim);
+        return tn_refuse_argument(check, position, "must have rank %d, as %s, but has rank %d",
+                                  slot->argument.rank, slot->argument.description, tensor->ndim);
     if (tensor->ndim && !tensor->shape)
-        return tn_binding_refuse(b, position, "has no shape");
+        return tn_refuse_argument(check, position, "has no shape");
     if (!tensor->data && !tn_dlpack_is_empty(tensor))
-        return tn_binding_refuse(b, position, "has no data");
+        return tn_refuse_argument(check, position, "has no data");
     if (!is_aligned(slot, tensor))
-        return tn_binding_refuse(b, position, "is not aligned to its elements' %d bytes",
-                                 slot->element_bytes);
+        return tn_refuse_argument(check, position, "is not aligned to its elements' %d bytes",
+                                  slot->element_bytes);
     return true;
 }
 
 /* The earlier argument that has this size as an extent or a stride, or null. */
-static const char *source_of(const tn_tensor_binding *b, int cell, int position) {
+static const char *source_of(const tn_argument_check *check, int id, int position) {
     for (int p = 0; p <= position; p++) {
-        const tn_slot *slot = &b->signature->slots.items[p];
-        const DLTensor *tensor = b->tensors[p];
+        const tn_slot *slot = &check->signature->slots.items[p];
+        const DLTensor *tensor = check->tensors[p];
         for (int d = 0; tensor && d < slot->argument.rank; d++)
-            if ((slot->extents[d].cell == cell && tensor->shape[d] == b->values[cell]) ||
-                (slot->strides && slot->strides[d].cell == cell && !b->ignores_strides &&
-                 tn_dlpack_stride(tensor, d) == b->values[cell]))
+            if ((slot->extents[d].id == id && tensor->shape[d] == check->values[id]) ||
+                (slot->strides && slot->strides[d].id == id && !check->ignores_strides &&
+                 tn_dlpack_stride(tensor, d) == check->values[id]))
                 return slot->argument.name;
     }
     return NULL;
 }
 
-__attribute__((cold)) static bool refuse_measure(const tn_tensor_binding *b, int position,
+__attribute__((cold)) static bool refuse_measure(const tn_argument_check *check, int position,
                                                  const char *what, int d, tn_measure measure,
                                                  int64_t found) {
-    int64_t wanted = tn_measure_value(measure, b->values);
-    if (measure.cell < 0)
-        return tn_binding_refuse(b, position,
-                                 "has %s %" PRId64 " in dimension %d, but must have %" PRId64, what,
-                                 found, d, wanted);
-    const char *source = source_of(b, measure.cell, position);
-    return tn_binding_refuse(b, position,
-                             "has %s %" PRId64 " in dimension %d, but %s is %" PRId64 "%s%s%s",
-                             what, found, d, measure.text, wanted, source ? " (from '" : "",
-                             source ? source : "", source ? "')" : "");
+    int64_t wanted = tn_measure_value(measure, check->values);
+    if (measure.id < 0)
+        return tn_refuse_argument(check, position,
+                                  "has %s %" PRId64 " in dimension %d, but must have %" PRId64,
+                                  what, found, d, wanted);
+    const char *source = source_of(check, measure.id, position);
+    return tn_refuse_argument(check, position,
+                              "has %s %" PRId64 " in dimension %d, but %s is %" PRId64 "%s%s%s",
+                              what, found, d, measure.text, wanted, source ? " (from '" : "",
+                              source ? source : "", source ? "')" : "");
 }
 
 /* Takes `found` as the measure's value if it has none yet; false if it has another. */
-static bool agrees(const tn_tensor_binding *b, const tn_measure *measure, int64_t found) {
-    int cell = measure->cell;
-    if (cell < 0)
+static bool agrees(const tn_argument_check *check, const tn_measure *measure, int64_t found) {
+    int id = measure->id;
+    if (id < 0)
         return measure->constant == found;
-    if (b->is_known[cell])
-        return b->values[cell] == found;
-    b->is_known[cell] = true;
-    b->values[cell] = found;
+    if (check->is_known[id])
+        return check->values[id] == found;
+    check->is_known[id] = true;
+    check->values[id] = found;
     return true;
 }
 
-static bool check_shape(const tn_tensor_binding *b, int position, const tn_slot *slot,
+static bool check_shape(const tn_argument_check *check, int position, const tn_slot *slot,
                         const DLTensor *tensor) {
     for (int d = 0; d < tensor->ndim; d++) {
         if (tensor->shape[d] < 0)
-            return tn_binding_refuse(b, position, "has a negative extent in dimension %d", d);
-        if (!agrees(b, &slot->extents[d], tensor->shape[d]))
-            return refuse_measure(b, position, "extent", d, slot->extents[d], tensor->shape[d]);
+            return tn_refuse_argument(check, position, "has a negative extent in dimension %d", d);
+        if (!agrees(check, &slot->extents[d], tensor->shape[d]))
+            return refuse_measure(check, position, "extent", d, slot->extents[d], tensor->shape[d]);
     }
-    if (b->ignores_strides || (!tensor->strides && !slot->strides))
+    if (check->ignores_strides || (!tensor->strides && !slot->strides))
         return true;
     uint64_t dense = 1;
     for (int d = tensor->ndim - 1; d >= 0; dense *= (uint64_t)tensor->shape[d--]) {
         int64_t found = tensor->strides ? tensor->strides[d] : (int64_t)dense;
         if (!slot->strides && found != (int64_t)dense && stride_matters(tensor, d))
-            return tn_binding_refuse(b, position,
-                                     "must be dense and row-major, but has stride %" PRId64
-                                     " in dimension %d, not %" PRIu64,
-                                     found, d, dense);
-        if (slot->strides && stride_matters(tensor, d) && !agrees(b, &slot->strides[d], found))
-            return refuse_measure(b, position, "stride", d, slot->strides[d], found);
+            return tn_refuse_argument(check, position,
+                                      "must be dense and row-major, but has stride %" PRId64
+                                      " in dimension %d, not %" PRIu64,
+                                      found, d, dense);
+        if (slot->strides && stride_matters(tensor, d) && !agrees(check, &slot->strides[d], found))
+            return refuse_measure(check, position, "stride", d, slot->strides[d], found);
     }
     return true;
 }
 
-static bool knows_all_sizes(const tn_tensor_binding *b) {
-    for (int i = 0; i < b->signature->formulas.size_count; i++)
-        if (!b->is_known[i])
+static bool knows_all_sizes(const tn_argument_check *check) {
+    for (int i = 0; i < check->signature->formulas.size_count; i++)
+        if (!check->is_known[i])
             return false;
     return true;
 }
 
 /* Sizes that stand only in strides that do not matter still need some value. */
-static void settle_idle_strides(const tn_tensor_binding *b) {
-    const tn_call_signature *s = b->signature;
+static void settle_unused_strides(const tn_argument_check *check) {
+    const tn_call_signature *s = check->signature;
     for (int i = 0; i < s->formulas.size_count; i++)
-        if (!b->is_known[i] && s->slots.items[s->parameter_count + i].is_in_extent)
+        if (!check->is_known[i] && s->slots.items[s->parameter_count + i].is_in_extent)
             return;
     for (int p = 0; p < s->parameter_count; p++) {
         const tn_slot *slot = &s->slots.items[p];
-        for (int d = 0; slot->strides && b->tensors[p] && d < slot->argument.rank; d++)
-            agrees(b, &slot->strides[d], tn_dlpack_stride(b->tensors[p], d));
+        for (int d = 0; slot->strides && check->tensors[p] && d < slot->argument.rank; d++)
+            agrees(check, &slot->strides[d], tn_dlpack_stride(check->tensors[p], d));
     }
 }
 
-bool tn_bind(const tn_tensor_binding *b) {
-    const tn_call_signature *s = b->signature;
+bool tn_check_arguments(const tn_argument_check *check) {
+    const tn_call_signature *s = check->signature;
     for (int i = 0; i < s->formulas.size_count; i++) {
         int position = s->parameter_count + i;
-        const DLTensor *size = b->tensors[position];
+        const DLTensor *size = check->tensors[position];
         if (!size)
             continue;
-        if (!check_form(b, position, &s->slots.items[position], size))
+        if (!check_form(check, position, &s->slots.items[position], size))
             return false;
-        memcpy(&b->values[i], tn_dlpack_address(size), sizeof *b->values);
-        b->is_known[i] = true;
+        memcpy(&check->values[i], tn_dlpack_address(size), sizeof *check->values);
+        check->is_known[i] = true;
     }
     for (int p = 0; p < s->parameter_count; p++) {
         const tn_slot *slot = &s->slots.items[p];
-        const DLTensor *tensor = b->tensors[p];
-        if (tensor && (!check_form(b, p, slot, tensor) || !check_shape(b, p, slot, tensor)))
+        const DLTensor *tensor = check->tensors[p];
+        if (tensor && (!check_form(check, p, slot, tensor) || !check_shape(check, p, slot, tensor)))
             return false;
     }
     if (s->has_compound_measures)
-        tn_formulas_solve(&s->formulas, b->values, b->is_known);
-    if (s->has_strides && !b->ignores_strides && !knows_all_sizes(b)) {
-        settle_idle_strides(b);
-        tn_formulas_solve(&s->formulas, b->values, b->is_known);
+        tn_formulas_solve(&s->formulas, check->values, check->is_known);
+    if (s->has_strides && !check->ignores_strides && !knows_all_sizes(check)) {
+        settle_unused_strides(check);
+        tn_formulas_solve(&s->formulas, check->values, check->is_known);
     }
     /* Solving has replaced what the tensors claimed of each compound measure by its true value. */
     for (int p = 0; s->has_compound_measures && p < s->parameter_count; p++)
-        if (b->tensors[p] && !check_shape(b, p, &s->slots.items[p], b->tensors[p]))
+        if (check->tensors[p] && !check_shape(check, p, &s->slots.items[p], check->tensors[p]))
             return false;
     return true;
 }
@@ -206,7 +206,8 @@ static inline int64_t misfit(const tn_slot *slot, const DLTensor *tensor, const 
     return differences;
 }
 
-bool tn_bind_quickly(const tn_call_signature *s, const DLTensor *const *tensors, int64_t *values) {
+bool tn_check_arguments_quickly(const tn_call_signature *s, const DLTensor *const *tensors,
+                                int64_t *values) {
     const tn_slot *slots = s->slots.items;
     int count = s->parameter_count, size_count = s->formulas.size_count;
     if (!s->sources)
