@@ -1,5 +1,8 @@
 /* The index algebra: integer polynomials over variables, with division, remainder, min and max.
- * Indices are kept in a normal form and stored once, so equal ones have equal addresses. */
+ * Indices are kept in a normal form and stored once, so equal ones have equal addresses.
+ *
+ * The normal form is a linear sum of atoms, which are the parts that are not linear. So
+ * 2 * (i + 1) + min(j, N) is the constant 2, with the summands 2 * i and 1 * min(j, N). */
 #ifndef TN_IR_INDEX_H
 #define TN_IR_INDEX_H
 
@@ -53,8 +56,8 @@ typedef struct tn_atom {
     const tn_index *left, *right;
     int id; /* greater than the id of any atom in it or in its bounds; ends the key */
     tn_uses uses;
-    int visit;
-    const void *visited;
+    int visit;           /* the number of the latest traversal to reach it */
+    const void *visited; /* what that one made of it */
 } tn_atom;
 
 typedef struct tn_summand {
@@ -110,7 +113,7 @@ static inline bool tn_index_is_constant(const tn_index *index) {
 static inline bool tn_index_is(const tn_index *index, int64_t value) {
     return index && !index->count && index->constant == value;
 }
-/* The same value, with quotients and remainders joined where they add up to their dividend. */
+/* Joins quotients and remainders that add up to their dividend: 4 * (i / 4) + i % 4 becomes i. */
 const tn_index *tn_index_collapse(tn_context *c, const tn_index *index);
 
 /* The atom that `index` consists of, or null. */
@@ -147,8 +150,9 @@ typedef struct tn_range {
 
 typedef TN_LIST(tn_range) tn_ranges;
 
-/* Bounds that are free of memory, of the variables in `ranges`, which run over those, and of
- * variables deeper than `depth`, which run between their own bounds. */
+/* The bounds of an index while the variables in `ranges` run over those, and any deeper than
+ * `depth` run between their own bounds. The result uses neither those variables nor memory.
+ * With j from 0 to 7, 8 * i + j lies from 8 * i to 8 * i + 7. */
 tn_interval tn_index_interval(tn_context *c, const tn_index *index, tn_ranges ranges, int depth);
 
 const char *tn_index_text(tn_context *c, const tn_index *index);

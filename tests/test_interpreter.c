@@ -99,6 +99,17 @@ TEST(a_shared_term_is_computed_once) {
     tn_kernel_free(k);
 }
 
+TEST(an_untyped_term_takes_a_type_at_each_use) {
+    int32_t whole = 10;
+    float single = 0;
+    double y = 0;
+    assert_int_equal(interpret("kernel f(n: i32, x: f32) -> (Y: f64[]) {"
+                               "  Y[] = ($q = 7 / 3, f64(n * $q) + f64(x + $q) + $q) }",
+                               ARGUMENTS(&whole, &single, &y)),
+                     TN_OK);
+    assert_true(y == 20 + (double)(7.0F / 3) + 7.0 / 3);
+}
+
 TEST(gives_stored_shapes) {
     tn_kernel *k =
         tn_kernel_parse("kernel f(W: f32[O, 32, 3, (O - 58) / 2] layout(OIHW -> OIHW4i16o4i))"
@@ -152,6 +163,7 @@ int main(void) {
         cmocka_unit_test(a_read_out_of_bounds_is_an_error),
         cmocka_unit_test(bad_sizes_touch_nothing),
         cmocka_unit_test(a_shared_term_is_computed_once),
+        cmocka_unit_test(an_untyped_term_takes_a_type_at_each_use),
         cmocka_unit_test(gives_stored_shapes),
         cmocka_unit_test(every_half_rounds_to_nearest_even),
     };

@@ -10,11 +10,13 @@
 
 enum { MAX_KERNELS = 1024 };
 
-typedef TN_LIST(tn_kernel *) kernel_list;
+typedef struct kernel_list {
+    int count;
+    tn_kernel *items[MAX_KERNELS];
+} kernel_list;
 
 struct tn_program {
-    /* Owns the lists and holds the error. It is the kernel itself when a text adds to one. */
-    tn_kernel *holder;
+    tn_kernel *holder; /* of the error; it is the kernel itself when a text adds to one */
     kernel_list kernels, intrinsics;
 };
 
@@ -83,9 +85,7 @@ static void parse_declaration(reading *r, bool is_intrinsic) {
     if (list->count == limit)
         tn_fail(p->c, part.where, "too many %s; the limit is %d",
                 is_intrinsic ? "intrinsics" : "kernels", limit);
-    /* The slot comes first, so that a failure cannot lose the kernel. */
-    TN_PUSH(p->c, *list, NULL);
-    tn_kernel *kernel = declared->kernel = list->items[list->count - 1] = tn_kernel_create();
+    tn_kernel *kernel = declared->kernel = list->items[list->count++] = tn_kernel_create();
     tn_kernel_add_source(kernel, p->source);
     tn_kernel_edit(kernel, parse_block, &part);
     tn_kernel_finish(kernel);
@@ -176,20 +176,7 @@ static void free_kernels(tn_program *program) {
         tn_kernel_free(kernel);
     TN_EACH (intrinsic, program->intrinsics)
         tn_kernel_free(intrinsic);
-    program->kernels = program->intrinsics = (kernel_list){0};
-}
-
-static kernel_list keep_list(tn_builder *b, kernel_list list) {
-    list.items = (tn_kernel **)tn_duplicate(&b->context, (const void *)list.items,
-                                            (size_t)list.count * sizeof *list.items);
-    return list;
-}
-
-/* Moves the lists out of the parser's arena. */
-static void keep_lists(tn_builder *b, void *data) {
-    tn_program *program = data;
-    program->kernels = keep_list(b, program->kernels);
-    program->intrinsics = keep_list(b, program->intrinsics);
+    program->kernels.count = program->intrinsics.count = 0;
 }
 
 static void read_text(tn_program *program, tn_kernel *extended, const char *text, size_t size,
@@ -217,17 +204,17 @@ static void read_text(tn_program *program, tn_kernel *extended, const char *text
         tn_kernel_report(holder, TN_NOWHERE, tn_error(NULL));
     else if (tn_kernel_add_source(holder, source) && !tn_try(&c, parse_text, &r))
         tn_kernel_report(holder, c.error_place, c.error);
-    if (extended || !tn_kernel_try(holder, keep_lists, program))
+    if (extended || tn_error(holder))
         free_kernels(program);
     tn_source_release(source);
     tn_context_release(&c);
 }
 
 tn_program *tn_parse(const char *text, size_t size, const char *file) {
-    tn_program *program = malloc(sizeof *program);
+    tn_program *program = calloc(1, sizeof *program);
     if (!program)
         return NULL;
-    *program = (tn_program){.holder = tn_kernel_create()};
+    program->holder = tn_kernel_create();
     read_text(program, NULL, text, size, file ? file : "<text>");
     return program;
 }
@@ -244,14 +231,14 @@ const char *tn_program_error(const tn_program *program) {
     return tn_error(program ? program->holder : NULL);
 }
 
-static tn_kernel *item_at(kernel_list list, int index) {
-    return index >= 0 && index < list.count ? list.items[index] : NULL;
+static tn_kernel *item_at(const kernel_list *list, int index) {
+    return index >= 0 && index < list->count ? list->items[index] : NULL;
 }
 
-static tn_kernel *item_named(kernel_list list, const char *name) {
-    TN_EACH (kernel, list)
-        if (name && !strcmp(kernel->name, name))
-            return kernel;
+static tn_kernel *item_named(const kernel_list *list, const char *name) {
+    for (int i = 0; name && i < list->count; i++)
+        if (!strcmp(list->items[i]->name, name))
+            return list->items[i];
     return NULL;
 }
 
@@ -260,11 +247,11 @@ int tn_program_kernel_count(const tn_program *program) {
 }
 
 tn_kernel *tn_program_kernel_at(const tn_program *program, int index) {
-    return program ? item_at(program->kernels, index) : NULL;
+    return program ? item_at(&program->kernels, index) : NULL;
 }
 
 tn_kernel *tn_program_kernel(const tn_program *program, const char *name) {
-    return program ? item_named(program->kernels, name) : NULL;
+    return program ? item_named(&program->kernels, name) : NULL;
 }
 
 int tn_program_intrinsic_count(const tn_program *program) {
@@ -272,11 +259,11 @@ int tn_program_intrinsic_count(const tn_program *program) {
 }
 
 tn_kernel *tn_program_intrinsic_at(const tn_program *program, int index) {
-    return program ? item_at(program->intrinsics, index) : NULL;
+    return program ? item_at(&program->intrinsics, index) : NULL;
 }
 
 tn_kernel *tn_program_intrinsic(const tn_program *program, const char *name) {
-    return program ? item_named(program->intrinsics, name) : NULL;
+    return program ? item_named(&program->intrinsics, name) : NULL;
 }
 
 /* Not 0 for a null text, which is then refused. */
@@ -284,23 +271,20 @@ static size_t size_of(const char *text) {
     return text ? strnlen(text, TN_MAX_SOURCE_BYTES + 1) : 1;
 }
 
-static void refuse_count(tn_builder *b, void *count) {
-    TN_BUILDER_FAIL(b, TN_NOWHERE, "expected a text with one kernel, but it has %d",
-                    *(const int *)count);
-}
-
 tn_kernel *tn_kernel_parse(const char *text) {
     tn_program *program = tn_parse(text, size_of(text), NULL);
     if (!program)
         return NULL;
-    kernel_list list = program->kernels.count ? program->kernels : program->intrinsics;
-    if (list.count != 1) {
-        tn_kernel_try(program->holder, refuse_count, &list.count);
-        /* The holder stands in for a kernel, which clearing its schedules must not bring to life.
-         */
-        tn_kernel_invalidate(program->holder, TN_NOWHERE, tn_error(program->holder));
+    const kernel_list *list = program->kernels.count ? &program->kernels : &program->intrinsics;
+    if (list->count != 1) {
+        char cause[64];
+        snprintf(cause, sizeof cause, "expected a text with one kernel, but it has %d",
+                 list->count);
+        /* The holder stands in for a kernel, so its error must outlast tn_clear_schedules. */
+        const char *error = tn_program_error(program);
+        tn_kernel_invalidate(program->holder, TN_NOWHERE, error ? error : cause);
     }
-    tn_kernel *kernel = tn_kernel_retain(list.count == 1 ? list.items[0] : program->holder);
+    tn_kernel *kernel = tn_kernel_retain(list->count == 1 ? list->items[0] : program->holder);
     tn_program_free(program);
     return kernel;
 }
