@@ -11,9 +11,17 @@ bool tn_rounds_by_order(const tn_stage *stage) {
            tn_type_is_float(stage->type);
 }
 
+/* The loops that an instruction replaces run at once, as those of a vector do. */
+static tn_loop_kind kind_of(const tn_scheduler *s, const tn_loop *loop) {
+    const tn_stage_schedule *schedule = tn_plan_schedule(s->plan, loop->stage);
+    bool is_replaced = schedule->pattern && tn_loop_find(schedule->loops, loop) >=
+                                                tn_loop_find(schedule->loops, schedule->tensorized.loop);
+    return is_replaced ? TN_LOOP_VECTOR : tn_kind_of(s, loop);
+}
+
 /* How many terms the loop adds to one total. Each lane of a vector has a total of its own. */
 static int64_t terms_of(const tn_scheduler *s, const tn_loop *loop) {
-    if (!loop->reduces || tn_kind_of(s, loop) == TN_LOOP_VECTOR)
+    if (!loop->reduces || kind_of(s, loop) == TN_LOOP_VECTOR)
         return 1;
     const tn_index *span = tn_measure_loop(s, loop).span;
     return tn_index_is_constant(span) ? tn_larger(span->constant, 1) : INT64_MAX;
@@ -25,7 +33,7 @@ static int next_outwards(const tn_scheduler *s, tn_loop_list loops, int end) {
     while (end-- > 0) {
         const tn_loop *loop = loops.items[end];
         if (loop->reduces ? terms_of(s, loop) > 1
-                          : tn_kind_of(s, loop) < TN_LOOP_UNROLLED &&
+                          : kind_of(s, loop) < TN_LOOP_UNROLLED &&
                                 !tn_index_is(tn_measure_loop(s, loop).span, 1))
             break;
     }

@@ -164,6 +164,23 @@ TEST(the_bits_do_not_depend_on_threads_or_alignment) {
     }
 }
 
+/* Subtotals inside a pass would send the totals through memory every few instructions. */
+TEST(an_instruction_takes_subtotals_only_between_passes) {
+    tn_kernel *kernel =
+        tn_kernel_parse("kernel f(A: bf16[96, K], B: bf16[K, 128]) -> (C: f32[96, 128]) relaxed {"
+                        "  C[i, j] = sum(f32(A[i, k]) * f32(B[k, j]) for k in K) }");
+    for (int64_t passes = 1; passes <= 4; passes *= 4) {
+        tn_options options = {.target = "x86-64-v4+avx512bf16",
+                              .threads = 1,
+                              .defines = &(tn_define){"K", 2048 * passes},
+                              .define_count = 1};
+        const char *schedule = tn_show(kernel, TN_SHOW_SCHEDULE, &options);
+        assert_non_null(strstr(schedule, "vdpbf16ps"));
+        assert_int_equal(strstr(schedule, "subtotal") != NULL, passes > 1);
+    }
+    tn_kernel_free(kernel);
+}
+
 static void count_parts(void *data, void (*work)(void *job, int i), void *job, int count) {
     *(int *)data = count;
     for (int i = 0; i < count; i++)
@@ -188,6 +205,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(long_sums_do_not_drift),
         cmocka_unit_test(the_bits_do_not_depend_on_threads_or_alignment),
+        cmocka_unit_test(an_instruction_takes_subtotals_only_between_passes),
         cmocka_unit_test(by_default_the_pool_decides_even_if_one_core_compiles),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
