@@ -5,7 +5,7 @@ typedef struct search {
     tn_context *c;
     tn_captures found;
     tn_pool seen; /* what has been captured, or is bound inside */
-    int visit;
+    int visit;    /* marks the nodes and atoms that this search has been through */
 } search;
 
 static void use_var(search *s, const tn_var *var) {
@@ -51,6 +51,7 @@ static void search_node(search *s, const tn_node *node) {
         search_node(s, node->operands[i]);
 }
 
+/* Outer statements are searched first, so what one binds is seen before any use of it. */
 static void search_statement(search *s, const tn_statement *statement) {
     tn_nodes nodes = tn_statement_nodes(s->c, statement);
     TN_EACH (node, nodes)

@@ -9,10 +9,10 @@ typedef struct tn_instruction {
     const char *name;     /* as a schedule names it */
     const char *llvm;     /* the LLVM intrinsic */
     const char *operands; /* its arguments in order, such as "cab"; with no c, it gives the sum */
-    const char *feature;
+    const char *feature;  /* which the CPU needs, from its back end's table of features */
     tn_type a, b, c;
     int rows, columns, depth;
-    bool is_relaxed;
+    bool is_relaxed; /* it rounds in its own way, so only a `relaxed` kernel may use it */
 } tn_instruction;
 
 typedef TN_LIST(const tn_instruction *) tn_instructions;
