@@ -14,6 +14,7 @@ enum { TN_CPU_WORDS = 8 };
 typedef struct tn_cpu_bits {
     uint32_t words[TN_CPU_WORDS];
 } tn_cpu_bits;
+#define TN_CPU_BIT(word, bit) {.words[word] = 1U << (bit)}
 
 /* LLVM is given no feature but these, so the check of the CPU covers all that the code uses. Lists
  * of features are names joined by '+'. */

@@ -10,25 +10,6 @@ typedef struct emission {
     tn_bytes result;
 } emission;
 
-/* Every function can be unwound from any instruction, and has its branches protected. */
-static void mark_function(tn_emitter *e, LLVMValueRef function) {
-    enum { ASYNCHRONOUS_UNWINDING = 2 };
-    LLVMAttributeIndex whole = (LLVMAttributeIndex)LLVMAttributeFunctionIndex;
-    LLVMAddAttributeAtIndex(function, whole,
-                            tn_llvm_attribute(e, "uwtable", ASYNCHRONOUS_UNWINDING));
-    for (const tn_attribute *a = e->target->backend->protection.function_attributes; a->key; a++)
-        LLVMAddTargetDependentFunctionAttr(function, a->key, a->value);
-}
-
-static void mark_module(tn_emitter *e) {
-    for (const char *const *flag = e->target->backend->protection.module_flags; *flag; flag++)
-        LLVMAddModuleFlag(e->module, LLVMModuleFlagBehaviorOverride, *flag, strlen(*flag),
-                          LLVMValueAsMetadata(tn_llvm_i32(e, 1)));
-    for (LLVMValueRef f = LLVMGetFirstFunction(e->module); f; f = LLVMGetNextFunction(f))
-        if (!LLVMIsDeclaration(f))
-            mark_function(e, f);
-}
-
 static void emit(void *data) {
     emission *job = data;
     tn_emitter *e = &job->e;
@@ -36,7 +17,9 @@ static void emit(void *data) {
     /* A choice of variants needs a variable, and the JIT has no writable memory. */
     TN_ASSERT(e->c, !e->unit->is_jit || e->unit->variants.count == 1);
     tn_emit_entries(e);
-    mark_module(e);
+    for (const char *const *flag = e->target->backend->protection.module_flags; *flag; flag++)
+        LLVMAddModuleFlag(e->module, LLVMModuleFlagBehaviorOverride, *flag, strlen(*flag),
+                          LLVMValueAsMetadata(tn_llvm_i32(e, 1)));
     job->result = tn_machine_compile(e->c, e->target->backend, e->module, job->format);
 }
 

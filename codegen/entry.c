@@ -18,20 +18,17 @@ static void aim_at(tn_emitter *e, const tn_target *target) {
     e->can = target->backend->abilities(target);
 }
 
-static void return_value_of(tn_emitter *e, LLVMValueRef call) {
+static void jump(tn_emitter *e, LLVMValueRef from, LLVMValueRef to) {
+    unsigned count = LLVMCountParams(from);
+    LLVMValueRef *arguments = TN_NEW(e->c, LLVMValueRef, count);
+    LLVMGetParams(from, arguments);
+    LLVMValueRef call =
+        LLVMBuildCall2(e->b, LLVMGlobalGetValueType(from), to, arguments, count, "");
     LLVMSetTailCall(call, true);
     if (LLVMTypeOf(call) == e->nothing)
         LLVMBuildRetVoid(e->b);
     else
         LLVMBuildRet(e->b, call);
-}
-
-static void jump(tn_emitter *e, LLVMValueRef from, LLVMValueRef to) {
-    unsigned count = LLVMCountParams(from);
-    LLVMValueRef *arguments = TN_NEW(e->c, LLVMValueRef, count);
-    LLVMGetParams(from, arguments);
-    return_value_of(e,
-                    LLVMBuildCall2(e->b, LLVMGlobalGetValueType(from), to, arguments, count, ""));
 }
 
 /* Gives a number with a bit set for each variant that the CPU runs. */
@@ -54,11 +51,6 @@ static LLVMValueRef define_probe(tn_emitter *e) {
     }
     LLVMBuildRet(e->b, usable);
     return probe;
-}
-
-static bool runs_anywhere(tn_emitter *e, choice option) {
-    return tn_cpu_bits_cover((tn_cpu_bits){0},
-                             tn_target_bits(e->unit->variants.items[option.variant].target));
 }
 
 static void refuse_if(tn_emitter *e, LLVMValueRef test, LLVMTypeRef result) {
@@ -122,7 +114,8 @@ static bool needs_dispatch(tn_emitter *e, const entry *exported) {
     TN_EACH (option, exported->choices)
         if (option.function != worst.function)
             return true;
-    return !e->unit->is_jit && !runs_anywhere(e, worst);
+    tn_cpu_bits needed = tn_target_bits(e->unit->variants.items[worst.variant].target);
+    return !e->unit->is_jit && !tn_cpu_bits_cover((tn_cpu_bits){0}, needed);
 }
 
 static void export_entry(tn_emitter *e, const entry *exported, LLVMValueRef *probe) {

@@ -14,8 +14,7 @@ void tn_frame_close(tn_emitter *e) {
 
 tn_known *tn_frame_entry(tn_emitter *e, const void *first, const void *second, const void *third) {
     tn_known blank = {.key = {first, second, third}};
-    bool is_new = false;
-    return tn_intern(e->c, &e->frame->known, &blank, sizeof blank.key, sizeof blank, &is_new);
+    return tn_intern(e->c, &e->frame->known, &blank, sizeof blank.key, sizeof blank, NULL);
 }
 
 bool tn_frame_holds(tn_emitter *e, const tn_known *known, uint64_t buffers) {

@@ -135,9 +135,8 @@ static routine find_or_define(tn_emitter *e, const request *r) {
         uint64_t key[3];
         TN_LIST(routine) routines;
     } blank = {.key = {shape.hash[0], shape.hash[1], r->purpose}};
-    bool is_new = false;
     struct family *family =
-        tn_intern(e->c, &e->routines, &blank, sizeof blank.key, sizeof blank, &is_new);
+        tn_intern(e->c, &e->routines, &blank, sizeof blank.key, sizeof blank, NULL);
     TN_EACH (known, family->routines)
         if (is_as_good(e, known.target, shape)) {
             if (r->purpose == OUTLINE)

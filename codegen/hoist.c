@@ -21,9 +21,7 @@ typedef struct fact {
 } fact;
 
 static fact *fact_about(hoister *h, const void *thing) {
-    bool is_new = false;
-    return tn_intern(h->e->c, &h->facts, &(fact){.thing = thing}, sizeof thing, sizeof(fact),
-                     &is_new);
+    return tn_intern(h->e->c, &h->facts, &(fact){.thing = thing}, sizeof thing, sizeof(fact), NULL);
 }
 
 static bool node_changes(hoister *h, const tn_node *node);

@@ -61,12 +61,6 @@ static unsigned find_overloads(const instruction *i, LLVMTypeRef overloads[MOST_
     return count;
 }
 
-static LLVMValueRef declare(const instruction *i) {
-    LLVMTypeRef overloads[MOST_OVERLOADS];
-    unsigned count = find_overloads(i, overloads);
-    return LLVMGetIntrinsicDeclaration(i->e->module, i->id, overloads, count);
-}
-
 static LLVMValueRef immediate(const instruction *i, int position, LLVMTypeRef wanted) {
     int64_t value = i->node->operands[position]->constant.integer;
     int bits = tn_llvm_bits(wanted);
@@ -160,7 +154,9 @@ static LLVMValueRef argument(const instruction *i, int position, LLVMValueRef va
 
 static LLVMValueRef call(const instruction *i, LLVMValueRef *operands) {
     tn_emitter *e = i->e;
-    LLVMValueRef callee = declare(i);
+    LLVMTypeRef overloads[MOST_OVERLOADS];
+    unsigned overload_count = find_overloads(i, overloads);
+    LLVMValueRef callee = LLVMGetIntrinsicDeclaration(e->module, i->id, overloads, overload_count);
     int count = (int)LLVMCountParams(callee);
     if (count != i->node->count)
         refuse(i, tn_format(e->c, "takes %d operands, not %d", count, i->node->count));
@@ -193,7 +189,7 @@ static void try_declaration(const instruction *i) {
         return;
     LLVMValueRef holder =
         LLVMAddFunction(e->module, "overloads", LLVMFunctionType(e->nothing, overloads, count, 0));
-    refuse_on_failure(i, tn_sandbox_declare(e->c, e->module, i->name));
+    refuse_on_failure(i, tn_sandbox_try(e->c, e->module, i->name));
     LLVMDeleteFunction(holder);
 }
 
@@ -211,7 +207,7 @@ static void try_call(const instruction *i) {
     }
     tn_llvm_store(e, call(i, operands), memory, 1);
     LLVMBuildRetVoid(e->b);
-    refuse_on_failure(i, tn_sandbox_compile(e->c, e->module));
+    refuse_on_failure(i, tn_sandbox_try(e->c, e->module, NULL));
 }
 
 static void try_both(void *data) {
@@ -264,10 +260,9 @@ static void vet(const instruction *i) {
 LLVMValueRef tn_emit_instruction(tn_emitter *e, const tn_node *node, LLVMValueRef *operands) {
     const char *name = node->intrinsic->implementation->instruction;
     instruction i = {e, node, name, LLVMLookupIntrinsicID(name, strlen(name))};
-    const void *key[] = {node->intrinsic, e->target};
-    bool is_new = false;
-    tn_intern(e->c, &e->instructions, key, sizeof key, sizeof key, &is_new);
-    if (is_new)
+    const void **vetted = tn_map_slot(e->c, &e->instructions, node->intrinsic, e->target);
+    if (!*vetted)
         vet(&i);
+    *vetted = name;
     return call(&i, operands);
 }

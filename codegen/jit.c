@@ -160,11 +160,11 @@ static uintptr_t linked(const char *symbol, const tn_link *links, int count) {
 
 typedef struct loading {
     tn_context *c;
-    tn_image *image;
     tn_bytes bytes;
     const tn_link *links;
     int link_count;
     tn_object object;
+    tn_image *image;
     uintptr_t *addresses; /* of the object's imports */
 } loading;
 
@@ -301,17 +301,14 @@ static void load(void *data) {
             "cannot load the compiled code: out of memory, or of memory mappings\n" MAPPINGS_HINT);
     job->image->mapping = mapping;
     job->image->bytes = bytes;
-    tn_machine_run(job->c, add_under_lock, job);
+    if (!tn_machine_try(job->c, add_under_lock, job))
+        tn_rethrow(job->c);
     make_executable(job->c, job->image);
     tell_perf(job);
 }
 
 tn_image *tn_image_load(tn_context *c, tn_bytes object, const tn_link *links, int link_count) {
-    loading job = {.c = c,
-                   .bytes = object,
-                   .links = links,
-                   .link_count = link_count,
-                   .object = tn_object_read(c, object)};
+    loading job = {c, object, links, link_count, .object = tn_object_read(c, object)};
     job.image = new_image(c, job.object);
     if (!tn_try(c, load, &job)) {
         tn_image_free(job.image);
@@ -346,7 +343,7 @@ void tn_image_free(tn_image *image) {
     /* At exit the mapping stays, as the unwinder still has the address of its tables. */
     bool stays = session.is_exiting;
     if (image->library && !stays)
-        tn_machine_run(&(tn_context){0}, return_library, image->library);
+        stays = !tn_machine_try(&(tn_context){0}, return_library, image->library);
     if (image->mapping && !stays)
         munmap(image->mapping, image->bytes);
     free(image);

@@ -34,8 +34,7 @@ typedef struct tile {
 } tile;
 
 static note *note_on(tile *t, const void *thing) {
-    bool is_new = false;
-    return tn_intern(t->c, &t->notes, &(note){.thing = thing}, sizeof thing, sizeof(note), &is_new);
+    return tn_intern(t->c, &t->notes, &(note){.thing = thing}, sizeof thing, sizeof(note), NULL);
 }
 
 static int bytes_of(const tn_node *node) {

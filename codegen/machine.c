@@ -38,14 +38,13 @@ static void initialize(void) {
         tn_backends[i]->initialize_llvm();
 }
 
-void tn_machine_run(tn_context *c, void (*job)(void *data), void *data) {
+bool tn_machine_try(tn_context *c, void (*job)(void *data), void *data) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, initialize);
     pthread_rwlock_rdlock(&fork_gate);
     bool succeeded = tn_try(c, job, data);
     open_gate();
-    if (!succeeded)
-        tn_rethrow(c);
+    return succeeded;
 }
 
 /* Frees the message first, as failing may itself run out of memory. */
@@ -152,22 +151,17 @@ static void compile(void *data) {
     job->result = (tn_bytes){tn_duplicate(job->c, job->text, size + 1), size};
 }
 
-static void compile_and_tidy(void *data) {
-    compilation *job = data;
-    LLVMContextSetDiagnosticHandler(LLVMGetModuleContext(job->module), note_diagnostic, job);
-    bool succeeded = tn_try(job->c, compile, job);
-    put_machine_back(job->backend, job->machine);
-    if (job->buffer)
-        LLVMDisposeMemoryBuffer(job->buffer);
-    LLVMDisposeMessage(job->text);
-    LLVMDisposeMessage(job->complaint);
-    if (!succeeded)
-        tn_rethrow(job->c);
-}
-
 tn_bytes tn_machine_compile(tn_context *c, const tn_backend *backend, LLVMModuleRef module,
                             tn_format_kind format) {
     compilation job = {.c = c, .backend = backend, .module = module, .format = format};
-    tn_machine_run(c, compile_and_tidy, &job);
+    LLVMContextSetDiagnosticHandler(LLVMGetModuleContext(module), note_diagnostic, &job);
+    bool succeeded = tn_machine_try(c, compile, &job);
+    put_machine_back(backend, job.machine);
+    if (job.buffer)
+        LLVMDisposeMemoryBuffer(job.buffer);
+    LLVMDisposeMessage(job.text);
+    LLVMDisposeMessage(job.complaint);
+    if (!succeeded)
+        tn_rethrow(c);
     return job.result;
 }

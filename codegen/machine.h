@@ -10,9 +10,9 @@
 tn_bytes tn_machine_compile(tn_context *c, const tn_backend *backend, LLVMModuleRef module,
                             tn_format_kind format);
 
-/* Runs `job` with LLVM ready. A fork waits for such jobs, so that no child is born
- * with one of LLVM's locks held. Jobs must not nest. */
-void tn_machine_run(tn_context *c, void (*job)(void *data), void *data);
+/* As tn_try, with LLVM ready. A fork waits for such jobs, so that no child is born with one of
+ * LLVM's locks held. Jobs must not nest. */
+bool tn_machine_try(tn_context *c, void (*job)(void *data), void *data);
 
 /* If there is an error, consumes it and fails. */
 void tn_machine_check(tn_context *c, const char *doing, LLVMErrorRef error);

@@ -63,8 +63,8 @@ static LLVMValueRef zeros(tn_emitter *e, int bytes) {
 
 /* void copy(to, from, bits) moves the lanes whose bits are set. It keeps every register, so a loop
  * that might call it spills nothing. */
-static LLVMValueRef define_lane_copier(tn_emitter *e, const char *name, int bytes) {
-    LLVMTypeRef lane = LLVMIntTypeInContext(e->llvm, 8 * (unsigned)bytes);
+static LLVMValueRef define_lane_copier(tn_emitter *e, LLVMTypeRef lane, int bytes) {
+    const char *name = tn_format(e->c, "copy_lanes_%d", bytes);
     LLVMValueRef copier = tn_llvm_define(
         e, name, LLVMFunctionType(e->nothing, TN_TYPES(e->pointer, e->pointer, e->i64), 0));
     LLVMSetFunctionCallConv(copier, LLVMPreserveAllCallConv);
@@ -86,22 +86,15 @@ static LLVMValueRef define_lane_copier(tn_emitter *e, const char *name, int byte
 }
 
 static void copy_lanes(tn_emitter *e, access a, LLVMValueRef to, LLVMValueRef from) {
-    struct copier {
-        const tn_target *target;
-        int64_t bytes;
-        LLVMValueRef function;
-    } blank = {e->target, lane_bytes(a), NULL};
-    bool is_new = false;
-    struct copier *copier = tn_intern(e->c, &e->copiers, &blank, offsetof(struct copier, function),
-                                      sizeof blank, &is_new);
-    if (is_new) {
+    LLVMTypeRef lane = LLVMIntTypeInContext(e->llvm, 8 * (unsigned)lane_bytes(a));
+    const void **copier = tn_map_slot(e->c, &e->copiers, e->target, lane);
+    if (!*copier) {
         LLVMBasicBlockRef here = LLVMGetInsertBlock(e->b);
-        copier->function =
-            define_lane_copier(e, tn_format(e->c, "copy_lanes_%d", lane_bytes(a)), lane_bytes(a));
+        *copier = define_lane_copier(e, lane, lane_bytes(a));
         LLVMPositionBuilderAtEnd(e->b, here);
     }
     LLVMValueRef call =
-        tn_llvm_call(e, copier->function, TN_VALUES(to, from, tn_mask_bits(e, a.mask)));
+        tn_llvm_call(e, (LLVMValueRef)*copier, TN_VALUES(to, from, tn_mask_bits(e, a.mask)));
     LLVMSetInstructionCallConv(call, LLVMPreserveAllCallConv);
 }
 

@@ -63,12 +63,6 @@ static void emit_if(tn_emitter *e, const tn_statement *branch) {
     tn_llvm_end_if(e, fork);
 }
 
-static LLVMValueRef thread_count(tn_emitter *e) {
-    if (!e->unit->uses_runtime)
-        return tn_llvm_i64(e, 1);
-    return LLVMBuildSExt(e->b, tn_llvm_library(e, "tn_thread_count", e->i32, NULL, 0), e->i64, "");
-}
-
 static void emit_with(tn_emitter *e, const void *thing, LLVMValueRef value,
                       const tn_statement *body) {
     tn_frame_open(e);
@@ -78,7 +72,11 @@ static void emit_with(tn_emitter *e, const void *thing, LLVMValueRef value,
 }
 
 static LLVMValueRef let_value(tn_emitter *e, const tn_statement *let) {
-    return let->let.value ? tn_emit_node(e, let->let.value) : thread_count(e);
+    if (let->let.value)
+        return tn_emit_node(e, let->let.value);
+    if (!e->unit->uses_runtime)
+        return tn_llvm_i64(e, 1);
+    return LLVMBuildSExt(e->b, tn_llvm_library(e, "tn_thread_count", e->i32, NULL, 0), e->i64, "");
 }
 
 static void emit_let(tn_emitter *e, const tn_statement *let) {

@@ -11,37 +11,41 @@ LLVMAttributeRef tn_llvm_attribute(tn_emitter *e, const char *name, uint64_t val
     return LLVMCreateEnumAttribute(e->llvm, kind, value);
 }
 
-static void mark(LLVMValueRef function, LLVMAttributeRef attribute) {
-    LLVMAddAttributeAtIndex(function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex, attribute);
-}
-
-static void set(tn_emitter *e, LLVMValueRef function, const char *key, const char *value) {
-    mark(function, LLVMCreateStringAttribute(e->llvm, key, (unsigned)strlen(key), value,
-                                             (unsigned)strlen(value)));
+static void mark(tn_emitter *e, LLVMValueRef function, const char *name, uint64_t value) {
+    LLVMAddAttributeAtIndex(function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
+                            tn_llvm_attribute(e, name, value));
 }
 
 static void set_target(tn_emitter *e, LLVMValueRef function) {
     const tn_target *target = e->target;
     const tn_backend *backend = target->backend;
-    set(e, function, "target-cpu", backend->cpus[0].name);
-    set(e, function, "target-features", tn_format(e->c, "%s%s", target->features, backend->tuning));
-    set(e, function, "tune-cpu", backend->tuned_as ? backend->tuned_as(target->cpu) : target->cpu);
-    set(e, function, "prefer-vector-width", tn_format(e->c, "%d", 8 * target->vector_bytes));
+    const tn_attribute attributes[] = {
+        {"target-cpu", backend->cpus[0].name},
+        {"target-features", tn_format(e->c, "%s%s", target->features, backend->tuning)},
+        {"tune-cpu", backend->tuned_as ? backend->tuned_as(target->cpu) : target->cpu},
+        {"prefer-vector-width", tn_format(e->c, "%d", 8 * target->vector_bytes)},
+    };
+    for (int i = 0; i < TN_COUNT(attributes); i++)
+        LLVMAddTargetDependentFunctionAttr(function, attributes[i].key, attributes[i].value);
+    for (const tn_attribute *a = backend->protection.function_attributes; a->key; a++)
+        LLVMAddTargetDependentFunctionAttr(function, a->key, a->value);
 }
 
 LLVMValueRef tn_llvm_define(tn_emitter *e, const char *name, LLVMTypeRef type) {
+    enum { UNWINDS_FROM_ANY_INSTRUCTION = 2 };
     LLVMValueRef function =
         LLVMAddFunction(e->module, tn_format(e->c, "%s.%s", e->owner, name), type);
     LLVMSetLinkage(function, LLVMInternalLinkage);
-    mark(function, tn_llvm_attribute(e, "nounwind", 0));
-    mark(function, tn_llvm_attribute(e, "noinline", 0));
+    mark(e, function, "nounwind", 0);
+    mark(e, function, "noinline", 0);
+    mark(e, function, "uwtable", UNWINDS_FROM_ANY_INSTRUCTION);
     set_target(e, function);
     LLVMPositionBuilderAtEnd(e->b, LLVMAppendBasicBlockInContext(e->llvm, function, "entry"));
     return function;
 }
 
 void tn_llvm_hurry(tn_emitter *e, LLVMValueRef function) {
-    mark(function, tn_llvm_attribute(e, "optnone", 0));
+    mark(e, function, "optnone", 0);
 }
 
 void tn_llvm_rename(LLVMValueRef function, const char *name) {
@@ -58,8 +62,7 @@ static void claim(tn_emitter *e, const char *name, role wanted) {
         tn_fail(e->c, TN_NOWHERE, "the name '%s' is reserved by LLVM", name);
     size_t length = strlen(name);
     char *entry = tn_format(e->c, "%s%c", name, '0' + wanted);
-    bool is_new = false;
-    const char *first = tn_intern(e->c, &e->symbols, entry, length, length + 1, &is_new);
+    const char *first = tn_intern(e->c, &e->symbols, entry, length, length + 1, NULL);
     if (first[length] != entry[length])
         tn_fail(e->c, TN_NOWHERE, "'%s' is the name of both %s and %s; choose another", name,
                 descriptions[first[length] - '0'], descriptions[wanted]);
@@ -84,7 +87,7 @@ static LLVMValueRef call_outside(tn_emitter *e, const char *name, LLVMTypeRef re
     LLVMValueRef function = LLVMGetNamedFunction(e->module, name);
     if (!function) {
         function = LLVMAddFunction(e->module, name, type);
-        mark(function, tn_llvm_attribute(e, "nobuiltin", 0));
+        mark(e, function, "nobuiltin", 0);
     }
     return LLVMBuildCall2(e->b, type, function, arguments, (unsigned)count, "");
 }

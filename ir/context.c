@@ -132,8 +132,9 @@ void *tn_intern(tn_context *c, tn_pool *pool, const void *value, size_t key_byte
     uint32_t hash = (uint32_t)XXH3_64bits(value, key_bytes);
     for (size_t at = hash;; at++) {
         struct tn_pool_slot *slot = &pool->slots[at & (pool->capacity - 1)];
-        *is_new = !slot->value;
-        if (*is_new) {
+        if (is_new)
+            *is_new = !slot->value;
+        if (!slot->value) {
             *slot = (struct tn_pool_slot){tn_duplicate(c, value, bytes), hash, (uint32_t)key_bytes};
             pool->count++;
             return slot->value;
@@ -146,10 +147,8 @@ void *tn_intern(tn_context *c, tn_pool *pool, const void *value, size_t key_byte
 
 const void **tn_map_slot(tn_context *c, tn_pool *pool, const void *a, const void *b) {
     const void *entry[] = {a, b, NULL};
-    bool is_new;
-    return (const void **)tn_intern(c, pool, (const void *)entry, 2 * sizeof *entry, sizeof entry,
-                                    &is_new) +
-           2;
+    void *stored = tn_intern(c, pool, (const void *)entry, 2 * sizeof *entry, sizeof entry, NULL);
+    return (const void **)stored + 2;
 }
 
 bool tn_set_add(tn_context *c, tn_pool *pool, const void *member) {

@@ -50,7 +50,7 @@ void *tn_duplicate(tn_context *c, const void *data, size_t bytes) __attribute__(
 #define TN_MAKE(c, type, ...) ((type *)tn_duplicate(c, &(type){__VA_ARGS__}, sizeof(type)))
 
 /* Finds the value whose first `key_bytes` equal those of `value`, or stores a copy of all
- * `bytes`, and says so in `is_new`. */
+ * `bytes`, and says so in `is_new` unless that is null. */
 void *tn_intern(tn_context *c, tn_pool *pool, const void *value, size_t key_bytes, size_t bytes,
                 bool *is_new);
 

@@ -7,27 +7,21 @@
 
 /* The words of tn_cpu_bits are the low halves of Linux's capability words. */
 enum { HWCAP, HWCAP2 };
-#define BIT(word, bit)                                                                             \
-    {                                                                                              \
-        {                                                                                          \
-            [word] = 1U << (bit)                                                                   \
-        }                                                                                          \
-    }
 
 static const tn_feature features[] = {
     {.name = "fp-armv8"},
     {.name = "neon", .implies = "fp-armv8"},
-    {"aes", "neon", BIT(HWCAP, 3)},
-    {"sha2", "neon", BIT(HWCAP, 6)},
-    {"crc", NULL, BIT(HWCAP, 7)},
-    {"fullfp16", "neon", BIT(HWCAP, 10)},
-    {"rdm", "neon", BIT(HWCAP, 12)},
-    {"complxnum", "neon", BIT(HWCAP, 14)},
-    {"sha3", "sha2", BIT(HWCAP, 17)},
-    {"dotprod", "neon", BIT(HWCAP, 20)},
-    {"fp16fml", "fullfp16", BIT(HWCAP, 23)},
-    {"i8mm", "neon", BIT(HWCAP2, 13)},
-    {"bf16", "neon", BIT(HWCAP2, 14)},
+    {"aes", "neon", TN_CPU_BIT(HWCAP, 3)},
+    {"sha2", "neon", TN_CPU_BIT(HWCAP, 6)},
+    {"crc", NULL, TN_CPU_BIT(HWCAP, 7)},
+    {"fullfp16", "neon", TN_CPU_BIT(HWCAP, 10)},
+    {"rdm", "neon", TN_CPU_BIT(HWCAP, 12)},
+    {"complxnum", "neon", TN_CPU_BIT(HWCAP, 14)},
+    {"sha3", "sha2", TN_CPU_BIT(HWCAP, 17)},
+    {"dotprod", "neon", TN_CPU_BIT(HWCAP, 20)},
+    {"fp16fml", "fullfp16", TN_CPU_BIT(HWCAP, 23)},
+    {"i8mm", "neon", TN_CPU_BIT(HWCAP2, 13)},
+    {"bf16", "neon", TN_CPU_BIT(HWCAP2, 14)},
 };
 
 static const tn_cpu cpus[] = {

@@ -113,7 +113,7 @@ static void run_trial(void *data) {
         passed[hash % REMEMBERED_TRIALS] = hash;
 }
 
-static const char *failure_of(tn_context *c, LLVMModuleRef module, const char *intrinsic) {
+const char *tn_sandbox_try(tn_context *c, LLVMModuleRef module, const char *intrinsic) {
     trial t = {c, intrinsic, .bitcode = LLVMWriteBitcodeToMemoryBuffer(module)};
     bool succeeded = tn_try(c, run_trial, &t);
     LLVMDisposeMemoryBuffer(t.bitcode);
@@ -124,12 +124,4 @@ static const char *failure_of(tn_context *c, LLVMModuleRef module, const char *i
     if (!succeeded)
         tn_rethrow(c);
     return t.failure;
-}
-
-const char *tn_sandbox_compile(tn_context *c, LLVMModuleRef module) {
-    return failure_of(c, module, NULL);
-}
-
-const char *tn_sandbox_declare(tn_context *c, LLVMModuleRef module, const char *intrinsic) {
-    return failure_of(c, module, intrinsic);
 }

@@ -12,11 +12,9 @@
 /* The program's last line, unless LLVM has ended it first. */
 #define TN_SANDBOX_PASSED "passed\n"
 
-/* These give null if LLVM can do it, else the first line of the reason why not. */
-
-/* Compiles the module for its triple. */
-const char *tn_sandbox_compile(tn_context *c, LLVMModuleRef module);
-/* Declares `intrinsic`, overloaded on the parameter types of the module's first function. */
-const char *tn_sandbox_declare(tn_context *c, LLVMModuleRef module, const char *intrinsic);
+/* Compiles the module for its triple; or, given an `intrinsic`, declares that, overloaded on the
+ * parameter types of the module's first function. Null if LLVM can do it, else the first line of
+ * the reason why not. */
+const char *tn_sandbox_try(tn_context *c, LLVMModuleRef module, const char *intrinsic);
 
 #endif
