@@ -36,13 +36,8 @@ const tn_cache *tn_cache_open(tn_compilation *compilation, const tn_request *req
     const char *folder = options->cache;
     if (!folder || !*folder)
         return NULL;
-    if (!tn_is_folder(folder)) {
-        tn_make_folders(c, folder);
-        int cause = errno;
-        if (!tn_is_folder(folder))
-            tn_fail(c, TN_NOWHERE, "cannot make the cache folder '%s': %s", folder,
-                    strerror(cause));
-    }
+    if (!tn_make_folders(c, folder))
+        tn_fail(c, TN_NOWHERE, "cannot make the cache folder '%s': %s", folder, strerror(errno));
     const char *key = tn_cache_key(compilation, request);
     size_t key_bytes = strlen(key) + 1;
     XXH128_hash_t hash = XXH3_128bits(key, key_bytes);

@@ -75,17 +75,6 @@ static void append_target(tn_context *c, tn_text *key, const tn_target *target) 
               target->l2_bytes, target->l3_bytes);
 }
 
-static void append_providers(tn_compilation *compilation, tn_text *key, tn_steps steps) {
-    tn_context *c = &compilation->context;
-    TN_EACH (step, steps) {
-
-        if (step.kind == TN_STEP_PARTITION) {
-            const char *text = tn_find_provider(compilation, step.other, step.where)->intrinsics();
-            tn_append(c, key, "provider %s\n%s\n", step.other, text ? text : "");
-        }
-    }
-}
-
 const char *tn_cache_key(tn_compilation *compilation, const tn_request *request) {
     tn_context *c = &compilation->context;
     tn_text key = {0};
@@ -98,8 +87,12 @@ const char *tn_cache_key(tn_compilation *compilation, const tn_request *request)
     TN_EACH (size, request->kernel->sizes)
         tn_append(c, &key, "size %s\n", size->name);
     tn_kernel_print(c, &key, request->kernel);
-
     TN_EACH (schedule, request->schedules)
-        append_providers(compilation, &key, schedule.steps);
+        TN_EACH (step, schedule.steps)
+            if (step.kind == TN_STEP_PARTITION) {
+                const char *text =
+                    tn_find_provider(compilation, step.other, step.where)->intrinsics();
+                tn_append(c, &key, "provider %s\n%s\n", step.other, text ? text : "");
+            }
     return key.items;
 }

@@ -21,6 +21,7 @@ typedef struct task {
     int count;
     tn_compile_job *job;
     void *data;
+    tn_context *outer; /* of the compilation that this one runs within, or null */
 } task;
 
 void **tn_hold(tn_compilation *compilation, void (*release)(void *)) {
@@ -118,7 +119,7 @@ bool tn_compile(tn_kernel *const *kernels, int count, const tn_options *options,
                 tn_compile_job *job, void *data) {
     if (!kernels || count < 1 || !kernels[0] || !tn_kernel_finish(kernels[0]))
         return false;
-    task t = {{.kernel = kernels[0]}, kernels, count, job, data};
+    task t = {{.kernel = kernels[0]}, kernels, count, job, data, NULL};
     if (options)
         t.compilation.options = *options;
     tn_context *c = &t.compilation.context;
@@ -131,33 +132,21 @@ bool tn_compile(tn_kernel *const *kernels, int count, const tn_options *options,
     return is_done;
 }
 
-typedef struct copying {
-    tn_context *c;
-    const char *text;
-} copying;
-
-static void copy_text(void *data) {
-    copying *copy = data;
-    copy->text = tn_duplicate(copy->c, copy->text, strlen(copy->text) + 1);
-}
-
-/* Null if `text` is, or if there is no memory. */
-static const char *try_to_copy(tn_context *c, const char *text) {
-    copying copy = {c, text};
-    return text && tn_try(c, copy_text, &copy) ? copy.text : NULL;
+/* Copying the error may itself run out of memory, which is then the error. */
+static void fail_outer_too(void *data) {
+    const task *t = data;
+    const tn_context *inner = &t->compilation.context;
+    tn_place where = inner->error_place;
+    where.file = where.file ? tn_format(t->outer, "%s", where.file) : NULL;
+    tn_fail(t->outer, where, "%s", inner->error);
 }
 
 bool tn_compile_within(tn_compilation *outer, tn_compile_job *job, void *data) {
-    task t = {{.kernel = outer->kernel, .options = outer->options}, .job = job, .data = data};
-    tn_context *inner = &t.compilation.context, *c = &outer->context;
-    bool is_done = tn_try(inner, run_job, &t);
-    if (!is_done) {
-        tn_place where = inner->error_place;
-        where.file = try_to_copy(c, where.file);
-        const char *error = try_to_copy(c, inner->error);
-        c->error = error ? error : "out of memory";
-        c->error_place = where;
-    }
+    task t = {.job = job, .data = data, .outer = &outer->context};
+    t.compilation = (tn_compilation){.kernel = outer->kernel, .options = outer->options};
+    bool is_done = tn_try(&t.compilation.context, run_job, &t);
+    if (!is_done)
+        tn_try(t.outer, fail_outer_too, &t);
     tn_compilation_end(&t.compilation);
     return is_done;
 }

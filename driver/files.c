@@ -14,20 +14,24 @@
 
 enum { MOST_LINKS = 40 };
 
-bool tn_is_folder(const char *path) {
+static bool is_folder(const char *path) {
     struct stat file;
     return !stat(path, &file) && S_ISDIR(file.st_mode);
 }
 
-void tn_make_folders(tn_context *c, const char *folder) {
+bool tn_make_folders(tn_context *c, const char *folder) {
+    if (is_folder(folder))
+        return true;
     char *path = tn_format(c, "%s/", folder);
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = 0;
         if (mkdir(path, 0700) && errno != EEXIST)
-            return;
+            return false;
         *slash = '/';
     }
+    bool is_made = is_folder(folder);
     errno = ENOTDIR;
+    return is_made;
 }
 
 /* Whether both exist, and are one file. */

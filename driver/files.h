@@ -4,10 +4,8 @@
 
 #include "driver/compilation.h"
 
-bool tn_is_folder(const char *path);
-
-/* As `mkdir -p` does. If the folder is still missing afterwards, errno says why. */
-void tn_make_folders(tn_context *c, const char *folder);
+/* As `mkdir -p` does. False, with errno set, if the folder is still missing. */
+bool tn_make_folders(tn_context *c, const char *folder);
 
 /* False, with errno set, unless every byte was written. */
 bool tn_write_all(int descriptor, tn_bytes bytes);

@@ -108,8 +108,7 @@ tn_module *tn_jit(tn_kernel *kernel, const tn_options *options) {
 void tn_module_free(tn_module *module) {
     if (!module)
         return;
-    if (module->image)
-        tn_image_free(module->image);
+    tn_image_free(module->image);
     tn_context_release(&module->arena);
     free(module);
 }

@@ -101,13 +101,12 @@ static tn_functions *lower_variants(tn_compilation *compilation, tn_targets targ
     return variants;
 }
 
-typedef struct export {
+typedef struct exported {
     const char *name;
     tn_kernel *kernel;
-}
-export;
+} exported;
 
-typedef TN_LIST(export) exports;
+typedef TN_LIST(exported) exports;
 
 static void add_export(tn_compilation *compilation, exports *all, const char *name) {
     tn_context *c = &compilation->context;
@@ -116,7 +115,7 @@ static void add_export(tn_compilation *compilation, exports *all, const char *na
         if (!strcmp(other.name, name))
             tn_fail(c, kernel->where, "kernels '%s' and '%s' would both define the function '%s'",
                     other.kernel->name, kernel->name, name);
-    TN_PUSH(c, *all, (export){name, kernel});
+    TN_PUSH(c, *all, (exported){name, kernel});
 }
 
 /* Appends one kernel's functions to each variant, with nulls in those that leave it out. */

@@ -46,32 +46,34 @@ tn_layout tn_layout_refusal(const char *format, ...) {
     return layout;
 }
 
-static TN_PRINTF(2) bool refuse(tn_layout *layout, const char *format, ...) {
+bool tn_explain(char *error, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(layout->error, sizeof layout->error, format, arguments);
+    vsnprintf(error, error ? TN_MESSAGE_BYTES : 0, format, arguments);
     va_end(arguments);
     return false;
 }
 
 static bool add_dimension(tn_layout *layout, char letter, bool has_factor) {
     if (has_factor)
-        return refuse(layout, "a factor stands before the dimension '%c'; only a block has one",
-                      letter);
+        return tn_explain(layout->error,
+                          "a factor stands before the dimension '%c'; only a block has one",
+                          letter);
     if (tn_layout_contains(layout, letter))
-        return refuse(layout, "dimension '%c' appears twice", letter);
+        return tn_explain(layout->error, "dimension '%c' appears twice", letter);
     layout->parts[layout->rank++] = (tn_layout_part){letter, 0};
     return true;
 }
 
 static bool add_block(tn_layout *layout, char letter, bool has_factor, int64_t factor) {
     if (!has_factor)
-        return refuse(layout, "block '%c' has no factor before it", letter);
+        return tn_explain(layout->error, "block '%c' has no factor before it", letter);
     if (!factor)
-        return refuse(layout, "block '%c' has a factor of 0", letter);
+        return tn_explain(layout->error, "block '%c' has a factor of 0", letter);
     if (factor * tn_layout_block_size(layout, letter) > INT32_MAX)
-        return refuse(layout, "the factors of '%c' overflow: their product exceeds %" PRId32,
-                      letter, INT32_MAX);
+        return tn_explain(layout->error,
+                          "the factors of '%c' overflow: their product exceeds %" PRId32, letter,
+                          INT32_MAX);
     layout->parts[layout->rank++] = (tn_layout_part){letter, (int32_t)factor};
     return true;
 }
@@ -83,34 +85,38 @@ static bool read_part(tn_layout *layout, const char **text) {
     for (; is_digit(**text); ++*text) {
         factor = 10 * factor + (**text - '0');
         if (factor > INT32_MAX)
-            return refuse(layout, "a factor overflows: the largest is %" PRId32, INT32_MAX);
+            return tn_explain(layout->error, "a factor overflows: the largest is %" PRId32,
+                              INT32_MAX);
     }
     char letter = **text;
     if (!letter)
-        return refuse(layout, "the factor %" PRId64 " has no letter after it", factor);
+        return tn_explain(layout->error, "the factor %" PRId64 " has no letter after it", factor);
     ++*text;
     if (layout->rank == TN_LAYOUT_MAX_RANK)
-        return refuse(layout, "it has more than %d dimensions and blocks", TN_LAYOUT_MAX_RANK);
+        return tn_explain(layout->error, "it has more than %d dimensions and blocks",
+                          TN_LAYOUT_MAX_RANK);
     if (tn_letter_is_dimension(letter))
         return add_dimension(layout, letter, has_factor);
     if (tn_letter_is_block(letter))
         return add_block(layout, letter, has_factor, factor);
     if (letter >= ' ' && letter <= '~')
-        return refuse(layout, "'%c' is neither a letter nor a digit", letter);
-    return refuse(layout, "the byte 0x%02x is neither a letter nor a digit", (unsigned char)letter);
+        return tn_explain(layout->error, "'%c' is neither a letter nor a digit", letter);
+    return tn_explain(layout->error, "the byte 0x%02x is neither a letter nor a digit",
+                      (unsigned char)letter);
 }
 
 static bool read_parts(tn_layout *layout, const char *text) {
     if (!*text)
-        return refuse(layout, "it is empty; the undefined layout is '%s'", undefined_name);
+        return tn_explain(layout->error, "it is empty; the undefined layout is '%s'",
+                          undefined_name);
     while (*text)
         if (!read_part(layout, &text))
             return false;
     TN_LAYOUT_EACH (part, layout) {
         char dimension = tn_letter_to_dimension(part->letter);
         if (!tn_layout_contains(layout, dimension))
-            return refuse(layout, "block '%c' is missing its dimension '%c'", part->letter,
-                          dimension);
+            return tn_explain(layout->error, "block '%c' is missing its dimension '%c'",
+                              part->letter, dimension);
     }
     return true;
 }

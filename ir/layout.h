@@ -6,6 +6,9 @@
 
 #include <tenon/layout.h>
 
+/* Writes a reason to `error`, which is null or has TN_MESSAGE_BYTES, and returns false. */
+bool tn_explain(char *error, const char *format, ...) TN_PRINTF(2);
+
 /* An undefined layout that carries this error. */
 tn_layout tn_layout_refusal(const char *format, ...) TN_PRINTF(1);
 

@@ -6,13 +6,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum {
-    ALIGNMENT = 64,
-    HUGE_PAGE_BYTES = 2 << 20,
-
-    SLOT_COUNT = 64,
-    MOST_KEPT_BYTES = 1 << 30
-};
+enum { ALIGNMENT = 64, HUGE_PAGE_BYTES = 2 << 20, SLOT_COUNT = 64, MOST_KEPT_BYTES = 1 << 30 };
 
 /* Stands just before the memory that is handed out. */
 typedef struct block {
@@ -33,10 +27,6 @@ static block *take(struct slot *slot) {
     if (taken)
         kept_bytes -= taken->bytes;
     return taken;
-}
-
-static void evict_one(void) {
-    free(take(&slots[next_victim++ % SLOT_COUNT]));
 }
 
 static bool keep(block *spare) {
@@ -112,16 +102,12 @@ void tn_scratch_release(void *memory) {
     for (int tries = 0; spare->bytes <= MOST_KEPT_BYTES && tries <= SLOT_COUNT; tries++) {
         if (keep(spare))
             return;
-        evict_one();
+        free(take(&slots[next_victim++ % SLOT_COUNT]));
     }
     free(spare);
 }
 
-void tn_scratch_trim(void) {
+__attribute__((destructor)) void tn_scratch_trim(void) {
     for (struct slot *slot = slots; slot < slots + SLOT_COUNT; slot++)
         free(take(slot));
-}
-
-__attribute__((destructor)) static void trim_at_exit(void) {
-    tn_scratch_trim();
 }

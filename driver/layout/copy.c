@@ -1,7 +1,5 @@
 #include "driver/layout/copy.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <tenon/dsl.h>
 
 static void describe_storage(tn_tensor tensor, const tn_layout *declared,
@@ -41,14 +39,6 @@ tn_module *tn_compile_once(tn_kernel *kernel, const tn_options *options, char *e
         tn_explain(error, "%s", tn_error(kernel));
     tn_kernel_free(kernel);
     return module;
-}
-
-bool tn_explain(char *error, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(error, error ? TN_MESSAGE_BYTES : 0, format, arguments);
-    va_end(arguments);
-    return false;
 }
 
 bool tn_copy_accepts_type(tn_type type, char *error) {

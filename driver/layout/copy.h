@@ -24,9 +24,6 @@ void tn_copy_define(tn_kernel *kernel, const tn_copy *copy);
 /* Compiles a kernel and frees it. On an error, returns null and writes the reason. */
 tn_module *tn_compile_once(tn_kernel *kernel, const tn_options *options, char *error);
 
-/* Writes a reason to `error`, which may be null, and returns false. */
-bool tn_explain(char *error, const char *format, ...) TN_PRINTF(2);
-
 /* Refuses what is no type of a tensor. */
 bool tn_copy_accepts_type(tn_type type, char *error);
 
