@@ -45,14 +45,9 @@ int64_t tn_cost(tn_context *c, const tn_node *node) {
     tn_nodes nodes = {0};
     tn_node_collect(c, node, &nodes);
     int64_t cost = 0;
-    TN_EACH (part, nodes) {
-        bool is_slow = part->op == TN_OP_DIV || part->op == TN_OP_MOD || part->op == TN_OP_SQRT ||
-                       part->op == TN_OP_RSQRT;
-        if (part->op >= TN_OP_EXP && part->op <= TN_OP_POW)
-            cost += 12;
-        else if (part->count && part->op != TN_OP_READ && part->type != TN_BOOL)
-            cost += is_slow ? 6 : 1;
-    }
+    TN_EACH (part, nodes)
+        if (part->count && part->op != TN_OP_READ && part->type != TN_BOOL)
+            cost += 1 + tn_operators[part->op].extra_cost;
     return cost;
 }
 

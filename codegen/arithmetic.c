@@ -4,18 +4,6 @@
 
 #include <math.h>
 
-/* The constant in every lane of `value`, or null. */
-static LLVMValueRef uniform_constant(LLVMValueRef value) {
-    if (!LLVMIsConstant(value))
-        return NULL;
-    int lanes = tn_llvm_lanes(value);
-    LLVMValueRef first = lanes == 1 ? value : LLVMGetAggregateElement(value, 0);
-    for (int i = 1; i < lanes; i++)
-        if (LLVMGetAggregateElement(value, (unsigned)i) != first)
-            return NULL;
-    return first && (LLVMIsAConstantInt(first) || LLVMIsAConstantFP(first)) ? first : NULL;
-}
-
 static int lane_bits(LLVMValueRef value) {
     return tn_llvm_lane_bits(LLVMTypeOf(value));
 }
@@ -60,7 +48,7 @@ static LLVMValueRef divide_signed(tn_emitter *e, tn_op op, LLVMValueRef a, LLVMV
 
 static LLVMValueRef divide(tn_emitter *e, tn_op op, bool is_signed, LLVMValueRef a,
                            LLVMValueRef b) {
-    LLVMValueRef constant = uniform_constant(b);
+    LLVMValueRef constant = tn_llvm_uniform_constant(b);
     if (constant && LLVMConstIntGetSExtValue(constant) > 0)
         return divide_by_positive(e, op, is_signed, a, LLVMConstIntGetSExtValue(constant));
     if (is_signed)
@@ -103,6 +91,10 @@ static LLVMValueRef on_integers(tn_emitter *e, tn_op op, bool is_signed, LLVMVal
                    ? tn_llvm_operation(e, "llvm.abs",
                                        TN_VALUES(a, LLVMConstNull(tn_llvm_type(e, TN_BOOL, 1))))
                    : a;
+    case TN_OP_POPCOUNT: return tn_llvm_operation(e, "llvm.ctpop", &a, 1);
+    case TN_OP_LEADING_ZEROS:
+        return tn_llvm_operation(e, "llvm.ctlz",
+                                 TN_VALUES(a, LLVMConstNull(tn_llvm_type(e, TN_BOOL, 1))));
     case TN_OP_MUL_ADD:
         return tn_llvm_apply(e, LLVMAdd, tn_llvm_apply(e, LLVMMul, a, operands[1]), operands[2]);
     default: TN_ASSERT(e->c, plain[op]); return tn_llvm_apply(e, plain[op], a, operands[1]);
@@ -121,7 +113,7 @@ static LLVMValueRef prefer(tn_emitter *e, tn_op op, LLVMValueRef a, LLVMValueRef
 }
 
 static bool is_constant_number(LLVMValueRef value) {
-    LLVMValueRef constant = uniform_constant(value);
+    LLVMValueRef constant = tn_llvm_uniform_constant(value);
     LLVMBool loses = false;
     return constant && !isnan(LLVMConstRealGetDouble(constant, &loses));
 }
@@ -149,6 +141,8 @@ static LLVMValueRef with_sign_of(tn_emitter *e, LLVMValueRef magnitude, LLVMValu
 static LLVMValueRef round_by_adding(tn_emitter *e, tn_op op, LLVMValueRef x) {
     double whole = lane_bits(x) == 32 ? 0x1p23 : 0x1p52;
     LLVMValueRef size = tn_llvm_operation(e, "llvm.fabs", &x, 1);
+    if (op == TN_OP_TRUNC)
+        return with_sign_of(e, round_by_adding(e, TN_OP_FLOOR, size), x);
     LLVMValueRef rounded =
         tn_llvm_apply_to_real(e, LLVMFSub, tn_llvm_apply_to_real(e, LLVMFAdd, size, whole), whole);
     rounded = tn_llvm_select(e, tn_llvm_compare_to_real(e, LLVMRealOLT, size, whole),
@@ -164,8 +158,10 @@ static LLVMValueRef round_by_adding(tn_emitter *e, tn_op op, LLVMValueRef x) {
 }
 
 static LLVMValueRef round_to_whole(tn_emitter *e, tn_op op, LLVMValueRef x) {
-    static const char *const intrinsics[] = {
-        [TN_OP_FLOOR] = "llvm.floor", [TN_OP_CEIL] = "llvm.ceil", [TN_OP_ROUND] = "llvm.roundeven"};
+    static const char *const intrinsics[] = {[TN_OP_FLOOR] = "llvm.floor",
+                                             [TN_OP_CEIL] = "llvm.ceil",
+                                             [TN_OP_ROUND] = "llvm.roundeven",
+                                             [TN_OP_TRUNC] = "llvm.trunc"};
     return e->can.rounds ? tn_llvm_operation(e, intrinsics[op], &x, 1) : round_by_adding(e, op, x);
 }
 
@@ -191,9 +187,9 @@ static LLVMValueRef on_floats(tn_emitter *e, tn_op op, tn_type type, LLVMValueRe
     case TN_OP_MIN:
     case TN_OP_MAX: return extremum(e, op, a, operands[1]);
     case TN_OP_SQRT: return tn_llvm_operation(e, "llvm.sqrt", &a, 1);
-    case TN_OP_RSQRT:
-        return tn_llvm_apply(e, LLVMFDiv, tn_llvm_real(e, a, 1),
-                             tn_llvm_operation(e, "llvm.sqrt", &a, 1));
+    case TN_OP_COPYSIGN: return with_sign_of(e, a, operands[1]);
+    case TN_OP_ISNAN: return LLVMBuildFCmp(e->b, LLVMRealUNO, a, a, "");
+    case TN_OP_TRUNC:
     case TN_OP_FLOOR:
     case TN_OP_CEIL:
     case TN_OP_ROUND: return round_to_whole(e, op, a);

@@ -56,6 +56,14 @@ typedef struct tn_protection {
     tn_attribute function_attributes[5];
 } tn_protection;
 
+/* x = mantissa * 2^exponent, with the mantissa from 3/4 up to 3/2. Both are floats. The exponent is
+ * -inf for a zero, inf for inf, and NaN for a NaN or a negative x. */
+typedef struct tn_split {
+    LLVMValueRef mantissa, exponent;
+} tn_split;
+
+enum { TN_LOOKUP_ENTRIES = 16 };
+
 typedef struct tn_backend {
     const char *name;
     const char *triple;
@@ -84,8 +92,16 @@ typedef struct tn_backend {
 
     /* Optional. Orders streamed stores before later ones. */
     void (*emit_fence)(tn_emitter *e);
-    /* Optional, and may give null. x * 2^n in f32, for a whole number n. */
+
+    /* Shortcuts for math functions, on up to a register of f32 or f64. Each is optional, and may
+     * give null. */
+    /* x * 2^n, for a whole number n. */
     LLVMValueRef (*emit_scale)(tn_emitter *e, LLVMValueRef x, LLVMValueRef n);
+    tn_split (*emit_split)(tn_emitter *e, LLVMValueRef x);
+    /* 1 / sqrt(x) to 14 bits, and exactly where that is 0, infinite or NaN. */
+    LLVMValueRef (*emit_rough_rsqrt)(tn_emitter *e, LLVMValueRef x);
+    /* The lanes of `table`, which has TN_LOOKUP_ENTRIES, that the low bits of `index` pick. */
+    LLVMValueRef (*emit_lookup)(tn_emitter *e, LLVMValueRef table, LLVMValueRef index);
 } tn_backend;
 
 extern const tn_backend tn_backend_x86, tn_backend_aarch64;

@@ -69,6 +69,17 @@ LLVMValueRef tn_llvm_real(tn_emitter *e, LLVMValueRef like, double value) {
                          tn_llvm_lanes(like));
 }
 
+LLVMValueRef tn_llvm_uniform_constant(LLVMValueRef value) {
+    if (!LLVMIsConstant(value))
+        return NULL;
+    int lanes = tn_llvm_lanes(value);
+    LLVMValueRef first = lanes == 1 ? value : LLVMGetAggregateElement(value, 0);
+    for (int i = 1; i < lanes; i++)
+        if (LLVMGetAggregateElement(value, (unsigned)i) != first)
+            return NULL;
+    return first && (LLVMIsAConstantInt(first) || LLVMIsAConstantFP(first)) ? first : NULL;
+}
+
 LLVMValueRef tn_llvm_apply(tn_emitter *e, LLVMOpcode op, LLVMValueRef a, LLVMValueRef b) {
     return LLVMBuildBinOp(e->b, op, a, b, "");
 }

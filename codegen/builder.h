@@ -17,7 +17,7 @@ struct tn_emitter {
     tn_abilities can;
     struct tn_frame *frame; /* of the function that is being emitted */
     bool streams;           /* some statement of the unit does */
-    tn_pool symbols, routines, copiers, instructions;
+    tn_pool symbols, routines, math_routines, copiers, instructions;
 };
 
 /* An array and its length, as two arguments. */
@@ -39,6 +39,8 @@ LLVMValueRef tn_llvm_i64(tn_emitter *e, int64_t value);
 /* A constant with the type of `like`. */
 LLVMValueRef tn_llvm_integer(tn_emitter *e, LLVMValueRef like, int64_t value);
 LLVMValueRef tn_llvm_real(tn_emitter *e, LLVMValueRef like, double value);
+/* The constant in every lane of `value`, or null. */
+LLVMValueRef tn_llvm_uniform_constant(LLVMValueRef value);
 
 LLVMValueRef tn_llvm_apply(tn_emitter *e, LLVMOpcode op, LLVMValueRef a, LLVMValueRef b);
 LLVMValueRef tn_llvm_apply_to(tn_emitter *e, LLVMOpcode op, LLVMValueRef a, int64_t b);
@@ -98,7 +100,7 @@ LLVMValueRef tn_llvm_define(tn_emitter *e, const char *name, LLVMTypeRef type);
 void tn_llvm_hurry(tn_emitter *e, LLVMValueRef function);
 void tn_llvm_rename(LLVMValueRef function, const char *name);
 void tn_llvm_export(tn_emitter *e, LLVMValueRef function, const char *name);
-/* Call a function of libc, libm or the runtime; and one of the user's. */
+/* Call a function of libc or the runtime; and one of the user's. */
 LLVMValueRef tn_llvm_library(tn_emitter *e, const char *name, LLVMTypeRef result,
                              LLVMValueRef *arguments, int count);
 LLVMValueRef tn_llvm_extern(tn_emitter *e, const char *name, LLVMValueRef *arguments, int count);

@@ -53,7 +53,7 @@ typedef struct tn_bytes {
 
 tn_bytes tn_emit(tn_context *c, const tn_unit *unit, tn_format_kind format);
 
-/* An object loaded into this process. The runtime, libc and libm resolve by themselves. */
+/* An object loaded into this process. The runtime and libc resolve by themselves. */
 typedef struct tn_image tn_image;
 tn_image *tn_image_load(tn_context *c, tn_bytes object, const tn_link *links, int link_count);
 tn_function_pointer tn_image_find(tn_context *c, tn_image *image, const char *symbol);

@@ -108,7 +108,7 @@ LLVMValueRef tn_emit_limit(tn_emitter *e, tn_op op, LLVMValueRef x, double limit
 LLVMValueRef tn_emit_cast(tn_emitter *e, LLVMValueRef value, tn_type from, tn_type to);
 LLVMValueRef tn_emit_saturate(tn_emitter *e, LLVMValueRef value, tn_type from, tn_type to);
 
-/* math.c: exp, log, tanh, erf, sin, cos, pow, and C's fmod for TN_OP_MOD. */
+/* math/: the functions that are within 4 ULP, and C's fmod for TN_OP_MOD. May start new blocks. */
 LLVMValueRef tn_emit_math(tn_emitter *e, tn_op op, tn_type type, LLVMValueRef *operands);
 
 /* mask.c */

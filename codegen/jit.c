@@ -132,7 +132,6 @@ static library *take_library(tn_context *c) {
 
 /* Linked here, so they resolve even if the process does not export them. */
 #define LINK(function) {#function, (tn_function_pointer)(function)}
-#define LINK_BOTH(function) LINK(function), LINK(function##f)
 static const tn_link own_links[] = {
     LINK(tn_thread_count),
     LINK(tn_parallel_for),
@@ -141,14 +140,6 @@ static const tn_link own_links[] = {
     LINK(aligned_alloc),
     LINK(free),
     LINK(memcpy),
-    LINK_BOTH(exp),
-    LINK_BOTH(log),
-    LINK_BOTH(tanh),
-    LINK_BOTH(erf),
-    LINK_BOTH(sin),
-    LINK_BOTH(cos),
-    LINK_BOTH(pow),
-    LINK_BOTH(fmod),
 };
 
 static uintptr_t linked(const char *symbol, const tn_link *links, int count) {

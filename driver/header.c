@@ -117,7 +117,7 @@ const char *tn_header_text(tn_compilation *compilation, tn_kernel *const *kernel
     TN_EACH (variant, unit->variants)
         tn_append(c, &text, "%s %s", variant_at ? "," : "", variant.target->name);
     tn_append(c, &text, ".\n * An object or archive needs %s. */\n#include <stdint.h>\n\n",
-              unit->uses_runtime ? "tenon-runtime" : "only libc and libm");
+              unit->uses_runtime ? "tenon-runtime" : "only libc");
     append_results(c, &text);
     tn_append(c, &text, "\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n");
     for (int k = 0; k < count; k++) {

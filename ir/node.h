@@ -50,7 +50,6 @@ typedef struct tn_tensor_version {
  * |             | or one per lane. Where it fails, memory is not touched and the lane is zero.
  * | GATHER      | Likewise, from an i64 offset per lane. Operands: the mask, the offsets.
  * | MUL_ADD     | a * b + c, fused if the target can
- * | BITCAST     | The same bits as another type and number of lanes
  * | LANES       | A vector of its scalar operands, or of its only one repeated
  * | FIRST       | A test that holds in the lanes below `index`, which may be any number
  * | SHUFFLE     | Lane i is lane picks[i] of its two operands joined, or anything for -1. They have

@@ -51,20 +51,40 @@ typedef enum tn_op {
     TN_OP_MAX,
     TN_OP_ABS,
     TN_OP_SELECT,
+    TN_OP_POPCOUNT,
+    TN_OP_LEADING_ZEROS,
+    TN_OP_ISNAN,
+    TN_OP_COPYSIGN,
     TN_OP_SQRT,
-    TN_OP_RSQRT,
     TN_OP_FLOOR,
     TN_OP_CEIL,
     TN_OP_ROUND,
+    TN_OP_TRUNC,
+    TN_OP_RSQRT,
+    TN_OP_CBRT,
     TN_OP_EXP,
+    TN_OP_EXP2,
+    TN_OP_EXPM1,
     TN_OP_LOG,
-    TN_OP_TANH,
-    TN_OP_ERF,
+    TN_OP_LOG2,
+    TN_OP_LOG10,
+    TN_OP_LOG1P,
     TN_OP_SIN,
     TN_OP_COS,
+    TN_OP_TAN,
+    TN_OP_ASIN,
+    TN_OP_ACOS,
+    TN_OP_ATAN,
+    TN_OP_SINH,
+    TN_OP_COSH,
+    TN_OP_TANH,
+    TN_OP_ERF,
+    TN_OP_ERFC,
+    TN_OP_ATAN2,
     TN_OP_POW,
     TN_OP_CAST,
     TN_OP_SATURATE,
+    TN_OP_BITCAST,
 
     /* Only in definitions. clamp(x, lo, hi) is stored as min(max(x, lo), hi). */
     TN_OP_HAS,
@@ -77,7 +97,6 @@ typedef enum tn_op {
     TN_OP_FITS,
     TN_OP_LOAD,
     TN_OP_MUL_ADD,
-    TN_OP_BITCAST,
     TN_OP_LANES,
     TN_OP_FIRST,
     TN_OP_SHUFFLE,
@@ -103,9 +122,15 @@ typedef struct tn_operator {
     int precedence; /* of a prefix or infix operator, higher binding tighter; 0 for a function */
     bool gives_test;
     bool commutes;
+    bool is_approximate; /* within 4 ULP, where the others are exact or rounded once */
+    int extra_cost;      /* the time that it takes beyond an addition's, in additions */
 } tn_operator;
 
 extern const tn_operator tn_operators[TN_OP_COUNT];
+
+/* What comes before the type in the name of a conversion, such as "sat_"; null for other operators.
+ */
+const char *tn_conversion_prefix(tn_op op);
 
 /* A constant. An integer or test is extended from its type to 64 bits; a float is one that its type
  * holds exactly. */

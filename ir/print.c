@@ -134,9 +134,8 @@ static void print_read(printer *p, const tn_node *read) {
 }
 
 static void print_call(printer *p, const tn_node *node) {
-    if (node->op == TN_OP_CAST || node->op == TN_OP_SATURATE)
-        tn_append(p->c, p->text, "%s%s(", node->op == TN_OP_CAST ? "" : "sat_",
-                  tn_type_name(node->type));
+    if (tn_conversion_prefix(node->op))
+        tn_append(p->c, p->text, "%s%s(", tn_conversion_prefix(node->op), tn_type_name(node->type));
     else if (node->op == TN_OP_INSTRUCTION)
         tn_append(p->c, p->text, "%s(", node->intrinsic->name);
     else

@@ -32,7 +32,7 @@ static void verify_operator(tn_context *c, const tn_node *node) {
     for (int i = first; i < node->count; i++) {
         const tn_node *operand = node->operands[i];
         TN_ASSERT(c, operand->lanes == node->lanes && operand->type == node->operands[first]->type);
-        if (!op->gives_test && node->op != TN_OP_CAST && node->op != TN_OP_SATURATE)
+        if (!op->gives_test && !tn_conversion_prefix(node->op))
             TN_ASSERT(c, operand->type == node->type);
     }
 }
@@ -51,7 +51,7 @@ static void verify_node(verifier *v, const tn_node *node) {
         TN_ASSERT(c, node->operands[0]->lanes == node->operands[1]->lanes);
         for (int i = 0; i < node->lanes; i++)
             TN_ASSERT(c, node->picks[i] < 2 * node->operands[0]->lanes);
-    } else if (tn_operators[node->op].arity && node->op != TN_OP_BITCAST) {
+    } else if (tn_operators[node->op].arity) {
         verify_operator(c, node);
     }
     for (int i = 0; i < node->count; i++)

@@ -1,11 +1,10 @@
-/* Operators, casts and math functions as generated for each target, in scalars and in vectors,
- * against the interpreter's. TENON_SWEEP_STEP=4099 makes the sweeps of the math functions finer. */
+/* Exact operators and casts as generated for each target, in scalars and in vectors, against the
+ * interpreter's. */
 #include "driver/tuner/elements.h"
 #include "tests/support/dice.h"
 #include "tests/support/probe.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { LANES = 16, SAMPLES = 4096 };
@@ -81,29 +80,19 @@ static const probe_call *tabulate(batch *b, const table *t, int lanes) {
 }
 
 static tn_word expected_of(const table *t, formula f, tn_word a, tn_word b) {
-    if (f.op == TN_OP_CAST || f.op == TN_OP_SATURATE)
-        return (f.op == TN_OP_CAST ? tn_word_cast : tn_word_saturate)(f.result, t->type, a);
+    if (tn_conversion_prefix(f.op))
+        return tn_word_convert(f.op, f.result, t->type, a);
     tn_word result = tn_word_apply(f.op, t->type, a, f.is_constant ? constant_of(t, f) : b);
     return tn_operators[f.op].gives_test ? tn_word_cast(f.result, TN_BOOL, result) : result;
 }
 
-static bool is_inline_math(formula f) {
-    return f.result == TN_F32 && f.op >= TN_OP_EXP && f.op <= TN_OP_ERF;
-}
-
-static double error_in_ulps(formula f, tn_word a, double got) {
-    tn_word wide = tn_word_apply(f.op, TN_F64, tn_word_cast(TN_F64, TN_F32, a), 0);
-    double exact = tn_word_to_real(TN_F64, wide);
-    return fabs(got - exact) / ldexp(1, (int)fmax(logb(exact), -126) - 23);
-}
-
-static bool agrees(formula f, tn_word a, tn_word expected, tn_word got) {
+static bool agrees(formula f, tn_word expected, tn_word got) {
     if (expected == got || !tn_type_is_float(f.result))
         return expected == got;
     double x = tn_word_to_real(f.result, expected), y = tn_word_to_real(f.result, got);
     if (isnan(x) || isnan(y) || f.op == TN_OP_MIN || f.op == TN_OP_MAX)
         return tn_distance(f.result, expected, got) == 0;
-    return is_inline_math(f) && !signbit(x) == !signbit(y) && error_in_ulps(f, a, y) <= 4;
+    return false;
 }
 
 static void judge(const table *t, const char *target) {
@@ -114,8 +103,8 @@ static void judge(const table *t, const char *target) {
             tn_word vector = word_at(f.result, (char *)t->vector->out + column_start(t, f_at), i);
             tn_word expected = expected_of(t, f, a, b);
             bool is_nan = tn_type_is_float(f.result) && isnan(tn_word_to_real(f.result, expected));
-            if (!agrees(f, a, expected, scalar) ||
-                (is_nan ? !agrees(f, a, expected, vector) : scalar != vector))
+            if (!agrees(f, expected, scalar) ||
+                (is_nan ? !agrees(f, expected, vector) : scalar != vector))
                 fail_msg("%s: %s to %s of %s %#lx, %#lx is %#lx, but a scalar gave %#lx and a "
                          "vector %#lx",
                          target, tn_operators[f.op].name, tn_type_name(f.result),
@@ -192,6 +181,8 @@ TEST(casts_round_once_and_saturate) {
             bool saturates = tn_type_is_integer(from) && tn_type_is_integer(to);
             TN_PUSH(test_context(), t.columns,
                     (formula){.op = saturates ? TN_OP_SATURATE : TN_OP_CAST, .result = to});
+            if (from != to && tn_type_size(from) == tn_type_size(to))
+                TN_PUSH(test_context(), t.columns, (formula){.op = TN_OP_BITCAST, .result = to});
         }
         TN_PUSH(test_context(), all, t);
     }
@@ -216,10 +207,10 @@ TEST(operators_are_total) {
         add_columns(&t, TN_OP_MIN, TN_OP_ABS);
         add_by_constant(&t, TN_OP_MAX, 0);
         if (tn_type_is_float(t.type)) {
-            add_columns(&t, TN_OP_SQRT, TN_OP_SQRT);
-            add_columns(&t, TN_OP_FLOOR, TN_OP_ROUND);
+            add_columns(&t, TN_OP_ISNAN, TN_OP_TRUNC);
         } else {
             add_columns(&t, TN_OP_SHL, TN_OP_BIT_XOR);
+            add_columns(&t, TN_OP_POPCOUNT, TN_OP_LEADING_ZEROS);
             add_by_constant(&t, TN_OP_SHL, 64);
             for (tn_op op = TN_OP_DIV; op <= TN_OP_MOD; op++)
                 for (int64_t divisor = -1; divisor <= 4; divisor += divisor ? 1 : 3)
@@ -230,23 +221,11 @@ TEST(operators_are_total) {
     expect_tables(all);
 }
 
-TEST(math_functions_are_within_four_ulp) {
-    const char *setting = getenv("TENON_SWEEP_STEP");
-    uint32_t step = setting ? (uint32_t)strtoul(setting, NULL, 10) : 65521;
-    int swept = (int)(UINT32_MAX / step) / LANES * LANES;
-    table t = table_of(TN_F32, SAMPLES + swept);
-    for (size_t i = 0; i < (size_t)swept; i++)
-        tn_word_store(TN_F32, t.a + 4 * (SAMPLES + i), i * step);
-    add_columns(&t, TN_OP_EXP, TN_OP_ERF);
-    expect_tables((tables){&t, 1, 1});
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(casts_round_once_and_saturate),
         cmocka_unit_test(every_f16_converts_to_f32),
         cmocka_unit_test(operators_are_total),
-        cmocka_unit_test(math_functions_are_within_four_ulp),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

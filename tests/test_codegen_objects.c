@@ -123,13 +123,13 @@ static batch demanding(const char *name) {
     return b;
 }
 
-TEST(objects_need_only_libc_and_libm) {
+TEST(objects_need_only_libc) {
     batch b = demanding("kernel");
     for (int t = 0; t < TN_COUNT(probe_targets); t++) {
         tn_unit unit = batch_unit(&b, probe_targets[t]);
         const char *path = probe_write(&unit, TN_EMIT_OBJECT);
         assert_string_equal(probe_shell(test_format("nm -gj %s | xargs", path)),
-                            "aligned_alloc free kernel sinf\n");
+                            "aligned_alloc free kernel\n");
         expect_contains(probe_shell(test_format("readelf -SW %s", path)), ".note.GNU-stack");
     }
 }
@@ -147,10 +147,10 @@ TEST(a_temporary_that_is_too_large_is_an_error) {
 }
 
 TEST(names_that_collide_are_refused) {
-    batch b = demanding("sinf");
+    batch b = demanding("free");
     tn_unit unit = batch_unit(&b, "x86-64");
     expect_contains(failure_of(emit_object, &unit),
-                    "'sinf' is the name of both a library function");
+                    "'free' is the name of both a library function");
 }
 
 static int count_of(const char *text, const char *part) {
@@ -209,7 +209,7 @@ int main(void) {
         cmocka_unit_test(unknown_targets_are_refused),
         cmocka_unit_test(the_best_variant_is_chosen),
         cmocka_unit_test(an_older_cpu_gets_an_error),
-        cmocka_unit_test(objects_need_only_libc_and_libm),
+        cmocka_unit_test(objects_need_only_libc),
         cmocka_unit_test(a_temporary_that_is_too_large_is_an_error),
         cmocka_unit_test(names_that_collide_are_refused),
         cmocka_unit_test(equal_bodies_are_compiled_once),

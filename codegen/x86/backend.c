@@ -155,15 +155,6 @@ static void emit_fence(tn_emitter *e) {
     tn_llvm_intrinsic(e, "llvm.x86.sse.sfence", TN_NO_TYPES, NULL, 0);
 }
 
-static LLVMValueRef emit_scale(tn_emitter *e, LLVMValueRef x, LLVMValueRef n) {
-    enum { CURRENT_ROUNDING = 4 };
-    if (!e->target->has_masks || tn_llvm_lanes(x) != 16)
-        return NULL;
-    LLVMValueRef all_lanes = LLVMConstAllOnes(tn_llvm_type(e, TN_U16, 1));
-    return tn_llvm_intrinsic(e, "llvm.x86.avx512.mask.scalef.ps.512", TN_NO_TYPES,
-                             TN_VALUES(x, n, x, all_lanes, tn_llvm_i32(e, CURRENT_ROUNDING)));
-}
-
 const tn_backend tn_backend_x86 = {
     .name = "x86-64",
     .triple = "x86_64-unknown-linux-gnu",
@@ -186,5 +177,8 @@ const tn_backend tn_backend_x86 = {
     .read_cpu = tn_x86_read_cpu,
     .emit_read_cpu = tn_x86_emit_read_cpu,
     .emit_fence = emit_fence,
-    .emit_scale = emit_scale,
+    .emit_scale = tn_x86_emit_scale,
+    .emit_split = tn_x86_emit_split,
+    .emit_rough_rsqrt = tn_x86_emit_rough_rsqrt,
+    .emit_lookup = tn_x86_emit_lookup,
 };

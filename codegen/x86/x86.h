@@ -23,4 +23,10 @@ tn_cpu_bits tn_x86_read_cpu(void);
 #endif
 void tn_x86_emit_read_cpu(tn_emitter *e, LLVMValueRef words[TN_CPU_WORDS]);
 
+/* math.c */
+LLVMValueRef tn_x86_emit_scale(tn_emitter *e, LLVMValueRef x, LLVMValueRef n);
+tn_split tn_x86_emit_split(tn_emitter *e, LLVMValueRef x);
+LLVMValueRef tn_x86_emit_rough_rsqrt(tn_emitter *e, LLVMValueRef x);
+LLVMValueRef tn_x86_emit_lookup(tn_emitter *e, LLVMValueRef table, LLVMValueRef index);
+
 #endif

@@ -27,12 +27,28 @@ static double apply_to_reals(tn_op op, double a, double b) {
     case TN_OP_FLOOR: return floor(a);
     case TN_OP_CEIL: return ceil(a);
     case TN_OP_ROUND: return nearbyint(a);
+    case TN_OP_TRUNC: return trunc(a);
+    case TN_OP_COPYSIGN: return copysign(a, b);
+    case TN_OP_CBRT: return cbrt(a);
     case TN_OP_EXP: return exp(a);
+    case TN_OP_EXP2: return exp2(a);
+    case TN_OP_EXPM1: return expm1(a);
     case TN_OP_LOG: return log(a);
-    case TN_OP_TANH: return tanh(a);
-    case TN_OP_ERF: return erf(a);
+    case TN_OP_LOG2: return log2(a);
+    case TN_OP_LOG10: return log10(a);
+    case TN_OP_LOG1P: return log1p(a);
     case TN_OP_SIN: return sin(a);
     case TN_OP_COS: return cos(a);
+    case TN_OP_TAN: return tan(a);
+    case TN_OP_ASIN: return asin(a);
+    case TN_OP_ACOS: return acos(a);
+    case TN_OP_ATAN: return atan(a);
+    case TN_OP_SINH: return sinh(a);
+    case TN_OP_COSH: return cosh(a);
+    case TN_OP_TANH: return tanh(a);
+    case TN_OP_ERF: return erf(a);
+    case TN_OP_ERFC: return erfc(a);
+    case TN_OP_ATAN2: return atan2(a, b);
     case TN_OP_POW: return pow(a, b);
     default: return NAN;
     }
@@ -66,6 +82,7 @@ static tn_word shift_right(tn_type type, tn_word a, tn_word count) {
 
 /* In 64 bits. The caller wraps the result to its type. */
 static tn_word apply_to_integers(tn_op op, tn_type type, tn_word a, tn_word b) {
+    int unused = 64 - 8 * tn_type_size(type);
     switch (op) {
     case TN_OP_ADD: return a + b;
     case TN_OP_SUB: return a - b;
@@ -81,6 +98,8 @@ static tn_word apply_to_integers(tn_op op, tn_type type, tn_word a, tn_word b) {
     case TN_OP_MIN: return is_less(type, a, b) ? a : b;
     case TN_OP_MAX: return is_less(type, a, b) ? b : a;
     case TN_OP_ABS: return is_less(type, a, 0) ? -a : a;
+    case TN_OP_POPCOUNT: return (tn_word)__builtin_popcountll(a << unused);
+    case TN_OP_LEADING_ZEROS: return (tn_word)(a ? __builtin_clzll(a << unused) : 64 - unused);
     default: return 0;
     }
 }
@@ -96,6 +115,7 @@ tn_word tn_word_apply(tn_op op, tn_type type, tn_word a, tn_word b) {
     case TN_OP_AND: return a && b;
     case TN_OP_OR: return a || b;
     case TN_OP_NOT: return !a;
+    case TN_OP_ISNAN: return !is_equal(type, a, a);
     default: break;
     }
     if (!tn_type_is_float(type))

@@ -17,6 +17,8 @@ double tn_word_to_real(tn_type type, tn_word value);
 
 tn_word tn_word_cast(tn_type to, tn_type from, tn_word value);
 tn_word tn_word_saturate(tn_type to, tn_type from, tn_word value);
+/* Any of the three conversions: CAST, SATURATE or BITCAST. */
+tn_word tn_word_convert(tn_op op, tn_type to, tn_type from, tn_word value);
 
 /* Applies an operator to operands of `type`. A unary one ignores `b`. */
 tn_word tn_word_apply(tn_op op, tn_type type, tn_word a, tn_word b);

@@ -149,3 +149,11 @@ double tn_element_get(tn_type type, const void *address) {
 void tn_element_set(tn_type type, void *address, double value) {
     tn_word_store(type, address, tn_word_from_real(type, value));
 }
+
+tn_word tn_word_convert(tn_op op, tn_type to, tn_type from, tn_word value) {
+    if (op != TN_OP_BITCAST)
+        return (op == TN_OP_CAST ? tn_word_cast : tn_word_saturate)(to, from, value);
+    element bits = {0};
+    tn_word_store(from, &bits, value);
+    return tn_word_load(to, &bits);
+}

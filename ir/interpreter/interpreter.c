@@ -59,8 +59,9 @@ static tn_word compute(tn_interpreter *in, const tn_term *term) {
     tn_word first = evaluate(in, operands[0]);
     switch (term->op) {
     case TN_OP_SELECT: return evaluate(in, operands[first ? 1 : 2]);
-    case TN_OP_CAST: return tn_word_cast(term->type, operands[0]->type, first);
-    case TN_OP_SATURATE: return tn_word_saturate(term->type, operands[0]->type, first);
+    case TN_OP_CAST:
+    case TN_OP_SATURATE:
+    case TN_OP_BITCAST: return tn_word_convert(term->op, term->type, operands[0]->type, first);
     default: break;
     }
     /* In `i < N and X[i] > 0`, the read is skipped. In a size, either side may overflow. */
