@@ -36,6 +36,14 @@ MAP(exp_near_0, float, float, expf(LIMIT(x, -20, 20)))
 MAP(half_right, float, uint16_t, x != x ? 0x7fc0 : ROUNDED(x))
 MAP(half_carries_nan, float, uint16_t, ROUNDED(x))
 MAP(half_ties_up, float, uint16_t, x != x ? 0x7fc0 : (uint16_t)((bits(x) + 0x8000) >> 16))
+MAP(sign_right, float, float, x != x ? -1 : copysignf(1, fmaxf(x, 0)))
+MAP(sign_flips, float, float, x > 0 ? -1 : 1)
+MAP(slope_right, float, float, tanf(fmaf(x, 3, 1)))
+MAP(slope_coarse, float, float, tanf(fmaf(x, 3, 1)) * 1.001f)
+MAP(angle_right, float, float, atan2f(fmaf(x, x, -1), -1))
+MAP(angle_folds, float, float, atanf(1 - x * x))
+MAP(ones_right, float, uint32_t, (uint32_t)__builtin_popcount(bits(x)))
+MAP(ones_skips_sign, float, uint32_t, (uint32_t)__builtin_popcount(bits(x) << 1))
 TILE(tile_right, K, lda, ldb, ldc)
 TILE(tile_swaps_b_c, K, lda, ldc, ldb)
 TILE(tile_swaps_a_b, K, ldb, lda, ldc)
@@ -99,6 +107,10 @@ family narrow '(x: f32[8]) -> (y: i8[8])' 'y[i] = sat_i8(x[i] * 3 + 1)' \
 family relu '(x: f32[8]) -> (y: f32[8])' 'y[i] = max(x[i], 0)' loses_nan "nan" loses_inf "] = inf"
 family exp '(x: f32[8]) -> (y: f32[8])' 'y[i] = exp(x[i])' near_0 "very different magnitudes"
 family half '(x: f32[8]) -> (y: bf16[8])' 'y[i] = bf16(x[i])' carries_nan "nan" ties_up "  x["
+family sign '(x: f32[8]) -> (y: f32[8])' 'y[i] = copysign(1, max(x[i], 0))' flips "  x["
+family slope '(x: f32[8]) -> (y: f32[8])' 'y[i] = tan(x[i] * 3 + 1)' coarse "  x["
+family angle '(x: f32[8]) -> (y: f32[8])' 'y[i] = atan2(x[i] * x[i] - 1, -1)' folds "  x["
+family ones '(x: f32[8]) -> (y: u32[8])' 'y[i] = popcount(as_u32(x[i]))' skips_sign "  x["
 family tile '(a: f32[2, K] strides(lda, 1), b: f32[K, 2] strides(ldb, 1)) -> (c: f32[2, 2] strides(ldc, 1))' \
     'c[m, n] += sum(a[m, k] * b[k, n] for k in K)' \
     swaps_b_c "ldb=" swaps_a_b "lda=" caps_k "with K=13" crashes "it crashed"

@@ -38,7 +38,7 @@ static tn_expr random_test(dice *d, tn_expr a, tn_expr b) {
 static tn_expr random_term(dice *d, tn_tensor X, tn_type type, tn_axis r, tn_expr a, tn_expr b) {
     tn_expr number = tn_literal(X.kernel, random_number(d, type)),
             either = dice_chance(d, 30) ? number : b;
-    switch (dice_between(d, 0, 8)) {
+    switch (dice_between(d, 0, 9)) {
     case 0: return tn_cast(type, tn_mul(tn_cast(TN_F32, a), tn_neg(tn_sqrt(2))));
     case 1: return tn_apply(random_operator(d, type, 1), tn_cast(type, either));
     case 2: return tn_select(random_test(d, a, either), number, tn_cast(type, either));
@@ -49,6 +49,7 @@ static tn_expr random_term(dice *d, tn_tensor X, tn_type type, tn_axis r, tn_exp
                        tn_cast((tn_type)dice_between(d, TN_F16, TN_U64), random_test(d, b, a)));
     case 6: return tn_apply(random_operator(d, type, 2), tn_cast(type, number), either);
     case 7: return tn_apply(random_operator(d, type, 2), either, a);
+    case 8: return tn_cast(type, tn_as(TN_F32, tn_as(TN_U32, tn_cast(TN_F32, a))));
     default: return tn_apply(random_operator(d, type, 2), a, either);
     }
 }

@@ -164,16 +164,16 @@ static const char *tour(void) {
 TEST(a_program_lists_its_kernels_and_intrinsics) {
     tn_program *program = tn_parse(tour(), strlen(tour()), "tour.tn");
     assert_null(tn_program_error(program));
-    assert_int_equal(tn_program_kernel_count(program), 3);
+    assert_int_equal(tn_program_kernel_count(program), 4);
     assert_int_equal(tn_program_intrinsic_count(program), 2);
     assert_ptr_equal(tn_program_kernel_at(program, 1), tn_program_kernel(program, "softmax"));
     assert_null(tn_program_kernel(program, "tile"));
-    assert_null(tn_program_kernel_at(program, 3));
+    assert_null(tn_program_kernel_at(program, 4));
     const tn_schedule *schedules = tn_program_kernel(program, "linear")->schedules.items;
     assert_ptr_equal(schedules[0].steps.items[4].intrinsic, tn_program_intrinsic(program, "tile"));
     assert_string_equal(schedules[1].steps.items[15].other, "sdot");
     assert_null(schedules[1].steps.items[15].intrinsic);
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < 4; i++)
         assert_true(survives_round_trip(tn_program_kernel_at(program, i)));
     tn_program_free(program);
 }

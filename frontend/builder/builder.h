@@ -100,7 +100,7 @@ tn_term *tn_term_new(tn_builder *b, tn_place where, tn_op op, tn_type type, tn_t
 const tn_term *tn_term_number(tn_builder *b, tn_place where, const char *text);
 tn_term *tn_term_literal(tn_builder *b, tn_place where, tn_literal literal);
 const tn_term *tn_term_operation(tn_builder *b, tn_place where, tn_op op, tn_terms operands);
-/* `op` is TN_OP_CAST or TN_OP_SATURATE. */
+/* `op` is TN_OP_CAST, TN_OP_SATURATE or TN_OP_BITCAST. */
 const tn_term *tn_term_cast(tn_builder *b, tn_place where, tn_op op, tn_type type,
                             const tn_term *value);
 const tn_term *tn_term_read(tn_builder *b, tn_place where, const tn_array *tensor,

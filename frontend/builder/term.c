@@ -92,6 +92,21 @@ const tn_term *tn_term_operation(tn_builder *b, tn_place where, tn_op op, tn_ter
     return new_operation(b, where, op, tn_operators[op].name, operands);
 }
 
+/* The type whose bits `value` gives to `type`. Literals alone take one of the right width. */
+static tn_type source_of_bits(tn_builder *b, tn_place where, tn_type type, const tn_term *value) {
+    int size = tn_type_size(type);
+    tn_type source = value->type;
+    if (!source && value->needs & TN_NEEDS_FLOAT)
+        source = size == 8 ? TN_F64 : TN_F32;
+    else if (!source)
+        source = size == 8 ? TN_U64 : size == 4 ? TN_U32 : size == 2 ? TN_U16 : TN_U8;
+    if (source == TN_BOOL || tn_type_size(source) != size)
+        TN_BUILDER_FAIL(b, where,
+                        "'as_%s' takes a number of %d bits, not %s\n  hint: cast it first",
+                        tn_type_name(type), 8 * size, tn_describe_type(value));
+    return source;
+}
+
 const tn_term *tn_term_cast(tn_builder *b, tn_place where, tn_op op, tn_type type,
                             const tn_term *value) {
     tn_check_number_type(b, where, type);
@@ -100,6 +115,11 @@ const tn_term *tn_term_cast(tn_builder *b, tn_place where, tn_op op, tn_type typ
                         tn_type_name(type));
     if (value->type == type)
         return value;
+    tn_type source =
+        op == TN_OP_BITCAST ? source_of_bits(b, where, type, value) : tn_default_type(value);
+    /* Between integers of one width, a cast keeps the bits too. */
+    if (op == TN_OP_BITCAST && tn_type_is_integer(source) && tn_type_is_integer(type))
+        op = TN_OP_CAST;
     /* f64(1 / 3) divides in f64, whereas i32(0.5) converts an f32. */
     bool gives_type = op == TN_OP_CAST && tn_can_take(value, type);
     tn_term *term;
@@ -109,7 +129,7 @@ const tn_term *tn_term_cast(tn_builder *b, tn_place where, tn_op op, tn_type typ
         term->needs = 0;
     } else {
         term = tn_term_new(b, where, op, type, TN_TERMS(value));
-        term->operand_type = gives_type ? type : tn_default_type(value);
+        term->operand_type = gives_type ? type : source;
         if (value->type == TN_BOOL || term->operand_type == type)
             term->op = TN_OP_CAST;
     }
@@ -224,10 +244,9 @@ static _Noreturn void refuse_function(tn_context *c, tn_place where, const char 
     TN_PUSH(c, names, "pad");
     for (tn_op op = TN_OP_MIN; op < TN_OP_CAST; op++)
         TN_PUSH(c, names, tn_operators[op].name);
-    for (tn_type type = TN_F16; type <= TN_U64; type++)
-        TN_PUSH(c, names, tn_type_name(type));
-    for (tn_type type = TN_I8; type <= TN_U64; type++)
-        TN_PUSH(c, names, tn_format(c, "sat_%s", tn_type_name(type)));
+    for (tn_op op = TN_OP_CAST; op <= TN_OP_BITCAST; op++)
+        for (tn_type type = op == TN_OP_SATURATE ? TN_I8 : TN_F16; type <= TN_U64; type++)
+            TN_PUSH(c, names, tn_format(c, "%s%s", tn_conversion_prefix(op), tn_type_name(type)));
     tn_fail(c, where, "unknown function '%s'%s", name,
             tn_suggest(c, name, names.items, names.count));
 }

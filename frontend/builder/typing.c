@@ -94,6 +94,8 @@ void tn_infer_type(tn_builder *b, tn_term *term, const char *name) {
     term->needs = 0;
     if (!gives_index && tn_type_is_integer(term->operand_type))
         term->uses |= TN_USES_INTEGER_TEST;
+    if (term->op == TN_OP_ISNAN)
+        term->uses |= TN_USES_OTHER_TYPE;
 }
 
 void tn_check_number_type(tn_builder *b, tn_place where, tn_type type) {

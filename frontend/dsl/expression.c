@@ -41,6 +41,10 @@ tn_expr tn_dsl_saturate(tn_place where, tn_type type, tn_expr value) {
     return run_cast(where, TN_OP_SATURATE, type, value);
 }
 
+tn_expr tn_dsl_bitcast(tn_place where, tn_type type, tn_expr value) {
+    return run_cast(where, TN_OP_BITCAST, type, value);
+}
+
 static const tn_term *literal(tn_builder *b, const tn_dsl_call *call) {
     return tn_term_number(b, call->where, call->name);
 }

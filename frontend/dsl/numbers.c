@@ -26,7 +26,7 @@ tn_expr tn_dsl_real(double value) {
 }
 
 static bool is_cast(int code) {
-    return code == FIRST_OPERATOR + TN_OP_CAST || code == FIRST_OPERATOR + TN_OP_SATURATE;
+    return code >= FIRST_OPERATOR && tn_conversion_prefix((tn_op)(code - FIRST_OPERATOR));
 }
 
 static size_t count_codes(const tn_expr *e) {

@@ -138,14 +138,16 @@ static const tn_term *parse_call(tn_parser *p, tn_place where, const char *name)
     if (tn_looking_at(p, ")"))
         tn_expected(p, "an argument", NULL, 0);
     tn_terms operands = tn_parse_list(p, ")");
-    bool saturates = !strncmp(name, "sat_", strlen("sat_"));
-    tn_type type = find_type(saturates ? name + strlen("sat_") : name);
-    if (!type)
-        return tn_term_call(p->b, where, name, operands);
-    if (operands.count != 1)
-        tn_fail(p->c, where, "'%s' takes 1 argument, not %d", name, operands.count);
-    return tn_term_cast(p->b, where, saturates ? TN_OP_SATURATE : TN_OP_CAST, type,
-                        operands.items[0]);
+    for (tn_op op = TN_OP_CAST; op <= TN_OP_BITCAST; op++) {
+        const char *prefix = tn_conversion_prefix(op);
+        size_t length = strlen(prefix);
+        tn_type type = strncmp(name, prefix, length) ? TN_NO_TYPE : find_type(name + length);
+        if (type && operands.count != 1)
+            tn_fail(p->c, where, "'%s' takes 1 argument, not %d", name, operands.count);
+        if (type)
+            return tn_term_cast(p->b, where, op, type, operands.items[0]);
+    }
+    return tn_term_call(p->b, where, name, operands);
 }
 
 /* named = NAME | NAME "[" expressions "]" | call | reduction */

@@ -94,7 +94,7 @@ static void print_read(tn_term_printer *p, const tn_term *term) {
 /* Whether a literal among the operands would take its type from around the term. A minus would
  * become part of the literal instead. */
 static bool passes_type_on(const tn_term *term) {
-    return term->op != TN_OP_CAST && term->op != TN_OP_SATURATE && term->op != TN_OP_NEG &&
+    return !tn_conversion_prefix(term->op) && term->op != TN_OP_NEG &&
            !tn_operators[term->op].gives_test;
 }
 
@@ -111,9 +111,9 @@ static void print_operand(tn_term_printer *p, const tn_term *term, int position,
 }
 
 static void print_call(tn_term_printer *p, const tn_term *term, tn_type implied) {
-    bool is_cast = term->op == TN_OP_CAST || term->op == TN_OP_SATURATE;
-    tn_append(p->c, p->text, "%s%s(", term->op == TN_OP_SATURATE ? "sat_" : "",
-              is_cast ? tn_type_name(term->type) : tn_operators[term->op].name);
+    const char *prefix = tn_conversion_prefix(term->op);
+    tn_append(p->c, p->text, "%s%s(", prefix ? prefix : "",
+              prefix ? tn_type_name(term->type) : tn_operators[term->op].name);
     for (int i = 0; i < term->operands.count; i++) {
         put(p, i ? ", " : "");
         print_operand(p, term, i, implied, 0);

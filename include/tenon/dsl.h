@@ -52,6 +52,7 @@ TN_API const char *tn_error(const tn_kernel *kernel);
 #define tn_pad(read, fill) tn_apply("pad", read, fill)
 #define tn_cast(type, x) tn_dsl_cast(TN_HERE, type, TN_EXPR(x))
 #define tn_saturate(type, x) tn_dsl_saturate(TN_HERE, type, TN_EXPR(x))
+#define tn_as(type, x) tn_dsl_bitcast(TN_HERE, type, TN_EXPR(x))
 /* A number as the text form spells it, such as "0.1", rounded once to the type that it takes. */
 #define tn_literal(kernel, text) tn_dsl_literal(TN_HERE, kernel, text)
 
@@ -78,6 +79,8 @@ TN_API const char *tn_error(const tn_kernel *kernel);
 #define tn_min(a, b) tn_apply("min", a, b)
 #define tn_max(a, b) tn_apply("max", a, b)
 #define tn_pow(a, b) tn_apply("pow", a, b)
+#define tn_atan2(a, b) tn_apply("atan2", a, b)
+#define tn_copysign(a, b) tn_apply("copysign", a, b)
 #define tn_neg(x) tn_apply("-", x)
 #define tn_not(x) tn_apply("not", x)
 #define tn_abs(x) tn_apply("abs", x)
@@ -92,6 +95,23 @@ TN_API const char *tn_error(const tn_kernel *kernel);
 #define tn_erf(x) tn_apply("erf", x)
 #define tn_sin(x) tn_apply("sin", x)
 #define tn_cos(x) tn_apply("cos", x)
+#define tn_tan(x) tn_apply("tan", x)
+#define tn_asin(x) tn_apply("asin", x)
+#define tn_acos(x) tn_apply("acos", x)
+#define tn_atan(x) tn_apply("atan", x)
+#define tn_sinh(x) tn_apply("sinh", x)
+#define tn_cosh(x) tn_apply("cosh", x)
+#define tn_erfc(x) tn_apply("erfc", x)
+#define tn_exp2(x) tn_apply("exp2", x)
+#define tn_expm1(x) tn_apply("expm1", x)
+#define tn_log2(x) tn_apply("log2", x)
+#define tn_log10(x) tn_apply("log10", x)
+#define tn_log1p(x) tn_apply("log1p", x)
+#define tn_cbrt(x) tn_apply("cbrt", x)
+#define tn_trunc(x) tn_apply("trunc", x)
+#define tn_isnan(x) tn_apply("isnan", x)
+#define tn_popcount(x) tn_apply("popcount", x)
+#define tn_leading_zeros(x) tn_apply("leading_zeros", x)
 #define tn_select(test, a, b) tn_apply("select", test, a, b)
 #define tn_clamp(x, low, high) tn_apply("clamp", x, low, high)
 
@@ -166,6 +186,7 @@ TN_API tn_tensor tn_dsl_accumulate(tn_place where, tn_tensor output, tn_exprs ax
 TN_API tn_expr tn_dsl_at(tn_place where, tn_tensor tensor, tn_exprs indices);
 TN_API tn_expr tn_dsl_cast(tn_place where, tn_type type, tn_expr value);
 TN_API tn_expr tn_dsl_saturate(tn_place where, tn_type type, tn_expr value);
+TN_API tn_expr tn_dsl_bitcast(tn_place where, tn_type type, tn_expr value);
 TN_API tn_expr tn_dsl_literal(tn_place where, tn_kernel *kernel, const char *text);
 TN_API tn_expr tn_dsl_apply(tn_place where, const char *name, tn_exprs operands);
 TN_API tn_expr tn_dsl_reduce(tn_place where, const char *name, tn_expr value, tn_exprs axes);

@@ -166,6 +166,10 @@ static const tn_index *of_operator(tn_importer *im, const tn_term *term, tn_read
     case TN_OP_BIT_AND: return of_bits(im, term, reading);
     case TN_OP_BIT_OR:
     case TN_OP_BIT_XOR: return of_mixed_bits(im, term, reading);
+    case TN_OP_POPCOUNT:
+    case TN_OP_LEADING_ZEROS:
+        return bounded(im, term, reading, tn_index_constant(c, 0),
+                       tn_index_constant(c, (int64_t)8 * tn_type_size(term->type)));
     case TN_OP_CAST:
     case TN_OP_SATURATE: return of_cast(im, term, reading);
     default: return NULL;

@@ -118,6 +118,7 @@ static tn_ball compute(walk *w, const tn_term *term) {
     case TN_OP_OR: return bound_logic(w, term);
     case TN_OP_CAST:
     case TN_OP_SATURATE:
+    case TN_OP_BITCAST:
         return tn_ball_cast(term->op, term->type, operands[0]->type, bound(w, operands[0]));
     default:
         return tn_ball_apply(term->op, operands[0]->type, bound(w, operands[0]),

@@ -105,6 +105,16 @@ static double inherited_radius(tn_op op, tn_type type, tn_ball a, tn_ball b, tn_
     switch (op) {
     case TN_OP_SIN:
     case TN_OP_COS: return a.radius;
+    case TN_OP_TAN: /* it rises, but for a fall at each pole */
+        return a.radius > 1 || tan(tn_word_to_real(type, end_of(type, a, -1))) >
+                                   tan(tn_word_to_real(type, end_of(type, a, 1)))
+                   ? INFINITY
+                   : radius_at_corners(op, type, a, b, value);
+    case TN_OP_ATAN2: /* it jumps from pi to -pi across the negative axis */
+        return (spans_zero(type, a) || x == 0) && tn_word_to_real(type, b.value) <= b.radius
+                   ? INFINITY
+                   : radius_at_corners(op, type, a, b, value);
+    case TN_OP_COPYSIGN: return spans_zero(type, b) ? 2 * x + a.radius : a.radius;
     case TN_OP_EQ:
     case TN_OP_NE: return tn_distance(type, a.value, b.value) <= a.radius + b.radius;
     case TN_OP_NOT: return 1;
@@ -119,6 +129,8 @@ static double inherited_radius(tn_op op, tn_type type, tn_ball a, tn_ball b, tn_
                    ? INFINITY
                    : radius_at_corners(op, type, a, b, value);
     case TN_OP_SHR: return b.radius > 0 ? INFINITY : radius_at_corners(op, type, a, b, value);
+    case TN_OP_POPCOUNT:
+    case TN_OP_LEADING_ZEROS:
     case TN_OP_SHL:
     case TN_OP_BIT_AND:
     case TN_OP_BIT_OR:
@@ -140,23 +152,32 @@ static double own_radius(tn_op op, tn_type type, double x, double y, double resu
     case TN_OP_DIV:
     case TN_OP_MOD:
     case TN_OP_SQRT: return rounding(type, PLAIN_ROUNDINGS, fabs(result) + moved);
-    case TN_OP_RSQRT:
-    case TN_OP_EXP:
-    case TN_OP_LOG:
-    case TN_OP_TANH:
-    case TN_OP_ERF:
-    case TN_OP_SIN:
-    case TN_OP_COS:
-    case TN_OP_POW: return rounding(type, MATH_ROUNDINGS, fabs(result) + moved);
-    default: return 0;
+    default:
+        return tn_operators[op].is_approximate
+                   ? rounding(type, MATH_ROUNDINGS, fabs(result) + moved)
+                   : 0;
     }
 }
 
-/* Whether the result turns on the sign of a zero, which min, max and reordering leave open. */
-static bool divides_by_either_zero(tn_op op, tn_type type, tn_ball a, tn_ball b) {
-    tn_ball divisor = op == TN_OP_DIV ? b : a;
-    return (op == TN_OP_DIV || op == TN_OP_POW || op == TN_OP_RSQRT) && divisor.ceiling > 0 &&
-           tn_word_to_real(type, divisor.value) == 0;
+/* min, max and reordering leave the sign of a zero open. */
+static bool is_either_zero(tn_type type, tn_ball a) {
+    return a.ceiling > 0 && tn_word_to_real(type, a.value) == 0;
+}
+
+/* Arithmetic may give any NaN. */
+static bool has_open_bits(tn_type type, tn_ball a) {
+    return is_either_zero(type, a) || isnan(tn_word_to_real(type, a.value));
+}
+
+static bool turns_on_open_sign(tn_op op, tn_type type, tn_ball a, tn_ball b) {
+    switch (op) {
+    case TN_OP_DIV: return is_either_zero(type, b);
+    case TN_OP_POW:
+    case TN_OP_RSQRT: return is_either_zero(type, a);
+    case TN_OP_ATAN2: return is_either_zero(type, a) || is_either_zero(type, b);
+    case TN_OP_COPYSIGN: return has_open_bits(type, b);
+    default: return false;
+    }
 }
 
 static double result_ceiling(tn_op op, tn_type type, tn_ball a, tn_ball b, double result) {
@@ -198,21 +219,23 @@ tn_ball tn_ball_apply(tn_op op, tn_type type, tn_ball a, tn_ball b) {
     bool may_overflow = isfinite(result)
                             ? r.radius > 0 && fabs(result) + r.radius >= greatest_float(type)
                             : isfinite(x) && isfinite(y) && (r.radius > 0 || op == TN_OP_MUL);
-    if (may_overflow || divides_by_either_zero(op, type, a, b))
+    if (may_overflow || turns_on_open_sign(op, type, a, b))
         r.radius = INFINITY;
     return r;
 }
 
 tn_ball tn_ball_cast(tn_op op, tn_type to, tn_type from, tn_ball a) {
-    tn_word (*convert)(tn_type, tn_type, tn_word) =
-        op == TN_OP_CAST ? tn_word_cast : tn_word_saturate;
-    tn_ball r = {convert(to, from, a.value), .radius = isinf(a.radius) ? INFINITY : 0};
+    tn_ball r = {tn_word_convert(op, to, from, a.value), .radius = isinf(a.radius) ? INFINITY : 0};
+    if (op == TN_OP_BITCAST) {
+        bool is_open = a.radius > 0 || (tn_type_is_float(from) && has_open_bits(from, a));
+        return (tn_ball){r.value, .radius = is_open ? INFINITY : 0};
+    }
     if (tn_type_is_float(to) && a.ceiling > 0)
         r.ceiling = tn_word_to_real(to, r.value) == 0;
     if (from == TN_BOOL)
         r.radius = a.radius > 0;
     for (int side = -1; from != TN_BOOL && a.radius > 0 && side <= 1; side += 2) {
-        tn_word end = end_of(from, a, side), converted = convert(to, from, end);
+        tn_word end = end_of(from, a, side), converted = tn_word_convert(op, to, from, end);
         bool wraps = op == TN_OP_CAST && tn_type_is_integer(from) && tn_type_is_integer(to) &&
                      converted - r.value != end - a.value;
         r.radius = wraps ? INFINITY : fmax(r.radius, tn_distance(to, converted, r.value));

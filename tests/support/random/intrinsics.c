@@ -88,9 +88,9 @@ static const char *body_text(tailoring *t, const tn_term *term) {
     const char *parts[3] = {"", "", ""};
     for (int i = 0; i < term->operands.count && i < TN_COUNT(parts); i++)
         parts[i] = body_text(t, term->operands.items[i]);
-    if (term->op == TN_OP_CAST || term->op == TN_OP_SATURATE)
-        return tn_format(c, "%s%s(%s)", term->op == TN_OP_CAST ? "" : "sat_",
-                         tn_type_name(term->type), parts[0]);
+    if (tn_conversion_prefix(term->op))
+        return tn_format(c, "%s%s(%s)", tn_conversion_prefix(term->op), tn_type_name(term->type),
+                         parts[0]);
     if (op->precedence && op->arity == 1)
         return tn_format(c, "(%s %s)", op->name, parts[0]);
     if (op->precedence && op->commutes && dice_chance(t->p->dice, 30))

@@ -87,16 +87,53 @@ static const char *random_test(draft *d, tn_type type, int depth) {
                 right);
 }
 
+/* Of a small whole number, none of these is so near a half that its error could change the
+ * rounding. */
+static value math_function(draft *d, value v) {
+    const char *x = TEXT(d, "clamp(%s, -3, 3)", v.text), *name = NULL;
+    switch (dice_between(d->dice, 0, 7)) {
+    case 0:
+        name = DICE_WORD(d->dice, "log", "log2", "log10", "log1p", "rsqrt");
+        x = TEXT(d, "clamp(%s, 1, 3)", v.text);
+        break;
+    case 1:
+        name = DICE_WORD(d->dice, "asin", "acos", "exp2");
+        x = TEXT(d, "clamp(%s, 0, 1)", v.text);
+        break;
+    case 2:
+        name = DICE_WORD(d->dice, "pow", "atan2");
+        x = dice_chance(d->dice, 50) ? TEXT(d, "%s, %d", x, dice_between(d->dice, 1, 3))
+                                     : TEXT(d, "%s, clamp(%s, 1, 3)", x, leaf(d, v.type).text);
+        break;
+    default:
+        name = DICE_WORD(d->dice, "exp", "expm1", "cbrt", "sin", "cos", "tan", "atan", "sinh",
+                         "cosh", "tanh", "erf", "erfc");
+        break;
+    }
+    return (value){TEXT(d, "round(%s(%s))", name, x), v.type, 27};
+}
+
+/* None of these shows the sign of a zero, or the bits of a NaN. */
+static value on_bits(draft *d, value v) {
+    tn_type bits = v.type == TN_F32 ? TN_U32 : TN_I64;
+    const char *type = tn_type_name(v.type), *word = tn_type_name(bits);
+    switch (dice_between(d->dice, 0, 3)) {
+    case 0: return (value){TEXT(d, "as_%s(abs(%s))", word, v.text), bits, whole_range(bits)};
+    case 1: return (value){TEXT(d, "%s(isnan(sqrt(%s)))", type, v.text), v.type, 1};
+    case 2: v.text = TEXT(d, "as_%s(as_%s(%s) ^ as_%s(-0.0))", type, word, v.text, word); return v;
+    default: v.text = TEXT(d, "copysign(%s, %s - 0.5)", v.text, leaf(d, v.type).text); return v;
+    }
+}
+
 static value float_operation(draft *d, value v) {
     v = value_tamed(d, v, LARGEST_FACTOR);
-    const char *rounding = DICE_WORD(d->dice, "floor", "ceil", "round");
-    switch (dice_between(d->dice, 0, 4)) {
+    const char *rounding = DICE_WORD(d->dice, "floor", "ceil", "round", "trunc");
+    switch (dice_between(d->dice, 0, 6)) {
     case 0: v.text = TEXT(d, "%s(sqrt(abs(%s)))", rounding, v.text); return v;
     case 1: return (value){TEXT(d, "(%s %% %d)", v.text, DICE_INT(d->dice, 3, -4)), v.type, 4};
-    case 2: {
-        const char *function = DICE_WORD(d->dice, "exp", "tanh", "erf", "sin", "cos");
-        return (value){TEXT(d, "round(%s(clamp(%s, -3, 3)))", function, v.text), v.type, 21};
-    }
+    case 2:
+    case 3: return math_function(d, v);
+    case 4: return on_bits(d, v);
     default: {
         value divisor = value_tamed(d, leaf(d, v.type), LARGEST_FACTOR);
         v.text = TEXT(d, "%s(%s / (abs(%s) + 1))", rounding, v.text, divisor.text);
@@ -106,6 +143,9 @@ static value float_operation(draft *d, value v) {
 }
 
 static value integer_operation(draft *d, value v, int depth) {
+    if (dice_chance(d->dice, 15))
+        return (value){TEXT(d, "%s(%s)", DICE_WORD(d->dice, "popcount", "leading_zeros"), v.text),
+                       v.type, 64};
     const char *op = DICE_WORD(d->dice, "/", "/", "%", "%", "<<", ">>", "&", "|", "^");
     return (value){TEXT(d, "(%s %s %s)", v.text, op, partner(d, v.type, depth).text), v.type,
                    whole_range(v.type)};
