@@ -7,13 +7,18 @@ from types import ModuleType
 
 import numpy as np
 
-from . import arithmetic, linked, movement, native
+from . import arithmetic, functions, linked, movement, native
 from .case import SOURCES, Case, CaseError, Name, Settings, require_agreement
 from .race import LIMIT, TENON, Contender, fastest, race, run_alone
 from .report import Row
 
-FAMILIES = arithmetic.FAMILIES | movement.FAMILIES
-PYTHON_PEERS = {"Halide": "peers.halide_peer", "TVM": "peers.tvm_peer"}
+FAMILIES = arithmetic.FAMILIES | movement.FAMILIES | functions.FAMILIES
+PYTHON_PEERS = {
+    "Halide": "peers.halide_peer",
+    "TVM": "peers.tvm_peer",
+    "libmvec": "peers.libmvec_peer",
+    "NumPy": "peers.numpy_peer",
+}
 # Tenon's own kernel as a peer: for the case's name without these words.
 SIMPLER = {"fixed": ("open", "strided"), "unfused": ("bias", "relu")}
 

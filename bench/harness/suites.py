@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from .functions import FUNCTIONS
 from .linked import FORMS
 from .native import LIBRARIES
 
@@ -192,6 +193,11 @@ SUITES = {
         conv-nchw-1x14x14x32x32-r3-noconst{,-open} conv-nchw-dw-1x28x28x32x32-r3-noconst{,-open}
         transpose-{u8,f32}-255x257{,-open} blur-100x100{,-open}""",
         fresh=fresh_edges,
+    ),
+    "math": Suite(
+        "level with the better of the two",
+        ("libmvec", "NumPy"),
+        " ".join(f"apply-{name}-{{f32,f64}}-32x1024" for name in FUNCTIONS),
     ),
     "halide": Suite(
         "mean 2x",
