@@ -24,7 +24,10 @@ typedef struct tn_symbol {
     const char *name;
     tn_symbol_kind kind;
     tn_type type;
-    const tn_term *extent; /* of an axis: an expression over literals and size names */
+    /* An axis runs from 0 up to `extent`, which is over literals and size names and must not be
+     * negative; or else from `start` up to `end`, which are any i64 terms, and is empty if
+     * end <= start. An axis of a temporary may have neither, and then takes every integer. */
+    const tn_term *extent, *start, *end;
     int id;                /* its position in the kernel's symbols */
     tn_place where;
 } tn_symbol;
@@ -83,14 +86,15 @@ typedef struct tn_stored_dimension {
     int64_t divisor, block;
 } tn_stored_dimension;
 
-typedef enum tn_role { TN_ROLE_INPUT, TN_ROLE_OUTPUT, TN_ROLE_TEMPORARY } tn_role;
+typedef enum tn_role { TN_ROLE_INPUT, TN_ROLE_OUTPUT, TN_ROLE_TEMPORARY, TN_ROLE_TABLE } tn_role;
 
 /* A tensor of the kernel. */
 struct tn_array {
     const char *name;
     tn_role role;
     tn_type type;
-    tn_terms extents;
+    tn_terms extents; /* of a temporary, one is null where its first statement's axis has none */
+    const tn_constant *values; /* of a table, in row-major order */
     TN_LIST(tn_stored_dimension) stored; /* outermost first; empty if it is stored as declared */
     tn_terms strides;                    /* one per stored dimension; empty if it is dense */
     const char *declared_layout, *stored_layout; /* as written; null if there is no layout */
@@ -109,8 +113,8 @@ static inline tn_stored_dimension tn_stored_part(const tn_array *array, int d) {
     return array->stored.count ? array->stored.items[d] : (tn_stored_dimension){d, 1, 0};
 }
 
-/* array[axes] = body, or array[axes] = reduction(body for reduction_axes). Axis d has the extent of
- * dimension d. The body may read array[axes], its old value, if the array is an output. */
+/* A statement: array[indices] = body, or = reduction(body for reduction_axes), at each point of
+ * `axes`. It reads all that it needs before it stores anything. */
 typedef struct tn_definition {
     const tn_array *array;
     tn_symbols axes, reduction_axes;
@@ -118,6 +122,13 @@ typedef struct tn_definition {
     bool accumulates; /* the sum is added to the old value; never set without a sum */
     const tn_term *body;
     tn_place where;
+    /* Empty if it covers all of the tensor, with an axis for each dimension, as a temporary's first
+     * statement does. Otherwise each is one of `axes`, or an integer term that uses none. */
+    tn_terms indices;
+    /* The variables of the `for`s around it, outermost first. Neighbouring statements are in one
+     * `for` as far as they have the same symbols here; no other `for` has those symbols. */
+    tn_symbols loops;
+    const char *name; /* of its stage, such as Y.update; null if that is the array's */
 } tn_definition;
 
 /* One of the two is set. */
@@ -163,7 +174,7 @@ struct tn_kernel {
     tn_symbols sizes;         /* in order of first appearance in the parameters */
     tn_symbols symbols;
     TN_LIST(const tn_array *) arrays;
-    TN_LIST(const tn_definition *) definitions; /* each after those it reads */
+    TN_LIST(const tn_definition *) definitions; /* in the order in which they run */
     int term_count;
     tn_schedules schedules;
     const tn_implementation *implementation; /* null unless this is an intrinsic */
