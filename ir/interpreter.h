@@ -8,20 +8,20 @@
 /* Runs a finished kernel. `arguments` has one pointer for each parameter (a tensor's own, or one to
  * a scalar), and then one to each of the kernel's sizes, fixed or not.
  *
- * Gives TN_ERROR_SIZE or TN_ERROR_MEMORY with no output touched, or TN_ERROR_BOUNDS at the first
- * read that is out of bounds. Overlap and alignment are not checked. */
+ * Gives TN_ERROR_SIZE with no output touched, TN_ERROR_MEMORY, or TN_ERROR_BOUNDS at the first read
+ * or store that is out of bounds. Overlap and alignment are not checked. */
 tn_result tn_interpret(tn_context *c, const tn_kernel *kernel, void *const *arguments);
 
 /* How an array lies in memory. Strides and offsets are in elements. */
 typedef struct tn_shape {
-    int64_t declared[TN_MAX_RANK]; /* the extents that it is indexed with */
+    int64_t declared[TN_MAX_RANK]; /* the extents that it is indexed with; 0 where it has none */
     int rank;                      /* the rest describes it as stored, padding included */
     int64_t extents[TN_MAX_STORED_RANK], strides[TN_MAX_STORED_RANK];
     int64_t count;      /* the product of the extents */
     int64_t start, end; /* every offset is in [start, end); both are 0 if there is no element */
 } tn_shape;
 
-/* The interpreter's state, for those who need only its first steps: the sizes and the shapes. */
+/* The interpreter's state, for those who take its steps one by one. */
 typedef struct tn_interpreter {
     tn_context *c;
     const tn_kernel *kernel;
@@ -30,12 +30,25 @@ typedef struct tn_interpreter {
     char **data;               /* by array id */
     struct tn_memo *memos;     /* by term id */
     uint64_t point;            /* counts the points visited; a memo holds for one of them */
+    uint64_t most_points;      /* a run gives up once `point` is past this */
+    const struct tn_domain *domain; /* see interpreter/program.h */
+    struct tn_array_state *storage; /* by array id, during a run */
+    const struct tn_array_state
+        *demanded; /* the temporary with no extents that is being computed */
     bool is_in_size, has_overflowed, is_out_of_bounds;
 } tn_interpreter;
 
 /* All its values start as 0. Set those of the sizes, or take them from arguments as above. */
 tn_interpreter *tn_interpreter_new(tn_context *c, const tn_kernel *kernel);
 void tn_interpreter_take(tn_interpreter *in, void *const *arguments);
+
+/* The rest of tn_interpret, once the arguments are taken. */
+tn_result tn_interpreter_run(tn_interpreter *in);
+
+/* The range of an axis that has one or an extent, for the present `values`; and any integer term,
+ * for the `values` at the last step of `point`. A tensor that has no `data` reads as 0. */
+void tn_find_range(tn_interpreter *in, const tn_symbol *axis, int64_t *start, int64_t *end);
+int64_t tn_evaluate_integer(tn_interpreter *in, const tn_term *term);
 
 /* Evaluates an extent or a stride of the kernel. False if it overflows. */
 bool tn_evaluate_size(tn_interpreter *in, const tn_term *term, int64_t *result);

@@ -15,6 +15,8 @@ void tn_word_store(tn_type type, void *address, tn_word value);
 tn_word tn_word_from_real(tn_type type, double value);
 double tn_word_to_real(tn_type type, tn_word value);
 
+tn_word tn_word_from_constant(tn_type type, tn_constant constant);
+
 tn_word tn_word_cast(tn_type to, tn_type from, tn_word value);
 tn_word tn_word_saturate(tn_type to, tn_type from, tn_word value);
 /* Any of the three conversions: CAST, SATURATE or BITCAST. */

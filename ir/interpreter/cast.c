@@ -91,6 +91,11 @@ double tn_word_to_real(tn_type type, tn_word value) {
     return tn_type_is_signed(type) ? (double)(int64_t)value : (double)value;
 }
 
+tn_word tn_word_from_constant(tn_type type, tn_constant constant) {
+    return tn_type_is_float(type) ? tn_word_from_real(type, constant.real)
+                                  : (tn_word)constant.integer;
+}
+
 static bool is_negative(tn_type type, tn_word value) {
     return tn_type_is_signed(type) && (int64_t)value < 0;
 }

@@ -1,9 +1,9 @@
-/* Runs each definition in turn, one point at a time. */
+/* The values of terms and of reductions, one point at a time. */
 #include "ir/interpreter.h"
 #include "ir/interpreter/arithmetic.h"
+#include "ir/interpreter/program.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 /* A term's value, which holds until the interpreter moves past the point with this number. */
 typedef struct tn_memo {
@@ -13,21 +13,16 @@ typedef struct tn_memo {
 
 static tn_word evaluate(tn_interpreter *in, const tn_term *term);
 
-static char *address_of(const tn_interpreter *in, const tn_array *array, int64_t offset) {
-    return in->data[array->id] + offset * tn_type_size(array->type);
-}
-
 static tn_word read_element(tn_interpreter *in, const tn_term *read) {
-    const tn_shape *shape = &in->shapes[read->array->id];
     int64_t indices[TN_MAX_RANK];
     bool exists = true;
-    for (int d = 0; d < read->operands.count; d++) {
-        indices[d] = (int64_t)evaluate(in, read->operands.items[d]);
-        exists &= indices[d] >= 0 && indices[d] < shape->declared[d];
+    TN_EACH (index, read->operands) {
+        indices[index_at] = (int64_t)evaluate(in, index);
+        exists &= index->type != TN_U64 || indices[index_at] >= 0;
     }
-    if (exists)
-        return tn_word_load(
-            read->type, address_of(in, read->array, tn_shape_offset(read->array, shape, indices)));
+    const char *cell = exists ? tn_find_cell(in, read->array, indices) : NULL;
+    if (cell)
+        return tn_word_load(read->type, cell);
     if (read->fill)
         return evaluate(in, read->fill);
     in->is_out_of_bounds = true;
@@ -53,8 +48,7 @@ static tn_word compute(tn_interpreter *in, const tn_term *term) {
     if (term->op == TN_OP_READ)
         return read_element(in, term);
     if (term->op == TN_OP_CONSTANT)
-        return tn_type_is_float(term->type) ? tn_word_from_real(term->type, term->constant.real)
-                                            : (tn_word)term->constant.integer;
+        return tn_word_from_constant(term->type, term->constant);
     const tn_term *const *operands = term->operands.items;
     tn_word first = evaluate(in, operands[0]);
     switch (term->op) {
@@ -95,32 +89,10 @@ bool tn_evaluate_size(tn_interpreter *in, const tn_term *term, int64_t *result) 
 bool tn_find_extents(tn_interpreter *in) {
     bool are_valid = true;
     TN_EACH (symbol, in->kernel->symbols)
-        if (symbol->kind == TN_SYMBOL_AXIS)
+        if (symbol->kind == TN_SYMBOL_AXIS && symbol->extent)
             are_valid &= tn_evaluate_size(in, symbol->extent, &in->extents[symbol->id]) &&
                          in->extents[symbol->id] >= 0;
     return are_valid;
-}
-
-/* Moves the axes to their first point, or the next one; false if there is none. */
-static bool first_point(tn_interpreter *in, tn_symbols axes) {
-    in->point++;
-    TN_EACH (axis, axes) {
-        in->values[axis->id] = 0;
-        if (in->extents[axis->id] <= 0)
-            return false;
-    }
-    return !in->is_out_of_bounds;
-}
-
-static bool next_point(tn_interpreter *in, tn_symbols axes) {
-    in->point++;
-    for (int d = axes.count - 1; d >= 0 && !in->is_out_of_bounds; d--) {
-        int id = axes.items[d]->id;
-        if (++in->values[id] < in->extents[id])
-            return true;
-        in->values[id] = 0;
-    }
-    return false;
 }
 
 static tn_word identity(tn_op reduction, tn_type type) {
@@ -139,7 +111,8 @@ static tn_word reduce(tn_interpreter *in, const tn_definition *stage, tn_word to
     tn_type type = stage->body->type;
     tn_word pending[64];
     uint64_t count = 0;
-    for (bool more = first_point(in, axes); more; more = next_point(in, axes), count++) {
+    tn_cursor at;
+    for (tn_first_point(in, &at, axes); at.is_valid; tn_next_point(in, &at), count++) {
         tn_word joined = evaluate(in, stage->body);
         int bit = 0;
         for (; count >> bit & 1; bit++)
@@ -157,16 +130,19 @@ static tn_word find_extreme(tn_interpreter *in, const tn_definition *stage) {
     tn_symbols axes = stage->reduction_axes;
     tn_type type = stage->body->type;
     tn_op is_no_better = stage->reduction == TN_OP_ARGMAX ? TN_OP_LE : TN_OP_GE;
-    tn_word best = 0, best_index = 0, index = 0;
-    for (bool more = first_point(in, axes); more; more = next_point(in, axes), index++) {
+    const int64_t *index = &in->values[axes.items[0]->id];
+    tn_cursor at;
+    tn_first_point(in, &at, axes);
+    int64_t start = *index, best_index = start;
+    for (tn_word best = 0; at.is_valid; tn_next_point(in, &at)) {
         tn_word value = evaluate(in, stage->body);
-        if (index && (tn_word_apply(TN_OP_NE, type, best, best) ||
-                      tn_word_apply(is_no_better, type, value, best)))
+        if (*index != start && (tn_word_apply(TN_OP_NE, type, best, best) ||
+                                tn_word_apply(is_no_better, type, value, best)))
             continue;
         best = value;
-        best_index = index;
+        best_index = *index;
     }
-    return best_index;
+    return (tn_word)best_index;
 }
 
 static tn_word element_value(tn_interpreter *in, const tn_definition *stage, const void *old) {
@@ -179,26 +155,35 @@ static tn_word element_value(tn_interpreter *in, const tn_definition *stage, con
                   stage->accumulates ? tn_word_load(type, old) : identity(stage->reduction, type));
 }
 
-static void run_stage(tn_interpreter *in, const tn_definition *stage) {
-    const tn_array *array = stage->array;
-    const tn_shape *shape = &in->shapes[array->id];
-    for (bool more = first_point(in, stage->axes); more; more = next_point(in, stage->axes)) {
-        int64_t indices[TN_MAX_RANK];
-        TN_EACH (axis, stage->axes)
-            indices[axis_at] = in->values[axis->id];
-        char *element = address_of(in, array, tn_shape_offset(array, shape, indices));
-        tn_word_store(array->type, element, element_value(in, stage, element));
-    }
-    for (int64_t n = 0; array->stored.count && n < shape->count; n++)
-        if (tn_shape_nth_is_padding(array, shape, n))
-            tn_word_store(array->type, address_of(in, array, tn_shape_nth_offset(shape, n)), 0);
+static void fill_cell(tn_interpreter *in, const tn_definition *stage, const void *old, void *cell) {
+    tn_word_store(stage->array->type, cell, element_value(in, stage, old));
+}
+
+int64_t tn_evaluate_integer(tn_interpreter *in, const tn_term *term) {
+    return (int64_t)evaluate(in, term);
+}
+
+static char *table_data(tn_context *c, const tn_array *table, const tn_shape *shape) {
+    int width = tn_type_size(table->type);
+    char *data = TN_NEW(c, char, shape->count *width);
+    for (int64_t n = 0; n < shape->count; n++)
+        tn_word_store(table->type, data + n * width,
+                      tn_word_from_constant(table->type, table->values[n]));
+    return data;
 }
 
 tn_interpreter *tn_interpreter_new(tn_context *c, const tn_kernel *kernel) {
-    return TN_MAKE(
+    static const tn_domain values = {0, tn_evaluate_integer, fill_cell};
+    tn_interpreter *in = TN_MAKE(
         c, tn_interpreter, c, kernel, TN_NEW(c, int64_t, kernel->symbols.count),
         TN_NEW(c, int64_t, kernel->symbols.count), TN_NEW(c, tn_shape, kernel->arrays.count),
-        TN_NEW(c, char *, kernel->arrays.count), .memos = TN_NEW(c, tn_memo, kernel->term_count));
+        TN_NEW(c, char *, kernel->arrays.count), .memos = TN_NEW(c, tn_memo, kernel->term_count),
+        .domain = &values, .most_points = UINT64_MAX);
+    tn_shape shape;
+    TN_EACH (array, kernel->arrays)
+        if (array->role == TN_ROLE_TABLE && tn_shape_find(in, array, &shape))
+            in->data[array->id] = table_data(c, array, &shape);
+    return in;
 }
 
 void tn_interpreter_take(tn_interpreter *in, void *const *arguments) {
@@ -213,35 +198,23 @@ void tn_interpreter_take(tn_interpreter *in, void *const *arguments) {
         in->values[size->id] = (int64_t)tn_word_load(TN_I64, *arguments++);
 }
 
-/* Temporaries can be large, so they are freed at once rather than left in the arena. */
-static tn_result run_with_temporaries(tn_interpreter *in) {
-    bool has_memory = true;
-    TN_EACH (array, in->kernel->arrays)
-        if (array->role == TN_ROLE_TEMPORARY && has_memory) {
-            size_t count = (size_t)in->shapes[array->id].count + 1;
-            in->data[array->id] = calloc(count, (size_t)tn_type_size(array->type));
-            has_memory = in->data[array->id] != NULL;
-        }
-    if (has_memory)
-        TN_EACH (stage, in->kernel->definitions)
-            run_stage(in, stage);
-    TN_EACH (array, in->kernel->arrays)
-        if (array->role == TN_ROLE_TEMPORARY)
-            free(in->data[array->id]);
-    if (!has_memory)
+tn_result tn_interpreter_run(tn_interpreter *in) {
+    if (!tn_find_shapes(in) || !tn_find_extents(in))
+        return TN_ERROR_SIZE;
+    if (!tn_run_program(in))
         return TN_ERROR_MEMORY;
     return in->is_out_of_bounds ? TN_ERROR_BOUNDS : TN_OK;
 }
 
-static void allocate_tables(void *data) {
+static void make_interpreter(void *data) {
     tn_interpreter *in = data;
     *in = *tn_interpreter_new(in->c, in->kernel);
 }
 
 tn_result tn_interpret(tn_context *c, const tn_kernel *kernel, void *const *arguments) {
     tn_interpreter in = {.c = c, .kernel = kernel};
-    if (!tn_try(c, allocate_tables, &in))
+    if (!tn_try(c, make_interpreter, &in))
         return TN_ERROR_MEMORY;
     tn_interpreter_take(&in, arguments);
-    return tn_find_shapes(&in) && tn_find_extents(&in) ? run_with_temporaries(&in) : TN_ERROR_SIZE;
+    return tn_interpreter_run(&in);
 }

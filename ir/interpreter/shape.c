@@ -4,7 +4,7 @@
 static bool find_extents(tn_interpreter *in, const tn_array *array, tn_shape *shape) {
     TN_EACH (extent, array->extents) {
         int64_t *declared = &shape->declared[extent_at];
-        if (!tn_evaluate_size(in, extent, declared) || *declared < 0)
+        if (extent && (!tn_evaluate_size(in, extent, declared) || *declared < 0))
             return false;
     }
     shape->rank = tn_stored_rank(array);
