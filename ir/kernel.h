@@ -41,7 +41,7 @@ enum {
     TN_USES_AXIS = 1 << 1,
     TN_USES_SCALAR = 1 << 2,
     TN_USES_TENSOR = 1 << 3,
-    TN_USES_OLD_VALUE = 1 << 4, /* a read of an output before its definition */
+    TN_USES_OLD_VALUE = 1 << 4, /* a read of an output before its first statement */
     TN_USES_FEATURE = 1 << 5,
     TN_USES_OTHER_TYPE = 1 << 6, /* than i64 and tests */
     TN_USES_REDUCTION = 1 << 7,
@@ -76,7 +76,6 @@ struct tn_term {
     tn_type operand_type;             /* what untyped operands take, where that is not `type` */
     unsigned uses, needs;             /* TN_USES_ flags, and the builder's TN_NEEDS_ flags */
     int height;
-    bool reads_old_value;
 };
 
 /* One dimension of storage, whose index is (declared index / divisor) % block. The outermost part
@@ -100,7 +99,7 @@ struct tn_array {
     const char *declared_layout, *stored_layout; /* as written; null if there is no layout */
     int64_t alignment;                           /* in bytes; 0 if none is promised */
     bool is_const;
-    bool is_defined; /* it is an input, or its definition has been given */
+    bool is_defined; /* it is an input or a table, or a statement has stored to it */
     int id;          /* its position in the kernel's arrays */
     tn_place where;
 };

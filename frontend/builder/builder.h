@@ -21,6 +21,8 @@ enum {
     TN_MAX_TERMS = 400000, /* as written, and their instances */
     TN_MAX_STEPS = 100000, /* with the schedules themselves */
     TN_MAX_STEP_LOOPS = 256,
+    TN_MAX_FOR_DEPTH = 12,
+    TN_MAX_TABLE = 65536, /* values */
     TN_MAX_INTRINSICS = 128,
     TN_MAX_INSTRUCTION_OPERANDS = 16,
 };
@@ -34,10 +36,33 @@ typedef struct tn_meaning {
     tn_array *tensor;
     const tn_term *value; /* a size name, a scalar, or the latest axis of this name */
     tn_kernel *intrinsic;
+    bool
+        is_stored; /* a tensor or a stage has this name, though the author may know it by another */
     bool is_in_schedule;
     bool is_left_over; /* its intrinsic has not been used since the schedules were cleared */
     int last_number;   /* of the names generated from this one */
 } tn_meaning;
+
+/* A tensor, with what the rules on statements need to know of it. */
+typedef struct tn_tensor_state {
+    tn_array array;
+    const tn_definition *first; /* its first statement */
+    int last_update;            /* the number in the name of its latest stage */
+    bool is_reduction;          /* it was made for a reduction inside an expression */
+    bool has_ended;             /* with the `for` that it was defined in */
+} tn_tensor_state;
+
+static inline tn_tensor_state *tn_state_of(const tn_array *array) {
+    return (tn_tensor_state *)array;
+}
+
+/* A `for` whose body is being built. */
+typedef struct tn_open_for {
+    const tn_term *axis;
+    const tn_symbol *symbol; /* what the axis becomes in the body's statements */
+    int array_count;         /* of the kernel, before the body */
+    tn_place where;
+} tn_open_for;
 
 typedef struct tn_builder {
     tn_kernel kernel;
@@ -57,7 +82,9 @@ typedef struct tn_builder {
     tn_pool used_sizes; /* the set of those that have been instantiated */
     tn_parameters inputs, outputs;
     tn_symbols sizes;
+    TN_LIST(tn_open_for) fors; /* outermost first */
     int scope_count;
+    int shared_scope; /* of the reductions whose stages still hold their values */
     int terms_left, steps_left;
     int schedule_terms; /* those that the schedules have used up */
     tn_implementation *implementation;
@@ -114,12 +141,17 @@ const tn_term *tn_term_call(tn_builder *b, tn_place where, const char *name, tn_
 tn_op tn_find_operator(const char *name, int arity);
 
 /* These two only name something, and have no value. A tensor's op is TN_OP_NONE. A loop of a
- * schedule is like an axis with no extent. */
+ * schedule is like an axis with no type. */
 const tn_term *tn_term_tensor(tn_builder *b, tn_place where, const tn_array *tensor);
 const tn_term *tn_term_loop(tn_builder *b, tn_place where, const char *name);
 
 static inline bool tn_is_axis(const tn_term *term) {
-    return term->op == TN_OP_SYMBOL && term->symbol->extent;
+    return term->op == TN_OP_SYMBOL && term->symbol->kind == TN_SYMBOL_AXIS && term->type;
+}
+
+/* Whether the axis stops short of taking every integer. */
+static inline bool tn_is_bounded(const tn_symbol *axis) {
+    return axis->extent || axis->end;
 }
 
 #define TN_TERMS(...)                                                                              \
@@ -144,7 +176,7 @@ void tn_check_sizes_only(tn_builder *b, tn_place where, const tn_term *term, tn_
                          const char *what);
 /* A cast that only gives its literals a type is no operation; this gives what is inside it. */
 const tn_term *tn_without_typing_cast(const tn_term *term);
-/* Whether two extents are the same expression. N + 1 and 1 + N are not. */
+/* Whether two extents or bounds are the same expression. N + 1 and 1 + N are not. */
 bool tn_same_extent(tn_builder *b, const tn_term *first, const tn_term *second);
 /* "sum", "prod", "max", ...; null for an operator that does not reduce. */
 const char *tn_reduction_name(tn_op op);
@@ -157,8 +189,13 @@ tn_symbol *tn_symbol_new(tn_builder *b, tn_place where, const char *name, tn_sym
                          tn_type type);
 const tn_term *tn_declare_size(tn_builder *b, tn_place where, const char *name);
 const tn_term *tn_declare_scalar(tn_builder *b, tn_place where, const char *name, tn_type type);
+/* `name in start..end`; with no start, `name in end`; with neither, an axis over all integers. The
+ * axis of `name in end` has an extent if `end` is over sizes alone, and else only an end. */
 const tn_term *tn_declare_axis(tn_builder *b, tn_place where, const char *name,
-                               const tn_term *extent);
+                               const tn_term *start, const tn_term *end);
+/* A tensor that the author cannot refer to by name. Its name gets a number if it is taken. */
+tn_array *tn_new_tensor(tn_builder *b, tn_place where, const char *name, tn_role role, tn_type type,
+                        tn_terms extents);
 tn_array *tn_declare_tensor(tn_builder *b, tn_place where, const char *name, tn_role role,
                             tn_type type, tn_terms extents);
 void tn_set_strides(tn_builder *b, tn_place where, tn_array *array, tn_terms strides);
@@ -171,12 +208,70 @@ void tn_set_const(tn_builder *b, tn_place where, tn_array *array);
 
 /* An instance of a term that has passed tn_check_sizes_only. */
 const tn_term *tn_instantiate_size(tn_builder *b, const tn_term *term);
-void tn_check_writable(tn_builder *b, tn_place where, const tn_array *output);
-void tn_define_output(tn_builder *b, tn_place where, tn_array *output, tn_terms axes,
-                      const tn_term *value);
-/* Declares and defines a tensor that has the extents of its axes and the type of its value. */
+/* A symbol for the axis, with instances of its bounds, for a `for` that starts here. */
+const tn_symbol *tn_instantiate_loop(tn_builder *b, const tn_term *axis);
+/* The extents of a tensor over these axes. */
+tn_terms tn_extents_of(tn_builder *b, tn_terms axes);
+/* Adds a statement that has passed the checks of statement.c. */
+void tn_add_stage(tn_builder *b, tn_place where, tn_array *tensor, tn_terms indices,
+                  const tn_term *value);
+
+/* statement.c */
+
+/* A format that takes the name of the axis twice. */
+#define TN_SCATTER_ERROR                                                                           \
+    "an index on the left is a new axis alone, or an expression with none, but this uses '%s'\n"   \
+    "  hint: to scatter, put the statement in 'for %s in n { ... }'; to shift, use 'in lo..hi'"
+
+/* The `for` that has this axis as its variable, or null. */
+const tn_open_for *tn_find_for(const tn_builder *b, const tn_term *axis);
+/* Whether an index on the left of a statement declares an axis. */
+static inline bool tn_is_new_axis(const tn_builder *b, const tn_term *index) {
+    return tn_is_axis(index) && !tn_find_for(b, index);
+}
+/* How many `for`s are around both of two neighbouring statements, given the `loops` of each. */
+int tn_common_for_count(tn_symbols first, tn_symbols second);
+void tn_begin_for(tn_builder *b, tn_place where, const tn_term *axis);
+void tn_end_for(tn_builder *b, tn_place where);
+/* Whether it is a temporary that has an axis over all integers. */
+bool tn_is_unbounded(const tn_array *tensor);
+void tn_check_alive(tn_builder *b, tn_place where, const tn_array *tensor);
+void tn_check_writable(tn_builder *b, tn_place where, const tn_array *tensor);
+/* An axis over all of the dimension that follows the indices `before`. */
+const tn_term *tn_declare_whole_axis(tn_builder *b, tn_place where, const char *name,
+                                     const tn_array *tensor, tn_terms before);
+/* Whether the index of this dimension is a new axis over all of it. */
+bool tn_covers_dimension(tn_builder *b, const tn_array *tensor, tn_terms indices, int dimension);
+/* Fails unless the last of `indices` may follow the others on the left of a statement.
+ * `tensor` is null if the statement makes a new one. */
+void tn_check_index(tn_builder *b, tn_place where, const char *name, const tn_array *tensor,
+                    tn_terms indices);
+void tn_store(tn_builder *b, tn_place where, tn_array *tensor, tn_terms indices,
+              const tn_term *value);
+/* Declares and defines a tensor that has the ranges of its axes and the type of its value. */
 tn_array *tn_define_tensor(tn_builder *b, tn_place where, const char *name, tn_role role,
                            tn_terms axes, const tn_term *value);
+
+/* substitution.c */
+
+/* Turns instances back into terms as written, perhaps in another kernel. */
+typedef struct tn_substitution {
+    tn_builder *b;
+    tn_pool map; /* from symbols to terms, from arrays to arrays, and from terms to their copies */
+} tn_substitution;
+
+void tn_substitution_add(tn_substitution *s, const void *from, const void *to);
+/* Null if there is no replacement. */
+const void *tn_substitution_find(tn_substitution *s, const void *from);
+/* A symbol or an array that has no replacement stays. Null gives null. */
+const tn_term *tn_substitute(tn_substitution *s, const tn_term *instance);
+
+/* table.c */
+
+/* The number of values that a table of these extents has. */
+int tn_table_size(tn_builder *b, tn_place where, const char *name, tn_terms extents);
+/* The value of one of a table's elements. */
+tn_constant tn_table_value(tn_builder *b, tn_type type, const tn_term *value);
 
 /* intrinsic.c */
 

@@ -76,47 +76,78 @@ static void check_extent(tn_builder *b, tn_place where, const tn_term *extent) {
         TN_BUILDER_FAIL(b, where, "an extent cannot be negative");
 }
 
+static void check_bound(tn_builder *b, tn_place where, const tn_term *bound) {
+    where = place_of(bound, where);
+    if (!tn_can_take(bound, TN_I64))
+        TN_BUILDER_FAIL(b, where, "a bound must be an i64, not %s\n  hint: cast it with i64(...)",
+                        tn_describe_type(bound));
+    if (bound->uses & TN_USES_FEATURE)
+        TN_BUILDER_FAIL(b, where, "has() can only be used in when()");
+}
+
 const tn_term *tn_declare_axis(tn_builder *b, tn_place where, const char *name,
-                               const tn_term *extent) {
+                               const tn_term *start, const tn_term *end) {
+    const unsigned varying = TN_USES_AXIS | TN_USES_SCALAR | TN_USES_TENSOR | TN_USES_REDUCTION;
     tn_meaning *meaning = claim_value(b, where, name, TN_SYMBOL_AXIS);
-    check_extent(b, where, extent);
     /* This symbol is not among the kernel's: each stage that uses the axis gets one of its own. */
-    const tn_symbol *symbol = TN_MAKE(&b->context, tn_symbol, meaning->name, TN_SYMBOL_AXIS, TN_I64,
-                                      extent, .where = where);
+    tn_symbol *symbol =
+        TN_MAKE(&b->context, tn_symbol, meaning->name, TN_SYMBOL_AXIS, TN_I64, .where = where);
+    if (start)
+        check_bound(b, where, symbol->start = start);
+    if (end && (start || end->uses & varying))
+        check_bound(b, where, symbol->end = end);
+    else if (end)
+        check_extent(b, where, symbol->extent = end);
     tn_term *axis = new_value(b, meaning, symbol, TN_USES_AXIS);
     TN_PUSH(&b->context, axis->free_axes, axis);
     return axis;
 }
 
-tn_array *tn_declare_tensor(tn_builder *b, tn_place where, const char *name, tn_role role,
-                            tn_type type, tn_terms extents) {
+static bool is_parameter(tn_role role) {
+    return role == TN_ROLE_INPUT || role == TN_ROLE_OUTPUT;
+}
+
+tn_array *tn_new_tensor(tn_builder *b, tn_place where, const char *name, tn_role role, tn_type type,
+                        tn_terms extents) {
     tn_context *c = &b->context;
-    tn_check_name(c, where, name, role == TN_ROLE_TEMPORARY ? TN_NAME_DOTTED : TN_NAME_PLAIN,
-                  "a tensor");
+    tn_check_name(c, where, name, is_parameter(role) ? TN_NAME_PLAIN : TN_NAME_DOTTED, "a tensor");
     tn_check_number_type(b, where, type);
-    tn_meaning *meaning = tn_meaning_of(b, name);
-    if (meaning->tensor)
-        TN_BUILDER_FAIL(b, where, "'%s' already names a tensor", name);
     if (extents.count > TN_MAX_RANK)
         TN_BUILDER_FAIL(b, where, "'%s' has rank %d; the limit is %d", name, extents.count,
                         TN_MAX_RANK);
-    tn_array *array = TN_MAKE(c, tn_array, .name = meaning->name, .role = role, .type = type,
-                              .id = b->kernel.arrays.count, .where = where);
+    tn_meaning *meaning = tn_meaning_of(b, name);
+    if (meaning->is_stored)
+        meaning = tn_meaning_of(b, tn_fresh_name(b, tn_format(c, "%.*s", TN_MAX_WORD / 2, name)));
+    meaning->is_stored = true;
+    tn_array *array = &TN_NEW(c, tn_tensor_state, 1)->array;
+    *array = (tn_array){.name = meaning->name, .role = role, .type = type, .where = where};
     TN_EACH (extent, extents) {
-        check_extent(b, where, extent);
-        TN_PUSH(c, array->extents, tn_instantiate_size(b, extent));
+        if (extent)
+            check_extent(b, where, extent);
+        TN_PUSH(c, array->extents, extent ? tn_instantiate_size(b, extent) : NULL);
     }
+    array->id = b->kernel.arrays.count;
     TN_PUSH(c, b->kernel.arrays, array);
-    array->is_defined = role == TN_ROLE_INPUT;
-    if (role != TN_ROLE_TEMPORARY)
+    array->is_defined = role == TN_ROLE_INPUT || role == TN_ROLE_TABLE;
+    if (is_parameter(role))
         add_parameter(b, where, (tn_parameter){.array = array});
-    return meaning->tensor = array;
+    return array;
+}
+
+tn_array *tn_declare_tensor(tn_builder *b, tn_place where, const char *name, tn_role role,
+                            tn_type type, tn_terms extents) {
+    tn_check_name(&b->context, where, name, TN_NAME_DOTTED, "a tensor");
+    tn_meaning *meaning = tn_meaning_of(b, name);
+    if (is_parameter(role) ? meaning->is_stored
+                           : meaning->tensor && !tn_state_of(meaning->tensor)->has_ended)
+        TN_BUILDER_FAIL(b, where, "'%s' already names a tensor", name);
+    return meaning->tensor = tn_new_tensor(b, where, name, role, type, extents);
 }
 
 /* Fails unless the array is a parameter that does not have the property yet. */
 static void check_property(tn_builder *b, tn_place where, const tn_array *array,
                            const char *property, bool is_set) {
-    if (array->role == TN_ROLE_TEMPORARY)
+    if (!is_parameter(array->role))
         TN_BUILDER_FAIL(b, where, "%s: '%s' is not a parameter", property, array->name);
     if (is_set)
         TN_BUILDER_FAIL(b, where, "%s is given twice for '%s'", property, array->name);

@@ -46,6 +46,9 @@ static void list_parameter(tn_builder *b, tn_parameter parameter) {
 }
 
 static void complete(tn_builder *b) {
+    if (b->fors.count)
+        TN_BUILDER_FAIL(b, b->fors.items[0].where, "the 'for' over '%s' is never ended",
+                        b->fors.items[0].symbol->name);
     if (!b->outputs.count)
         TN_BUILDER_FAIL(b, b->kernel.where, "'%s' has no output", b->kernel.name);
     b->kernel.parameters.count = 0;

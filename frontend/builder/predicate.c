@@ -61,13 +61,13 @@ static void add_path(tn_paths *set, const predicate *path) {
     set->count = kept + 1;
 }
 
-/* Only integer tests can prove bounds. An earlier stage cannot evaluate the old value or another
- * reduction, so of a test that has those it keeps the other parts that are known to hold. */
+/* Only integer tests can prove bounds. An earlier stage cannot evaluate another
+ * reduction, so of a test that has one it keeps the other parts that are known to hold. */
 static const predicate *extend(tn_builder *b, const predicate *path, const tn_term *test,
                                bool holds) {
     if (!(test->uses & TN_USES_INTEGER_TEST))
         return path;
-    if (!(test->uses & (TN_USES_REDUCTION | TN_USES_OLD_VALUE)))
+    if (!(test->uses & TN_USES_REDUCTION))
         return TN_MAKE(&b->context, predicate, path, test, holds, depth_of(path) + 1);
     tn_count_term(b, test->where);
     if (test->op == TN_OP_NOT)

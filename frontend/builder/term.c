@@ -18,7 +18,7 @@ static tn_terms copy_list(tn_builder *b, tn_terms list) {
 
 /* The free axes of all the operands. It shares an operand's list where that has them all. */
 static tn_terms join_free_axes(tn_builder *b, const tn_term *term) {
-    const tn_term *items[2 * TN_MAX_RANK];
+    const tn_term *items[2 * TN_MAX_RANK + TN_MAX_FOR_DEPTH];
     tn_terms all = {items, 0, 0}, longest = {0};
     TN_EACH (operand, term->operands) {
         if (operand->free_axes.count > longest.count)
@@ -139,18 +139,18 @@ const tn_term *tn_term_cast(tn_builder *b, tn_place where, tn_op op, tn_type typ
 }
 
 static bool is_plainly_within(tn_builder *b, const tn_term *index, const tn_term *extent) {
+    if (!extent)
+        return false;
     if (tn_is_axis(index))
-        return tn_same_extent(b, index->symbol->extent, extent);
+        return index->symbol->extent && tn_same_extent(b, index->symbol->extent, extent);
     return index->op == TN_OP_CONSTANT && extent->op == TN_OP_CONSTANT &&
            !index->literal->is_negative && index->literal->magnitude < extent->literal->magnitude;
 }
 
-static tn_term *new_read(tn_builder *b, tn_place where, const tn_array *tensor, tn_terms operands,
-                         bool reads_old_value) {
+static tn_term *new_read(tn_builder *b, tn_place where, const tn_array *tensor, tn_terms operands) {
     tn_term *read = tn_term_new(b, where, TN_OP_READ, tensor->type, operands);
     read->array = tensor;
-    read->reads_old_value = reads_old_value;
-    read->uses |= TN_USES_TENSOR | (reads_old_value ? TN_USES_OLD_VALUE : 0U);
+    read->uses |= TN_USES_TENSOR | (tensor->is_defined ? 0U : TN_USES_OLD_VALUE);
     return read;
 }
 
@@ -159,11 +159,12 @@ const tn_term *tn_term_read(tn_builder *b, tn_place where, const tn_array *tenso
     if (!tensor->type)
         TN_BUILDER_FAIL(b, where, "'%s' is no input or stage of the kernel, and cannot be read",
                         tensor->name);
+    tn_check_alive(b, where, tensor);
     int rank = tensor->extents.count;
     if (indices.count != rank)
         TN_BUILDER_FAIL(b, where, "'%s' has rank %d, but is read with %d %s", tensor->name, rank,
                         indices.count, indices.count == 1 ? "index" : "indices");
-    tn_term *read = new_read(b, where, tensor, indices, !tensor->is_defined);
+    tn_term *read = new_read(b, where, tensor, indices);
     TN_EACH (index, indices) {
         if (!tn_type_is_integer(tn_default_type(index)))
             TN_BUILDER_FAIL(b, where, "index %d of '%s' must be an integer, not %s", index_at + 1,
@@ -174,19 +175,32 @@ const tn_term *tn_term_read(tn_builder *b, tn_place where, const tn_array *tenso
     return read;
 }
 
-static const tn_term *pad(tn_builder *b, tn_place where, const tn_term *read, const tn_term *fill) {
+static const tn_term *pad(tn_builder *b, tn_place where, const tn_term *const *x) {
+    const tn_term *read = x[0], *fill = x[1];
     if (read->op != TN_OP_READ || read->fill)
         TN_BUILDER_FAIL(b, where, "'pad' takes the read of a tensor first, as in pad(X[i - 1], 0)");
+    if (tn_is_unbounded(read->array))
+        TN_BUILDER_FAIL(b, where,
+                        "'%s' has no extents, so it cannot be padded\n  hint: pad the reads in its "
+                        "statement, or give its axes extents",
+                        read->array->name);
     /* The fill counts towards the term's height, uses and axes as an operand does. */
     tn_terms operands = read->operands;
     TN_PUSH(&b->context, operands, fill);
-    tn_term *padded = new_read(b, read->where, read->array, operands, read->reads_old_value);
+    tn_term *padded = new_read(b, read->where, read->array, operands);
     padded->operands = read->operands;
     padded->fill = fill;
     if (!tn_can_take(fill, read->type))
         TN_BUILDER_FAIL(b, where, "'pad' mixes %s and %s", tn_describe_type(read),
                         tn_describe_type(fill));
     return padded;
+}
+
+/* Adds the axes that `term` uses, but for those in `bound`. */
+static void add_free_axes(tn_builder *b, tn_terms *axes, const tn_term *term, tn_terms bound) {
+    TN_EACH (axis, term->free_axes)
+        if (tn_term_position(bound, axis) < 0 && tn_term_position(*axes, axis) < 0)
+            TN_PUSH(&b->context, *axes, axis);
 }
 
 const tn_term *tn_term_reduction(tn_builder *b, tn_place where, tn_op op, const tn_term *value,
@@ -197,15 +211,28 @@ const tn_term *tn_term_reduction(tn_builder *b, tn_place where, tn_op op, const 
         TN_BUILDER_FAIL(b, where, "'%s' needs an axis", name);
     if (axes.count > 1 && (op == TN_OP_ARGMAX || op == TN_OP_ARGMIN))
         TN_BUILDER_FAIL(b, where, "'%s' takes one axis, not %d", name, axes.count);
-    tn_term *term = tn_term_new(b, where, op, TN_NO_TYPE, TN_TERMS(value));
+    /* The bounds count towards the term's height, uses and axes as operands do. */
+    tn_terms parts = {0}, free_axes = {0};
+    TN_PUSH(&b->context, parts, value);
+    add_free_axes(b, &free_axes, value, axes);
+    TN_EACH (axis, axes) {
+        if (!tn_is_bounded(axis->symbol))
+            TN_BUILDER_FAIL(b, where, "'%s' needs a range for axis '%s'", name, axis->symbol->name);
+        const tn_term *const bounds[] = {axis->symbol->start, axis->symbol->end};
+        for (int i = 0; i < TN_COUNT(bounds); i++) {
+            if (!bounds[i])
+                continue;
+            TN_PUSH(&b->context, parts, bounds[i]);
+            add_free_axes(b, &free_axes, bounds[i], (tn_terms){axes.items, axis_at, 0});
+        }
+    }
+    tn_term *term = tn_term_new(b, where, op, TN_NO_TYPE, parts);
+    term->operands.count = 1;
     term->axes = copy_list(b, axes);
+    term->free_axes = free_axes;
     tn_infer_type(b, term, name);
     term->uses |=
         TN_USES_REDUCTION | (term->uses & TN_USES_RISKY_READ ? TN_USES_RISKY_REDUCTION : 0U);
-    term->free_axes = (tn_terms){0};
-    TN_EACH (axis, value->free_axes)
-        if (tn_term_position(axes, axis) < 0)
-            TN_PUSH(&b->context, term->free_axes, axis);
     return term;
 }
 
@@ -237,11 +264,44 @@ tn_op tn_find_operator(const char *name, int arity) {
     return found;
 }
 
+static const tn_term *clamp(tn_builder *b, tn_place where, const tn_term *const *x) {
+    const tn_term *raised = new_operation(b, where, TN_OP_MAX, "clamp", TN_TERMS(x[0], x[1]));
+    return new_operation(b, where, TN_OP_MIN, "clamp", TN_TERMS(raised, x[2]));
+}
+
+static const tn_term *binary(tn_builder *b, tn_op op, const tn_term *left, const tn_term *right,
+                             tn_place where) {
+    return tn_term_operation(b, where, op, TN_TERMS(left, right));
+}
+
+/* reflect(i, n) has the period m = 2n - 2. The clamp changes no value, but proves the bounds. */
+static const tn_term *reflect(tn_builder *b, tn_place where, const tn_term *const *x) {
+    for (int i = 0; i < 2; i++)
+        if (!tn_type_is_integer(tn_default_type(x[i])))
+            TN_BUILDER_FAIL(b, where, "'reflect' takes integers, not %s", tn_describe_type(x[i]));
+    const tn_term *index = tn_term_cast(b, where, TN_OP_CAST, TN_I64, x[0]);
+    const tn_term *n = tn_term_cast(b, where, TN_OP_CAST, TN_I64, x[1]);
+    const tn_term *two = tn_term_number(b, where, "2");
+    const tn_term *period = binary(b, TN_OP_SUB, binary(b, TN_OP_MUL, two, n, where), two, where);
+    const tn_term *phase = binary(b, TN_OP_MOD, index, period, where);
+    const tn_term *folded =
+        binary(b, TN_OP_MIN, phase, binary(b, TN_OP_SUB, period, phase, where), where);
+    const tn_term *last = binary(b, TN_OP_SUB, n, tn_term_number(b, where, "1"), where);
+    return clamp(b, where, TN_TERMS(folded, tn_term_number(b, where, "0"), last).items);
+}
+
+/* The built-in functions that are no operators. */
+static const struct {
+    const char *name;
+    int arity;
+    const tn_term *(*make)(tn_builder *b, tn_place where, const tn_term *const *operands);
+} compounds[] = {{"clamp", 3, clamp}, {"pad", 2, pad}, {"reflect", 2, reflect}};
+
 static _Noreturn void refuse_function(tn_context *c, tn_place where, const char *name) {
     tn_check_name(c, where, name, TN_NAME_DOTTED, "a function");
     tn_names names = {0};
-    TN_PUSH(c, names, "clamp");
-    TN_PUSH(c, names, "pad");
+    for (int i = 0; i < TN_COUNT(compounds); i++)
+        TN_PUSH(c, names, compounds[i].name);
     for (tn_op op = TN_OP_MIN; op < TN_OP_CAST; op++)
         TN_PUSH(c, names, tn_operators[op].name);
     for (tn_op op = TN_OP_CAST; op <= TN_OP_BITCAST; op++)
@@ -253,18 +313,15 @@ static _Noreturn void refuse_function(tn_context *c, tn_place where, const char 
 
 const tn_term *tn_term_call(tn_builder *b, tn_place where, const char *name, tn_terms operands) {
     tn_op op = tn_find_operator(name, operands.count);
-    bool is_pad = name && !strcmp(name, "pad"), is_clamp = name && !strcmp(name, "clamp");
-    if (!op && !is_pad && !is_clamp)
+    int compound = TN_COUNT(compounds) - 1;
+    while (compound >= 0 && !(name && !strcmp(name, compounds[compound].name)))
+        compound--;
+    if (!op && compound < 0)
         refuse_function(&b->context, where, name);
-    int arity = is_pad ? 2 : is_clamp ? 3 : tn_operators[op].arity;
+    int arity = op ? tn_operators[op].arity : compounds[compound].arity;
     if (operands.count != arity)
         TN_BUILDER_FAIL(b, where, "'%s' takes %d argument%s, not %d", name, arity,
                         arity == 1 ? "" : "s", operands.count);
-    const tn_term *const *x = operands.items;
-    if (is_pad)
-        return pad(b, where, x[0], x[1]);
-    if (!is_clamp)
-        return tn_term_operation(b, where, op, operands);
-    const tn_term *raised = new_operation(b, where, TN_OP_MAX, name, TN_TERMS(x[0], x[1]));
-    return new_operation(b, where, TN_OP_MIN, name, TN_TERMS(raised, x[2]));
+    return op ? tn_term_operation(b, where, op, operands)
+              : compounds[compound].make(b, where, operands.items);
 }

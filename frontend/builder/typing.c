@@ -150,18 +150,25 @@ static const void *canonical(tn_builder *b, const tn_term *term) {
     term = tn_without_typing_cast(term);
     if (term->op == TN_OP_SYMBOL)
         return term->symbol;
+    if (term->axes.count)
+        return term;
     const void **known = tn_map_slot(&b->context, &b->canonical, term, NULL);
     if (*known)
         return *known;
-    uint64_t key[4] = {term->op};
+    uint64_t key[TN_MAX_RANK + 5] = {term->op, tn_default_type(term)};
     if (term->op == TN_OP_CONSTANT) {
-        key[1] = term->literal->magnitude;
-        key[2] = term->literal->is_negative;
+        key[2] = term->literal->magnitude;
+        key[3] = term->literal->is_negative;
+        memcpy(&key[4], &term->literal->odd, sizeof term->literal->odd);
+    } else if (term->op == TN_OP_READ) {
+        key[2] = (uintptr_t)term->array;
+        key[3] = term->fill ? (uintptr_t)canonical(b, term->fill) : 0;
     }
     TN_EACH (operand, term->operands)
-        key[operand_at + 1] = (uintptr_t)canonical(b, operand);
+        key[operand_at + 4] = (uintptr_t)canonical(b, operand);
+    size_t bytes = (size_t)(term->operands.count + 5) * sizeof *key;
     bool is_new;
-    return *known = tn_intern(&b->context, &b->canonical, key, sizeof key, sizeof key, &is_new);
+    return *known = tn_intern(&b->context, &b->canonical, key, bytes, bytes, &is_new);
 }
 
 bool tn_same_extent(tn_builder *b, const tn_term *first, const tn_term *second) {

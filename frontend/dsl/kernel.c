@@ -47,7 +47,8 @@ tn_expr tn_dsl_scalar(tn_place where, tn_kernel *kernel, const char *name, tn_ty
 }
 
 static const tn_term *axis(tn_builder *b, const tn_dsl_call *call) {
-    return tn_declare_axis(b, call->where, call->name, tn_open_value(b, call->where, call->value));
+    return tn_declare_axis(b, call->where, call->name, NULL,
+                           tn_open_value(b, call->where, call->value));
 }
 
 tn_axis tn_dsl_axis(tn_place where, tn_kernel *kernel, const char *name, tn_expr extent) {
@@ -148,7 +149,7 @@ tn_tensor tn_dsl_temporary(tn_place where, tn_kernel *kernel, const char *name, 
 static const tn_term *assign(tn_builder *b, const tn_dsl_call *call) {
     tn_array *output = tn_open_tensor(b, call->where, call->tensor);
     const tn_term *value = tn_open_value(b, call->where, call->value);
-    tn_define_output(b, call->where, output, tn_open_list(b, call, tn_open_any), value);
+    tn_store(b, call->where, output, tn_open_list(b, call, tn_open_value), value);
     return call->tensor.term;
 }
 

@@ -10,7 +10,7 @@ static const void **local_named(tn_parser *p, const char *name) {
     return tn_map_slot(p->c, &p->locals, tn_meaning_of(p->b, name), NULL);
 }
 
-static void enter_scope(tn_parser *p, tn_place where, const char *name, const tn_term *value) {
+void tn_enter_scope(tn_parser *p, tn_place where, const char *name, const tn_term *value) {
     const void **local = local_named(p, name);
     if (*local)
         tn_fail(p->c, where, "'%s' is already in use here; names cannot be shadowed", name);
@@ -23,13 +23,24 @@ void tn_leave_scope(tn_parser *p, int height) {
         *local_named(p, p->scope.items[--p->scope.count]) = NULL;
 }
 
-void tn_push_axis(tn_parser *p, tn_place where, const char *name, const tn_term *extent,
-                  tn_terms *axes) {
-    if (axes->count == TN_MAX_RANK)
-        tn_fail(p->c, where, "too many axes; the limit is %d", TN_MAX_RANK);
-    const tn_term *axis = tn_declare_axis(p->b, where, name, extent);
-    enter_scope(p, where, name, axis);
-    TN_PUSH(p->c, *axes, axis);
+bool tn_is_in_scope(tn_parser *p, const char *name) {
+    const tn_term *value = tn_meaning_of(p->b, name)->value;
+    return *local_named(p, name) || (value && !tn_is_axis(value));
+}
+
+/* axis = NAME "in" expression [".." expression] */
+const tn_term *tn_parse_axis(tn_parser *p) {
+    tn_place where = tn_here(p);
+    const char *name = tn_take(p, TN_TOKEN_NAME, "an axis");
+    tn_expect(p, "in");
+    const tn_term *start = NULL, *end = tn_parse_expression(p);
+    if (tn_accept(p, "..")) {
+        start = end;
+        end = tn_parse_expression(p);
+    }
+    const tn_term *axis = tn_declare_axis(p->b, where, name, start, end);
+    tn_enter_scope(p, where, name, axis);
+    return axis;
 }
 
 const tn_array *tn_find_tensor(tn_parser *p, tn_place where, const char *name) {
@@ -95,19 +106,17 @@ tn_terms tn_parse_list(tn_parser *p, const char *closer) {
     return list;
 }
 
-/* reduction = NAME "(" expression "for" range {("," | "for") range} ")"
- * range     = NAME "in" expression
- * The ranges are read first, so that their axes are in scope for the body. */
+/* reduction = NAME "(" expression "for" axis {("," | "for") axis} ")"
+ * The axes are read first, so that they are in scope for the body. */
 static const tn_term *parse_reduction(tn_parser *p, tn_place where, const char *name) {
     const tn_token *body = p->token + 1, *ranges = p->token + p->token->link;
     int scope_height = p->scope.count;
     tn_terms axes = {0};
     p->token = ranges + 1;
     do {
-        tn_place axis_place = tn_here(p);
-        const char *axis = tn_take(p, TN_TOKEN_NAME, "an axis");
-        tn_expect(p, "in");
-        tn_push_axis(p, axis_place, axis, tn_parse_expression(p), &axes);
+        if (axes.count == TN_MAX_RANK)
+            tn_fail(p->c, tn_here(p), "too many axes; the limit is %d", TN_MAX_RANK);
+        TN_PUSH(p->c, axes, tn_parse_axis(p));
     } while (tn_accept(p, "for") || tn_list_continues(p, false, ")"));
     const tn_token *after = p->token;
     p->token = body;
@@ -172,7 +181,7 @@ static const tn_term *parse_group(tn_parser *p) {
         tn_place where = tn_here(p);
         const char *name = tn_take(p, TN_TOKEN_ALIAS, "an alias");
         tn_expect(p, "=");
-        enter_scope(p, where, name, tn_parse_expression(p));
+        tn_enter_scope(p, where, name, tn_parse_expression(p));
         tn_expect(p, ",");
     }
     const tn_term *value = tn_parse_expression(p);

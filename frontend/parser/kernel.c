@@ -2,7 +2,7 @@
 #include "frontend/parser/parser.h"
 
 /* TYPE = "f16" | "bf16" | ... | "u64" */
-static tn_type parse_type(tn_parser *p) {
+tn_type tn_parse_type(tn_parser *p) {
     const char *names[TN_BOOL];
     int count = 0;
     for (tn_type type = TN_F16; type <= TN_U64; type++)
@@ -50,7 +50,7 @@ static void parse_parameter(tn_parser *p, bool is_output) {
     const char *name = tn_take(p, TN_TOKEN_NAME, "a parameter");
     tn_expect(p, ":");
     bool is_const = tn_accept(p, "const");
-    tn_type type = parse_type(p);
+    tn_type type = tn_parse_type(p);
     if (!tn_accept(p, "[")) {
         if (is_output || is_const)
             tn_fail(p->c, where, "%s cannot be passed by value\n  hint: %s[] is a tensor of rank 0",
@@ -130,62 +130,7 @@ static void parse_clause(tn_parser *p) {
     }
 }
 
-/* Most often this is a misspelt output. */
-static _Noreturn void refuse_temporary(tn_parser *p, tn_place where, const char *name,
-                                       const char *why) {
-    tn_names outputs = {0};
-    TN_EACH (output, p->b->outputs)
-        TN_PUSH(p->c, outputs, output.array->name);
-    tn_fail(p->c, where, "'%s' is not an output, so %s%s", name, why,
-            tn_suggest(p->c, name, outputs.items, outputs.count));
-}
-
-/* axis = NAME ["in" expression]. `output` is null for a temporary. */
-static void parse_axis(tn_parser *p, const char *stage, const tn_array *output, tn_terms *axes) {
-    tn_place where = tn_here(p);
-    const char *name = tn_take(p, TN_TOKEN_NAME, "the name of an axis");
-    if (tn_accept(p, "in"))
-        tn_push_axis(p, where, name, tn_parse_expression(p), axes);
-    else if (!tn_looking_at(p, ",") && !tn_looking_at(p, "]"))
-        tn_expected(p, "'in', ',' or ']'", NULL, 0);
-    else if (!output)
-        refuse_temporary(p, where, stage,
-                         tn_format(p->c, "its axis needs an extent, as in '%s in N'", name));
-    else if (axes->count >= output->extents.count)
-        tn_fail(p->c, where, "'%s' has rank %d, but is defined with more axes", stage, axes->count);
-    else
-        tn_push_axis(p, where, name, output->extents.items[axes->count], axes);
-}
-
-/* definition = dotted "[" [axis {"," axis}] "]" ("=" | "+=") expression */
-static void parse_definition(tn_parser *p) {
-    tn_place where = tn_here(p);
-    const char *name = tn_take_dotted(p, "a definition or '}'");
-    tn_array *output = tn_meaning_of(p->b, name)->tensor;
-    if (output)
-        tn_check_writable(p->b, where, output);
-    tn_expect(p, "[");
-    tn_terms axes = {0};
-    TN_EACH_ITEM (p, "]")
-        parse_axis(p, name, output, &axes);
-    bool accumulates = tn_accept(p, "+=");
-    if (accumulates && !output)
-        refuse_temporary(p, where, name, "it has no old value for '+=' to add to");
-    if (!accumulates)
-        tn_expect(p, "=");
-    const tn_term *value = tn_parse_expression(p);
-    if (accumulates)
-        value = tn_term_operation(p->b, where, TN_OP_ADD,
-                                  TN_TERMS(tn_term_read(p->b, where, output, axes), value));
-    if (output)
-        tn_define_output(p->b, where, output, axes, value);
-    else
-        tn_define_tensor(p->b, where, name, TN_ROLE_TEMPORARY, axes, value);
-    tn_leave_scope(p, 0);
-}
-
-/* kernel = ("kernel" | "intrinsic") NAME parameters "->" parameters {clause}
- *          "{" {definition | ";"} "}"
+/* kernel = ("kernel" | "intrinsic") NAME parameters "->" parameters {clause} "{" body
  * The name has been taken. */
 void tn_parse_kernel(tn_parser *p) {
     p->declares_sizes = true;
@@ -195,7 +140,5 @@ void tn_parse_kernel(tn_parser *p) {
     p->declares_sizes = false;
     while (!tn_accept(p, "{"))
         parse_clause(p);
-    while (!tn_accept(p, "}"))
-        if (!tn_accept(p, ";"))
-            parse_definition(p);
+    tn_parse_body(p);
 }

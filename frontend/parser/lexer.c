@@ -58,7 +58,8 @@ static size_t measure_number(const char *at) {
         char next = at[length];
         bool is_exponent_sign = (next == '+' || next == '-') && !is_hexadecimal &&
                                 strchr("eE", at[length - 1]) && is_digit(at[length + 1]);
-        if (!tn_is_name_character(next) && next != '.' && !is_exponent_sign)
+        bool is_point = next == '.' && at[length + 1] != '.';
+        if (!tn_is_name_character(next) && !is_point && !is_exponent_sign)
             return length;
     }
 }
@@ -71,7 +72,7 @@ static size_t measure_string(const lexer *l) {
 }
 
 static size_t measure_mark(const lexer *l) {
-    static const char *const pairs[] = {"->", "+=", "==", "!=", "<=", ">=", "<<", ">>"};
+    static const char *const pairs[] = {"->", "+=", "==", "!=", "<=", ">=", "<<", ">>", ".."};
     static const struct {
         const char *mark, *hint;
     } foreign[] = {

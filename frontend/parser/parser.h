@@ -42,9 +42,10 @@ int64_t tn_take_integer(tn_parser *p);
 const tn_term *tn_parse_expression(tn_parser *p);
 /* Expressions up to `closer`, which it takes too. */
 tn_terms tn_parse_list(tn_parser *p, const char *closer);
-/* Declares an axis, brings it into scope, and adds it to `axes`. */
-void tn_push_axis(tn_parser *p, tn_place where, const char *name, const tn_term *extent,
-                  tn_terms *axes);
+/* Declares an axis with its range, and brings it into scope. */
+const tn_term *tn_parse_axis(tn_parser *p);
+void tn_enter_scope(tn_parser *p, tn_place where, const char *name, const tn_term *value);
+bool tn_is_in_scope(tn_parser *p, const char *name);
 /* Forgets all but the first `height` names in scope. */
 void tn_leave_scope(tn_parser *p, int height);
 /* Fails if the kernel has no tensor of this name. */
@@ -52,7 +53,17 @@ const tn_array *tn_find_tensor(tn_parser *p, tn_place where, const char *name);
 
 /* kernel.c */
 
+tn_type tn_parse_type(tn_parser *p);
 void tn_parse_kernel(tn_parser *p);
+
+/* statement.c */
+
+/* Statements up to a '}', which it takes too. */
+void tn_parse_body(tn_parser *p);
+
+/* table.c */
+
+const tn_array *tn_parse_table(tn_parser *p);
 
 /* schedule.c */
 

@@ -40,11 +40,22 @@ static void print_parameters(tn_term_printer *p, const tn_kernel *kernel, bool a
     }
 }
 
-static void print_axes(tn_term_printer *p, tn_symbols axes, bool with_extents) {
+static void print_axis(tn_term_printer *p, const tn_symbol *axis, bool with_range) {
+    PUT(p, "%s", axis->name);
+    if (!with_range || !tn_is_bounded(axis))
+        return;
+    PUT(p, " in ");
+    if (axis->start) {
+        tn_print_expression(p, axis->start, TN_I64);
+        PUT(p, "..");
+    }
+    tn_print_expression(p, axis->start ? axis->end : axis->extent, TN_I64);
+}
+
+static void print_axes(tn_term_printer *p, tn_symbols axes, bool with_ranges) {
     TN_EACH (axis, axes) {
-        PUT(p, "%s%s%s", axis_at ? ", " : "", axis->name, with_extents ? " in " : "");
-        if (with_extents)
-            tn_print_expression(p, axis->extent, TN_I64);
+        PUT(p, "%s", axis_at ? ", " : "");
+        print_axis(p, axis, with_ranges);
     }
 }
 
@@ -70,9 +81,50 @@ static void print_implementation(tn_term_printer *p, const tn_implementation *im
         PUT(p, " requires(\"%s\")", feature);
 }
 
+/* Prints the values from `*next` on that one index of this dimension leads to. */
+static void print_values(tn_term_printer *p, const tn_array *table, int dimension,
+                         const tn_constant **next) {
+    if (dimension == table->extents.count) {
+        tn_constant_print(p->c, p->text, table->type, *(*next)++);
+        return;
+    }
+    PUT(p, "[");
+    for (int64_t i = 0; i < table->extents.items[dimension]->constant.integer; i++) {
+        PUT(p, "%s", i ? ", " : "");
+        print_values(p, table, dimension + 1, next);
+    }
+    PUT(p, "]");
+}
+
+static void print_table(tn_term_printer *p, const tn_array *table) {
+    PUT(p, "  ");
+    print_array(p, table);
+    PUT(p, " = ");
+    print_values(p, table, 0, &(const tn_constant *){table->values});
+    PUT(p, "\n");
+}
+
+static void print_indices(tn_term_printer *p, const tn_definition *definition) {
+    const tn_array *array = definition->array;
+    bool declares = array->role == TN_ROLE_TEMPORARY && !definition->name;
+    int next = 0;
+    TN_EACH (extent, array->extents) {
+        PUT(p, "%s", extent_at ? ", " : "");
+        const tn_symbol *axis = next < definition->axes.count ? definition->axes.items[next] : NULL;
+        const tn_term *index =
+            definition->indices.count ? definition->indices.items[extent_at] : NULL;
+        if (axis && (!index || (index->op == TN_OP_SYMBOL && index->symbol == axis))) {
+            print_axis(p, axis, declares || !extent || axis->extent != extent);
+            next++;
+        } else {
+            tn_print_expression(p, index, TN_I64);
+        }
+    }
+}
+
 static void print_definition(tn_term_printer *p, const tn_definition *definition) {
-    PUT(p, "  %s[", definition->array->name);
-    print_axes(p, definition->axes, definition->array->role == TN_ROLE_TEMPORARY);
+    PUT(p, "%*s%s[", 2 * definition->loops.count + 2, "", definition->array->name);
+    print_indices(p, definition);
     PUT(p, "] %s ", definition->accumulates ? "+=" : "=");
     if (definition->reduction)
         PUT(p, "%s(", tn_reduction_name(definition->reduction));
@@ -85,6 +137,31 @@ static void print_definition(tn_term_printer *p, const tn_definition *definition
     PUT(p, "\n");
 }
 
+/* Closes and opens `for`s, from those around one statement to those around the next. */
+static void print_fors(tn_term_printer *p, tn_symbols before, tn_symbols after) {
+    int shared = tn_common_for_count(before, after);
+    for (int depth = before.count; depth > shared; depth--)
+        PUT(p, "%*s}\n", 2 * depth, "");
+    for (int depth = shared; depth < after.count; depth++) {
+        PUT(p, "%*sfor ", 2 * depth + 2, "");
+        print_axis(p, after.items[depth], true);
+        PUT(p, " {\n");
+    }
+}
+
+static void print_body(tn_term_printer *p, const tn_kernel *kernel) {
+    TN_EACH (array, kernel->arrays)
+        if (array->role == TN_ROLE_TABLE)
+            print_table(p, array);
+    tn_symbols loops = {0};
+    TN_EACH (definition, kernel->definitions) {
+        print_fors(p, loops, definition->loops);
+        print_definition(p, definition);
+        loops = definition->loops;
+    }
+    print_fors(p, loops, (tn_symbols){0});
+}
+
 static void print_declaration(tn_term_printer *p, const tn_kernel *kernel) {
     PUT(p, "%s %s(", kernel->implementation ? "intrinsic" : "kernel", kernel->name);
     print_parameters(p, kernel, false);
@@ -94,8 +171,7 @@ static void print_declaration(tn_term_printer *p, const tn_kernel *kernel) {
     if (kernel->implementation)
         print_implementation(p, kernel->implementation);
     PUT(p, " {\n");
-    TN_EACH (definition, kernel->definitions)
-        print_definition(p, definition);
+    print_body(p, kernel);
     PUT(p, "}\n");
 }
 
