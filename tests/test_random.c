@@ -16,6 +16,8 @@ static const char USAGE[] = "usage: test_random [OPTION...] [FILE.tn...]\n"
                             "  --qemu         run under qemu-user\n"
                             "  --points N     about how many points the largest stages have\n"
                             "  --automatic N  the percentage of cases with no schedule\n"
+                            "  --programs N   the percentage with updates, ranges and the like\n"
+                            "  --jobs N       how many processes share the cases\n"
                             "  --faults N     stop after so many faults\n"
                             "  --save DIR     write each fault there, shrunk, as SEED.tn\n"
                             "  --verbose      print why schedules are refused\n"
@@ -26,6 +28,8 @@ static const campaign DEFAULTS = {.seed = 1,
                                   .target = "host",
                                   .points = 20000,
                                   .automatic_percent = 25,
+                                  .program_percent = 67,
+                                  .jobs = 1,
                                   .most_faults = 10};
 
 static tally run_and_summarize(const campaign *options) {
@@ -38,11 +42,15 @@ static tally run_and_summarize(const campaign *options) {
         if (t.steps[kind])
             printf(" %s %ld,", tn_step_forms[kind].name, t.steps[kind]);
     printf(" extern %ld, instruction %ld\n", t.externs, t.instructions);
+    printf("  %ld of %ld steps were kept; %ld cases were programs:\n ", t.steps_kept, t.steps_drawn,
+           t.programs);
+    for (int f = 0; f < FEATURE_COUNT; f++)
+        printf(" %s %ld%s", FEATURE_NAMES[f], t.features[f], f + 1 < FEATURE_COUNT ? "," : "\n");
     return t;
 }
 
 static bool is_mostly_accepted(const campaign *options, tally t) {
-    return t.run >= options->count * 95 / 100 && t.accepted >= t.scheduled * 2 / 3;
+    return t.run >= options->count * 95 / 100 && t.steps_kept >= t.steps_drawn * 2 / 3;
 }
 
 static tally expect_agreement(const char *target, bool is_emulated, long seed, long count) {
@@ -67,6 +75,8 @@ TEST(on_the_host_with_every_step) {
         if (kind != TN_STEP_PARTITION)
             assert_in_range(t.steps[kind], 2, t.run);
     assert_in_range(t.externs, 2, t.run);
+    for (int f = 0; f < FEATURE_COUNT; f++)
+        assert_in_range(t.features[f], 2, t.run);
 }
 
 TEST(on_sse2) {
@@ -105,11 +115,11 @@ TEST(shrinking_leaves_only_what_a_fault_needs) {
 }
 
 static bool read_options(int argc, char **argv, campaign *options) {
-    static const struct option known[] = {{"seed", 1, NULL, 's'},      {"count", 1, NULL, 'n'},
-                                          {"target", 1, NULL, 't'},    {"qemu", 0, NULL, 'q'},
-                                          {"points", 1, NULL, 'p'},    {"faults", 1, NULL, 'f'},
-                                          {"automatic", 1, NULL, 'a'}, {"save", 1, NULL, 'o'},
-                                          {"verbose", 0, NULL, 'v'},   {0}};
+    static const struct option known[] = {
+        {"seed", 1, NULL, 's'},      {"count", 1, NULL, 'n'},  {"target", 1, NULL, 't'},
+        {"qemu", 0, NULL, 'q'},      {"points", 1, NULL, 'p'}, {"faults", 1, NULL, 'f'},
+        {"automatic", 1, NULL, 'a'}, {"save", 1, NULL, 'o'},   {"verbose", 0, NULL, 'v'},
+        {"programs", 1, NULL, 'g'},  {"jobs", 1, NULL, 'j'},   {0}};
     for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         long number = optarg ? strtol(optarg, NULL, 10) : 0;
         switch (option) {
@@ -119,13 +129,15 @@ static bool read_options(int argc, char **argv, campaign *options) {
         case 'q': options->is_emulated = true; break;
         case 'p': options->points = (int)number; break;
         case 'a': options->automatic_percent = (int)number; break;
+        case 'g': options->program_percent = (int)number; break;
+        case 'j': options->jobs = (int)number; break;
         case 'f': options->most_faults = (int)number; break;
         case 'o': options->folder = optarg; break;
         case 'v': options->is_verbose = true; break;
         default: return false;
         }
     }
-    return true;
+    return options->jobs > 0;
 }
 
 static int run_with_options(int argc, char **argv) {

@@ -18,6 +18,8 @@
 enum { TEXT_BYTES = 64 << 10, EMULATED_BATCH = 100, SECONDS_PER_CASE = 60 };
 enum { POOL_THREADS = 3, THREADED_LOOPS = 12 };
 
+#define REFUSAL "refused: "
+
 /* Shared with the child, which notes here what it is about to run. */
 typedef struct notebook {
     const campaign *options;
@@ -30,6 +32,9 @@ typedef struct notebook {
 
 typedef struct drawn_case {
     trial trial;
+    const char *kernel; /* without the schedule's intrinsics */
+    unsigned features;
+    int steps_drawn;
     bool is_scheduled, is_mended;
 } drawn_case;
 
@@ -146,21 +151,34 @@ static void drop_refused_step(tn_context *c, trial *t, const char *message) {
 static drawn_case draw(tn_context *c, const campaign *options, long seed) {
     dice d = {.seed = (uint64_t)seed};
     bool is_automatic = dice_chance(&d, options->automatic_percent);
+    bool is_program = dice_chance(&d, options->program_percent);
     /* The automatic scheduler blocks, packs and uses threads only for larger work. */
     int points = is_automatic && dice_chance(&d, 30)
                      ? options->points * 16
                      : options->points / DICE_INT(&d, 1, 4, 4, 16, 64);
-    trial t = random_kernel(c, &d, points);
+    drawn_case k = {0};
+    /* A program goes over its tensors many times. */
+    trial t = random_kernel(c, &d, is_program ? points / 4 : points, is_program, &k.features);
+    k.kernel = t.kernel;
     t.target = options->target;
     t.threads = DICE_INT(&d, 0, 0, 0, 1, 2);
     note_trial(&t);
     if (!is_automatic)
         random_schedule(c, &d, tn_target_find(c, options->target), &t);
-    return (drawn_case){t, .is_scheduled = t.schedule != NULL};
+    k.trial = t;
+    k.is_scheduled = t.schedule != NULL;
+    k.steps_drawn = t.schedule ? count_lines(t.schedule) - 1 : 0;
+    return k;
+}
+
+static outcome as_fault(outcome refusal) {
+    outcome o = {.verdict = VERDICT_FAULTY};
+    snprintf(o.message, sizeof o.message, REFUSAL "%.4000s", refusal.message);
+    return o;
 }
 
 /* Runs the case, or only compiles it if it is to be emulated, without the steps that are refused.
- */
+ * To refuse the kernel itself is a fault. */
 static outcome attempt(tn_context *c, drawn_case *k) {
     for (;; k->is_mended = true) {
         const char *shown;
@@ -171,9 +189,14 @@ static outcome attempt(tn_context *c, drawn_case *k) {
         if (o.verdict == VERDICT_REFUSED && notes->options->is_verbose &&
             (!k->is_mended || !has_steps))
             printf("seed %" PRIu64 " is refused: %s\n", k->trial.seed, o.message);
-        if (o.verdict != VERDICT_REFUSED || !has_steps)
+        if (o.verdict != VERDICT_REFUSED)
             return o;
-        drop_refused_step(c, &k->trial, o.message);
+        if (has_steps)
+            drop_refused_step(c, &k->trial, o.message);
+        else if (k->trial.kernel != k->kernel)
+            k->trial.kernel = k->kernel;
+        else
+            return as_fault(o);
     }
 }
 
@@ -181,6 +204,11 @@ static void count_case(tn_context *c, const drawn_case *k) {
     tally *t = &notes->tally;
     const char *steps = k->trial.schedule ? k->trial.schedule : "";
     t->run++;
+    t->programs += k->features != 0;
+    for (int f = 0; f < FEATURE_COUNT; f++)
+        t->features[f] += k->features >> f & 1;
+    t->steps_drawn += k->steps_drawn;
+    t->steps_kept += count_lines(steps) - 1;
     t->accepted += k->is_scheduled && !k->is_mended;
     for (int kind = 0; kind < TN_STEP_COUNT; kind++)
         t->steps[kind] += strstr(steps, tn_format(c, ".%s(", tn_step_forms[kind].name)) != NULL;
@@ -237,7 +265,10 @@ static void run_until_fault(const trial *unused) {
 
 static void report(outcome fault) {
     tn_context c = {0};
-    trial t = shrink(&c, noted_trial(&c), run_isolated, &fault);
+    trial t = noted_trial(&c);
+    /* Shrinking a refused kernel would only find one that deserves it. */
+    if (strncmp(fault.message, REFUSAL, strlen(REFUSAL)) != 0)
+        t = shrink(&c, t, run_isolated, &fault);
     const char *text = tn_format(&c,
                                  "# fault: %.*s\n# target: %s\n# seed: %" PRIu64 "\n# threads: %d\n"
                                  "# only copies: %d\n# sizes: %s\n%s\n",
@@ -250,10 +281,8 @@ static void report(outcome fault) {
     tn_context_release(&c);
 }
 
-tally campaign_run(const campaign *options) {
-    notes = mmap(NULL, sizeof *notes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (notes == MAP_FAILED)
-        return (tally){.faults = 1};
+static void run_share(notebook *own, const campaign *options) {
+    notes = own;
     notes->options = options;
     for (notes->next = options->seed; notes->tally.faults < options->most_faults; notes->next++) {
         outcome o = in_child(run_until_fault, NULL);
@@ -262,9 +291,37 @@ tally campaign_run(const campaign *options) {
         notes->tally.faults++;
         report(o);
     }
-    tally result = notes->tally;
-    munmap(notes, sizeof *notes);
-    return result;
+}
+
+/* A tally is nothing but counts. */
+static void add_tally(tally *total, const tally *part) {
+    for (size_t i = 0; i < sizeof *total / sizeof(long); i++)
+        ((long *)total)[i] += ((const long *)part)[i];
+}
+
+tally campaign_run(const campaign *options) {
+    size_t bytes = (size_t)options->jobs * sizeof(notebook);
+    notebook *all = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (all == MAP_FAILED)
+        return (tally){.faults = 1};
+    fflush(NULL);
+    for (int job = 0; job < options->jobs; job++) {
+        campaign share = *options;
+        share.seed += options->count * job / options->jobs;
+        share.count = options->seed + options->count * (job + 1) / options->jobs - share.seed;
+        if (!fork()) {
+            run_share(&all[job], &share);
+            fflush(NULL);
+            _exit(0);
+        }
+    }
+    tally total = {0};
+    for (int job = 0, status; job < options->jobs; job++)
+        total.faults += wait(&status) < 0 || status;
+    for (int job = 0; job < options->jobs; job++)
+        add_tally(&total, &all[job].tally);
+    munmap(all, bytes);
+    return total;
 }
 
 static const char *field(tn_context *c, const char *text, const char *name) {

@@ -10,7 +10,9 @@ typedef struct campaign {
     bool is_emulated;
     int points;            /* as for random_kernel */
     int automatic_percent; /* of the cases have no schedule */
-    int most_faults;       /* it stops at so many */
+    int program_percent;   /* of the cases have updates, ranges and the like */
+    int jobs;              /* processes that share the cases */
+    int most_faults;       /* each process stops at so many */
     const char *folder;    /* gets a shrunk SEED.tn for each fault; may be null */
     bool is_verbose;       /* prints each refusal */
 } campaign;
@@ -22,6 +24,8 @@ typedef struct tally {
     long faults;
     long steps[TN_STEP_COUNT]; /* cases that ran with each */
     long externs, instructions;
+    long programs, features[FEATURE_COUNT]; /* likewise */
+    long steps_drawn, steps_kept;
 } tally;
 
 tally campaign_run(const campaign *options);

@@ -13,7 +13,10 @@ typedef struct extent {
 
 typedef struct axis {
     const char *name;
-    extent extent;
+    extent extent;     /* its values lie from 0 up to this, unless it is wild */
+    const char *range; /* what follows `in`, if that is not the extent; "" if nothing does */
+    bool is_wild;
+    bool is_affine; /* its range has no scalar or element */
 } axis;
 
 typedef TN_LIST(axis) axis_list;
@@ -32,7 +35,22 @@ typedef struct tensor {
     axis_list axes;         /* an input's have no names */
     const char *assignment; /* "= ..." or "+= ..."; null for an input */
     bool is_output, is_read;
+    bool is_ragged;      /* its axes have ranges, so most reads need `pad` */
+    bool has_no_extents; /* its wild axes have none, and it cannot be padded */
+    int depth;           /* how many `for`s are around its first statement */
+
+    /* While a `for` stores to it, `bound` is `base` and all that totals may add to that. */
+    int carried_by; /* the depth of the outermost such `for`, or 0 */
+    double base, spare;
 } tensor;
+
+typedef TN_LIST(tensor *) tensor_list;
+
+/* A line of the body. A first statement is written last, once it is known to be an output's. */
+typedef struct line {
+    const char *indent, *text;
+    const tensor *defined;
+} line;
 
 typedef struct draft {
     tn_context *c;
@@ -42,13 +60,64 @@ typedef struct draft {
     int odd_percent;  /* of parameters have strides or a layout */
     tn_type type;     /* what the kernel mostly computes in */
     bool computes;    /* it does more than copy */
-    TN_LIST(tensor *) inputs, stages;
+    bool is_program;
+    bool is_in_function; /* so there can be no new parameters */
+    unsigned features;
+    tensor_list inputs, stages; /* those that can be read here */
+    tensor_list made;           /* all that may turn out to be outputs */
+    int name_count;
+    TN_LIST(line) lines;
+    tn_text preamble; /* tables and functions */
     tn_names size_names;
     tn_text sizes, scalars;
-    axis_list scope;
+    axis_list loops, scope; /* the variables of the open `for`s; and those with the axes */
+    int blocks;             /* how many braces of `for`s are open */
 } draft;
 
 #define TEXT(d, ...) tn_format((d)->c, __VA_ARGS__)
+
+static inline void note_feature(draft *d, feature f) {
+    d->features |= 1U << f;
+}
+
+/* Whether to use one of the features here. */
+static inline bool program_chance(draft *d, int percent) {
+    return d->is_program && dice_chance(d->dice, percent);
+}
+
+/* kernel.c */
+void add_line(draft *d, const char *text, const tensor *defined);
+const char *body_text(draft *d);
+tensor *new_tensor(draft *d);
+/* Makes it the latest stage. */
+void add_tensor(draft *d, tensor *t);
+const char *comma_list(draft *d, tn_names items);
+axis_list joined_axes(draft *d, axis_list first, axis_list second);
+
+/* stages.c */
+extern const char *const OWN_AXES[DRAFT_MAX_RANK];
+void add_chain(draft *d);
+/* The first statement of a tensor that has extents, after any temporaries that it needs. */
+tensor *add_stage(draft *d);
+/* A reduction over a new axis, which reads `source`. */
+value reduction_of(draft *d, tensor *source, bool is_sum);
+
+/* statements.c */
+void add_statements(draft *d, int count);
+void add_update_of(draft *d, tensor *t);
+
+/* ranges.c */
+/* Gives the axis a range within its extent, over the axes `around` it. */
+void narrow_axis(draft *d, axis *a, axis_list around);
+/* "k in 1..N" */
+const char *axis_text(draft *d, axis a);
+/* An i64 of any value, made of an element. */
+const char *element_index(draft *d);
+
+/* functions.c */
+value read_table(draft *d, tn_type type);
+value call_term_function(draft *d, value a, value b);
+void add_call(draft *d, tensor *argument);
 
 /* parameters.c */
 tn_type draft_type(draft *d);
@@ -74,6 +143,8 @@ value value_cast(draft *d, value v, tn_type type);
 /* `v`, clamped if it is a float that may exceed `limit`. */
 value value_tamed(draft *d, value v, double limit);
 value value_binary(draft *d, value a, char op, value b);
+/* A read, a scalar or an axis. */
+value value_leaf(draft *d, tn_type type);
 /* A random expression in a type that can be computed with, which holds `core`. */
 value value_around(draft *d, value core, int depth);
 value value_bounded(value v);

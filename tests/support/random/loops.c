@@ -58,7 +58,8 @@ static void fuse(plan *p, nest *n, int at) {
                   a->axes | b.axes,
                   a->is_constant && b.is_constant,
                   a->is_reduction || b.is_reduction,
-                  .is_mixed = is_mixed};
+                  .is_mixed = is_mixed,
+                  .is_ordered = a->is_ordered || b.is_ordered};
     STEP(p, "%s = %s.fuse(%s, %s)", fused.name, n->name, a->name, b.name);
     *a = fused;
     remove_loop(n, at + 1);
@@ -159,6 +160,10 @@ void mark_loops(plan *p, nest *n, int percent) {
             continue;
         bool follows_vector = at + 1 < n->loops.count && l[1].is_vector;
         int vector_percent = !vectors ? 75 : vectors == 1 && follows_vector ? 35 : 0;
+        if (n->is_block)
+            vector_percent = 0;
+        else if (l->is_ordered && l->is_reduction)
+            vector_percent /= 3;
         if (l->extent <= MOST_LANES && dice_chance(p->dice, vector_percent)) {
             STEP(p, "%s.vectorize(%s)", n->name, l->name);
             l->is_marked = l->is_vector = true;
@@ -176,7 +181,8 @@ void mark_loops(plan *p, nest *n, int percent) {
 void mark_parallel(plan *p, nest *n) {
     for (int at = 0; at < n->hosting; at++) {
         loop *l = &n->loops.items[at];
-        if (!l->is_marked && !l->is_reduction && dice_chance(p->dice, 60)) {
+        bool is_likely = !l->is_reduction || (l->is_ordered && dice_chance(p->dice, 30));
+        if (!l->is_marked && is_likely && dice_chance(p->dice, 60)) {
             STEP(p, "%s.parallel(%s%s)", n->name, l->name,
                  DICE_WORD(p->dice, "", "", ", 10", ", 500"));
             l->is_marked = true;

@@ -11,7 +11,7 @@ tn_type draft_type(draft *d) {
 }
 
 extent draft_size(draft *d, int value) {
-    if (dice_chance(d->dice, 25) || d->size_names.count == MOST_SIZE_NAMES)
+    if (dice_chance(d->dice, 25) || d->size_names.count == MOST_SIZE_NAMES || d->is_in_function)
         return (extent){TEXT(d, "%d", value), value};
     const char *name = TEXT(d, "N%c", 'a' + d->size_names.count);
     TN_PUSH(d->c, d->size_names, name);
@@ -46,6 +46,8 @@ tensor *draft_input(draft *d, tn_type type, axis_list axes) {
 }
 
 value draft_scalar(draft *d, tn_type type) {
+    if (d->is_in_function)
+        return value_cast(d, (value){"factor", TN_I64, draft_input_bound(TN_I64)}, type);
     const char *name = TEXT(d, "v%d", d->scalars.count);
     tn_append(d->c, &d->scalars, "  %s: %s,\n", name, tn_type_name(type));
     return (value){name, type, draft_input_bound(type)};

@@ -13,6 +13,7 @@ typedef struct loop {
     bool is_mixed;  /* a reduction loop fused with an ordinary one */
     bool is_marked; /* unrolled, vectorized or parallel */
     bool is_vector;
+    bool is_ordered; /* it comes from a `for`, and counts as a reduction if it carries a value */
 } loop;
 
 typedef TN_LIST(loop) loop_list;
@@ -25,12 +26,14 @@ typedef struct copy {
 
 typedef struct nest {
     const char *name;
-    const tn_definition *definition; /* null for a copy */
+    const tn_definition *definition; /* null for a copy, and for a `for` of several statements */
     tn_terms reads;
     loop_list loops;
     int hosting; /* how many of its loops another stage may be computed in */
     TN_LIST(copy) copies;
-    bool is_inlined;
+    bool is_inlined, is_block;
+    bool is_updated;   /* its tensor has other statements, or this one is partial */
+    struct nest *home; /* the innermost `for` around it that has other statements too */
     struct nest *host, *epilogue;
     int depth;      /* how many of the host's loops enclose it */
     double repeats; /* how often it may be computed whole, at worst */
@@ -41,7 +44,7 @@ typedef struct plan {
     dice *dice;
     const tn_target *target;
     const sample *sample;
-    TN_LIST(nest *) nests;
+    TN_LIST(nest *) nests, blocks; /* of the statements; and of their homes, outermost first */
     tn_text steps, intrinsics;
     int name_count, extern_count;
 } plan;
@@ -51,6 +54,10 @@ typedef struct plan {
 static inline uint64_t axis_bit(const tn_symbol *axis) {
     return (uint64_t)1 << axis->id % 64;
 }
+
+/* nests.c */
+/* Fills the plan's `nests` and `blocks`, with the loops that they have before any step. */
+void find_nests(plan *p);
 
 /* loops.c */
 uint64_t axes_in(const tn_term *term);

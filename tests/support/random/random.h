@@ -6,9 +6,36 @@
 #include "tests/support/dice.h"
 #include "tests/support/trial.h"
 
+/* What a kernel may have beyond a list of definitions over boxes. */
+typedef enum feature {
+    FEATURE_AXIS_RANGE,
+    FEATURE_SCALAR_RANGE,
+    FEATURE_ELEMENT_RANGE,
+    FEATURE_RAGGED,
+    FEATURE_UPDATE,
+    FEATURE_PARTIAL_STORE,
+    FEATURE_IN_PLACE,
+    FEATURE_SCAN,
+    FEATURE_RUNNING_TOTAL,
+    FEATURE_SCATTER,
+    FEATURE_TIME_STEPS,
+    FEATURE_SWEEP,
+    FEATURE_NESTED_FOR,
+    FEATURE_LOCAL,
+    FEATURE_NO_EXTENTS,
+    FEATURE_REFLECT,
+    FEATURE_TABLE,
+    FEATURE_TERM_FUNCTION,
+    FEATURE_TENSOR_FUNCTION,
+    FEATURE_COUNT,
+} feature;
+
+extern const char *const FEATURE_NAMES[FEATURE_COUNT];
+
 /* A kernel and its sizes, with about `points` points in its largest stage. Its reads are in bounds
- * and its floats are whole and small, so that no liberty of a schedule changes a bit. */
-trial random_kernel(tn_context *c, dice *d, int points);
+ * and its floats are whole and small, so that no liberty of a schedule changes a bit. Only a
+ * program has features, and each sets its bit in `features`. */
+trial random_kernel(tn_context *c, dice *d, int points, bool is_program, unsigned *features);
 
 /* Gives the trial a schedule, one step to a line, and puts any intrinsics before its kernel. */
 void random_schedule(tn_context *c, dice *d, const tn_target *target, trial *t);

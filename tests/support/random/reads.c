@@ -7,7 +7,7 @@
 typedef struct reading {
     tn_names indices;
     const char *guard; /* the test of a select that keeps it in bounds */
-    bool is_padded;
+    bool is_padded, cannot_pad;
 } reading;
 
 value read_at(draft *d, tensor *t, tn_names indices, bool is_padded) {
@@ -53,7 +53,9 @@ static const char *wild_index(draft *d, axis a) {
     case 4: return TEXT(d, "((%s - %d) / %d)", a.name, offset, DICE_INT(d->dice, 2, 3, 4, -2));
     case 5: return TEXT(d, "(%s + %s)", a.name, draft_scalar(d, TN_I64).text);
     case 6: {
-        axis_list axes = {.items = TN_MAKE(d->c, axis, a.name, a.extent), .count = 1};
+        if (a.is_wild || d->is_in_function)
+            return TEXT(d, "(%s / 2)", a.name);
+        axis_list axes = {.items = TN_MAKE(d->c, axis, a.name, .extent = a.extent), .count = 1};
         tensor *table = draft_input(d, (tn_type)dice_between(d->dice, TN_I8, TN_U64), axes);
         return TEXT(d, "i64(%s)", read_plainly(d, table, axes).text);
     }
@@ -63,7 +65,11 @@ static const char *wild_index(draft *d, axis a) {
 
 /* Brings any index within `e`. */
 static const char *confined(draft *d, reading *r, const char *index, extent e) {
-    switch (e.value ? dice_between(d->dice, 0, 5) : dice_between(d->dice, 3, 5)) {
+    if (e.value && program_chance(d, 20)) {
+        note_feature(d, FEATURE_REFLECT);
+        return TEXT(d, "reflect(%s, %s)", index, e.text);
+    }
+    switch (dice_between(d->dice, e.value ? 0 : 3, r->cannot_pad ? 3 : 5)) {
     case 0:
     case 1: return TEXT(d, "clamp(%s, 0, %s - 1)", index, e.text);
     case 2: return TEXT(d, "(%s %% (%s))", index, e.text);
@@ -80,7 +86,7 @@ static const char *confined(draft *d, reading *r, const char *index, extent e) {
 static const char *fitting_index(draft *d, axis a, extent e) {
     axis b = DICE_ITEM(d->dice, d->scope);
     int slack = e.value - a.extent.value, divisor = DICE_INT(d->dice, 2, 2, 3, 4, 8);
-    if (slack >= 0 && b.extent.value && slack >= b.extent.value - 1)
+    if (slack >= 0 && !b.is_wild && b.extent.value && slack >= b.extent.value - 1)
         return TEXT(d, "(%s + %s)", a.name, b.name);
     if (slack >= a.extent.value && dice_chance(d->dice, 70))
         return TEXT(d, "(2 * %s + %d)", a.name, dice_between(d->dice, 0, 1));
@@ -94,7 +100,7 @@ static const char *fitting_index(draft *d, axis a, extent e) {
 }
 
 static const char *odd_index(draft *d, reading *r, axis a, extent e) {
-    const char *index = dice_chance(d->dice, 40) ? fitting_index(d, a, e) : NULL;
+    const char *index = dice_chance(d->dice, 40) && !a.is_wild ? fitting_index(d, a, e) : NULL;
     return index ? index : confined(d, r, wild_index(d, a), e);
 }
 
@@ -120,22 +126,23 @@ static int suitable_axis(const draft *d, extent e, unsigned taken) {
 }
 
 value read_somehow(draft *d, tensor *t, int odd_percent) {
-    reading r = {0};
+    reading r = {.is_padded = t->is_ragged, .cannot_pad = t->has_no_extents};
     unsigned taken = 0;
     TN_EACH (dimension, t->axes) {
         extent e = dimension.extent;
         if (!d->scope.count) {
-            TN_PUSH(d->c, r.indices, "0");
-            r.is_padded |= !e.value;
+            TN_PUSH(d->c, r.indices, e.value || dimension.is_wild ? "0" : confined(d, &r, "0", e));
             continue;
         }
         int at = suitable_axis(d, e, taken);
         axis a = at < 0 ? DICE_ITEM(d->dice, d->scope) : d->scope.items[at];
         taken |= at < 0 ? 0 : 1U << at;
         const char *index = a.name;
-        if (dice_chance(d->dice, odd_percent))
+        if (t->has_no_extents && dimension.is_wild)
+            index = dice_chance(d->dice, 25 + odd_percent) ? wild_index(d, a) : a.name;
+        else if (dice_chance(d->dice, odd_percent))
             index = odd_index(d, &r, a, e);
-        else if (a.extent.value > e.value)
+        else if (a.extent.value > e.value || a.is_wild)
             index = confined(d, &r, a.name, e);
         else if (a.extent.value < e.value)
             index = fitting_index(d, a, e);
@@ -145,6 +152,8 @@ value read_somehow(draft *d, tensor *t, int odd_percent) {
 }
 
 value read_new_input(draft *d, tn_type type) {
+    if (d->is_in_function)
+        return read_somehow(d, DICE_ITEM(d->dice, d->stages), 15);
     axis_list order = dice_chance(d->dice, 30) ? shuffled_axes(d, d->scope) : d->scope, axes = {0};
     reading r = {0};
     TN_EACH (a, order) {
@@ -152,7 +161,7 @@ value read_new_input(draft *d, tn_type type) {
             continue;
         extent e = a.extent;
         const char *index = a.name;
-        if (dice_chance(d->dice, 15)) {
+        if (dice_chance(d->dice, 15) || a.is_wild) {
             if (dice_chance(d->dice, 50))
                 e = DICE_PICK(d->dice, extent, {TEXT(d, "(%s + 2)", e.text), e.value + 2},
                               {TEXT(d, "(2 * %s)", e.text), 2 * e.value},

@@ -6,40 +6,6 @@
 /* Computing a stage inside another may repeat it; this bounds the points in all. */
 static const double MOST_WORK = 2e7;
 
-static void collect_reads(plan *p, nest *n, const tn_term *term) {
-    if (term->op == TN_OP_READ && term->array != n->definition->array)
-        TN_PUSH(p->c, n->reads, term);
-    TN_EACH (operand, term->operands)
-        collect_reads(p, n, operand);
-}
-
-static bool is_fixed(const plan *p, const tn_term *term) {
-    TN_EACH (size, p->sample->open_sizes)
-        if (term->op == TN_OP_SYMBOL && term->symbol == size)
-            return false;
-    TN_EACH (operand, term->operands)
-        if (!is_fixed(p, operand))
-            return false;
-    return true;
-}
-
-static void add_loop(plan *p, nest *n, const tn_symbol *axis, const tn_term *extent,
-                     bool is_reduction) {
-    loop l = {axis->name, 0, axis_bit(axis), is_fixed(p, extent), .is_reduction = is_reduction};
-    tn_evaluate_size(p->sample->sizes, extent, &l.extent);
-    TN_PUSH(p->c, n->loops, l);
-}
-
-static nest *plain_nest(plan *p, const tn_definition *definition) {
-    nest *n = TN_MAKE(p->c, nest, .name = definition->array->name, definition, .repeats = 1);
-    collect_reads(p, n, definition->body);
-    TN_EACH (axis, definition->axes)
-        add_loop(p, n, axis, definition->array->extents.items[axis_at], false);
-    TN_EACH (axis, definition->reduction_axes)
-        add_loop(p, n, axis, axis->extent, true);
-    return n;
-}
-
 static bool is_read_by(const nest *n, const nest *reader) {
     TN_EACH (read, reader->reads)
         if (read->array == n->definition->array)
@@ -54,6 +20,14 @@ static double iterations(const nest *n, int depth) {
     return count;
 }
 
+static int loops_around(const nest *n, const nest *host) {
+    if (n->host)
+        return n->host == host ? n->depth : loops_around(n->host, host);
+    if (n->home)
+        return n->home == host ? host->loops.count : loops_around(n->home, host);
+    return 0;
+}
+
 /* How many of the host's loops enclose every reader of `n`. */
 static int depth_of_readers(const plan *p, const nest *n, const nest *host) {
     int depth = host->hosting;
@@ -61,40 +35,51 @@ static int depth_of_readers(const plan *p, const nest *n, const nest *host) {
         if (each.source == n->definition->array && each.depth < depth)
             depth = each.depth;
     /* The extreme itself is a stage of its own, and a second reader. */
-    tn_op reduction = host->definition->reduction;
+    tn_op reduction = host->is_block ? TN_OP_NONE : host->definition->reduction;
     if (reduction == TN_OP_ARGMAX || reduction == TN_OP_ARGMIN)
         depth = 0;
     TN_EACH (reader, p->nests) {
-        if (reader == host || !is_read_by(n, reader))
+        if (reader == host || reader == n || !is_read_by(n, reader))
             continue;
-        const nest *inside = reader;
-        while (inside->host && inside->host != host)
-            inside = inside->host;
-        int enclosing = inside->host ? inside->depth : 0;
+        int enclosing = loops_around(reader, host);
         depth =
             (int)fmin(depth, reader->is_inlined ? depth_of_readers(p, reader, host) : enclosing);
     }
     return depth;
 }
 
-static void place_inside_reader(plan *p, nest *n) {
-    TN_EACH (host, p->nests) {
-        int depth = depth_of_readers(p, n, host);
-        if (!depth || (n->host && dice_chance(p->dice, 60)))
-            continue;
-        depth = dice_between(p->dice, 1, depth);
-        double repeats = host->repeats * iterations(host, depth);
-        if (repeats * iterations(n, n->loops.count) <= MOST_WORK) {
-            n->host = host;
-            n->depth = depth;
-            n->repeats = repeats;
-        }
+static void consider_host(plan *p, nest *n, nest *host) {
+    int depth =
+        host == n || (host->is_block && loops_around(n, host)) ? 0 : depth_of_readers(p, n, host);
+    if (!depth || (n->host && dice_chance(p->dice, 60)))
+        return;
+    depth = dice_between(p->dice, 1, depth);
+    double repeats = host->repeats * iterations(host, depth);
+    if (repeats * iterations(n, n->loops.count) <= MOST_WORK) {
+        n->host = host;
+        n->depth = depth;
+        n->repeats = repeats;
     }
+}
+
+static void place_inside_reader(plan *p, nest *n) {
+    bool is_read = false;
+    TN_EACH (reader, p->nests)
+        is_read |= reader != n && is_read_by(n, reader);
+    TN_EACH (host, p->nests)
+        if (is_read)
+            consider_host(p, n, host);
+    TN_EACH (host, p->blocks)
+        if (is_read)
+            consider_host(p, n, host);
     if (!n->host)
         return;
     const loop *loops = n->host->loops.items;
+    const nest *outer = n->host->home;
     STEP(p, "%s.compute_at(%s, %s)", n->name, n->host->name, loops[n->depth - 1].name);
-    if (dice_chance(p->dice, n->depth > 1 ? 50 : 5))
+    if (outer && dice_chance(p->dice, 20))
+        STEP(p, "%s.store_at(%s, %s)", n->name, outer->name, DICE_ITEM(p->dice, outer->loops).name);
+    else if (dice_chance(p->dice, n->depth > 1 ? 50 : 5))
         STEP(p, "%s.store_at(%s, %s)", n->name, n->host->name,
              loops[dice_between(p->dice, 0, n->depth > 1 ? n->depth - 2 : 0)].name);
 }
@@ -117,8 +102,8 @@ static bool become_epilogue(plan *p, nest *reader) {
         int readers = 0;
         TN_EACH (other, p->nests)
             readers += is_read_by(n, other);
-        if (n->definition->reduction && readers == 1 && is_read_by(n, reader) &&
-            reads_elementwise(reader, n)) {
+        if (n->definition->reduction && readers == 1 && n != reader && !n->is_updated &&
+            n->home == reader->home && is_read_by(n, reader) && reads_elementwise(reader, n)) {
             n->epilogue = reader;
             return true;
         }
@@ -202,11 +187,21 @@ static nest *partial_nest(plan *p, nest *n) {
     tn_definition *taken = tn_duplicate(p->c, n->definition, sizeof *taken);
     taken->array = array;
     taken->accumulates = false;
-    nest *partial = TN_MAKE(p->c, nest, array->name, taken, n->reads, .repeats = 1);
+    nest *partial =
+        TN_MAKE(p->c, nest, array->name, taken, n->reads, .home = n->home, .repeats = 1);
     n->reads = (tn_terms){0};
     TN_PUSH(p->c, n->reads, TN_MAKE(p->c, tn_term, TN_OP_READ, .array = array));
     TN_PUSH(p->c, p->nests, partial);
     return partial;
+}
+
+/* rfactor on the loop of a `for`: the private totals take over the loops. */
+static void privatize(plan *p, nest *n, int at) {
+    loop *l = &n->loops.items[n->loops.items[at].is_ordered ? at : n->loops.count - 1];
+    const char *name = plan_name(p, 'R');
+    STEP(p, "%s = %s.rfactor(%s)", name, n->name, l->name);
+    l->is_reduction = false;
+    n->name = name;
 }
 
 /* The partial stage has all the loops; the stage itself keeps its own and the factored one. */
@@ -215,23 +210,38 @@ static nest *factor_reduction(plan *p, nest *n) {
     if (!split_for_tile(p, n, true, UINT64_MAX, DICE_INT(p->dice, 0, 0, 2, 3, 4, 8, 16), &factored))
         return NULL;
     const char *name = factored.items[0].name;
+    if (factored.items[0].is_ordered) {
+        put_innermost(p, n, factored);
+        privatize(p, n, dice_chance(p->dice, 50) ? n->loops.count - 1 : 0);
+        return NULL;
+    }
     put_innermost(p, n, factored);
     if (dice_chance(p->dice, 50))
         reorder_loops(p, n);
     nest *partial = partial_nest(p, n);
     STEP(p, "%s = %s.rfactor(%s)", partial->name, n->name, name);
     TN_EACH (l, n->loops) {
-        bool is_kept = !l.is_reduction || l.name == name;
+        bool is_kept = !l.is_reduction || l.is_ordered || l.name == name;
         if (is_kept)
             TN_PUSH(p->c, kept, l);
         l.is_reduction = !is_kept;
-        TN_PUSH(p->c, partial->loops, l);
+        if (!l.is_ordered)
+            TN_PUSH(p->c, partial->loops, l);
     }
     n->loops = kept;
     return partial;
 }
 
+static bool is_ordered(const nest *n) {
+    TN_EACH (l, n->loops)
+        if (l.is_ordered)
+            return true;
+    return false;
+}
+
 static bool tensorize(plan *p, nest *n) {
+    if ((is_ordered(n) || n->is_updated) && dice_chance(p->dice, 70))
+        return false;
     return (dice_chance(p->dice, 50) && tensorize_with_instruction(p, n)) ||
            (dice_chance(p->dice, 25) && tensorize_with_micro_kernel(p, n)) ||
            (dice_chance(p->dice, 25) && tensorize_with_own_intrinsic(p, n));
@@ -245,7 +255,7 @@ static void schedule_loops(plan *p, nest *n) {
         unsign_factor(p, n);
     if (!tensorize(p, n)) {
         shape_loops(p, n, DICE_INT(p->dice, 0, 0, 1, 1, 2, 3, 4, 6));
-        if (dice_chance(p->dice, 15))
+        if (dice_chance(p->dice, is_ordered(n) ? 30 : 15))
             partial = factor_reduction(p, n);
         bool is_tiled = dice_chance(p->dice, 45) && shape_tile(p, n);
         n->hosting = n->loops.count;
@@ -259,7 +269,8 @@ static void schedule_loops(plan *p, nest *n) {
 }
 
 static void schedule_stage(plan *p, nest *n) {
-    bool is_temporary = n->definition->array->role == TN_ROLE_TEMPORARY;
+    bool is_temporary = n->definition->array->role == TN_ROLE_TEMPORARY &&
+                        (!n->is_updated || dice_chance(p->dice, 5));
     bool is_reduction = n->definition->reduction != TN_OP_NONE;
     if (!n->epilogue && dice_chance(p->dice, 12))
         return;
@@ -272,11 +283,17 @@ static void schedule_stage(plan *p, nest *n) {
     }
     if (is_temporary && !n->epilogue && dice_chance(p->dice, 75))
         place_inside_reader(p, n);
-    if (!n->host && dice_chance(p->dice, 15))
+    if (!n->host && !n->home && dice_chance(p->dice, 15))
         STEP(p, "%s.compute_root()", n->name);
     schedule_loops(p, n);
     if (n->epilogue)
         STEP(p, "%s.epilogue(%s)", n->name, n->epilogue->name);
+}
+
+static void schedule_block(plan *p, nest *block) {
+    if (dice_chance(p->dice, 50))
+        shape_and_mark(p, block);
+    block->hosting = block->loops.count;
 }
 
 static void parse(void *data) {
@@ -287,8 +304,9 @@ void random_schedule(tn_context *c, dice *d, const tn_target *target, trial *t) 
     sample s = {.trial = *t};
     plan p = {.c = c, .dice = d, .target = target, .sample = &s};
     if (sample_attempt(&s, parse).verdict == VERDICT_AGREES) {
-        TN_EACH (definition, s.kernel->definitions)
-            TN_PUSH(c, p.nests, plain_nest(&p, definition));
+        find_nests(&p);
+        TN_EACH (block, p.blocks)
+            schedule_block(&p, block);
         for (int at = p.nests.count - 1; at >= 0; at--)
             schedule_stage(&p, p.nests.items[at]);
         t->schedule = p.steps.items;

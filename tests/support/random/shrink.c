@@ -75,6 +75,30 @@ static bool drop_line(shrinker *s, const char **text, int at) {
     return end && replace(s, text, at, (int)(end + strlen(ending) - *text), "");
 }
 
+/* Takes out a `for` or a function; or else only the braces of a `for`. */
+static bool drop_block(shrinker *s, const char **text, int at) {
+    const char *old = *text;
+    int head = at + (int)strcspn(old + at, "\n"), indent = (int)strspn(old + at, " ");
+    if ((at && old[at - 1] != '\n') || head == at || old[head - 1] != '{')
+        return false;
+    const char *end = strstr(old + head, tn_format(s->c, "\n%*s}\n", indent, ""));
+    if (!end)
+        return false;
+    int body = (int)(end - old) - head, after = (int)(end - old) + indent + 3;
+    return replace(s, text, at, after, "") ||
+           replace(s, text, at, after, tn_format(s->c, "%.*s", body, old + head + 1));
+}
+
+/* Takes out a range, which leaves an axis over all of its dimension. */
+static bool drop_range(shrinker *s, const char **text, int at) {
+    if (strncmp(*text + at, " in ", strlen(" in ")) != 0)
+        return false;
+    int end = at;
+    while ((*text)[end] && !strchr(",])\n", (*text)[end]))
+        end = end_of_phrase(*text, end) > end ? end_of_phrase(*text, end) : end + 1;
+    return replace(s, text, at, end, "");
+}
+
 static bool drop_qualifier(shrinker *s, const char **text, int at) {
     static const char *const qualifiers[] = {" strides(", " layout(", " align(", " const ",
                                              " relaxed "};
@@ -132,7 +156,9 @@ static void apply_all_over(shrinker *s, const char **text, edit *apply) {
 /* Outermost first, as that takes the most away. */
 static void simplify_expressions(shrinker *s) {
     const char **text = &s->trial.kernel;
-    const char *body = strrchr(*text, '{');
+    const char *first = strstr(*text, "function ");
+    first = first ? first : strstr(*text, "kernel ");
+    const char *body = first ? strchr(first, '{') : NULL;
     for (int at = body ? (int)(body - *text) : 0; (*text)[at]; at++)
         while (hoist_part(s, text, at))
             continue;
@@ -155,7 +181,10 @@ trial shrink(tn_context *c, trial t, trial_runner *run, outcome *fault) {
     while (s.has_shrunk) {
         s.has_shrunk = false;
         apply_all_over(&s, &s.trial.schedule, drop_line);
+        apply_all_over(&s, &s.trial.kernel, drop_block);
+        apply_all_over(&s, &s.trial.kernel, drop_line);
         simplify_expressions(&s);
+        apply_all_over(&s, &s.trial.kernel, drop_range);
         apply_all_over(&s, &s.trial.kernel, drop_qualifier);
         apply_all_over(&s, &s.trial.kernel, drop_line);
         drop_unused_sizes(&s);

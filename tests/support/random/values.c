@@ -49,14 +49,16 @@ value value_binary(draft *d, value a, char op, value b) {
     return value_bounded((value){TEXT(d, "(%s %c %s)", a.text, op, b.text), a.type, bound});
 }
 
-static value leaf(draft *d, tn_type type) {
+value value_leaf(draft *d, tn_type type) {
     int choice = dice_between(d->dice, 0, 99);
     if (choice < 12 && d->scope.count) {
         axis a = DICE_ITEM(d->dice, d->scope);
-        return value_cast(d, (value){a.name, TN_I64, a.extent.value}, type);
+        return value_cast(d, (value){a.name, TN_I64, a.is_wild ? INT32_MAX : a.extent.value}, type);
     }
     if (choice < 20)
         return draft_scalar(d, type);
+    if (program_chance(d, 6))
+        return read_table(d, type);
     if (choice < 45 && d->stages.count)
         return value_cast(d, read_somehow(d, DICE_ITEM(d->dice, d->stages), 15), type);
     if (choice < 55 && d->inputs.count)
@@ -70,7 +72,7 @@ static value partner(draft *d, tn_type type, int depth) {
         int n = dice_between(d->dice, tn_type_is_signed(type) ? -4 : 0, 8);
         return (value){TEXT(d, "%d", n), type, 8};
     }
-    return value_cast(d, value_around(d, leaf(d, type), depth - 1), type);
+    return value_cast(d, value_around(d, value_leaf(d, type), depth - 1), type);
 }
 
 static const char *random_test(draft *d, tn_type type, int depth) {
@@ -79,7 +81,8 @@ static const char *random_test(draft *d, tn_type type, int depth) {
         return TEXT(d, "(%s%s %s %s)", DICE_WORD(d->dice, "", "not "), random_test(d, type, 0),
                     DICE_WORD(d->dice, "and", "or"), random_test(d, type, 0));
     if (dice_chance(d->dice, 50) || !d->scope.count)
-        return TEXT(d, "(%s %s %s)", leaf(d, type).text, compare, partner(d, type, depth).text);
+        return TEXT(d, "(%s %s %s)", value_leaf(d, type).text, compare,
+                    partner(d, type, depth).text);
     axis a = DICE_ITEM(d->dice, d->scope), b = DICE_ITEM(d->dice, d->scope);
     const char *right = DICE_WORD(d->dice, "1", "5", b.name, TEXT(d, "%s + 2", b.name),
                                   TEXT(d, "%s - 2", a.extent.text));
@@ -102,8 +105,9 @@ static value math_function(draft *d, value v) {
         break;
     case 2:
         name = DICE_WORD(d->dice, "pow", "atan2");
-        x = dice_chance(d->dice, 50) ? TEXT(d, "%s, %d", x, dice_between(d->dice, 1, 3))
-                                     : TEXT(d, "%s, clamp(%s, 1, 3)", x, leaf(d, v.type).text);
+        x = dice_chance(d->dice, 50)
+                ? TEXT(d, "%s, %d", x, dice_between(d->dice, 1, 3))
+                : TEXT(d, "%s, clamp(%s, 1, 3)", x, value_leaf(d, v.type).text);
         break;
     default:
         name = DICE_WORD(d->dice, "exp", "expm1", "cbrt", "sin", "cos", "tan", "atan", "sinh",
@@ -121,7 +125,9 @@ static value on_bits(draft *d, value v) {
     case 0: return (value){TEXT(d, "as_%s(abs(%s))", word, v.text), bits, whole_range(bits)};
     case 1: return (value){TEXT(d, "%s(isnan(sqrt(%s)))", type, v.text), v.type, 1};
     case 2: v.text = TEXT(d, "as_%s(as_%s(%s) ^ as_%s(-0.0))", type, word, v.text, word); return v;
-    default: v.text = TEXT(d, "copysign(%s, %s - 0.5)", v.text, leaf(d, v.type).text); return v;
+    default:
+        v.text = TEXT(d, "copysign(%s, %s - 0.5)", v.text, value_leaf(d, v.type).text);
+        return v;
     }
 }
 
@@ -135,7 +141,7 @@ static value float_operation(draft *d, value v) {
     case 3: return math_function(d, v);
     case 4: return on_bits(d, v);
     default: {
-        value divisor = value_tamed(d, leaf(d, v.type), LARGEST_FACTOR);
+        value divisor = value_tamed(d, value_leaf(d, v.type), LARGEST_FACTOR);
         v.text = TEXT(d, "%s(%s / (abs(%s) + 1))", rounding, v.text, divisor.text);
         return v;
     }
@@ -168,6 +174,8 @@ static value operation(draft *d, value v, int depth) {
             (value){TEXT(d, "%s%s", tn_type_name(v.type), random_test(d, v.type, 0)), v.type, 1};
     bool is_swapped = dice_chance(d->dice, 40);
     value a = is_swapped ? other : v, b = is_swapped ? v : other;
+    if (program_chance(d, 8))
+        return call_term_function(d, v, other);
     if (choice < 78)
         return value_binary(d, a, (char)DICE_INT(d->dice, '+', '+', '-', '*', '*'), b);
     const char *start = choice < 88 ? DICE_WORD(d->dice, "min(", "max(")
