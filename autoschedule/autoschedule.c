@@ -12,7 +12,8 @@ enum { TYPICAL_SIZE = 512, LARGE_SIZE = 4096, CYCLES_WORTH_THREADS = 8000 };
 int64_t tn_typical_value(const tn_scheduler *s, const tn_index *index) {
     bool had_overflowed = s->c->overflowed;
     const tn_index *guess = tn_index_substitute(s->c, index, s->guesses);
-    bool is_known = !s->c->overflowed && tn_index_is_constant(guess);
+    bool is_known =
+        !s->c->overflowed && tn_index_is_constant(guess) && !tn_index_is(index, TN_MAX_SIZE);
     s->c->overflowed = had_overflowed;
     return is_known ? tn_larger(tn_smaller(guess->constant, TN_MAX_SIZE), -TN_MAX_SIZE)
                     : TYPICAL_SIZE;
@@ -76,8 +77,11 @@ int64_t tn_thread_points(const tn_scheduler *s, const tn_stage *stage, int64_t c
     double points = (double)cycles_worth_threads(s) / 2 / (double)tn_larger(cycles, 1);
     bool is_fixed = true;
     TN_EACH (axis, stage->all_axes) {
+        if (axis->is_ordered)
+            continue;
         const tn_index *span = tn_measure_loop(s, axis).span;
-        is_fixed &= tn_index_is_constant(span);
+        is_fixed &= tn_index_is_constant(span) && (!axis->extent || axis->extent == axis->span) &&
+                    !tn_range_is_read(stage, axis);
         points *= (double)tn_larger(tn_typical_value(s, span), 1);
     }
     return is_fixed ? 0 : tn_power_of_two(points < 1 << 29 ? (int64_t)points : 1 << 29);
@@ -99,6 +103,32 @@ bool tn_is_constant(tn_scheduler *s, const tn_node *node) {
     return reads.count > 0;
 }
 
+bool tn_can_put_off(tn_scheduler *s, const tn_stage *stage, const tn_stage *consumer) {
+    const tn_stage *result = tn_result_of(s, stage);
+    TN_EACH (read, tn_flow_of(&s->graph, stage).reads)
+        if (tn_set_has(s->c, &s->overwritten, read->version))
+            return false;
+    return !result->tensor->is_updated && !result->is_pinned &&
+           stage->home == (consumer->for_axes.count ? consumer->id : consumer->home);
+}
+
+bool tn_is_bounded(tn_context *c, const tn_stage *stage) {
+    TN_EACH (axis, stage->all_axes)
+        if (!axis->is_ordered && axis->span &&
+            (tn_loop_is_endless(axis) || !tn_depends_on_sizes_only(c, axis->span)))
+            return false;
+    return true;
+}
+
+bool tn_decides_range(tn_context *c, const tn_stage *stage, const tn_loop *loop) {
+    TN_EACH (limit, stage->limits)
+        if (limit.axis && !tn_loop_descends(loop, limit.axis) &&
+            (limit.slack->uses.buffers || tn_loop_is_endless(limit.axis)) &&
+            tn_node_varies_with(c, tn_node_index(c, limit.slack), loop))
+            return true;
+    return false;
+}
+
 static bool has_instruction(const tn_scheduler *s, tn_type a, tn_type b) {
     TN_EACH (instruction, s->target->instructions)
         if (instruction->a == a && instruction->b == b)
@@ -110,7 +140,8 @@ static void schedule_stage(tn_scheduler *s, const tn_stage *stage);
 
 /* The factor that runs along the output is packed anyway, and takes on its bias there. */
 static void unsign_if_needed(tn_scheduler *s, const tn_stage *stage) {
-    if (!stage->axes.count || tn_member_of(s, stage) || !tn_is_contraction(s->c, stage))
+    if (!stage->axes.count || tn_member_of(s, stage) || !tn_is_contraction(s->c, stage) ||
+        !tn_can_unsign(stage))
         return;
     const tn_var *last = stage->axes.items[stage->axes.count - 1]->var;
     int side = tn_node_uses(s->c, stage->body->operands[1], last);
@@ -121,7 +152,8 @@ static void unsign_if_needed(tn_scheduler *s, const tn_stage *stage) {
         return;
     const tn_node *narrow = other->operands[0];
     if (has_instruction(s, narrow->type, TN_I8) || !has_instruction(s, narrow->type, TN_U8) ||
-        tn_reads(narrow, tn_producer(s->plan, read)))
+        tn_reads(narrow, tn_producer(s->plan, read)) ||
+        tn_plan_find(s->plan, read->version->name)->id != read->version->id)
         return;
     const tn_stage *biased =
         tn_write_copy(s, TN_STEP_UNSIGN, stage, tn_producer(s->plan, read), NULL);
@@ -151,10 +183,15 @@ static void schedule_stage(tn_scheduler *s, const tn_stage *stage) {
         tn_write(s, TN_STEP_COMPUTE_ROOT, stage, NULL, NULL);
 }
 
+/* Only bounds inference gives these their extents. */
+static bool is_copy(const tn_stage *stage) {
+    return tn_stage_is_copy(stage) || stage->kind == TN_STAGE_SNAPSHOT;
+}
+
 static void schedule_copies(tn_scheduler *s) {
     bool has_copies = false;
     TN_EACH (schedule, s->plan->schedules)
-        has_copies |= tn_stage_is_copy(schedule->stage);
+        has_copies |= is_copy(schedule->stage);
     if (!has_copies)
         return;
     s->graph = tn_plan_link(s->plan);
@@ -162,7 +199,7 @@ static void schedule_copies(tn_scheduler *s) {
     if (s->bounds->mismatched)
         tn_refuse_mismatch(s->c, s->bounds->mismatched->schedule, s->bounds->mismatch, "");
     TN_EACH (stage, s->graph.stages)
-        if (tn_stage_runs(&s->graph, stage) && tn_stage_is_copy(stage) &&
+        if (tn_stage_runs(&s->graph, stage) && is_copy(stage) &&
             !tn_schedule_of(s, stage)->first_loop_step)
             schedule_stage(s, stage);
 }
@@ -170,11 +207,15 @@ static void schedule_copies(tn_scheduler *s) {
 static void schedule_plan(tn_scheduler *s) {
     s->graph = tn_plan_link(s->plan);
     TN_EACH (stage, s->graph.stages) {
-        if (!tn_schedule_of(s, stage)->first_step && stage->kind != TN_STAGE_INPUT)
+        if (!tn_schedule_of(s, stage)->first_step && stage->kind != TN_STAGE_INPUT &&
+            stage->kind != TN_STAGE_LOOP)
             tn_set_add(s->c, &s->free, stage->version);
         if ((stage->tensor->array && stage->tensor->array->is_const) ||
-            (stage->body && !tn_stage_is_output(stage) && tn_is_constant(s, stage->body)))
+            (stage->body && !tn_stage_is_output(stage) && !stage->tensor->is_updated &&
+             stage->home == TN_NO_STAGE && tn_is_constant(s, stage->body)))
             tn_set_add(s->c, &s->constants, stage->version);
+        if (stage->old)
+            tn_set_add(s->c, &s->overwritten, stage->old->version);
     }
     tn_choose_inlining(s);
     s->graph = tn_plan_link(s->plan);
@@ -183,7 +224,7 @@ static void schedule_plan(tn_scheduler *s) {
 
     for (int i = s->graph.stages.count - 1; i >= 0; i--) {
         const tn_stage *stage = s->graph.stages.items[i];
-        if (!tn_stage_runs(&s->graph, stage) || tn_stage_is_copy(stage) || !tn_is_free(s, stage))
+        if (!tn_stage_runs(&s->graph, stage) || is_copy(stage) || !tn_is_free(s, stage))
             continue;
         if (!tn_member_of(s, stage))
             tn_form_group(s, stage);

@@ -88,6 +88,24 @@ static bool suits_contraction(candidate *d, const tn_stage *stage, const tn_memb
     return false;
 }
 
+/* Whether neighbouring rows may read far apart, so that a block of them needs a large box. */
+static bool jumps(const tn_index *index) {
+    for (int i = 0; index && i < index->count; i++) {
+        const tn_atom *atom = index->summands[i].atom;
+        if (atom->kind == TN_ATOM_MOD || atom->kind == TN_ATOM_MUL ||
+            (atom->uses.depth && (jumps(atom->left) || jumps(atom->right))))
+            return true;
+    }
+    return false;
+}
+
+static bool is_box(tn_context *c, const tn_stage *stage) {
+    TN_EACH (limit, stage->limits)
+        if (limit.axis)
+            return false;
+    return !stage->for_axes.count && tn_is_bounded(c, stage);
+}
+
 /* Finds the producer's axis that each shared one runs along in this read. */
 static bool follow_read(candidate *d, const tn_stage *consumer, const tn_node *read,
                         tn_member *member, bool *is_stencil) {
@@ -106,11 +124,7 @@ static bool follow_read(candidate *d, const tn_stage *consumer, const tn_node *r
             if (found++ || index->uses.buffers || (member->axes[i] && member->axes[i] != axis))
                 return false;
             bool is_shifted = index != from->axes[i]->var->index;
-            for (int k = 0; k < index->count; k++)
-                if (index->summands[k].atom->kind == TN_ATOM_MOD ||
-                    index->summands[k].atom->kind == TN_ATOM_MUL)
-                    return false;
-            if (is_shifted && i != d->group.shared - 1)
+            if (jumps(index) || (is_shifted && i != d->group.shared - 1))
                 return false;
             *is_stencil |= is_shifted;
             member->axes[i] = axis;
@@ -125,9 +139,9 @@ static void try_joining(candidate *d, const tn_stage *result) {
     tn_scheduler *s = d->s;
     const tn_stage *stage = tn_writer_of(s, result);
     if (stage->kind != TN_STAGE_DEFINED || !tn_is_free(s, stage) || tn_stage_is_output(stage) ||
-        tn_stage_is_output(result) || find_member(d, stage) ||
-        d->group.members.count == MOST_MEMBERS || tn_schedule_of(s, result)->is_prefetched ||
-        tn_length(s->c, stage->body) > TN_LONG_TERM ||
+        tn_stage_is_output(result) || find_member(d, stage) || !is_box(s->c, stage) ||
+        !tn_can_put_off(s, stage, d->group.sink) || d->group.members.count == MOST_MEMBERS ||
+        tn_schedule_of(s, result)->is_prefetched || tn_length(s->c, stage->body) > TN_LONG_TERM ||
         tn_is_prepared(s, result) != tn_is_prepared(s, tn_result_of(s, d->group.sink)))
         return;
     tn_member member = {0};
@@ -238,8 +252,9 @@ static void write_shared_loops(candidate *d) {
 }
 
 void tn_form_group(tn_scheduler *s, const tn_stage *sink) {
-    if (sink->kind != TN_STAGE_DEFINED || (tn_result_of(s, sink)->tensor->array &&
-                                           tn_result_of(s, sink)->tensor->array->stored.count))
+    if (sink->kind != TN_STAGE_DEFINED || !is_box(s->c, sink) ||
+        (tn_result_of(s, sink)->tensor->array &&
+         tn_result_of(s, sink)->tensor->array->stored.count))
         return;
     candidate *best = NULL;
     /* The last axis of an elementwise stage or a contraction is for its vectors. */

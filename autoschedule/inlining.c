@@ -12,7 +12,7 @@ enum {
 
 bool tn_is_contraction(tn_context *c, const tn_stage *stage) {
     const tn_node *body = stage->body;
-    if (stage->reduction != TN_OP_ADD || body->op != TN_OP_MUL ||
+    if (stage->reduction != TN_OP_ADD || !tn_is_bounded(c, stage) || body->op != TN_OP_MUL ||
         !body->operands[0]->uses.buffers || !body->operands[1]->uses.buffers)
         return false;
     bool has_own_axis[2] = {false, false};
@@ -45,11 +45,12 @@ static bool reads_once(tn_context *c, const tn_stage *consumer, const tn_node *r
 }
 
 /* Whether the consumer is elementwise in the stage, and so could be its epilogue. */
-static bool can_finish(const tn_scheduler *s, const tn_stage *stage, const tn_stage *consumer) {
+static bool can_finish(tn_scheduler *s, const tn_stage *stage, const tn_stage *consumer) {
     const tn_array *array = stage->tensor->array;
     return !consumer->reduction && consumer->kind == TN_STAGE_DEFINED &&
            tn_writer_of(s, consumer)->id == consumer->id && !(array && array->stored.count) &&
            tn_flow_of(&s->graph, stage).consumers.count == 1 &&
+           tn_can_put_off(s, stage, consumer) && tn_is_bounded(s->c, stage) &&
            tn_elementwise_read(s->c, &s->graph, stage, consumer, &(tn_loop_list){0});
 }
 
@@ -95,7 +96,8 @@ static bool should_inline(tn_scheduler *s, const tn_stage *stage, weight w) {
     int sites = 0;
     bool is_reused = false, is_stencil = false, feeds_product = false, keeps_constant = true;
     TN_EACH (consumer, consumers) {
-        if (!tn_is_free(s, consumer) || consumer->kind != TN_STAGE_DEFINED)
+        if (!tn_is_free(s, consumer) || consumer->kind != TN_STAGE_DEFINED ||
+            !tn_can_put_off(s, stage, consumer))
             return false;
         int own_sites = 0;
         TN_EACH (read, tn_flow_of(&s->graph, consumer).reads) {
@@ -131,8 +133,8 @@ void tn_choose_inlining(tn_scheduler *s) {
     weight *weights = TN_NEW(s->c, weight, s->graph.stages.count);
     TN_EACH (stage, s->graph.stages) {
         if (!tn_stage_runs(&s->graph, stage) || stage->kind != TN_STAGE_DEFINED ||
-            stage->reduction || tn_stage_is_output(stage) || !tn_is_free(s, stage) ||
-            tn_schedule_of(s, stage)->is_prefetched)
+            stage->reduction || tn_stage_is_output(stage) || stage->tensor->is_updated ||
+            !tn_is_free(s, stage) || tn_schedule_of(s, stage)->is_prefetched)
             continue;
         weights[stage->id] = weigh(s, weights, stage);
         if (should_inline(s, stage, weights[stage->id]))

@@ -42,8 +42,8 @@ static bool is_open_transposition(const tn_pipeline *pipeline) {
     const tn_kernel *kernel = pipeline->kernel;
     const tn_definition *definition =
         kernel->definitions.count == 1 ? kernel->definitions.items[0] : NULL;
-    if (!definition || definition->reduction || definition->body->op != TN_OP_READ ||
-        definition->axes.count < 2)
+    if (!definition || definition->indices.count || definition->loops.count ||
+        definition->reduction || definition->body->op != TN_OP_READ || definition->axes.count < 2)
         return false;
     const tn_term *read = definition->body;
     const tn_array *to = definition->array;

@@ -14,8 +14,9 @@ bool tn_rounds_by_order(const tn_stage *stage) {
 /* The loops that an instruction replaces run at once, as those of a vector do. */
 static tn_loop_kind kind_of(const tn_scheduler *s, const tn_loop *loop) {
     const tn_stage_schedule *schedule = tn_plan_schedule(s->plan, loop->stage);
-    bool is_replaced = schedule->pattern && tn_loop_find(schedule->loops, loop) >=
-                                                tn_loop_find(schedule->loops, schedule->tensorized.loop);
+    bool is_replaced =
+        schedule->pattern && tn_loop_find(schedule->loops, loop) >=
+                                 tn_loop_find(schedule->loops, schedule->tensorized.loop);
     return is_replaced ? TN_LOOP_VECTOR : tn_kind_of(s, loop);
 }
 
@@ -24,7 +25,8 @@ static int64_t terms_of(const tn_scheduler *s, const tn_loop *loop) {
     if (!loop->reduces || kind_of(s, loop) == TN_LOOP_VECTOR)
         return 1;
     const tn_index *span = tn_measure_loop(s, loop).span;
-    return tn_index_is_constant(span) ? tn_larger(span->constant, 1) : INT64_MAX;
+    return tn_index_is_constant(span) && !tn_loop_is_endless(loop) ? tn_larger(span->constant, 1)
+                                                                   : INT64_MAX;
 }
 
 /* The position of the last loop before `end` that has more than one iteration, and that either
@@ -50,6 +52,8 @@ static int cut_out_block(tn_scheduler *s, const tn_stage *stage) {
     for (int at; (at = next_outwards(s, schedule->loops, first)) >= 0 &&
                  schedule->loops.items[at]->reduces;) {
         const tn_loop *loop = schedule->loops.items[at];
+        if (tn_decides_range(s->c, stage, loop))
+            break;
         int64_t room = TN_BLOCK_TERMS / terms, count = terms_of(s, loop);
         if (count > room + room / 4) {
             int outer = next_outwards(s, schedule->loops, at);

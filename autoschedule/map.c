@@ -26,7 +26,7 @@ static int64_t streamed_bytes(const tn_stage_view *v, bool aliases) {
     const tn_scheduler *s = v->s;
     const tn_stage *result = v->result;
     int notch = s->knobs[TN_KNOB_STREAM];
-    if (!tn_stage_is_output(result) || result->old->is_read ||
+    if (!tn_stage_is_output(result) || result->old->is_read || result->tensor->is_updated ||
         tn_flow_of(&s->graph, result).consumers.count || v->stage->kind != TN_STAGE_DEFINED ||
         notch < 0)
         return NEVER;
@@ -84,7 +84,8 @@ static void name_micro_kernel(tn_stage_view *v, const char *name) {
     tn_write_deferred(v->s, v->s->deferred.count - 1);
     tn_loop_list loops = tn_schedule_of(v->s, stage)->loops;
     TN_EACH (loop, loops) {
-        first = tn_kind_of(v->s, loop) == TN_LOOP_PARALLEL ? loop_at + 1 : first;
+        first =
+            tn_kind_of(v->s, loop) == TN_LOOP_PARALLEL || loop->is_ordered ? loop_at + 1 : first;
         vectors = tn_kind_of(v->s, loop) == TN_LOOP_VECTOR ? vectors + 1 : 0;
     }
     if (only_moves(v) && !v->member && vectors >= (strcmp(name, "transpose_1xw") ? 2 : 1))
@@ -234,6 +235,7 @@ static bool has_aliasing_rows(const tn_stage_view *v, const int64_t *tile, int a
 /* A window is a bounding box, which is tight only along whole axes. */
 static bool can_stage(const tn_stage_view *v) {
     bool can = only_moves(v) && !v->member && v->stage->kind == TN_STAGE_DEFINED &&
+               tn_is_bounded(v->s->c, v->stage) && !v->stage->limits.count &&
                v->accesses.items[v->largest].source != v->stage->old;
     TN_EACH (d, v->plain)
         can &= tn_loop_is_axis(d->loop);

@@ -243,9 +243,7 @@ static void sort_out(nest *n) {
 }
 
 static bool can_copy(const tn_product *p, int access) {
-    const tn_stage *source = p->v->accesses.items[access].source;
-    return source->kind != TN_STAGE_PACK &&
-           (source->kind != TN_STAGE_INPUT || source->tensor->array->role == TN_ROLE_INPUT);
+    return p->v->accesses.items[access].source->kind != TN_STAGE_PACK;
 }
 
 static bool is_windowed(const tn_product *p) {
@@ -258,8 +256,10 @@ static bool is_windowed(const tn_product *p) {
     for (int d = 1; d < a->read->count; d++)
         if (a->read->operands[d]->uses.buffers)
             return false;
-    return !tn_node_is_true(a->read->operands[0]) && can_copy(p, p->a) &&
-           a->source != p->v->accesses.items[p->b].source;
+    const tn_stage *stage = p->v->stage;
+    return !tn_node_is_true(a->read->operands[0]) && can_copy(p, p->a) && !stage->limits.count &&
+           !stage->for_axes.count && stage->home == TN_NO_STAGE &&
+           !tn_same_tensor(a->source, p->v->accesses.items[p->b].source);
 }
 
 bool tn_product_packs_a(const tn_product *p) {
@@ -269,7 +269,7 @@ bool tn_product_packs_a(const tn_product *p) {
     TN_EACH (d, v->reducing)
         step = tn_smaller(step, d->steps[p->a]);
     if (!v->reducing.count || !can_copy(p, p->a) || is_windowed(p) || !p->row ||
-        a->source == v->accesses.items[p->b].source)
+        tn_same_tensor(a->source, v->accesses.items[p->b].source))
         return false;
     if (p->instruction)
         return step != 1 || p->instruction->rows > 1 || tn_type_size(p->instruction->a) != a->size;

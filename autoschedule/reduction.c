@@ -15,8 +15,8 @@ static bool is_shared_along(const tn_stage_view *v, const tn_dimension *d) {
  * for one thread as for many, and so the same bits. */
 static const tn_loop *split_into_parts(tn_stage_view *v, tn_loop_list *inner) {
     tn_dimension *d = v->reducing.items[0];
-    if (v->plain.count || !v->may_use_threads || !d->is_fixed || d->extent < PARTS ||
-        !tn_is_worth_threads(v->s, v->stage, v->cycles / 2) ||
+    if (v->plain.count || v->deciding.count || !v->may_use_threads || !d->is_fixed ||
+        d->extent < PARTS || !tn_is_worth_threads(v->s, v->stage, v->cycles / 2) ||
         (v->s->threads == 1 && !tn_rounds_by_order(v->stage)))
         return NULL;
     int64_t count = tn_power_of_two(tn_smaller(v->cycles / CYCLES_OF_A_PART, PARTS));

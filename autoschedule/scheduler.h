@@ -31,7 +31,7 @@ typedef struct tn_scheduler {
     TN_LIST(const tn_step *) steps;
     /* Written last, so that packs span the loops as they were, and copy nothing twice. */
     TN_LIST(tn_parallel_loops) deferred;
-    tn_pool free, constants, members; /* by the version of the stage */
+    tn_pool free, constants, members, overwritten; /* by the version of the stage */
 } tn_scheduler;
 
 /* Stages that are computed together, a few rows at a time, so that their results stay in cache. */
@@ -80,6 +80,16 @@ static inline const tn_stage *tn_writer_of(const tn_scheduler *s, const tn_stage
 static inline tn_loop_kind tn_kind_of(const tn_scheduler *s, const tn_loop *loop) {
     return tn_mark_of(tn_plan_schedule(s->plan, loop->stage), loop).kind;
 }
+
+/* Whether a temporary can be computed later, in or for this consumer, and give the same values. */
+bool tn_can_put_off(tn_scheduler *s, const tn_stage *stage, const tn_stage *consumer);
+
+/* Whether the sizes bound all the stage's loops, so that buffers can run along them. */
+bool tn_is_bounded(tn_context *c, const tn_stage *stage);
+
+/* Whether the loop must stay outside another, whose range cannot be known before it has its value.
+ */
+bool tn_decides_range(tn_context *c, const tn_stage *stage, const tn_loop *loop);
 
 /* The loop, with the start, extent and span that it has as far as bounds are known yet. */
 tn_loop tn_measure_loop(const tn_scheduler *s, const tn_loop *loop);
@@ -162,8 +172,9 @@ typedef struct tn_stage_view {
     const tn_member *member;
     TN_LIST(tn_access) accesses;
     tn_dimensions plain,
-        reducing; /* by their steps in the output or largest input, longest first */
-    int largest;  /* the input that touches the most bytes; 0 if there is none */
+        reducing;           /* by their steps in the output or largest input, longest first */
+    tn_dimensions deciding; /* those that tn_decides_range keeps out of both */
+    int largest;            /* the input that touches the most bytes; 0 if there is none */
     int lanes;
     int64_t points, cycles;
     bool is_nested; /* it is computed in another stage's loop */

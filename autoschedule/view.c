@@ -80,6 +80,9 @@ static bool is_computed_with(const tn_stage_view *v, const tn_loop *loop) {
     TN_EACH (edge, v->edges)
         if (tn_node_varies_with(c, tn_node_index(c, edge), loop))
             return true;
+    TN_EACH (limit, v->stage->limits)
+        if (tn_node_varies_with(c, tn_node_index(c, limit.slack), loop))
+            return true;
     return v->stage->body->index && tn_node_varies_with(c, v->stage->body, loop);
 }
 
@@ -99,7 +102,9 @@ static tn_dimension *measure(tn_stage_view *v, const tn_loop *loop, tn_indices o
     int shared = shared_position(v, loop);
     const tn_index *span = tn_measure_loop(v->s, loop).span;
     tn_dimension *d =
-        TN_MAKE(c, tn_dimension, loop, tn_typical_value(v->s, span), tn_index_is_constant(span),
+        TN_MAKE(c, tn_dimension, loop, tn_typical_value(v->s, span),
+                tn_index_is_constant(span) && !tn_loop_is_endless(loop) &&
+                    !tn_range_is_read(v->stage, loop),
                 shared < 0 && !has_tail(v->s, loop) && !is_computed_with(v, loop),
                 TN_NEW(c, int64_t, offsets.count), TN_NEW(c, const tn_index *, offsets.count));
     if (v->member && shared >= 0 && v->member->group->sink->id != v->stage->id) {
@@ -120,10 +125,10 @@ static tn_dimension *measure(tn_stage_view *v, const tn_loop *loop, tn_indices o
 
 /* A clamp hides a stride that holds nearly everywhere. */
 static const tn_index *unclamp(tn_rewriter *r, const tn_atom *atom) {
-    if ((atom->kind != TN_ATOM_MIN && atom->kind != TN_ATOM_MAX) ||
-        !atom->left->uses.depth == !atom->right->uses.depth)
-        return NULL;
-    return tn_rewrite_index(r, atom->left->uses.depth ? atom->left : atom->right);
+    const tn_index *usual =
+        atom->left ? tn_usual_operand(r->c, atom, atom->left->uses.depth, atom->right->uses.depth)
+                   : NULL;
+    return usual ? tn_rewrite_index(r, usual) : NULL;
 }
 
 /* The offset of each access. `values` is a table with a counter for each loop that runs. */
@@ -188,12 +193,17 @@ static void find_dimensions(tn_stage_view *v) {
     for (int i = 0; i < v->accesses.count; i++)
         v->accesses.items[i].bytes = v->accesses.items[i].size;
     for (int i = first; i < loops.count; i++) {
+        /* The loops of a `for` stay outermost, as they were written. */
+        if (loops.items[i]->is_ordered)
+            continue;
         tn_dimension *d = measure(v, loops.items[i], offsets, vars[i]);
         v->points = tn_saturating_mul(v->points, d->extent);
         if (d->extent <= 1 && (d->is_fixed || shared_position(v, d->loop) >= 0))
             continue;
         d->extent = tn_larger(d->extent, 1);
-        if (d->loop->reduces)
+        if (tn_decides_range(c, stage, d->loop))
+            TN_PUSH(c, v->deciding, d);
+        else if (d->loop->reduces)
             TN_PUSH(c, v->reducing, d);
         else
             TN_PUSH(c, v->plain, d);
@@ -217,7 +227,8 @@ tn_stage_view tn_view_stage(tn_scheduler *s, const tn_stage *stage) {
     find_accesses(&v);
     tn_loop_list loops = schedule->loops;
     TN_EACH (axis, loops)
-        if (tn_index_is(tn_measure_loop(s, axis).start, 0) && shared_position(&v, axis) < 0)
+        if (!axis->is_ordered && !stage->limits.count &&
+            tn_index_is(tn_measure_loop(s, axis).start, 0) && shared_position(&v, axis) < 0)
             split_at_blocks(&v, axis);
     find_dimensions(&v);
     TN_EACH (access, v.accesses)
@@ -288,12 +299,32 @@ const tn_loop *tn_split_off(tn_stage_view *v, tn_dimension *d, int64_t factor) {
     return halves.inner;
 }
 
-void tn_arrange(tn_stage_view *v, tn_dimensions outer, tn_loop_list inner, int64_t cycles) {
+/* The order, with the deciding loops that reduce before the first other one that does. */
+static tn_loop_list with_deciding_sums(tn_stage_view *v, tn_loop_list order) {
+    tn_loop_list all = {0};
+    bool is_placed = false;
+    TN_EACH (loop, order) {
+        for (int i = 0; loop->reduces && !is_placed && i < v->deciding.count; i++)
+            tn_add_loop(v->s, &all,
+                        v->deciding.items[i]->loop->reduces ? v->deciding.items[i]->loop : NULL);
+        is_placed |= loop->reduces;
+        TN_PUSH(v->s->c, all, loop);
+    }
+    return all;
+}
+
+void tn_arrange(tn_stage_view *v, tn_dimensions chosen, tn_loop_list inner, int64_t cycles) {
     enum { SHARES_PER_THREAD = 8 };
     tn_scheduler *s = v->s;
     tn_loop_list order = {0}, parallel = {0};
     bool wants_more = v->may_use_threads && tn_wants_threads(s, v->stage, cycles);
     int64_t shares = 1;
+    tn_dimensions outer = {0};
+    TN_EACH (d, v->deciding)
+        if (!d->loop->reduces)
+            TN_PUSH(s->c, outer, d);
+    TN_EACH (d, chosen)
+        TN_PUSH(s->c, outer, d);
     TN_EACH (d, outer) {
         if (!d->loop)
             continue;
@@ -306,9 +337,12 @@ void tn_arrange(tn_stage_view *v, tn_dimensions outer, tn_loop_list inner, int64
         shares = tn_saturating_mul(shares, d->is_fixed ? d->extent : 1);
         wants_more = shares % s->threads && shares < (int64_t)SHARES_PER_THREAD * s->threads &&
                      (d->is_fixed || d_at + 2 < outer.count || v->stage->reduction);
+        /* A range cannot end a loop that has been fused. */
+        TN_EACH (limit, v->stage->limits)
+            wants_more &= !limit.axis || limit.axis->is_ordered;
     }
     TN_EACH (loop, inner)
         TN_PUSH(s->c, order, loop);
-    tn_write_order(s, v->stage, order);
+    tn_write_order(s, v->stage, with_deciding_sums(v, order));
     TN_PUSH(s->c, s->deferred, (tn_parallel_loops){parallel, cycles});
 }

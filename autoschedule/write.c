@@ -122,6 +122,10 @@ void tn_write_order(tn_scheduler *s, const tn_stage *stage, tn_loop_list loops) 
 const tn_stage *tn_write_copy(tn_scheduler *s, tn_step_kind kind, const tn_stage *stage,
                               const tn_stage *source, const tn_loop *loop) {
     const char *name = stage_name(s, stage, source->name);
+    /* What is copied may change from one iteration of a `for` to the next. */
+    bool is_outermost = !loop && kind != TN_STEP_UNSIGN;
+    TN_EACH (outer, tn_schedule_of(s, stage)->loops)
+        loop = is_outermost && outer->is_ordered ? outer : loop;
     emit(s, (tn_step){kind, .other = source->name, .results = {name}}, stage, loop);
     return tn_plan_find(s->plan, name);
 }

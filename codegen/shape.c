@@ -126,6 +126,8 @@ static void put_allocation(writer *w, const tn_statement *allocation) {
     put(w, buffer->storage);
     if (buffer->storage == TN_STORAGE_REGISTER)
         put(w, buffer->lanes);
+    else if (buffer->storage == TN_STORAGE_TABLE)
+        put(w, buffer->id);
     else if (buffer->storage == TN_STORAGE_STACK)
         put(w, tn_index_greatest(w->c, buffer->size));
     else

@@ -156,6 +156,25 @@ static void emit_in_register(tn_emitter *e, const tn_buffer *buffer, const tn_st
     emit_with(e, buffer, local, body);
 }
 
+/* The values of a table, which all the functions of a module share. */
+static LLVMValueRef define_table(tn_emitter *e, const tn_buffer *buffer) {
+    const char *name = tn_format(e->c, "table.%d.data", buffer->id);
+    LLVMValueRef global = LLVMGetNamedGlobal(e->module, name);
+    if (global)
+        return global;
+    LLVMValueRef *values = TN_NEW(e->c, LLVMValueRef, buffer->size->constant);
+    for (int64_t i = 0; i < buffer->size->constant; i++)
+        values[i] = tn_emit_node(e, tn_node_integer(e->c, buffer->type, buffer->values[i].integer));
+    LLVMValueRef array =
+        LLVMConstArray2(tn_llvm_type(e, buffer->type, 1), values, (uint64_t)buffer->size->constant);
+    global = LLVMAddGlobal(e->module, LLVMTypeOf(array), name);
+    LLVMSetInitializer(global, array);
+    LLVMSetGlobalConstant(global, true);
+    LLVMSetLinkage(global, LLVMPrivateLinkage);
+    LLVMSetAlignment(global, TN_BUFFER_ALIGNMENT);
+    return global;
+}
+
 static void emit_allocation(tn_emitter *e, const tn_statement *allocation) {
     const tn_buffer *buffer = allocation->memory.buffer, *parent = allocation->memory.parent;
     if (parent) {
@@ -165,6 +184,8 @@ static void emit_allocation(tn_emitter *e, const tn_statement *allocation) {
                   allocation->body);
     } else if (buffer->storage == TN_STORAGE_REGISTER) {
         emit_in_register(e, buffer, allocation->body);
+    } else if (buffer->storage == TN_STORAGE_TABLE) {
+        emit_with(e, buffer, define_table(e, buffer), allocation->body);
     } else if (buffer->storage == TN_STORAGE_STACK) {
         emit_on_stack(e, buffer, allocation->body);
     } else {

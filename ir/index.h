@@ -138,6 +138,12 @@ static inline bool tn_index_is_natural(tn_context *c, const tn_index *index) {
     return tn_index_least(c, index) >= 0;
 }
 
+/* What a clamp or a reflection comes to away from the edges, given which of the atom's operands
+ * move: i for min(i, N - 1), for min(i, M - i) and, unless it wraps many times, for i % M. Or null.
+ */
+const tn_index *tn_usual_operand(tn_context *c, const tn_atom *atom, bool left_moves,
+                                 bool right_moves);
+
 /* Inclusive symbolic bounds; null means unknown. */
 typedef struct tn_interval {
     const tn_index *lower, *upper;

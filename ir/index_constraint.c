@@ -106,7 +106,7 @@ static const tn_constraint *define(search *s, const tn_atom *atom) {
         return *known;
     const tn_constraint *definition = NULL;
     if (!s->keeps_sizes || tn_uses_vary(atom->uses)) {
-        definition = s->solver->define(s->solver->data, atom);
+        definition = s->solver->define ? s->solver->define(s->solver->data, atom) : NULL;
         definition = definition ? definition : define_by_form(s->solver, atom);
         definition = c->overflowed ? NULL : definition;
         c->overflowed = false;

@@ -162,3 +162,27 @@ tn_interval tn_index_interval(tn_context *c, const tn_index *index, tn_ranges ra
     c->overflowed = had_overflowed;
     return result;
 }
+
+/* Whether it grows with all the parts of it that depend on a loop. */
+static bool rises(const tn_index *index) {
+    for (int i = 0; i < index->count; i++)
+        if (index->summands[i].atom->uses.depth && index->summands[i].factor < 0)
+            return false;
+    return true;
+}
+
+const tn_index *tn_usual_operand(tn_context *c, const tn_atom *atom, bool left_moves,
+                                 bool right_moves) {
+    if (atom->kind == TN_ATOM_MOD) {
+        bool wraps_often = !atom->right->count &&
+                           tn_index_greatest(c, atom->left) / 3 * 2 >= atom->right->constant;
+        return left_moves && !right_moves && !wraps_often ? atom->left : NULL;
+    }
+    if (atom->kind != TN_ATOM_MIN && atom->kind != TN_ATOM_MAX)
+        return NULL;
+    if (left_moves != right_moves)
+        return left_moves ? atom->left : atom->right;
+    bool is_mirrored = left_moves && atom->kind == TN_ATOM_MIN &&
+                       !tn_index_add(c, atom->left, atom->right)->uses.depth;
+    return !is_mirrored ? NULL : rises(atom->left) ? atom->left : atom->right;
+}

@@ -108,6 +108,10 @@ static const tn_node *simplify(tn_context *c, const tn_node *form, const tn_node
         return tn_index_greatest(c, index) <= 0 ? truth(c, false, form->lanes) : NULL;
     case TN_OP_LOAD:
     case TN_OP_GATHER:
+        if (form->buffer->values && form->lanes == 1 && index && !index->count &&
+            tn_node_is_true(operands[0]) && index->constant >= 0 &&
+            index->constant < form->buffer->size->constant)
+            return tn_node_integer(c, form->type, form->buffer->values[index->constant].integer);
         if (!tn_node_is_false(operands[0]))
             return NULL;
         return tn_node_broadcast(c, tn_node_zero(c, form->type), form->lanes);

@@ -9,6 +9,7 @@ typedef enum tn_storage {
     TN_STORAGE_ARGUMENT,
     TN_STORAGE_REGISTER, /* once vectorized, one variable of `lanes` elements, accessed whole */
     TN_STORAGE_SCRATCH,  /* a temporary, which ends up as a view of another buffer */
+    TN_STORAGE_TABLE,    /* `values`, which are a part of the code */
     TN_STORAGE_STACK,    /* the next three are aligned to TN_BUFFER_ALIGNMENT */
     TN_STORAGE_HEAP,  /* freed after its scope; the function returns TN_ERROR_MEMORY without it */
     TN_STORAGE_STATE, /* likewise, but kept until a release statement */
@@ -22,10 +23,12 @@ typedef struct tn_buffer {
     tn_type type;
     tn_storage storage;
     int lanes;
-    const tn_index *size;  /* in elements */
-    const tn_var *address; /* of an argument: the pointer as a number */
-    int64_t alignment;     /* of its first element, in bytes */
-    bool is_dense;         /* whatever lies between two of its elements may be read */
+    const tn_index *size;      /* in elements */
+    const tn_var *address;     /* of an argument: the pointer as a number */
+    int64_t alignment;         /* of its first element, in bytes */
+    bool is_dense;             /* whatever lies between two of its elements may be read */
+    bool is_carried;           /* of registers: they last from one tile to the next */
+    const tn_constant *values; /* of a table */
 } tn_buffer;
 
 /* What a READ reads: the values that one stage gives a tensor, before they have been given memory.
@@ -33,6 +36,7 @@ typedef struct tn_buffer {
 typedef struct tn_tensor_version {
     const char *name;
     int id;
+    bool is_in_loop; /* so it has other values in each iteration */
 } tn_tensor_version;
 
 /* A node has `lanes` elements of `type`: 1 for a scalar, else a power of two, which may be wider

@@ -240,8 +240,10 @@ static void print_line(printer *p, const tn_statement *s) {
     case TN_ALLOCATE: {
         const tn_buffer *buffer = s->memory.buffer;
         tn_append(p->c, p->text, "%s %s: %s[%s]",
-                  buffer->storage == TN_STORAGE_REGISTER ? "registers" : "buffer", buffer->name,
-                  tn_type_name(buffer->type), tn_index_text(p->c, buffer->size));
+                  buffer->storage == TN_STORAGE_REGISTER ? "registers"
+                  : buffer->values                       ? "table"
+                                                         : "buffer",
+                  buffer->name, tn_type_name(buffer->type), tn_index_text(p->c, buffer->size));
         break;
     }
     case TN_STORE:

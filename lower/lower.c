@@ -83,6 +83,8 @@ static void place_buffers(lowering *l) {
         TN_EACH (r, b->roots) {
             const tn_bounded_stage *result = r.stage->result;
             tn_root_task task = tn_root_task_new(c, l->options, r.code, result->memory.buffer);
+            task.updates =
+                result->stage->tensor->is_updated || result->stage->kind == TN_STAGE_LOOP;
             if (outlines && task.statement->kind != TN_OUTLINE)
                 task.statement = tn_statement_outline(c, result->stage->name, task.statement);
             if (c->overflowed)
@@ -165,7 +167,7 @@ tn_functions tn_lower(const tn_lowering_job *job, tn_intrinsics *intrinsics) {
 static void print_branch(tn_context *c, tn_text *text, const branch *b, int indent) {
     TN_EACH (r, b->roots) {
         const tn_buffer *result = r.stage->result->memory.buffer;
-        bool is_temporary = result->storage == TN_STORAGE_SCRATCH;
+        bool is_temporary = tn_owns_memory(r.stage);
         tn_statement_print(
             c, text, is_temporary ? tn_statement_allocate(c, result, r.code) : r.code, indent);
     }

@@ -13,8 +13,18 @@ static void print_definition(tn_text *text, const tn_plan *plan, const tn_stage 
                              int indent) {
     tn_context *c = plan->c;
     const char *result = tn_plan_stage(plan, stage->result)->name;
-    tn_append(c, text, "%*s%s[%s] = ", indent, "", stage->finish ? stage->name : result,
-              names_of(c, stage->axes));
+    tn_append(c, text, "%*s", indent, "");
+    if (stage->for_axes.count)
+        tn_append(c, text, "for %s: ", names_of(c, stage->for_axes));
+    if (stage->kind == TN_STAGE_LOOP) {
+        tn_append(c, text, "the stages from %s on\n", stage->name);
+        return;
+    }
+    tn_append(c, text, "%s[%s", stage->finish ? stage->name : result,
+              stage->indices.count ? "" : names_of(c, stage->axes));
+    TN_EACH (index, stage->indices)
+        tn_append(c, text, "%s%s", index_at ? ", " : "", tn_index_text(c, index));
+    tn_append(c, text, "] = ");
     if (stage->reduction)
         tn_append(c, text, "reduce(%s, %s, %s for %s)\n", tn_operators[stage->reduction].name,
                   tn_node_text(c, stage->initial), tn_node_text(c, stage->body),
@@ -24,6 +34,9 @@ static void print_definition(tn_text *text, const tn_plan *plan, const tn_stage 
     if (stage->finish)
         tn_append(c, text, "%*s  then %s[%s] = %s\n", indent, "", result,
                   names_of(c, stage->result_axes), tn_node_text(c, stage->finish));
+    TN_EACH (limit, stage->limits)
+        tn_append(c, text, "%*s  where %s\n", indent, "",
+                  tn_node_text(c, tn_node_holds(c, limit.slack)));
 }
 
 void tn_print_schedule(tn_text *text, const tn_plan *plan, const tn_stage_schedule *schedule,
@@ -48,7 +61,7 @@ void tn_print_bounds(tn_text *text, const tn_bounds *bounds, const tn_bounded_st
     tn_context *c = bounds->c;
     print_definition(text, bounds->plan, b->stage, indent);
     const tn_buffer *buffer = b->result->memory.buffer;
-    if (buffer->storage == TN_STORAGE_SCRATCH)
+    if (tn_owns_memory(b))
         tn_append(c, text, "%*s  buffer: %s[%s]\n", indent, "", tn_type_name(buffer->type),
                   tn_index_text(c, buffer->size));
     TN_EACH (loop, b->nest)

@@ -13,6 +13,35 @@ static tn_indices declared_indices(tn_context *c, const tn_node *read, const tn_
     return at_own == read ? own : (tn_indices){0};
 }
 
+/* The consumer's limits, given the stage's axis for each of its own. */
+static tn_range_limits limits_over(tn_context *c, const tn_stage *consumer, tn_loop_list axes) {
+    tn_bindings values = {0};
+    TN_EACH (axis, consumer->axes)
+        TN_PUSH(c, values, (tn_binding){axis->var, axes.items[axis_at]->var->index});
+    tn_range_limits limits = {0};
+    TN_EACH (limit, consumer->limits)
+        TN_PUSH(c, limits,
+                (tn_range_limit){tn_index_substitute(c, limit.slack, values),
+                                 limit.axis ? axes.items[tn_loop_find(consumer->axes, limit.axis)]
+                                            : NULL});
+    return limits;
+}
+
+static bool has_limit(tn_range_limits limits, const tn_index *slack) {
+    TN_EACH (limit, limits)
+        if (limit.slack == slack)
+            return true;
+    return false;
+}
+
+/* The stage must cover its consumer, and may be cut down to it unless it is an output. */
+static bool has_same_ranges(const tn_stage *stage, tn_range_limits wanted) {
+    TN_EACH (limit, stage->limits)
+        if (limit.axis && !limit.axis->reduces && !has_limit(wanted, limit.slack))
+            return false;
+    return !wanted.count || !tn_stage_is_output(stage);
+}
+
 const tn_node *tn_elementwise_read(tn_context *c, const tn_graph *graph, const tn_stage *stage,
                                    const tn_stage *consumer, tn_loop_list *axes) {
     const tn_node *found = NULL;
@@ -21,7 +50,8 @@ const tn_node *tn_elementwise_read(tn_context *c, const tn_graph *graph, const t
         found = tn_reads(read, stage) ? read : found;
         count += tn_reads(read, stage);
     }
-    if (count != 1 || stage->axes.count != consumer->axes.count)
+    if (count != 1 || stage->axes.count != consumer->axes.count || stage->home != consumer->home ||
+        consumer->for_axes.count || stage->tensor->is_updated || stage->is_pinned)
         return NULL;
     tn_indices indices = declared_indices(c, found, stage, consumer);
     *axes = (tn_loop_list){0};
@@ -30,7 +60,17 @@ const tn_node *tn_elementwise_read(tn_context *c, const tn_graph *graph, const t
             if (index == axis->var->index && stage->axes.items[index_at]->extent == axis->extent &&
                 axes->count == axis_at)
                 TN_PUSH(c, *axes, stage->axes.items[index_at]);
-    return axes->count == consumer->axes.count ? found : NULL;
+    if (axes->count != consumer->axes.count ||
+        !has_same_ranges(stage, limits_over(c, consumer, *axes)))
+        return NULL;
+    /* Only the value that is stored may depend on it. */
+    tn_stage rest = *consumer;
+    rest.body = NULL;
+    tn_nodes others = tn_stage_expressions(c, &rest);
+    TN_EACH (other, others)
+        if (tn_replace_node(c, other, found, tn_node_zero(c, found->type)) != other)
+            return NULL;
+    return found;
 }
 
 static void check(const tn_plan *plan, const tn_graph *graph, const tn_stage *stage,
@@ -40,6 +80,14 @@ static void check(const tn_plan *plan, const tn_graph *graph, const tn_stage *st
     const tn_stage_schedule *other = tn_plan_schedule(plan, epilogue->id);
     if (other->inlining)
         TN_REFUSE(c, step, "'%s' is inlined; name the stage that reads it", epilogue->name);
+    if (stage->tensor->is_updated || stage->is_pinned)
+        TN_REFUSE(c, step, "'%s' %s, so it is computed whole, in its turn", stage->name,
+                  stage->is_pinned ? "is read by a range" : "is stored to more than once");
+    if (stage->home != epilogue->home || epilogue->for_axes.count)
+        TN_REFUSE(c, step,
+                  "the loops of a `for` lie between '%s' and '%s'\n  hint: compute_at would keep "
+                  "them close",
+                  stage->name, epilogue->name);
     int writer = tn_flow_of(graph, epilogue).writer;
     if (writer != epilogue->id)
         TN_REFUSE(c, step, "'%s' is already the epilogue of '%s'", epilogue->name,
@@ -84,6 +132,10 @@ void tn_absorb_epilogue(tn_plan *plan, tn_graph *graph, const tn_stage *stage) {
     merged->finish = tn_node_substitute(
         c, tn_replace_node(c, epilogue->body, read, tn_node_symbol(c, merged->total)), axes);
     merged->result = epilogue->id;
+    merged->limits = limits_over(c, epilogue, merged->result_axes);
+    TN_EACH (limit, stage->limits)
+        if (!has_limit(merged->limits, limit.slack))
+            TN_PUSH(c, merged->limits, limit);
     graph->flows.items[epilogue->id].writer = stage->id;
 
     const tn_stage_schedule *other = tn_plan_schedule(plan, epilogue->id);

@@ -22,8 +22,9 @@ static tn_graph make_graph(const tn_plan *plan) {
         const tn_stage *stage = tn_plan_stage(plan, id),
                        *result = tn_plan_stage(plan, stage->result);
         TN_PUSH(c, graph.stages, stage);
-        graph.flows.items[id] =
-            (tn_flow){id_at, tn_stage_is_output(stage) || tn_stage_is_output(result), .writer = id};
+        bool is_live = tn_stage_is_output(stage) || tn_stage_is_output(result) ||
+                       result->tensor->is_updated || stage->kind == TN_STAGE_LOOP;
+        graph.flows.items[id] = (tn_flow){id_at, is_live, .writer = id};
     }
     TN_EACH (stage, graph.stages)
         if (stage->finish)
@@ -33,10 +34,16 @@ static tn_graph make_graph(const tn_plan *plan) {
         const tn_stage *stage = graph.stages.items[i];
         if (!tn_stage_runs(&graph, stage))
             continue;
-        add_reads(c, &graph, stage, stage->body);
-        add_reads(c, &graph, stage, stage->finish);
-        if (stage->initial && stage->initial->op != TN_OP_READ)
-            add_reads(c, &graph, stage, stage->initial);
+        tn_nodes expressions = tn_stage_expressions(c, stage);
+        if (stage->finish) {
+            tn_indices indices =
+                tn_stage_store_indices(c, stage, tn_plan_stage(plan, stage->result));
+            TN_EACH (index, indices)
+                TN_PUSH(c, expressions, tn_node_index(c, index));
+        }
+        TN_EACH (expression, expressions)
+            if (expression != stage->initial || expression->op != TN_OP_READ)
+                add_reads(c, &graph, stage, expression);
     }
     return graph;
 }
@@ -92,18 +99,9 @@ static void widen_pack(tn_plan *plan, const tn_graph *graph, const tn_stage *pac
 }
 
 tn_graph tn_plan_link(tn_plan *plan) {
-    TN_EACH (id, plan->order) {
-        const tn_stage *stage = tn_plan_stage(plan, id);
-        if (tn_plan_schedule(plan, id)->inlining)
-            continue;
-        const tn_node *body = tn_expand_inlined(plan, stage->body, NULL);
-        const tn_node *finish = tn_expand_inlined(plan, stage->finish, NULL);
-        if (body != stage->body || finish != stage->finish) {
-            tn_stage *expanded = tn_plan_redefine(plan, id);
-            expanded->body = body;
-            expanded->finish = finish;
-        }
-    }
+    TN_EACH (id, plan->order)
+        if (!tn_plan_schedule(plan, id)->inlining)
+            tn_expand_stage(plan, id, NULL);
     tn_graph graph = make_graph(plan);
     TN_EACH (stage, graph.stages) {
         if (!graph.flows.items[stage->id].is_live)

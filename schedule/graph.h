@@ -34,8 +34,8 @@ static inline bool tn_stage_runs(const tn_graph *graph, const tn_stage *stage) {
     return flow.is_live && stage->kind != TN_STAGE_INPUT && flow.writer == stage->id;
 }
 
-/* Replaces each read of an inlined stage, other than `kept`, by that stage's definition. */
-const tn_node *tn_expand_inlined(const tn_plan *plan, const tn_node *node, const tn_stage *kept);
+/* Replaces the stage's reads of inlined stages, other than `kept`, by their definitions. */
+void tn_expand_stage(tn_plan *plan, int id, const tn_stage *kept);
 
 /* Merges the epilogue that a step has given the stage into it, or refuses that step. */
 void tn_absorb_epilogue(tn_plan *plan, tn_graph *graph, const tn_stage *stage);

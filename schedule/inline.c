@@ -42,7 +42,11 @@ static const tn_node *expand(tn_rewriter *r, const tn_node *node) {
     return *done;
 }
 
-const tn_node *tn_expand_inlined(const tn_plan *plan, const tn_node *node, const tn_stage *kept) {
-    expansion e = {plan, kept, .node_limit = plan->c->nodes.count + MOST_INLINED_NODES};
-    return tn_rewrite_node(&(tn_rewriter){.c = plan->c, .node = expand, .data = &e}, node);
+void tn_expand_stage(tn_plan *plan, int id, const tn_stage *kept) {
+    tn_context *c = plan->c;
+    expansion e = {plan, kept, .node_limit = c->nodes.count + MOST_INLINED_NODES};
+    tn_stage expanded = *tn_plan_stage(plan, id);
+    tn_stage_rewrite(&(tn_rewriter){.c = c, .node = expand, .data = &e}, &expanded);
+    if (e.done.count)
+        *tn_plan_redefine(plan, id) = expanded;
 }

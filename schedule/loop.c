@@ -1,5 +1,15 @@
 #include "schedule/loop.h"
 
+#include <limits.h>
+
+bool tn_loop_is_endless(const tn_loop *loop) {
+    TN_EACH (part, loop->parts)
+        if (tn_loop_is_endless(part))
+            return true;
+    return loop->parent ? !loop->outer && tn_loop_is_endless(loop->parent)
+                        : tn_index_is(loop->span, TN_MAX_SIZE);
+}
+
 bool tn_loop_descends(const tn_loop *loop, const tn_loop *ancestor) {
     if (loop == ancestor)
         return true;
@@ -109,4 +119,39 @@ void tn_derive_values(tn_context *c, tn_loop_list all, const tn_index *const *sp
                          : values[loop->id]);
         }
     }
+}
+
+tn_interval tn_index_hull(tn_context *c, const tn_index *index, tn_loop_list axes) {
+    tn_interval hull = tn_index_interval(c, index, (tn_ranges){0}, INT_MAX);
+    /* One at a time, so that i + k stays below N where i runs up to N - k. */
+    for (int i = axes.count - 1; i >= 0; i--) {
+        const tn_var *var = axes.items[i]->var;
+        tn_ranges range = {&(tn_range){var, {var->lower, var->upper}}, 1, 1};
+        hull.lower = hull.lower ? tn_index_interval(c, hull.lower, range, INT_MAX).lower : NULL;
+        hull.upper = hull.upper ? tn_index_interval(c, hull.upper, range, INT_MAX).upper : NULL;
+    }
+    return hull;
+}
+
+bool tn_depends_on_sizes_only(tn_context *c, const tn_index *index) {
+    if (tn_uses_vary(index->uses))
+        return false;
+    tn_vars vars = index->count ? tn_node_vars(c, tn_node_index(c, index)) : (tn_vars){0};
+    TN_EACH (var, vars)
+        if (var->is_scalar)
+            return false;
+    return true;
+}
+
+const tn_index *tn_size_bound(tn_context *c, const tn_index *index) {
+    if (tn_depends_on_sizes_only(c, index))
+        return index;
+    const tn_index *bound = tn_index_interval(c, index, (tn_ranges){0}, 0).upper;
+    tn_vars vars = bound ? tn_node_vars(c, tn_node_index(c, bound)) : (tn_vars){0};
+    tn_ranges scalars = {0};
+    TN_EACH (var, vars)
+        if (var->is_scalar)
+            TN_PUSH(c, scalars, (tn_range){.var = var});
+    bound = bound ? tn_index_interval(c, bound, scalars, 0).upper : NULL;
+    return bound && tn_index_least(c, bound) < TN_USELESS_BOUND ? bound : NULL;
 }

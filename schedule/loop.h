@@ -5,6 +5,9 @@
 #include "ir/integer.h"
 #include "ir/rewrite.h"
 
+/* The greatest value of a size name that stands in an extent. */
+#define TN_MAX_SIZE ((int64_t)1 << 47)
+
 typedef struct tn_loop tn_loop;
 typedef TN_LIST(const tn_loop *) tn_loop_list;
 
@@ -17,11 +20,13 @@ struct tn_loop {
     int id;            /* greater than the ids of the loops that it comes from */
     const tn_var *var; /* stands for its value in the stage's definition */
     bool reduces;
+    bool is_ordered; /* it comes from a `for`, so its iterations may depend on earlier ones */
 
     /* Of an axis. Those of a pack or window have no extent until its bounds are inferred. */
     const tn_index *start, *extent;
-    const tn_index *span;  /* at least the extent, and dependent on sizes alone */
-    const tn_loop *packed; /* in a pack: the consumer's loop that the axis runs along */
+    const tn_index *span;   /* at least the extent, and dependent on sizes alone if it can be */
+    const tn_index *origin; /* for `k in 1..N` it is 1, and the stage has k + 1 wherever k stood */
+    const tn_loop *packed;  /* in a pack: the consumer's loop that the axis runs along */
 
     /* Of either half of a split. */
     const tn_loop *parent;
@@ -36,6 +41,9 @@ struct tn_loop {
 static inline bool tn_loop_is_axis(const tn_loop *loop) {
     return !loop->parent && !loop->parts.count;
 }
+
+/* Whether nothing but a limit ends the loop, as in p in P[i]..P[i + 1]. */
+bool tn_loop_is_endless(const tn_loop *loop);
 
 /* Whether `loop` is `ancestor`, or comes from it. */
 bool tn_loop_descends(const tn_loop *loop, const tn_loop *ancestor);
@@ -59,5 +67,17 @@ void tn_derive_spans(tn_context *c, tn_loop_list all, bool keeps_factors, const 
 /* Fills the gaps in a table of each loop's value, from those of the loops made of it. */
 void tn_derive_values(tn_context *c, tn_loop_list all, const tn_index *const *spans,
                       const tn_index **values);
+
+/* Bounds of the index over all values of the axes, each of which may depend on those before it.
+ * Like those of tn_index_interval, they read no memory. */
+tn_interval tn_index_hull(tn_context *c, const tn_index *index, tn_loop_list axes);
+
+bool tn_depends_on_sizes_only(tn_context *c, const tn_index *index);
+
+/* An upper bound that depends on sizes alone, as the size of scratch memory must; or null. */
+const tn_index *tn_size_bound(tn_context *c, const tn_index *index);
+
+/* A bound this large comes from the range of a type, and says nothing of use. */
+#define TN_USELESS_BOUND ((int64_t)1 << 30)
 
 #endif

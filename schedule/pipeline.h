@@ -5,9 +5,6 @@
 #include "ir/target.h"
 #include "schedule/read.h"
 
-/* The greatest value of a size name that stands in an extent. */
-#define TN_MAX_SIZE ((int64_t)1 << 47)
-
 /* What must hold on entry, and what the kernel returns if it does not. */
 typedef struct tn_condition {
     const tn_node *test;
@@ -25,8 +22,9 @@ typedef struct tn_pipeline {
     const tn_node **symbols;        /* the value of each size and scalar, by id; null for an axis */
     const tn_tensor_desc **tensors; /* by the id of the array */
     tn_vars open_sizes;             /* those that are passed at run time */
-    tn_stages stages;               /* by id, which puts each after those that it reads */
-    tn_conditions conditions;       /* under which all sizes fit, and all reads are in bounds */
+    tn_stages stages;               /* by id */
+    TN_LIST(int) order;       /* in which they run; a `for`'s stage comes after those inside it */
+    tn_conditions conditions; /* under which all sizes fit, and all reads are in bounds */
 } tn_pipeline;
 
 #endif

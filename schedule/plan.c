@@ -60,7 +60,12 @@ tn_stage_schedule *tn_plan_add(tn_plan *plan, const tn_stage *stage, int before)
                                           stage->all_axes, .epoch = plan->family->epoch);
     unshare_lists(schedule);
     TN_PUSH(c, plan->schedules, schedule);
-    tn_plan_register_name(plan, stage->name, stage->id);
+    /* A tensor's name means its first statement, and the loops of a `for` go by those in it. */
+    if (stage->kind != TN_STAGE_LOOP && (stage->kind != TN_STAGE_INPUT || !stage->old))
+        tn_plan_register_name(plan, stage->name, stage->id);
+    if (stage->is_unbounded)
+        schedule->first_step = schedule->inlining =
+            TN_MAKE(c, tn_step, TN_STEP_INLINE, .where = stage->where);
 
     TN_PUSH(c, plan->order, stage->id);
     for (int *at = &plan->order.items[plan->order.count - 1]; before >= 0; at--) {
@@ -75,7 +80,9 @@ tn_plan *tn_plan_new(const tn_pipeline *pipeline) {
     tn_context *c = pipeline->c;
     tn_plan *plan = TN_MAKE(c, tn_plan, c, pipeline, .family = TN_NEW(c, struct tn_plan_family, 1));
     TN_EACH (stage, pipeline->stages)
-        tn_plan_add(plan, stage, -1);
+        tn_plan_add(plan, stage, TN_NO_STAGE);
+    TN_EACH (id, pipeline->order)
+        plan->order.items[id_at] = id;
     return plan;
 }
 

@@ -28,13 +28,13 @@ typedef struct tn_stage_schedule {
     const tn_stage *stage;
     tn_loop_list all_loops; /* by rising id: its axes, and all that has been made of them */
     tn_loop_list loops;     /* those that will run, outermost first */
-    tn_loop_list packed;    /* those that its packs run along */
+    tn_loop_list packed;    /* those that index its packs or its private copies */
     TN_LIST(tn_mark) marks; /* a later one overrides an earlier one */
     TN_LIST(tn_prefetch) prefetches;
     tn_site computed, stored, cached, subtotal, tensorized;
     const struct tn_pattern *pattern; /* the intrinsic at `tensorized`, if not a micro-kernel */
     const char *cache_name;
-    const tn_step *inlining, *epilogue;
+    const tn_step *inlining, *epilogue, *reordering;
     const tn_step *first_step, *first_loop_step; /* with none, it is left to the scheduler */
     bool streams, is_prefetched;
     int64_t streamed_bytes; /* a smaller result stays in the cache */

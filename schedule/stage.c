@@ -6,26 +6,86 @@ tn_stage *tn_stage_new(tn_context *c, int id, const char *name, tn_stage_kind ki
                        tn_place where) {
     static const tn_tensor_desc unknown;
     return TN_MAKE(c, tn_stage, id, name, kind, type, where, &unknown,
-                   TN_MAKE(c, tn_tensor_version, name, id), .result = id);
+                   TN_MAKE(c, tn_tensor_version, name, .id = id), .home = TN_NO_STAGE,
+                   .result = id);
 }
 
-tn_loop *tn_stage_add_axis(tn_context *c, tn_stage *stage, const char *name, const tn_index *extent,
-                           bool reduces) {
-    tn_loop *axis = tn_loop_new(c, &stage->all_axes,
-                                (tn_loop){name, stage->id, .reduces = reduces,
-                                          .start = tn_index_constant(c, 0), extent, extent});
-    TN_PUSH(c, *(reduces ? &stage->reduction_axes : &stage->axes), axis);
+tn_loop *tn_stage_add_axis_like(tn_context *c, tn_stage *stage, tn_loop form) {
+    const tn_index *extent = form.var ? tn_index_plus(c, form.var->upper, 1) : form.extent;
+    tn_loop *axis =
+        tn_loop_new(c, &stage->all_axes,
+                    (tn_loop){form.name, stage->id, .reduces = form.reduces, form.is_ordered,
+                              tn_index_constant(c, 0), extent, form.span, form.origin});
+    axis->extent = form.extent;
+    if (!form.is_ordered)
+        TN_PUSH(c, *(form.reduces ? &stage->reduction_axes : &stage->axes), axis);
     stage->result_axes = stage->axes;
     return axis;
 }
 
-void tn_stage_add_tensor(tn_context *c, tn_stage *stage) {
-    tn_indices shape = {0};
-    TN_EACH (axis, stage->axes)
-        TN_PUSH(c, shape, axis->extent);
+tn_loop *tn_stage_add_axis(tn_context *c, tn_stage *stage, const char *name, const tn_index *extent,
+                           bool reduces) {
+    return tn_stage_add_axis_like(
+        c, stage, (tn_loop){name, .reduces = reduces, .extent = extent, .span = extent});
+}
+
+tn_tensor_desc *tn_stage_add_tensor(tn_context *c, tn_stage *stage) {
+    tn_tensor_desc *tensor = TN_MAKE(c, tn_tensor_desc, .first = stage->id);
+    TN_EACH (axis, stage->axes) {
+        TN_PUSH(c, tensor->extents, tn_index_plus(c, axis->var->upper, 1));
+        TN_PUSH(c, tensor->spans, axis->span);
+    }
     const tn_index *size;
-    stage->tensor = TN_MAKE(c, tn_tensor_desc, NULL, shape, shape,
-                            .strides = tn_dense_strides(c, shape, &size));
+    tensor->shape = tensor->extents;
+    tensor->strides = tn_dense_strides(c, tensor->spans, &size);
+    stage->tensor = tensor;
+    return tensor;
+}
+
+void tn_stage_set_home(tn_stage *stage, int home) {
+    stage->home = home;
+    ((tn_tensor_version *)stage->version)->is_in_loop = home != TN_NO_STAGE;
+}
+
+static void add_index(tn_context *c, tn_nodes *nodes, const tn_index *index) {
+    if (index && index->uses.buffers)
+        TN_PUSH(c, *nodes, tn_node_index(c, index));
+}
+
+tn_nodes tn_stage_expressions(tn_context *c, const tn_stage *stage) {
+    tn_nodes nodes = {0};
+    const tn_node *values[] = {stage->body, stage->finish, stage->initial};
+    for (int i = 0; i < TN_COUNT(values); i++)
+        if (values[i])
+            TN_PUSH(c, nodes, values[i]);
+    TN_EACH (index, stage->indices)
+        add_index(c, &nodes, index);
+    TN_EACH (limit, stage->limits)
+        add_index(c, &nodes, limit.slack);
+    TN_EACH (axis, stage->all_axes)
+        add_index(c, &nodes, axis->extent);
+    return nodes;
+}
+
+void tn_stage_rewrite(tn_rewriter *r, tn_stage *stage) {
+    const tn_stage old = *stage;
+    stage->body = tn_rewrite_node(r, old.body);
+    stage->finish = tn_rewrite_node(r, old.finish);
+    stage->initial = tn_rewrite_node(r, old.initial);
+    stage->indices = (tn_indices){0};
+    TN_EACH (index, old.indices)
+        TN_PUSH(r->c, stage->indices, tn_rewrite_index(r, index));
+    stage->limits = (tn_range_limits){0};
+    TN_EACH (limit, old.limits)
+        TN_PUSH(r->c, stage->limits,
+                (tn_range_limit){tn_rewrite_index(r, limit.slack), limit.axis});
+}
+
+bool tn_range_is_read(const tn_stage *stage, const tn_loop *axis) {
+    TN_EACH (limit, stage->limits)
+        if (limit.axis == axis && limit.slack->uses.buffers)
+            return true;
+    return false;
 }
 
 tn_indices tn_axis_indices(tn_context *c, tn_loop_list axes) {
@@ -48,8 +108,18 @@ tn_indices tn_stored_indices(tn_context *c, const tn_tensor_desc *tensor, tn_ind
 }
 
 tn_indices tn_stage_store_indices(tn_context *c, const tn_stage *stage, const tn_stage *target) {
+    if (target->id == stage->id && stage->indices.count)
+        return stage->indices;
     tn_loop_list axes = target->id == stage->id ? stage->axes : stage->result_axes;
-    return tn_stored_indices(c, target->tensor, tn_axis_indices(c, axes));
+    if (!target->indices.count)
+        return tn_stored_indices(c, target->tensor, tn_axis_indices(c, axes));
+    tn_bindings own = {0};
+    TN_EACH (axis, target->axes)
+        TN_PUSH(c, own, (tn_binding){axis->var, axes.items[axis_at]->var->index});
+    tn_indices indices = {0};
+    TN_EACH (index, target->indices)
+        TN_PUSH(c, indices, tn_index_substitute(c, index, own));
+    return indices;
 }
 
 tn_indices tn_dense_strides(tn_context *c, tn_indices shape, const tn_index **size) {

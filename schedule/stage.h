@@ -6,27 +6,49 @@
 #include "ir/kernel.h"
 #include "schedule/loop.h"
 
-/* What all the versions of a tensor have in common. */
+/* What all the versions of a tensor have in common. Its indices start at 0, even if those that its
+ * author wrote do not. The extents of a temporary may depend on scalars and on the `for`s around
+ * it. */
 typedef struct tn_tensor_desc {
     const tn_array *array;     /* null for a tensor of Tenon's making */
     tn_indices extents, shape; /* as declared, and as stored */
+    tn_indices spans;          /* at least the shape, and dependent on sizes alone */
     tn_indices strides;        /* when it is stored whole */
-    const tn_buffer *argument; /* null for a temporary */
+    const tn_buffer *argument; /* of a parameter or a table */
+    int first;                 /* the stage of its first version */
+    bool is_updated;           /* it is not just given, or defined once and whole */
 } tn_tensor_desc;
 
 typedef enum tn_stage_kind {
-    TN_STAGE_INPUT, /* what the caller passes: an input, or the old value of an output */
+    TN_STAGE_INPUT, /* what the caller passes, a table, or what an iteration of a `for` starts with
+                     */
     TN_STAGE_DEFINED,
     TN_STAGE_PACK,
     TN_STAGE_WINDOW,
-    TN_STAGE_PADDING, /* zeroes the unused part of the last blocks of its result */
+    TN_STAGE_PADDING,  /* zeroes the unused part of the last blocks of its result */
+    TN_STAGE_SNAPSHOT, /* copies what a statement reads of the tensor that it overwrites */
+    TN_STAGE_LOOP,     /* a `for` of several statements: it has loops, and computes nothing */
 } tn_stage_kind;
+
+/* A stage runs over the box of its axes, but only where each limit's slack is at least 0. For
+ * sum(... for k in i + 1), k has the extent of i, and the slack is i - k. */
+typedef struct tn_range_limit {
+    const tn_index *slack;
+    const tn_loop *axis; /* the one whose range it is; null for the stage as a whole */
+} tn_range_limit;
+
+typedef TN_LIST(tn_range_limit) tn_range_limits;
+
+enum { TN_NO_STAGE = -1 };
 
 /* Computes a new version of a tensor, at each point of its axes:
  *
  *   result[result_axes] = finish(initial `reduction` body `reduction` body ...)
  *
- * with one `body` for each point of the reduction axes. With no reduction, the value is `body`. */
+ * with one `body` for each point of the reduction axes. With no reduction, the value is `body`.
+ *
+ * A `for` around one statement is a part of that statement's stage, as its first axes. The stages
+ * in a `for` have as their `home` the stage that holds its axes, and may use those. */
 typedef struct tn_stage {
     int id;
     const char *name;
@@ -35,10 +57,16 @@ typedef struct tn_stage {
     tn_place where;
     const tn_tensor_desc *tensor;
     const tn_tensor_version *version; /* what reads of the stage point at */
-    const struct tn_stage *old;       /* of an output: the version that the caller passes */
-    bool is_read;                     /* of an input: more than the start of a sum reads it */
+    const struct tn_stage *old;       /* the version before, which it overwrites; or null */
+    bool is_read;                     /* more than the start of a sum reads this version */
 
-    tn_loop_list all_axes, axes, reduction_axes;
+    int home; /* TN_NO_STAGE outside all `for`s */
+    tn_loop_list all_axes, for_axes, axes, reduction_axes;
+    tn_range_limits limits;
+    tn_indices indices; /* of its store, as stored; empty if those are just its axes */
+    tn_op accumulation; /* it joins a value to each element with this, so in any order */
+    bool is_pinned;     /* a range reads it, so it is computed whole, in its turn */
+    bool is_unbounded;  /* no box holds what is read of it, so it can only be inlined */
     tn_op reduction;
     const tn_node *body, *initial;
 
@@ -60,16 +88,40 @@ tn_stage *tn_stage_new(tn_context *c, int id, const char *name, tn_stage_kind ki
 tn_loop *tn_stage_add_axis(tn_context *c, tn_stage *stage, const char *name, const tn_index *extent,
                            bool reduces);
 
+/* Adds an axis with the name, kind and range of `form`. */
+tn_loop *tn_stage_add_axis_like(tn_context *c, tn_stage *stage, tn_loop form);
+
 /* Gives the stage a dense temporary, with a dimension for each of its axes. */
-void tn_stage_add_tensor(tn_context *c, tn_stage *stage);
+tn_tensor_desc *tn_stage_add_tensor(tn_context *c, tn_stage *stage);
+
+/* Puts the stage in the `for` whose axes `home` holds. */
+void tn_stage_set_home(tn_stage *stage, int home);
+
+/* All the expressions that it evaluates, those of its ranges and its store included. */
+tn_nodes tn_stage_expressions(tn_context *c, const tn_stage *stage);
+
+/* Rewrites them all, but for the extents of the axes. */
+void tn_stage_rewrite(tn_rewriter *r, tn_stage *stage);
 
 static inline bool tn_stage_is_output(const tn_stage *stage) {
-    return stage->old != NULL;
+    return stage->kind == TN_STAGE_DEFINED && stage->tensor->argument;
+}
+
+/* Whether the two are versions of one tensor. */
+static inline bool tn_same_tensor(const tn_stage *a, const tn_stage *b) {
+    return a->id == b->id || ((a->old || b->old) && a->tensor == b->tensor);
+}
+
+static inline bool tn_limit_reduces(tn_range_limit limit) {
+    return limit.axis && limit.axis->reduces;
 }
 
 static inline bool tn_stage_is_copy(const tn_stage *stage) {
     return stage->kind == TN_STAGE_PACK || stage->kind == TN_STAGE_WINDOW;
 }
+
+/* Whether a limit of the axis depends on the elements of a tensor. */
+bool tn_range_is_read(const tn_stage *stage, const tn_loop *axis);
 
 /* The variables of some axes, as indices. */
 tn_indices tn_axis_indices(tn_context *c, tn_loop_list axes);

@@ -10,13 +10,16 @@ static tn_bounded_stage *add_stage(tn_bounds *bounds, const tn_stage_schedule *s
     tn_context *c = bounds->c;
     const tn_stage *stage = schedule->stage;
     const tn_tensor_desc *tensor = stage->tensor;
-    tn_bounded_stage *b = TN_MAKE(c, tn_bounded_stage, stage, .schedule = schedule);
+    tn_bounded_stage *b =
+        TN_MAKE(c, tn_bounded_stage, stage, .schedule = schedule, .last_carrier = -1);
     *tn_map_slot(c, &bounds->stages, stage->version, NULL) = b;
     b->result = tn_bounded(bounds, stage->result);
     if (tensor->argument)
         b->memory = (tn_memory){tensor->argument, .strides = tensor->strides, tensor->shape};
+    else if (stage->old)
+        b->memory = tn_bounded(bounds, tensor->first)->memory;
     else
-        tn_allocate_dense(c, b, tensor->shape);
+        tn_allocate_dense(c, b, tensor->spans);
 
     tn_loop_list all = schedule->all_loops;
     b->loops = TN_NEW(c, tn_bounded_loop, all.count ? all.items[all.count - 1]->id + 1 : 0);
@@ -35,11 +38,22 @@ tn_bounded_stage *tn_bounded(tn_bounds *bounds, int id) {
     return known ? (tn_bounded_stage *)known : add_stage(bounds, schedule);
 }
 
+const tn_buffer *tn_scratch_new(tn_context *c, const tn_stage *stage, const char *name,
+                                const tn_index *size) {
+    const tn_index *bound = size ? tn_size_bound(c, size) : NULL;
+    if (!bound)
+        tn_fail(c, stage->where,
+                "the sizes alone do not bound the memory of '%s'\n  hint: split the loop whose "
+                "range is not known, and put the step inside the outer half",
+                name);
+    return tn_buffer_new(c, name, stage->type, TN_STORAGE_SCRATCH, bound);
+}
+
 void tn_allocate_dense(tn_context *c, tn_bounded_stage *b, tn_indices shape) {
     const tn_index *size;
     b->memory.shape = shape;
     b->memory.strides = tn_dense_strides(c, shape, &size);
-    b->memory.buffer = tn_buffer_new(c, b->stage->name, b->stage->type, TN_STORAGE_SCRATCH, size);
+    b->memory.buffer = tn_scratch_new(c, b->stage, b->stage->name, size);
 }
 
 tn_element tn_element_at(tn_context *c, const tn_bounded_stage *producer, tn_indices indices,
@@ -48,6 +62,9 @@ tn_element tn_element_at(tn_context *c, const tn_bounded_stage *producer, tn_ind
     tn_indices known = {0};
     TN_EACH (index, indices)
         TN_PUSH(c, known, tn_index_substitute(c, index, values));
+    if (memory->is_folded)
+        known.items[memory->folded] =
+            tn_index_mod(c, known.items[memory->folded], memory->shape.items[memory->folded]);
     return (tn_element){memory->buffer,
                         tn_element_offset(c, known, memory->origins, memory->strides)};
 }
@@ -57,63 +74,22 @@ tn_element tn_stored_element(tn_context *c, const tn_bounded_stage *b,
     return tn_element_at(c, target, tn_stage_store_indices(c, b->stage, target->stage), values);
 }
 
-/* The loop that a step has placed the stage in. */
-static tn_bounded_loop *find_site(tn_bounds *bounds, const tn_bounded_stage *b, tn_site site) {
-    tn_context *c = bounds->c;
-    const tn_stage *stage = b->stage, *result = b->result->stage;
-    if (!site.loop)
+static const tn_node *load_whole(tn_rewriter *r, const tn_node *node) {
+    if (node->op != TN_OP_READ)
         return NULL;
-    const tn_bounded_stage *host = tn_bounded(bounds, site.loop->stage);
-    if (tn_stage_is_output(stage) || tn_stage_is_output(result))
-        TN_REFUSE(c, site.step, "'%s' is an output, which must be computed whole",
-                  tn_stage_is_output(stage) ? stage->name : result->name);
-    if (!tn_stage_runs(bounds->graph, host->stage) ||
-        tn_flow_of(bounds->graph, host->stage).order <= tn_flow_of(bounds->graph, stage).order)
-        TN_REFUSE(c, site.step, "'%s' does not read '%s'", host->stage->name, result->name);
-    tn_bounded_loop *loop = tn_bounded_loop_of(host, site.loop);
-    if (loop->position >= host->vector_start)
-        TN_REFUSE(c, site.step,
-                  "loop '%s' of '%s' is vectorized or tensorized, or lies in such a loop, so "
-                  "nothing can be computed there",
-                  loop->name, host->stage->name);
-    return loop;
+    const tn_node *read = tn_rewrite_parts(r, node);
+    tn_element element = tn_element_at(r->c, tn_bounded(r->data, node->version->id),
+                                       tn_read_indices(r->c, read), (tn_bindings){0});
+    return tn_node_load(r->c, element.buffer, element.offset, 1, tn_read_predicate(read));
 }
 
-/* Whether `site` lies at or inside `outer`. */
-static bool lies_in(const tn_bounded_loop *site, const tn_bounded_loop *outer) {
-    while (site && site->owner != outer->owner)
-        site = site->owner->computed;
-    return site && site->position >= outer->position;
-}
-
-static void check_consumers(tn_bounds *bounds, const tn_bounded_stage *b) {
-    const tn_bounded_loop *site = b->computed;
-    tn_stages consumers = tn_flow_of(bounds->graph, b->result->stage).consumers;
-    TN_EACH (stage, consumers) {
-        const tn_bounded_stage *consumer = tn_bounded(bounds, stage->id);
-        if (consumer != site->owner && !lies_in(consumer->computed, site))
-            TN_REFUSE(bounds->c, b->schedule->computed.step,
-                      "loop '%s' of '%s' does not enclose '%s', which reads '%s'", site->name,
-                      site->owner->stage->name, stage->name, b->result->stage->name);
-    }
-}
-
-static void check_storage(tn_context *c, const tn_bounded_stage *b) {
-    const tn_bounded_loop *stored = b->stored;
-    const tn_step *step = b->schedule->stored.step;
-    if (!lies_in(b->computed, stored))
-        TN_REFUSE(c, step, "'%s' is not computed inside loop '%s' of '%s'", b->stage->name,
-                  stored->name, stored->owner->stage->name);
-    for (const tn_bounded_loop *site = b->computed;; site = site->owner->computed) {
-        const tn_bounded_stage *host = site->owner;
-        for (int p = host == stored->owner ? stored->position + 1 : 0; p <= site->position; p++)
-            if (host->nest.items[p]->kind == TN_LOOP_PARALLEL)
-                TN_REFUSE(c, step,
-                          "the threads of parallel loop '%s' would share the storage of '%s'",
-                          host->nest.items[p]->name, b->stage->name);
-        if (host == stored->owner)
-            return;
-    }
+/* What a range reads is pinned, so its memory is known before its own bounds are. */
+const tn_index *tn_outer_index(tn_bounds *bounds, const tn_bounded_stage *b,
+                               const tn_index *index) {
+    if (!index || !tn_uses_vary(index->uses))
+        return index;
+    return tn_rewrite_index(&(tn_rewriter){bounds->c, b->outer, .node = load_whole, .data = bounds},
+                            index);
 }
 
 /* Cuts an interval down to the tensor's own extent, which also stands in for unknown bounds. A
@@ -129,7 +105,8 @@ static tn_interval confine(tn_bounds *bounds, const tn_bounded_stage *b, int dim
         return range;
     }
     const tn_index *first = tn_index_constant(c, 0);
-    const tn_index *last = tn_index_plus(c, b->result->stage->tensor->extents.items[dimension], -1);
+    const tn_index *last = tn_index_plus(
+        c, tn_outer_index(bounds, b, b->result->stage->tensor->extents.items[dimension]), -1);
     return (tn_interval){range.lower ? tn_index_max(c, range.lower, first) : first,
                          range.upper ? tn_index_min(c, range.upper, last) : last};
 }
@@ -162,22 +139,14 @@ static const tn_index *extent_of(tn_context *c, tn_interval range) {
     return tn_index_plus(c, tn_index_sub(c, range.upper, range.lower), 1);
 }
 
-/* The size of scratch memory can be asked for with the sizes alone. */
-static bool depends_on_sizes_only(tn_context *c, const tn_index *index) {
-    tn_vars vars = tn_node_vars(c, tn_node_index(c, index));
-    TN_EACH (var, vars)
-        if (var->depth || var->is_scalar)
-            return false;
-    return true;
-}
-
 const tn_index *tn_span_of(tn_context *c, const tn_index *extent, const tn_index *whole) {
     int64_t bound = tn_index_greatest(c, extent);
-    const tn_index *span = bound <= LARGEST_USEFUL_BOUND      ? tn_index_constant(c, bound)
-                           : depends_on_sizes_only(c, extent) ? extent
-                                                              : whole;
-    return span && depends_on_sizes_only(c, span) ? tn_index_max(c, span, tn_index_constant(c, 0))
-                                                  : NULL;
+    const tn_index *span = bound <= LARGEST_USEFUL_BOUND         ? tn_index_constant(c, bound)
+                           : tn_depends_on_sizes_only(c, extent) ? extent
+                                                                 : whole;
+    return span && tn_depends_on_sizes_only(c, span)
+               ? tn_index_max(c, span, tn_index_constant(c, 0))
+               : NULL;
 }
 
 static const tn_index *span_of(tn_bounds *bounds, const tn_bounded_stage *b, int dimension,
@@ -185,9 +154,56 @@ static const tn_index *span_of(tn_bounds *bounds, const tn_bounded_stage *b, int
     tn_context *c = bounds->c;
     const tn_index *extent = extent_of(c, range);
     if (b->stage->kind != TN_STAGE_WINDOW)
-        return tn_span_of(c, extent, b->result->stage->tensor->extents.items[dimension]);
-    range.upper = tn_span_of(c, extent, tn_index_interval(c, extent, (tn_ranges){0}, 0).upper);
+        return tn_span_of(c, extent, b->result->stage->tensor->spans.items[dimension]);
+    range.upper = tn_span_of(c, extent, tn_size_bound(c, extent));
     return confine(bounds, b, dimension, range).upper;
+}
+
+static bool has_intrinsic(tn_bounds *bounds, const tn_bounded_stage *b) {
+    bool found = b->schedule->pattern;
+    TN_EACH (consumer, tn_flow_of(bounds->graph, b->result->stage).consumers)
+        found |= tn_plan_schedule(bounds->plan, consumer->id)->pattern != NULL;
+    return found;
+}
+
+/* Whether each loop between the stage's storage and its site moves the index, so that none of them
+ * comes back for rows that have been overwritten. */
+static bool always_moves(tn_context *c, const tn_bounded_stage *b, const tn_index *index) {
+    for (const tn_bounded_loop *site = b->computed;; site = site->owner->computed) {
+        const tn_bounded_stage *host = site->owner;
+        for (int p = host == b->stored->owner ? b->stored->position + 1 : 0; p <= site->position;
+             p++)
+            if (host->nest.items[p]->counter &&
+                !tn_index_uses(c, index, host->nest.items[p]->counter))
+                return false;
+        if (host == b->stored->owner)
+            return true;
+    }
+}
+
+/* A stage that slides along one dimension keeps only the rows of one request, in a ring. Its last
+ * dimension and the operands of intrinsics must keep their strides. */
+static void fold(tn_bounds *bounds, tn_bounded_stage *b, tn_indices shape) {
+    tn_context *c = bounds->c;
+    int depth = tn_site_depth(b->stored), moving = 0, at = 0;
+    TN_EACH (needed, b->requested)
+        if (needed.lower->uses.depth > depth || needed.upper->uses.depth > depth) {
+            moving++;
+            at = needed_at;
+        }
+    const tn_index *rows = tn_bounded_loop_of(b, b->stage->result_axes.items[at])->span;
+    if (moving != 1 || at == shape.count - 1 || !tn_index_is_constant(rows) ||
+        rows->constant > LARGEST_USEFUL_BOUND || has_intrinsic(bounds, b) ||
+        !always_moves(c, b, b->requested.items[at].lower))
+        return;
+    const tn_index *ring = tn_index_constant(c, tn_power_of_two(rows->constant));
+    if (tn_index_is_natural(c, tn_index_sub(c, ring, shape.items[at])))
+        return;
+    tn_memory *memory = &b->result->memory;
+    shape.items[at] = ring;
+    memory->origins.items[at] = tn_index_constant(c, 0);
+    memory->folded = at;
+    memory->is_folded = true;
 }
 
 /* A stage that is stored further out than it is computed slides: each iteration starts where the
@@ -216,6 +232,8 @@ static void bound_region(tn_bounds *bounds, tn_bounded_stage *b) {
         TN_PUSH(c, shape, span_of(bounds, b, loop_at, stored));
     }
     if (b->requested.count)
+        fold(bounds, b, shape);
+    if (b->requested.count)
         b->boxes =
             tn_buffer_new(c, tn_format(c, "%s.computed", b->stage->name), TN_I64, TN_STORAGE_STACK,
                           tn_index_constant(c, (int64_t)b->requested.count * 2 * 2));
@@ -231,20 +249,37 @@ static void add_to_site(tn_context *c, const tn_bounded_loop *site, tn_bounded_s
         TN_PUSH(c, host->inner_stages, b);
 }
 
+/* Whether only the part that is read is computed. A temporary in a `for` is computed whole, unless
+ * its reader has a loop of its own outside, and so takes only a part each time. */
+static bool follows_consumers(const tn_bounded_stage *b) {
+    const tn_stage *stage = b->stage;
+    if (b->schedule->computed.loop || stage->kind == TN_STAGE_WINDOW ||
+        stage->kind == TN_STAGE_SNAPSHOT)
+        return true;
+    bool is_partial = false;
+    for (int p = 0; b->computed && p <= b->computed->position; p++) {
+        const tn_loop *loop = b->computed->owner->nest.items[p]->loop;
+        TN_EACH (axis, b->computed->owner->stage->axes)
+            is_partial |= tn_loop_descends(loop, axis);
+    }
+    return is_partial && !b->result->stage->is_pinned;
+}
+
 static void bound_stage(tn_bounds *bounds, tn_bounded_stage *b) {
     tn_context *c = bounds->c;
-    b->computed = find_site(bounds, b, b->schedule->computed);
-    b->stored = find_site(bounds, b, b->schedule->stored);
+    tn_place_stage(bounds, b);
+    TN_EACH (loop, b->stage->all_axes) {
+        tn_bounded_loop *axis = tn_bounded_loop_of(b, loop);
+        axis->extent = tn_outer_index(bounds, b, axis->extent);
+        axis->span = tn_outer_index(bounds, b, axis->span);
+    }
     if (b->stage->kind == TN_STAGE_PACK)
         tn_bound_pack(bounds, b);
-    if (b->computed)
-        check_consumers(bounds, b);
-    if (b->stored)
-        check_storage(c, b);
-    if (b->stage->kind == TN_STAGE_PACK)
-        b->stored = b->computed;
-    else if (b->computed || b->stage->kind == TN_STAGE_WINDOW)
+    tn_check_sites(bounds, b);
+    if (b->stage->kind != TN_STAGE_PACK && follows_consumers(b))
         bound_region(bounds, b);
+    else
+        b->stored = b->computed;
     b->depth = b->computed ? tn_site_depth(b->computed) + 1 : 0;
     add_to_site(c, b->computed, b);
     add_to_site(c, b->stored, b);
@@ -256,6 +291,8 @@ tn_bounds *tn_infer_bounds(const tn_plan *plan, const tn_graph *graph) {
     for (int i = graph->stages.count - 1; i >= 0 && !bounds->mismatched; i--)
         if (tn_stage_runs(graph, graph->stages.items[i]))
             bound_stage(bounds, tn_bounded(bounds, graph->stages.items[i]->id));
+    if (!bounds->mismatched)
+        tn_check_dependences(bounds);
     return bounds;
 }
 

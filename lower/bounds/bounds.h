@@ -28,12 +28,17 @@ typedef TN_LIST(tn_bounded_loop *) tn_bounded_loops;
 typedef struct tn_tail {
     const tn_index *slack;
     const tn_loop *loop; /* null for the edge of a pack */
+    bool is_limit;       /* it is a tn_range_limit, with `loop` as its axis */
 } tn_tail;
+
+typedef TN_LIST(tn_tail) tn_tails;
 
 /* Where elements lie: at the sum of (index - origin) * stride. */
 typedef struct tn_memory {
     const tn_buffer *buffer;
     tn_indices origins, strides, shape;
+    int folded; /* with `is_folded`, the index of this dimension wraps round at its extent */
+    bool is_folded;
 } tn_memory;
 
 struct tn_bounded_stage {
@@ -42,24 +47,26 @@ struct tn_bounded_stage {
     tn_bounded_stage *result; /* see tn_stage */
     tn_memory memory;
 
-    tn_bounded_loop *computed, *stored;       /* loops of other stages; null for the root */
-    int depth;                                /* that of the variables around its loops */
+    tn_bounded_loop *computed, *stored; /* loops of other stages; null for the root */
+    tn_bindings outer; /* the variables of the `for`s around it, over their counters */
+    int depth;         /* that of the variables around its loops */
     TN_LIST(tn_bounded_stage *) inner_stages; /* computed or stored in its loops, the last first */
     TN_LIST(tn_interval) requested;           /* if it slides: what each iteration reads of it */
     const tn_buffer *boxes; /* likewise: the bounds of the last two boxes that are computed */
     tn_indices edges;       /* of a pack: slacks, over its axes, beyond which nothing reads it */
 
-    tn_bounded_loop *loops;   /* by id */
-    const tn_index **spans;   /* likewise */
-    tn_bounded_loops nest;    /* the loops that run, outermost first */
-    int vector_start;         /* the position of the first that is vectorized or tensorized */
+    tn_bounded_loop *loops; /* by id */
+    const tn_index **spans; /* likewise */
+    tn_bounded_loops nest;  /* the loops that run, outermost first */
+    int vector_start;       /* the position of the first that is vectorized or tensorized */
+    int last_carrier; /* the position of the last whose iterations must keep their order, or -1 */
     const tn_loop **partners; /* the loop for each axis of its intrinsic */
     const tn_loop *shifted;   /* starts `shift` early, so that streamed stores are aligned */
     const tn_index *shift;
 
     tn_bindings values; /* of its axes, and of the loops that packs run along, over the counters */
     tn_ranges ranges;   /* what the variables in its reads run over */
-    TN_LIST(tn_tail) tails;
+    tn_tails tails;
 };
 
 typedef struct tn_bounds {
@@ -95,6 +102,17 @@ static inline bool tn_loop_is_tiled(const tn_bounded_loop *loop) {
 static inline int tn_site_depth(const tn_bounded_loop *site) {
     return site ? site->owner->depth + site->position + 1 : 0;
 }
+
+/* Whether the stage's loops give memory to its result, which is then a temporary's first version.
+ */
+static inline bool tn_owns_memory(const tn_bounded_stage *b) {
+    const tn_stage *result = b->result->stage;
+    return !result->old && !result->tensor->argument && result->kind != TN_STAGE_LOOP;
+}
+
+/* A temporary buffer for the stage, of a size that is bounded by the sizes alone. */
+const tn_buffer *tn_scratch_new(tn_context *c, const tn_stage *stage, const char *name,
+                                const tn_index *size);
 
 /* A table of the values of the stage's loops. `given` is a table of those that are known, or null;
  * the others follow from them and from the counters. */

@@ -16,6 +16,17 @@ void tn_bound_pack(tn_bounds *bounds, tn_bounded_stage *pack);
  */
 tn_mismatch tn_fit_loops_to_intrinsic(const tn_bounds *bounds, tn_bounded_stage *b);
 
+/* Finds the loops that the stage is computed and stored in, or refuses them. */
+void tn_place_stage(tn_bounds *bounds, tn_bounded_stage *b);
+/* Likewise, once a pack has found its own. */
+void tn_check_sites(tn_bounds *bounds, const tn_bounded_stage *b);
+
+/* Refuses the steps if they break a dependence, and finds each stage's `last_carrier`. */
+void tn_check_dependences(tn_bounds *bounds);
+
+/* An index of the stage that uses none of its axes, over the counters around it and with loads. */
+const tn_index *tn_outer_index(tn_bounds *bounds, const tn_bounded_stage *b, const tn_index *index);
+
 /* Gives a temporary dense memory of this shape. */
 void tn_allocate_dense(tn_context *c, tn_bounded_stage *b, tn_indices shape);
 

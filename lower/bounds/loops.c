@@ -106,6 +106,8 @@ const tn_index **tn_loop_values(tn_context *c, const tn_bounded_stage *b, const 
 static tn_bindings bind_variables(tn_context *c, const tn_bounded_stage *b,
                                   const tn_index **values) {
     tn_bindings bindings = {0};
+    TN_EACH (binding, b->outer)
+        TN_PUSH(c, bindings, binding);
     TN_EACH (loop, b->schedule->all_loops) {
         const tn_index *start = b->loops[loop->id].start, *value = values[loop->id];
         if (start || tn_loop_find(b->schedule->packed, loop) >= 0)
@@ -171,6 +173,9 @@ static void align_stream(const tn_bounds *bounds, tn_bounded_stage *b) {
     const tn_stage_schedule *schedule = b->schedule;
     if (!schedule->streams || b->stage->reduction || schedule->pattern || schedule->packed.count)
         return;
+    TN_EACH (index, b->stage->indices)
+        if (index->uses.buffers)
+            return;
     tn_nodes reads = tn_flow_of(bounds->graph, b->stage).reads;
     TN_EACH (read, reads)
         if (tn_producer(bounds->plan, read)->kind == TN_STAGE_PACK)
@@ -195,7 +200,7 @@ static void align_stream(const tn_bounds *bounds, tn_bounded_stage *b) {
 static void add_tail(tn_context *c, tn_bounded_stage *b, const tn_index *slack,
                      const tn_loop *loop) {
     if (!tn_index_is_natural(c, slack))
-        TN_PUSH(c, b->tails, (tn_tail){slack, loop});
+        TN_PUSH(c, b->tails, (tn_tail){slack, .loop = loop});
 }
 
 static void find_tails(tn_context *c, tn_bounded_stage *b, const tn_index **values) {
@@ -243,6 +248,8 @@ void tn_bound_loops(tn_bounds *bounds, tn_bounded_stage *b) {
     const tn_index **values = tn_loop_values(c, b, NULL);
     b->values = bind_variables(c, b, values);
     find_tails(c, b, values);
+    TN_EACH (binding, b->outer)
+        TN_PUSH(c, b->ranges, (tn_range){binding.var, {binding.value, binding.value}});
     TN_EACH (loop, b->stage->all_axes) {
         const tn_bounded_loop *axis = tn_bounded_loop_of(b, loop);
         const tn_index *value = tn_index_add(c, axis->start, values[loop->id]);

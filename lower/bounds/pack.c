@@ -5,6 +5,7 @@
 
 typedef struct packing {
     tn_context *c;
+    tn_bounds *bounds;
     tn_bounded_stage *pack, *consumer;
     /* While the body is simplified, each axis has a variable that knows its range. */
     const tn_var **ranged; /* by the id of the axis */
@@ -45,9 +46,10 @@ static void cover(const packing *p, tn_bounded_loop *axis, const tn_bounded_loop
     const tn_index *last =
         tn_index_interval(c, tn_axis_last(c, packed), (tn_ranges){0}, depth).upper;
     axis->start = first ? tn_index_max(c, first, whole->lower) : whole->lower;
-    last = last ? tn_index_min(c, last, whole->upper) : whole->upper;
+    const tn_index *upper = tn_outer_index(p->bounds, p->consumer, whole->upper);
+    last = last ? tn_index_min(c, last, upper) : upper;
     axis->extent = tn_index_plus(c, tn_index_sub(c, last, axis->start), 1);
-    axis->span = tn_span_of(c, axis->extent, tn_index_plus(c, whole->upper, 1));
+    axis->span = tn_span_of(c, axis->extent, packed->loop->span);
 }
 
 /* No more iterations than a run-time extent has, however widely it was split. */
@@ -70,6 +72,8 @@ static const tn_index **bound_axes(packing *p) {
     TN_EACH (loop, pack->stage->axes) {
         tn_bounded_loop *axis = tn_bounded_loop_of(pack, loop);
         const tn_bounded_loop *packed = tn_bounded_loop_of(p->consumer, loop->packed);
+        if (tn_loop_is_endless(loop->packed))
+            tn_scratch_new(c, pack->stage, pack->stage->name, NULL);
         const tn_index *origin = axis->start = packed->start ? packed->start : axis->start;
         axis->extent = axis->span = packed->span;
         if (covers(p, loop->packed) && !is_padded(p, loop->packed))
@@ -114,7 +118,7 @@ static void find_place(const packing *p) {
         if (!tn_node_uses(p->c, pack->stage->body, axis->var) || !moves(p, axis) ||
             (covers(p, axis) && !is_padded(p, axis)))
             continue;
-        if (pack->computed || p->consumer->requested.count)
+        if (pack->schedule->computed.loop || p->consumer->requested.count)
             TN_REFUSE(p->c, pack->schedule->computed.step,
                       "'%s' cannot be made there: the part of '%s' that it serves moves along '%s'",
                       pack->stage->name, p->consumer->stage->name, axis->name);
@@ -137,7 +141,7 @@ static void check_loops(const packing *p, const tn_index *value) {
 void tn_bound_pack(tn_bounds *bounds, tn_bounded_stage *pack) {
     tn_context *c = bounds->c;
     tn_stage *stage = tn_duplicate(c, pack->stage, sizeof *stage);
-    packing p = {c, pack, tn_bounded(bounds, stage->consumer),
+    packing p = {c, bounds, pack, tn_bounded(bounds, stage->consumer),
                  .ranged = TN_NEW(c, const tn_var *, stage->axes.count)};
     find_place(&p);
     const tn_index **along = bound_axes(&p);
@@ -153,7 +157,7 @@ void tn_bound_pack(tn_bounds *bounds, tn_bounded_stage *pack) {
         if (!tn_node_uses(c, stage->body, loop->var)) {
             /* The read was proved in bounds only for sizes that leave no axis empty. */
             if (!is_safe && loop->var->upper)
-                TN_PUSH(c, pack->edges, loop->var->upper);
+                TN_PUSH(c, pack->edges, tn_outer_index(bounds, p.consumer, loop->var->upper));
             continue;
         }
         const tn_index *value = tn_index_add(c, axis->start, along[loop->id]);

@@ -142,6 +142,8 @@ static const tn_statement *run_tasks(builder *b, const tn_function *f, tn_root_t
         if (tn_function_is_wide(f) && s->kind != TN_OUTLINE)
             s = tn_statement_outline(c, task.result->name, s);
         s = tn_block_view(&scratch, task.captures, s);
+        TN_EACH (buffer, task.captures.buffers)
+            s = buffer->storage == TN_STORAGE_TABLE ? tn_statement_allocate(c, buffer, s) : s;
         tn_captures kept = {0};
         TN_EACH (buffer, task.captures.buffers)
             if (has_state && (f->entry == TN_ENTRY_RUN || buffer->storage == TN_STORAGE_SCRATCH))

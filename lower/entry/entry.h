@@ -19,6 +19,7 @@ typedef struct tn_root_task {
     const tn_buffer *result, *workspace;
     tn_captures captures;
     const tn_node *wants_threads; /* some parallel loop has work for a second thread */
+    bool updates;                 /* other tasks store to its result too */
 } tn_root_task;
 
 typedef TN_LIST(tn_root_task) tn_root_tasks;

@@ -5,12 +5,14 @@
 /* A task is constant if it makes a temporary out of constants alone. */
 static void classify(tn_state *state, tn_root_task task) {
     tn_context *c = state->pipeline->c;
-    bool is_constant = task.result->storage == TN_STORAGE_SCRATCH, reads_constants = false;
+    bool is_constant = task.result->storage == TN_STORAGE_SCRATCH && !task.updates,
+         reads_constants = false;
     TN_EACH (var, task.captures.vars)
         is_constant &= var == state->pool_threads || tn_set_has(c, &state->constants, var);
     TN_EACH (buffer, task.captures.buffers) {
         reads_constants |= tn_set_has(c, &state->constants, buffer);
         is_constant &= buffer == task.result || buffer == task.workspace ||
+                       buffer->storage == TN_STORAGE_TABLE ||
                        tn_set_has(c, &state->constants, buffer);
     }
     if (!is_constant || !reads_constants)

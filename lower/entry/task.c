@@ -28,8 +28,9 @@ static const tn_statement *place_parallel(stack outer, const tn_statement *s) {
     const tn_index *offset =
         tn_index_add(c, outer.top, tn_index_mul(c, s->loop.worker->index, bytes));
     loop.body = tn_statement_view(c, own, outer.memory, offset, loop.body);
-    *outer.peak = tn_index_max(c, *outer.peak,
-                               tn_index_add(c, outer.top, tn_index_mul(c, s->loop.workers, bytes)));
+    *outer.peak = tn_index_max(
+        c, *outer.peak,
+        tn_index_add(c, outer.top, tn_index_mul(c, tn_size_bound(c, s->loop.workers), bytes)));
     return tn_statement_new(c, loop);
 }
 
@@ -62,7 +63,7 @@ static const tn_node *wants_threads(tn_context *c, const tn_var *pool_threads,
         if (s->kind != TN_FOR || s->loop.kind != TN_LOOP_PARALLEL)
             continue;
         const tn_index *workers =
-            tn_index_substitute(c, s->loop.workers, TN_BIND(pool_threads, two));
+            tn_index_substitute(c, tn_size_bound(c, s->loop.workers), TN_BIND(pool_threads, two));
         test = tn_node_or(c, test, tn_node_holds(c, tn_index_sub(c, workers, two)));
     }
     return test;
@@ -77,5 +78,5 @@ tn_root_task tn_root_task_new(tn_context *c, tn_entry_options options,
         &(stack){c, options.threads, workspace, workspace->size, &workspace->size, &native_bytes},
         statement);
     return (tn_root_task){statement, result, workspace, tn_statement_captures(c, statement),
-                          wants_threads(c, options.pool_threads, statement)};
+                          .wants_threads = wants_threads(c, options.pool_threads, statement)};
 }

@@ -19,7 +19,7 @@ static tn_load lower_read(tn_rewriter *r, const tn_node *read) {
     tn_context *c = r->c;
     const tn_node *known = tn_rewrite_parts(r, read), *mask = tn_read_predicate(known);
     TN_EACH (tail, n->masked_tails)
-        if (!tail.loop || tn_node_varies_with(c, read, tail.loop))
+        if (!tail.is_limit && (!tail.loop || tn_node_varies_with(c, read, tail.loop)))
             mask = tn_node_and(c, mask, tn_node_holds(c, tail.slack));
     const tn_bounded_stage *producer = tn_bounded(n->bounds, read->version->id);
     return (tn_load){read, tn_element_at(c, producer, tn_read_indices(c, known), (tn_bindings){0}),
@@ -31,6 +31,10 @@ static const tn_node *lower_part(tn_rewriter *r, const tn_node *node) {
         tn_load load = lower_read(r, node);
         return tn_element_load(r->c, load.element, load.mask);
     }
+    const tn_nest *n = r->data;
+    TN_EACH (test, n->met_limits)
+        if (node == test)
+            return tn_node_test(r->c, true);
     if (node->op != TN_OP_ADD && node->op != TN_OP_SUB)
         return NULL;
     const tn_node *a = tn_rewrite_node(r, node->operands[0]);
@@ -50,4 +54,16 @@ const tn_node *tn_nest_lower(const tn_nest *n, const tn_node *node) {
 tn_load tn_nest_load(const tn_nest *n, const tn_node *read) {
     tn_rewriter r = lowering(n);
     return lower_read(&r, read);
+}
+
+tn_indices tn_nest_store_indices(const tn_nest *n, const tn_bounded_stage *target) {
+    tn_rewriter r = lowering(n);
+    tn_indices written = tn_stage_store_indices(n->c, n->stage, target->stage), indices = {0};
+    TN_EACH (index, written)
+        TN_PUSH(n->c, indices, tn_rewrite_index(&r, index));
+    return indices;
+}
+
+tn_element tn_nest_own_element(const tn_nest *n, const tn_bounded_stage *target) {
+    return tn_element_at(n->c, target, tn_nest_store_indices(n, target), (tn_bindings){0});
 }

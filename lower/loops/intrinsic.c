@@ -23,12 +23,21 @@ static bool is_in_tile(const tn_nest *n, const tn_index *slack, const tn_bounded
 /* The extent of the loop in an edge tile, as far as that depends on no other loop in the tile. */
 static const tn_index *edge_extent(const tn_nest *n, const tn_bounded_loop *loop) {
     const tn_index *extent = loop->span;
-    TN_EACH (tail, n->b->tails) {
+    TN_EACH (tail, n->tails) {
         const tn_index *end =
             is_in_tile(n, tail.slack, loop) ? NULL : tn_tail_end(n->c, tail.slack, loop->counter);
         extent = end ? tn_index_min(n->c, extent, end) : extent;
     }
     return extent;
+}
+
+/* An intrinsic takes only the tiles that lie within all the stage's limits. */
+static tn_nest within_limits(const tn_nest *n) {
+    tn_nest inside = *n;
+    inside.met_limits = (tn_nodes){0};
+    TN_EACH (limit, n->stage->limits)
+        TN_PUSH(n->c, inside.met_limits, tn_node_holds(n->c, limit.slack));
+    return inside;
 }
 
 /* With `takes_edges`, an axis whose extent is a size name is offered the edge tiles too. */
@@ -50,9 +59,10 @@ static tn_match match_loops(const tn_nest *n, bool takes_edges) {
         else if (loop->reduces && loop->counter && !subject->outer_reduction)
             subject->outer_reduction = loop->name;
     }
+    tn_nest inside = within_limits(n);
     tn_nodes reads = tn_reads_in(c, n->stage->body);
     TN_EACH (read, reads)
-        TN_PUSH(c, subject->loads, tn_nest_load(n, read));
+        TN_PUSH(c, subject->loads, tn_nest_load(&inside, read));
     return tn_match_pattern(c, n->pattern, subject);
 }
 
@@ -101,7 +111,7 @@ static bool is_zeroed_beyond(const tn_nest *n, const tn_node *found, tn_tail tai
 /* Whether a whole tile can be computed across this tail: on zeros, into a cache. */
 static bool is_padded(const tn_nest *n, const tn_match *match, tn_tail tail) {
     tn_context *c = n->c;
-    if (!tail.loop ||
+    if (!tail.loop || tail.is_limit ||
         (tail.loop->reduces ? !tn_match_ignores_zeros(match) : !n->totals.cache.buffer))
         return false;
     TN_EACH (operand, match->operands) {
@@ -131,13 +141,14 @@ static const tn_node *is_whole(const tn_nest *n, const tn_match *match) {
         test = tn_node_and(c, test, tn_node_holds(c, last));
     }
     TN_EACH (axis, n->stage->reduction_axes)
-        test = tn_node_and(c, test, tn_node_holds(c, tn_index_plus(c, axis->extent, -1)));
-    TN_EACH (tail, b->tails) {
+        test = tn_node_and(
+            c, test, tn_node_holds(c, tn_index_plus(c, tn_bounded_loop_of(b, axis)->extent, -1)));
+    TN_EACH (tail, n->tails) {
         bool is_open = is_in_tile(n, tail.slack, NULL);
-        if (!is_open && !(tail.loop && tail.loop->reduces))
+        if (!is_open && !(tn_tail_reduces(tail)))
             continue;
         const tn_index *least = is_open && is_padded(n, match, tail)
-                                    ? tn_nest_best_slack(n, tail.slack, b->vector_start - 1)
+                                    ? tn_nest_best_slack(n, tail, b->vector_start - 1)
                                     : NULL;
         if (!least)
             least = tn_index_interval(c, tail.slack, ranges, b->depth + b->vector_start).lower;
@@ -212,7 +223,7 @@ static const tn_node *spread(const tn_nest *n, const tn_match *match, tn_operand
     tn_context *c = n->c;
     const tn_node *value = tn_nest_lower(n, operand.found);
     TN_EACH (tail, n->masked_tails)
-        if (tail.loop && tail.loop->reduces && tn_match_ignores_zeros(match) &&
+        if (tn_tail_reduces(tail) && !tail.is_limit && tn_match_ignores_zeros(match) &&
             !is_zeroed_beyond(n, operand.found, tail))
             value = tn_node_select(c, tn_node_holds(c, tail.slack), value,
                                    tn_node_zero(c, value->type));
@@ -244,11 +255,17 @@ static const tn_node *instruction_operand(const tn_nest *n, const tn_match *matc
 const tn_node *tn_nest_instruction(const tn_nest *n, const tn_node *old, const tn_node **applies) {
     tn_context *c = n->c;
     const tn_kernel *intrinsic = n->pattern->intrinsic;
+    tn_nest inside = within_limits(n);
+    n = &inside;
     tn_match match = tn_nest_match(n);
     *applies = tn_node_test(c, true);
     TN_EACH (tail, n->masked_tails) {
-        if (!tail.loop || !tail.loop->reduces || tn_match_ignores_zeros(&match))
+        if (!tail.is_limit && (!tn_tail_reduces(tail) || tn_match_ignores_zeros(&match)))
             continue;
+        if (!n->stage->reduction)
+            TN_REFUSE(c, n->b->schedule->tensorized.step,
+                      "the range of '%s' ends inside the tile of '%s'",
+                      tail.loop ? tail.loop->name : n->stage->name, intrinsic->name);
         const tn_index *least =
             tn_index_interval(c, tail.slack, (tn_ranges){0}, n->b->depth + n->b->vector_start)
                 .lower;

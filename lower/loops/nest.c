@@ -1,6 +1,8 @@
 /* The loops of a stage, down to its tile, with the stages that are computed in them. */
 #include "lower/loops/nest.h"
 
+enum { TYPICAL_SPARSE_ROW = 64 };
+
 /* Only the outermost parallel loop gets threads. */
 static bool runs_in_parallel(const tn_nest *n, const tn_bounded_loop *loop) {
     if (tn_index_is(n->threads, 1))
@@ -20,14 +22,22 @@ static const tn_index *capped_product(tn_context *c, tn_indices factors, int64_t
     return product;
 }
 
-static const tn_index *count_workers(const tn_nest *n) {
+static const tn_index *count_workers(const tn_nest *n, const tn_bounded_loop *parallel) {
     tn_context *c = n->c;
     int64_t points = n->b->schedule->thread_points;
     if (!points)
         return n->threads;
     tn_indices spans = {0};
-    TN_EACH (axis, n->stage->all_axes)
-        TN_PUSH(c, spans, n->b->spans[axis->id]);
+    TN_EACH (axis, n->stage->all_axes) {
+        const tn_bounded_loop *own = tn_bounded_loop_of(n->b, axis);
+        bool is_box = n->b->schedule->computed.loop || own->extent == own->span;
+        /* The rows of a sparse matrix are mostly far shorter than their bound. */
+        if (tn_range_is_read(n->stage, axis))
+            TN_PUSH(c, spans, tn_index_constant(c, TYPICAL_SPARSE_ROW));
+        else if (!axis->is_ordered || own->position >= parallel->position)
+            TN_PUSH(c, spans,
+                    is_box ? own->span : tn_index_max(c, own->extent, tn_index_constant(c, 0)));
+    }
     const tn_index *busy = tn_index_floor_div(c, capped_product(c, spans, INT32_MAX),
                                               tn_smaller(points, INT32_MAX / 2));
     return tn_index_min(c, n->threads, tn_index_max(c, busy, tn_index_constant(c, 1)));
@@ -39,7 +49,7 @@ const tn_statement *tn_nest_loop(const tn_nest *n, const tn_bounded_loop *loop,
     if (!loop->counter)
         return body;
     tn_statement s = {TN_FOR, tn_statement_if(c, n->tests[loop->position], body, NULL),
-                      .loop = {loop->counter, tn_index_constant(c, 0), n->ends[loop->position]}};
+                      .loop = {loop->counter, n->begins[loop->position], n->ends[loop->position]}};
     s.loop.kind = tn_loop_is_tiled(loop) ? loop->kind : TN_LOOP_SERIAL;
     s.loop.lanes = n->lanes;
     if (loop->kind == TN_LOOP_VECTOR && tn_pattern_is_instruction(n->pattern)) {
@@ -48,8 +58,9 @@ const tn_statement *tn_nest_loop(const tn_nest *n, const tn_bounded_loop *loop,
     }
     if (runs_in_parallel(n, loop)) {
         s.loop.kind = TN_LOOP_PARALLEL;
-        s.loop.workers = count_workers(n);
-        s.loop.worker = tn_var_new(c, "worker", s.loop.begin, NULL, loop->counter->depth);
+        s.loop.workers = count_workers(n, loop);
+        s.loop.worker =
+            tn_var_new(c, "worker", tn_index_constant(c, 0), NULL, loop->counter->depth);
     }
     return tn_statement_new(c, s);
 }
@@ -110,7 +121,7 @@ static const tn_statement *add_inner_stages(const tn_nest *n, int position,
         body = tn_statement_pair(c, compute, body);
     }
     TN_EACH (inner, n->b->inner_stages) {
-        if (!is_at(inner->stored, n, position))
+        if (!is_at(inner->stored, n, position) || !tn_owns_memory(inner))
             continue;
         if (inner->requested.count)
             body = tn_slide_begin(c, inner, body);
@@ -132,8 +143,13 @@ static const tn_statement *apply_intrinsic(const tn_nest *n, int position, const
 static const tn_statement *loops_from(const tn_nest *n, int position) {
     tn_context *c = n->c;
     const tn_totals *totals = &n->totals;
+    const tn_recurrence *recurrence = &n->recurrence;
+    if (position == n->tile && recurrence->depth)
+        return recurrence->serial ? tn_nest_recurrent_tile(n)
+                                  : tn_nest_begin_recurrence(n, tn_nest_recurrent_tile(n));
     if (position == n->tile)
-        return apply_intrinsic(n, position, tn_nest_tile(n));
+        return n->stage->kind == TN_STAGE_LOOP ? tn_statement_nothing()
+                                               : apply_intrinsic(n, position, tn_nest_tile(n));
     const tn_statement *s = loops_from(n, position + 1);
     if (position == totals->cache_position)
         s = tn_statement_allocate(c, totals->cache.buffer, s);
@@ -141,6 +157,8 @@ static const tn_statement *loops_from(const tn_nest *n, int position) {
     if (position == totals->innermost_pass && totals->carried.buffer)
         s = tn_statement_pair(c, tn_nest_carry(n), s);
     s = tn_nest_loop(n, n->loops.items[position], s);
+    if (recurrence->serial == n->loops.items[position])
+        s = tn_nest_begin_recurrence(n, s);
     if (position == totals->outermost_pass && totals->carried.buffer)
         s = tn_nest_allocate_carries(n, s);
     if (position == totals->outermost_pass && totals->has_own_partial &&
@@ -153,6 +171,10 @@ static const tn_statement *loops_from(const tn_nest *n, int position) {
  * something in. */
 static int find_tile(const tn_bounded_stage *b) {
     int64_t first = tn_pattern_is_extern(b->schedule->pattern) ? b->vector_start : 0;
+    if (b->stage->kind == TN_STAGE_LOOP)
+        return b->nest.count;
+    if (b->stage->reduction)
+        first = tn_larger(first, b->last_carrier + 1);
     if (b->schedule->subtotal.loop)
         first = tn_larger(first, tn_bounded_loop_of(b, b->schedule->subtotal.loop)->position + 1);
     TN_EACH (inner, b->inner_stages) {
@@ -176,7 +198,8 @@ tn_place tn_stage_tiled_at(const tn_bounded_stage *b) {
 
 int tn_stage_lanes(tn_context *c, const tn_target *target, const tn_stage *stage) {
     tn_nodes nodes = {0};
-    tn_node_collect(c, stage->body, &nodes);
+    if (stage->body)
+        tn_node_collect(c, stage->body, &nodes);
     int64_t widest = tn_type_size(stage->type);
     TN_EACH (node, nodes)
         if (node->type != TN_I64 || node->op == TN_OP_READ)
@@ -207,7 +230,7 @@ static const tn_node *is_worth_streaming(tn_context *c, const tn_bounded_stage *
         tn_smaller(tn_ceil_div(b->schedule->streamed_bytes, tn_type_size(result->type)), INT32_MAX);
     if (!b->schedule->streams || !elements)
         return tn_node_test(c, b->schedule->streams);
-    tn_indices shape = tn_stage_is_copy(result) ? b->memory.shape : result->tensor->shape;
+    tn_indices shape = tn_stage_is_copy(result) ? b->memory.shape : result->tensor->spans;
     return tn_node_holds(c, tn_index_plus(c, capped_product(c, shape, elements), -elements));
 }
 
@@ -218,6 +241,7 @@ const tn_statement *tn_build_loops(tn_bounds *bounds, tn_bounded_stage *b,
     /* An intrinsic that Tenon generates is these very loops, so it only has to fit. */
     if (n.pattern && !tn_pattern_is_extern(n.pattern) && !tn_pattern_is_instruction(n.pattern))
         tn_nest_match(&n);
+    tn_nest_find_recurrence(&n);
     const tn_node *is_large = is_worth_streaming(c, b);
     n.streams = !tn_node_is_false(is_large);
     const tn_statement *s = loops_from(&n, 0);

@@ -15,6 +15,15 @@ typedef struct tn_totals {
     const tn_index *levels, *level_size;
 } tn_totals;
 
+/* A stage that reads what it stored a few iterations ago keeps those values in registers. */
+typedef struct tn_recurrence {
+    const tn_bounded_loop *serial,
+        *unrolled;          /* it runs along these: just outside the tile, and in it */
+    int depth;              /* how far back it reads; 0 if it keeps nothing */
+    tn_element history;     /* the oldest of those values */
+    const tn_index *points; /* how many there are for each iteration */
+} tn_recurrence;
+
 /* A nest ends in its tile: the innermost loops that are unrolled, vectorized or reducing. A
  * reduction keeps the tile's totals in registers. With loops ko, io, ki, ii (unrolled) and j
  * (vector), the tile starts at ki, and each iteration of ko is a pass that visits every tile once.
@@ -31,14 +40,17 @@ typedef struct tn_nest {
     const tn_index *threads; /* the most that a parallel loop may use */
     bool streams;
 
-    const tn_index **ends;         /* by position */
-    const tn_node **tests;         /* by position: what an iteration must pass to run at all */
-    const tn_node *is_needed;      /* the stage has anything to compute */
-    const tn_node *has_terms;      /* this visit to the tile has anything to add */
-    const tn_node *mask;           /* the element exists */
-    TN_LIST(tn_tail) masked_tails; /* those that ends and tests do not enforce */
+    const tn_index **begins, **ends; /* by position */
+    const tn_node **tests;           /* by position: what an iteration must pass to run at all */
+    const tn_node *is_needed;        /* the stage has anything to compute */
+    const tn_node *has_terms;        /* this visit to the tile has anything to add */
+    const tn_node *mask;             /* the element exists */
+    tn_tails tails;                  /* those of its bounds, and its limits */
+    tn_tails masked_tails;           /* those that ends and tests do not enforce */
+    tn_nodes met_limits;             /* the stage's tests of the limits that they do */
 
     tn_totals totals;
+    tn_recurrence recurrence;
 } tn_nest;
 
 /* nest.c */
@@ -62,6 +74,10 @@ const tn_statement *tn_nest_plain_loops(const tn_nest *n, int position, const tn
 /* An expression of the stage's definition, over its counters and with loads for its reads. */
 const tn_node *tn_nest_lower(const tn_nest *n, const tn_node *node);
 
+/* The stored indices of the element that the stage computes, in itself or in its result. */
+tn_indices tn_nest_store_indices(const tn_nest *n, const tn_bounded_stage *target);
+tn_element tn_nest_own_element(const tn_nest *n, const tn_bounded_stage *target);
+
 /* One of the reads in it. */
 tn_load tn_nest_load(const tn_nest *n, const tn_node *read);
 
@@ -78,12 +94,15 @@ static inline const tn_node *tn_element_load(tn_context *c, tn_element element,
 /* Finds the ends and tests of the loops, and the tails that are left for masks. */
 void tn_nest_place_tails(tn_nest *n);
 
-/* The slack at the first iteration of the loops inside `position`, which none of the others
- * exceeds; or null if one might. */
-const tn_index *tn_nest_best_slack(const tn_nest *n, const tn_index *slack, int position);
+/* The tail's greatest slack over the loops inside `position`, or null if that is not known. */
+const tn_index *tn_nest_best_slack(const tn_nest *n, tn_tail tail, int position);
 
 /* The first value of the counter with no slack, if the slack shrinks evenly with it; else null. */
 const tn_index *tn_tail_end(tn_context *c, const tn_index *slack, const tn_var *counter);
+
+static inline bool tn_tail_reduces(tn_tail tail) {
+    return tail.loop && tail.loop->reduces;
+}
 
 /* totals.c */
 
@@ -117,6 +136,15 @@ const tn_statement *tn_nest_allocate_carries(const tn_nest *n, const tn_statemen
 
 /* Carries the totals that are due, at the start of an iteration of the innermost pass. */
 const tn_statement *tn_nest_carry(const tn_nest *n);
+
+/* recurrence.c */
+
+void tn_nest_find_recurrence(tn_nest *n);
+
+/* Loads the history, and then runs `body`: the serial loop if there is one, or else the tile. */
+const tn_statement *tn_nest_begin_recurrence(const tn_nest *n, const tn_statement *body);
+
+const tn_statement *tn_nest_recurrent_tile(const tn_nest *n);
 
 /* tile.c */
 

@@ -25,6 +25,8 @@ static const tn_statement *cover(const tn_nest *n, int position, region r, const
     const tn_bounded_loop *loop = n->loops.items[position];
     if (!loop->counter || !tn_index_uses(c, offset, loop->counter))
         return cover(n, position + 1, r, offset, copies);
+    if (tn_loop_is_endless(loop->loop))
+        return NULL;
     const tn_index *stride = tn_index_stride(c, offset, loop->counter);
     int64_t per_line = elements_per_line(n, buffer), step = 1;
     if (stride && !stride->count && stride->constant > 0 && stride->constant < per_line)
@@ -141,7 +143,9 @@ static bool is_inside(const tn_nest *n, const tn_bounded_loop *site, int positio
 
 /* The loop in whose iterations a stage's memory is allocated, or null. */
 static const tn_bounded_loop *storage_site(const tn_nest *n, const tn_stage *stage) {
-    return tn_bounded(n->bounds, tn_flow_of(n->bounds->graph, stage).writer)->stored;
+    const tn_stage *first =
+        stage->old ? tn_plan_stage(n->bounds->plan, stage->tensor->first) : stage;
+    return tn_bounded(n->bounds, tn_flow_of(n->bounds->graph, first).writer)->stored;
 }
 
 typedef TN_LIST(tn_element) elements;
@@ -150,6 +154,8 @@ typedef TN_LIST(tn_element) elements;
 static elements sources_of(const tn_nest *n, const tn_stage *pack, tn_bindings values) {
     tn_context *c = n->c;
     tn_bindings axes = {0};
+    TN_EACH (binding, n->b->outer)
+        TN_PUSH(c, axes, binding);
     TN_EACH (axis, pack->axes)
         TN_PUSH(c, axes,
                 (tn_binding){axis->var, tn_index_substitute(c, axis->packed->var->index, values)});
@@ -178,13 +184,13 @@ static elements elements_ahead(const tn_nest *n, tn_prefetch prefetch, int named
                   prefetch.site.loop->name);
 
     elements all = {0};
-    if (tensor == n->b->result)
-        TN_PUSH(c, all, tn_stored_element(c, n->b, tensor, ahead));
+    if (tn_same_tensor(tensor->stage, n->b->result->stage))
+        TN_PUSH(c, all, tn_stored_element(c, n->b, n->b->result, ahead));
     bool is_pack = n->stage->kind == TN_STAGE_PACK;
     tn_nodes reads =
         is_pack ? tn_reads_in(c, n->stage->body) : tn_flow_of(n->bounds->graph, n->stage).reads;
     TN_EACH (read, reads)
-        if (tn_reads(read, tensor->stage))
+        if (tn_same_tensor(tn_producer(n->bounds->plan, read), tensor->stage))
             TN_PUSH(c, all, tn_element_at(c, tensor, tn_read_indices(c, read), ahead));
     if (!all.count && !is_pack)
         TN_REFUSE(c, step,

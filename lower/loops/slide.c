@@ -59,7 +59,8 @@ static const tn_node **trim(tn_context *c, const tn_bounded_stage *b, int which,
     return trimmed;
 }
 
-/* The request extends the latest box if that leaves a box, and else takes its place. */
+/* The request extends the latest box if that leaves a box, and else takes its place. A folded
+ * stage holds nothing but the last request. */
 static const tn_statement *record(tn_context *c, const tn_bounded_stage *b,
                                   const tn_node *const *starts) {
     tn_statements moves = {0};
@@ -75,6 +76,8 @@ static const tn_statement *record(tn_context *c, const tn_bounded_stage *b,
         }
     }
     const tn_statement *s = tn_statement_block(c, moves);
+    if (b->result->memory.is_folded)
+        return s;
     TN_EACH (needed, b->requested) {
         const tn_node *upper = tn_node_binary(c, TN_OP_MAX, load(c, b, LATEST, needed_at, true),
                                               tn_node_index(c, needed.upper));
@@ -94,7 +97,9 @@ const tn_statement *tn_slide(tn_context *c, const tn_bounded_stage *b,
         is_needed = tn_node_and(c, is_needed,
                                 tn_node_holds(c, tn_index_sub(c, needed.upper, needed.lower)));
     }
-    const tn_node **trimmed = trim(c, b, EARLIER, trim(c, b, LATEST, starts));
+    const tn_node **trimmed = trim(c, b, LATEST, starts);
+    if (!b->result->memory.is_folded)
+        trimmed = trim(c, b, EARLIER, trimmed);
     TN_EACH (axis, b->stage->result_axes)
         compute = tn_statement_let(c, tn_index_as_atom(tn_bounded_loop_of(b, axis)->start)->var,
                                    trimmed[axis_at], compute);

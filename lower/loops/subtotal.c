@@ -13,13 +13,20 @@ static const tn_index *visit_number(const tn_nest *n, const tn_index **count) {
     tn_context *c = n->c;
     const tn_index *number = tn_index_constant(c, 0);
     *count = tn_index_constant(c, 1);
+    bool has_bound = true;
     for (int p = n->totals.innermost_pass; p >= n->totals.outermost_pass; p--) {
         const tn_bounded_loop *loop = n->loops.items[p];
         if (!loop->reduces || !loop->counter)
             continue;
         number = tn_index_add(c, number, tn_index_mul(c, loop->counter->index, *count));
-        *count = tn_index_mul(c, *count, tn_index_plus(c, loop->counter->upper, 1));
+        /* A loop with no bound counts for an odd number, so that carries fall in all rows alike. */
+        bool is_endless = tn_loop_is_endless(loop->loop);
+        has_bound &= !is_endless;
+        *count = tn_index_mul(c, *count,
+                              is_endless ? tn_index_constant(c, RADIX + 1)
+                                         : tn_index_plus(c, loop->counter->upper, 1));
     }
+    *count = has_bound ? *count : tn_index_constant(c, TN_MAX_SIZE);
     return number;
 }
 
@@ -57,9 +64,9 @@ void tn_nest_place_carries(tn_nest *n) {
                     SMALL_BYTES / MOST_LEVELS / tn_type_size(n->stage->type);
     const tn_index *room =
         is_small ? tn_index_constant(c, tn_index_greatest(c, n->totals.levels)) : n->totals.levels;
-    n->totals.carried = (tn_element){tn_buffer_new(c, name, n->stage->type, TN_STORAGE_SCRATCH,
-                                                   tn_index_mul(c, room, n->totals.level_size)),
-                                     level.offset};
+    n->totals.carried =
+        (tn_element){tn_scratch_new(c, n->stage, name, tn_index_mul(c, room, n->totals.level_size)),
+                     level.offset};
 }
 
 static const tn_var *new_counter(const tn_nest *n, const char *name, int position) {
@@ -140,7 +147,7 @@ const tn_statement *tn_nest_carry(const tn_nest *n) {
     for (int p = n->loops.count - 1; p > position; p--) {
         const tn_bounded_loop *loop = n->loops.items[p];
         if (!loop->reduces && loop->counter)
-            s = tn_statement_for(c, loop->counter, loop->counter->lower, n->ends[p],
+            s = tn_statement_for(c, loop->counter, n->begins[p], n->ends[p],
                                  tn_statement_if(c, n->tests[p], s, NULL));
     }
     const tn_node *is_due = tn_node_or(c, is_multiple(c, visit, RADIX), is_last_visit(n));

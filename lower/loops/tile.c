@@ -127,7 +127,7 @@ static const tn_statement *update_from_definition(const tn_nest *n, tn_element t
                                : tn_node_binary(c, n->stage->reduction, term, old);
     const tn_node *exists = tn_node_test(c, true);
     TN_EACH (tail, n->masked_tails)
-        if (tail.loop && tail.loop->reduces)
+        if (tn_tail_reduces(tail))
             exists = tn_node_and(c, exists, tn_node_holds(c, tail.slack));
     return tn_statement_store(c, total.buffer, total.offset, tn_node_select(c, exists, value, old),
                               n->mask);
@@ -169,7 +169,7 @@ static const tn_statement *plain_tile(const tn_nest *n) {
     const tn_stage *stage = n->stage;
     const tn_node *value, *applies;
     if (tn_pattern_is_instruction(n->pattern)) {
-        tn_element own = tn_stored_element(c, n->b, n->b, n->b->values);
+        tn_element own = tn_nest_own_element(n, n->b);
         value = tn_nest_instruction(n, tn_element_load(c, own, n->mask), &applies);
     } else {
         value = tn_nest_lower(n, stage->body);

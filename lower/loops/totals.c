@@ -9,16 +9,14 @@ tn_element tn_nest_local_buffer(const tn_nest *n, const char *name, int position
         if (loop->reduces || !loop->counter)
             continue;
         offset = tn_index_add(c, offset, tn_index_mul(c, loop->counter->index, size));
+        if (tn_loop_is_endless(loop->loop))
+            tn_scratch_new(c, n->stage, name, NULL);
         size = tn_index_mul(c, size, loop->span);
     }
-    return (tn_element){tn_buffer_new(c, name, n->stage->type, TN_STORAGE_SCRATCH, size), offset};
+    return (tn_element){tn_scratch_new(c, n->stage, name, size), offset};
 }
 
-static tn_element own_element(const tn_nest *n, const tn_bounded_stage *target) {
-    return tn_stored_element(n->c, n->b, target, n->b->values);
-}
-
-/* An output cannot if its old value is still to be read. */
+/* A tensor cannot if its old values are still to be read. */
 static bool can_hold_totals(const tn_stage *stage, const tn_stage *target) {
     return target->type == stage->type &&
            (!stage->reduction || !target->old || !target->old->is_read);
@@ -37,7 +35,7 @@ const tn_node *tn_nest_is_at(const tn_nest *n, int first, int end, bool last) {
             test = tn_node_and(c, test, tn_node_holds(c, tn_index_sub(c, next, n->ends[p])));
             continue;
         }
-        test = tn_node_and(c, test, tn_node_holds(c, tn_index_times(c, count, -1)));
+        test = tn_node_and(c, test, tn_node_holds(c, tn_index_sub(c, n->begins[p], count)));
     }
     return test;
 }
@@ -69,9 +67,9 @@ void tn_nest_place_totals(tn_nest *n) {
         totals->cache = tn_nest_local_buffer(n, n->b->schedule->cache_name, position);
 
     if (tn_stage_is_output(stage) && can_hold_totals(stage, stage)) {
-        totals->partial = own_element(n, n->b);
+        totals->partial = tn_nest_own_element(n, n->b);
     } else if (can_hold_totals(stage, n->b->result->stage)) {
-        totals->partial = own_element(n, n->b->result);
+        totals->partial = tn_nest_own_element(n, n->b->result);
     } else if (totals->cache.buffer ? reduces_in(n, 0, position + 1)
                                     : is_extern || totals->outermost_pass >= 0) {
         totals->partial = tn_nest_local_buffer(n, tn_format(n->c, "%s.partial", stage->name),
@@ -97,11 +95,11 @@ static const tn_statement *finish(const tn_nest *n, int position, const tn_node 
     const tn_stage *stage = n->stage;
     const tn_statement *own = NULL;
     if (stage->finish && tn_stage_is_output(stage))
-        own = tn_nest_plain_loops(n, position, store(n, own_element(n, n->b), total, true));
+        own = tn_nest_plain_loops(n, position, store(n, tn_nest_own_element(n, n->b), total, true));
     if (stage->finish)
         total = tn_replace_node(c, tn_nest_lower(n, stage->finish), tn_node_symbol(c, stage->total),
                                 total);
-    const tn_statement *result = store(n, own_element(n, n->b->result), total, true);
+    const tn_statement *result = store(n, tn_nest_own_element(n, n->b->result), total, true);
     return tn_statement_pair(c, own, tn_nest_plain_loops(n, position, result));
 }
 

@@ -18,6 +18,7 @@ typedef struct tile {
     tn_statements loops;
     TN_LIST(edge *) edges; /* those along vectors first */
     int vector_loops;
+    bool carries; /* its registers cannot take turns, as the next tile needs them all */
 } tile;
 
 static const tn_statement *loop_of(const tile *t, const tn_var *var) {
@@ -91,6 +92,8 @@ static tile survey(tn_context *c, const tn_statement *s) {
         if (inner->kind == TN_FOR && inner->loop.kind == TN_LOOP_VECTOR &&
             inner->body->kind == TN_FOR)
             t.vector_loops = 2;
+        if (inner->kind == TN_STORE && inner->store.value->op == TN_OP_LOAD)
+            t.carries |= inner->store.value->buffer->is_carried;
         /* The stores of one tile all have the same mask. */
         if (inner->kind == TN_STORE && !tests.count)
             tn_node_conjuncts(c, inner->store.mask, &tests);
@@ -204,7 +207,7 @@ static const tn_statement *masked_version(const tile *t, const tn_statement *s, 
     for (int i = first; i < t->edges.count; i++)
         s = clamp_rows(t->c, s, t->edges.items[i]);
     const edge *e = t->edges.items[first];
-    return e->has_lanes ? narrow_columns(t, s, e) : s;
+    return e->has_lanes && !t->carries ? narrow_columns(t, s, e) : s;
 }
 
 static const tn_statement *versions(const tile *t, const tn_statement *s, int first) {
@@ -233,7 +236,7 @@ static const tn_statement *versions(const tile *t, const tn_statement *s, int fi
 static const tn_statement *separate(void *data, const tn_statement *s) {
     if (s->kind == TN_IF && s->branch.is_interior)
         return s;
-    if (!tn_tile_store(s) && !(s->kind == TN_ALLOCATE && tn_is_register(s->memory.buffer)))
+    if (!tn_tile_store(s) && !tn_is_register_tile(s))
         return tn_statement_map(data, s, separate, data);
     tile t = survey(data, s);
     return versions(&t, s, 0);

@@ -60,22 +60,31 @@ static const tn_node *assume_test(tn_rewriter *r, const tn_node *node) {
     return tn_node_test(r->c, true);
 }
 
-/* A clamp gives way to the side that moves. */
+static bool has_room(tn_context *c, const tn_index *index) {
+    return tn_index_least(c, index) > INT64_MIN / 4 && tn_index_greatest(c, index) < INT64_MAX / 4;
+}
+
+/* A clamp gives way to the side that moves, and a reflection to the index as it is. */
 static const tn_index *assume_unclamped(tn_rewriter *r, const tn_atom *atom) {
+    tn_context *c = r->c;
     interior *in = r->data;
-    if ((atom->kind != TN_ATOM_MIN && atom->kind != TN_ATOM_MAX) || atom->uses.buffers ||
-        varies(in, atom->left) == varies(in, atom->right))
+    const tn_index *usual =
+        atom->left && !atom->uses.buffers
+            ? tn_usual_operand(c, atom, varies(in, atom->left), varies(in, atom->right))
+            : NULL;
+    if (!usual)
         return NULL;
-    bool left_moves = varies(in, atom->left);
-    const tn_index *moving = tn_rewrite_index(r, left_moves ? atom->left : atom->right);
-    const tn_index *bound = left_moves ? atom->right : atom->left;
-    bool is_bounded = tn_index_least(r->c, moving) > INT64_MIN / 4 &&
-                      tn_index_greatest(r->c, moving) < INT64_MAX / 4;
-    if (!is_bounded || !assume(in, atom->kind == TN_ATOM_MIN ? tn_index_sub(r->c, bound, moving)
-                                                             : tn_index_sub(r->c, moving, bound)))
-        return NULL;
-    in->is_more_than_edges = true;
-    return moving;
+    const tn_index *moving = tn_rewrite_index(r, usual);
+    const tn_index *bound = tn_rewrite_index(r, usual == atom->left ? atom->right : atom->left);
+    const tn_index *excess = tn_index_sub(c, moving, bound);
+    bool holds = has_room(c, moving) &&
+                 (atom->kind == TN_ATOM_MAX ? assume(in, excess)
+                  : atom->kind == TN_ATOM_MIN
+                      ? assume(in, tn_index_times(c, excess, -1))
+                      : assume(in, moving) &&
+                            assume(in, tn_index_plus(c, tn_index_times(c, excess, -1), -1)));
+    in->is_more_than_edges |= holds;
+    return holds ? moving : NULL;
 }
 
 static const tn_statement *separate_tile(const surroundings *around, const tn_statement *s) {
@@ -110,7 +119,7 @@ static const tn_statement *separate(void *data, const tn_statement *s) {
         return separate_tile(&around, s);
     if (s->kind == TN_FOR && !tn_is_tiled_loop(s))
         around.row = s->loop.var;
-    if (s->kind == TN_ALLOCATE && tn_is_register(s->memory.buffer))
+    if (tn_is_register_tile(s))
         around = (surroundings){around.c, NULL, true};
     return tn_statement_map(around.c, s, separate, &around);
 }

@@ -30,7 +30,7 @@ static int coordinate(const tn_tile *tile, int point, int dimension) {
     return point / tn_tile_step(tile, dimension) % tn_tile_extent(tile, dimension);
 }
 
-static tn_bindings bind_point(const tn_tile *tile, int point) {
+tn_bindings tn_tile_point(const tn_tile *tile, int point) {
     tn_context *c = tile->v->c;
     tn_bindings bindings = {0};
     TN_EACH (var, tile->vars)
@@ -40,7 +40,8 @@ static tn_bindings bind_point(const tn_tile *tile, int point) {
 }
 
 const tn_node *tn_node_at(const tn_tile *tile, const tn_node *node, int point) {
-    return node->uses.vars ? tn_node_substitute(tile->v->c, node, bind_point(tile, point)) : node;
+    return node->uses.vars ? tn_node_substitute(tile->v->c, node, tn_tile_point(tile, point))
+                           : node;
 }
 
 tn_lanes *tn_lanes_new(const tn_tile *tile, int first, int count, int step) {
@@ -59,7 +60,7 @@ int tn_lanes_first(const tn_lanes *lanes) {
     return -1;
 }
 
-static bool varies_with_memory(const tn_tile *tile, const tn_index *index) {
+bool tn_varies_with_memory(const tn_tile *tile, const tn_index *index) {
     tn_nodes parts = {0};
     if (index->uses.buffers)
         tn_node_collect(tile->v->c, tn_node_index(tile->v->c, index), &parts);
@@ -72,7 +73,7 @@ static bool varies_with_memory(const tn_tile *tile, const tn_index *index) {
 const tn_index **tn_lanes_indices(const tn_lanes *lanes, const tn_index *index) {
     const tn_tile *tile = lanes->tile;
     tn_context *c = tile->v->c;
-    if (varies_with_memory(tile, index))
+    if (tn_varies_with_memory(tile, index))
         return NULL;
     if (index->uses.buffers)
         index = tn_index_value(c, tn_scalar(tile->v, tn_node_index(c, index)));
@@ -85,7 +86,7 @@ const tn_index **tn_lanes_indices(const tn_lanes *lanes, const tn_index *index) 
                      stride->constant > INT32_MIN;
         strides[var_at] = is_linear ? stride->constant : 0;
     }
-    const tn_index *origin = tn_index_substitute(c, index, bind_point(tile, 0));
+    const tn_index *origin = tn_index_substitute(c, index, tn_tile_point(tile, 0));
     const tn_index **indices = TN_NEW(c, const tn_index *, lanes->count);
     for (int i = 0; i < lanes->count; i++) {
         int point = lanes->points[i];
@@ -95,7 +96,7 @@ const tn_index **tn_lanes_indices(const tn_lanes *lanes, const tn_index *index) 
         for (int d = 0; is_linear && d < tile->vars.count; d++)
             distance += strides[d] * coordinate(tile, point, d);
         indices[i] = is_linear ? tn_index_plus(c, origin, distance)
-                               : tn_index_substitute(c, index, bind_point(tile, point));
+                               : tn_index_substitute(c, index, tn_tile_point(tile, point));
     }
     return indices;
 }

@@ -38,6 +38,9 @@ int tn_tile_extent(const tn_tile *tile, int dimension);
 /* How far apart neighbours along a dimension are numbered. */
 int tn_tile_step(const tn_tile *tile, int dimension);
 bool tn_tile_varies(const tn_tile *tile, const tn_node *node);
+/* Whether the index holds a load that differs from point to point. */
+bool tn_varies_with_memory(const tn_tile *tile, const tn_index *index);
+tn_bindings tn_tile_point(const tn_tile *tile, int point);
 const tn_node *tn_node_at(const tn_tile *tile, const tn_node *node, int point);
 
 /* `count` points, `step` apart, and lanes with no point up to a power of two. */

@@ -37,4 +37,10 @@ static inline bool tn_is_register(const tn_buffer *buffer) {
     return buffer->storage == TN_STORAGE_REGISTER;
 }
 
+/* Whether `s` is a tile that works in registers of its own. */
+static inline bool tn_is_register_tile(const tn_statement *s) {
+    return s->kind == TN_ALLOCATE && tn_is_register(s->memory.buffer) &&
+           !s->memory.buffer->is_carried;
+}
+
 #endif

@@ -102,6 +102,18 @@ static int row_length(const tn_tile *tile, const tn_statement *s) {
     return length;
 }
 
+static const tn_statement *vectorize(void *data, const tn_statement *s);
+
+/* Where each lane's element is read from a tensor, the lanes run one by one. */
+static const tn_statement *scatter(const tn_tile *tile, const tn_statement *store) {
+    tn_context *c = tile->v->c;
+    tn_statements stores = {0};
+    for (int point = 0; point < tile->points; point++)
+        TN_PUSH(c, stores,
+                vectorize(tile->v, tn_statement_substitute(c, store, tn_tile_point(tile, point))));
+    return tn_statement_block(c, stores);
+}
+
 static const tn_statement *vectorize_nest(tn_vectorizer *v, const tn_statement *s) {
     tn_context *c = v->c;
     const tn_statement *store = tn_tile_store(s);
@@ -116,6 +128,8 @@ static const tn_statement *vectorize_nest(tn_vectorizer *v, const tn_statement *
         order_for_store(c, vars, store->store.offset);
     v->nest = s;
     const tn_tile *tile = tn_tile_new(v, vars, is_rigid || s == store ? 0 : s->loop.lanes);
+    if (tn_varies_with_memory(tile, store->store.offset))
+        return scatter(tile, store);
     int row = is_rigid ? tile->points : row_length(tile, store);
     tn_statements stores = {0};
     for (int first = 0, count; first < tile->points; first += count) {
@@ -130,8 +144,6 @@ static const tn_statement *vectorize_nest(tn_vectorizer *v, const tn_statement *
     }
     return tn_statement_block(c, stores);
 }
-
-static const tn_statement *vectorize(void *data, const tn_statement *s);
 
 static bool has_outline(tn_context *c, const tn_statement *s) {
     tn_statements all = {0};

@@ -37,13 +37,53 @@ typedef struct tn_imported {
     bool needs_proof; /* a read in it is not in bounds for every size */
 } tn_imported;
 
+/* The axes that a term may use: those of the `for`s around it, and those of its stage so far. */
+typedef struct tn_scope {
+    tn_loop_list axes;
+    tn_range_limits limits;
+    int home;
+} tn_scope;
+
+/* Where a temporary has values along one dimension. Its author's index i is stored at i - origin.
+ */
+typedef struct tn_dimension_range {
+    const tn_var *var; /* the axis of its first statement, on which later dimensions may depend */
+    const tn_index *origin, *start, *end; /* the last two are null if it has values everywhere */
+} tn_dimension_range;
+
+/* What is known of one array at the present statement. */
+typedef struct tn_array_state {
+    tn_stage *latest;                 /* the version that a read sees */
+    const tn_dimension_range *ranges; /* null if each dimension runs from 0 to its extent */
+    const tn_index *plane;            /* while a `for` keeps it in two planes: the one in use */
+    bool is_updated;
+} tn_array_state;
+
+/* What the survey has found out about one statement. */
+typedef struct tn_finding {
+    const tn_stage *stage;
+    tn_loop_list outer_axes;
+    bool has_snapshot;
+    unsigned reducing_loops; /* a bit for each variable of its `for` that it only sums along */
+    /* Of a temporary with no extents: what is read of it, unless one of `needs` is below 0. */
+    tn_interval *box;
+    tn_indices needs;
+    bool is_read, is_unbounded;
+} tn_finding;
+
+/* A kernel with `for`s or with axes that have no extents is imported twice. The first time is a
+ * survey, which proves nothing, and finds out what later statements ask of earlier ones. */
 typedef struct tn_importer {
     tn_context *c;
     tn_pipeline *pipeline;
-    tn_stage **latest; /* by the id of the array: the version of it that a read sees */
-    tn_pool names, required;
+    tn_array_state *arrays; /* by id */
+    const tn_index **axes;  /* the value of each, by symbol id */
+    tn_pool *findings;      /* by definition */
+    bool is_survey;
+    tn_pool names, required, fixed_bounds, scopes;
+    tn_scope scope;
     const tn_stage *stage;
-    const tn_var **axes; /* by symbol id */
+    const tn_term *store; /* the element that it stores to, written as a read */
     tn_pool terms;
     int stamp;
     tn_pool opaques; /* by atom and stage */
@@ -61,16 +101,26 @@ const tn_index *tn_import_index(tn_importer *im, const tn_term *term, const tn_i
                                 tn_reading reading);
 /* A polynomial in sizes, which the kernel checks for overflow on entry. */
 const tn_index *tn_import_size(tn_importer *im, const tn_term *term);
-/* The extents of an array as declared. */
-tn_indices tn_import_extents(tn_importer *im, const tn_array *array);
+/* An extent, which the kernel also checks not to be negative. */
+const tn_index *tn_import_extent(tn_importer *im, const tn_term *term, const char *owner);
+/* Whether the index is within TN_ROOMY of 0, or the kernel now checks on entry that it is. */
+bool tn_import_has_room(tn_importer *im, const tn_index *index);
+
+/* The term as a node, with its reads proved. With `stands_alone`, they are safe even where an axis
+ * in scope is empty. */
+const tn_node *tn_import_expression(tn_importer *im, const tn_term *term, bool stands_alone);
+
+/* Where an index of the read must lie, from `lower` up to but not including `upper`; null if
+ * anywhere. */
+tn_interval tn_import_dimension(tn_importer *im, const tn_term *read, int dimension);
 
 /* What follows if a test holds, or if it fails. */
 const tn_constraint *tn_import_constraint(tn_importer *im, const tn_term *test, bool holds);
 /* The `define` of a tn_solver: what is known of an atom from the term that it stands for. */
 const tn_constraint *tn_import_definition(void *importer, const tn_atom *atom);
 
-/* The test that some axis of the stage is empty. */
-const tn_node *tn_stage_is_empty(tn_context *c, const tn_stage *stage);
+/* A test on sizes and scalars under which the scope has no point. */
+const tn_node *tn_scope_is_empty(const tn_importer *im);
 /* The test that index >= 0, and that computing it does not overflow; false for a null index. */
 const tn_node *tn_safely_holds(tn_context *c, const tn_index *index);
 /* Makes the kernel return `result` on entry unless the test holds. */
@@ -81,5 +131,74 @@ void tn_import_symbols(tn_pipeline *pipeline);
 
 /* Fails unless each read in the term is in bounds, or can be checked on entry. */
 void tn_prove_reads(tn_importer *im, const tn_term *term);
+
+/* range.c */
+
+/* The first and last value of an axis, or its start twice if it is empty. */
+typedef struct tn_imported_axis {
+    tn_loop *loop;
+    tn_dimension_range range;
+    const tn_index *last;
+} tn_imported_axis;
+
+/* Adds the axis to the stage and to the scope. `form` has its kind, and perhaps its extent. One
+ * that `is_dimension` of a temporary gets an origin that does not depend on the stage's other axes.
+ */
+tn_imported_axis tn_import_axis(tn_importer *im, tn_stage *stage, const tn_symbol *symbol,
+                                tn_loop form, bool is_dimension);
+
+/* Likewise for an axis that runs from `start` up to `end`, as indices. */
+tn_imported_axis tn_import_range(tn_importer *im, tn_stage *stage, const tn_symbol *symbol,
+                                 tn_loop form, tn_interval range, bool is_dimension);
+
+/* Adds to the stage and to the scope that the slack is at least 0. */
+void tn_import_limit(tn_importer *im, tn_stage *stage, const tn_index *slack, const tn_loop *axis);
+
+/* Whether the axis's range reads a tensor; or one that some statement stores to again. */
+bool tn_range_reads(tn_importer *im, const tn_symbol *symbol, bool only_changing);
+
+/* statement.c */
+
+/* A stage in the present `for`. It runs in its turn once tn_import_finish has been called. */
+tn_stage *tn_import_new_stage(tn_importer *im, const char *name, tn_stage_kind kind, tn_type type,
+                              tn_place where);
+void tn_import_finish(tn_importer *im, const tn_stage *stage);
+
+/* Goes back to a scope that the importer had before. */
+void tn_import_leave(tn_importer *im, tn_scope outer);
+
+/* `owner.suffix`, with a number after it if that is taken. */
+const char *tn_import_fresh_name(tn_importer *im, const char *owner, const char *suffix);
+
+/* Makes the stage the next version of the array. */
+void tn_import_overwrite(tn_importer *im, tn_stage *stage, const tn_array *array);
+
+/* The stage of a statement, with no axes yet. */
+tn_stage *tn_import_begin_statement(tn_importer *im, const tn_definition *definition);
+
+/* Fills that in. It may have been given the axes of the `for` around it. */
+void tn_import_statement(tn_importer *im, tn_stage *stage, const tn_definition *definition);
+
+/* block.c */
+
+/* The statements from `first` up to `end`, which share `depth` variables of `for`s. */
+void tn_import_block(tn_importer *im, int first, int end, int depth);
+
+/* survey.c */
+
+tn_finding *tn_finding_of(tn_importer *im, const tn_definition *definition);
+
+/* Finds the box that is read of each temporary with no extents, once the survey has all the stages.
+ */
+void tn_find_boxes(tn_importer *survey);
+
+/* Adds an axis with no extent, as the statement's axis number `at`. */
+tn_imported_axis tn_import_free_axis(tn_importer *im, tn_stage *stage,
+                                     const tn_definition *definition, int at);
+
+/* pipeline.c */
+
+/* Fails, or has the kernel fail on entry, unless every offset in bytes fits with room for tails. */
+void tn_require_addressable(tn_importer *im, const tn_array *array, const tn_index *elements);
 
 #endif

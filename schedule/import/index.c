@@ -239,24 +239,13 @@ static bool stays_within(tn_importer *im, const tn_index *index, const tn_index 
     const tn_node *test = range_test(im, index, least, greatest);
     c->overflowed = had_overflowed;
     if (test)
-        tn_import_require(im,
-                          im->stage ? tn_node_or(c, tn_stage_is_empty(c, im->stage), test) : test,
+        tn_import_require(im, im->stage ? tn_node_or(c, tn_scope_is_empty(im), test) : test,
                           TN_ERROR_SIZE);
     return test != NULL;
 }
 
 static bool is_roomy(tn_importer *im, const tn_index *index, tn_reading reading) {
     return stays_within(im, index, tn_index_constant(im->c, -TN_ROOMY), TN_ROOMY, reading);
-}
-
-static bool has_sizes_only(tn_context *c, const tn_index *index) {
-    if (tn_uses_vary(index->uses))
-        return false;
-    tn_vars vars = tn_node_vars(c, tn_node_index(c, index));
-    TN_EACH (var, vars)
-        if (var->is_scalar)
-            return false;
-    return true;
 }
 
 /* Whether the index is a value of 64 bits, as opposed to a sum or product that may not be. */
@@ -275,7 +264,7 @@ const tn_index *tn_import_exact(tn_importer *im, const tn_term *term, tn_reading
         return index;
     /* Unsigned values go below 0 on purpose, as in u32(i - 1) < u32(N). But a limit such as
      * u64(N - 1) is worth a check, as it would otherwise make all around it opaque. */
-    bool wraps = size < 4 || (may_underflow && !(size == 8 && has_sizes_only(c, index)));
+    bool wraps = size < 4 || (may_underflow && !(size == 8 && tn_depends_on_sizes_only(c, index)));
     if (stays_within(im, index,
                      tn_index_constant(c, tn_larger(tn_type_least(term->type), -TN_ROOMY)),
                      size == 8 ? TN_ROOMY : tn_type_greatest(term->type),
@@ -307,4 +296,8 @@ const tn_index *tn_import_size(tn_importer *im, const tn_term *term) {
     if (tn_index_least(im->c, size) == INT64_MIN || tn_index_greatest(im->c, size) == INT64_MAX)
         tn_import_require(im, tn_node_fits(im->c, size), TN_ERROR_SIZE);
     return size;
+}
+
+bool tn_import_has_room(tn_importer *im, const tn_index *index) {
+    return is_roomy(im, index, TN_READING_CHECKED);
 }

@@ -22,7 +22,7 @@ typedef struct fact {
 typedef struct access {
     const tn_term *read, *term;
     int dimension;
-    const tn_index *extent;
+    tn_interval allowed; /* up to but not including its upper end */
     const fact *facts;
     tn_ranges ranges;
 } access;
@@ -51,7 +51,7 @@ static const fact *learn(tn_importer *im, const tn_term *test, bool holds, const
 static tn_ranges narrow_axes(tn_importer *im, const fact *facts) {
     tn_context *c = im->c;
     tn_ranges ranges = {0};
-    TN_EACH (axis, im->stage->all_axes) {
+    TN_EACH (axis, im->scope.axes) {
         tn_interval range = {axis->var->lower, axis->var->upper};
         for (const fact *f = facts; f; f = f->next) {
             const tn_index *index = f->constraint->index;
@@ -76,14 +76,16 @@ static tn_ranges narrow_axes(tn_importer *im, const fact *facts) {
 }
 
 static const tn_index *index_of(tn_importer *im, const access *a, tn_reading reading) {
-    return tn_import_index(im, a->term, a->extent, reading);
+    bool is_ranged = im->arrays[a->read->array->id].ranges;
+    return tn_import_index(im, a->term, is_ranged ? NULL : a->allowed.upper, reading);
 }
 
 /* How far the index is from leaving its extent at one end; null if that overflows. */
 static const tn_index *slack_of(tn_context *c, const access *a, const tn_index *index,
                                 bool is_below) {
-    const tn_index *slack =
-        is_below ? index : tn_index_plus(c, tn_index_sub(c, a->extent, index), -1);
+    const tn_index *slack = is_below
+                                ? tn_index_sub(c, index, a->allowed.lower)
+                                : tn_index_plus(c, tn_index_sub(c, a->allowed.upper, index), -1);
     bool has_overflowed = c->overflowed;
     c->overflowed = false;
     return has_overflowed ? NULL : slack;
@@ -102,7 +104,7 @@ static const tn_constraint *is_made(tn_importer *im, const access *a) {
     int count = 0;
     for (const fact *f = a->facts; f && count < MOST_FACTS; f = f->next, count++)
         all = tn_constraint_and(c, all, f->constraint);
-    TN_EACH (axis, im->stage->all_axes)
+    TN_EACH (axis, im->scope.axes)
         all = tn_constraint_and(c, all,
                                 tn_constraint_order(c, axis->var->lower, 0, axis->var->upper));
     return all;
@@ -137,7 +139,10 @@ static const tn_node *by_cases(tn_importer *im, const access *a, const tn_index 
 }
 
 /* Intervals are exact for a sum of multiples of axes, over a box. */
-static bool is_linear(const tn_index *index) {
+static bool is_linear(const tn_importer *im, const tn_index *index) {
+    TN_EACH (axis, im->scope.axes)
+        if (tn_uses_vary(axis->var->upper->uses))
+            return false;
     for (int i = 0; i < index->count; i++)
         if (!index->summands[i].atom->var && tn_uses_vary(index->summands[i].atom->uses))
             return false;
@@ -149,7 +154,7 @@ static const tn_node *prove(tn_importer *im, const access *a, bool is_below) {
     tn_context *c = im->c;
     const tn_index *slack = slack_of(c, a, index_of(im, a, TN_READING_CHECKED), is_below);
     const tn_node *test = by_intervals(c, a, slack);
-    if (!slack || tn_node_is_true(test) || (!a->facts && is_linear(slack)))
+    if (!slack || tn_node_is_true(test) || (!a->facts && is_linear(im, slack)))
         return test;
     const tn_index *verbatim = slack_of(c, a, index_of(im, a, TN_READING_VERBATIM), is_below);
     test = tn_node_or(c, test, by_intervals(c, a, verbatim));
@@ -179,7 +184,7 @@ static const tn_index *value_at(tn_context *c, const tn_index *index, tn_binding
     index = tn_index_substitute(c, index, point);
     tn_nodes parts = {0};
     tn_node_collect(c, tn_node_index(c, index), &parts);
-    bool is_plain = !c->overflowed && parts.count == 1;
+    bool is_plain = !c->overflowed && parts.count == 1 && !index->uses.depth;
     c->overflowed = false;
     return is_plain ? index : NULL;
 }
@@ -227,10 +232,19 @@ static _Noreturn void refuse(tn_importer *im, const access *a, bool is_below) {
             : tn_format(c, "%smay be %s",
                         tn_import_node(im, a->term)->uses.buffers ? "comes from a tensor and " : "",
                         is_large ? "too large" : "negative");
-    tn_fail(c, a->read->where,
-            "the read of '%s' may be out of bounds: index %d %s, and the extent is %s\n"
-            "  hint: pad, clamp, %% or a select around it would keep it in bounds",
-            a->read->array->name, a->dimension + 1, cause, tn_index_text(c, a->extent));
+    const char *upper = tn_index_text(c, a->allowed.upper);
+    const char *allowed =
+        tn_index_is(a->allowed.lower, 0) && !a->allowed.upper->uses.depth
+            ? tn_format(c, "the extent is %s", upper)
+        : a->allowed.lower->uses.depth || a->allowed.upper->uses.depth
+            ? "the tensor has values only within the ranges of its first statement"
+            : tn_format(c, "the range is %s..%s", tn_index_text(c, a->allowed.lower), upper);
+    bool is_store = a->read == im->store;
+    tn_fail(
+        c, a->read->where,
+        "the %s '%s' may be out of bounds: index %d %s, and %s\n  hint: %s would keep it in bounds",
+        is_store ? "store to" : "read of", a->read->array->name, a->dimension + 1, cause, allowed,
+        is_store ? "clamp, % or a narrower range" : "pad, clamp, % or a select around it");
 }
 
 /* Likewise. The branches of a select are taken one at a time, which spares the solver its choices.
@@ -252,7 +266,7 @@ static const tn_node *prove_branches(tn_importer *im, const access *a, bool is_b
 
 static void prove_access(tn_importer *im, access a) {
     tn_context *c = im->c;
-    const tn_node *is_empty = tn_stage_is_empty(c, im->stage);
+    const tn_node *is_empty = tn_scope_is_empty(im);
     a.ranges = narrow_axes(im, a.facts);
     for (int is_below = 0; is_below < 2 && !tn_node_is_true(is_empty); is_below++) {
         const tn_node *test = prove_branches(im, &a, is_below);
@@ -262,7 +276,9 @@ static void prove_access(tn_importer *im, access a) {
     }
 }
 
-static void prove_under(tn_importer *im, const tn_term *term, const fact *facts) {
+/* `always` are the facts that hold for the whole expression. */
+static void prove_under(tn_importer *im, const tn_term *term, const fact *facts,
+                        const fact *always) {
     tn_imported *known = tn_imported_of(im, term);
     if (!known->needs_proof)
         return;
@@ -271,20 +287,25 @@ static void prove_under(tn_importer *im, const tn_term *term, const fact *facts)
         bool is_branch =
             term->op == TN_OP_SELECT && operand_at > 0 && tn_imported_of(im, operand)->needs_proof;
         prove_under(im, operand,
-                    is_branch ? learn(im, term->operands.items[0], operand_at == 1, facts) : facts);
+                    is_branch ? learn(im, term->operands.items[0], operand_at == 1, facts) : facts,
+                    always);
     }
     if (term->op == TN_OP_READ && term->fill) {
-        prove_under(im, term->fill, facts);
+        prove_under(im, term->fill, facts, always);
     } else if (term->op == TN_OP_READ) {
-        tn_indices extents = tn_import_extents(im, term->array);
-        TN_EACH (index, term->operands)
-            prove_access(im,
-                         (access){term, index, index_at, extents.items[index_at], .facts = facts});
+        TN_EACH (index, term->operands) {
+            tn_interval allowed = tn_import_dimension(im, term, index_at);
+            if (allowed.lower)
+                prove_access(im, (access){term, index, index_at, allowed, .facts = facts});
+        }
     }
-    known->needs_proof = facts != NULL;
+    known->needs_proof = facts != always;
 }
 
 void tn_prove_reads(tn_importer *im, const tn_term *term) {
     im->proof_steps = 0;
-    prove_under(im, term, NULL);
+    const fact *facts = NULL;
+    TN_EACH (limit, im->scope.limits)
+        facts = TN_MAKE(im->c, fact, TN_MAKE(im->c, tn_constraint, .index = limit.slack), facts);
+    prove_under(im, term, facts, facts);
 }

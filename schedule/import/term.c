@@ -11,14 +11,34 @@ tn_imported *tn_imported_of(tn_importer *im, const tn_term *term) {
     return known;
 }
 
-tn_indices tn_import_extents(tn_importer *im, const tn_array *array) {
-    return im->pipeline->tensors[array->id]->extents;
+const tn_index *tn_import_extent(tn_importer *im, const tn_term *term, const char *owner) {
+    tn_context *c = im->c;
+    const tn_stage *stage = im->stage;
+    im->stage = NULL; /* so that it is checked whether or not the stage has anything to do */
+    const tn_index *extent = tn_import_size(im, term);
+    im->stage = stage;
+    const tn_node *test = tn_node_holds(c, extent);
+    if (tn_node_is_false(test))
+        tn_fail(c, term->where, "an extent of '%s' is negative: %s", owner,
+                tn_index_text(c, extent));
+    tn_import_require(im, test, TN_ERROR_SIZE);
+    return extent;
 }
 
-const tn_node *tn_stage_is_empty(tn_context *c, const tn_stage *stage) {
-    const tn_node *test = tn_node_test(c, false);
-    TN_EACH (axis, stage->all_axes)
-        test = tn_node_or(c, test, tn_node_holds(c, tn_index_times(c, axis->extent, -1)));
+static const tn_node *is_always_negative(const tn_importer *im, const tn_index *index) {
+    tn_context *c = im->c;
+    const tn_index *most =
+        tn_uses_vary(index->uses) ? tn_index_hull(c, index, im->scope.axes).upper : index;
+    return most && !tn_uses_vary(most->uses) ? tn_node_less(c, most, tn_index_constant(c, 0))
+                                             : tn_node_test(c, false);
+}
+
+const tn_node *tn_scope_is_empty(const tn_importer *im) {
+    const tn_node *test = tn_node_test(im->c, false);
+    TN_EACH (axis, im->scope.axes)
+        test = tn_node_or(im->c, test, is_always_negative(im, axis->var->upper));
+    TN_EACH (limit, im->scope.limits)
+        test = tn_node_or(im->c, test, is_always_negative(im, limit.slack));
     return test;
 }
 
@@ -37,26 +57,81 @@ const tn_node *tn_safely_holds(tn_context *c, const tn_index *index) {
 }
 
 void tn_import_require(tn_importer *im, const tn_node *test, tn_result result) {
-    if (tn_set_add(im->c, &im->required, test) && !tn_node_is_true(test))
+    if (!im->is_survey && tn_set_add(im->c, &im->required, test) && !tn_node_is_true(test))
         TN_PUSH(im->c, im->pipeline->conditions, (tn_condition){test, result});
+}
+
+static const tn_index *index_along(tn_importer *im, const tn_term *read, int dimension) {
+    const tn_index *extent = im->arrays[read->array->id].ranges
+                                 ? NULL
+                                 : im->pipeline->tensors[read->array->id]->extents.items[dimension];
+    return tn_import_index(im, read->operands.items[dimension], extent, TN_READING_CHECKED);
+}
+
+/* The test that the element exists. */
+static const tn_node *exists(tn_importer *im, const tn_term *read) {
+    tn_context *c = im->c;
+    const tn_node *test = tn_node_test(c, true);
+    for (int d = 0; d < read->operands.count; d++) {
+        tn_interval range = tn_import_dimension(im, read, d);
+        const tn_index *index = index_along(im, read, d);
+        if (!range.lower)
+            continue;
+        /* A range may itself be read, at the indices before it. */
+        const tn_node *from = tn_node_holds(c, tn_index_sub(c, index, range.lower));
+        const tn_node *to = tn_node_less(c, index, range.upper);
+        bool is_loaded = range.lower->uses.buffers || range.upper->uses.buffers;
+        test = tn_node_and(
+            c, tn_node_and(c, test, is_loaded ? tn_predicate_reads(c, from, test) : from),
+            is_loaded ? tn_predicate_reads(c, to, test) : to);
+    }
+    return test;
+}
+
+tn_interval tn_import_dimension(tn_importer *im, const tn_term *read, int dimension) {
+    tn_context *c = im->c;
+    const tn_dimension_range *ranges = im->arrays[read->array->id].ranges;
+    if (!ranges)
+        return (tn_interval){tn_index_constant(c, 0),
+                             im->pipeline->tensors[read->array->id]->extents.items[dimension]};
+    tn_bindings earlier = {0};
+    for (int d = 0; d < dimension; d++)
+        TN_PUSH(c, earlier,
+                (tn_binding){ranges[d].var,
+                             tn_index_sub(c, index_along(im, read, d), ranges[d].origin)});
+    return (tn_interval){tn_index_substitute(c, ranges[dimension].start, earlier),
+                         tn_index_substitute(c, ranges[dimension].end, earlier)};
+}
+
+/* The stage runs over a box, so a read that is in bounds only within its limits tests for those. */
+static const tn_node *is_within_limits(const tn_importer *im) {
+    const tn_node *test = tn_node_test(im->c, true);
+    TN_EACH (limit, im->stage->limits)
+        test = tn_node_and(im->c, test, tn_node_holds(im->c, limit.slack));
+    return test;
 }
 
 static const tn_node *import_read(tn_importer *im, const tn_term *term, tn_imported *known) {
     tn_context *c = im->c;
-    tn_stage *producer = im->latest[term->array->id];
+    const tn_array_state *array = &im->arrays[term->array->id];
     tn_indices indices = {0};
-    TN_EACH (index, term->operands)
+    if (array->plane)
+        TN_PUSH(c, indices, array->plane);
+    for (int d = 0; d < term->operands.count; d++) {
+        const tn_index *index = index_along(im, term, d);
         TN_PUSH(c, indices,
-                tn_import_index(im, index, producer->tensor->extents.items[index_at],
-                                TN_READING_CHECKED));
-    const tn_node *within = tn_within(c, indices, producer->tensor->extents);
+                array->ranges ? tn_index_sub(c, index, array->ranges[d].origin) : index);
+    }
+    const tn_node *within = exists(im, term);
     if (c->overflowed)
-        tn_fail(c, term->where, "an index of '%s' overflows 64 bits", producer->name);
+        tn_fail(c, term->where, "an index of '%s' overflows 64 bits", term->array->name);
+    tn_stage *producer = array->latest;
     indices = tn_stored_indices(c, producer->tensor, indices);
-    producer->is_read |= producer->kind == TN_STAGE_INPUT;
+    producer->is_read |= term != im->store;
     if (!term->fill) {
         known->needs_proof |= !tn_node_is_true(within);
-        return tn_read_new(c, producer, indices, known->is_under_select ? within : NULL);
+        bool is_tested = known->is_under_select || tn_node_is_true(within);
+        return tn_read_new(c, producer, indices, is_tested ? within : is_within_limits(im));
     }
     const tn_node *fill = tn_import_node(im, term->fill);
     known->needs_proof |= tn_imported_of(im, term->fill)->needs_proof;
@@ -127,8 +202,29 @@ const tn_node *tn_import_node(tn_importer *im, const tn_term *term) {
     else if (term->op != TN_OP_SYMBOL)
         known->node = import_operator(im, term, known);
     else if (term->symbol->kind == TN_SYMBOL_AXIS)
-        known->node = tn_node_index(im->c, im->axes[term->symbol->id]->index);
+        known->node = tn_node_index(im->c, im->axes[term->symbol->id]);
     else
         known->node = im->pipeline->symbols[term->symbol->id];
     return known->node;
+}
+
+static void mark_selected(tn_importer *im, const tn_term *term, bool is_under_select) {
+    tn_imported *known = tn_imported_of(im, term);
+    if (known->is_marked && (known->is_under_select || !is_under_select))
+        return;
+    known->is_marked = true;
+    known->is_under_select = is_under_select;
+    TN_EACH (operand, term->operands)
+        mark_selected(im, operand, is_under_select || (term->op == TN_OP_SELECT && operand_at));
+    if (term->op == TN_OP_READ && term->fill)
+        mark_selected(im, term->fill, is_under_select);
+}
+
+const tn_node *tn_import_expression(tn_importer *im, const tn_term *term, bool stands_alone) {
+    im->stamp++;
+    mark_selected(im, term, stands_alone);
+    const tn_node *node = tn_import_node(im, term);
+    if (!im->is_survey)
+        tn_prove_reads(im, term);
+    return node;
 }

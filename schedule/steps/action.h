@@ -30,6 +30,12 @@ tn_stage *tn_action_new_stage(const tn_action *a, const char *name, tn_stage_kin
 void tn_action_check_unmixed(const tn_action *a);
 void tn_action_check_reduces(const tn_action *a);
 
+/* How many partial results rfactor keeps: a bound on its loop that depends on sizes alone. */
+const tn_index *tn_action_count_parts(const tn_action *a);
+
+/* rfactor on the loop of a `for` that scatters totals. */
+void tn_privatize(const tn_action *a);
+
 void tn_apply_split(const tn_action *a);
 void tn_apply_reorder(const tn_action *a);
 void tn_apply_fuse(const tn_action *a);

@@ -5,12 +5,16 @@
 /* The stage, for the step to redirect its reads, and in `reads` those of the tensor to be copied.
  */
 static tn_stage *begin_copy(const tn_action *a, tn_nodes *reads) {
+    tn_expand_stage(a->plan, a->stage->id, a->other->is_unbounded ? NULL : a->other);
     tn_stage *stage = tn_plan_redefine(a->plan, a->stage->id);
-    stage->body = tn_expand_inlined(a->plan, stage->body, a->other);
     tn_nodes all = tn_reads_in(a->c, stage->body);
     TN_EACH (read, all)
-        if (tn_reads(read, a->other))
+        if (tn_same_tensor(tn_producer(a->plan, read), a->other))
             TN_PUSH(a->c, *reads, read);
+    if (a->other->is_unbounded)
+        TN_REFUSE_ACTION(
+            a, "the sizes do not bound what is read of '%s', so it is computed at each read",
+            a->other->name);
     if (stage->kind == TN_STAGE_PACK || a->other->kind == TN_STAGE_PACK)
         TN_REFUSE_ACTION(a, "'%s' is itself a pack",
                          stage->kind == TN_STAGE_PACK ? stage->name : a->other->name);
@@ -27,7 +31,12 @@ static tn_stage *new_copy(const tn_action *a, tn_stage_kind kind, const char *su
     return copy;
 }
 
-static void add_copy(const tn_action *a, const tn_stage *copy) {
+/* A copy of what its consumer's own `for` changes is made anew in each iteration. */
+static void add_copy(const tn_action *a, tn_stage *copy) {
+    tn_nodes reads = tn_reads_in(a->c, copy->body);
+    TN_EACH (read, reads)
+        if (tn_producer(a->plan, read)->home == a->stage->id)
+            tn_stage_set_home(copy, a->stage->id);
     tn_plan_add(a->plan, copy, a->stage->id)->computed = (tn_site){a->loop, a->step};
 }
 
@@ -132,7 +141,8 @@ void tn_apply_window(const tn_action *a) {
                                  a->other->name);
 
     tn_stage *window = new_copy(a, TN_STAGE_WINDOW, "window");
-    redirection to = {a->other, window, NULL};
+    const tn_stage *source = tn_producer(a->plan, reads.items[0]);
+    redirection to = {source, window, NULL};
     stage->body =
         tn_rewrite_node(&(tn_rewriter){.c = c, .node = redirect, .data = &to}, stage->body);
 
@@ -141,7 +151,7 @@ void tn_apply_window(const tn_action *a) {
         tn_stage_add_axis(c, window, tn_format(c, "d%d", d), NULL, false);
     tn_indices own = tn_axis_indices(c, window->axes);
     const tn_node *within = tn_within(c, own, shape);
-    window->body = tn_node_select(c, within, tn_read_new(c, a->other, own, within),
+    window->body = tn_node_select(c, within, tn_read_new(c, source, own, within),
                                   to.fill ? to.fill : tn_node_zero(c, window->type));
     add_copy(a, window);
 }

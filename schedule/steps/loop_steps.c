@@ -73,6 +73,7 @@ void tn_apply_split(const tn_action *a) {
         TN_REFUSE_ACTION(a, "the factor for '%s' must be at least 1", a->loop->name);
     /* No extent reaches 2^61, so a wider split means the same. */
     tn_loop half = {.reduces = a->loop->reduces,
+                    .is_ordered = a->loop->is_ordered,
                     .parent = a->loop,
                     .factor = tn_smaller(a->step->amount, (int64_t)1 << 61)};
     half.outer = add_result(a, 0, "_outer", half);
@@ -92,6 +93,7 @@ void tn_apply_reorder(const tn_action *a) {
         TN_PUSH(a->c, loops, placed);
     }
     a->schedule->loops = loops;
+    a->schedule->reordering = a->step;
 }
 
 void tn_apply_fuse(const tn_action *a) {
@@ -109,6 +111,7 @@ void tn_apply_fuse(const tn_action *a) {
                              a->loops.items[loop_at - 1]->name);
         fused.is_mixed |= loop->is_mixed || loop->reduces != a->loop->reduces;
         fused.reduces |= loop->reduces;
+        fused.is_ordered |= loop->is_ordered;
     }
     replace_loops(a, add_result(a, 0, "_fused", fused), NULL);
 }

@@ -7,10 +7,11 @@ static bool lies_in(tn_site site, const tn_stage *stage) {
 }
 
 static void check(const tn_action *a) {
-    tn_action_check_reduces(a);
+    if (!a->loop->is_ordered || !a->stage->accumulation)
+        tn_action_check_reduces(a);
     const tn_stage_schedule *own = a->schedule;
-    bool is_tied =
-        own->tensorized.step || own->cached.step || own->subtotal.step || own->prefetches.count;
+    bool is_tied = own->tensorized.step || own->cached.step || own->subtotal.step ||
+                   own->prefetches.count || own->packed.count;
     TN_EACH (other, a->plan->schedules)
         is_tied |= (tn_stage_is_copy(other->stage) && other->stage->consumer == a->stage->id) ||
                    lies_in(other->computed, a->stage) || lies_in(other->stored, a->stage);
@@ -18,13 +19,27 @@ static void check(const tn_action *a) {
         TN_REFUSE_ACTION(a,
                          "other steps already refer to the loops of '%s'\n  hint: rfactor it first",
                          a->stage->name);
-    TN_EACH (loop, own->loops)
+    TN_EACH (loop, own->all_loops) {
         if (loop->is_mixed)
             TN_REFUSE_ACTION(a, "'%s' joins a reduction loop with another loop", loop->name);
+        TN_EACH (part, loop->parts)
+            if (part->is_ordered != loop->is_ordered)
+                TN_REFUSE_ACTION(a, "'%s' joins the loop of a `for` with another loop", loop->name);
+    }
 }
 
-/* Each loop of the stage has a twin in the partial stage, except reduction loops that do not run.
- */
+const tn_index *tn_action_count_parts(const tn_action *a) {
+    const tn_index *count = tn_size_bound(a->c, tn_whole_spans(a->c, a->schedule)[a->loop->id]);
+    if (!count || tn_loop_is_endless(a->loop))
+        TN_REFUSE_ACTION(a,
+                         "the sizes do not bound loop '%s', each iteration of which would need "
+                         "memory\n  hint: split it, and take the inner loop",
+                         a->loop->name);
+    return count;
+}
+
+/* Each loop of the stage has a twin in the partial stage, except reduction loops that do not run,
+ * and those of a `for`, inside which it lies. */
 typedef struct factoring {
     const tn_action *a;
     const tn_index **spans;
@@ -37,8 +52,11 @@ static const tn_loop **twin_of(const factoring *f, const tn_loop *loop) {
 }
 
 static void add_axis(factoring *f, const tn_loop *loop, bool reduces) {
-    *twin_of(f, loop) =
-        tn_stage_add_axis(f->a->c, f->partial, loop->name, f->spans[loop->id], reduces);
+    const tn_index *span = loop == f->a->loop         ? tn_action_count_parts(f->a)
+                           : tn_loop_is_endless(loop) ? tn_index_constant(f->a->c, TN_MAX_SIZE)
+                                                      : f->spans[loop->id];
+    tn_loop form = {loop->name, .reduces = reduces, .extent = span, .span = span};
+    *twin_of(f, loop) = tn_stage_add_axis_like(f->a->c, f->partial, loop->reduces ? form : *loop);
 }
 
 static void add_axes(factoring *f) {
@@ -61,7 +79,7 @@ static void copy_loops(factoring *f, tn_stage_schedule *to) {
     tn_context *c = f->a->c;
     const tn_stage_schedule *from = f->a->schedule;
     TN_EACH (loop, from->all_loops) {
-        if (loop->reduces || tn_loop_is_axis(loop))
+        if (loop->reduces || loop->is_ordered || tn_loop_is_axis(loop))
             continue;
         tn_loop twin = {loop->name, f->partial->id, .factor = loop->factor};
         twin.parent = loop->parent ? *twin_of(f, loop->parent) : NULL;
@@ -72,9 +90,45 @@ static void copy_loops(factoring *f, tn_stage_schedule *to) {
     }
     to->loops = (tn_loop_list){0};
     TN_EACH (loop, from->loops)
-        TN_PUSH(c, to->loops, *twin_of(f, loop));
+        if (!loop->is_ordered)
+            TN_PUSH(c, to->loops, *twin_of(f, loop));
     TN_EACH (mark, from->marks)
-        TN_PUSH(c, to->marks, (tn_mark){*twin_of(f, mark.loop), mark.kind, mark.where});
+        if (!mark.loop->is_ordered)
+            TN_PUSH(c, to->marks, (tn_mark){*twin_of(f, mark.loop), mark.kind, mark.where});
+}
+
+/* Gives the partial stage the limits of the stage, and adds those of the reduction to `holds`. */
+static const tn_node *copy_limits(const factoring *f, tn_bindings axes, const tn_node *holds) {
+    tn_context *c = f->a->c;
+    const tn_stage *stage = f->a->stage;
+    tn_range_limits limits = {0};
+    TN_EACH (axis, stage->reduction_axes)
+        if (axis->extent != axis->span ||
+            (axis == f->a->loop && tn_action_count_parts(f->a) != axis->span))
+            TN_PUSH(
+                c, limits,
+                (tn_range_limit){
+                    tn_index_plus(c, tn_index_sub(c, axis->extent, axis->var->index), -1), axis});
+    TN_EACH (limit, stage->limits)
+        TN_PUSH(c, limits, limit);
+    tn_loop_list over = f->partial->reduction_axes;
+    TN_EACH (limit, limits) {
+        /* A range may be read at an earlier axis, whose loops may now go beyond its end. */
+        const tn_node *slack = tn_node_substitute(c, tn_node_index(c, limit.slack), axes);
+        bool is_exposed = false;
+        TN_EACH (axis, stage->reduction_axes)
+            is_exposed |= axis != limit.axis && tn_index_uses(c, limit.slack, axis->var);
+        limit.slack = tn_index_value(c, is_exposed ? tn_predicate_reads(c, slack, holds) : slack);
+        if (tn_limit_reduces(limit))
+            holds = tn_node_and(c, holds, tn_node_holds(c, limit.slack));
+        if (tn_limit_reduces(limit) && over.count)
+            TN_PUSH(c, f->partial->limits,
+                    (tn_range_limit){limit.slack, over.items[over.count - 1]});
+        else if (!tn_limit_reduces(limit) && !(limit.axis && limit.axis->is_ordered))
+            TN_PUSH(c, f->partial->limits,
+                    (tn_range_limit){limit.slack, limit.axis ? *twin_of(f, limit.axis) : NULL});
+    }
+    return holds;
 }
 
 /* The stage's body over the partial stage's axes, giving the identity beyond the reduction's end.
@@ -90,7 +144,8 @@ static const tn_node *partial_body(const factoring *f) {
 
     tn_bindings axes = {0};
     TN_EACH (axis, stage->all_axes)
-        TN_PUSH(c, axes, (tn_binding){axis->var, values[axis->id]});
+        if (!axis->is_ordered)
+            TN_PUSH(c, axes, (tn_binding){axis->var, values[axis->id]});
     const tn_node *is_inside = tn_node_test(c, true);
     TN_EACH (loop, all) {
         /* A split may overshoot its parent. If that is an outer half, so does the loop above it. */
@@ -99,6 +154,7 @@ static const tn_node *partial_body(const factoring *f) {
             is_inside =
                 tn_node_and(c, is_inside, tn_node_less(c, values[split->id], f->spans[split->id]));
     }
+    is_inside = copy_limits(f, axes, is_inside);
     const tn_node *body =
         tn_predicate_reads(c, tn_node_substitute(c, stage->body, axes), is_inside);
     return tn_node_select(c, is_inside, body,
@@ -129,9 +185,17 @@ static void reduce_partials(const factoring *f) {
             TN_PUSH(c, schedule->marks, mark);
 
     tn_stage *stage = tn_plan_redefine(a->plan, a->stage->id);
-    stage->all_axes = stage->reduction_axes = (tn_loop_list){0};
-    TN_EACH (axis, stage->axes)
-        TN_PUSH(c, stage->all_axes, axis);
+    stage->all_axes = stage->reduction_axes = stage->for_axes = (tn_loop_list){0};
+    stage->limits = (tn_range_limits){0};
+    TN_EACH (axis, a->stage->all_axes) {
+        if (!axis->reduces)
+            TN_PUSH(c, stage->all_axes, axis);
+        if (axis->is_ordered)
+            TN_PUSH(c, stage->for_axes, axis);
+    }
+    TN_EACH (limit, a->stage->limits)
+        if (!tn_limit_reduces(limit))
+            TN_PUSH(c, stage->limits, limit);
     TN_PUSH(c, stage->all_axes, over);
     TN_PUSH(c, stage->reduction_axes, over);
     tn_indices indices = {0};
@@ -143,10 +207,17 @@ static void reduce_partials(const factoring *f) {
 
 void tn_apply_rfactor(const tn_action *a) {
     check(a);
+    if (a->loop->is_ordered) {
+        tn_privatize(a);
+        return;
+    }
     tn_context *c = a->c;
     const tn_stage *stage = a->stage;
     tn_stage *partial =
         tn_action_new_stage(a, tn_action_result_name(a, "partial"), TN_STAGE_DEFINED, stage->type);
+    TN_EACH (axis, stage->for_axes)
+        if (axis->is_ordered)
+            tn_stage_set_home(partial, stage->id);
     factoring f = {a, tn_whole_spans(c, a->schedule), partial,
                    TN_NEW(c, const tn_loop *, a->schedule->all_loops.count)};
     add_axes(&f);

@@ -16,6 +16,21 @@ static const tn_stage *find_stage(const tn_action *a, const char *name) {
                      tn_suggest(a->c, name, names.items, names.count));
 }
 
+static bool has_loop(const tn_action *a, const tn_stage *stage, const char *name) {
+    TN_EACH (loop, tn_plan_schedule(a->plan, stage->id)->all_loops)
+        if (!strcmp(loop->name, name))
+            return true;
+    return false;
+}
+
+/* The stage itself, unless the loop is that of a `for` around it. */
+static const tn_stage *find_owner(const tn_action *a, const tn_stage *stage, const char *name) {
+    const tn_stage *owner = stage;
+    while (!has_loop(a, owner, name) && owner->home != TN_NO_STAGE)
+        owner = tn_plan_stage(a->plan, owner->home);
+    return has_loop(a, owner, name) ? owner : stage;
+}
+
 static const tn_loop *find_loop(const tn_action *a, const tn_stage *stage, const char *name) {
     const tn_stage_schedule *schedule = tn_plan_schedule(a->plan, stage->id);
     tn_names names = {0};
@@ -52,13 +67,27 @@ const char *tn_action_result_name(const tn_action *a, const char *suffix) {
 
 tn_stage *tn_action_new_stage(const tn_action *a, const char *name, tn_stage_kind kind,
                               tn_type type) {
-    return tn_stage_new(a->c, a->plan->schedules.count, name, kind, type, a->step->where);
+    tn_stage *stage =
+        tn_stage_new(a->c, a->plan->schedules.count, name, kind, type, a->step->where);
+    tn_stage_set_home(stage, a->stage->home);
+    return stage;
+}
+
+static bool stays_in_turn(const tn_stage *stage) {
+    return stage->tensor->is_updated || stage->is_pinned;
 }
 
 static void check_movable(const tn_action *a) {
     const tn_stage *stage = a->stage;
     if (tn_stage_is_output(stage) || stage->kind == TN_STAGE_PADDING)
         TN_REFUSE_ACTION(a, "'%s' is an output, which must be computed whole", stage->name);
+    if (stays_in_turn(stage))
+        TN_REFUSE_ACTION(a, "'%s' %s, so it is computed whole, in its turn", stage->name,
+                         stage->is_pinned ? "is read by a range" : "is stored to more than once");
+    if (stage->is_unbounded)
+        TN_REFUSE_ACTION(
+            a, "the sizes do not bound what is read of '%s', so it is computed at each read",
+            stage->name);
     if (stage->kind == TN_STAGE_PACK &&
         (a->step->kind != TN_STEP_COMPUTE_AT || a->schedule->computed.loop ||
          a->other->id == stage->consumer))
@@ -79,8 +108,9 @@ static void apply_inline(const tn_action *a) {
             "'%s' is a reduction\n  hint: compute_at or epilogue would keep it close to its "
             "reader",
             name);
-    if (a->stage->kind == TN_STAGE_WINDOW)
-        TN_REFUSE_ACTION(a, "'%s' is a window, which is nothing but a copy", name);
+    if (a->stage->kind != TN_STAGE_DEFINED)
+        TN_REFUSE_ACTION(a, "'%s' is a %s, which is nothing but a copy", name,
+                         a->stage->kind == TN_STAGE_WINDOW ? "window" : "snapshot");
     if (schedule->first_loop_step || schedule->computed.step || schedule->stored.step)
         TN_REFUSE_ACTION(a, "'%s' has been given loops or a place, which it would lose", name);
     schedule->inlining = a->step;
@@ -88,7 +118,7 @@ static void apply_inline(const tn_action *a) {
 
 static void apply_compute_root(const tn_action *a) {
     if (tn_stage_is_output(a->stage) || a->stage->kind == TN_STAGE_PADDING ||
-        (a->stage->kind == TN_STAGE_PACK && !a->schedule->computed.loop))
+        stays_in_turn(a->stage) || (a->stage->kind == TN_STAGE_PACK && !a->schedule->computed.loop))
         return;
     check_movable(a);
     a->schedule->computed = (tn_site){NULL, a->step};
@@ -157,7 +187,7 @@ static void (*const appliers[TN_STEP_COUNT])(const tn_action *) = {
 };
 
 /* Notes that the step names the stage, which takes that out of the automatic scheduler's hands. */
-static tn_stage_schedule *mention(const tn_action *a, const tn_stage *stage, bool uses_loops) {
+static void mention(const tn_action *a, const tn_stage *stage, bool uses_loops) {
     tn_stage_schedule *schedule = tn_plan_edit(a->plan, stage->id);
     if (stage->kind == TN_STAGE_INPUT)
         TN_REFUSE_ACTION(a, "'%s' is an input, not a stage", stage->name);
@@ -169,7 +199,33 @@ static tn_stage_schedule *mention(const tn_action *a, const tn_stage *stage, boo
         schedule->first_step = a->step;
     if (!schedule->first_loop_step && uses_loops)
         schedule->first_loop_step = a->step;
-    return schedule;
+}
+
+/* Finds the step's loops, which are those of `named` or of a `for` around it, and gives their
+ * stage. */
+static const tn_stage *find_loops(tn_action *a, const tn_stage *named) {
+    const tn_stage *owner =
+        a->step->loops.count ? find_owner(a, named, a->step->loops.items[0]) : named;
+    mention(a, owner, a->step->loops.count > 0);
+    TN_EACH (name, a->step->loops) {
+        const tn_stage *other = has_loop(a, owner, name) ? owner : find_owner(a, named, name);
+        if (other != owner && has_loop(a, other, name))
+            TN_REFUSE_ACTION(a,
+                             "loops '%s' and '%s' cannot be taken together: one is that of a "
+                             "`for`, which runs other stages too",
+                             a->loops.items[0]->name, name);
+        const tn_loop *loop = find_loop(a, owner, name);
+        if (tn_loop_find(a->loops, loop) >= 0)
+            TN_REFUSE_ACTION(a, "loop '%s' is named twice", name);
+        TN_PUSH(a->c, a->loops, loop);
+    }
+    a->loop = a->loops.count ? a->loops.items[0] : NULL;
+    return owner;
+}
+
+static bool only_runs_loops(tn_step_kind kind) {
+    return kind == TN_STEP_SPLIT || kind == TN_STEP_REORDER || kind == TN_STEP_FUSE ||
+           kind == TN_STEP_UNROLL || kind == TN_STEP_PARALLEL;
 }
 
 void tn_plan_apply(tn_plan *plan, const tn_step *step) {
@@ -181,20 +237,27 @@ void tn_plan_apply(tn_plan *plan, const tn_step *step) {
     bool is_placing = step->kind == TN_STEP_COMPUTE_AT || step->kind == TN_STEP_STORE_AT;
     bool is_copying = step->kind == TN_STEP_PACK || step->kind == TN_STEP_WINDOW;
     a.stage = find_stage(&a, step->stage);
-    a.schedule = mention(&a, a.stage, !is_placing && (step->loops.count || is_copying));
+    if (is_placing || is_copying)
+        mention(&a, a.stage, is_copying);
+    else
+        a.stage = find_loops(&a, a.stage);
     if (strchr(tn_step_forms[step->kind].arguments, 't'))
         a.other = find_stage(&a, step->other);
-    if (is_placing || step->kind == TN_STEP_EPILOGUE)
-        mention(&a, a.other, is_placing);
-    TN_EACH (name, step->loops) {
-        const tn_loop *loop = find_loop(&a, is_placing ? a.other : a.stage, name);
-        if (tn_loop_find(a.loops, loop) >= 0)
-            TN_REFUSE_ACTION(&a, "loop '%s' is named twice", name);
-        TN_PUSH(a.c, a.loops, loop);
-    }
+    if (is_placing)
+        a.other = find_loops(&a, a.other);
+    else if (is_copying)
+        find_loops(&a, a.stage);
+    else if (step->kind == TN_STEP_EPILOGUE)
+        mention(&a, a.other, false);
+    a.schedule = tn_plan_edit(plan, a.stage->id);
+    if (a.stage->kind == TN_STAGE_LOOP && !only_runs_loops(step->kind))
+        TN_REFUSE_ACTION(
+            &a,
+            "loop '%s' runs the statements of a `for` one after another\n  hint: where no "
+            "iteration depends on another, write '%s' as an axis of each statement",
+            a.loop->name, a.loop->name);
     if (strchr(tn_step_forms[step->kind].arguments, '#') && step->amount < 0)
         TN_REFUSE_ACTION(&a, "the threshold %s", "is negative");
-    a.loop = a.loops.count ? a.loops.items[0] : NULL;
     appliers[step->kind](&a);
 }
 

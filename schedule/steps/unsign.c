@@ -15,6 +15,10 @@ const tn_node *tn_signed_factor(const tn_plan *plan, const tn_stage *stage, int 
     return is_plain && read->type == TN_I8 ? read : NULL;
 }
 
+bool tn_can_unsign(const tn_stage *stage) {
+    return !stage->limits.count && !stage->for_axes.count;
+}
+
 bool tn_stands_alone(const tn_plan *plan, const tn_node *node) {
     tn_nodes reads = tn_reads_in(plan->c, node);
     TN_EACH (read, reads) {
@@ -31,7 +35,9 @@ static const tn_stage *add_biased(const tn_action *a) {
     tn_stage *biased =
         tn_action_new_stage(a, tn_action_result_name(a, "unsigned"), TN_STAGE_DEFINED, TN_U8);
     TN_EACH (extent, a->other->tensor->shape)
-        tn_stage_add_axis(c, biased, tn_format(c, "d%d", extent_at), extent, false);
+        tn_stage_add_axis_like(c, biased,
+                               (tn_loop){tn_format(c, "d%d", extent_at), .extent = extent,
+                                         .span = a->other->tensor->spans.items[extent_at]});
     const tn_node *read = tn_read_new(c, a->other, tn_axis_indices(c, biased->axes), NULL);
     biased->body = tn_node_binary(c, TN_OP_BIT_XOR, tn_node_cast(c, TN_U8, read),
                                   tn_node_integer(c, TN_U8, BIAS));
@@ -51,7 +57,7 @@ static const tn_node *add_sums(const tn_action *a, const tn_node *factor) {
     TN_EACH (axis, a->stage->all_axes) {
         if (!axis->reduces && !tn_node_uses(c, factor, axis->var))
             continue;
-        const tn_loop *own = tn_stage_add_axis(c, sums, axis->name, axis->extent, axis->reduces);
+        const tn_loop *own = tn_stage_add_axis_like(c, sums, *axis);
         TN_PUSH(c, axes, (tn_binding){axis->var, own->var->index});
         if (!axis->reduces)
             TN_PUSH(c, indices, axis->var->index);
@@ -66,8 +72,10 @@ static const tn_node *add_sums(const tn_action *a, const tn_node *factor) {
 
 void tn_apply_unsign(const tn_action *a) {
     tn_context *c = a->c;
+    tn_expand_stage(a->plan, a->stage->id, a->other);
     tn_stage *stage = tn_plan_redefine(a->plan, a->stage->id);
-    stage->body = tn_expand_inlined(a->plan, stage->body, a->other);
+    if (!tn_can_unsign(stage) || a->other->is_unbounded)
+        TN_REFUSE_ACTION(a, "'%s' does not run over a box that stays the same", stage->name);
     const tn_node *second = tn_signed_factor(a->plan, stage, 1);
     int side = second && tn_reads(second, a->other);
     const tn_node *read = tn_signed_factor(a->plan, stage, side);

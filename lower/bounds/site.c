@@ -1,0 +1,134 @@
+/* The loops in which a stage is computed and stored: those that steps chose, or else the innermost
+ * one of the `for` around it. */
+#include "lower/bounds/inference.h"
+#include "schedule/dependence.h"
+
+/* The loop that a step has placed the stage in. */
+static tn_bounded_loop *find_site(tn_bounds *bounds, const tn_bounded_stage *b, tn_site site) {
+    tn_context *c = bounds->c;
+    const tn_stage *stage = b->stage, *result = b->result->stage;
+    if (!site.loop)
+        return NULL;
+    const tn_bounded_stage *host = tn_bounded(bounds, site.loop->stage);
+    if (tn_stage_is_output(stage) || tn_stage_is_output(result))
+        TN_REFUSE(c, site.step, "'%s' is an output, which must be computed whole",
+                  tn_stage_is_output(stage) ? stage->name : result->name);
+    if (result->tensor->is_updated || result->is_pinned)
+        TN_REFUSE(c, site.step, "its epilogue '%s' is computed whole, in its turn", result->name);
+    if (!tn_stage_runs(bounds->graph, host->stage) ||
+        tn_flow_of(bounds->graph, host->stage).order <= tn_flow_of(bounds->graph, stage).order)
+        TN_REFUSE(c, site.step, "'%s' does not read '%s'", host->stage->name, result->name);
+    tn_bounded_loop *loop = tn_bounded_loop_of(host, site.loop);
+    if (loop->position >= host->vector_start)
+        TN_REFUSE(c, site.step,
+                  "loop '%s' of '%s' is vectorized or tensorized, or lies in such a loop, so "
+                  "nothing can be computed there",
+                  loop->name, host->stage->name);
+    return loop;
+}
+
+/* Whether `site` lies at or inside `outer`. */
+static bool lies_in(const tn_bounded_loop *site, const tn_bounded_loop *outer) {
+    while (site && site->owner != outer->owner)
+        site = site->owner->computed;
+    return site && site->position >= outer->position;
+}
+
+static void check_consumers(tn_bounds *bounds, const tn_bounded_stage *b) {
+    const tn_bounded_loop *site = b->computed;
+    tn_stages consumers = tn_flow_of(bounds->graph, b->result->stage).consumers;
+    TN_EACH (stage, consumers) {
+        const tn_bounded_stage *consumer = tn_bounded(bounds, stage->id);
+        if (consumer != site->owner && !lies_in(consumer->computed, site))
+            TN_REFUSE(bounds->c, b->schedule->computed.step,
+                      "loop '%s' of '%s' does not enclose '%s', which reads '%s'", site->name,
+                      site->owner->stage->name, stage->name, b->result->stage->name);
+    }
+}
+
+static void check_storage(tn_context *c, const tn_bounded_stage *b) {
+    const tn_bounded_loop *stored = b->stored;
+    const tn_step *step = b->schedule->stored.step;
+    if (!lies_in(b->computed, stored))
+        TN_REFUSE(c, step, "'%s' is not computed inside loop '%s' of '%s'", b->stage->name,
+                  stored->name, stored->owner->stage->name);
+    for (const tn_bounded_loop *site = b->computed;; site = site->owner->computed) {
+        const tn_bounded_stage *host = site->owner;
+        for (int p = host == stored->owner ? stored->position + 1 : 0; p <= site->position; p++)
+            if (host->nest.items[p]->kind == TN_LOOP_PARALLEL)
+                TN_REFUSE(c, step,
+                          "the threads of parallel loop '%s' would share the storage of '%s'",
+                          host->nest.items[p]->name, b->stage->name);
+        if (host == stored->owner)
+            return;
+    }
+}
+
+static tn_bounded_loop *home_site(tn_bounds *bounds, const tn_stage *stage) {
+    if (stage->home == TN_NO_STAGE)
+        return NULL;
+    const tn_bounded_stage *host = tn_bounded(bounds, stage->home);
+    tn_bounded_loop *site = NULL;
+    TN_EACH (loop, host->nest)
+        site = loop->loop->is_ordered ? loop : site;
+    TN_ASSERT(bounds->c, site != NULL);
+    tn_site tensorized = host->schedule->tensorized;
+    if (site->kind == TN_LOOP_VECTOR || (tensorized.loop && site->position >= host->vector_start))
+        tn_fail(bounds->c, tensorized.loop ? tensorized.step->where : site->marked,
+                "%s: each iteration of loop '%s' computes '%s' first\n  hint: where no iteration "
+                "depends on another, write it as an axis, not as a `for`",
+                tensorized.loop ? "tensorize" : "vectorize", site->name, stage->name);
+    return site;
+}
+
+static _Noreturn void refuse_outside(tn_bounds *bounds, const tn_bounded_stage *b,
+                                     const tn_step *step, const tn_bounded_loop *home) {
+    tn_context *c = bounds->c;
+    const tn_stage *stage = b->stage, *reader = stage->kind == TN_STAGE_PACK
+                                                    ? tn_plan_stage(bounds->plan, stage->consumer)
+                                                    : stage;
+    TN_EACH (read, tn_flow_of(bounds->graph, stage).reads) {
+        const tn_stage *source = tn_producer(bounds->plan, read);
+        TN_EACH (store, bounds->graph->stages)
+            if (source->home != TN_NO_STAGE && store->kind == TN_STAGE_DEFINED &&
+                tn_same_tensor(store, source) &&
+                (store->id == source->id || (store->old && store->old->id == source->id)))
+                TN_REFUSE(c, step, "outside loop '%s', '%s' would make %s before %s", home->name,
+                          stage->name,
+                          tn_reference_text(c, tn_read_reference(c, reader, read), source),
+                          tn_reference_text(c, tn_store_reference(c, store, store), source));
+    }
+    TN_REFUSE(c, step, "'%s' belongs to one iteration of loop '%s', and must stay inside it",
+              stage->name, home->name);
+}
+
+void tn_place_stage(tn_bounds *bounds, tn_bounded_stage *b) {
+    const tn_stage *stage = b->stage;
+    const tn_stage_schedule *schedule = b->schedule;
+    tn_bounded_loop *home = home_site(bounds, stage);
+    b->computed = find_site(bounds, b, schedule->computed);
+    b->stored = find_site(bounds, b, schedule->stored);
+    if (!home)
+        return;
+    bool is_hoisted = stage->kind == TN_STAGE_PACK && stage->home == stage->consumer;
+    if (b->computed ? !lies_in(b->computed, home) : is_hoisted)
+        refuse_outside(bounds, b, schedule->computed.step, home);
+    if (b->stored && !lies_in(b->stored, home))
+        refuse_outside(bounds, b, schedule->stored.step, home);
+    b->computed = b->computed ? b->computed : home;
+
+    const tn_bounded_stage *host = home->owner;
+    TN_EACH (binding, host->outer)
+        TN_PUSH(bounds->c, b->outer, binding);
+    TN_EACH (axis, host->stage->for_axes)
+        TN_PUSH(bounds->c, b->outer,
+                (tn_binding){axis->var,
+                             tn_index_substitute(bounds->c, axis->var->index, host->values)});
+}
+
+void tn_check_sites(tn_bounds *bounds, const tn_bounded_stage *b) {
+    if (b->schedule->computed.loop)
+        check_consumers(bounds, b);
+    if (b->stored)
+        check_storage(bounds->c, b);
+}

@@ -1,0 +1,395 @@
+/* One statement as a stage, with the stages that serve it. */
+#include "schedule/dependence.h"
+#include "schedule/import/importer.h"
+
+#include <string.h>
+
+/* Says whether the name was free, and takes it. */
+static bool take_name(tn_importer *im, const char *name) {
+    bool is_new;
+    tn_intern(im->c, &im->names, name, strlen(name) + 1, strlen(name) + 1, &is_new);
+    return is_new;
+}
+
+const char *tn_import_fresh_name(tn_importer *im, const char *owner, const char *suffix) {
+    const tn_kernel *kernel = im->pipeline->kernel;
+    if (!im->names.count) {
+        TN_EACH (array, kernel->arrays)
+            take_name(im, array->name);
+        TN_EACH (definition, kernel->definitions)
+            take_name(im, definition->name ? definition->name : "");
+    }
+    const char *name = tn_format(im->c, "%s.%s", owner, suffix);
+    for (int number = 2; !take_name(im, name); number++)
+        name = tn_format(im->c, "%s.%s%d", owner, suffix, number);
+    return name;
+}
+
+tn_stage *tn_import_new_stage(tn_importer *im, const char *name, tn_stage_kind kind, tn_type type,
+                              tn_place where) {
+    tn_stage *stage = tn_stage_new(im->c, im->pipeline->stages.count, name, kind, type, where);
+    tn_stage_set_home(stage, im->scope.home);
+    TN_PUSH(im->c, im->pipeline->stages, stage);
+    return stage;
+}
+
+void tn_import_finish(tn_importer *im, const tn_stage *stage) {
+    TN_PUSH(im->c, im->pipeline->order, stage->id);
+    *tn_map_slot(im->c, &im->scopes, stage, NULL) =
+        tn_duplicate(im->c, &im->scope, sizeof im->scope);
+}
+
+void tn_import_leave(tn_importer *im, tn_scope outer) {
+    /* With no spare capacity, the lists of the scope that ends here stay as they are. */
+    outer.axes.capacity = outer.axes.count;
+    outer.limits.capacity = outer.limits.count;
+    im->scope = outer;
+}
+
+void tn_import_overwrite(tn_importer *im, tn_stage *stage, const tn_array *array) {
+    tn_array_state *state = &im->arrays[array->id];
+    stage->old = state->latest;
+    stage->tensor = state->latest ? state->latest->tensor : stage->tensor;
+    state->latest = stage;
+}
+
+static bool is_position(const tn_definition *definition) {
+    return definition->reduction == TN_OP_ARGMAX || definition->reduction == TN_OP_ARGMIN;
+}
+
+tn_stage *tn_import_begin_statement(tn_importer *im, const tn_definition *definition) {
+    const tn_array *array = definition->array;
+    return tn_import_new_stage(im, definition->name ? definition->name : array->name,
+                               TN_STAGE_DEFINED, array->type, definition->where);
+}
+
+/* Gives the range of each axis over the results. With `is_stored`, they are a temporary's
+ * dimensions. */
+static tn_dimension_range *import_axes(tn_importer *im, tn_stage *stage,
+                                       const tn_definition *definition, bool is_stored) {
+    const tn_array *array = definition->array;
+    tn_dimension_range *ranges = TN_NEW(im->c, tn_dimension_range, definition->axes.count);
+    TN_EACH (symbol, definition->axes) {
+        const tn_term *extent = definition->indices.count ? NULL : array->extents.items[symbol_at];
+        tn_loop form = {.extent = extent ? tn_import_extent(im, extent, array->name) : NULL};
+        bool is_free = !extent && !symbol->extent && !symbol->start;
+        ranges[symbol_at] = is_free ? tn_import_free_axis(im, stage, definition, symbol_at).range
+                                    : tn_import_axis(im, stage, symbol, form, is_stored).range;
+    }
+    return ranges;
+}
+
+/* Gives the last value of the last one. */
+static const tn_index *import_reduction_axes(tn_importer *im, tn_stage *stage,
+                                             const tn_definition *definition) {
+    const tn_index *last = NULL;
+    TN_EACH (symbol, definition->reduction_axes)
+        last = tn_import_axis(im, stage, symbol, (tn_loop){.reduces = true}, false).last;
+    im->stage = stage;
+    return last;
+}
+
+/* The first statement of a temporary gives it its memory. */
+static void declare_temporary(tn_importer *im, tn_stage *stage, const tn_array *array,
+                              const tn_dimension_range *ranges) {
+    tn_context *c = im->c;
+    tn_array_state *state = &im->arrays[array->id];
+    TN_EACH (extent, array->extents)
+        state->ranges = extent ? state->ranges : ranges;
+    tn_tensor_desc *tensor = TN_MAKE(c, tn_tensor_desc, .first = stage->id);
+    if (stage->is_unbounded || (im->is_survey && state->ranges)) {
+        for (int d = 0; d < array->extents.count; d++)
+            TN_PUSH(c, tensor->shape, tn_index_constant(c, 0));
+        tensor->extents = tensor->spans = tensor->strides = tensor->shape;
+    } else {
+        const tn_index *size;
+        tensor = tn_stage_add_tensor(c, stage);
+        tn_dense_strides(c, tensor->spans, &size);
+        tn_require_addressable(im, array, size);
+    }
+    tensor->array = array;
+    tensor->is_updated = state->is_updated;
+    im->pipeline->tensors[array->id] = stage->tensor = tensor;
+}
+
+/* Proves the store in bounds, and gives a read of what is there before it. */
+static const tn_node *import_store(tn_importer *im, tn_stage *stage,
+                                   const tn_definition *definition) {
+    tn_context *c = im->c;
+    const tn_array_state *state = &im->arrays[definition->array->id];
+    stage->tensor = state->latest->tensor;
+    if (!definition->indices.count && !state->ranges && !state->plane)
+        return tn_read_new(c, state->latest, tn_stage_store_indices(c, stage, stage), NULL);
+
+    tn_term *store = TN_MAKE(c, tn_term, TN_OP_READ, stage->type, .where = definition->where,
+                             .operands = definition->indices, .array = definition->array);
+    for (int d = 0; !definition->indices.count && d < definition->axes.count; d++)
+        TN_PUSH(c, store->operands,
+                TN_MAKE(c, tn_term, TN_OP_SYMBOL, TN_I64, .symbol = definition->axes.items[d]));
+    im->stage = stage;
+    im->store = store;
+    const tn_node *old = tn_import_expression(im, store, false);
+    stage->indices = tn_read_indices(c, old);
+    return old;
+}
+
+/* argmax takes two stages: the max, and then the least index at which the value is that or NaN. */
+static const tn_stage *import_extreme(tn_importer *im, const tn_stage *stage,
+                                      const tn_definition *definition) {
+    tn_context *c = im->c;
+    tn_op op = definition->reduction == TN_OP_ARGMAX ? TN_OP_MAX : TN_OP_MIN;
+    tn_scope outer = im->scope;
+    tn_stage *extreme =
+        tn_import_new_stage(im, tn_import_fresh_name(im, stage->name, tn_operators[op].name),
+                            TN_STAGE_DEFINED, definition->body->type, definition->where);
+    import_axes(im, extreme, definition, true);
+    import_reduction_axes(im, extreme, definition);
+    extreme->body = tn_import_expression(im, definition->body, false);
+    extreme->reduction = op;
+    extreme->initial = tn_reduction_identity(c, op, extreme->type);
+    if (!im->is_survey)
+        tn_stage_add_tensor(c, extreme);
+    tn_import_finish(im, extreme);
+    tn_import_leave(im, outer);
+    return extreme;
+}
+
+static void find_position(tn_importer *im, tn_stage *stage, const tn_stage *extreme,
+                          const tn_index *value, const tn_index *last) {
+    tn_context *c = im->c;
+    const tn_node *term = stage->body;
+    const tn_node *is_extreme = tn_node_binary(
+        c, TN_OP_EQ, term, tn_read_new(c, extreme, tn_axis_indices(c, stage->axes), NULL));
+    if (tn_type_is_float(term->type))
+        is_extreme = tn_node_or(c, is_extreme, tn_node_binary(c, TN_OP_NE, term, term));
+    stage->reduction = TN_OP_MIN;
+    stage->initial = tn_node_index(c, last);
+    stage->body = tn_node_select(c, is_extreme, tn_node_index(c, value), stage->initial);
+}
+
+static bool reads_version(tn_context *c, const tn_node *node, const tn_stage *version) {
+    tn_nodes reads = tn_reads_in(c, node);
+    TN_EACH (read, reads)
+        if (tn_reads(read, version))
+            return true;
+    return false;
+}
+
+/* For `S[...] = S[...] + e` in a `for`, with no other read of S there, gives e and notes the `+`.
+ */
+static const tn_node *find_accumulation(tn_importer *im, tn_stage *stage, const tn_node *old) {
+    tn_context *c = im->c;
+    const tn_node *term = NULL;
+    tn_op op = stage->reduction ? stage->reduction : stage->body->op;
+    if (stage->reduction)
+        term = stage->initial == old ? stage->body : NULL;
+    else if (op == TN_OP_ADD || op == TN_OP_MUL || op == TN_OP_MIN || op == TN_OP_MAX)
+        for (int side = 0; side < 2; side++)
+            term = stage->body->operands[side] == old ? stage->body->operands[1 - side] : term;
+    if (!term || reads_version(c, term, stage->old))
+        return NULL;
+    for (int id = stage->id; id < im->pipeline->stages.count; id++) {
+        tn_nodes expressions = tn_stage_expressions(c, im->pipeline->stages.items[id]);
+        TN_EACH (expression, expressions)
+            if ((id != stage->id || (expression != stage->body && expression != old)) &&
+                reads_version(c, expression, stage->old))
+                return NULL;
+    }
+    stage->accumulation = op;
+    return term;
+}
+
+/* The `for` variables on which nothing but the added term depends. They can be reduction axes, as
+ * long as each one inside them picks elements of its own. */
+static unsigned find_reducing_loops(tn_context *c, const tn_stage *stage) {
+    tn_indices indices = tn_stage_store_indices(c, stage, stage);
+    unsigned found = 0;
+    for (int i = stage->for_axes.count - 1; i >= 0; i--) {
+        const tn_loop *axis = stage->for_axes.items[i];
+        bool is_used = false, is_dimension = false;
+        TN_EACH (index, indices) {
+            is_used |= tn_index_uses(c, index, axis->var);
+            is_dimension |= !tn_uses_vary(tn_index_sub(c, index, axis->var->index)->uses);
+        }
+        TN_EACH (limit, stage->limits)
+            is_used |= limit.axis && limit.axis != axis && !limit.axis->reduces &&
+                       !(found >> (tn_loop_find(stage->for_axes, limit.axis) & 31) & 1) &&
+                       tn_index_uses(c, limit.slack, axis->var);
+        if (is_used && !is_dimension)
+            break;
+        found |= (unsigned)!is_used << i;
+    }
+    return found;
+}
+
+static void import_accumulation(tn_importer *im, tn_stage *stage, const tn_definition *definition,
+                                const tn_node *old) {
+    const tn_node *term = find_accumulation(im, stage, old);
+    tn_finding *finding = tn_finding_of(im, definition);
+    bool has_temporaries = im->pipeline->stages.count > stage->id + 2;
+    if (im->is_survey && term && !has_temporaries)
+        finding->reducing_loops = find_reducing_loops(im->c, stage);
+    if (im->is_survey || !finding->reducing_loops)
+        return;
+    TN_ASSERT(im->c, term != NULL);
+    stage->reduction = stage->accumulation;
+    stage->body = term;
+    /* The store now stands outside the loops in which it was proved to be in bounds. */
+    tn_indices indices = tn_read_indices(im->c, old);
+    TN_EACH (index, indices) {
+        const tn_index *last = tn_index_plus(im->c, stage->tensor->shape.items[index_at], -1);
+        tn_import_limit(im, stage, index, NULL);
+        tn_import_limit(im, stage, tn_index_sub(im->c, last, index), NULL);
+    }
+    stage->initial =
+        tn_read_new(im->c, stage->old, indices, tn_within(im->c, indices, stage->tensor->shape));
+    ((tn_stage *)stage->old)->is_read = false;
+}
+
+/* Whether, in one run of the statement, the read can meet an element that another point stores. */
+static bool is_overwritten(tn_context *c, const tn_stage *stage, const tn_node *read) {
+    tn_reference store = tn_store_reference(c, stage, stage),
+                 use = tn_read_reference(c, stage, read);
+    bool is_own_element = true;
+    TN_EACH (index, store.indices)
+        is_own_element &= index == use.indices.items[index_at];
+    const tn_distance *distances =
+        is_own_element ? NULL : tn_dependence(c, store, use, stage->axes, stage->for_axes);
+    for (int i = 0; distances && i < stage->axes.count; i++)
+        if (!tn_distance_is_zero(distances[i]))
+            return true;
+    return false;
+}
+
+typedef struct snapshots {
+    tn_importer *im;
+    const tn_stage *stage;
+    tn_nodes reads; /* the first that each one serves */
+    tn_stages copies;
+} snapshots;
+
+/* Reads that lie a constant apart, as those of a stencil do, share a snapshot. Others get their
+ * own, so that a row and a column do not make it copy the box around both. */
+static const tn_stage *snapshot_for(snapshots *s, const tn_node *read, const tn_stage *old) {
+    tn_importer *im = s->im;
+    tn_context *c = im->c;
+    TN_EACH (other, s->reads) {
+        bool is_near = tn_reads(other, old);
+        int64_t distance;
+        for (int d = 1; is_near && d < read->count; d++)
+            is_near &= tn_index_distance(tn_index_value(c, read->operands[d]),
+                                         tn_index_value(c, other->operands[d]), &distance);
+        if (is_near)
+            return s->copies.items[other_at];
+    }
+    tn_stage *copy = tn_import_new_stage(im, tn_import_fresh_name(im, s->stage->name, "old"),
+                                         TN_STAGE_SNAPSHOT, old->type, s->stage->where);
+    TN_EACH (extent, old->tensor->shape)
+        tn_stage_add_axis_like(c, copy,
+                               (tn_loop){tn_format(c, "d%d", extent_at), .extent = extent,
+                                         .span = old->tensor->spans.items[extent_at]});
+    tn_stage_add_tensor(c, copy);
+    copy->body = tn_read_new(c, old, tn_axis_indices(c, copy->axes), NULL);
+    tn_import_finish(im, copy);
+    TN_PUSH(c, s->reads, read);
+    TN_PUSH(c, s->copies, copy);
+    return copy;
+}
+
+/* A stage that is computed at each read must still see what there was at its statement. */
+static bool needs_snapshot(tn_context *c, const tn_stage *stage, const tn_node *read,
+                           const tn_stage *source) {
+    if (stage->is_unbounded)
+        return source->tensor->is_updated ||
+               (source->tensor->array && source->tensor->array->role == TN_ROLE_OUTPUT);
+    return source == stage->old && is_overwritten(c, stage, read);
+}
+
+static const tn_node *read_snapshot(tn_rewriter *r, const tn_node *node) {
+    snapshots *s = r->data;
+    const tn_stage *source =
+        node->op == TN_OP_READ ? s->im->pipeline->stages.items[node->version->id] : NULL;
+    if (!source || !needs_snapshot(r->c, s->stage, node, source))
+        return NULL;
+    const tn_node *read = tn_rewrite_parts(r, node);
+    return tn_read_new(r->c, snapshot_for(s, node, source), tn_read_indices(r->c, read),
+                       tn_read_predicate(read));
+}
+
+/* A statement reads before it stores, so what it would overwrite too early is copied first. */
+static bool add_snapshots(tn_importer *im, tn_stage *stage) {
+    snapshots s = {im, .stage = tn_duplicate(im->c, stage, sizeof *stage)};
+    tn_stage_rewrite(&(tn_rewriter){.c = im->c, .node = read_snapshot, .data = &s}, stage);
+    return s.copies.count > 0;
+}
+
+/* For each blocked dimension, a stage that zeroes what its last block holds beyond the extent. */
+static void add_padding(tn_importer *im, const tn_stage *stage) {
+    tn_context *c = im->c;
+    const tn_tensor_desc *tensor = stage->tensor;
+    const tn_index *padded[TN_MAX_RANK] = {0};
+    TN_EACH (part, tensor->array->stored)
+        if (!part.block)
+            padded[part.dimension] = tn_index_times(c, tensor->shape.items[part_at], part.divisor);
+
+    TN_EACH (part, tensor->array->stored) {
+        const tn_index *extent = tensor->extents.items[part.dimension];
+        const tn_index *rest =
+            tn_index_mod(c, tn_index_times(c, extent, -1), tn_index_constant(c, part.divisor));
+        if (part.block || tn_index_is(rest, 0))
+            continue;
+        tn_stage *padding =
+            tn_import_new_stage(im, tn_import_fresh_name(im, stage->name, "padding"),
+                                TN_STAGE_PADDING, stage->type, stage->where);
+        TN_EACH (whole, stage->axes) {
+            tn_loop *axis = tn_stage_add_axis(c, padding, whole->name, padded[whole_at], false);
+            if (whole_at != part.dimension)
+                continue;
+            axis->start = extent;
+            axis->extent = rest;
+            axis->span = tn_index_constant(c, tn_index_greatest(c, rest));
+        }
+        padding->result = stage->id;
+        padding->body = tn_node_zero(c, stage->type);
+        tn_import_finish(im, padding);
+    }
+}
+
+void tn_import_statement(tn_importer *im, tn_stage *stage, const tn_definition *definition) {
+    tn_context *c = im->c;
+    const tn_array *array = definition->array;
+    tn_array_state *state = &im->arrays[array->id];
+    tn_scope outer = im->scope;
+    const tn_stage *extreme =
+        is_position(definition) ? import_extreme(im, stage, definition) : NULL;
+    const tn_dimension_range *ranges =
+        import_axes(im, stage, definition, !state->latest || extreme);
+    const tn_node *old = state->latest ? import_store(im, stage, definition) : NULL;
+    const tn_index *last = import_reduction_axes(im, stage, definition);
+    stage->body = tn_import_expression(im, definition->body, false);
+    stage->reduction = definition->reduction;
+    if (extreme)
+        find_position(im, stage, extreme, im->axes[definition->reduction_axes.items[0]->id], last);
+    else if (stage->reduction)
+        stage->initial =
+            definition->accumulates ? old : tn_reduction_identity(c, stage->reduction, stage->type);
+
+    if (!old)
+        declare_temporary(im, stage, array, ranges);
+    tn_import_overwrite(im, stage, array);
+    if (old && state->plane)
+        state->plane = stage->indices.items[0] =
+            tn_index_sub(c, tn_index_constant(c, 1), state->plane);
+    if (old && stage->for_axes.count)
+        import_accumulation(im, stage, definition, old);
+    bool has_snapshot =
+        (stage->is_unbounded || (old && stage->old->is_read)) && add_snapshots(im, stage);
+    if (im->is_survey)
+        *tn_finding_of(im, definition) =
+            (tn_finding){stage, outer.axes, has_snapshot,
+                         .reducing_loops = tn_finding_of(im, definition)->reducing_loops};
+    tn_import_finish(im, stage);
+    if (!definition->indices.count && array->stored.count)
+        add_padding(im, stage);
+    tn_import_leave(im, outer);
+}

@@ -1,0 +1,174 @@
+/* Temporaries with no extents. The survey gives their axes a huge range, and then goes from
+ * consumers to producers: if V[y] reads E[y - 2] to E[y + 2] for y in H, the box of E is -2..H + 2.
+ */
+#include "schedule/import/importer.h"
+
+#include <limits.h>
+
+/* Beyond any index that a tensor can have, and far from overflowing. */
+#define FAR ((int64_t)1 << 48)
+
+tn_finding *tn_finding_of(tn_importer *im, const tn_definition *definition) {
+    const void **finding = tn_map_slot(im->c, im->findings, definition, NULL);
+    if (!*finding)
+        *finding = TN_NEW(im->c, tn_finding, 1);
+    return (tn_finding *)*finding;
+}
+
+static bool is_free(const tn_loop *axis) {
+    return tn_index_is(axis->origin, -FAR);
+}
+
+/* A stage as a consumer: what its axes run over, and what must hold for it to read anything. */
+typedef struct consumer {
+    tn_ranges ranges;
+    tn_indices needs;
+} consumer;
+
+/* Bounds over the consumer's axes, but for the first `kept`, which are around the producer too. */
+static tn_interval hull(tn_context *c, const tn_index *index, tn_ranges ranges, int kept) {
+    tn_interval box = tn_index_hull(c, index, (tn_loop_list){0});
+    for (int i = ranges.count - 1; i >= kept; i--) {
+        tn_ranges one = {&ranges.items[i], 1, 1};
+        box.lower = box.lower ? tn_index_interval(c, box.lower, one, INT_MAX).lower : NULL;
+        box.upper = box.upper ? tn_index_interval(c, box.upper, one, INT_MAX).upper : NULL;
+    }
+    return box;
+}
+
+static consumer as_consumer(tn_importer *im, const tn_stage *stage, const tn_finding *own) {
+    tn_context *c = im->c;
+    const tn_scope *scope = *tn_map_slot(c, &im->scopes, stage, NULL);
+    consumer result = {0};
+    TN_EACH (axis, scope->axes) {
+        tn_interval range = {axis->var->lower, axis->var->upper};
+        if (is_free(axis) && own && own->is_unbounded)
+            range = (tn_interval){0};
+        else if (is_free(axis) && own)
+            range = own->box[tn_loop_find(stage->axes, axis)];
+        else
+            TN_PUSH(c, result.needs, range.upper);
+        TN_PUSH(c, result.ranges, (tn_range){axis->var, range});
+    }
+    for (int i = 0; own && i < own->needs.count; i++)
+        TN_PUSH(c, result.needs, own->needs.items[i]);
+    return result;
+}
+
+static void add_use(tn_context *c, tn_finding *producer, const tn_node *read, consumer user) {
+    int kept = producer->outer_axes.count;
+    TN_EACH (axis, producer->stage->axes) {
+        tn_interval range =
+            hull(c, tn_index_value(c, read->operands[axis_at + 1]), user.ranges, kept);
+        tn_interval *box = &producer->box[axis_at];
+        if (!is_free(axis))
+            continue;
+        producer->is_unbounded |= !range.lower || !range.upper;
+        if (!producer->is_unbounded)
+            *box = producer->is_read ? (tn_interval){tn_index_min(c, box->lower, range.lower),
+                                                     tn_index_max(c, box->upper, range.upper)}
+                                     : range;
+    }
+    /* The producer has nothing to do where an axis that all its consumers have is empty. */
+    tn_indices shared = {0};
+    TN_EACH (need, user.needs) {
+        const tn_index *most = hull(c, need, user.ranges, kept).upper;
+        bool is_shared = !producer->is_read;
+        TN_EACH (other, producer->needs)
+            is_shared |= other == most;
+        if (most && is_shared)
+            TN_PUSH(c, shared, most);
+    }
+    producer->needs = shared;
+    producer->is_read = true;
+}
+
+/* A box must fit in memory that the sizes bound. A stage with none is computed at each read. */
+static void close_box(tn_context *c, tn_finding *finding) {
+    const tn_stage *stage = finding->stage;
+    TN_EACH (axis, stage->axes) {
+        tn_interval *box = &finding->box[axis_at];
+        if (!finding->is_read)
+            *box = (tn_interval){tn_index_constant(c, FAR), tn_index_constant(c, FAR - 1)};
+        if (!is_free(axis) || finding->is_unbounded)
+            continue;
+        const tn_index *most =
+            tn_index_hull(c, tn_index_sub(c, box->upper, box->lower), finding->outer_axes).upper;
+        most = most ? tn_size_bound(c, most) : NULL;
+        finding->is_unbounded = !most || tn_index_least(c, most) >= TN_USELESS_BOUND;
+    }
+    if (finding->is_unbounded && stage->reduction)
+        tn_fail(
+            c, stage->where,
+            "'%s' has no extents, and the sizes alone do not bound the part of it that is read\n"
+            "  hint: clamp the indices at which it is read",
+            stage->name);
+}
+
+void tn_find_boxes(tn_importer *survey) {
+    tn_context *c = survey->c;
+    const tn_pipeline *pipeline = survey->pipeline;
+    tn_finding **by_stage = TN_NEW(c, tn_finding *, pipeline->stages.count);
+    TN_EACH (definition, pipeline->kernel->definitions) {
+        tn_finding *finding = tn_finding_of(survey, definition);
+        TN_EACH (axis, finding->stage->axes)
+            if (is_free(axis))
+                by_stage[finding->stage->id] = finding;
+        finding->box = TN_NEW(c, tn_interval, finding->stage->axes.count);
+    }
+    /* The stage that finds an argmax's extreme comes just before it, and has the same box. */
+    const tn_finding *own = NULL;
+    for (int i = pipeline->order.count - 1; i >= 0; i--) {
+        const tn_stage *stage = pipeline->stages.items[pipeline->order.items[i]];
+        if (by_stage[stage->id]) {
+            close_box(c, by_stage[stage->id]);
+            own = by_stage[stage->id];
+        }
+        bool has_box = false;
+        TN_EACH (axis, stage->axes)
+            has_box |= is_free(axis);
+        consumer user = as_consumer(survey, stage, has_box ? own : NULL);
+        tn_nodes expressions = tn_stage_expressions(c, stage);
+        TN_EACH (expression, expressions) {
+            tn_nodes reads = tn_reads_in(c, expression);
+            TN_EACH (read, reads)
+                if (by_stage[read->version->id])
+                    add_use(c, by_stage[read->version->id], read, user);
+        }
+    }
+}
+
+static tn_imported_axis import_box(tn_importer *im, tn_stage *stage, const tn_symbol *symbol,
+                                   const tn_finding *finding, int at) {
+    tn_context *c = im->c;
+    tn_bindings outer = {0};
+    TN_EACH (axis, finding->outer_axes)
+        TN_PUSH(c, outer, (tn_binding){axis->var, im->scope.axes.items[axis_at]->var->index});
+    tn_interval box = finding->box[at];
+    tn_interval range = {tn_index_plus(c, tn_index_substitute(c, box.lower, outer), -FAR),
+                         tn_index_plus(c, tn_index_substitute(c, box.upper, outer), 1 - FAR)};
+    TN_EACH (need, finding->needs)
+        tn_import_limit(im, stage, tn_index_substitute(c, need, outer), NULL);
+    return tn_import_range(im, stage, symbol, (tn_loop){0}, range, true);
+}
+
+tn_imported_axis tn_import_free_axis(tn_importer *im, tn_stage *stage,
+                                     const tn_definition *definition, int at) {
+    tn_context *c = im->c;
+    const tn_symbol *symbol = definition->axes.items[at];
+    const tn_finding *finding = tn_finding_of(im, definition);
+    tn_imported_axis axis = {0};
+    if (im->is_survey) {
+        tn_interval everywhere = {tn_index_constant(c, -FAR), tn_index_constant(c, FAR)};
+        axis = tn_import_range(im, stage, symbol, (tn_loop){0}, everywhere, false);
+    } else if (finding->is_unbounded) {
+        stage->is_unbounded = true;
+        axis.loop = tn_stage_add_axis(c, stage, symbol->name, NULL, false);
+        axis.range = (tn_dimension_range){axis.loop->var, .origin = tn_index_constant(c, 0)};
+        im->axes[symbol->id] = axis.loop->var->index;
+    } else {
+        axis = import_box(im, stage, symbol, finding, at);
+    }
+    axis.range.start = axis.range.end = NULL;
+    return axis;
+}
