@@ -31,10 +31,17 @@ static const tn_node *expand_read(tn_rewriter *r, const tn_node *read) {
     return body;
 }
 
+/* What `unsign` has made waits for its own pack, unless the copy is of its source. */
+static bool is_kept(const expansion *e, const tn_stage_schedule *producer) {
+    if (!e->kept || producer->stage->id == e->kept->id)
+        return e->kept != NULL;
+    return producer->inlining->kind == TN_STEP_UNSIGN && !tn_reads(tn_reads_in(e->plan->c, producer->stage->body).items[0], e->kept);
+}
+
 static const tn_node *expand(tn_rewriter *r, const tn_node *node) {
     expansion *e = r->data;
     if (node->op != TN_OP_READ || !tn_plan_schedule(e->plan, node->version->id)->inlining ||
-        (e->kept && tn_reads(node, e->kept)))
+        is_kept(e, tn_plan_schedule(e->plan, node->version->id)))
         return NULL;
     const void **done = tn_map_slot(r->c, &e->done, node, NULL);
     if (!*done)

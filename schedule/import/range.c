@@ -84,6 +84,9 @@ tn_imported_axis tn_import_range(tn_importer *im, tn_stage *stage, const tn_symb
     form.origin = tn_index_is(box.lower, 0) ? NULL : box.lower;
     form.extent = extent;
     form.span = tn_index_max(c, span ? span : extent, zero);
+    /* A long sum stays in one piece, lest its products with other spans be multiplied out. */
+    if (form.span->count > 2)
+        form.span = tn_index_apply_verbatim(c, TN_ATOM_MAX, form.span, zero);
     tn_loop *axis = tn_stage_add_axis_like(c, stage, form);
     axis->extent = !span || span == extent ? axis->span : extent;
     TN_PUSH(c, im->scope.axes, axis);
