@@ -170,6 +170,10 @@ static const tn_statement *narrow_statement(void *data, const tn_statement *s) {
     }
     if (s->kind == TN_IF)
         copy.branch.test = tn_rewrite_node(&n->memory, s->branch.test);
+    if (s->kind == TN_FOR) {
+        copy.loop.begin = tn_rewrite_index(&n->memory, s->loop.begin);
+        copy.loop.end = tn_rewrite_index(&n->memory, s->loop.end);
+    }
     if (s->kind == TN_FOR && s->loop.var == n->in_memory.var) {
         copy.loop.var = n->narrow;
         copy.loop.end = tn_index_plus(c, n->narrow->upper, 1);

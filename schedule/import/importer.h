@@ -179,6 +179,11 @@ tn_stage *tn_import_begin_statement(tn_importer *im, const tn_definition *defini
 /* Fills that in. It may have been given the axes of the `for` around it. */
 void tn_import_statement(tn_importer *im, tn_stage *stage, const tn_definition *definition);
 
+/* snapshot.c */
+
+/* Has the stage read copies of what would be overwritten too early, and says whether there is any. */
+bool tn_add_snapshots(tn_importer *im, tn_stage *stage);
+
 /* block.c */
 
 /* The statements from `first` up to `end`, which share `depth` variables of `for`s. */
@@ -195,6 +200,9 @@ void tn_find_boxes(tn_importer *survey);
 /* Adds an axis with no extent, as the statement's axis number `at`. */
 tn_imported_axis tn_import_free_axis(tn_importer *im, tn_stage *stage,
                                      const tn_definition *definition, int at);
+
+/* Makes a plain expression of a short reduction that has no box, so that it can be inlined. */
+void tn_write_out_reduction(tn_context *c, tn_stage *stage);
 
 /* pipeline.c */
 

@@ -8,6 +8,8 @@
 /* Beyond any index that a tensor can have, and far from overflowing. */
 #define FAR ((int64_t)1 << 48)
 
+enum { MOST_WRITTEN_TERMS = 128 };
+
 tn_finding *tn_finding_of(tn_importer *im, const tn_definition *definition) {
     const void **finding = tn_map_slot(im->c, im->findings, definition, NULL);
     if (!*finding)
@@ -36,6 +38,10 @@ static tn_interval hull(tn_context *c, const tn_index *index, tn_ranges ranges, 
     return box;
 }
 
+static tn_interval shifted(tn_context *c, tn_interval range, int64_t by) {
+    return (tn_interval){tn_index_plus(c, range.lower, by), tn_index_plus(c, range.upper, by)};
+}
+
 static consumer as_consumer(tn_importer *im, const tn_stage *stage, const tn_finding *own) {
     tn_context *c = im->c;
     const tn_scope *scope = *tn_map_slot(c, &im->scopes, stage, NULL);
@@ -45,7 +51,7 @@ static consumer as_consumer(tn_importer *im, const tn_stage *stage, const tn_fin
         if (is_free(axis) && own && own->is_unbounded)
             range = (tn_interval){0};
         else if (is_free(axis) && own)
-            range = own->box[tn_loop_find(stage->axes, axis)];
+            range = shifted(c, own->box[tn_loop_find(stage->axes, axis)], FAR);
         else
             TN_PUSH(c, result.needs, range.upper);
         TN_PUSH(c, result.ranges, (tn_range){axis->var, range});
@@ -59,7 +65,7 @@ static void add_use(tn_context *c, tn_finding *producer, const tn_node *read, co
     int kept = producer->outer_axes.count;
     TN_EACH (axis, producer->stage->axes) {
         tn_interval range =
-            hull(c, tn_index_value(c, read->operands[axis_at + 1]), user.ranges, kept);
+            hull(c, tn_index_plus(c, tn_index_value(c, read->operands[axis_at + 1]), -FAR), user.ranges, kept);
         tn_interval *box = &producer->box[axis_at];
         if (!is_free(axis))
             continue;
@@ -83,13 +89,21 @@ static void add_use(tn_context *c, tn_finding *producer, const tn_node *read, co
     producer->is_read = true;
 }
 
+/* Whether its reduction, if it has one, can be written out term by term. */
+static bool is_short(tn_context *c, const tn_stage *stage) {
+    int64_t terms = 1;
+    TN_EACH (axis, stage->reduction_axes)
+        terms = tn_saturating_mul(terms, tn_larger(tn_index_greatest(c, axis->span), 1));
+    return terms <= MOST_WRITTEN_TERMS;
+}
+
 /* A box must fit in memory that the sizes bound. A stage with none is computed at each read. */
 static void close_box(tn_context *c, tn_finding *finding) {
     const tn_stage *stage = finding->stage;
     TN_EACH (axis, stage->axes) {
         tn_interval *box = &finding->box[axis_at];
         if (!finding->is_read)
-            *box = (tn_interval){tn_index_constant(c, FAR), tn_index_constant(c, FAR - 1)};
+            *box = (tn_interval){tn_index_constant(c, 0), tn_index_constant(c, -1)};
         if (!is_free(axis) || finding->is_unbounded)
             continue;
         const tn_index *most =
@@ -97,7 +111,7 @@ static void close_box(tn_context *c, tn_finding *finding) {
         most = most ? tn_size_bound(c, most) : NULL;
         finding->is_unbounded = !most || tn_index_least(c, most) >= TN_USELESS_BOUND;
     }
-    if (finding->is_unbounded && stage->reduction)
+    if (finding->is_unbounded && !is_short(c, stage))
         tn_fail(
             c, stage->where,
             "'%s' has no extents, and the sizes alone do not bound the part of it that is read\n"
@@ -145,8 +159,8 @@ static tn_imported_axis import_box(tn_importer *im, tn_stage *stage, const tn_sy
     TN_EACH (axis, finding->outer_axes)
         TN_PUSH(c, outer, (tn_binding){axis->var, im->scope.axes.items[axis_at]->var->index});
     tn_interval box = finding->box[at];
-    tn_interval range = {tn_index_plus(c, tn_index_substitute(c, box.lower, outer), -FAR),
-                         tn_index_plus(c, tn_index_substitute(c, box.upper, outer), 1 - FAR)};
+    tn_interval range = {tn_index_substitute(c, box.lower, outer),
+                         tn_index_plus(c, tn_index_substitute(c, box.upper, outer), 1)};
     TN_EACH (need, finding->needs)
         tn_import_limit(im, stage, tn_index_substitute(c, need, outer), NULL);
     return tn_import_range(im, stage, symbol, (tn_loop){0}, range, true);
@@ -171,4 +185,31 @@ tn_imported_axis tn_import_free_axis(tn_importer *im, tn_stage *stage,
     }
     axis.range.start = axis.range.end = NULL;
     return axis;
+}
+
+/* The reduction of `body` over the stage's axes from number `at` on, after `total`. */
+static const tn_node *write_terms(tn_context *c, const tn_stage *stage, const tn_node *total, const tn_node *body, int at) {
+    if (at == stage->reduction_axes.count)
+        return tn_node_binary(c, stage->reduction, total, body);
+    const tn_loop *axis = stage->reduction_axes.items[at];
+    for (int64_t i = 0; i < tn_index_greatest(c, axis->span); i++) {
+        const tn_index *value = tn_index_constant(c, i);
+        const tn_node *exists = tn_node_less(c, value, axis->extent), *term = tn_node_substitute(c, body, TN_BIND(axis->var, value));
+        term = tn_node_select(c, exists, tn_predicate_reads(c, term, exists), tn_reduction_identity(c, stage->reduction, stage->type));
+        total = write_terms(c, stage, total, term, at + 1);
+    }
+    return total;
+}
+
+void tn_write_out_reduction(tn_context *c, tn_stage *stage) {
+    const tn_node *holds = tn_node_test(c, true);
+    TN_EACH (limit, stage->limits)
+        holds = tn_node_and(c, holds, tn_node_holds(c, limit.slack));
+    const tn_node *body = tn_node_select(c, holds, stage->body, tn_reduction_identity(c, stage->reduction, stage->type));
+    stage->body = write_terms(c, stage, stage->initial, body, 0);
+    stage->reduction = TN_OP_NONE;
+    stage->initial = NULL;
+    stage->all_axes = stage->axes;
+    stage->reduction_axes = (tn_loop_list){0};
+    stage->limits = (tn_range_limits){0};
 }
