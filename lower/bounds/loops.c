@@ -173,9 +173,9 @@ static void align_stream(const tn_bounds *bounds, tn_bounded_stage *b) {
     const tn_stage_schedule *schedule = b->schedule;
     if (!schedule->streams || b->stage->reduction || schedule->pattern || schedule->packed.count)
         return;
-    TN_EACH (index, b->stage->indices)
-        if (index->uses.buffers)
-            return;
+    /* The shift may differ from row to row, which dependences do not allow for. */
+    if (b->stage->for_axes.count || b->stage->indices.count || (b->stage->old && b->stage->old->is_read))
+        return;
     tn_nodes reads = tn_flow_of(bounds->graph, b->stage).reads;
     TN_EACH (read, reads)
         if (tn_producer(bounds->plan, read)->kind == TN_STAGE_PACK)

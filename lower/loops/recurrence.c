@@ -88,7 +88,7 @@ void tn_nest_find_recurrence(tn_nest *n) {
     const tn_stage_schedule *schedule = n->b->schedule;
     tn_recurrence r = {0};
     if (!stage->old || !stage->for_axes.count || stage->reduction || schedule->tensorized.step ||
-        schedule->prefetches.count || n->b->shifted || !find_loops(n, &r))
+        schedule->prefetches.count || !find_loops(n, &r))
         return;
     tn_nodes reads = tn_reads_in(c, stage->body);
     TN_EACH (read, reads) {
