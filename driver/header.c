@@ -4,6 +4,7 @@
 #include "driver/links.h"
 #include "driver/result.h"
 #include "driver/signature.h"
+#include "ir/kernel_reads.h"
 
 #include <gnu/lib-names.h>
 #include <inttypes.h>
@@ -78,6 +79,17 @@ static void append_function(tn_context *c, tn_text *text, const tn_kernel *kerne
     tn_append(c, text, "%s);\n", parameters.count ? "" : "void");
 }
 
+static void append_old_values(tn_context *c, tn_text *text, const tn_kernel *kernel) {
+    const tn_old_values *old = tn_find_old_values(c, kernel);
+    TN_EACH (array, kernel->arrays) {
+        if (old[array->id].may_be_read)
+            tn_append(c, text, "\n * It may read the values that %s has on entry.", array->name);
+        if (old[array->id].may_be_kept)
+            tn_append(c, text, "\n * It may store to only a part of %s, and keeps the rest.",
+                      array->name);
+    }
+}
+
 static void append_kernel(tn_compilation *compilation, tn_text *text, const tn_target *target) {
     tn_context *c = &compilation->context;
     const tn_kernel *kernel = compilation->kernel;
@@ -87,7 +99,9 @@ static void append_kernel(tn_compilation *compilation, tn_text *text, const tn_t
     for (int i = 0; i < request.define_count; i++)
         tn_append(c, text, ", %s%s = %" PRId64, i ? "" : "with ", request.defines[i].name,
                   request.defines[i].value);
-    tn_append(c, text, ". */\n");
+    tn_append(c, text, ".");
+    append_old_values(c, text, kernel);
+    tn_append(c, text, " */\n");
     tn_entry last = tn_kernel_has_const_inputs(kernel) ? TN_ENTRY_RELEASE : TN_ENTRY_WITH_SCRATCH;
     for (tn_entry entry = TN_ENTRY_MAIN; entry <= last; entry++)
         append_function(c, text, kernel, &signature, entry);

@@ -9,28 +9,61 @@ tn_symbols tn_definition_axes(tn_context *c, const tn_definition *definition) {
     return all;
 }
 
-static void collect_reads(tn_context *c, const tn_term *term, tn_pool *seen, tn_terms *reads) {
-    if (!term || term->op == TN_OP_SYMBOL || term->op == TN_OP_CONSTANT ||
-        !tn_set_add(c, seen, term))
+static void collect(tn_context *c, const tn_term *term, tn_pool *seen, tn_terms *found) {
+    if (!term || !tn_set_add(c, seen, term))
         return;
-    if (term->op == TN_OP_READ) {
-        TN_PUSH(c, *reads, term);
-        collect_reads(c, term->fill, seen, reads);
-    }
+    TN_PUSH(c, *found, term);
     TN_EACH (operand, term->operands)
-        collect_reads(c, operand, seen, reads);
+        collect(c, operand, seen, found);
+    if (term->op == TN_OP_READ)
+        collect(c, term->fill, seen, found);
+}
+
+tn_terms tn_subterms(tn_context *c, tn_terms terms) {
+    tn_pool seen = {0};
+    tn_terms found = {0};
+    TN_EACH (term, terms)
+        collect(c, term, &seen, &found);
+    return found;
+}
+
+static tn_terms bounds_of(tn_context *c, const tn_definition *definition) {
+    tn_symbols axes = tn_definition_axes(c, definition);
+    tn_terms bounds = {0};
+    TN_EACH (axis, axes) {
+        TN_PUSH(c, bounds, axis->start);
+        TN_PUSH(c, bounds, axis->end);
+    }
+    return bounds;
+}
+
+tn_terms tn_range_terms(tn_context *c, const tn_definition *definition) {
+    return tn_subterms(c, bounds_of(c, definition));
 }
 
 tn_terms tn_definition_reads(tn_context *c, const tn_definition *definition) {
-    tn_pool seen = {0};
-    tn_terms reads = {0};
-    collect_reads(c, definition->body, &seen, &reads);
+    tn_terms roots = bounds_of(c, definition), reads = {0};
+    TN_PUSH(c, roots, definition->body);
     TN_EACH (index, definition->indices)
-        collect_reads(c, index, &seen, &reads);
-    tn_symbols axes = tn_definition_axes(c, definition);
-    TN_EACH (axis, axes) {
-        collect_reads(c, axis->start, &seen, &reads);
-        collect_reads(c, axis->end, &seen, &reads);
-    }
+        TN_PUSH(c, roots, index);
+    tn_terms all = tn_subterms(c, roots);
+    TN_EACH (term, all)
+        if (term->op == TN_OP_READ)
+            TN_PUSH(c, reads, term);
     return reads;
+}
+
+const tn_old_values *tn_find_old_values(tn_context *c, const tn_kernel *kernel) {
+    tn_old_values *old = TN_NEW(c, tn_old_values, kernel->arrays.count);
+    TN_EACH (array, kernel->arrays)
+        old[array->id].may_be_kept = array->role == TN_ROLE_OUTPUT;
+    TN_EACH (definition, kernel->definitions) {
+        tn_terms reads = tn_definition_reads(c, definition);
+        TN_EACH (read, reads)
+            old[read->array->id].may_be_read |= old[read->array->id].may_be_kept;
+        tn_old_values *own = &old[definition->array->id];
+        own->may_be_read |= own->may_be_kept && definition->accumulates;
+        own->may_be_kept &= definition->indices.count || definition->loops.count; /* may be empty */
+    }
+    return old;
 }

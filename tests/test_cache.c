@@ -73,6 +73,29 @@ TEST(is_keyed_on_what_changes_the_code) {
     }
 }
 
+TEST(is_keyed_on_tables_ranges_and_loops) {
+    static const char *const bodies[] = {
+        "G: i32[2] = [1, 5]  Y[i] = X[i] + G[0]",
+        "G: i32[2] = [1, 6]  Y[i] = X[i] + G[0]",
+        "Y[i] = X[i] + sum(1 for k in i..i + 1)",
+        "Y[i] = X[i] + sum(1 for k in i + 1..i + 2)",
+        "Y[i in 0..N] = X[i] + 1",
+        "for i in N { Y[i] = X[i] + 1 }",
+        "for t in 1 { Y[i] = X[i]  Y[i] += 1 }",
+        "for t in 2 { Y[i] = X[i]  Y[i] += 1 }",
+        "for t in 2 { Y[i] = X[i] }  Y[i] += 1",
+        "T[i in N] = X[i]  Y[i] = T[i] + 1",
+        "T[i] = X[i]  Y[i] = T[i] + 1",
+    };
+    tn_options options = {.cache = test_format("%s/programs", temporary_folder())};
+    for (int is_again = 0; is_again <= 1; is_again++)
+        for (int i = 0; i < TN_COUNT(bodies); i++) {
+            const char *text =
+                test_format("kernel increment(X: i32[N]) -> (Y: i32[N]) { %s }", bodies[i]);
+            assert_int_equal(is_hit(text, &options), is_again);
+        }
+}
+
 static void look_at_key(tn_compilation *compilation, void *data) {
     (void)data;
     tn_context *c = &compilation->context;
@@ -191,6 +214,7 @@ TEST(is_shared_by_processes) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(is_keyed_on_what_changes_the_code),
+        cmocka_unit_test(is_keyed_on_tables_ranges_and_loops),
         cmocka_unit_test(is_keyed_on_the_compiler_and_the_machine),
         cmocka_unit_test(links_a_hit_afresh),
         cmocka_unit_test(rebuilds_damaged_and_foreign_entries),

@@ -65,6 +65,18 @@ TEST(takes_sizes_from_the_tensors) {
     tn_module_free(m);
 }
 
+TEST(appends_to_a_strided_cache) {
+    tn_module *m =
+        compile_text("kernel append(X: f32[T], at: i64) -> (C: f32[S] strides(step)) {"
+                     "  G: f32[2] = [1, 10]  C[t in at..at + T] = X[t - at] * G[t % 2] }",
+                     NULL);
+    const DLTensor *X = F32(a, SHAPE(2)), *C = F32(c, SHAPE(4), STRIDES(2));
+    assert_int_equal(tn_call(m, LIST(X, SIZE(3), C), NULL), TN_ERROR_BOUNDS);
+    expect_call(m, LIST(X, SIZE(1), C));
+    expect_floats(c, -1, -1, 10, -1, 2, -1, -1, -1);
+    tn_module_free(m);
+}
+
 TEST(names_the_argument_at_fault) {
     tn_module *m = compile_text(PRODUCT, NULL);
     const DLTensor *A = F32(a, SHAPE(2, 3)), *B = F32(b, SHAPE(3)), *C = F32(c, SHAPE(2));
@@ -218,6 +230,7 @@ TEST(honours_the_version_and_flags_of_managed_tensors) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(takes_sizes_from_the_tensors, reset),
+        cmocka_unit_test_setup(appends_to_a_strided_cache, reset),
         cmocka_unit_test_setup(names_the_argument_at_fault, reset),
         cmocka_unit_test_setup(calls_by_name, reset),
         cmocka_unit_test_setup(solves_extents_for_their_sizes, reset),

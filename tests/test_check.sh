@@ -38,6 +38,39 @@ other=aarch64
 [[ $(uname -m) != aarch64 ]] || other=x86-64
 expect 1 "code for target '$other' cannot run on this CPU" check picky.tn --target "$other"
 
+# Whole programs. Any scalar or element may bound a loop, and a `for` may add in any order.
+cat >programs.tn <<'END'
+kernel csr(P: i64[M + 1], J: i32[Z], V: f32[Z], x: f32[N]) -> (y: f32[M]) {
+  y[i] = sum(V[p] * x[clamp(i64(J[p]), 0, N - 1)] for p in max(P[i], 0)..min(P[i + 1], Z))
+}
+kernel endless(Count: i64[3], steps: i64) -> (Y: i32[3]) {
+  for t in steps { Y[i] += sum(i32(k) ^ Y[i] for k in Count[i]) }
+}
+kernel weigh(X: f32[N], W: f32[N]) -> (Bins: f32[5], Total: f32[]) {
+  for n in N { Bins[clamp(i64(X[n] * 3 + 2), 0, 4)] += W[n] }
+  for n in N { Total[] += W[n] * X[n] }
+}
+schedule weigh {
+  o, v = Total.split(n, 8); Parts = Total.rfactor(v)
+  p, w = Bins.split(n, 4); Copies = Bins.rfactor(w)
+}
+kernel factor(A: f64[N, N]) -> (L: f64[N, N] layout(AB -> AB4b)) {
+  for k in N {
+    L[k, k] = sqrt(A[k, k] - sum(L[k, j] * L[k, j] for j in k))
+    L[i in k + 1..N, k] = (A[i, k] - sum(L[i, j] * L[k, j] for j in k)) / L[k, k]
+  }
+}
+kernel smooth(X: f32[N]) -> (Y: f32[N]) {
+  G: f32[3] = [0.3, 0.4, 0.3]
+  E[x] = X[reflect(x, N)]
+  V[x] = sum(G[r + 1] * E[x + r] for r in -1..2)
+  Y[x] = V[x - 1] * 0.1 + V[x + 1]
+  for x in 1..N { Y[x] += 0.7 * Y[x - 1] }
+}
+END
+expect 0 "smooth: ok" check programs.tn
+grep -qE "weigh: ok.* differ as rounding allows" out || fail "no sum was reordered: $(cat out)"
+
 cat >dots.c <<'END'
 #include <stdint.h>
 #define DOT(name, term, after)                                                  \

@@ -115,13 +115,38 @@ expect 1 "has extent 5 in dimension 0, but must have 6" \
 expect 1 "k.tn: not a .npy file" run k.tn --kernel blur X=k.tn gain=1 Y=y.npy
 expect 1 "/dev/zero: not a .npy file" run k.tn --kernel blur X=/dev/zero gain=1 Y=y.npy
 expect 1 "out of bounds" run k.tn --kernel shift X=x.npy by=4 Y=y.npy
-expect 1 "cannot read 'new.npy'" run k.tn --kernel tally X=m.npy S=new.npy T=t.npy
 expect 1 "elements in one place that differ" run k.tn --kernel tally X=m.npy S=s.npy T=t.npy ldx=0
 expect 1 "two outputs would be written to 's.npy'" run k.tn --kernel tally X=m.npy S=s.npy T=s.npy
 expect 1 "cannot write 'absent/t.npy'" run k.tn --kernel tally X=m.npy S=s.npy T=absent/t.npy
 expect_npy s.npy "2," 112 230
 expect_npy y.npy "6," 1 2 3 4 5 0
 [[ -z $(compgen -G '.tenon-*') ]] || fail "a draft was left behind"
+
+# An output that is read, or stored in part, starts from its file, or else from zeros.
+expect 0 "" run k.tn --kernel tally X=m.npy S=new.npy T=t.npy
+expect_npy new.npy "2," 6 15
+cat >programs.tn <<'END'
+kernel append(X: u8[T], at: i64) -> (Cache: u8[S]) { Cache[t in at..at + T] = X[t - at] }
+kernel scan(X: u8[N]) -> (Y: u8[N]) { Y[i] = X[i]  for j in 1..N { Y[j] += Y[j - 1] } }
+kernel repeat(X: u8[N], steps: i64) -> (Y: u8[N]) { for t in steps { Y[i] = X[i] } }
+END
+npy pair.npy "2," 7 8
+expect 1 "the size 'S' has no value" run programs.tn --kernel append X=pair.npy at=0 Cache=cache.npy
+expect 0 "" run programs.tn --kernel append X=pair.npy at=0 Cache=cache.npy S=5
+expect 0 "" run programs.tn --kernel append X=pair.npy at=3 Cache=cache.npy
+expect 1 "out of bounds" run programs.tn --kernel append X=pair.npy at=4 Cache=cache.npy
+expect_npy cache.npy "5," 7 8 0 7 8
+expect 0 "" run programs.tn --kernel repeat X=x.npy steps=0 Y=cache.npy
+expect_npy cache.npy "5," 7 8 0 7 8
+expect 0 "" run programs.tn --kernel scan X=pair.npy Y=cache.npy
+expect_npy cache.npy "2," 7 15
+expect 0 "" build programs.tn -o programs.o
+has programs.h "It may store to only a part of Cache"
+lacks programs.h "values that Cache has"
+lacks programs.h "values that Y has"
+expect 0 "" build k.tn --kernel tally -o tally.o
+has tally.h "It may read the values that S has on entry."
+lacks tally.h "a part of"
 
 # bench and tune
 cat >two.tn <<'END'
@@ -136,6 +161,17 @@ echo 'schedule two { Square.compute_root() Y.compute_root() }' >>plain.tn
 expect 0 "two N=48 on host, with up to 1 thread" bench plain.tn N=48 --seconds 0.1 --threads 1
 for part in GFLOP/s "of the f32 FMA peak" GB/s; do has out "$part"; done
 grep -qE '(9.|100)\..% .* Square' out || fail "Square does not take most of the time: $(cat out)"
+
+cat >heat.tn <<'END'
+kernel heat(steps: i64) -> (U: f32[N]) {
+  for t in steps { U[i in 1..N - 1] = (U[i - 1] + U[i] + U[i + 1]) / 3 }
+}
+END
+expect 0 "heat steps=4 N=99 on host" bench heat.tn N=99 steps=4 --seconds 0.05
+expect 0 "schedule heat {" tune heat.tn N=99 steps=4 --seconds 0.3
+lacks err "results differed"
+cat heat.tn out >tuned.tn
+expect 0 "heat: ok" check tuned.tn N=99
 
 # A job in the background would ignore the signal until the command has set its handler.
 "$TENON" tune two.tn -D N=64 --seconds 200 --threads 1 >best 2>progress &

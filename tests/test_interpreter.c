@@ -99,6 +99,23 @@ TEST(a_shared_term_is_computed_once) {
     tn_kernel_free(k);
 }
 
+TEST(a_stage_with_no_extents_is_computed_once_for_each_index) {
+    const char *text = "kernel f() -> (Y: f64[]) { T0[x] = f64(x * 0 + 1)";
+    for (int n = 0; n < 100; n++)
+        text = test_format("%s T%d[x] = T%d[x - 1] + T%d[x + 1]", text, n + 1, n, n);
+    double y = 0;
+    assert_int_equal(interpret(test_format("%s Y[] = T100[0] }", text), ARGUMENTS(&y)), TN_OK);
+    assert_true(y == 0x1p100);
+}
+
+TEST(a_store_out_of_bounds_is_an_error) {
+    int32_t y[] = {1, 2, 3};
+    assert_int_equal(
+        interpret("kernel f(at: i64) -> (Y: i32[2]) { Y[at] = 0 }", ARGUMENTS(SIZE(2), y)),
+        TN_ERROR_BOUNDS);
+    assert_elements(y, int32_t, 1, 2, 3);
+}
+
 TEST(an_untyped_term_takes_a_type_at_each_use) {
     int32_t whole = 10;
     float single = 0;
@@ -163,6 +180,8 @@ int main(void) {
         cmocka_unit_test(a_read_out_of_bounds_is_an_error),
         cmocka_unit_test(bad_sizes_touch_nothing),
         cmocka_unit_test(a_shared_term_is_computed_once),
+        cmocka_unit_test(a_stage_with_no_extents_is_computed_once_for_each_index),
+        cmocka_unit_test(a_store_out_of_bounds_is_an_error),
         cmocka_unit_test(an_untyped_term_takes_a_type_at_each_use),
         cmocka_unit_test(gives_stored_shapes),
         cmocka_unit_test(every_half_rounds_to_nearest_even),

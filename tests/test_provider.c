@@ -82,6 +82,28 @@ TEST(partitioning_leaves_the_arguments_alone) {
     assert_int_equal(products, 3 * PLACEMENT_COUNT);
 }
 
+TEST(takes_a_product_in_a_loop_but_no_triangle) {
+    const char *head = "kernel f(A: f32[N, N], B: f32[N, N]) -> (Y: f32[N, N])";
+    products = 0;
+    expect_matches_interpreter(test_format("%s { for t in 2 { P[i in N, j in N] = sum(A[i, k] * "
+                                           "Y[k, j] for k in N)  Y[i, j] = P[i, j] - B[i, j] } }",
+                                           head),
+                               "partition(dense)", "?N=3");
+    assert_int_equal(products, 2 * PLACEMENT_COUNT);
+    products = 0;
+    expect_matches_interpreter(
+        test_format("%s { Y[i, j] = sum(A[i, k] * B[k, j] for k in i + 1) }", head),
+        "partition(dense)", "?N=3");
+    assert_int_equal(products, 0);
+    /* The routine would overwrite what it has still to read. */
+    expect_matches_interpreter(
+        test_format("%s { Y[i, j] = sum(Y[i, k] * B[k, j] for k in N) }", head), "partition(dense)",
+        "?N=3");
+    expect_matches_interpreter(
+        test_format("%s { Y[i in 1..N, j] = sum(A[i, k] * B[k, j] for k in N) }", head),
+        "partition(dense)", "N=3");
+}
+
 /* A chain of products and sums over inputs that are declared in a random order, some unused. The
  * trial passes them as declared, and their unequal shapes lie against guard pages. */
 TEST(arguments_survive_any_partition_inlining_or_tensorize) {
@@ -190,6 +212,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(refuses_bad_providers),
         cmocka_unit_test(partitioning_leaves_the_arguments_alone),
+        cmocka_unit_test(takes_a_product_in_a_loop_but_no_triangle),
         cmocka_unit_test(arguments_survive_any_partition_inlining_or_tensorize),
 #ifdef TENON_CBLAS
         cmocka_unit_test(cblas_takes_each_transposition),

@@ -82,7 +82,7 @@ typedef struct race {
 } race;
 
 static race race_between(tn_runner *challenger, tn_runner *holder) {
-    return (race){{tn_runner_call, challenger, 0}, {tn_runner_call, holder, 0}, INFINITY, INFINITY};
+    return (race){tn_runner_stopwatch(challenger), tn_runner_stopwatch(holder), INFINITY, INFINITY};
 }
 
 /* The two take turns, so that a slow spell of the machine hits both. A holder that is too slow for
@@ -171,8 +171,8 @@ double tn_contest_enter(tn_contest *contest, const tn_candidate *candidate) {
 static void time_default(tn_compilation *compilation, void *data) {
     tn_contest *contest = data;
     tn_runner *runner = tn_runner_make(compilation, *contest->default_module, &contest->actual);
-    contest->status.default_seconds = tn_time_best(&(tn_stopwatch){tn_runner_call, runner, 0},
-                                                   fmin(0.05, contest->tuning.seconds / 20));
+    contest->status.default_seconds =
+        tn_time_best(tn_runner_stopwatch(runner), fmin(0.05, contest->tuning.seconds / 20));
 }
 
 void tn_contest_begin(tn_contest *contest, tn_compilation *compilation, const tn_tuning *tuning,

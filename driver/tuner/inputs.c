@@ -1,5 +1,7 @@
 #include "driver/tuner/inputs.h"
 
+#include "driver/tuner/positions.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -123,6 +125,23 @@ static void fill_operand(const tn_operand *operand, const tn_array *array, tn_in
     }
 }
 
+/* Offsets rise from 0 to the limit, in uneven steps. */
+static void fill_with_positions(const tn_operand *operand, const tn_array *array,
+                                tn_positions positions, tn_random *random) {
+    int64_t count = operand->shape.count;
+    for (int64_t n = 0; n < count; n++) {
+        double share = random_unit(random);
+        if (positions.are_offsets)
+            share = n ? ((double)n + share - 0.5) / (double)(count - 1) : 0;
+        double value = n && n == count - 1 && positions.are_offsets
+                           ? INFINITY
+                           : share * (double)(positions.greatest + 1);
+        if (!tn_shape_nth_is_padding(array, &operand->shape, n))
+            tn_element_set(operand->type, tn_operand_element(operand, n),
+                           fmin(value, (double)positions.greatest));
+    }
+}
+
 /* The parameters take turns. Each starts at its last element, and by steps of a prime comes to
  * every other once. */
 static void plant_nan(const tn_workload *w, int64_t turn) {
@@ -139,6 +158,8 @@ static void plant_nan(const tn_workload *w, int64_t turn) {
 }
 
 void tn_workload_fill(tn_workload *w, tn_input_kind kind, int64_t turn, tn_random *random) {
+    bool is_ordinary = kind == TN_INPUTS_COARSE || kind == TN_INPUTS_LONE;
+    const tn_positions *positions = is_ordinary ? tn_find_positions(w) : NULL;
     TN_EACH (parameter, w->request.kernel->parameters) {
         const tn_operand *operand = &w->operands[parameter_at];
         if (w->scalars[parameter_at])
@@ -146,6 +167,8 @@ void tn_workload_fill(tn_workload *w, tn_input_kind kind, int64_t turn, tn_rando
         memset(operand->storage, JUNK, operand->bytes);
         if (!parameter.array && tn_type_is_integer(operand->type))
             tn_word_store(operand->type, operand->origin, 0);
+        else if (parameter.array && positions && positions[parameter.array->id].greatest > 0)
+            fill_with_positions(operand, parameter.array, positions[parameter.array->id], random);
         else
             fill_operand(operand, parameter.array, kind, random);
     }

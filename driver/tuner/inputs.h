@@ -31,7 +31,8 @@ const char *tn_input_kind_text(tn_input_kind kind);
 tn_word tn_random_word(tn_type type, tn_input_kind kind, tn_random *random);
 
 /* Fills every parameter that has no setting, outputs included, and puts junk in padding, gaps and
- * margins. Integer scalars, which may be offsets, are 0. `turn` counts the earlier fills with
+ * margins. Integer scalars, which may be offsets, are 0. In coarse inputs and beside a lone NaN,
+ * tensors of indices and offsets hold ones that are valid. `turn` counts the earlier fills with
  * this kind, and moves the lone NaN. */
 void tn_workload_fill(tn_workload *w, tn_input_kind kind, int64_t turn, tn_random *random);
 

@@ -162,6 +162,10 @@ bool tn_workload_measure(tn_workload *w) {
             tn_define_find(w->request.defines, w->request.define_count, size->name);
         w->measured->values[size->id] = fixed ? fixed->value : w->values[open++];
     }
+    TN_EACH (parameter, kernel->parameters)
+        if (w->scalars[parameter_at])
+            w->measured->values[parameter.scalar->id] = (int64_t)word_of_setting(
+                w->c, &w->signature.slots.items[parameter_at].argument, w->scalars[parameter_at]);
     tn_find_extents(w->measured); /* it is for the kernel to refuse those of its reductions */
     return tn_find_shapes(w->measured);
 }
@@ -210,7 +214,7 @@ static void allocate_operands(tn_workload *w) {
         allocate_operand(w, operand, slot);
         if (w->scalars[parameter_at])
             tn_word_store(operand->type, operand->origin,
-                          word_of_setting(w->c, &slot->argument, w->scalars[parameter_at]));
+                          (tn_word)w->measured->values[parameter.scalar->id]);
         w->arguments[parameter_at] = w->interpreter_arguments[parameter_at] = operand->origin;
     }
     for (int i = 0; i < w->signature.formulas.size_count; i++)
@@ -247,50 +251,6 @@ void tn_workload_call(const tn_workload *w, const tn_module *module) {
 
 char *tn_operand_element(const tn_operand *operand, int64_t n) {
     return operand->origin + tn_shape_nth_offset(&operand->shape, n) * tn_type_size(operand->type);
-}
-
-/* Adds `times` to the count of the type of each operation that has not been seen in this stage. */
-static void count_operations(const tn_term *term, int stage, int *seen_in, double times,
-                             double *counts) {
-    if (term->op == TN_OP_READ || !term->operands.count || seen_in[term->id] == stage)
-        return;
-    seen_in[term->id] = stage;
-    if (term->type != TN_BOOL && term->op != TN_OP_CAST && term->op != TN_OP_SELECT)
-        counts[term->type] += times;
-    TN_EACH (operand, term->operands)
-        count_operations(operand, stage, seen_in, times, counts);
-}
-
-static double points_of(const tn_workload *w, const tn_definition *stage) {
-    double points = 1;
-    TN_EACH (axis, stage->axes)
-        points *= (double)w->measured->extents[axis->id];
-    TN_EACH (axis, stage->reduction_axes)
-        points *= (double)w->measured->extents[axis->id];
-    return points;
-}
-
-tn_work tn_workload_work(const tn_workload *w) {
-    const tn_kernel *kernel = w->request.kernel;
-    tn_work work = {.type = TN_F32};
-    double counts[TN_BOOL + 1] = {0};
-    int *seen_in = TN_NEW(w->c, int, kernel->term_count);
-    TN_EACH (stage, kernel->definitions) {
-        double points = points_of(w, stage);
-        work.points += points;
-        count_operations(stage->body, stage_at + 1, seen_in, points, counts);
-        if (stage->reduction != TN_OP_NONE)
-            counts[stage->body->type] += points;
-    }
-    for (tn_type type = TN_F16; type <= TN_U64; type++) {
-        work.operations += counts[type];
-        work.type = counts[type] > counts[work.type] ? type : work.type;
-    }
-    TN_EACH (parameter, kernel->parameters)
-        if (parameter.array)
-            work.bytes += (double)w->measured->shapes[parameter.array->id].count *
-                          tn_type_size(parameter.array->type);
-    return work;
 }
 
 const char *tn_settings_text(const tn_workload *w) {

@@ -30,10 +30,11 @@ typedef struct tn_workload {
     size_t extra_margin;  /* in bytes, to be allocated on both sides of each operand */
 
     /* Once it is allocated: */
-    tn_interpreter *measured; /* has all the sizes, extents and shapes */
+    tn_interpreter *measured; /* has the sizes, the scalars that are set, the extents and shapes */
     tn_operand *operands;
     void **arguments;             /* for the compiled function */
     void **interpreter_arguments; /* these have the fixed sizes too */
+    const char **first_content; /* for timing, by parameter: of each output that is read; or null */
 } tn_workload;
 
 /* Fails for a setting that is not a value of its type, or that names nothing. */
@@ -66,17 +67,6 @@ void tn_workload_call(const tn_workload *w, const tn_module *module);
 
 /* The address of the nth stored element, in row-major order. */
 char *tn_operand_element(const tn_operand *operand, int64_t n);
-
-/* The cost of the definitions as written. */
-typedef struct tn_work {
-    double points;     /* how often a definition's body is evaluated */
-    double operations; /* arithmetic on values, leaving out indices and casts */
-    double bytes;      /* of the parameters */
-    tn_type type;      /* in which most of the operations are done */
-} tn_work;
-
-/* The workload has been measured. */
-tn_work tn_workload_work(const tn_workload *w);
 
 /* "M=17 N=5": the run-time sizes, and the scalars that have settings. */
 const char *tn_settings_text(const tn_workload *w);

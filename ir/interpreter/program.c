@@ -188,14 +188,18 @@ static void finish_stores(program *p, size_t bytes) {
     p->pending_bytes = 0;
 }
 
-/* The cell that the statement stores to at the present point; null if that is out of bounds. */
-static char *destination(tn_interpreter *in, const tn_definition *statement) {
-    tn_array_state *storage = &in->storage[statement->array->id];
-    int64_t indices[TN_MAX_RANK] = {0};
+void tn_store_indices(tn_interpreter *in, const tn_definition *statement, int64_t *indices) {
     TN_EACH (axis, statement->axes)
         indices[axis_at] = in->values[axis->id];
     TN_EACH (index, statement->indices)
         indices[index_at] = in->domain->integer(in, index);
+}
+
+/* The cell that the statement stores to at the present point; null if that is out of bounds. */
+static char *destination(tn_interpreter *in, const tn_definition *statement) {
+    tn_array_state *storage = &in->storage[statement->array->id];
+    int64_t indices[TN_MAX_RANK] = {0};
+    tn_store_indices(in, statement, indices);
     if (storage->has_ranges && statement == storage->first)
         return tn_cells_add(in->c, &storage->cells, indices);
     return stored_cell(in, statement->array, indices);

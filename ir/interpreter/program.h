@@ -24,6 +24,9 @@ bool tn_run_program(tn_interpreter *in);
 /* The element's cell, which may move at the next call; null if the array has no such element. */
 const char *tn_find_cell(tn_interpreter *in, const tn_array *array, const int64_t *indices);
 
+/* The indices that the statement stores to, at the present point. */
+void tn_store_indices(tn_interpreter *in, const tn_definition *statement, int64_t *indices);
+
 /* Steps through the points of some axes, the last fastest, until the interpreter stops:
  *
  *   for (tn_first_point(in, &at, axes); at.is_valid; tn_next_point(in, &at)) */

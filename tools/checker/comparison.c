@@ -86,9 +86,11 @@ static void compare_run(comparison *m, int result) {
     }
 }
 
-void tn_examine(tn_compilation *compilation, tn_examination *e, tn_workload *before, int run) {
+bool tn_examine(tn_compilation *compilation, tn_examination *e, tn_workload *before, int run) {
     tn_context *c = &compilation->context;
     tn_input_kind kind = (tn_input_kind)(run % TN_INPUT_KIND_COUNT);
+    if (e->is_too_slow[kind] && kind != TN_INPUTS_COARSE)
+        return false;
     tn_workload_fill(before, kind, run / TN_INPUT_KIND_COUNT, &e->random);
     comparison m = {c,
                     e->subject,
@@ -97,12 +99,18 @@ void tn_examine(tn_compilation *compilation, tn_examination *e, tn_workload *bef
                     tn_workload_copy(before),
                     tn_workload_copy(before),
                     .agreement = &e->agreement};
-    tn_result result = tn_interpret(c, before->request.kernel, m.expected.interpreter_arguments);
+    tn_interpreter *in = tn_interpreter_new(c, before->request.kernel);
+    tn_interpreter_take(in, m.expected.interpreter_arguments);
+    in->most_points = (uint64_t)fmin(e->most_points, 0x1p63);
+    tn_result result = tn_interpreter_run(in);
+    e->is_too_slow[kind] = in->point > in->most_points;
+    if (e->is_too_slow[kind])
+        return false;
     if (result)
         refuse(&m, tn_format(c, "the interpreter found that %s", tn_result_text((int)result)));
     compare_run(&m, call(&m, e->module, &m.actual));
     if (!before->signature.prepared_count)
-        return;
+        return true;
     m.subject = tn_format(c, "%s, once prepared", e->subject);
     tn_workload_restore(&m.actual, before);
     watch_for_crash(&m);
@@ -110,4 +118,5 @@ void tn_examine(tn_compilation *compilation, tn_examination *e, tn_workload *bef
     tn_runner_call(runner);
     tn_on_crash(NULL);
     compare_run(&m, runner->result);
+    return true;
 }

@@ -12,7 +12,9 @@ typedef struct tn_agreement {
 /* What the runs of one kernel share. */
 typedef struct tn_examination {
     const tn_module *module;
-    const char *subject; /* what a failure blames */
+    const char *subject;                   /* what a failure blames */
+    double most_points;                    /* for the interpreter to visit in a run */
+    bool is_too_slow[TN_INPUT_KIND_COUNT]; /* a run on such inputs has gone past that */
     tn_random random;
     tn_agreement agreement;
 } tn_examination;
@@ -22,7 +24,7 @@ int tn_examine_sizes(const tn_examination *e, const tn_workload *w);
 
 /* Fills `before`, which is allocated, with the next kind for each `run`, and adds to the
  * agreement. Fails for a wrong element or a change outside the outputs. A kernel with const inputs
- * is run both ways. */
-void tn_examine(tn_compilation *compilation, tn_examination *e, tn_workload *before, int run);
+ * is run both ways. False if the run would take too long, and is left out. */
+bool tn_examine(tn_compilation *compilation, tn_examination *e, tn_workload *before, int run);
 
 #endif

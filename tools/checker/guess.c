@@ -1,5 +1,7 @@
 #include "tools/checker/guess.h"
 
+#include "ir/kernel_reads.h"
+
 #include <math.h>
 
 enum { PLAIN_ATTEMPTS = 24, LARGEST_GUESS = 1 << 24 };
@@ -14,6 +16,17 @@ static void find_literals(tn_context *c, tn_guesser *g, tn_pool *seen, const tn_
         find_literals(c, g, seen, operand);
 }
 
+static tn_pool symbols_in_ranges(tn_context *c, const tn_kernel *kernel) {
+    tn_pool symbols = {0};
+    TN_EACH (stage, kernel->definitions) {
+        tn_terms terms = tn_range_terms(c, stage);
+        TN_EACH (term, terms)
+            if (term->op == TN_OP_SYMBOL)
+                tn_set_add(c, &symbols, term->symbol);
+    }
+    return symbols;
+}
+
 tn_guesser tn_guesser_make(const tn_workload *w, tn_settings given, tn_schedules schedules) {
     tn_context *c = w->c;
     const tn_kernel *kernel = w->request.kernel;
@@ -22,11 +35,14 @@ tn_guesser tn_guesser_make(const tn_workload *w, tn_settings given, tn_schedules
         if (slot.is_in_extent && !w->is_known[slot_at - w->signature.parameter_count])
             TN_PUSH(c, g.open, slot.argument.name);
     g.size_count = g.open.count;
+    tn_pool in_ranges = symbols_in_ranges(c, kernel);
     TN_EACH (parameter, kernel->parameters)
         if (parameter.scalar && tn_type_is_integer(parameter.scalar->type) &&
             !w->scalars[parameter_at]) {
             TN_PUSH(c, g.open, parameter.scalar->name);
-            TN_PUSH(c, g.scalar_types, parameter.scalar->type);
+            TN_PUSH(c, g.scalars,
+                    (tn_open_scalar){parameter.scalar->type,
+                                     tn_set_has(c, &in_ranges, parameter.scalar)});
         }
 
     tn_pool seen = {0};
@@ -34,8 +50,14 @@ tn_guesser tn_guesser_make(const tn_workload *w, tn_settings given, tn_schedules
         find_literals(c, &g, &seen, schedule.when);
     TN_EACH (stage, kernel->definitions) {
         find_literals(c, &g, &seen, stage->body);
-        TN_EACH (axis, stage->reduction_axes)
+        tn_symbols axes = tn_definition_axes(c, stage);
+        TN_EACH (axis, axes) {
             find_literals(c, &g, &seen, axis->extent);
+            find_literals(c, &g, &seen, axis->start);
+            find_literals(c, &g, &seen, axis->end);
+        }
+        TN_EACH (index, stage->indices)
+            find_literals(c, &g, &seen, index);
     }
     TN_EACH (array, kernel->arrays)
         TN_EACH (extent, array->extents)
@@ -107,14 +129,17 @@ tn_settings tn_guess(tn_context *c, tn_guesser *g, tn_guess_kind kind, int long_
     for (int i = 0; i < g->size_count; i++)
         TN_PUSH(c, settings,
                 (tn_setting){g->open.items[i], tn_word_text(c, TN_I64, (tn_word)sizes[i])});
-    TN_EACH (type, g->scalar_types) {
-        tn_word value = (tn_word)tn_random_below(&g->random, 1 + ceiling / 16);
+    TN_EACH (scalar, g->scalars) {
+        tn_type type = scalar.type;
+        tn_word value =
+            (tn_word)tn_random_below(&g->random, (scalar.is_in_range ? 6 : 1) + ceiling / 16);
         if (kind == TN_GUESS_SCALARS)
             value = tn_random_word(
                 type, tn_random_below(&g->random, 2) ? TN_INPUTS_WIDE : TN_INPUTS_EXTREME,
                 &g->random);
-        TN_PUSH(c, settings,
-                (tn_setting){g->open.items[g->size_count + type_at], tn_word_text(c, type, value)});
+        TN_PUSH(
+            c, settings,
+            (tn_setting){g->open.items[g->size_count + scalar_at], tn_word_text(c, type, value)});
     }
     return settings;
 }

@@ -4,11 +4,16 @@
 
 #include "driver/tuner/inputs.h"
 
+typedef struct tn_open_scalar {
+    tn_type type;
+    bool is_in_range; /* so 0 and 1 would show little, as with a number of time steps */
+} tn_open_scalar;
+
 typedef struct tn_guesser {
     tn_settings given;
     tn_names open; /* the sizes, and then the scalars */
     int size_count;
-    TN_LIST(tn_type) scalar_types;
+    TN_LIST(tn_open_scalar) scalars;
     TN_LIST(int64_t) literals; /* of the kernel, since its conditions turn at those */
     tn_random random;
 } tn_guesser;

@@ -1,20 +1,31 @@
-/* Walks the definitions as the interpreter does, with a radius beside each value. */
+/* Runs the kernel as the interpreter does, with a radius beside each value. */
 #include "tools/checker/tolerance.h"
 
+#include "ir/interpreter/program.h"
+
 #include <math.h>
+#include <string.h>
 
 typedef struct remembered {
     uint64_t point;
     tn_ball ball;
 } remembered;
 
-/* An element that was read, by its row-major position among the declared indices. */
+/* An element of an output or a temporary. */
+typedef struct cell {
+    tn_ball_sum sum; /* only its total counts, unless it has terms: those that a `for` has added */
+    int64_t serial;  /* the stores are numbered from 1; the caller's values have 0 */
+} cell;
+
+_Static_assert(sizeof(cell) <= TN_MAX_CELL_BYTES, "the interpreter has room for a cell");
+
+/* An element that was read: by its row-major position among the declared indices, or its serial. */
 typedef struct source {
     int64_t position;
     tn_word value;
 } source;
 
-enum { MOST_SOURCES = 8 };
+enum { MOST_SOURCES = 8, MOST_TRACED_STORES = 64, MOST_TRACED_POINTS = 100000000 };
 
 typedef struct sources {
     source items[MOST_SOURCES];
@@ -23,13 +34,16 @@ typedef struct sources {
 } sources;
 
 typedef struct tn_error_bounds {
-    tn_context *c;
-    const tn_kernel *kernel;
-    tn_interpreter *in; /* has the sizes, the shapes and the inputs */
-    tn_ball **stages;   /* by array id */
-    sources *reads;     /* by array id; null unless they are being noted */
+    tn_interpreter in; /* first, so that the domain's functions can find the rest */
+    const tn_workload *before;
     remembered *terms;
-    uint64_t point;
+    int64_t serial;
+    bool has_doubt; /* rounding could change a range, or the index of a store */
+
+    /* While an element is traced to its sources. The lists are by array id. */
+    tn_pool wanted;               /* the serials of the stores whose reads this run notes */
+    sources *parameters, *stores; /* what they read */
+    bool is_noting;
 } walk;
 
 static const tn_ball unknown = {.radius = INFINITY};
@@ -37,49 +51,61 @@ static const tn_ball unknown = {.radius = INFINITY};
 static tn_ball bound(walk *w, const tn_term *term);
 
 /* Once the list is full, its last place goes to a value that is not finite, as the likely cause. */
-static void note_read(const walk *w, const tn_array *array, const int64_t *indices, tn_word value) {
-    sources *list = &w->reads[array->id];
-    source read = {.value = value};
-    for (int d = 0; d < array->extents.count; d++)
-        read.position = read.position * w->in->shapes[array->id].declared[d] + indices[d];
+static void note_source(sources *list, tn_type type, source read) {
     TN_EACH (known, *list)
         if (known.position == read.position)
             return;
     list->has_more = list->count == MOST_SOURCES;
     if (!list->has_more)
         list->items[list->count++] = read;
-    else if (!isfinite(tn_word_to_real(array->type, value)))
+    else if (!isfinite(tn_word_to_real(type, read.value)))
         list->items[MOST_SOURCES - 1] = read;
 }
 
-/* Until an output has been computed, what is read of it is its old value. */
-static tn_ball element(const walk *w, const tn_array *array, const int64_t *indices) {
-    const tn_shape *shape = &w->in->shapes[array->id];
-    int64_t offset = tn_shape_offset(array, shape, indices);
-    tn_ball found = {0};
-    if (w->stages[array->id])
-        found = w->stages[array->id][offset - shape->start];
-    else
-        found.value =
-            tn_word_load(array->type, w->in->data[array->id] + offset * tn_type_size(array->type));
-    if (w->reads)
-        note_read(w, array, indices, found.value);
-    return found;
+static void note_read(walk *w, const tn_array *array, const int64_t *indices, const cell *found) {
+    source read = {found->serial, found->sum.total.value};
+    for (int d = 0; !found->serial && d < array->extents.count; d++)
+        read.position = read.position * w->in.shapes[array->id].declared[d] + indices[d];
+    note_source(&(found->serial ? w->stores : w->parameters)[array->id], array->type, read);
 }
 
-static tn_ball bound_read(walk *w, const tn_term *read) {
-    int64_t indices[TN_MAX_RANK];
-    bool exists = true;
+static tn_ball ball_in(const cell *element, tn_type type) {
+    return element->sum.count ? tn_ball_total(&element->sum, type) : element->sum.total;
+}
+
+/* False if there is no such element. */
+static bool find_element(walk *w, const tn_array *array, const int64_t *indices, cell *found) {
+    const char *address = tn_find_cell(&w->in, array, indices);
+    if (!address)
+        return false;
+    if (array->role == TN_ROLE_INPUT || array->role == TN_ROLE_TABLE)
+        *found = (cell){.sum.total.value = tn_word_load(array->type, address)};
+    else
+        memcpy(found, address, sizeof *found);
+    if (w->is_noting)
+        note_read(w, array, indices, found);
+    return true;
+}
+
+static cell read_cell(walk *w, const tn_term *read) {
+    int64_t indices[TN_MAX_RANK] = {0};
+    bool may_exist = true;
     TN_EACH (operand, read->operands) {
         tn_ball index = bound(w, operand);
         if (index.radius > 0)
-            return unknown;
+            return (cell){.sum.total = unknown};
         indices[operand_at] = (int64_t)index.value;
-        exists &= index.value < (tn_word)w->in->shapes[read->array->id].declared[operand_at];
+        may_exist &= operand->type != TN_U64 || indices[operand_at] >= 0;
     }
-    if (exists)
-        return element(w, read->array, indices);
-    return read->fill ? bound(w, read->fill) : unknown;
+    cell found;
+    if (may_exist && find_element(w, read->array, indices, &found))
+        return found;
+    return (cell){.sum.total = read->fill ? bound(w, read->fill) : unknown};
+}
+
+static tn_ball bound_read(walk *w, const tn_term *read) {
+    cell found = read_cell(w, read);
+    return ball_in(&found, read->type);
 }
 
 static tn_ball bound_select(walk *w, const tn_term *term) {
@@ -108,10 +134,8 @@ static tn_ball compute(walk *w, const tn_term *term) {
     const tn_term *const *operands = term->operands.items;
     switch (term->op) {
     case TN_OP_CONSTANT:
-        return (tn_ball){.value = tn_type_is_float(term->type)
-                                      ? tn_word_from_real(term->type, term->constant.real)
-                                      : (tn_word)term->constant.integer};
-    case TN_OP_SYMBOL: return (tn_ball){.value = (tn_word)w->in->values[term->symbol->id]};
+        return (tn_ball){.value = tn_word_from_constant(term->type, term->constant)};
+    case TN_OP_SYMBOL: return (tn_ball){.value = (tn_word)w->in.values[term->symbol->id]};
     case TN_OP_READ: return bound_read(w, term);
     case TN_OP_SELECT: return bound_select(w, term);
     case TN_OP_AND:
@@ -128,150 +152,239 @@ static tn_ball compute(walk *w, const tn_term *term) {
 
 static tn_ball bound(walk *w, const tn_term *term) {
     remembered *known = &w->terms[term->id];
-    if (known->point != w->point)
-        *known = (remembered){w->point, compute(w, term)};
+    if (known->point != w->in.point) {
+        known->ball = compute(w, term);
+        known->point = w->in.point;
+    }
     return known->ball;
 }
 
-static int64_t count_points(const walk *w, tn_symbols axes) {
-    int64_t count = 1;
-    TN_EACH (axis, axes)
-        count *= w->in->extents[axis->id];
-    return count;
-}
-
-static void move_to(walk *w, tn_symbols axes, int64_t n) {
-    w->point++;
-    for (int d = axes.count - 1; d >= 0; n /= w->in->extents[axes.items[d--]->id])
-        w->in->values[axes.items[d]->id] = n % w->in->extents[axes.items[d]->id];
-}
-
-static tn_ball body_at(walk *w, const tn_definition *stage, int64_t n) {
-    move_to(w, stage->reduction_axes, n);
-    return bound(w, stage->body);
+static int64_t bound_integer(tn_interpreter *in, const tn_term *term) {
+    walk *w = (walk *)in;
+    tn_ball ball = bound(w, term);
+    w->has_doubt |= ball.radius > 0;
+    return ball.radius > 0 ? 0 : (int64_t)ball.value; /* an unknown value is no safe bound */
 }
 
 /* The index is certain unless another element's range reaches that of the extreme. */
-static tn_ball bound_extreme(walk *w, const tn_definition *stage, int64_t count) {
+static tn_ball bound_extreme(walk *w, const tn_definition *stage) {
     tn_type type = stage->body->type;
     tn_op beats = stage->reduction == TN_OP_ARGMAX ? TN_OP_GT : TN_OP_LT;
-    tn_ball best = {0}, index = {0};
-    for (int64_t n = 0; n < count && !isnan(tn_word_to_real(type, best.value)); n++) {
-        tn_ball next = body_at(w, stage, n);
-        if (!n || tn_word_apply(beats, type, next.value, best.value) ||
+    const int64_t *n = &w->in.values[stage->reduction_axes.items[0]->id];
+    tn_cursor at;
+    tn_first_point(&w->in, &at, stage->reduction_axes);
+    int64_t start = *n;
+    tn_ball best = {0}, index = {.value = (tn_word)start};
+    for (; at.is_valid && !isnan(tn_word_to_real(type, best.value)); tn_next_point(&w->in, &at)) {
+        tn_ball next = bound(w, stage->body);
+        if (*n == start || tn_word_apply(beats, type, next.value, best.value) ||
             isnan(tn_word_to_real(type, next.value))) {
             best = next;
-            index.value = (tn_word)n;
+            index.value = (tn_word)*n;
         }
     }
-    for (int64_t n = 0; n < count; n++) {
-        tn_ball rival = body_at(w, stage, n);
+    for (tn_first_point(&w->in, &at, stage->reduction_axes); at.is_valid;
+         tn_next_point(&w->in, &at)) {
+        tn_ball rival = bound(w, stage->body);
         double reach = rival.radius + best.radius;
-        if ((tn_word)n != index.value && reach > 0 &&
+        if ((tn_word)*n != index.value && reach > 0 &&
             tn_distance(type, rival.value, best.value) <= reach)
             index.radius = INFINITY;
     }
     return index;
 }
 
-static tn_ball bound_element(walk *w, const tn_definition *stage, const int64_t *indices) {
+static tn_ball bound_reduction(walk *w, const tn_definition *stage) {
     tn_type type = stage->body->type;
     tn_op op = stage->reduction;
-    int64_t count = count_points(w, stage->reduction_axes);
     if (op == TN_OP_ARGMAX || op == TN_OP_ARGMIN)
-        return bound_extreme(w, stage, count);
-    if (op == TN_OP_ADD) {
-        tn_ball_sum sum = {0};
-        if (stage->accumulates)
-            tn_ball_add(&sum, type, element(w, stage->array, indices));
-        for (int64_t n = 0; n < count; n++)
-            tn_ball_add(&sum, type, body_at(w, stage, n));
-        return tn_ball_total(&sum, type);
-    }
+        return bound_extreme(w, stage);
     double identity = op == TN_OP_MUL ? 1 : op == TN_OP_MIN ? INFINITY : -INFINITY;
     tn_ball total = {.value = tn_word_from_real(type, identity)};
-    for (int64_t n = 0; n < count; n++)
-        total = n ? tn_ball_apply(op, type, total, body_at(w, stage, n)) : body_at(w, stage, n);
+    tn_cursor at;
+    tn_first_point(&w->in, &at, stage->reduction_axes);
+    for (bool is_first = true; at.is_valid; tn_next_point(&w->in, &at), is_first = false) {
+        tn_ball term = bound(w, stage->body);
+        total = is_first ? term : tn_ball_apply(op, type, total, term);
+    }
     return total;
 }
 
-/* Moves to the element at a row-major position, and gives its indices and its offset. */
-static int64_t enter_element(walk *w, const tn_definition *stage, int64_t position,
-                             int64_t *indices) {
-    move_to(w, stage->axes, position);
-    TN_EACH (axis, stage->axes)
-        indices[axis_at] = w->in->values[axis->id];
-    return tn_shape_offset(stage->array, &w->in->shapes[stage->array->id], indices);
+/* Goes on with the terms that an element has, since a `for` may add all of them in any order. */
+static tn_ball_sum resume_sum(const cell *old, tn_type type) {
+    tn_ball_sum sum = {0};
+    if (old->sum.count)
+        return old->sum;
+    tn_ball_add(&sum, type, old->sum.total);
+    return sum;
 }
 
-static void bound_stage(walk *w, const tn_definition *stage) {
-    const tn_shape *shape = &w->in->shapes[stage->array->id];
-    tn_ball *elements = TN_NEW(w->c, tn_ball, shape->end - shape->start);
-    for (int64_t n = 0, count = count_points(w, stage->axes); n < count; n++) {
-        int64_t indices[TN_MAX_RANK], offset = enter_element(w, stage, n, indices);
-        elements[offset - shape->start] = bound_element(w, stage, indices);
+static tn_ball_sum bound_sum(walk *w, const tn_definition *stage) {
+    tn_type type = stage->body->type;
+    tn_ball_sum sum = {0};
+    if (stage->accumulates) {
+        int64_t indices[TN_MAX_RANK] = {0};
+        tn_store_indices(&w->in, stage, indices);
+        cell old = {0};
+        find_element(w, stage->array, indices, &old);
+        sum = resume_sum(&old, type);
     }
-    w->stages[stage->array->id] = elements;
+    tn_cursor at;
+    for (tn_first_point(&w->in, &at, stage->reduction_axes); at.is_valid;
+         tn_next_point(&w->in, &at))
+        tn_ball_add(&sum, type, bound(w, stage->body));
+    return sum;
+}
+
+/* Takes `term` as a sum of one of the tensor's own elements and other terms, if it is one. Of two
+ * such elements, as in Y[j] += Y[j - 1], the running total is the one with more terms. */
+static tn_ball_sum bound_running_sum(walk *w, const tn_array *array, const tn_term *term,
+                                     int depth) {
+    if (term->op == TN_OP_READ && term->array == array) {
+        cell old = read_cell(w, term);
+        return resume_sum(&old, term->type);
+    }
+    if ((term->op != TN_OP_ADD && term->op != TN_OP_SUB) || !depth)
+        return (tn_ball_sum){0};
+    const tn_term *const *operands = term->operands.items;
+    tn_ball_sum left = bound_running_sum(w, array, operands[0], depth - 1), right = {0};
+    if (term->op == TN_OP_ADD)
+        right = bound_running_sum(w, array, operands[1], depth - 1);
+    bool is_left = left.count >= right.count;
+    tn_ball_sum sum = is_left ? left : right;
+    tn_ball other = bound(w, operands[is_left]);
+    if (term->op == TN_OP_SUB)
+        other.value = tn_word_apply(TN_OP_NEG, term->type, other.value, 0);
+    if (sum.count)
+        tn_ball_add(&sum, term->type, other);
+    return sum;
+}
+
+static tn_ball_sum bound_element(walk *w, const tn_definition *stage) {
+    enum { MOST_ADDITIONS_DEEP = 8 };
+    if (stage->reduction == TN_OP_ADD)
+        return bound_sum(w, stage);
+    if (stage->reduction != TN_OP_NONE)
+        return (tn_ball_sum){.total = bound_reduction(w, stage)};
+    if (!stage->loops.count)
+        return (tn_ball_sum){.total = bound(w, stage->body)};
+    tn_ball_sum sum = {0};
+    if (stage->body->op != TN_OP_READ)
+        sum = bound_running_sum(w, stage->array, stage->body, MOST_ADDITIONS_DEEP);
+    if (sum.count)
+        return sum;
+    /* No factor moves from one iteration to another, so the ceiling must not grow with them. */
+    sum.total = bound(w, stage->body);
+    if (stage->array->role == TN_ROLE_OUTPUT ||
+        (stage->name && strcmp(stage->name, stage->array->name) != 0))
+        sum.total.ceiling = fmin(
+            sum.total.ceiling, fmax(1, fabs(tn_word_to_real(stage->array->type, sum.total.value))));
+    return sum;
+}
+
+static const void *key_of(int64_t serial) {
+    return (const void *)(intptr_t)serial; // NOLINT(performance-no-int-to-ptr)
+}
+
+/* A temporary with no extents is computed in the middle of its reader's element. */
+static void fill_cell(tn_interpreter *in, const tn_definition *stage, const void *old,
+                      void *result) {
+    (void)old;
+    walk *w = (walk *)in;
+    bool had_doubt = w->has_doubt, was_noting = w->is_noting;
+    cell value = {.serial = ++w->serial};
+    w->has_doubt = false;
+    w->is_noting = w->stores && tn_set_has(in->c, &w->wanted, key_of(value.serial));
+    value.sum = bound_element(w, stage);
+    if (w->has_doubt)
+        value.sum = (tn_ball_sum){.total = unknown};
+    w->has_doubt = had_doubt;
+    w->is_noting = was_noting;
+    memcpy(result, &value, sizeof value);
+}
+
+static cell *output_cell(const walk *w, const tn_array *output, int64_t n) {
+    return (cell *)w->in.data[output->id] + tn_shape_nth_offset(&w->in.shapes[output->id], n);
+}
+
+static void run(walk *w) {
+    TN_EACH (parameter, w->in.kernel->parameters) {
+        const tn_operand *operand = &w->before->operands[parameter_at];
+        bool is_output = parameter.array && parameter.array->role == TN_ROLE_OUTPUT;
+        for (int64_t n = 0; is_output && n < operand->shape.count; n++)
+            *output_cell(w, parameter.array, n) = (cell){
+                .sum.total.value = tn_word_load(operand->type, tn_operand_element(operand, n))};
+    }
+    w->serial = 0;
+    if (tn_interpreter_run(&w->in) == TN_ERROR_MEMORY)
+        tn_rethrow(w->in.c);
 }
 
 tn_error_bounds *tn_bound_errors(const tn_workload *before) {
+    static const tn_domain balls = {sizeof(cell), bound_integer, fill_cell};
     tn_context *c = before->c;
     const tn_kernel *kernel = before->request.kernel;
-    walk w = {c, kernel, tn_interpreter_new(c, kernel), TN_NEW(c, tn_ball *, kernel->arrays.count),
-              .terms = TN_NEW(c, remembered, kernel->term_count)};
-    tn_interpreter_take(w.in, before->interpreter_arguments);
-    tn_find_shapes(w.in);
-    tn_find_extents(w.in);
-    TN_EACH (stage, kernel->definitions)
-        bound_stage(&w, stage);
-    return tn_duplicate(c, &w, sizeof w);
+    walk *w = TN_MAKE(c, walk, *tn_interpreter_new(c, kernel), before,
+                      .terms = TN_NEW(c, remembered, kernel->term_count));
+    w->in.domain = &balls;
+    tn_interpreter_take(&w->in, before->interpreter_arguments);
+    tn_find_shapes(&w->in);
+    TN_EACH (parameter, kernel->parameters) {
+        const tn_shape *shape = &before->operands[parameter_at].shape;
+        if (parameter.array && parameter.array->role == TN_ROLE_OUTPUT)
+            w->in.data[parameter.array->id] =
+                (char *)(TN_NEW(c, cell, shape->end - shape->start + 1) - shape->start);
+    }
+    run(w);
+    return w;
 }
 
+/* With doubt about where a store went, no element is certain. */
 tn_ball tn_ball_of(const tn_error_bounds *bounds, const tn_array *output, int64_t n) {
-    const tn_shape *shape = &bounds->in->shapes[output->id];
-    return bounds->stages[output->id][tn_shape_nth_offset(shape, n) - shape->start];
+    return bounds->has_doubt ? unknown : ball_in(output_cell(bounds, output, n), output->type);
 }
 
-/* Replaces the noted elements of the stage by what they read. With `offset`, starts from that one.
- */
-static void trace_stage(walk *w, const tn_definition *stage, const int64_t *offset) {
-    sources wanted = w->reads[stage->array->id];
-    w->reads[stage->array->id] = (sources){0};
-    w->stages[stage->array->id] = NULL;
-    int64_t indices[TN_MAX_RANK], count = count_points(w, stage->axes);
-    for (int64_t n = 0; offset && !wanted.count && n < count; n++)
-        if (enter_element(w, stage, n, indices) == *offset)
-            wanted.items[wanted.count++].position = n;
-    TN_EACH (read, wanted) {
-        enter_element(w, stage, read.position, indices);
-        bound_element(w, stage, indices);
+/* Each run goes one store further back, so no run has to keep what was overwritten. */
+static void trace(walk *w, int64_t serial) {
+    tn_context *c = w->in.c;
+    int arrays = w->in.kernel->arrays.count;
+    w->parameters = TN_NEW(c, sources, arrays);
+    if (serial)
+        tn_set_add(c, &w->wanted, key_of(serial));
+    for (int depth = 0;
+         w->wanted.count && depth < MOST_TRACED_STORES && w->in.point < MOST_TRACED_POINTS;
+         depth++) {
+        w->stores = TN_NEW(c, sources, arrays);
+        run(w);
+        w->wanted = (tn_pool){0};
+        for (int id = 0; id < arrays; id++)
+            TN_EACH (store, w->stores[id])
+                tn_set_add(c, &w->wanted, key_of(store.position));
     }
 }
 
 const char *tn_sources_text(tn_error_bounds *bounds, const tn_array *output, int64_t n) {
     walk *w = bounds;
-    tn_context *c = w->c;
-    w->reads = TN_NEW(c, sources, w->kernel->arrays.count);
-    int64_t offset = tn_shape_nth_offset(&w->in->shapes[output->id], n);
-    for (int s = w->kernel->definitions.count - 1; s >= 0; s--) {
-        const tn_definition *stage = w->kernel->definitions.items[s];
-        trace_stage(w, stage, stage->array == output ? &offset : NULL);
-    }
+    tn_context *c = w->in.c;
+    int64_t serial = output_cell(w, output, n)->serial;
+    if (!serial && !tn_shape_nth_is_padding(output, &w->in.shapes[output->id], n))
+        return "\n  no statement stores to it, so it should keep its value";
+    trace(w, serial);
     tn_text text = {0};
-    TN_EACH (parameter, w->kernel->parameters) {
+    TN_EACH (parameter, w->in.kernel->parameters) {
         const tn_array *array = parameter.array;
         if (!array) {
             const tn_symbol *scalar = parameter.scalar;
             tn_append(c, &text, "\n  %s = %s", scalar->name,
-                      tn_word_text(c, scalar->type, (tn_word)w->in->values[scalar->id]));
+                      tn_word_text(c, scalar->type, (tn_word)w->in.values[scalar->id]));
             continue;
         }
-        TN_EACH (read, w->reads[array->id])
+        TN_EACH (read, w->parameters[array->id])
             tn_append(c, &text, "%s%s[%s] = %s", read_at ? ", " : "\n  ", array->name,
-                      tn_indices_text(c, w->in->shapes[array->id].declared, array->extents.count,
+                      tn_indices_text(c, w->in.shapes[array->id].declared, array->extents.count,
                                       read.position),
                       tn_word_text(c, array->type, read.value));
-        if (w->reads[array->id].has_more)
+        if (w->parameters[array->id].has_more)
             tn_append(c, &text, ", ...");
     }
     return text.items ? text.items : "";

@@ -19,7 +19,7 @@ typedef struct tn_ball {
 typedef struct tn_error_bounds tn_error_bounds;
 tn_error_bounds *tn_bound_errors(const tn_workload *before);
 
-/* Of the output's nth stored element. Padding is exactly zero. */
+/* Of the output's nth stored element. One that was never stored to is exact. */
 tn_ball tn_ball_of(const tn_error_bounds *bounds, const tn_array *output, int64_t n);
 
 /* Lines such as "  x[3] = nan", with the first few inputs that this element is computed from.

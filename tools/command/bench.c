@@ -1,6 +1,7 @@
 /* `tenon bench` */
 #include "driver/tuner/limits.h"
 #include "driver/tuner/timing.h"
+#include "driver/tuner/work.h"
 #include "tools/command/command.h"
 #include "tools/command/profile.h"
 
@@ -28,8 +29,8 @@ static void run_team(void *data) {
 /* Work a second. On a busy machine, or for a short task, one thread alone does more. */
 static double rate_of(tn_limit limit, int threads, double seconds) {
     team all = {limit, threads, threads}, alone = {limit, threads, 1};
-    return limit.work / fmin(tn_time_best(&(tn_stopwatch){run_team, &all, 0}, seconds / 2),
-                             tn_time_best(&(tn_stopwatch){run_team, &alone, 0}, seconds / 2));
+    return limit.work / fmin(tn_time_best((tn_stopwatch){run_team, .data = &all}, seconds / 2),
+                             tn_time_best((tn_stopwatch){run_team, .data = &alone}, seconds / 2));
 }
 
 static double best_copy_rate(tn_compilation *compilation, size_t bytes, int threads,
@@ -87,7 +88,7 @@ static void bench(tn_compilation *compilation, void *data) {
     tn_workload_prepare_timing(&w);
     tn_workload_call(&w, *module);
     tn_runner *runner = tn_runner_make(compilation, *module, &w);
-    double time = tn_time_best(&(tn_stopwatch){tn_runner_call, runner, 0}, seconds);
+    double time = tn_time_best(tn_runner_stopwatch(runner), seconds);
     if (runner->result)
         tn_fail(c, request.kernel->where, "%s", tn_result_text(runner->result));
 

@@ -1,5 +1,6 @@
 /* `tenon check` */
 #include "driver/links.h"
+#include "driver/tuner/work.h"
 #include "schedule/steps/steps.h"
 #include "tools/checker/comparison.h"
 #include "tools/checker/guess.h"
@@ -14,6 +15,9 @@
 #include <xxhash.h>
 
 enum { STRIDE_GAP = 3, MOST_MARGIN = 1 << 16, RUN_OVERHEAD = 250 };
+
+/* A run is given up when ranges that come from the data make it this many times as costly. */
+enum { MOST_SURPRISE = 64 };
 
 /* Costs are in points: evaluations of a definition's body by the interpreter. */
 static const double most_points_of_a_draw = 3e7;
@@ -49,8 +53,12 @@ typedef struct check {
 } check;
 
 static double cost_of(const tn_workload *w) {
-    tn_work work = tn_workload_work(w);
-    return work.points + work.bytes / 4;
+    double bytes = 0; /* all are filled and compared, however few the kernel touches */
+    TN_EACH (parameter, w->request.kernel->parameters)
+        if (parameter.array)
+            bytes += (double)w->measured->shapes[parameter.array->id].count *
+                     tn_type_size(parameter.array->type);
+    return tn_workload_work(w).steps + bytes / 4;
 }
 
 static bool is_worth_trying(const check *k, tn_workload *w) {
@@ -81,8 +89,8 @@ static size_t margin_for_mistaken_strides(const tn_workload *w) {
     return (size_t)fmin(stride * extent * sizeof(double), MOST_MARGIN);
 }
 
-static int count_runs(const series *s, const tn_workload *w) {
-    double cost = cost_of(w) + (double)w->extra_margin / 16 + RUN_OVERHEAD;
+static int count_runs(const series *s, const tn_workload *w, double cost) {
+    cost += (double)w->extra_margin / 16 + RUN_OVERHEAD;
     return (int)fmax(fmin(fmax(s->least_runs, s->budget / cost), most_points_of_a_draw / cost), 1);
 }
 
@@ -95,14 +103,20 @@ static void attempt(tn_compilation *compilation, void *data) {
     if (!is_worth_trying(k, &w))
         return;
     w.extra_margin = margin_for_mistaken_strides(&w);
+    double cost = cost_of(&w);
+    k->examination.most_points =
+        tn_workload_work(&w).depends_on_data ? MOST_SURPRISE * cost + 2e6 : INFINITY;
     tn_workload_allocate(&w);
     int result = tn_examine_sizes(&k->examination, &w);
     if (result) {
         k->refusal = result;
         return;
     }
-    for (int run = 0, count = count_runs(&k->series, &w); run < count; run++)
-        tn_examine(compilation, &k->examination, &w, run);
+    bool has_run = false;
+    for (int run = 0, count = count_runs(&k->series, &w, cost); run < count; run++)
+        has_run |= tn_examine(compilation, &k->examination, &w, run);
+    if (!has_run)
+        return;
     k->draws++;
     const char *settings = tn_settings_text(&w);
     if (*settings && k->series.kind != TN_GUESS_SCALARS)
@@ -128,7 +142,7 @@ static bool check_schedule(tn_compilation *compilation, check *k) {
         return false;
     if (g->open.count)
         run_series(compilation, k, further_draws);
-    if (g->scalar_types.count)
+    if (g->scalars.count)
         run_series(compilation, k, scalar_draws);
 
     /* An intrinsic's limits are unknown, whereas a kernel's sizes can share what one gets. */

@@ -73,6 +73,6 @@ tn_shares tn_profile(tn_compilation *compilation, const tn_lowered *lowered, con
     tn_runner_call(runner);
     TN_EACH (account, p.accounts)
         account->share = 0;
-    tn_time_best(&(tn_stopwatch){tn_runner_call, runner, 0}, seconds);
+    tn_time_best(tn_runner_stopwatch(runner), seconds);
     return shares_of(&p);
 }

@@ -1,10 +1,12 @@
 /* `tenon run` */
 #include "driver/arguments.h"
 #include "driver/files.h"
+#include "ir/kernel_reads.h"
 #include "tools/command/command.h"
 #include "tools/command/npy.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 typedef struct run {
     tn_compilation *compilation;
@@ -78,11 +80,10 @@ static void check_all_given(const run *r) {
     }
 }
 
-static bool needs_old_value(const run *r, const tn_array *output) {
-    TN_EACH (stage, r->kernel->definitions)
-        if (stage->array == output)
-            return stage->accumulates || stage->body->uses & TN_USES_OLD_VALUE;
-    return false;
+/* A new file, a pipe or a terminal has nothing to start an output from. */
+static bool has_content(const char *path) {
+    struct stat status;
+    return !stat(path, &status) && status.st_size > 0;
 }
 
 static const DLTensor *read_tensor(run *r, int p) {
@@ -103,10 +104,17 @@ static const DLTensor *read_tensor(run *r, int p) {
 static void read_files_and_find_sizes(run *r) {
     tn_workload *w = &r->workload;
     const DLTensor **tensors = TN_NEW(r->c, const DLTensor *, w->signature.slots.count);
-    TN_EACH (parameter, r->kernel->parameters)
-        if (r->paths[parameter_at] &&
-            (!is_output(parameter) || needs_old_value(r, parameter.array)))
+    const tn_old_values *old_values = tn_find_old_values(r->c, r->kernel);
+    TN_EACH (parameter, r->kernel->parameters) {
+        const char *path = r->paths[parameter_at];
+        bool is_read = path != NULL;
+        if (is_read && is_output(parameter)) {
+            tn_old_values old = old_values[parameter.array->id];
+            is_read = (old.may_be_read || old.may_be_kept) && has_content(path);
+        }
+        if (is_read)
             tensors[parameter_at] = read_tensor(r, parameter_at);
+    }
     tn_call_error error;
     if (!tn_check_arguments(
             &(tn_argument_check){&w->signature, tensors, w->values, w->is_known, true, &error}))
