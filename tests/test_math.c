@@ -308,24 +308,29 @@ typedef struct sweep {
     pthread_t thread;
 } sweep;
 
+typedef union single {
+    float real;
+    uint32_t bits;
+} single;
+
 /* Targets mostly agree, and then share the work of judging. */
-static void sweep_chunk(sweep *s, float *x) {
-    float results[TARGETS][CHUNK];
+static void sweep_chunk(sweep *s, single *x) {
+    single results[TARGETS][CHUNK];
     for (int t = 0; t < TARGETS; t++)
         if (s->modules[t] && tn_module_call(s->modules[t], (void *[]){x, results[t]}) != TN_OK)
             s->worst[t] = INFINITY;
     for (int i = 0; i < CHUNK; i++) {
-        double exact = interpreted(s->op, TN_F64, x[i], 1), error = 0;
-        float nearest = (float)exact;
-        tn_word judged = tn_word_load(TN_F32, &nearest);
+        double exact = interpreted(s->op, TN_F64, x[i].real, 1), error = 0;
+        single judged = {(float)exact};
         for (int t = 0; t < TARGETS; t++) {
-            tn_word bits = s->modules[t] ? tn_word_load(TN_F32, &results[t][i]) : judged;
-            if (bits != judged)
-                error = error_of(s->op, TN_F32, x[i], 1, exact, results[t][i]);
-            judged = bits;
-            if (s->modules[t] && error > s->worst[t]) {
+            if (!s->modules[t])
+                continue;
+            if (results[t][i].bits != judged.bits)
+                error = error_of(s->op, TN_F32, x[i].real, 1, exact, results[t][i].real);
+            judged = results[t][i];
+            if (error > s->worst[t]) {
                 s->worst[t] = error;
-                s->worst_at[t] = x[i];
+                s->worst_at[t] = x[i].real;
             }
         }
     }
@@ -335,9 +340,9 @@ static void *sweep_share(void *data) {
     sweep *s = data;
     for (uint64_t start = s->first * CHUNK; start * s->step <= UINT32_MAX;
          start += s->threads * CHUNK) {
-        float x[CHUNK];
+        single x[CHUNK];
         for (uint64_t i = 0; i < CHUNK; i++)
-            tn_word_store(TN_F32, &x[i], (uint32_t)((start + i) * s->step));
+            x[i].bits = (uint32_t)((start + i) * s->step);
         sweep_chunk(s, x);
     }
     return NULL;

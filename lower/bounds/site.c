@@ -93,8 +93,8 @@ static _Noreturn void refuse_outside(tn_bounds *bounds, const tn_bounded_stage *
             if (source->home != TN_NO_STAGE && store->kind == TN_STAGE_DEFINED &&
                 tn_same_tensor(store, source) &&
                 (store->id == source->id || (store->old && store->old->id == source->id)))
-                TN_REFUSE(c, step, "outside loop '%s', '%s' would make %s before %s", home->name,
-                          stage->name,
+                TN_REFUSE(c, step, "'%s' must stay inside loop '%s', as %s may depend on %s",
+                          stage->name, home->name,
                           tn_reference_text(c, tn_read_reference(c, reader, read), source),
                           tn_reference_text(c, tn_store_reference(c, store, store), source));
     }

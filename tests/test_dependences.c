@@ -1,0 +1,152 @@
+/* Steps on statements, ranges and `for`s: which are refused, and what the others make of the loops.
+ */
+#include "tests/support/expect.h"
+
+#include <string.h>
+
+#define MATRIX(body) "kernel f(X: f32[M, N]) -> (Y: f32[M, N]) {" body "}"
+#define SCAN MATRIX("for j in 1..N { Y[i, j] += Y[i, j - 1] }")
+#define WAVE                                                                                       \
+    MATRIX("for i in 1..M, j in 1..N { Y[i, j] = max(Y[i - 1, j], Y[i, j - 1]) + X[i, j] }")
+#define SKEWED MATRIX("for i in 1..M, j in N - 1 { Y[i, j] += Y[i - 1, j + 1] }")
+#define FAR_BACK MATRIX("for j in 8..N { Y[i, j] += Y[i, j - 8] }")
+#define ROWS                                                                                       \
+    MATRIX("for i in M { T[j in N] = X[i, j] + 1  Y[i, j] = T[N - 1 - j]  Y[i, 0] += T[0] }")
+#define CHAINED MATRIX("for i in 1..M { Y[i, j] = Y[i - 1, j]  Y[i, 0] += X[i, 1] }")
+#define SHIFT MATRIX("T[i in M, j in N] = pad(Y[i - 1, j], 0)  Y[i, j] = T[i, j] + X[i, j]")
+#define SAVED                                                                                      \
+    "kernel f(X: f32[M, N]) -> (Y: f32[M, N], Z: f32[M, N]) {"                                     \
+    "  T[i in M, j in N] = Y[i, j] + 1  Y[i, j] = X[i, j]  Z[i, j] = T[i, j] }"
+#define SOLVE                                                                                      \
+    MATRIX("for j in N { Y[i, j] = X[i, j] - max(Y[i, k] for k in max(j - 3, 0)..max(j, 1)) }")
+#define HISTOGRAM                                                                                  \
+    "kernel f(I: u8[M, N]) -> (Y: f32[256]) { for i in M, j in N { Y[I[i, j]] += f32(j) } }"
+#define SPARSE                                                                                     \
+    "kernel f(P: u32[M + 1], V: f32[N]) -> (Y: f32[M]) {"                                          \
+    "  Y[i] = sum(pad(V[p], 1) for p in i64(P[i]) % 16..i64(P[i + 1]) % 64) }"
+#define ENDLESS                                                                                    \
+    "kernel f(P: i32[M + 1], V: f32[N]) -> (Y: f32[M]) {"                                          \
+    "  Y[i] = sum(pad(V[p], 1) for p in i64(P[i])..i64(P[i + 1])) }"
+#define TRIANGLE                                                                                   \
+    "kernel f(A: f32[M, M], B: f32[M, N]) -> (Y: f32[M, N]) {"                                     \
+    "  Y[i, j] = sum(A[i, k] * B[k, j] for k in i + 1) }"
+#define SIZES "M=19 N=37"
+
+TEST(steps_that_keep_every_order_give_the_same_values) {
+    static const char *const cases[][2] = {
+        {SCAN, "o, n = Y.split(i, 8); Y.reorder(o, j); Y.vectorize(n); Y.parallel(o)"},
+        {SCAN, "o, n = Y.split(i, 8); p, q = Y.split(j, 8); Y.reorder(o, p, q, n); Y.unroll(q); "
+               "Y.vectorize(n)"},
+        {SCAN, "Y.reorder(i, j); P = Y.pack(Y, j)"},
+        {WAVE, "o, n = Y.split(i, 4); p, q = Y.split(j, 8); Y.reorder(p, o, n, q); Y.unroll(q)"},
+        {SKEWED, "p, q = Y.split(j, 8); Y.vectorize(q); Y.parallel(p)"},
+        {FAR_BACK, "p, q = Y.split(j, 8); Y.vectorize(q)"},
+        {ROWS, "o, n = T.split(i, 4); T.reorder(n, o); T.parallel(n)"},
+        {ROWS, "T.inline(); o, n = Y.split(j, 8); Y.vectorize(n)"},
+        {CHAINED, "o, n = Y.split(i, 2); Y.unroll(n)"},
+        {SHIFT, "Y.reorder(j, i); T.compute_at(Y, j)"},
+        {SOLVE, "o, n = Y.split(i, 4); Y.reorder(o, j); Y.parallel(o)"},
+        {HISTOGRAM, "Y.reorder(j, i)"},
+        {HISTOGRAM, "o, n = Y.split(i, 5); R = Y.rfactor(o); R.parallel(o)"},
+        {HISTOGRAM, "o, n = Y.split(j, 4); R = Y.rfactor(n); R.vectorize(n)"},
+        {SPARSE, "o, n = Y.split(i, 4); Y.reorder(p, n); Y.vectorize(n)"},
+        {ENDLESS, "o, n = Y.split(p, 4); R = Y.rfactor(n)"},
+        {TRIANGLE, "o, n = Y.split(i, 4); p, q = Y.split(k, 5); r, s = Y.split(j, 8); Y.reorder(p, "
+                   "r, o, q, n, s); Y.unroll(n); Y.vectorize(s); P = Y.pack(B, r); Y.subtotal(p)"},
+    };
+    for (int i = 0; i < 2 * TN_COUNT(cases); i++)
+        expect_everywhere(.kernel = cases[i / 2][0], .schedule = cases[i / 2][1], .sizes = SIZES,
+                          .at_run_time = i % 2, .threads = 2);
+}
+
+TEST(a_step_that_could_break_a_dependence_names_it) {
+    static const char *const cases[][3] = {
+        {SCAN, "Y.parallel(j)",
+         "parallel: iterations of 'j' meet at one element, in the store to Y[i, j] in 'Y' and the "
+         "read of Y[i, j - 1] in 'Y'"},
+        {SCAN, "p, q = Y.split(j, 4); Y.vectorize(q)", "vectorize: iterations of 'q' meet"},
+        {SCAN, "p, q = Y.split(j, 4); Y.reorder(q, p)",
+         "reorder: loop 'q' would change the order of the store to Y[i, j]"},
+        {SCAN, "Y.reorder(i, j); P = Y.pack(Y, i)", "may depend on the store to Y[i, j] in 'Y'"},
+        {SCAN, "P = Y.pack(Y)", "pack: 'P' must stay inside loop 'j'"},
+        {WAVE, "Y.parallel(j)", "the read of Y[i, j - 1]"},
+        {SKEWED, "Y.reorder(j, i)", "the read of Y[i - 1, j + 1]"},
+        {FAR_BACK, "p, q = Y.split(j, 9); Y.vectorize(q)", "the read of Y[i, j - 8]"},
+        {ROWS, "T.reorder(j, i)", "cannot be taken together"},
+        {ROWS, "o, n = T.split(i, 4); T.vectorize(n)",
+         "runs the statements of a `for` one after another"},
+        {CHAINED, "Y.parallel(i)", "the read of Y[i - 1, j] in 'Y'"},
+        {SHIFT, "T.inline()",
+         "inline: loop 'i' would change the order of the store to Y[i, j] in 'Y' and the read of "
+         "Y[i - 1, j]"},
+        {SHIFT, "T.compute_at(Y, i)", "compute_at: loop 'i' would change the order"},
+        {SAVED, "T.inline()",
+         "inline: the read of Y[i, j] in 'Z' would come after the store to Y[i, j] in 'Y'"},
+        {SAVED, "T.compute_at(Z, i)", "compute_at: the read of Y[i, j] in 'T' would come after"},
+        {HISTOGRAM, "Y.parallel(i)", "rfactor gives each a copy"},
+        {ENDLESS, "Y.reorder(p, i)", "loop 'p' of 'Y' would have no end"},
+        {ENDLESS, "R = Y.rfactor(p)", "the sizes do not bound loop 'p'"},
+        {ENDLESS, "Q = Y.pack(V, i)", "the sizes alone do not bound the memory of 'Q'"},
+    };
+    for (int i = 0; i < 2 * TN_COUNT(cases); i++)
+        expect_refusal_of(cases[i / 2][2], .kernel = cases[i / 2][0], .schedule = cases[i / 2][1],
+                          .sizes = SIZES, .at_run_time = i % 2);
+}
+
+static const char *loops_of(const char *kernel, const char *schedule) {
+    return expect_shown(TN_SHOW_LOOPS, .kernel = kernel, .schedule = schedule, .sizes = SIZES,
+                        .threads = 1);
+}
+
+TEST(a_statement_copies_only_what_it_would_overwrite_too_early) {
+    assert_null(strstr(loops_of(MATRIX("Y[i, j] = Y[i, j] * X[i, j]"), NULL), "buffer"));
+    assert_null(strstr(loops_of(MATRIX("Y[i in 1..M, j] += Y[0, j]"), NULL), "buffer"));
+    expect_contains(loops_of(MATRIX("Y[i, j] += Y[0, j]"), NULL), "buffer Y.old: f32[37]\n");
+}
+
+TEST(time_steps_take_turns_in_two_planes) {
+    const char *kernel = MATRIX("for t in 5 { Y[i in 1..M - 1, j] = Y[i - 1, j] - Y[i + 1, j] }");
+    const char *loops = loops_of(kernel, NULL);
+    expect_contains(loops, "buffer Y.planes: f32[1406]");
+    assert_null(strstr(loops, "Y.old"));
+    expect_both_ways(.kernel = kernel, .sizes = SIZES);
+}
+
+TEST(a_carried_value_is_loaded_once) {
+    const char *loop = strstr(loops_of(SCAN, "Y.reorder(i, j)"), "for j in");
+    assert_non_null(loop);
+    expect_contains(loop, "Y.line[1] = Y[37 * i + j + 1] + Y.line[0]");
+}
+
+TEST(a_sliding_stage_keeps_only_the_rows_that_it_needs) {
+    const char *kernel =
+        MATRIX("T[i, j] = X[reflect(i, M), j] + 1  Y[i, j] = T[i - 1, j] * T[i + 1, j]");
+    const char *steps = "o, n = Y.split(i, 16); T.compute_at(Y, n); T.store_at(Y, o)";
+    expect_contains(loops_of(kernel, steps), "buffer T: f32[148]");
+    expect_both_ways(.kernel = kernel, .schedule = steps, .sizes = SIZES);
+}
+
+TEST(an_unrolled_table_is_folded_away) {
+    const char *kernel =
+        MATRIX("G: f32[3] = [2, 5, 7]  Y[i, j] = sum(G[r] * pad(X[i, j + r], 0) for r in 3)");
+    assert_non_null(strstr(expect_shown(TN_SHOW_LLVM, .kernel = kernel,
+                                        .schedule = "Y.compute_root()", .sizes = SIZES),
+                           "table."));
+    assert_null(strstr(
+        expect_shown(TN_SHOW_LLVM, .kernel = kernel, .schedule = "Y.unroll(r)", .sizes = SIZES),
+        "table."));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(steps_that_keep_every_order_give_the_same_values),
+        cmocka_unit_test(a_step_that_could_break_a_dependence_names_it),
+        cmocka_unit_test(a_statement_copies_only_what_it_would_overwrite_too_early),
+        cmocka_unit_test(time_steps_take_turns_in_two_planes),
+        cmocka_unit_test(a_carried_value_is_loaded_once),
+        cmocka_unit_test(a_sliding_stage_keeps_only_the_rows_that_it_needs),
+        cmocka_unit_test(an_unrolled_table_is_folded_away),
+        cmocka_unit_test(test_under_emulation),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
