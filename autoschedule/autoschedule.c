@@ -108,7 +108,7 @@ bool tn_can_put_off(tn_scheduler *s, const tn_stage *stage, const tn_stage *cons
     TN_EACH (read, tn_flow_of(&s->graph, stage).reads)
         if (tn_set_has(s->c, &s->overwritten, read->version))
             return false;
-    return !result->tensor->is_updated && !result->is_pinned &&
+    return !tn_stage_anchor(result) &&
            stage->home == (consumer->for_axes.count ? consumer->id : consumer->home);
 }
 
@@ -183,15 +183,10 @@ static void schedule_stage(tn_scheduler *s, const tn_stage *stage) {
         tn_write(s, TN_STEP_COMPUTE_ROOT, stage, NULL, NULL);
 }
 
-/* Only bounds inference gives these their extents. */
-static bool is_copy(const tn_stage *stage) {
-    return tn_stage_is_copy(stage) || stage->kind == TN_STAGE_SNAPSHOT;
-}
-
 static void schedule_copies(tn_scheduler *s) {
     bool has_copies = false;
     TN_EACH (schedule, s->plan->schedules)
-        has_copies |= is_copy(schedule->stage);
+        has_copies |= tn_stage_only_copies(schedule->stage);
     if (!has_copies)
         return;
     s->graph = tn_plan_link(s->plan);
@@ -199,7 +194,7 @@ static void schedule_copies(tn_scheduler *s) {
     if (s->bounds->mismatched)
         tn_refuse_mismatch(s->c, s->bounds->mismatched->schedule, s->bounds->mismatch, "");
     TN_EACH (stage, s->graph.stages)
-        if (tn_stage_runs(&s->graph, stage) && is_copy(stage) &&
+        if (tn_stage_runs(&s->graph, stage) && tn_stage_only_copies(stage) &&
             !tn_schedule_of(s, stage)->first_loop_step)
             schedule_stage(s, stage);
 }
@@ -224,7 +219,8 @@ static void schedule_plan(tn_scheduler *s) {
 
     for (int i = s->graph.stages.count - 1; i >= 0; i--) {
         const tn_stage *stage = s->graph.stages.items[i];
-        if (!tn_stage_runs(&s->graph, stage) || is_copy(stage) || !tn_is_free(s, stage))
+        if (!tn_stage_runs(&s->graph, stage) || tn_stage_only_copies(stage) ||
+            !tn_is_free(s, stage))
             continue;
         if (!tn_member_of(s, stage))
             tn_form_group(s, stage);

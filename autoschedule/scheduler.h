@@ -190,9 +190,9 @@ tn_dimension *tn_contiguous(tn_dimensions dimensions, int access);
 void tn_merge_dimensions(tn_stage_view *v, tn_dimensions *dimensions);
 /* Splits off an inner loop of at most `factor`, and leaves the outer part in `d`, perhaps null. */
 const tn_loop *tn_split_off(tn_stage_view *v, tn_dimension *d, int64_t factor);
-/* Orders the loops of `outer` and then `inner`, and runs as many of the former in parallel as give
- * even shares, if the work is worth it. */
-void tn_arrange(tn_stage_view *v, tn_dimensions outer, tn_loop_list inner, int64_t cycles);
+/* Orders the deciding loops, those of `chosen` and then `inner`, and runs as many of the former in
+ * parallel as give even shares, if the work is worth it. */
+void tn_arrange(tn_stage_view *v, tn_dimensions chosen, tn_loop_list inner, int64_t cycles);
 
 /* Whether it sums products, of which one factor stays the same along some axis. */
 bool tn_is_contraction(tn_context *c, const tn_stage *stage);

@@ -28,7 +28,7 @@ typedef struct tn_symbol {
      * negative; or else from `start` up to `end`, which are any i64 terms, and is empty if
      * end <= start. An axis of a temporary may have neither, and then takes every integer. */
     const tn_term *extent, *start, *end;
-    int id;                /* its position in the kernel's symbols */
+    int id; /* its position in the kernel's symbols */
     tn_place where;
 } tn_symbol;
 
@@ -93,7 +93,7 @@ struct tn_array {
     tn_role role;
     tn_type type;
     tn_terms extents; /* of a temporary, one is null where its first statement's axis has none */
-    const tn_constant *values; /* of a table, in row-major order */
+    const tn_constant *values;           /* of a table, in row-major order */
     TN_LIST(tn_stored_dimension) stored; /* outermost first; empty if it is stored as declared */
     tn_terms strides;                    /* one per stored dimension; empty if it is dense */
     const char *declared_layout, *stored_layout; /* as written; null if there is no layout */

@@ -94,7 +94,6 @@ struct tn_statement {
         /* Calls a C function that returns nothing. */
         struct {
             const char *symbol;
-            tn_function_pointer address; /* null unless it was given in C or by a provider */
             tn_call_arguments arguments;
             bool is_overlap_search; /* the built-in of ir/overlap.h, and no function of C's */
         } call;

@@ -50,8 +50,8 @@ const tn_node *tn_elementwise_read(tn_context *c, const tn_graph *graph, const t
         found = tn_reads(read, stage) ? read : found;
         count += tn_reads(read, stage);
     }
-    if (count != 1 || stage->axes.count != consumer->axes.count || stage->home != consumer->home ||
-        consumer->for_axes.count || stage->tensor->is_updated || stage->is_pinned)
+    if (!found || count != 1 || stage->axes.count != consumer->axes.count ||
+        stage->home != consumer->home || consumer->for_axes.count || tn_stage_anchor(stage))
         return NULL;
     tn_indices indices = declared_indices(c, found, stage, consumer);
     *axes = (tn_loop_list){0};
@@ -80,9 +80,9 @@ static void check(const tn_plan *plan, const tn_graph *graph, const tn_stage *st
     const tn_stage_schedule *other = tn_plan_schedule(plan, epilogue->id);
     if (other->inlining)
         TN_REFUSE(c, step, "'%s' is inlined; name the stage that reads it", epilogue->name);
-    if (stage->tensor->is_updated || stage->is_pinned)
+    if (tn_stage_anchor(stage))
         TN_REFUSE(c, step, "'%s' %s, so it is computed whole, in its turn", stage->name,
-                  stage->is_pinned ? "is read by a range" : "is stored to more than once");
+                  tn_stage_anchor(stage));
     if (stage->home != epilogue->home || epilogue->for_axes.count)
         TN_REFUSE(c, step,
                   "the loops of a `for` lie between '%s' and '%s'\n  hint: compute_at would keep "

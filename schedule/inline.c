@@ -35,7 +35,8 @@ static const tn_node *expand_read(tn_rewriter *r, const tn_node *read) {
 static bool is_kept(const expansion *e, const tn_stage_schedule *producer) {
     if (!e->kept || producer->stage->id == e->kept->id)
         return e->kept != NULL;
-    return producer->inlining->kind == TN_STEP_UNSIGN && !tn_reads(tn_reads_in(e->plan->c, producer->stage->body).items[0], e->kept);
+    return producer->inlining->kind == TN_STEP_UNSIGN &&
+           !tn_reads(tn_reads_in(e->plan->c, producer->stage->body).items[0], e->kept);
 }
 
 static const tn_node *expand(tn_rewriter *r, const tn_node *node) {

@@ -27,6 +27,7 @@ const tn_node *tn_within(tn_context *c, tn_indices indices, tn_indices extents) 
 }
 
 bool tn_read_is_safe(tn_context *c, const tn_node *read, const tn_stage *producer) {
+    /* A window is made to hold all that is read of it. */
     if (producer->kind == TN_STAGE_WINDOW)
         return true;
     const tn_node *within = tn_within(c, tn_read_indices(c, read), producer->tensor->shape);

@@ -31,6 +31,7 @@ tn_nodes tn_reads_in(tn_context *c, const tn_node *node);
 /* The expression with `predicate` added to that of each read. */
 const tn_node *tn_predicate_reads(tn_context *c, const tn_node *node, const tn_node *predicate);
 
+/* The expression with `replacement` wherever it had `old`. */
 const tn_node *tn_replace_node(tn_context *c, const tn_node *node, const tn_node *old,
                                const tn_node *replacement);
 

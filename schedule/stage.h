@@ -107,9 +107,22 @@ static inline bool tn_stage_is_output(const tn_stage *stage) {
     return stage->kind == TN_STAGE_DEFINED && stage->tensor->argument;
 }
 
+/* Whether it is a pack, window or snapshot: only bounds inference says how large those are. */
+static inline bool tn_stage_only_copies(const tn_stage *stage) {
+    return stage->kind == TN_STAGE_PACK || stage->kind == TN_STAGE_WINDOW ||
+           stage->kind == TN_STAGE_SNAPSHOT;
+}
+
 /* Whether the two are versions of one tensor. */
 static inline bool tn_same_tensor(const tn_stage *a, const tn_stage *b) {
     return a->id == b->id || ((a->old || b->old) && a->tensor == b->tensor);
+}
+
+/* Why the stage can only be computed whole, in its turn; or null. */
+static inline const char *tn_stage_anchor(const tn_stage *stage) {
+    return stage->is_pinned            ? "is read by a range"
+           : stage->tensor->is_updated ? "belongs to a tensor that is updated"
+                                       : NULL;
 }
 
 static inline bool tn_limit_reduces(tn_range_limit limit) {

@@ -38,14 +38,19 @@ tn_bounded_stage *tn_bounded(tn_bounds *bounds, int id) {
     return known ? (tn_bounded_stage *)known : add_stage(bounds, schedule);
 }
 
+void tn_refuse_unbounded(tn_context *c, const tn_stage *stage, const char *name) {
+    tn_fail(
+        c, stage->where,
+        "the sizes alone do not bound the memory of '%s'\n"
+        "  hint: split the loop whose range is not known, and put the step inside the outer half",
+        name);
+}
+
 const tn_buffer *tn_scratch_new(tn_context *c, const tn_stage *stage, const char *name,
                                 const tn_index *size) {
-    const tn_index *bound = size ? tn_size_bound(c, size) : NULL;
+    const tn_index *bound = tn_size_bound(c, size);
     if (!bound)
-        tn_fail(c, stage->where,
-                "the sizes alone do not bound the memory of '%s'\n  hint: split the loop whose "
-                "range is not known, and put the step inside the outer half",
-                name);
+        tn_refuse_unbounded(c, stage, name);
     return tn_buffer_new(c, name, stage->type, TN_STORAGE_SCRATCH, bound);
 }
 
@@ -60,11 +65,11 @@ tn_element tn_element_at(tn_context *c, const tn_bounded_stage *producer, tn_ind
                          tn_bindings values) {
     const tn_memory *memory = &producer->memory;
     tn_indices known = {0};
-    TN_EACH (index, indices)
-        TN_PUSH(c, known, tn_index_substitute(c, index, values));
-    if (memory->is_folded)
-        known.items[memory->folded] =
-            tn_index_mod(c, known.items[memory->folded], memory->shape.items[memory->folded]);
+    TN_EACH (index, indices) {
+        index = tn_index_substitute(c, index, values);
+        bool wraps = memory->is_folded && index_at == memory->folded;
+        TN_PUSH(c, known, wraps ? tn_index_mod(c, index, memory->shape.items[index_at]) : index);
+    }
     return (tn_element){memory->buffer,
                         tn_element_offset(c, known, memory->origins, memory->strides)};
 }

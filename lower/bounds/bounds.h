@@ -114,6 +114,8 @@ static inline bool tn_owns_memory(const tn_bounded_stage *b) {
 const tn_buffer *tn_scratch_new(tn_context *c, const tn_stage *stage, const char *name,
                                 const tn_index *size);
 
+_Noreturn void tn_refuse_unbounded(tn_context *c, const tn_stage *stage, const char *name);
+
 /* A table of the values of the stage's loops. `given` is a table of those that are known, or null;
  * the others follow from them and from the counters. */
 const tn_index **tn_loop_values(tn_context *c, const tn_bounded_stage *b, const tn_index **given);

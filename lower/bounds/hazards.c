@@ -68,10 +68,6 @@ static tn_use up_to(const search *s, tn_use use, const tn_stage *stage, int leve
     return use;
 }
 
-static bool is_copy(const tn_stage *stage) {
-    return tn_stage_is_copy(stage) || stage->kind == TN_STAGE_SNAPSHOT;
-}
-
 /* The reads of overwritten versions that the stage makes, itself or through the stages that are
  * computed for it in the loops of `host`. In a `for` of several statements, those are the copies.
  */
@@ -92,7 +88,7 @@ static uses reads_for(search *s, tn_pool *known, const tn_bounded_stage *host,
             TN_PUSH(c, found, use);
         const tn_bounded_stage *writer = writer_of(s, use.tensor);
         if (!site_in(writer, host->stage->id) ||
-            (host->stage->kind == TN_STAGE_LOOP && !is_copy(use.tensor)))
+            (host->stage->kind == TN_STAGE_LOOP && !tn_stage_only_copies(use.tensor)))
             continue;
         const tn_stage *producer = stage_of(s, writer->stage->id);
         uses inner = reads_for(s, known, host, producer);
@@ -132,7 +128,7 @@ static void check_loop(search *s, tn_bounded_stage *host) {
     uses stores = {0}, all = {0};
     tn_pool known = {0};
     TN_EACH (stage, s->bounds->graph->stages) {
-        if (stage->kind == TN_STAGE_INPUT || is_copy(stage) ||
+        if (stage->kind == TN_STAGE_INPUT || tn_stage_only_copies(stage) ||
             !tn_stage_runs(s->bounds->graph, stage) ||
             !site_in(tn_bounded(s->bounds, stage->id), id))
             continue;

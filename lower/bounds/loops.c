@@ -174,7 +174,8 @@ static void align_stream(const tn_bounds *bounds, tn_bounded_stage *b) {
     if (!schedule->streams || b->stage->reduction || schedule->pattern || schedule->packed.count)
         return;
     /* The shift may differ from row to row, which dependences do not allow for. */
-    if (b->stage->for_axes.count || b->stage->indices.count || (b->stage->old && b->stage->old->is_read))
+    if (b->stage->for_axes.count || b->stage->indices.count ||
+        (b->stage->old && b->stage->old->is_read))
         return;
     tn_nodes reads = tn_flow_of(bounds->graph, b->stage).reads;
     TN_EACH (read, reads)

@@ -73,7 +73,7 @@ static const tn_index **bound_axes(packing *p) {
         tn_bounded_loop *axis = tn_bounded_loop_of(pack, loop);
         const tn_bounded_loop *packed = tn_bounded_loop_of(p->consumer, loop->packed);
         if (tn_loop_is_endless(loop->packed))
-            tn_scratch_new(c, pack->stage, pack->stage->name, NULL);
+            tn_refuse_unbounded(c, pack->stage, pack->stage->name);
         const tn_index *origin = axis->start = packed->start ? packed->start : axis->start;
         axis->extent = axis->span = packed->span;
         if (covers(p, loop->packed) && !is_padded(p, loop->packed))

@@ -13,7 +13,7 @@ static tn_bounded_loop *find_site(tn_bounds *bounds, const tn_bounded_stage *b, 
     if (tn_stage_is_output(stage) || tn_stage_is_output(result))
         TN_REFUSE(c, site.step, "'%s' is an output, which must be computed whole",
                   tn_stage_is_output(stage) ? stage->name : result->name);
-    if (result->tensor->is_updated || result->is_pinned)
+    if (tn_stage_anchor(result))
         TN_REFUSE(c, site.step, "its epilogue '%s' is computed whole, in its turn", result->name);
     if (!tn_stage_runs(bounds->graph, host->stage) ||
         tn_flow_of(bounds->graph, host->stage).order <= tn_flow_of(bounds->graph, stage).order)

@@ -88,7 +88,8 @@ static const tn_statement *copy_input(tn_context *c, const tn_tensor_desc *input
                                   0};
         return tn_statement_if(
             c, tn_node_less(c, zero, size),
-            tn_statement_new(c, (tn_statement){TN_CALL, .call = {"memcpy", NULL, list}}), NULL);
+            tn_statement_new(c, (tn_statement){TN_CALL, .call = {"memcpy", .arguments = list}}),
+            NULL);
     }
     tn_indices indices = {0};
     for (int d = 0; d < input->shape.count; d++)

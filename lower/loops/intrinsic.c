@@ -193,8 +193,7 @@ static const tn_statement *make_call(const tn_nest *n, const tn_match *match) {
                     .value = tn_node_index(c, tn_index_substitute(c, size->index, match->sizes))});
     const tn_implementation *implementation = intrinsic->implementation;
     return tn_statement_new(
-        c, (tn_statement){TN_CALL,
-                          .call = {implementation->symbol, implementation->address, arguments}});
+        c, (tn_statement){TN_CALL, .call = {implementation->symbol, .arguments = arguments}});
 }
 
 static const tn_statement *fill_output(const tn_nest *n, void *data, const tn_node *value) {

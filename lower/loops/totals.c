@@ -10,7 +10,7 @@ tn_element tn_nest_local_buffer(const tn_nest *n, const char *name, int position
             continue;
         offset = tn_index_add(c, offset, tn_index_mul(c, loop->counter->index, size));
         if (tn_loop_is_endless(loop->loop))
-            tn_scratch_new(c, n->stage, name, NULL);
+            tn_refuse_unbounded(c, n->stage, name);
         size = tn_index_mul(c, size, loop->span);
     }
     return (tn_element){tn_scratch_new(c, n->stage, name, size), offset};

@@ -181,7 +181,8 @@ void tn_import_statement(tn_importer *im, tn_stage *stage, const tn_definition *
 
 /* snapshot.c */
 
-/* Has the stage read copies of what would be overwritten too early, and says whether there is any. */
+/* Has the stage read copies of what would be overwritten too early, and says whether there is any.
+ */
 bool tn_add_snapshots(tn_importer *im, tn_stage *stage);
 
 /* block.c */

@@ -65,7 +65,8 @@ static void add_use(tn_context *c, tn_finding *producer, const tn_node *read, co
     int kept = producer->outer_axes.count;
     TN_EACH (axis, producer->stage->axes) {
         tn_interval range =
-            hull(c, tn_index_plus(c, tn_index_value(c, read->operands[axis_at + 1]), -FAR), user.ranges, kept);
+            hull(c, tn_index_plus(c, tn_index_value(c, read->operands[axis_at + 1]), -FAR),
+                 user.ranges, kept);
         tn_interval *box = &producer->box[axis_at];
         if (!is_free(axis))
             continue;
@@ -188,14 +189,17 @@ tn_imported_axis tn_import_free_axis(tn_importer *im, tn_stage *stage,
 }
 
 /* The reduction of `body` over the stage's axes from number `at` on, after `total`. */
-static const tn_node *write_terms(tn_context *c, const tn_stage *stage, const tn_node *total, const tn_node *body, int at) {
+static const tn_node *write_terms(tn_context *c, const tn_stage *stage, const tn_node *total,
+                                  const tn_node *body, int at) {
     if (at == stage->reduction_axes.count)
         return tn_node_binary(c, stage->reduction, total, body);
     const tn_loop *axis = stage->reduction_axes.items[at];
     for (int64_t i = 0; i < tn_index_greatest(c, axis->span); i++) {
         const tn_index *value = tn_index_constant(c, i);
-        const tn_node *exists = tn_node_less(c, value, axis->extent), *term = tn_node_substitute(c, body, TN_BIND(axis->var, value));
-        term = tn_node_select(c, exists, tn_predicate_reads(c, term, exists), tn_reduction_identity(c, stage->reduction, stage->type));
+        const tn_node *exists = tn_node_less(c, value, axis->extent),
+                      *term = tn_node_substitute(c, body, TN_BIND(axis->var, value));
+        term = tn_node_select(c, exists, tn_predicate_reads(c, term, exists),
+                              tn_reduction_identity(c, stage->reduction, stage->type));
         total = write_terms(c, stage, total, term, at + 1);
     }
     return total;
@@ -205,7 +209,8 @@ void tn_write_out_reduction(tn_context *c, tn_stage *stage) {
     const tn_node *holds = tn_node_test(c, true);
     TN_EACH (limit, stage->limits)
         holds = tn_node_and(c, holds, tn_node_holds(c, limit.slack));
-    const tn_node *body = tn_node_select(c, holds, stage->body, tn_reduction_identity(c, stage->reduction, stage->type));
+    const tn_node *body = tn_node_select(c, holds, stage->body,
+                                         tn_reduction_identity(c, stage->reduction, stage->type));
     stage->body = write_terms(c, stage, stage->initial, body, 0);
     stage->reduction = TN_OP_NONE;
     stage->initial = NULL;

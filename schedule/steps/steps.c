@@ -73,17 +73,13 @@ tn_stage *tn_action_new_stage(const tn_action *a, const char *name, tn_stage_kin
     return stage;
 }
 
-static bool stays_in_turn(const tn_stage *stage) {
-    return stage->tensor->is_updated || stage->is_pinned;
-}
-
 static void check_movable(const tn_action *a) {
     const tn_stage *stage = a->stage;
     if (tn_stage_is_output(stage) || stage->kind == TN_STAGE_PADDING)
         TN_REFUSE_ACTION(a, "'%s' is an output, which must be computed whole", stage->name);
-    if (stays_in_turn(stage))
+    if (tn_stage_anchor(stage))
         TN_REFUSE_ACTION(a, "'%s' %s, so it is computed whole, in its turn", stage->name,
-                         stage->is_pinned ? "is read by a range" : "is stored to more than once");
+                         tn_stage_anchor(stage));
     if (stage->is_unbounded)
         TN_REFUSE_ACTION(
             a, "the sizes do not bound what is read of '%s', so it is computed at each read",
@@ -118,7 +114,8 @@ static void apply_inline(const tn_action *a) {
 
 static void apply_compute_root(const tn_action *a) {
     if (tn_stage_is_output(a->stage) || a->stage->kind == TN_STAGE_PADDING ||
-        stays_in_turn(a->stage) || (a->stage->kind == TN_STAGE_PACK && !a->schedule->computed.loop))
+        tn_stage_anchor(a->stage) ||
+        (a->stage->kind == TN_STAGE_PACK && !a->schedule->computed.loop))
         return;
     check_movable(a);
     a->schedule->computed = (tn_site){NULL, a->step};
