@@ -61,16 +61,11 @@ TEST(expressions) {
         {"sum(X[i])", "'sum' needs an axis, as in sum(X[k] for k in K)"},
         {"sun(X[k] for k in 2)", "unknown reduction 'sun'; did you mean 'sum'?"},
         {"sum(X[k] for k in rwos)", "unknown name 'rwos'; did you mean 'rows'?"},
-        {"sum(X[k] for k in i)", "an extent cannot depend on an axis, only on size names"},
-        {"sum(X[k] for k in n)", "an extent cannot depend on a scalar, only on size names"},
-        {"sum(X[k] for k in I[0])", "an extent cannot depend on a tensor, only on size names"},
+        {"sum(X[k] for k in I[0])", "a bound must be an i64, not i32"},
         {"sum(X[i] for i in 2)", "'i' is already in use here; names cannot be shadowed"},
         {"sum(1 for rows in 2)", "'rows' already names a size"},
         {"sum(X[k] for k in 2) + X[k]", "unknown name 'k'"},
         {"f32(argmax(X[k] for k in 2, r in 2))", "'argmax' takes one axis, not 2"},
-        {"Y[i - 1]", "the old value of 'Y' can only be read at the element being written"},
-        {"sum(Y[i] for k in 2)", "the old value of 'Y' cannot be read inside a reduction"},
-        {"-sum(Y[k] for k in 2)", "the old value of 'Y' cannot be read inside a reduction"},
     };
     expect_causes(SIGNATURE "\nY[i] = ", cases, TN_COUNT(cases), "}");
 }
@@ -78,20 +73,15 @@ TEST(expressions) {
 TEST(definitions) {
     static const refusal cases[] = {
         {"", "output 'Y' is never defined"},
-        {"Y[i] = 1 Y[i] = 2", "'Y' is already defined"},
-        {"T[i in 2] = 1 T[i in 2] = 2", "'T' is already defined"},
         {"X[i] = 1", "'X' is an input, and cannot be written"},
-        {"y[i] = 1",
-         "'y' is not an output, so its axis needs an extent, as in 'i in N'; did you mean 'Y'?"},
-        {"T[i in 2] += 1", "'T' is not an output, so it has no old value for '+=' to add to"},
+        {"y[i] = 1", "'y' is a temporary, and output 'Y' is never defined; did you mean 'Y'?"},
+        {"T[i in 2] += 1", "'T' has no old value for '+=' to add to"},
         {"T[i in 2] = T[i]", "unknown tensor 'T'"},
-        {"T[i in 2] = Y[i]", "'Y' is read before it is defined"},
         {"T[i in row] = 1", "unknown name 'row'; did you mean 'rows'?"},
         {"Y[] = 1", "'Y' has rank 1, but is defined with 0 axes"},
         {"Y[i, j] = 1", "'Y' has rank 1, but is defined with more axes"},
         {"Y[i in 3] = 1", "axis 'i' must have the extent that 'Y' declares for dimension 1"},
-        {"Y[i + 1] = 1", "expected 'in', ',' or ']', but found '+'"},
-        {"Y[in] = 1", "expected the name of an axis, but found the reserved word 'in'"},
+        {"Y[in] = 1", "expected an expression, but found the reserved word 'in'"},
     };
     expect_causes(SIGNATURE, cases, TN_COUNT(cases), "}");
 }
@@ -152,8 +142,9 @@ TEST(intrinsics) {
 TEST(schedules) {
     static const refusal cases[] = {
         {"schedule cpoy {}", "unknown kernel 'cpoy'; did you mean 'copy'?"},
-        {"shedule copy {}", "expected 'kernel', 'intrinsic' or 'schedule', but found 'shedule'; "
-                            "did you mean 'schedule'?"},
+        {"shedule copy {}",
+         "expected 'kernel', 'function', 'intrinsic', 'schedule' or a table, but found 'shedule'; "
+         "did you mean 'schedule'?"},
         {"schedule copy { Y.vectorise(i) }", "unknown step 'vectorise'; did you mean 'vectorize'?"},
         {"schedule copy { Y.split(i) }", "split takes a loop and an integer"},
         {"schedule copy { Y.split(i, 2.5) }", "expected an integer, but found '2.5'"},

@@ -28,13 +28,19 @@ enum {
 };
 
 /* What an expression that has no type yet asks of the type that it takes. */
-enum { TN_NEEDS_FLOAT = 1 << 0, TN_NEEDS_INTEGER = 1 << 1, TN_NEEDS_ARITHMETIC = 1 << 2 };
+enum {
+    TN_NEEDS_FLOAT = 1 << 0,
+    TN_NEEDS_INTEGER = 1 << 1,
+    TN_NEEDS_ARITHMETIC = 1 << 2,
+    TN_NEEDS_UNKNOWN = 1 << 3, /* it comes from tn_term_unknown; alone, it may be a test too */
+};
 
 /* All that one name stands for in a kernel. */
 typedef struct tn_meaning {
     const char *name;
     tn_array *tensor;
-    const tn_term *value; /* a size name, a scalar, or the latest axis of this name */
+    const tn_array *table; /* the latest that was copied in under this name */
+    const tn_term *value;  /* a size name, a scalar, or the latest axis of this name */
     tn_kernel *intrinsic;
     bool
         is_stored; /* a tensor or a stage has this name, though the author may know it by another */
@@ -64,6 +70,14 @@ typedef struct tn_open_for {
     tn_place where;
 } tn_open_for;
 
+/* One call of a function. Places inside it have this very `file`, a copy of `original`, which is
+ * how an error finds the call, however late it comes. */
+typedef struct tn_expansion {
+    const char *file, *original;
+    const char *function;
+    tn_place call;
+} tn_expansion;
+
 typedef struct tn_builder {
     tn_kernel kernel;
     tn_context context;
@@ -74,12 +88,16 @@ typedef struct tn_builder {
     struct tn_message *cleared; /* earlier refusals, whose text the user may still hold */
     pthread_mutex_t lock;
     bool is_finished;
+    bool is_function;                 /* it is only called, and never exported */
+    TN_LIST(tn_expansion) expansions; /* each after the one that its call lies in */
     TN_LIST(tn_source *) sources;
     TN_LIST(tn_kernel *) intrinsics, used_intrinsics;
-    tn_pool names;      /* of tn_meaning */
-    tn_pool instances;  /* of tn_instance */
-    tn_pool canonical;  /* see tn_same_extent */
-    tn_pool used_sizes; /* the set of those that have been instantiated */
+    tn_pool names;             /* of tn_meaning */
+    tn_pool instances;         /* of tn_instance */
+    tn_pool canonical;         /* see tn_same_extent */
+    tn_pool size_indices;      /* see tn_equal_sizes */
+    tn_pool predicated_bounds; /* see tn_predicated_bound */
+    tn_pool used_sizes;        /* the set of those that have been instantiated */
     tn_parameters inputs, outputs;
     tn_symbols sizes;
     TN_LIST(tn_open_for) fors; /* outermost first */
@@ -114,10 +132,19 @@ bool tn_kernel_edit_schedules(tn_kernel *kernel, tn_builder_job *job, void *data
 void tn_kernel_clear_refusal(tn_kernel *kernel);
 /* Lets errors quote this source. */
 bool tn_kernel_add_source(tn_kernel *kernel, tn_source *source);
+/* Likewise, inside a job. */
+void tn_keep_source(tn_builder *b, tn_source *source);
+/* The `file` for places in the expansion of a function that is written in the file `original`. */
+const char *tn_add_expansion(tn_builder *b, tn_place call, const char *function,
+                             const char *original);
+/* Appends a line that names the call. */
+void tn_note_call(tn_context *c, tn_text *text, tn_place call, const char *function);
 void tn_name_kernel(tn_builder *b, tn_place where, const char *name, bool is_intrinsic);
 tn_meaning *tn_meaning_of(tn_builder *b, const char *name);
 /* `stem`, or else stem2, stem3, ...: the first that the kernel has no use for yet. */
 const char *tn_fresh_name(tn_builder *b, const char *stem);
+/* `name`, or else name2, name3, ...: the first that is no size or scalar, and not in `taken`. */
+const char *tn_free_axis_name(tn_builder *b, const char *name, tn_names taken);
 void tn_count_term(tn_builder *b, tn_place where);
 
 /* term.c */
@@ -135,14 +162,20 @@ const tn_term *tn_term_read(tn_builder *b, tn_place where, const tn_array *tenso
 const tn_term *tn_term_reduction(tn_builder *b, tn_place where, tn_op op, const tn_term *value,
                                  tn_terms axes);
 const tn_term *tn_term_has(tn_builder *b, tn_place where, const char *feature);
+/* A value of any type, which stands for an argument while a function of terms is checked. */
+const tn_term *tn_term_unknown(tn_builder *b, tn_place where);
+/* Whether tn_term_call knows this name. */
+bool tn_is_built_in(const char *name);
 /* The operator or built-in function of this name, such as "+" or "clamp", applied to operands. */
 const tn_term *tn_term_call(tn_builder *b, tn_place where, const char *name, tn_terms operands);
 /* The operator of this name, and if it has two, as minus does, of this arity; or TN_OP_NONE. */
 tn_op tn_find_operator(const char *name, int arity);
 
-/* These two only name something, and have no value. A tensor's op is TN_OP_NONE. A loop of a
+/* These only name something, and have no value. A tensor's op is TN_OP_NONE. A loop of a
  * schedule is like an axis with no type. */
 const tn_term *tn_term_tensor(tn_builder *b, tn_place where, const tn_array *tensor);
+/* A tensor that has a name but no type: a stage that a schedule names, or a call's new result. */
+tn_term *tn_term_name(tn_builder *b, tn_place where, const char *name);
 const tn_term *tn_term_loop(tn_builder *b, tn_place where, const char *name);
 
 static inline bool tn_is_axis(const tn_term *term) {
@@ -176,15 +209,28 @@ void tn_check_sizes_only(tn_builder *b, tn_place where, const tn_term *term, tn_
                          const char *what);
 /* A cast that only gives its literals a type is no operation; this gives what is inside it. */
 const tn_term *tn_without_typing_cast(const tn_term *term);
-/* Whether two extents or bounds are the same expression. N + 1 and 1 + N are not. */
-bool tn_same_extent(tn_builder *b, const tn_term *first, const tn_term *second);
 /* "sum", "prod", "max", ...; null for an operator that does not reduce. */
 const char *tn_reduction_name(tn_op op);
 /* The operator that reduces under this name. Fails if there is none. */
 tn_op tn_find_reduction(tn_context *c, tn_place where, const char *name);
 
+/* extent.c */
+
+/* Whether two extents, bounds or indices are the same expression. N + 1 and 1 + N are not. */
+bool tn_same_extent(tn_builder *b, const tn_term *first, const tn_term *second);
+/* Likewise, but terms over sizes alone are simplified first, so that N - 2 - 2 equals N - 4. */
+bool tn_equal_sizes(tn_builder *b, const tn_term *first, const tn_term *second);
+/* The value of a term over sizes alone, if each size is `sample`. False if that is unclear. */
+bool tn_sample_size(tn_builder *b, const tn_term *term, int64_t sample, int64_t *value);
+
+static inline bool tn_is_over_sizes(const tn_term *term) {
+    return !(term->uses & (TN_USES_AXIS | TN_USES_SCALAR | TN_USES_TENSOR | TN_USES_REDUCTION));
+}
+
 /* declaration.c */
 
+/* The place of a part of a declaration. Only text has one; a handle in C may come from far away. */
+tn_place tn_place_of(const tn_term *part, tn_place declaration);
 tn_symbol *tn_symbol_new(tn_builder *b, tn_place where, const char *name, tn_symbol_kind kind,
                          tn_type type);
 const tn_term *tn_declare_size(tn_builder *b, tn_place where, const char *name);
@@ -208,6 +254,8 @@ void tn_set_const(tn_builder *b, tn_place where, tn_array *array);
 
 /* An instance of a term that has passed tn_check_sizes_only. */
 const tn_term *tn_instantiate_size(tn_builder *b, const tn_term *term);
+/* An instance of a term of literals alone, which can take this type. */
+const tn_term *tn_instantiate_constant(tn_builder *b, const tn_term *term, tn_type type);
 /* A symbol for the axis, with instances of its bounds, for a `for` that starts here. */
 const tn_symbol *tn_instantiate_loop(tn_builder *b, const tn_term *axis);
 /* The extents of a tensor over these axes. */
@@ -232,9 +280,11 @@ static inline bool tn_is_new_axis(const tn_builder *b, const tn_term *index) {
 /* How many `for`s are around both of two neighbouring statements, given the `loops` of each. */
 int tn_common_for_count(tn_symbols first, tn_symbols second);
 void tn_begin_for(tn_builder *b, tn_place where, const tn_term *axis);
-void tn_end_for(tn_builder *b, tn_place where);
+void tn_finish_for(tn_builder *b, tn_place where);
 /* Whether it is a temporary that has an axis over all integers. */
 bool tn_is_unbounded(const tn_array *tensor);
+/* Fails if the term uses an axis that is not the variable of a `for`, or has(). */
+void tn_check_closed(tn_builder *b, tn_place where, const tn_term *term);
 void tn_check_alive(tn_builder *b, tn_place where, const tn_array *tensor);
 void tn_check_writable(tn_builder *b, tn_place where, const tn_array *tensor);
 /* An axis over all of the dimension that follows the indices `before`. */
@@ -258,6 +308,8 @@ tn_array *tn_define_tensor(tn_builder *b, tn_place where, const char *name, tn_r
 typedef struct tn_substitution {
     tn_builder *b;
     tn_pool map; /* from symbols to terms, from arrays to arrays, and from terms to their copies */
+    /* Gives the place of each copy; null keeps the places. */
+    tn_place (*move)(struct tn_substitution *s, tn_place where);
 } tn_substitution;
 
 void tn_substitution_add(tn_substitution *s, const void *from, const void *to);
@@ -271,7 +323,24 @@ const tn_term *tn_substitute(tn_substitution *s, const tn_term *instance);
 /* The number of values that a table of these extents has. */
 int tn_table_size(tn_builder *b, tn_place where, const char *name, tn_terms extents);
 /* The value of one of a table's elements. */
-tn_constant tn_table_value(tn_builder *b, tn_type type, const tn_term *value);
+tn_constant tn_table_value(tn_builder *b, tn_place where, tn_type type, const tn_term *value);
+/* Likewise, from an element in memory. */
+tn_constant tn_table_element(tn_type type, const void *element);
+/* This kernel's copy of another's table. */
+const tn_array *tn_import_table(tn_builder *b, tn_place where, const tn_array *table);
+
+/* call.c */
+
+/* The argument `name = value`, which gives a size. */
+const tn_term *tn_term_named_size(tn_builder *b, tn_place where, const char *name,
+                                  const tn_term *value);
+static inline bool tn_is_named_size(const tn_term *argument) {
+    return argument->op == TN_OP_NONE && argument->operands.count;
+}
+/* Copies the statements of `callee` into this kernel. The results are tensors, and one made by
+ * tn_term_name becomes a new temporary. An argument is a tensor, a value or a named size. */
+void tn_call_kernel(tn_builder *b, tn_place where, tn_kernel *callee, tn_terms results,
+                    tn_terms arguments);
 
 /* intrinsic.c */
 

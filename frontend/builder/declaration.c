@@ -64,20 +64,19 @@ const tn_term *tn_declare_scalar(tn_builder *b, tn_place where, const char *name
     return new_value(b, meaning, scalar, TN_USES_SCALAR);
 }
 
-/* Only text has a place for each part of a declaration; a handle in C may come from far away. */
-static tn_place place_of(const tn_term *part, tn_place declaration) {
+tn_place tn_place_of(const tn_term *part, tn_place declaration) {
     return declaration.column && part->op != TN_OP_SYMBOL ? part->where : declaration;
 }
 
 static void check_extent(tn_builder *b, tn_place where, const tn_term *extent) {
-    where = place_of(extent, where);
+    where = tn_place_of(extent, where);
     tn_check_sizes_only(b, where, extent, TN_I64, "an extent");
     if (extent->op == TN_OP_CONSTANT && extent->literal->is_negative && extent->literal->magnitude)
         TN_BUILDER_FAIL(b, where, "an extent cannot be negative");
 }
 
 static void check_bound(tn_builder *b, tn_place where, const tn_term *bound) {
-    where = place_of(bound, where);
+    where = tn_place_of(bound, where);
     if (!tn_can_take(bound, TN_I64))
         TN_BUILDER_FAIL(b, where, "a bound must be an i64, not %s\n  hint: cast it with i64(...)",
                         tn_describe_type(bound));
@@ -87,14 +86,13 @@ static void check_bound(tn_builder *b, tn_place where, const tn_term *bound) {
 
 const tn_term *tn_declare_axis(tn_builder *b, tn_place where, const char *name,
                                const tn_term *start, const tn_term *end) {
-    const unsigned varying = TN_USES_AXIS | TN_USES_SCALAR | TN_USES_TENSOR | TN_USES_REDUCTION;
     tn_meaning *meaning = claim_value(b, where, name, TN_SYMBOL_AXIS);
     /* This symbol is not among the kernel's: each stage that uses the axis gets one of its own. */
     tn_symbol *symbol =
         TN_MAKE(&b->context, tn_symbol, meaning->name, TN_SYMBOL_AXIS, TN_I64, .where = where);
     if (start)
         check_bound(b, where, symbol->start = start);
-    if (end && (start || end->uses & varying))
+    if (end && (start || !tn_is_over_sizes(end)))
         check_bound(b, where, symbol->end = end);
     else if (end)
         check_extent(b, where, symbol->extent = end);
@@ -158,10 +156,10 @@ void tn_set_strides(tn_builder *b, tn_place where, tn_array *array, tn_terms str
     if (!strides.count && array->extents.count)
         TN_BUILDER_FAIL(b, where, "strides: '%s' needs one for each stored dimension", array->name);
     TN_EACH (stride, strides) {
-        tn_check_sizes_only(b, place_of(stride, where), stride, TN_I64, "a stride");
+        tn_check_sizes_only(b, tn_place_of(stride, where), stride, TN_I64, "a stride");
         if (array->role == TN_ROLE_OUTPUT && stride->op == TN_OP_CONSTANT &&
             !stride->literal->magnitude)
-            TN_BUILDER_FAIL(b, place_of(stride, where), "output '%s' cannot have a stride of 0",
+            TN_BUILDER_FAIL(b, tn_place_of(stride, where), "output '%s' cannot have a stride of 0",
                             array->name);
         TN_PUSH(&b->context, array->strides, tn_instantiate_size(b, stride));
     }

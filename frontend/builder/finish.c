@@ -34,6 +34,18 @@ static void list_sizes(tn_builder *b) {
     }
 }
 
+/* A misspelt output has become a temporary. */
+static _Noreturn void refuse_undefined(tn_builder *b, const tn_array *output) {
+    TN_EACH (array, b->kernel.arrays) {
+        const char *suggestion = tn_suggest(&b->context, array->name, &output->name, 1);
+        if (tn_is_unbounded(array) && *suggestion)
+            TN_BUILDER_FAIL(b, array->where,
+                            "'%s' is a temporary, and output '%s' is never defined%s", array->name,
+                            output->name, suggestion);
+    }
+    TN_BUILDER_FAIL(b, output->where, "output '%s' is never defined", output->name);
+}
+
 static void list_parameter(tn_builder *b, tn_parameter parameter) {
     const tn_array *array = parameter.array;
     if (array && array->strides.count && array->strides.count != tn_stored_rank(array))
@@ -41,7 +53,7 @@ static void list_parameter(tn_builder *b, tn_parameter parameter) {
                         "'%s' needs %d strides, one for each stored dimension, but has %d",
                         array->name, tn_stored_rank(array), array->strides.count);
     if (array && !array->is_defined)
-        TN_BUILDER_FAIL(b, array->where, "output '%s' is never defined", array->name);
+        refuse_undefined(b, array);
     TN_PUSH(&b->context, b->kernel.parameters, parameter);
 }
 

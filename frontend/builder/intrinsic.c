@@ -97,18 +97,70 @@ static bool is_added(const tn_implementation *implementation, const tn_definitio
     return implementation->instruction && definition->accumulates;
 }
 
+static bool is_own_element(const tn_definition *definition, const tn_term *read) {
+    TN_EACH (index, read->operands)
+        if (index->op != TN_OP_SYMBOL || index->symbol != definition->axes.items[index_at])
+            return false;
+    return true;
+}
+
+static void check_reads(tn_builder *b, const tn_definition *definition, tn_pool *seen,
+                        const tn_term *term) {
+    if (!term || !tn_set_add(&b->context, seen, term))
+        return;
+    TN_EACH (operand, term->operands)
+        check_reads(b, definition, seen, operand);
+    if (term->op != TN_OP_READ)
+        return;
+    check_reads(b, definition, seen, term->fill);
+    if (term->array == definition->array &&
+        (definition->reduction || !is_own_element(definition, term)))
+        TN_BUILDER_FAIL(b, term->where,
+                        "an intrinsic can read the old value of '%s' only at the element being "
+                        "written, and outside a reduction",
+                        term->array->name);
+}
+
+/* An intrinsic is matched against a box of a stage's loops. */
+static void check_box(tn_builder *b, const tn_definition *definition, tn_symbols axes) {
+    if (definition->loops.count)
+        TN_BUILDER_FAIL(b, definition->loops.items[0]->where,
+                        "an intrinsic is one definition over a box, so it cannot have a 'for'");
+    if (definition->indices.count)
+        TN_BUILDER_FAIL(b, definition->where,
+                        "an intrinsic is one definition over a box, so it must store all of '%s'",
+                        definition->array->name);
+    TN_EACH (axis, axes)
+        if (!axis->extent)
+            TN_BUILDER_FAIL(b, axis->where,
+                            "an intrinsic is one definition over a box, so axis '%s' needs an "
+                            "extent, not a range",
+                            axis->name);
+    TN_EACH (array, b->kernel.arrays)
+        if (array->role == TN_ROLE_TABLE)
+            TN_BUILDER_FAIL(b, array->where,
+                            "an intrinsic cannot have a table\n  hint: make '%s' an input",
+                            array->name);
+    check_reads(b, definition, &(tn_pool){0}, definition->body);
+}
+
+static const char *stage_name(const tn_definition *definition) {
+    return definition->name ? definition->name : definition->array->name;
+}
+
 void tn_finish_intrinsic(tn_builder *b) {
     const tn_kernel *kernel = &b->kernel;
     const tn_definition *definition = kernel->definitions.items[0];
     if (kernel->definitions.count > 1)
         TN_BUILDER_FAIL(b, definition->where,
                         "an intrinsic has one stage, but '%s' has '%s' and '%s'", kernel->name,
-                        definition->array->name, kernel->definitions.items[1]->array->name);
+                        stage_name(definition), stage_name(kernel->definitions.items[1]));
     tn_symbols axes = {0};
     TN_EACH (axis, definition->axes)
         TN_PUSH(&b->context, axes, axis);
     TN_EACH (axis, definition->reduction_axes)
         TN_PUSH(&b->context, axes, axis);
+    check_box(b, definition, axes);
     b->implementation->order = b->order.count ? put_in_order(b, axes) : axes;
     b->implementation->is_added = is_added(b->implementation, definition);
 }

@@ -82,10 +82,35 @@ typedef struct report {
     tn_text text;
 } report;
 
+static const tn_expansion *find_expansion(const tn_builder *b, const char *file) {
+    for (int i = 0; i < b->expansions.count; i++)
+        if (b->expansions.items[i].file == file)
+            return &b->expansions.items[i];
+    return NULL;
+}
+
+const char *tn_add_expansion(tn_builder *b, tn_place call, const char *function,
+                             const char *original) {
+    tn_count_term(b, call);
+    const char *file = tn_format(&b->context, "%s", original);
+    TN_PUSH(&b->context, b->expansions,
+            (tn_expansion){file, original, tn_meaning_of(b, function)->name, call});
+    return file;
+}
+
+void tn_note_call(tn_context *c, tn_text *text, tn_place call, const char *function) {
+    tn_append(c, text, "\n  note: in '%s'", function);
+    if (call.file)
+        tn_append(c, text, ", called at %s:%d", call.file, call.line);
+    if (call.column)
+        tn_append(c, text, ":%d", call.column);
+}
+
 static void format_report(void *data) {
     report *r = data;
     tn_context *c = &r->context;
     tn_place where = r->where;
+    const tn_expansion *expansion = find_expansion(r->b, where.file);
     int first_line = (int)strcspn(r->message, "\n");
     if (where.file && where.column)
         tn_append(c, &r->text, "%s:%d:%d: error: ", where.file, where.line, where.column);
@@ -93,11 +118,14 @@ static void format_report(void *data) {
         tn_append(c, &r->text, "%s:%d: ", where.file, where.line);
     tn_append(c, &r->text, "%.*s", first_line, r->message);
     if (where.file && where.column) {
-        const tn_source *source = find_source(r->b, where.file, false);
+        const tn_source *source =
+            find_source(r->b, expansion ? expansion->original : where.file, false);
         if (source || (source = find_source(r->b, where.file, true)))
             tn_source_quote(c, &r->text, source, where);
     }
     tn_append(c, &r->text, "%s", r->message + first_line);
+    for (; expansion; expansion = find_expansion(r->b, expansion->call.file))
+        tn_note_call(c, &r->text, expansion->call, expansion->function);
 }
 
 static tn_message *new_message(const tn_builder *b, tn_place where, const char *cause) {
@@ -177,10 +205,16 @@ bool tn_kernel_edit_schedules(tn_kernel *kernel, tn_builder_job *job, void *data
     return run_attempt(kernel, job, data, CHANGES_SCHEDULES);
 }
 
-static void add_source(tn_builder *b, void *data) {
-    tn_source *source = data;
+void tn_keep_source(tn_builder *b, tn_source *source) {
+    TN_EACH (kept, b->sources)
+        if (kept == source)
+            return;
     TN_PUSH(&b->context, b->sources, source);
     atomic_fetch_add(&source->owners, 1);
+}
+
+static void add_source(tn_builder *b, void *source) {
+    tn_keep_source(b, source);
 }
 
 bool tn_kernel_add_source(tn_kernel *kernel, tn_source *source) {
@@ -192,6 +226,8 @@ void tn_name_kernel(tn_builder *b, tn_place where, const char *name, bool is_int
     if (is_intrinsic) {
         tn_check_name(c, where, name, TN_NAME_SYMBOL, "an intrinsic");
         b->kernel.implementation = b->implementation = TN_NEW(c, tn_implementation, 1);
+    } else if (b->is_function) {
+        tn_check_name(c, where, name, TN_NAME_PLAIN, "a function");
     } else {
         tn_check_name(c, where, name, TN_NAME_EXPORT, "a kernel");
     }
@@ -211,6 +247,18 @@ const char *tn_fresh_name(tn_builder *b, const char *stem) {
             number > 1 ? tn_meaning_of(b, tn_format(&b->context, "%s%d", stem, number)) : first;
         if (!meaning->is_stored && !meaning->value && !meaning->is_in_schedule)
             return meaning->name;
+    }
+}
+
+const char *tn_free_axis_name(tn_builder *b, const char *name, tn_names taken) {
+    const tn_meaning *meaning = tn_meaning_of(b, name);
+    for (int number = 2;; number++) {
+        bool is_free = !meaning->value || tn_is_axis(meaning->value);
+        TN_EACH (other, taken)
+            is_free &= strcmp(other, meaning->name) != 0;
+        if (is_free)
+            return meaning->name;
+        meaning = tn_meaning_of(b, tn_format(&b->context, "%.*s%d", TN_MAX_NAME / 2, name, number));
     }
 }
 

@@ -1,6 +1,7 @@
 #include "frontend/builder/predicate.h"
 
 #include <math.h>
+#include <string.h>
 
 /* A shared term can be reached along exponentially many paths. Past this many, it keeps only the
  * tests that all of them have in common. */
@@ -61,13 +62,14 @@ static void add_path(tn_paths *set, const predicate *path) {
     set->count = kept + 1;
 }
 
-/* Only integer tests can prove bounds. An earlier stage cannot evaluate another
- * reduction, so of a test that has one it keeps the other parts that are known to hold. */
+/* Only integer tests can prove bounds. A test of the old value would tie the stage to all of the
+ * output's axes, and one of another reduction to that, so of such a test it keeps the other parts
+ * that are known to hold. */
 static const predicate *extend(tn_builder *b, const predicate *path, const tn_term *test,
                                bool holds) {
     if (!(test->uses & TN_USES_INTEGER_TEST))
         return path;
-    if (!(test->uses & TN_USES_REDUCTION))
+    if (!(test->uses & (TN_USES_REDUCTION | TN_USES_OLD_VALUE)))
         return TN_MAKE(&b->context, predicate, path, test, holds, depth_of(path) + 1);
     tn_count_term(b, test->where);
     if (test->op == TN_OP_NOT)
@@ -138,11 +140,12 @@ static tn_literal identity_of(tn_op op, tn_type type) {
                           : tn_literal_integer((uint64_t)tn_type_greatest(type), false);
 }
 
-/* In C one axis may be both an outer one and the reduction's, which would capture the test's. */
+/* An outer axis may have the name of one of the reduction's, in C or through a function. */
 static bool uses_any(const tn_term *test, tn_terms axes) {
     TN_EACH (axis, axes)
-        if (tn_term_position(test->free_axes, axis) >= 0)
-            return true;
+        TN_EACH (used, test->free_axes)
+            if (!strcmp(used->symbol->name, axis->symbol->name))
+                return true;
     return false;
 }
 
@@ -156,6 +159,20 @@ static const tn_term *select_along(tn_builder *b, const tn_term *reduction, cons
     return value;
 }
 
+static const tn_term *select_on_any(tn_builder *b, const tn_term *reduction, const tn_paths *set,
+                                    const tn_term *value, const tn_term *otherwise) {
+    for (int i = 0; i < set->count; i++)
+        otherwise = select_along(b, reduction, set->items[i], value, otherwise);
+    return otherwise;
+}
+
+const tn_term *tn_predicated_bound(tn_builder *b, const tn_term *reduction, const tn_term *bound) {
+    const tn_paths *set = *tn_map_slot(&b->context, &b->predicated_bounds, reduction, NULL);
+    if (!set || !(bound->uses & TN_USES_RISKY_READ))
+        return bound;
+    return select_on_any(b, reduction, set, bound, tn_term_number(b, bound->where, "0"));
+}
+
 const tn_term *tn_predicate_reduction(tn_builder *b, int scope, const tn_term *reduction,
                                       tn_type type) {
     const tn_paths *set = set_of(b, scope, reduction);
@@ -166,9 +183,10 @@ const tn_term *tn_predicate_reduction(tn_builder *b, int scope, const tn_term *r
     const tn_term *predicated =
         tn_term_literal(b, reduction->where, identity_of(reduction->op, body_type));
     predicated = tn_term_cast(b, reduction->where, TN_OP_CAST, body_type, predicated);
-    for (int i = 0; i < set->count; i++)
-        predicated = select_along(b, reduction, set->items[i], body, predicated);
-    return predicated == body
-               ? reduction
-               : tn_term_reduction(b, reduction->where, reduction->op, predicated, reduction->axes);
+    predicated = select_on_any(b, reduction, set, body, predicated);
+    if (predicated == body)
+        return reduction;
+    predicated = tn_term_reduction(b, reduction->where, reduction->op, predicated, reduction->axes);
+    *tn_map_slot(&b->context, &b->predicated_bounds, predicated, NULL) = set;
+    return predicated;
 }

@@ -28,4 +28,8 @@ void tn_find_predicates(tn_builder *b, int scope, const tn_term *body);
 const tn_term *tn_predicate_reduction(tn_builder *b, int scope, const tn_term *reduction,
                                       tn_type type);
 
+/* A bound of one of the reduction's axes. If the reduction was given a predicate, the bound's reads
+ * are under that too. */
+const tn_term *tn_predicated_bound(tn_builder *b, const tn_term *reduction, const tn_term *bound);
+
 #endif

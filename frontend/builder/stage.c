@@ -6,9 +6,10 @@
 /* Each stage has symbols of its own, even where stages share the handle of an axis. */
 typedef struct scope {
     int id;
-    const char *root;   /* the stage that the author wrote */
-    tn_terms axes;      /* the stage's own, then those of its reduction */
-    tn_symbols symbols; /* one for each of the axes */
+    const char *root;         /* the stage that the author wrote */
+    tn_terms axes;            /* the stage's own, then those of its reduction */
+    tn_symbols symbols;       /* one for each of the axes */
+    const tn_term *reduction; /* the stage's, once its own axes have been added */
 } scope;
 
 static const tn_term *instantiate(tn_builder *b, const scope *s, const tn_term *term, tn_type type);
@@ -117,8 +118,12 @@ static const tn_term *instantiate(tn_builder *b, const scope *s, const tn_term *
     return instance->term;
 }
 
+const tn_term *tn_instantiate_constant(tn_builder *b, const tn_term *term, tn_type type) {
+    return instantiate(b, &(scope){.id = ++b->scope_count, .root = ""}, term, type);
+}
+
 const tn_term *tn_instantiate_size(tn_builder *b, const tn_term *term) {
-    return instantiate(b, &(scope){.id = ++b->scope_count, .root = ""}, term, TN_I64);
+    return tn_instantiate_constant(b, term, TN_I64);
 }
 
 /* `extent` is that of the dimension that the axis covers, if there is one. */
@@ -130,8 +135,8 @@ static const tn_symbol *instantiate_axis(tn_builder *b, const scope *s, const tn
         extent = tn_instantiate_size(b, written->extent);
     if (!extent && written->end) {
         start = written->start ? written->start : tn_term_number(b, axis->where, "0");
-        start = instantiate(b, s, start, TN_I64);
-        end = instantiate(b, s, written->end, TN_I64);
+        start = instantiate(b, s, tn_predicated_bound(b, s->reduction, start), TN_I64);
+        end = instantiate(b, s, tn_predicated_bound(b, s->reduction, written->end), TN_I64);
     }
     tn_symbol *symbol = tn_symbol_new(b, axis->where, written->name, TN_SYMBOL_AXIS, TN_I64);
     symbol->extent = extent;
@@ -219,6 +224,7 @@ static tn_definition *define(tn_builder *b, tn_place where, const char *root, tn
     const tn_term *sum = find_added_sum(b, tensor, indices, value);
     const tn_term *body = sum ? sum : value;
     if (body->axes.count) {
+        s.reduction = body;
         definition->reduction = body->op;
         definition->accumulates = sum;
         TN_EACH (axis, body->axes)

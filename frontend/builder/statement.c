@@ -24,6 +24,15 @@ static const tn_term *find_stray_axis(const tn_builder *b, const tn_term *term, 
     return NULL;
 }
 
+void tn_check_closed(tn_builder *b, tn_place where, const tn_term *term) {
+    const tn_term *stray = find_stray_axis(b, term, (tn_terms){0});
+    if (stray)
+        TN_BUILDER_FAIL(b, where, "axis '%s' is not the variable of a 'for' here",
+                        stray->symbol->name);
+    if (term->uses & TN_USES_FEATURE)
+        TN_BUILDER_FAIL(b, where, "has() can only be used in when()");
+}
+
 static void check_range(tn_builder *b, tn_place where, const tn_symbol *axis, tn_terms before) {
     const tn_term *stray = find_stray_axis(b, axis->start, before);
     if (stray || (stray = find_stray_axis(b, axis->end, before)))
@@ -43,7 +52,7 @@ void tn_begin_for(tn_builder *b, tn_place where, const tn_term *axis) {
     b->shared_scope = ++b->scope_count;
 }
 
-void tn_end_for(tn_builder *b, tn_place where) {
+void tn_finish_for(tn_builder *b, tn_place where) {
     if (!b->fors.count)
         TN_BUILDER_FAIL(b, where, "there is no 'for' to end");
     for (int i = b->fors.items[--b->fors.count].array_count; i < b->kernel.arrays.count; i++) {
@@ -146,11 +155,11 @@ bool tn_covers_dimension(tn_builder *b, const tn_array *tensor, tn_terms indices
     const tn_term *extent = tensor->extents.items[dimension];
     range whole = extent ? (range){NULL, extent}
                          : range_after(b, tensor, (tn_terms){indices.items, dimension, 0});
-    if (!whole.end || !tn_same_extent(b, axis->extent ? axis->extent : axis->end, whole.end))
+    if (!whole.end || !tn_equal_sizes(b, axis->extent ? axis->extent : axis->end, whole.end))
         return false;
     if (is_zero(axis->start) || is_zero(whole.start))
         return is_zero(axis->start) && is_zero(whole.start);
-    return tn_same_extent(b, axis->start, whole.start);
+    return tn_equal_sizes(b, axis->start, whole.start);
 }
 
 static void check_new_axis(tn_builder *b, tn_place where, const tn_array *tensor,
@@ -190,8 +199,7 @@ void tn_check_index(tn_builder *b, tn_place where, const char *name, const tn_ar
     if (!tn_type_is_integer(tn_default_type(index)))
         TN_BUILDER_FAIL(b, where, "index %d of '%s' must be an integer, not %s", indices.count,
                         name, tn_describe_type(index));
-    if (index->uses & TN_USES_FEATURE)
-        TN_BUILDER_FAIL(b, where, "has() can only be used in when()");
+    tn_check_closed(b, where, index);
 }
 
 static void check_statement(tn_builder *b, tn_place where, const char *name, const tn_array *tensor,

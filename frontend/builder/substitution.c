@@ -9,9 +9,17 @@ const void *tn_substitution_find(tn_substitution *s, const void *from) {
     return *tn_map_slot(&s->b->context, &s->map, from, NULL);
 }
 
+/* A padded read means the extents of the tensor that it was written for. */
+static void check_padding(tn_builder *b, tn_place where, const tn_array *from, const tn_array *to) {
+    TN_EACH (extent, from->extents)
+        if (extent && !to->extents.items[extent_at])
+            TN_BUILDER_FAIL(b, where, "'%s' is padded here, so its argument '%s' needs extents",
+                            from->name, to->name);
+}
+
 static const tn_term *rebuild(tn_substitution *s, const tn_term *term) {
     tn_builder *b = s->b;
-    tn_place where = term->where;
+    tn_place where = s->move ? s->move(s, term->where) : term->where;
     if (term->op == TN_OP_CONSTANT)
         return tn_term_cast(b, where, TN_OP_CAST, term->type,
                             tn_term_literal(b, where, *term->literal));
@@ -24,6 +32,8 @@ static const tn_term *rebuild(tn_substitution *s, const tn_term *term) {
         TN_PUSH(&b->context, operands, tn_substitute(s, operand));
     if (term->op == TN_OP_READ) {
         const tn_array *array = tn_substitution_find(s, term->array);
+        if (array && term->fill)
+            check_padding(b, where, term->array, array);
         const tn_term *read = tn_term_read(b, where, array ? array : term->array, operands);
         return term->fill
                    ? tn_term_call(b, where, "pad", TN_TERMS(read, tn_substitute(s, term->fill)))

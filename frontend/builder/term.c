@@ -177,6 +177,8 @@ const tn_term *tn_term_read(tn_builder *b, tn_place where, const tn_array *tenso
 
 static const tn_term *pad(tn_builder *b, tn_place where, const tn_term *const *x) {
     const tn_term *read = x[0], *fill = x[1];
+    if (read->needs == TN_NEEDS_UNKNOWN)
+        return read;
     if (read->op != TN_OP_READ || read->fill)
         TN_BUILDER_FAIL(b, where, "'pad' takes the read of a tensor first, as in pad(X[i - 1], 0)");
     if (tn_is_unbounded(read->array))
@@ -244,6 +246,22 @@ const tn_term *tn_term_has(tn_builder *b, tn_place where, const char *feature) {
     return term;
 }
 
+const tn_term *tn_term_unknown(tn_builder *b, tn_place where) {
+    tn_term *term = tn_term_new(b, where, TN_OP_SYMBOL, TN_NO_TYPE, (tn_terms){0});
+    term->symbol = TN_MAKE(&b->context, tn_symbol, "", .kind = TN_SYMBOL_SCALAR);
+    term->uses = TN_USES_SCALAR;
+    term->needs = TN_NEEDS_UNKNOWN;
+    return term;
+}
+
+tn_term *tn_term_name(tn_builder *b, tn_place where, const char *name) {
+    tn_check_name(&b->context, where, name, TN_NAME_DOTTED, "a tensor");
+    tn_term *term = tn_term_new(b, where, TN_OP_NONE, TN_NO_TYPE, (tn_terms){0});
+    term->array =
+        TN_MAKE(&b->context, tn_array, tn_meaning_of(b, name)->name, .role = TN_ROLE_TEMPORARY);
+    return term;
+}
+
 const tn_term *tn_term_tensor(tn_builder *b, tn_place where, const tn_array *tensor) {
     return TN_MAKE(&b->context, tn_term, TN_OP_NONE, .where = where, .array = tensor);
 }
@@ -297,6 +315,18 @@ static const struct {
     const tn_term *(*make)(tn_builder *b, tn_place where, const tn_term *const *operands);
 } compounds[] = {{"clamp", 3, clamp}, {"pad", 2, pad}, {"reflect", 2, reflect}};
 
+/* The position among the compounds, or -1. */
+static int find_compound(const char *name) {
+    for (int i = 0; name && i < TN_COUNT(compounds); i++)
+        if (!strcmp(name, compounds[i].name))
+            return i;
+    return -1;
+}
+
+bool tn_is_built_in(const char *name) {
+    return tn_find_operator(name, 0) || find_compound(name) >= 0;
+}
+
 static _Noreturn void refuse_function(tn_context *c, tn_place where, const char *name) {
     tn_check_name(c, where, name, TN_NAME_DOTTED, "a function");
     tn_names names = {0};
@@ -313,9 +343,7 @@ static _Noreturn void refuse_function(tn_context *c, tn_place where, const char 
 
 const tn_term *tn_term_call(tn_builder *b, tn_place where, const char *name, tn_terms operands) {
     tn_op op = tn_find_operator(name, operands.count);
-    int compound = TN_COUNT(compounds) - 1;
-    while (compound >= 0 && !(name && !strcmp(name, compounds[compound].name)))
-        compound--;
+    int compound = find_compound(name);
     if (!op && compound < 0)
         refuse_function(&b->context, where, name);
     int arity = op ? tn_operators[op].arity : compounds[compound].arity;

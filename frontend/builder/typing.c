@@ -10,6 +10,8 @@ tn_type tn_default_type(const tn_term *term) {
 }
 
 static bool suits(tn_type type, unsigned needs) {
+    if (type == TN_BOOL)
+        return needs == TN_NEEDS_UNKNOWN;
     if (tn_type_is_integer(type))
         return !(needs & TN_NEEDS_FLOAT);
     return tn_type_is_float(type) && !(needs & TN_NEEDS_INTEGER) &&
@@ -44,7 +46,7 @@ static void check_operand(tn_builder *b, const tn_term *term, const char *name,
     if (takes == TN_TAKES_ANY)
         return;
     if (takes == TN_TAKES_TESTS) {
-        if (operand->type != TN_BOOL)
+        if (!tn_can_take(operand, TN_BOOL))
             TN_BUILDER_FAIL(b, term->where, "'%s' takes tests, not %s", name, found);
         return;
     }
@@ -74,7 +76,7 @@ static bool agree(const tn_term *first, const tn_term *second) {
 
 void tn_infer_type(tn_builder *b, tn_term *term, const char *name) {
     const tn_term *const *operands = term->operands.items;
-    if (term->op == TN_OP_SELECT && (*operands++)->type != TN_BOOL)
+    if (term->op == TN_OP_SELECT && !tn_can_take(*operands++, TN_BOOL))
         TN_BUILDER_FAIL(b, term->where, "'select' takes a test first, not %s",
                         tn_describe_type(operands[-1]));
     const tn_term *first = *operands, *last = term->operands.items[term->operands.count - 1];
@@ -142,37 +144,6 @@ void tn_check_sizes_only(tn_builder *b, tn_place where, const tn_term *term, tn_
 const tn_term *tn_without_typing_cast(const tn_term *term) {
     return term->op == TN_OP_CAST && term->operand_type == term->type ? term->operands.items[0]
                                                                       : term;
-}
-
-/* An address that two extents share exactly if they are the same expression. The pool holds both
- * these, and a map from each term to its own, so that a shared term is walked once. */
-static const void *canonical(tn_builder *b, const tn_term *term) {
-    term = tn_without_typing_cast(term);
-    if (term->op == TN_OP_SYMBOL)
-        return term->symbol;
-    if (term->axes.count)
-        return term;
-    const void **known = tn_map_slot(&b->context, &b->canonical, term, NULL);
-    if (*known)
-        return *known;
-    uint64_t key[TN_MAX_RANK + 5] = {term->op, tn_default_type(term)};
-    if (term->op == TN_OP_CONSTANT) {
-        key[2] = term->literal->magnitude;
-        key[3] = term->literal->is_negative;
-        memcpy(&key[4], &term->literal->odd, sizeof term->literal->odd);
-    } else if (term->op == TN_OP_READ) {
-        key[2] = (uintptr_t)term->array;
-        key[3] = term->fill ? (uintptr_t)canonical(b, term->fill) : 0;
-    }
-    TN_EACH (operand, term->operands)
-        key[operand_at + 4] = (uintptr_t)canonical(b, operand);
-    size_t bytes = (size_t)(term->operands.count + 5) * sizeof *key;
-    bool is_new;
-    return *known = tn_intern(&b->context, &b->canonical, key, bytes, bytes, &is_new);
-}
-
-bool tn_same_extent(tn_builder *b, const tn_term *first, const tn_term *second) {
-    return first == second || canonical(b, first) == canonical(b, second);
 }
 
 const char *tn_reduction_name(tn_op op) {

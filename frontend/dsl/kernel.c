@@ -1,4 +1,4 @@
-/* The DSL's kernels, parameters, stages and intrinsics. */
+/* The DSL's kernels, parameters, tables and intrinsics. */
 #include "frontend/dsl/call.h"
 
 static const tn_term *name_kernel(tn_builder *b, const tn_dsl_call *call) {
@@ -46,15 +46,6 @@ tn_expr tn_dsl_scalar(tn_place where, tn_kernel *kernel, const char *name, tn_ty
     return tn_dsl_run(scalar, (tn_dsl_call){where, kernel, name, .type = type});
 }
 
-static const tn_term *axis(tn_builder *b, const tn_dsl_call *call) {
-    return tn_declare_axis(b, call->where, call->name, NULL,
-                           tn_open_value(b, call->where, call->value));
-}
-
-tn_axis tn_dsl_axis(tn_place where, tn_kernel *kernel, const char *name, tn_expr extent) {
-    return tn_dsl_run(axis, (tn_dsl_call){where, kernel, name, .value = extent});
-}
-
 static const tn_term *declare(tn_builder *b, const tn_dsl_call *call) {
     const tn_array *tensor = tn_declare_tensor(b, call->where, call->name, (tn_role)call->number,
                                                call->type, tn_open_list(b, call, tn_open_value));
@@ -78,6 +69,9 @@ static const tn_term *extent_of(tn_builder *b, const tn_dsl_call *call) {
     if (call->number < 0 || call->number >= tensor->extents.count)
         TN_BUILDER_FAIL(b, call->where, "'%s' has no dimension %d", tensor->name,
                         (int)call->number);
+    if (!tensor->extents.items[call->number])
+        TN_BUILDER_FAIL(b, call->where, "dimension %d of '%s' has no extent", (int)call->number,
+                        tensor->name);
     return tensor->extents.items[call->number];
 }
 
@@ -125,42 +119,25 @@ tn_tensor tn_dsl_const(tn_place where, tn_tensor tensor) {
     return tn_dsl_run_tensor(set_const, (tn_dsl_call){where, .tensor = tensor});
 }
 
-static const tn_term *define_tensor(tn_builder *b, const tn_dsl_call *call) {
-    const tn_term *value = tn_open_value(b, call->where, call->value);
-    const tn_array *tensor = tn_define_tensor(b, call->where, call->name, (tn_role)call->number,
-                                              tn_open_list(b, call, tn_open_any), value);
-    return tn_term_tensor(b, call->where, tensor);
+static const tn_term *table(tn_builder *b, const tn_dsl_call *call) {
+    tn_terms extents = tn_open_list(b, call, tn_open_value);
+    tn_array *array =
+        tn_declare_tensor(b, call->where, call->name, TN_ROLE_TABLE, call->type, extents);
+    int size = tn_table_size(b, call->where, array->name, extents);
+    if (!call->extra)
+        TN_BUILDER_FAIL(b, call->where, "the values of table '%s' are null", array->name);
+    tn_constant *values = TN_NEW(&b->context, tn_constant, size);
+    const char *element = call->extra;
+    for (int i = 0; i < size; i++, element += tn_type_size(call->type))
+        values[i] = tn_table_element(call->type, element);
+    array->values = values;
+    return tn_term_tensor(b, call->where, array);
 }
 
-tn_tensor tn_dsl_output(tn_place where, tn_kernel *kernel, const char *name, tn_exprs axes,
-                        tn_expr value) {
+tn_tensor tn_dsl_table(tn_place where, tn_kernel *kernel, const char *name, tn_type type,
+                       const void *values, tn_exprs extents) {
     return tn_dsl_run_tensor(
-        define_tensor,
-        (tn_dsl_call){where, kernel, name, .number = TN_ROLE_OUTPUT, .value = value, .list = axes});
-}
-
-tn_tensor tn_dsl_temporary(tn_place where, tn_kernel *kernel, const char *name, tn_exprs axes,
-                           tn_expr value) {
-    return tn_dsl_run_tensor(define_tensor,
-                             (tn_dsl_call){where, kernel, name, .number = TN_ROLE_TEMPORARY,
-                                           .value = value, .list = axes});
-}
-
-static const tn_term *assign(tn_builder *b, const tn_dsl_call *call) {
-    tn_array *output = tn_open_tensor(b, call->where, call->tensor);
-    const tn_term *value = tn_open_value(b, call->where, call->value);
-    tn_store(b, call->where, output, tn_open_list(b, call, tn_open_value), value);
-    return call->tensor.term;
-}
-
-tn_tensor tn_dsl_assign(tn_place where, tn_tensor output, tn_exprs axes, tn_expr value) {
-    return tn_dsl_run_tensor(assign,
-                             (tn_dsl_call){where, .tensor = output, .value = value, .list = axes});
-}
-
-tn_tensor tn_dsl_accumulate(tn_place where, tn_tensor output, tn_exprs axes, tn_expr value) {
-    tn_expr old = tn_dsl_at(where, output, axes);
-    return tn_dsl_assign(where, output, axes, tn_dsl_apply(where, "+", TN_AXES(old, value)));
+        table, (tn_dsl_call){where, kernel, name, .type = type, .list = extents, .extra = values});
 }
 
 static const tn_term *set_order(tn_builder *b, const tn_dsl_call *call) {

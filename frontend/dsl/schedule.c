@@ -13,13 +13,9 @@ static tn_tensor run_for_tensor(tn_dsl_job *job, tn_dsl_call call) {
 
 /* A stage that only a schedule knows has a name, but no type. */
 static const tn_term *stage_named(tn_builder *b, tn_place where, const char *name) {
-    tn_check_name(&b->context, where, name, TN_NAME_DOTTED, "a tensor");
-    tn_count_term(b, where);
-    const tn_meaning *meaning = tn_meaning_of(b, name);
-    const tn_array *array = meaning->tensor;
-    if (!array)
-        array = TN_MAKE(&b->context, tn_array, meaning->name, .role = TN_ROLE_TEMPORARY);
-    return tn_term_tensor(b, where, array);
+    const tn_term *named = tn_term_name(b, where, name);
+    const tn_array *array = tn_meaning_of(b, name)->tensor;
+    return array && !strcmp(array->name, name) ? tn_term_tensor(b, where, array) : named;
 }
 
 static const tn_term *tensor_named(tn_builder *b, const tn_dsl_call *call) {

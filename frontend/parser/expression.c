@@ -15,12 +15,17 @@ void tn_enter_scope(tn_parser *p, tn_place where, const char *name, const tn_ter
     if (*local)
         tn_fail(p->c, where, "'%s' is already in use here; names cannot be shadowed", name);
     TN_PUSH(p->c, p->scope, name);
+    if (*name != '$')
+        TN_PUSH(p->c, p->axes, tn_is_axis(value) ? value->symbol->name : "");
     *local = value;
 }
 
 void tn_leave_scope(tn_parser *p, int height) {
-    while (p->scope.count > height)
-        *local_named(p, p->scope.items[--p->scope.count]) = NULL;
+    while (p->scope.count > height) {
+        const char *name = p->scope.items[--p->scope.count];
+        *local_named(p, name) = NULL;
+        p->axes.count -= *name != '$';
+    }
 }
 
 bool tn_is_in_scope(tn_parser *p, const char *name) {
@@ -33,20 +38,46 @@ const tn_term *tn_parse_axis(tn_parser *p) {
     tn_place where = tn_here(p);
     const char *name = tn_take(p, TN_TOKEN_NAME, "an axis");
     tn_expect(p, "in");
+    p->is_on_left = false;
     const tn_term *start = NULL, *end = tn_parse_expression(p);
     if (tn_accept(p, "..")) {
         start = end;
         end = tn_parse_expression(p);
     }
-    const tn_term *axis = tn_declare_axis(p->b, where, name, start, end);
+    const char *own_name = p->function ? tn_free_axis_name(p->b, name, p->axes) : name;
+    const tn_term *axis = tn_declare_axis(p->b, where, own_name, start, end);
     tn_enter_scope(p, where, name, axis);
     return axis;
 }
 
+const tn_array *tn_lookup_tensor(tn_parser *p, tn_place where, const char *name) {
+    const tn_array *tensor = p->function ? NULL : tn_meaning_of(p->b, name)->tensor;
+    tn_item *item = tensor ? NULL : tn_find_item(p->outline, name);
+    if (!item || item->kind != TN_ITEM_TABLE)
+        return tensor;
+    tn_build_item(p, where, item);
+    if (item->reader != p->b)
+        item->copy = tn_import_table(p->b, where, item->table);
+    item->reader = p->b;
+    return item->copy;
+}
+
+/* A function of terms sees nothing of the kernel that calls it. */
+static void check_outside_function(tn_parser *p, tn_place where, const char *what,
+                                   const char *name) {
+    if (p->function)
+        tn_fail(p->c, where,
+                "unknown %s '%s'\n  hint: a function of terms sees only the file's tables, and its "
+                "arguments, which are single values",
+                what, name);
+}
+
 const tn_array *tn_find_tensor(tn_parser *p, tn_place where, const char *name) {
+    const tn_array *tensor = tn_lookup_tensor(p, where, name);
+    if (tensor)
+        return tensor;
+    check_outside_function(p, where, "tensor", name);
     const tn_meaning *meaning = tn_meaning_of(p->b, name);
-    if (meaning->tensor)
-        return meaning->tensor;
     if (meaning->value && !tn_is_axis(meaning->value))
         tn_fail(p->c, where, "'%s' is a %s, not a tensor", name,
                 meaning->value->symbol->kind == TN_SYMBOL_SIZE ? "size" : "scalar");
@@ -59,9 +90,13 @@ const tn_array *tn_find_tensor(tn_parser *p, tn_place where, const char *name) {
 
 static _Noreturn void refuse_value(tn_parser *p, tn_place where, const tn_meaning *meaning) {
     const char *name = meaning->name;
-    if (meaning->tensor)
+    const tn_array *tensor = tn_lookup_tensor(p, where, name);
+    if (tensor)
         tn_fail(p->c, where, "'%s' is a tensor; read an element, as in %s[%s]", name, name,
-                meaning->tensor->extents.count ? "..." : "");
+                tensor->extents.count ? "..." : "");
+    check_outside_function(p, where, "name", name);
+    if (p->is_on_left && *name != '$')
+        tn_fail(p->c, where, TN_SCATTER_ERROR, name, name);
     tn_names names = p->scope;
     TN_EACH (symbol, p->b->kernel.symbols)
         if (symbol->kind != TN_SYMBOL_AXIS)
@@ -79,7 +114,7 @@ static const tn_term *find_value(tn_parser *p, tn_place where, const char *name)
     if (local)
         return local;
     const tn_meaning *meaning = tn_meaning_of(p->b, name);
-    if (meaning->value && !tn_is_axis(meaning->value))
+    if (!p->function && meaning->value && !tn_is_axis(meaning->value))
         return meaning->value;
     if (!p->declares_sizes || *name == '$')
         refuse_value(p, where, meaning);
@@ -135,28 +170,58 @@ static void check_not_reduction(tn_parser *p, tn_place where, const char *name) 
             tn_fail(p->c, where, "'%s' needs an axis, as in %s(X[k] for k in K)", name, name);
 }
 
+/* Fails for a name that is not built in, if there is more to say than that. */
+static void check_known(tn_parser *p, tn_place where, const char *name) {
+    const tn_item *item = tn_find_item(p->outline, name);
+    if (item && item->kind == TN_ITEM_TABLE)
+        tn_fail(p->c, where, "'%s' is a table; read an element, as in %s[...]", name, name);
+    if (item)
+        tn_fail(p->c, where,
+                "'%s' gives tensors, so it cannot be called in an expression\n"
+                "  hint: make the call a statement, as in T = %s(...), and read T",
+                name, name);
+    if (!strcmp(name, "range"))
+        tn_fail(p->c, where, "unknown function 'range'\n  hint: write 'i in n' or 'i in lo..hi'");
+    const char *suggestion = tn_suggest_item(p, name, TN_ITEM_TERM_FUNCTION, TN_ITEM_TERM_FUNCTION);
+    if (*suggestion)
+        tn_fail(p->c, where, "unknown function '%s'%s", name, suggestion);
+}
+
+/* The conversion of this name, such as "sat_u8", and its type; or TN_OP_NONE. */
+static tn_op find_conversion(const char *name, tn_type *type) {
+    for (tn_op op = TN_OP_CAST; op <= TN_OP_BITCAST; op++) {
+        const char *prefix = tn_conversion_prefix(op);
+        size_t length = strlen(prefix);
+        if (!strncmp(name, prefix, length) && (*type = find_type(name + length)))
+            return op;
+    }
+    return TN_OP_NONE;
+}
+
 /* call = NAME "(" expressions ")" | "has" "(" STRING ")" */
 static const tn_term *parse_call(tn_parser *p, tn_place where, const char *name) {
     tn_expect(p, "(");
+    const tn_item *item = tn_find_item(p->outline, name);
+    if (item && item->kind == TN_ITEM_TERM_FUNCTION)
+        return tn_expand_function(p, where, item, tn_parse_list(p, ")"));
     if (!strcmp(name, "has")) {
         const char *feature = tn_take(p, TN_TOKEN_STRING, "a feature in quotes");
         tn_close_clause(p);
         return tn_term_has(p->b, where, feature);
     }
     check_not_reduction(p, where, name);
+    tn_type type;
+    tn_op conversion = find_conversion(name, &type);
+    if (!conversion && !tn_is_built_in(name))
+        check_known(p, where, name);
     if (tn_looking_at(p, ")"))
         tn_expected(p, "an argument", NULL, 0);
     tn_terms operands = tn_parse_list(p, ")");
-    for (tn_op op = TN_OP_CAST; op <= TN_OP_BITCAST; op++) {
-        const char *prefix = tn_conversion_prefix(op);
-        size_t length = strlen(prefix);
-        tn_type type = strncmp(name, prefix, length) ? TN_NO_TYPE : find_type(name + length);
-        if (type && operands.count != 1)
-            tn_fail(p->c, where, "'%s' takes 1 argument, not %d", name, operands.count);
-        if (type)
-            return tn_term_cast(p->b, where, op, type, operands.items[0]);
-    }
-    return tn_term_call(p->b, where, name, operands);
+    if (!conversion)
+        return tn_term_call(p->b, where, name, operands);
+    if (operands.count != 1)
+        tn_fail(p->c, where, "'%s' takes 1 argument, not %d", name, operands.count);
+    return tn_term_cast(p->b, where, conversion, type, operands.items[0]);
 }
 
 /* named = NAME | NAME "[" expressions "]" | call | reduction */
@@ -246,4 +311,17 @@ static const tn_term *parse_above(tn_parser *p, int precedence) {
 
 const tn_term *tn_parse_expression(tn_parser *p) {
     return parse_above(p, 0);
+}
+
+void tn_skip_expression(tn_parser *p) {
+    for (;; p->token++) {
+        while (find_operator(p, 1, 0))
+            p->token++;
+        if (p->token->kind != TN_TOKEN_MARK && p->token->kind != TN_TOKEN_END)
+            p->token++;
+        if (tn_looking_at(p, "(") || tn_looking_at(p, "["))
+            tn_skip_brackets(p);
+        if (!find_operator(p, 2, 0) && !tn_looking_at(p, "."))
+            return;
+    }
 }

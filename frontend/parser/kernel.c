@@ -1,4 +1,4 @@
-/* Parsing kernels and intrinsics. */
+/* Parsing kernels, intrinsics and functions of tensors, up to their bodies. */
 #include "frontend/parser/parser.h"
 
 /* TYPE = "f16" | "bf16" | ... | "u64" */
@@ -130,7 +130,7 @@ static void parse_clause(tn_parser *p) {
     }
 }
 
-/* kernel = ("kernel" | "intrinsic") NAME parameters "->" parameters {clause} "{" body
+/* kernel = ("kernel" | "intrinsic" | "function") NAME parameters "->" parameters {clause} "{" body
  * The name has been taken. */
 void tn_parse_kernel(tn_parser *p) {
     p->declares_sizes = true;
@@ -138,6 +138,8 @@ void tn_parse_kernel(tn_parser *p) {
     tn_expect(p, "->");
     parse_parameters(p, true);
     p->declares_sizes = false;
+    if (p->b->is_function && !tn_looking_at(p, "{"))
+        tn_expected(p, "'{'", NULL, 0);
     while (!tn_accept(p, "{"))
         parse_clause(p);
     tn_parse_body(p);

@@ -80,8 +80,9 @@ static size_t measure_mark(const lexer *l) {
         {"//", "'/' floors on integers, and '#' starts a comment"},
         {"&&", "use 'and'"},
         {"||", "use 'or'"},
-        {"-=", "only '+=' updates an output"},
-        {"*=", "only '+=' updates an output"},
+        {"-=", "write it out, as in Y[i] = Y[i] - x"},
+        {"*=", "write it out, as in Y[i] = Y[i] * x"},
+        {"/=", "write it out, as in Y[i] = Y[i] / x"},
         {"!", "use 'not'"},
         {"?", "use select(test, a, b)"},
     };

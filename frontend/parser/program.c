@@ -1,6 +1,5 @@
-/* Parsing whole texts. Schedules are read last, so that declarations may come in any order. */
+/* Parsing whole texts. Schedules are read last, so that they may come anywhere. */
 #include "frontend/parser/parser.h"
-#include "ir/integer.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,11 +7,9 @@
 #include <tenon/schedule.h>
 #include <tenon/text.h>
 
-enum { MAX_KERNELS = 1024 };
-
 typedef struct kernel_list {
     int count;
-    tn_kernel *items[MAX_KERNELS];
+    tn_kernel *items[TN_MAX_KERNELS];
 } kernel_list;
 
 struct tn_program {
@@ -25,80 +22,12 @@ typedef struct reading {
     tn_parser parser;
     tn_program *program;
     tn_kernel *extended; /* the kernel that tn_add_schedule was given */
-    tn_pool declarations;
-    TN_LIST(const tn_token *) schedules; /* where each starts */
-    int terms_left, steps_left;          /* the limits hold for the whole text */
 } reading;
-
-typedef struct declaration {
-    const char *name;
-    tn_kernel *kernel;
-} declaration;
-
-static declaration *declaration_of(reading *r, const char *name) {
-    return tn_name_entry(r->parser.c, &r->declarations, name, strlen(name), sizeof(declaration));
-}
 
 /* Passes on a kernel's error, which already has its place. */
 static void check_kernel(reading *r, const tn_kernel *kernel) {
     if (tn_error(kernel))
         tn_fail(r->parser.c, TN_NOWHERE, "%s", tn_error(kernel));
-}
-
-/* A part of the text that belongs to one kernel. */
-typedef struct block {
-    reading *r;
-    enum { KERNEL, INTRINSIC, SCHEDULE, BARE_STEPS } kind;
-    tn_place where;
-    const char *name; /* of a kernel or an intrinsic */
-} block;
-
-static void parse_block(tn_builder *b, void *data) {
-    const block *part = data;
-    reading *r = part->r;
-    tn_parser p = {&b->context, r->parser.source, r->parser.token, .b = b};
-    b->terms_left = (int)tn_smaller(b->terms_left, r->terms_left);
-    b->steps_left = (int)tn_smaller(b->steps_left, r->steps_left);
-    if (part->kind == SCHEDULE) {
-        tn_parse_schedule(&p, part->where);
-    } else if (part->kind == BARE_STEPS) {
-        tn_parse_steps(&p);
-    } else {
-        tn_name_kernel(b, part->where, part->name, part->kind == INTRINSIC);
-        tn_parse_kernel(&p);
-    }
-    r->parser.token = p.token;
-    r->terms_left = b->terms_left;
-    r->steps_left = b->steps_left;
-}
-
-static void parse_declaration(reading *r, bool is_intrinsic) {
-    tn_parser *p = &r->parser;
-    block part = {r, is_intrinsic ? INTRINSIC : KERNEL, .where = tn_here(p)};
-    part.name = tn_take(p, TN_TOKEN_NAME, "a name");
-    declaration *declared = declaration_of(r, part.name);
-    if (declared->kernel)
-        tn_fail(p->c, part.where, "'%s' is already declared, on line %d", part.name,
-                declared->kernel->where.line);
-    kernel_list *list = is_intrinsic ? &r->program->intrinsics : &r->program->kernels;
-    int limit = is_intrinsic ? TN_MAX_INTRINSICS : MAX_KERNELS;
-    if (list->count == limit)
-        tn_fail(p->c, part.where, "too many %s; the limit is %d",
-                is_intrinsic ? "intrinsics" : "kernels", limit);
-    tn_kernel *kernel = declared->kernel = list->items[list->count++] = tn_kernel_create();
-    tn_kernel_add_source(kernel, p->source);
-    tn_kernel_edit(kernel, parse_block, &part);
-    tn_kernel_finish(kernel);
-    check_kernel(r, kernel);
-}
-
-static void skip_schedule(reading *r) {
-    tn_parser *p = &r->parser;
-    TN_PUSH(p->c, r->schedules, p->token++);
-    while (p->token->kind != TN_TOKEN_END && !tn_looking_at(p, "{"))
-        p->token++;
-    if (p->token->kind != TN_TOKEN_END)
-        p->token += p->token->link + 1;
 }
 
 static tn_kernel *find_scheduled(reading *r) {
@@ -108,9 +37,16 @@ static tn_kernel *find_scheduled(reading *r) {
     if (r->extended && strcmp(name, r->extended->name) != 0)
         tn_fail(p->c, where, "the schedule is for '%s', but the kernel is '%s'", name,
                 r->extended->name);
-    tn_kernel *kernel = r->extended ? r->extended : declaration_of(r, name)->kernel;
-    if (kernel)
-        return kernel;
+    if (r->extended)
+        return r->extended;
+    const tn_item *item = tn_find_item(p->outline, name);
+    if (item && item->kind == TN_ITEM_TENSOR_FUNCTION)
+        tn_fail(p->c, where,
+                "'%s' is a function, which has no schedule\n  hint: schedule its stages in the "
+                "kernel that calls it, where B = %s(...) makes its V the stage B.V",
+                name, name);
+    if (item && item->kind <= TN_ITEM_INTRINSIC)
+        return item->kernel;
     tn_names names = {0};
     TN_EACH (known, r->program->kernels)
         TN_PUSH(p->c, names, known->name);
@@ -124,32 +60,44 @@ static void share_intrinsics(reading *r, tn_kernel *kernel) {
     check_kernel(r, kernel);
 }
 
-/* text = {kernel | intrinsic | schedule | ";"} */
-static void parse_items(reading *r) {
-    static const char *const words[] = {"schedule", "intrinsic", "kernel"};
+static void parse_schedule(tn_parser *p, void *where) {
+    tn_parse_schedule(p, *(const tn_place *)where);
+}
+
+static void parse_bare_steps(tn_parser *p, void *unused) {
+    (void)unused;
+    tn_parse_steps(p);
+}
+
+/* Kernels go first, so that an error in a function can name a call of it. */
+static void build_items(reading *r) {
     tn_parser *p = &r->parser;
-    while (p->token->kind != TN_TOKEN_END) {
-        if (tn_looking_at(p, "schedule"))
-            skip_schedule(r);
-        else if (tn_accept(p, "intrinsic"))
-            parse_declaration(r, true);
-        else if (!r->extended && tn_accept(p, "kernel"))
-            parse_declaration(r, false);
-        else if (!tn_accept(p, ";"))
-            tn_expected(p,
-                        r->extended ? "'schedule' or 'intrinsic'"
-                                    : "'kernel', 'intrinsic' or 'schedule'",
-                        words, r->extended ? 2 : 3);
+    TN_EACH (item, p->outline->items) {
+        if (item->kind > TN_ITEM_INTRINSIC)
+            continue;
+        tn_build_item(p, TN_NOWHERE, item);
+        kernel_list *list =
+            item->kind == TN_ITEM_KERNEL ? &r->program->kernels : &r->program->intrinsics;
+        list->items[list->count++] = tn_kernel_retain(item->kernel);
     }
+    TN_EACH (item, p->outline->items)
+        tn_build_item(p, TN_NOWHERE, item);
+}
+
+static void parse_items(reading *r) {
+    tn_parser *p = &r->parser;
+    tn_read_outline(p, r->extended);
+    build_items(r);
     /* Before the steps name them, they may still replace those of cleared schedules. */
     if (r->extended)
         share_intrinsics(r, r->extended);
-    TN_EACH (start, r->schedules) {
+    TN_EACH (start, p->outline->schedules) {
         p->token = start;
-        block part = {r, SCHEDULE, .where = tn_here(p)};
+        tn_place where = tn_here(p);
         p->token++;
         tn_kernel *kernel = find_scheduled(r);
-        tn_kernel_edit_schedules(kernel, parse_block, &part);
+        tn_parse_block(p->outline, p->token, kernel, tn_kernel_edit_schedules, parse_schedule,
+                       &where);
         check_kernel(r, kernel);
     }
 }
@@ -157,10 +105,11 @@ static void parse_items(reading *r) {
 static void parse_text(void *data) {
     reading *r = data;
     tn_parser *p = &r->parser;
-    p->token = tn_tokenize(p->c, p->source);
+    p->token = tn_tokenize(p->c, p->outline->source);
     /* Only a block starts with two names in a row. */
     if (r->extended && p->token->kind == TN_TOKEN_NAME && p->token[1].kind != TN_TOKEN_NAME) {
-        tn_kernel_edit_schedules(r->extended, parse_block, &(block){r, .kind = BARE_STEPS});
+        tn_parse_block(p->outline, p->token, r->extended, tn_kernel_edit_schedules,
+                       parse_bare_steps, NULL);
         return;
     }
     parse_items(r);
@@ -195,17 +144,16 @@ static void read_text(tn_program *program, tn_kernel *extended, const char *text
     }
     tn_context c = {0};
     tn_source *source = tn_source_new(text ? text : "", size, file);
-    reading r = {{&c, .source = source},
-                 program,
-                 extended,
-                 .terms_left = TN_MAX_TERMS,
-                 .steps_left = TN_MAX_STEPS};
+    tn_outline outline = {source, .terms_left = TN_MAX_TERMS, .steps_left = TN_MAX_STEPS,
+                          .tokens_left = TN_MAX_TOKENS};
+    reading r = {{&c, &outline, .file = source ? source->file : NULL}, program, extended};
     if (!source)
         tn_kernel_report(holder, TN_NOWHERE, tn_error(NULL));
     else if (tn_kernel_add_source(holder, source) && !tn_try(&c, parse_text, &r))
         tn_kernel_report(holder, c.error_place, c.error);
     if (extended || tn_error(holder))
         free_kernels(program);
+    tn_outline_release(&outline);
     tn_source_release(source);
     tn_context_release(&c);
 }

@@ -53,7 +53,7 @@ static void parse_arguments(tn_parser *p, tn_step *step) {
 /* Splits "Y.sum.split", whose last token has just been taken, into the stage and the step. */
 static void name_step(tn_parser *p, tn_step *step, const char *path) {
     const char *dot = strrchr(path, '.');
-    tn_place where = {p->source->file, p->token[-1].line, p->token[-1].column};
+    tn_place where = {p->file, p->token[-1].line, p->token[-1].column};
     step->kind = tn_find_step(p->c, where, dot ? dot + 1 : path);
     if (dot && step->kind == TN_STEP_PARTITION)
         tn_fail(p->c, where, "partition applies to the whole kernel, not to a stage");

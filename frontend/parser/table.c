@@ -10,7 +10,7 @@ static void parse_values(tn_parser *p, const tn_array *table, int dimension, tn_
         tn_fail(p->c, where, "table '%s' has rank %d, so its brackets nest %d deep", table->name,
                 table->extents.count, table->extents.count);
     if (is_value) {
-        *(*next)++ = tn_table_value(p->b, table->type, tn_parse_expression(p));
+        *(*next)++ = tn_table_value(p->b, where, table->type, tn_parse_expression(p));
         return;
     }
     int extent = (int)table->extents.items[dimension]->constant.integer, count = 0;
@@ -31,7 +31,8 @@ const tn_array *tn_parse_table(tn_parser *p) {
     const char *name = tn_take_dotted(p, "a table");
     tn_expect(p, ":");
     tn_type type = tn_parse_type(p);
-    tn_expect(p, "[");
+    if (!tn_accept(p, "["))
+        tn_refuse_local(p, where, name);
     tn_terms extents = tn_parse_list(p, "]");
     tn_constant *values = TN_NEW(p->c, tn_constant, tn_table_size(p->b, where, name, extents));
     tn_array *table = tn_declare_tensor(p->b, where, name, TN_ROLE_TABLE, type, extents);

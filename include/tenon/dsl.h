@@ -32,20 +32,44 @@ TN_API const char *tn_error(const tn_kernel *kernel);
 #define tn_align(tensor, bytes) tn_dsl_align(TN_HERE, tensor, bytes)
 #define tn_const(tensor) tn_dsl_const(TN_HERE, tensor)
 
-/* Stages: an output, or a temporary. `axes` is TN_AXES(i, j, ...), and gives the shape. */
+/* tn_table(kernel, name, type, values, extents...) copies elements of that type, in row-major
+ * order. The extents are numbers. */
+#define tn_table(kernel, name, type, ...)                                                          \
+    tn_dsl_table(TN_HERE, kernel, name, type, TN_DSL_FIRST(__VA_ARGS__), TN_DSL_REST(__VA_ARGS__))
+
+/* Axes: `name in extent`, `name in start..end`, and one of a temporary with no extents. */
 #define tn_axis_new(kernel, name, extent) tn_dsl_axis(TN_HERE, kernel, name, TN_EXPR(extent))
+#define tn_axis_range(kernel, name, start, end)                                                    \
+    tn_dsl_axis_range(TN_HERE, kernel, name, TN_EXPR(start), TN_EXPR(end))
+#define tn_axis_unbounded(kernel, name) tn_dsl_axis_unbounded(TN_HERE, kernel, name)
+
+/* Stages: an output, or a temporary. `axes` is TN_AXES(i, j, ...), and gives the shape. */
 #define tn_output(kernel, name, axes, value)                                                       \
     tn_dsl_output(TN_HERE, kernel, name, axes, TN_EXPR(value))
 #define tn_temporary(kernel, name, axes, value)                                                    \
     tn_dsl_temporary(TN_HERE, kernel, name, axes, TN_EXPR(value))
 
 /* tn_declare_output(kernel, name, type, extents...) leaves the definition to tn_assign (=) or
- * tn_accumulate (+=), which may read the old value. */
+ * tn_accumulate (+=). Those also store to a tensor again, or to a part of it: `indices` is
+ * TN_AXES(i, j), or TN_EXPRS(0, j) where one is a number. */
 #define tn_declare_output(kernel, name, ...)                                                       \
     tn_dsl_declare_output(TN_HERE, kernel, name, TN_DSL_FIRST(__VA_ARGS__),                        \
                           TN_DSL_REST(__VA_ARGS__))
-#define tn_assign(output, axes, value) tn_dsl_assign(TN_HERE, output, axes, TN_EXPR(value))
-#define tn_accumulate(output, axes, value) tn_dsl_accumulate(TN_HERE, output, axes, TN_EXPR(value))
+#define tn_assign(tensor, indices, value) tn_dsl_assign(TN_HERE, tensor, indices, TN_EXPR(value))
+#define tn_accumulate(tensor, indices, value)                                                      \
+    tn_dsl_accumulate(TN_HERE, tensor, indices, TN_EXPR(value))
+
+/* The statements between these run once for each value of the axis, in order. */
+#define tn_for(axis) tn_dsl_for(TN_HERE, axis)
+#define tn_end_for(kernel) tn_dsl_end_for(TN_HERE, kernel)
+
+/* tn_invoke(callee, TN_EXPRS(results...), arguments...) copies in the statements of another kernel,
+ * which may be freed afterwards. A result is a tensor to store to, or a tn_new_result, which
+ * becomes a temporary. An argument is a tensor, a value, or a tn_named_size. */
+#define tn_invoke(callee, ...)                                                                     \
+    tn_dsl_invoke(TN_HERE, callee, TN_DSL_FIRST(__VA_ARGS__), TN_DSL_REST(__VA_ARGS__))
+#define tn_new_result(kernel, name) tn_dsl_new_result(TN_HERE, kernel, name)
+#define tn_named_size(kernel, name, value) tn_dsl_named_size(TN_HERE, kernel, name, TN_EXPR(value))
 
 /* tn_at(tensor, indices...) reads an element; tn_pad(tn_at(...), fill) gives `fill` outside. */
 #define tn_at(...) tn_dsl_at(TN_HERE, TN_DSL_FIRST(__VA_ARGS__), TN_DSL_REST(__VA_ARGS__))
@@ -113,6 +137,7 @@ TN_API const char *tn_error(const tn_kernel *kernel);
 #define tn_popcount(x) tn_apply("popcount", x)
 #define tn_leading_zeros(x) tn_apply("leading_zeros", x)
 #define tn_select(test, a, b) tn_apply("select", test, a, b)
+#define tn_reflect(i, n) tn_apply("reflect", i, n)
 #define tn_clamp(x, low, high) tn_apply("clamp", x, low, high)
 
 /* Reductions of `x` over the axes that follow it. */
@@ -176,12 +201,24 @@ TN_API tn_tensor tn_dsl_align(tn_place where, tn_tensor tensor, int64_t bytes);
 TN_API tn_tensor tn_dsl_const(tn_place where, tn_tensor tensor);
 
 TN_API tn_axis tn_dsl_axis(tn_place where, tn_kernel *kernel, const char *name, tn_expr extent);
+TN_API tn_axis tn_dsl_axis_range(tn_place where, tn_kernel *kernel, const char *name, tn_expr start,
+                                 tn_expr end);
+TN_API tn_axis tn_dsl_axis_unbounded(tn_place where, tn_kernel *kernel, const char *name);
+TN_API tn_tensor tn_dsl_table(tn_place where, tn_kernel *kernel, const char *name, tn_type type,
+                              const void *values, tn_exprs extents);
 TN_API tn_tensor tn_dsl_output(tn_place where, tn_kernel *kernel, const char *name, tn_exprs axes,
                                tn_expr value);
 TN_API tn_tensor tn_dsl_temporary(tn_place where, tn_kernel *kernel, const char *name,
                                   tn_exprs axes, tn_expr value);
-TN_API tn_tensor tn_dsl_assign(tn_place where, tn_tensor output, tn_exprs axes, tn_expr value);
-TN_API tn_tensor tn_dsl_accumulate(tn_place where, tn_tensor output, tn_exprs axes, tn_expr value);
+TN_API tn_tensor tn_dsl_assign(tn_place where, tn_tensor tensor, tn_exprs indices, tn_expr value);
+TN_API tn_tensor tn_dsl_accumulate(tn_place where, tn_tensor tensor, tn_exprs indices,
+                                   tn_expr value);
+TN_API void tn_dsl_for(tn_place where, tn_axis axis);
+TN_API void tn_dsl_end_for(tn_place where, tn_kernel *kernel);
+TN_API void tn_dsl_invoke(tn_place where, tn_kernel *callee, tn_exprs results, tn_exprs arguments);
+TN_API tn_tensor tn_dsl_new_result(tn_place where, tn_kernel *kernel, const char *name);
+TN_API tn_expr tn_dsl_named_size(tn_place where, tn_kernel *kernel, const char *name,
+                                 tn_expr value);
 
 TN_API tn_expr tn_dsl_at(tn_place where, tn_tensor tensor, tn_exprs indices);
 TN_API tn_expr tn_dsl_cast(tn_place where, tn_type type, tn_expr value);

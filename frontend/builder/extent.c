@@ -1,0 +1,96 @@
+/* Comparing extents and bounds. */
+#include "frontend/builder/builder.h"
+#include "ir/index.h"
+
+#include <string.h>
+
+/* Products that would have more summands, and taller terms, are not simplified. */
+enum { MOST_SUMMANDS = 16, MOST_HEIGHT = 256 };
+
+/* An address that two extents share exactly if they are the same expression. The pool holds both
+ * these, and a map from each term to its own, so that a shared term is walked once. */
+static const void *canonical(tn_builder *b, const tn_term *term) {
+    term = tn_without_typing_cast(term);
+    if (term->op == TN_OP_SYMBOL)
+        return term->symbol;
+    if (term->axes.count)
+        return term;
+    const void **known = tn_map_slot(&b->context, &b->canonical, term, NULL);
+    if (*known)
+        return *known;
+    uint64_t key[TN_MAX_RANK + 5] = {term->op, tn_default_type(term)};
+    if (term->op == TN_OP_CONSTANT) {
+        key[2] = term->literal->magnitude;
+        key[3] = term->literal->is_negative;
+        memcpy(&key[4], &term->literal->odd, sizeof term->literal->odd);
+    } else if (term->op == TN_OP_READ) {
+        key[2] = (uintptr_t)term->array;
+        key[3] = term->fill ? (uintptr_t)canonical(b, term->fill) : 0;
+    }
+    TN_EACH (operand, term->operands)
+        key[operand_at + 4] = (uintptr_t)canonical(b, operand);
+    size_t bytes = (size_t)(term->operands.count + 5) * sizeof *key;
+    bool is_new;
+    return *known = tn_intern(&b->context, &b->canonical, key, bytes, bytes, &is_new);
+}
+
+bool tn_same_extent(tn_builder *b, const tn_term *first, const tn_term *second) {
+    return first == second || canonical(b, first) == canonical(b, second);
+}
+
+static const tn_index *index_of(tn_builder *b, const tn_term *term, const tn_index *sample);
+
+/* Null for what the index algebra cannot see into. */
+static const tn_index *convert(tn_builder *b, const tn_term *term, const tn_index *sample) {
+    tn_context *c = &b->context;
+    tn_constant constant;
+    if (term->op == TN_OP_CONSTANT && tn_literal_convert(term->literal, TN_I64, &constant))
+        return tn_index_constant(c, constant.integer);
+    if (term->op == TN_OP_SYMBOL)
+        return sample;
+    if (term->operands.count != 2 || term->height > MOST_HEIGHT)
+        return NULL;
+    const tn_index *left = index_of(b, term->operands.items[0], sample);
+    const tn_index *right = index_of(b, term->operands.items[1], sample);
+    switch (term->op) {
+    case TN_OP_ADD: return tn_index_add(c, left, right);
+    case TN_OP_SUB: return tn_index_sub(c, left, right);
+    case TN_OP_MUL:
+        return left->count * right->count <= MOST_SUMMANDS ? tn_index_mul(c, left, right) : NULL;
+    case TN_OP_DIV: return tn_index_div(c, left, right);
+    case TN_OP_MOD: return tn_index_mod(c, left, right);
+    case TN_OP_MIN: return tn_index_min(c, left, right);
+    case TN_OP_MAX: return tn_index_max(c, left, right);
+    default: return NULL;
+    }
+}
+
+/* Each size is `sample`, or if that is null a variable, as is whatever cannot be converted. */
+static const tn_index *index_of(tn_builder *b, const tn_term *term, const tn_index *sample) {
+    tn_context *c = &b->context;
+    const void **known = tn_map_slot(c, &b->size_indices, canonical(b, term), sample);
+    if (!*known) {
+        c->overflowed = false;
+        const tn_index *index = convert(b, tn_without_typing_cast(term), sample);
+        *known = index && !c->overflowed ? index : tn_var_new(c, "size", NULL, NULL, 0)->index;
+    }
+    return *known;
+}
+
+static bool is_plain_size(const tn_term *term) {
+    return tn_is_over_sizes(term) && !(term->uses & TN_USES_OTHER_TYPE);
+}
+
+bool tn_equal_sizes(tn_builder *b, const tn_term *first, const tn_term *second) {
+    return tn_same_extent(b, first, second) ||
+           (is_plain_size(first) && is_plain_size(second) &&
+            index_of(b, first, NULL) == index_of(b, second, NULL));
+}
+
+bool tn_sample_size(tn_builder *b, const tn_term *term, int64_t sample, int64_t *value) {
+    if (!is_plain_size(term))
+        return false;
+    const tn_index *index = index_of(b, term, tn_index_constant(&b->context, sample));
+    *value = index->constant;
+    return tn_index_is_constant(index);
+}
