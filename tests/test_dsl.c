@@ -189,6 +189,56 @@ TEST(the_signature_can_be_listed) {
                    "alpha: f64) -> (Y: i8[P]) { Y[i] = -3 }");
 }
 
+TEST(statements_ranges_and_tables) {
+    tn_kernel *k = tn_kernel_new("f");
+    tn_expr N = tn_size(k, "N");
+    tn_tensor X = tn_input(k, "X", TN_F32, N), Y = tn_declare_output(k, "Y", TN_F32, N, 2);
+    tn_tensor G = tn_table(k, "G", TN_F32, ((const float[]){1, -2, 0.1F, 4, 5, 6}), 2, 3);
+    tn_axis x = tn_axis_unbounded(k, "x"), r = tn_axis_range(k, "r", -1, 2);
+    tn_tensor E = tn_temporary(k, "E", TN_AXES(x), tn_at(X, tn_reflect(x, N)));
+    tn_axis i = tn_axis_new(k, "i", N), c = tn_axis_new(k, "c", 2);
+    tn_expr tap = tn_mul(tn_at(G, c, tn_add(r, 1)), tn_at(E, tn_add(i, r)));
+    tn_assign(Y, TN_AXES(i, c), tn_sum(tap, r));
+    tn_axis t = tn_axis_range(k, "t", 1, N), j = tn_axis_new(k, "j", t);
+    tn_for(t);
+    tn_accumulate(Y, TN_EXPRS(t, 0), tn_sum(tn_at(Y, j, 1), j));
+    tn_end_for(k);
+    expect_same(k, "kernel f(X: f32[N]) -> (Y: f32[N, 2]) {"
+                   "  G: f32[2, 3] = [[1, -2, 0.1], [4, 5, 6]]"
+                   "  E[x] = X[reflect(x, N)]"
+                   "  Y[i, c] = sum(G[c, r + 1] * E[i + r] for r in -1..2)"
+                   "  for t in 1..N { Y[t, 0] += sum(Y[j, 1] for j in t) } }");
+}
+
+TEST(a_reduction_is_computed_again_after_a_store) {
+    tn_kernel *k = tn_kernel_new("f");
+    tn_tensor Y = tn_declare_output(k, "Y", TN_F32, 4);
+    tn_axis i = tn_axis_new(k, "i", 4), r = tn_axis_new(k, "r", 4);
+    tn_expr share = tn_div(tn_at(Y, i), tn_sum(tn_at(Y, r), r));
+    tn_assign(Y, TN_AXES(i), share);
+    tn_assign(Y, TN_AXES(i), share);
+    tn_for(tn_axis_new(k, "t", 2));
+    tn_assign(Y, TN_AXES(i), share);
+    tn_end_for(k);
+#define SHARE " Y[i] = Y[i] / sum(Y[r] for r in 4) "
+    expect_same(k, "kernel f() -> (Y: f32[4]) {" SHARE SHARE "for t in 2 {" SHARE "} }");
+}
+
+TEST(a_kernel_is_called_and_may_then_be_freed) {
+#define PAIR                                                                                       \
+    "kernel pair(X: f32[M], a: f32) -> (P: f32[M], Q: f32[K]) {"                                   \
+    "  G: u8[1] = [3]  V[i in M] = a * X[i]  P[i] = V[i]  Q[i] = f32(G[0]) }"
+    tn_kernel *k = tn_kernel_new("f"), *pair = tn_kernel_parse(PAIR);
+    tn_tensor X = tn_input(k, "X", TN_F32, 8), Y = tn_declare_output(k, "Y", TN_F32, 8);
+    tn_tensor B = tn_new_result(k, "B");
+    tn_invoke(pair, TN_EXPRS(Y, B), X, 0.5, tn_named_size(k, "K", 3));
+    tn_kernel_free(pair);
+    tn_assign(Y, TN_EXPRS(0), tn_at(B, 2));
+    expect_same(k, "kernel f(X: f32[8]) -> (Y: f32[8]) {"
+                   "  G: u8[1] = [3]  Y.V[i in 8] = 0.5 * X[i]  Y[i] = Y.V[i]"
+                   "  B[i in 3] = f32(G[0])  Y[0] = B[2] }");
+}
+
 typedef struct fixture {
     tn_kernel *k;
     tn_tensor X, Y;
@@ -231,7 +281,24 @@ TEST(an_error_names_the_callers_line) {
     expect_error(tn_output(f.k, "Z", TN_AXES(f.i, f.i), 1), "axis 'i' is named twice");
     expect_error(tn_output(f.k, "Z", TN_AXES(f.i), tn_sum(1, f.i)),
                  "axis 'i' is both an axis of the stage and of its reduction");
-    expect_error(tn_assign(f.Y, TN_AXES(f.i), 1), "'Y' is already defined");
+    expect_error(tn_temporary(f.k, "Y", TN_AXES(f.i), 1), "'Y' already names a tensor");
+    expect_error(tn_for(f.i), "the 'for' over 'i' is never ended");
+    expect_error(tn_end_for(f.k), "there is no 'for' to end");
+    expect_error(tn_for(tn_axis_unbounded(f.k, "u")), "a 'for' needs an axis that has a range");
+    expect_error(tn_sum(1, tn_axis_unbounded(f.k, "u")), "'sum' needs a range for axis 'u'");
+    expect_error(tn_assign(f.Y, TN_AXES(tn_axis_unbounded(f.k, "u")), 1),
+                 "axis 'u' needs a range, to store to 'Y'");
+    expect_error(tn_for(tn_axis_new(f.k, "j", f.i)),
+                 "the range of 'j' uses axis 'i', which does not come before it");
+    expect_error(tn_output(f.k, "Z", TN_AXES(tn_axis_range(f.k, "j", 1, 3)), 1),
+                 "axis 'j' has no extent to give output 'Z'\n  "
+                 "hint: declare the output with tn_declare_output()");
+    tn_tensor ranged = tn_temporary(f.k, "T", TN_AXES(tn_axis_range(f.k, "j", 1, 3)), 1);
+    expect_error(tn_extent(ranged, 0), "dimension 0 of 'T' has no extent");
+    expect_error(tn_table(f.k, "G", TN_U8, NULL, 2), "the values of table 'G' are null");
+    expect_error(tn_invoke(f.k, TN_EXPRS(f.Y), f.X), "'f' calls itself, and there is no recursion");
+    expect_error(tn_invoke(other.k, TN_EXPRS(f.i), f.X), "result 1 is not a tensor");
+    expect_error(tn_invoke(other.k, TN_EXPRS(f.Y), other.X), "a handle belongs to another kernel");
     expect_error(tn_assign(f.X, TN_AXES(f.i), 1), "'X' is an input, and cannot be written");
     expect_error(tn_declare_output(f.k, "Z", TN_U8), "output 'Z' is never defined");
     expect_error(tn_temporary(f.k, "T", TN_AXES(), tn_size(f.k, "row")),
@@ -269,6 +336,12 @@ static tn_kernel *parse_matmul(void) {
     return kernel;
 }
 
+static tn_kernel *parse_calls(void) {
+    return tn_kernel_parse("kernel f(X: f32[2]) -> (Y: f32[2]) { Y = g(X) }"
+                           "function g(X: f32[N]) -> (Y: f32[N]) { for i in N { Y[i] = h(X[i]) } }"
+                           "function h(x) = x * G[0]  G: f32[1] = [2]");
+}
+
 /* Fails each allocation in turn. The sanitizers look for leaks. */
 static void expect_failures_reported(tn_kernel *(*make)(void)) {
     for (int before = 0;; before++) {
@@ -280,7 +353,8 @@ static void expect_failures_reported(tn_kernel *(*make)(void)) {
         const char *error = tn_error(kernel);
         assert_int_equal(error != NULL, has_failed);
         if (error && !strstr(error, "the intrinsic is null"))
-            assert_string_equal(error, "out of memory");
+            assert_string_equal(test_format("%.*s", (int)strcspn(error, "\n"), error),
+                                "out of memory");
         tn_kernel_free(kernel);
         if (!has_failed) {
             assert_true(before > 3);
@@ -292,6 +366,7 @@ static void expect_failures_reported(tn_kernel *(*make)(void)) {
 TEST(a_failed_allocation_is_an_error) {
     expect_failures_reported(make_matmul);
     expect_failures_reported(parse_matmul);
+    expect_failures_reported(parse_calls);
 }
 
 static void *print_often(void *kernel) {
@@ -322,6 +397,9 @@ int main(void) {
         cmocka_unit_test(every_step_has_a_call),
         cmocka_unit_test(an_instruction_takes_tensors_and_integers),
         cmocka_unit_test(the_signature_can_be_listed),
+        cmocka_unit_test(statements_ranges_and_tables),
+        cmocka_unit_test(a_reduction_is_computed_again_after_a_store),
+        cmocka_unit_test(a_kernel_is_called_and_may_then_be_freed),
         cmocka_unit_test(an_error_names_the_callers_line),
         cmocka_unit_test(an_error_in_an_intrinsic_reaches_its_user),
         cmocka_unit_test(a_failed_allocation_is_an_error),

@@ -161,6 +161,16 @@ static const char *tour(void) {
     return text_file_read(test_context(), TENON_SOURCE_DIR "/tests/fuzz/tour.tn");
 }
 
+TEST(whole_programs_survive_printing) {
+    const char *text = text_file_read(test_context(), TENON_SOURCE_DIR "/tests/fuzz/programs.tn");
+    tn_program *program = tn_parse(text, strlen(text), "programs.tn");
+    /* Functions are not among the kernels. */
+    assert_int_equal(tn_program_kernel_count(program), 6);
+    for (int i = 0; i < 6; i++)
+        assert_true(survives_round_trip(tn_program_kernel_at(program, i)));
+    tn_program_free(program);
+}
+
 TEST(a_program_lists_its_kernels_and_intrinsics) {
     tn_program *program = tn_parse(tour(), strlen(tour()), "tour.tn");
     assert_null(tn_program_error(program));
@@ -238,6 +248,7 @@ int main(void) {
         cmocka_unit_test(adding_a_sum_to_the_old_value_is_one_stage),
         cmocka_unit_test(an_extent_may_be_arithmetic_on_literals_alone),
         cmocka_unit_test(few_words_are_reserved),
+        cmocka_unit_test(whole_programs_survive_printing),
         cmocka_unit_test(a_program_lists_its_kernels_and_intrinsics),
         cmocka_unit_test(an_instruction_without_its_output_is_added_to_it),
         cmocka_unit_test(any_editors_file_reads_like_a_clean_one),

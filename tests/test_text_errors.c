@@ -3,20 +3,11 @@
 
 #define COPY "kernel copy(X: f32[N]) -> (Y: f32[N]) { Y[i] = X[i] }\n"
 
-typedef struct refusal {
-    const char *text, *cause;
-} refusal;
-
-static void expect_causes(const char *before, const refusal *cases, int count, const char *after) {
-    for (int i = 0; i < count; i++)
-        expect_cause(test_format("%s%s%s", before, cases[i].text, after), cases[i].cause);
-}
-
 #define SIGNATURE                                                                                  \
     "kernel f(X: f32[rows], I: i32[rows], H: f16[rows], alpha: f32, n: i64) -> (Y: f32[rows]) {"
 
 TEST(expressions) {
-    static const refusal cases[] = {
+    static const text_refusal cases[] = {
         {"X[i] + I[i]", "'+' mixes f32 and i32"},
         {"f32(i * 0.5)", "'*' mixes i64 and a float literal"},
         {"clamp(X[i], 0, n)", "'clamp' mixes f32 and i64"},
@@ -71,7 +62,7 @@ TEST(expressions) {
 }
 
 TEST(definitions) {
-    static const refusal cases[] = {
+    static const text_refusal cases[] = {
         {"", "output 'Y' is never defined"},
         {"X[i] = 1", "'X' is an input, and cannot be written"},
         {"y[i] = 1", "'y' is a temporary, and output 'Y' is never defined; did you mean 'Y'?"},
@@ -87,7 +78,7 @@ TEST(definitions) {
 }
 
 TEST(signatures) {
-    static const refusal cases[] = {
+    static const text_refusal cases[] = {
         {"f(X: f23[2]) -> (Y: f32[])", "expected a type, but found 'f23'; did you mean 'f32'?"},
         {"f(Y: f32[2]) -> (Y: f32[])", "'Y' already names a tensor"},
         {"f(X: f32[n], n: i64) -> (Y: f32[])", "'n' already names a size"},
@@ -121,7 +112,7 @@ TEST(signatures) {
 }
 
 TEST(intrinsics) {
-    static const refusal cases[] = {
+    static const text_refusal cases[] = {
         {"order(m)", "order: axis 'depth' is missing"},
         {"order(m, m)", "order: axis 'm' is named twice"},
         {"order(m, detph)", "order: 't' has no axis 'detph'; did you mean 'depth'?"},
@@ -135,12 +126,25 @@ TEST(intrinsics) {
     };
     expect_causes("intrinsic t(a: f32[4]) -> (c: f32[4]) ", cases, TN_COUNT(cases),
                   "{ c[m] += sum(a[depth] for depth in 4) }");
+    static const text_refusal bodies[] = {
+        {"c[i] = 0 c[i] += 1", "an intrinsic has one stage, but 't' has 'c' and 'c.update'"},
+        {"for k in 2 { c[i] = 0 }",
+         "an intrinsic is one definition over a box, so it cannot have a 'for'"},
+        {"c[i in 1..4] = 0",
+         "an intrinsic is one definition over a box, so it must store all of 'c'"},
+        {"c[i] = sum(1 for k in i)",
+         "an intrinsic is one definition over a box, so axis 'k' needs an extent, not a range"},
+        {"G: f32[1] = [1] c[i] = G[0]", "an intrinsic cannot have a table"},
+        {"c[i] = c[3 - i]", "an intrinsic can read the old value of 'c' only at the element being "
+                            "written, and outside a reduction"},
+    };
+    expect_causes("intrinsic t() -> (c: f32[4]) {", bodies, TN_COUNT(bodies), "}");
     expect_cause("intrinsic t() -> (c: f32[]) { c[] = -sum(1 for k in 4) }",
                  "an intrinsic has one stage, but 't' has 'c.sum' and 'c'");
 }
 
 TEST(schedules) {
-    static const refusal cases[] = {
+    static const text_refusal cases[] = {
         {"schedule cpoy {}", "unknown kernel 'cpoy'; did you mean 'copy'?"},
         {"shedule copy {}",
          "expected 'kernel', 'function', 'intrinsic', 'schedule' or a table, but found 'shedule'; "

@@ -79,6 +79,32 @@ TEST(too_many_parts_are_refused) {
                  repeat("x", 129), ": u8[])");
 }
 
+TEST(loops_and_tables_have_limits) {
+    expect_accepted(START, repeat("for k@ in 2 {", 12),
+                    test_format("Y[i] = 1 %s", repeat("}", 13)));
+    expect_limit("'for's are nested too deeply; the limit is 12 variables", START "for ",
+                 repeat("k@ in 2,", 13), "{} }");
+    expect_accepted(START "G: f32[65536] = [", repeat("@,", 65536), "] Y[i] = G[0] }");
+    expect_limit("table 'G' has too many values; the limit is 65536", "G: u8[",
+                 repeat("4294967296,", 4), "] = []");
+    expect_limit("too many functions and tables; the limit is 1024", "",
+                 repeat("function f@() = 1 ", 1025), "");
+}
+
+TEST(expansions_count_towards_the_limits) {
+    expect_limit("functions expand to too many tokens; the limit is 1000000", "function f0(x) = x ",
+                 repeat("function f@(x) = f~(f~(x)) ", 60), START "Y[i] = f60(X[i]) }");
+    expect_limit("functions of terms are nested too deeply; the limit is 64", "function f0(x) = x ",
+                 repeat("function f@(x) = f~(x) ", 64), START "Y[i] = f64(X[i]) }");
+#define COPY "function f0(X: f32[N]) -> (Y: f32[N]) { Y[i] = X[i] }"
+    expect_limit("too many stages; the limit is 4096", COPY,
+                 repeat("function f@(X: f32[N]) -> (Y: f32[N]) { T = f~(X) Y = f~(T) }", 60),
+                 START "Y = f60(X) }");
+    expect_accepted(COPY, repeat("function f@(X: f32[N]) -> (Y: f32[N]) { Y = f~(X) }", 500),
+                    START "Y = f500(X) }");
+    expect_accepted(COPY START "T0 = f0(X)", repeat("T@ = f0(T~) ", 2000), "Y = f0(T2000) }");
+}
+
 TEST(too_much_text_is_refused) {
     expect_limit("the text is too long; the limit is 4194304 bytes", "",
                  test_format("%*s", TN_MAX_SOURCE_BYTES, ""), " ");
@@ -94,6 +120,8 @@ int main(void) {
         cmocka_unit_test(guards_are_found_without_walking_each_path),
         cmocka_unit_test(too_much_nesting_is_refused),
         cmocka_unit_test(too_many_parts_are_refused),
+        cmocka_unit_test(loops_and_tables_have_limits),
+        cmocka_unit_test(expansions_count_towards_the_limits),
         cmocka_unit_test(too_much_text_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

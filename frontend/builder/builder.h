@@ -220,6 +220,8 @@ tn_op tn_find_reduction(tn_context *c, tn_place where, const char *name);
 bool tn_same_extent(tn_builder *b, const tn_term *first, const tn_term *second);
 /* Likewise, but terms over sizes alone are simplified first, so that N - 2 - 2 equals N - 4. */
 bool tn_equal_sizes(tn_builder *b, const tn_term *first, const tn_term *second);
+/* A term over sizes alone, simplified, for messages. */
+const char *tn_size_text(tn_builder *b, const tn_term *term);
 /* The value of a term over sizes alone, if each size is `sample`. False if that is unclear. */
 bool tn_sample_size(tn_builder *b, const tn_term *term, int64_t sample, int64_t *value);
 

@@ -1,6 +1,5 @@
 /* Matching a call's results and arguments to the callee's parameters, and finding its sizes. */
 #include "frontend/builder/call.h"
-#include "frontend/printer/printer.h"
 
 #include <string.h>
 
@@ -150,12 +149,6 @@ static bool solve_sizes(tn_call_site *call, tn_pool *known, bool only_names) {
     return has_learnt;
 }
 
-static const char *text_of(tn_builder *b, const tn_term *size) {
-    tn_text text = {0};
-    tn_term_print(&b->context, &text, tn_instantiate_size(b, size));
-    return text.items;
-}
-
 tn_terms tn_called_extents(tn_call_site *call, const tn_array *array) {
     tn_terms extents = {0};
     TN_EACH (extent, array->extents)
@@ -171,8 +164,9 @@ static void check_extents(tn_call_site *call, const tn_array *parameter, const t
         if (extent && !tn_equal_sizes(b, extent, wanted.items[extent_at]))
             TN_BUILDER_FAIL(b, tn_place_of(given, call->where),
                             "dimension %d of '%s' has extent %.200s, but '%s' of '%s' needs %.200s",
-                            extent_at + 1, given->array->name, text_of(b, extent), parameter->name,
-                            call->callee->kernel.name, text_of(b, wanted.items[extent_at]));
+                            extent_at + 1, given->array->name, tn_size_text(b, extent),
+                            parameter->name, call->callee->kernel.name,
+                            tn_size_text(b, wanted.items[extent_at]));
 }
 
 static void bind_sizes(tn_call_site *call) {

@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* Products that would have more summands, and taller terms, are not simplified. */
-enum { MOST_SUMMANDS = 16, MOST_HEIGHT = 256 };
+enum { MOST_SUMMANDS = 16, MOST_HEIGHT = 256, MOST_PRINTED_HEIGHT = 16 };
 
 /* An address that two extents share exactly if they are the same expression. The pool holds both
  * these, and a map from each term to its own, so that a shared term is walked once. */
@@ -72,7 +72,8 @@ static const tn_index *index_of(tn_builder *b, const tn_term *term, const tn_ind
     if (!*known) {
         c->overflowed = false;
         const tn_index *index = convert(b, tn_without_typing_cast(term), sample);
-        *known = index && !c->overflowed ? index : tn_var_new(c, "size", NULL, NULL, 0)->index;
+        const char *name = term->op == TN_OP_SYMBOL ? term->symbol->name : "(...)";
+        *known = index && !c->overflowed ? index : tn_var_new(c, name, NULL, NULL, 0)->index;
     }
     return *known;
 }
@@ -85,6 +86,12 @@ bool tn_equal_sizes(tn_builder *b, const tn_term *first, const tn_term *second) 
     return tn_same_extent(b, first, second) ||
            (is_plain_size(first) && is_plain_size(second) &&
             index_of(b, first, NULL) == index_of(b, second, NULL));
+}
+
+const char *tn_size_text(tn_builder *b, const tn_term *term) {
+    /* A shared term is written out each time. */
+    return term->height > MOST_PRINTED_HEIGHT ? "(...)"
+                                              : tn_index_text(&b->context, index_of(b, term, NULL));
 }
 
 bool tn_sample_size(tn_builder *b, const tn_term *term, int64_t sample, int64_t *value) {

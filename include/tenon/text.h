@@ -7,7 +7,7 @@
 /* The most text that one call parses. */
 enum { TN_MAX_SOURCE_BYTES = 4 << 20 };
 
-/* The kernels and intrinsics of one text. */
+/* The kernels and intrinsics of one text. Its functions and tables have been expanded in them. */
 typedef struct tn_program tn_program;
 
 /* Keeps a copy of the text, and of `file`, which names it in errors and may be null. Returns null

@@ -47,6 +47,8 @@ static inline void digest_symbols(digest *d, tn_symbols symbols) {
         digest_name(d, symbol->name);
         digest_number(d, symbol->kind << 8 | symbol->type);
         digest_term(d, symbol->extent);
+        digest_term(d, symbol->start);
+        digest_term(d, symbol->end);
     }
 }
 
@@ -63,6 +65,30 @@ static inline void digest_array(digest *d, const tn_array *array) {
         digest_number(d, part.divisor);
         digest_number(d, part.block);
     }
+}
+
+static inline void digest_table(digest *d, const tn_array *table) {
+    size_t count = 1;
+    TN_EACH (extent, table->extents)
+        count *= (size_t)extent->constant.integer;
+    digest_array(d, table);
+    d->hash = XXH64(table->values, count * sizeof *table->values, d->hash);
+}
+
+/* `before` has the loops of the statement before, so that where each `for` ends counts too. */
+static inline void digest_definition(digest *d, const tn_definition *definition,
+                                     tn_symbols before) {
+    digest_array(d, definition->array);
+    digest_name(d, definition->name);
+    digest_symbols(d, definition->loops);
+    TN_EACH (loop, definition->loops)
+        digest_number(d, loop_at < before.count && before.items[loop_at] == loop);
+    digest_symbols(d, definition->axes);
+    TN_EACH (index, definition->indices)
+        digest_term(d, index);
+    digest_symbols(d, definition->reduction_axes);
+    digest_number(d, definition->reduction << 1 | definition->accumulates);
+    digest_term(d, definition->body);
 }
 
 static inline void digest_implementation(digest *d, const tn_implementation *implementation) {
@@ -102,12 +128,13 @@ static inline uint64_t digest_of(const tn_kernel *kernel) {
             digest_symbols(&d, (tn_symbols){&parameter.scalar, 1, 1});
     }
     digest_symbols(&d, kernel->sizes);
+    TN_EACH (array, kernel->arrays)
+        if (array->role == TN_ROLE_TABLE)
+            digest_table(&d, array);
+    tn_symbols loops = {0};
     TN_EACH (definition, kernel->definitions) {
-        digest_array(&d, definition->array);
-        digest_symbols(&d, definition->axes);
-        digest_symbols(&d, definition->reduction_axes);
-        digest_number(&d, definition->reduction << 1 | definition->accumulates);
-        digest_term(&d, definition->body);
+        digest_definition(&d, definition, loops);
+        loops = definition->loops;
     }
     TN_EACH (schedule, kernel->schedules) {
         digest_term(&d, schedule.when);

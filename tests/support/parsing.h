@@ -43,4 +43,14 @@ static inline const char *repeat(const char *pattern, int count) {
 #define expect_cause(text, cause)                                                                  \
     assert_string_equal(cause_of(outcome_of(tn_kernel_parse(text))), cause)
 
+typedef struct text_refusal {
+    const char *text, *cause;
+} text_refusal;
+
+static inline void expect_causes(const char *before, const text_refusal *cases, int count,
+                                 const char *after) {
+    for (int i = 0; i < count; i++)
+        expect_cause(test_format("%s%s%s", before, cases[i].text, after), cases[i].cause);
+}
+
 #endif
