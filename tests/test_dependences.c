@@ -83,6 +83,8 @@ TEST(a_step_that_could_break_a_dependence_names_it) {
         {SAVED, "T.inline()",
          "inline: the read of Y[i, j] in 'Z' would come after the store to Y[i, j] in 'Y'"},
         {SAVED, "T.compute_at(Z, i)", "compute_at: the read of Y[i, j] in 'T' would come after"},
+        {SAVED, "T.compute_at(Z, i); P = T.pack(Y)",
+         "pack: the read of Y[i, j] in 'T' would come after"},
         {HISTOGRAM, "Y.parallel(i)", "rfactor gives each a copy"},
         {ENDLESS, "Y.reorder(p, i)", "loop 'p' of 'Y' would have no end"},
         {ENDLESS, "R = Y.rfactor(p)", "the sizes do not bound loop 'p'"},
