@@ -92,8 +92,8 @@ static const char *text_of(draft *d) {
 static void add_body(draft *d) {
     if (d->is_program) {
         d->computes = true;
-        add_statements(d, DICE_INT(d->dice, 1, 1, 1, 2, 2, 3));
-        if (dice_chance(d->dice, 40))
+        add_statements(d, DICE_INT(d->dice, 1, 1, 1, 1, 2, 2, 3));
+        if (dice_chance(d->dice, 30))
             add_stage(d);
     } else if (dice_chance(d->dice, 15)) {
         add_chain(d);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-/* These keep the generated code, and so the time to compile it, small. */
+/* These keep the generated code, and so the time to compile it, small. Most plans get a third. */
 enum { MOST_UNROLLED = 12, MOST_LANES = 96, MOST_IN_TILE = 400 };
 
 uint64_t axes_in(const tn_term *term) {
@@ -152,10 +152,11 @@ int shape_tile(plan *p, nest *n) {
 
 void mark_loops(plan *p, nest *n, int percent) {
     int64_t unrolled = 1, lanes = 1;
-    int vectors = 0;
+    int vectors = 0, shrinking = p->has_small_tiles ? 3 : 1;
     for (int at = n->loops.count - 1; at >= 0; at--, percent = percent * 3 / 4) {
         loop *l = &n->loops.items[at];
-        if (!l->is_constant || l->is_mixed || l->extent * unrolled * lanes > MOST_IN_TILE ||
+        if (!l->is_constant || l->is_mixed ||
+            l->extent * unrolled * lanes * shrinking > MOST_IN_TILE ||
             !dice_chance(p->dice, percent))
             continue;
         bool follows_vector = at + 1 < n->loops.count && l[1].is_vector;
@@ -164,13 +165,13 @@ void mark_loops(plan *p, nest *n, int percent) {
             vector_percent = 0;
         else if (l->is_ordered && l->is_reduction)
             vector_percent /= 3;
-        if (l->extent <= MOST_LANES && dice_chance(p->dice, vector_percent)) {
+        if (l->extent * shrinking <= MOST_LANES && dice_chance(p->dice, vector_percent)) {
             STEP(p, "%s.vectorize(%s)", n->name, l->name);
             l->is_marked = l->is_vector = true;
             lanes *= l->extent;
             vectors++;
             n->hosting = at;
-        } else if (l->extent * unrolled <= MOST_UNROLLED) {
+        } else if (l->extent * unrolled * shrinking <= MOST_UNROLLED) {
             STEP(p, "%s.unroll(%s)", n->name, l->name);
             l->is_marked = true;
             unrolled *= l->extent;

@@ -47,6 +47,7 @@ typedef struct plan {
     TN_LIST(nest *) nests, blocks; /* of the statements; and of their homes, outermost first */
     tn_text steps, intrinsics;
     int name_count, extern_count;
+    bool has_small_tiles;
 } plan;
 
 #define STEP(p, format, ...) tn_append((p)->c, &(p)->steps, "  " format "\n", __VA_ARGS__)

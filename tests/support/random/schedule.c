@@ -302,7 +302,8 @@ static void parse(void *data) {
 
 void random_schedule(tn_context *c, dice *d, const tn_target *target, trial *t) {
     sample s = {.trial = *t};
-    plan p = {.c = c, .dice = d, .target = target, .sample = &s};
+    plan p = {
+        .c = c, .dice = d, .target = target, .sample = &s, .has_small_tiles = dice_chance(d, 70)};
     if (sample_attempt(&s, parse).verdict == VERDICT_AGREES) {
         find_nests(&p);
         TN_EACH (block, p.blocks)
