@@ -102,7 +102,8 @@ typedef struct tn_builder {
     tn_symbols sizes;
     TN_LIST(tn_open_for) fors; /* outermost first */
     int scope_count;
-    int shared_scope; /* of the reductions whose stages still hold their values */
+    int shared_scope;      /* of the reductions whose stages still hold their values */
+    bool shares_old_value; /* one of them reads an output that is yet to be stored to */
     int terms_left, steps_left;
     int schedule_terms; /* those that the schedules have used up */
     tn_implementation *implementation;
@@ -189,6 +190,8 @@ static inline bool tn_is_bounded(const tn_symbol *axis) {
 
 #define TN_TERMS(...)                                                                              \
     ((tn_terms){(const tn_term *[]){__VA_ARGS__}, TN_COUNT(((const tn_term *[]){__VA_ARGS__})), 0})
+/* The reads in a term, but for those in the bounds of its reductions. Null has none. */
+tn_terms tn_term_reads(tn_context *c, const tn_term *term);
 /* The position of `term` in `list`, or -1. */
 int tn_term_position(tn_terms list, const tn_term *term);
 

@@ -119,27 +119,20 @@ static void store_whole(tn_call_site *call, tn_array *tensor, const tn_array *fr
                       : tn_term_number(b, call->where, "0"));
 }
 
-/* Whether a term may read one of the call's results. */
-static bool may_read_result(const tn_call_site *call, tn_pool *seen, const tn_term *term) {
-    if (!term || !(term->uses & TN_USES_TENSOR) ||
-        !tn_set_add(&call->substitution.b->context, seen, term))
-        return false;
-    TN_EACH (operand, term->operands)
-        if (may_read_result(call, seen, operand))
-            return true;
-    if (term->op != TN_OP_READ)
-        return false;
-    TN_EACH (result, call->results)
-        if (result->array == term->array)
-            return true;
-    return may_read_result(call, seen, term->fill);
+static bool reads_result(const tn_call_site *call, const tn_term *term) {
+    tn_terms reads = tn_term_reads(&call->substitution.b->context, term);
+    TN_EACH (read, reads)
+        TN_EACH (result, call->results)
+            if (result->array == read->array)
+                return true;
+    return false;
 }
 
 /* Computes a scalar argument before the call, if it has a reduction or the call may change it. */
 static void settle_scalar(tn_call_site *call, const tn_symbol *scalar) {
     tn_substitution *s = &call->substitution;
     const tn_term *value = tn_substitution_find(s, scalar);
-    if (!(value->uses & TN_USES_REDUCTION) && !may_read_result(call, &(tn_pool){0}, value))
+    if (!(value->uses & TN_USES_REDUCTION) && !reads_result(call, value))
         return;
     tn_terms none = {0};
     tn_array *cell = tn_new_tensor(s->b, call->where, name_inside(call, scalar->name),

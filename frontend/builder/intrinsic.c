@@ -104,21 +104,15 @@ static bool is_own_element(const tn_definition *definition, const tn_term *read)
     return true;
 }
 
-static void check_reads(tn_builder *b, const tn_definition *definition, tn_pool *seen,
-                        const tn_term *term) {
-    if (!term || !tn_set_add(&b->context, seen, term))
-        return;
-    TN_EACH (operand, term->operands)
-        check_reads(b, definition, seen, operand);
-    if (term->op != TN_OP_READ)
-        return;
-    check_reads(b, definition, seen, term->fill);
-    if (term->array == definition->array &&
-        (definition->reduction || !is_own_element(definition, term)))
-        TN_BUILDER_FAIL(b, term->where,
-                        "an intrinsic can read the old value of '%s' only at the element being "
-                        "written, and outside a reduction",
-                        term->array->name);
+static void check_reads(tn_builder *b, const tn_definition *definition) {
+    tn_terms reads = tn_term_reads(&b->context, definition->body);
+    TN_EACH (read, reads)
+        if (read->array == definition->array &&
+            (definition->reduction || !is_own_element(definition, read)))
+            TN_BUILDER_FAIL(b, read->where,
+                            "an intrinsic can read the old value of '%s' only at the element being "
+                            "written, and outside a reduction",
+                            read->array->name);
 }
 
 /* An intrinsic is matched against a box of a stage's loops. */
@@ -141,7 +135,7 @@ static void check_box(tn_builder *b, const tn_definition *definition, tn_symbols
             TN_BUILDER_FAIL(b, array->where,
                             "an intrinsic cannot have a table\n  hint: make '%s' an input",
                             array->name);
-    check_reads(b, definition, &(tn_pool){0}, definition->body);
+    check_reads(b, definition);
 }
 
 static const char *stage_name(const tn_definition *definition) {

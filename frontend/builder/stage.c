@@ -99,6 +99,7 @@ static const tn_term *hoist(tn_builder *b, const scope *s, const tn_term *reduct
     tn_state_of(stage)->is_reduction = true;
     define(b, reduction->where, s->root, stage, axes, predicated);
     const tn_term *read = tn_term_read(b, reduction->where, stage, axes);
+    b->shares_old_value |= (reduction->uses & TN_USES_OLD_VALUE) != 0;
     if (predicated == reduction)
         shared->term = read;
     return read;
@@ -263,6 +264,7 @@ void tn_add_stage(tn_builder *b, tn_place where, tn_array *tensor, tn_terms indi
     const char *name = tensor->is_defined ? name_update(b, tensor) : NULL;
     define(b, where, name ? name : tensor->name, tensor, indices, value)->name = name;
     /* What the stages of reductions have read has now changed, or is about to. */
-    if (name || value->uses & TN_USES_OLD_VALUE)
+    if (name || b->shares_old_value)
         b->shared_scope = ++b->scope_count;
+    b->shares_old_value = false;
 }

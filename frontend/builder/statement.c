@@ -97,16 +97,12 @@ void tn_check_writable(tn_builder *b, tn_place where, const tn_array *tensor) {
 }
 
 /* Whether a statement could change the value of this instance. */
-static bool may_change(tn_context *c, tn_pool *seen, const tn_term *term) {
-    if (!term || !(term->uses & TN_USES_TENSOR) || !tn_set_add(c, seen, term))
-        return false;
-    TN_EACH (operand, term->operands)
-        if (may_change(c, seen, operand))
+static bool may_change(tn_context *c, const tn_term *term) {
+    tn_terms reads = tn_term_reads(c, term);
+    TN_EACH (read, reads)
+        if (read->array->role == TN_ROLE_OUTPUT || read->array->role == TN_ROLE_TEMPORARY)
             return true;
-    if (term->op != TN_OP_READ)
-        return false;
-    tn_role role = term->array->role;
-    return role == TN_ROLE_OUTPUT || role == TN_ROLE_TEMPORARY || may_change(c, seen, term->fill);
+    return false;
 }
 
 typedef struct range {
@@ -118,8 +114,7 @@ typedef struct range {
 static range range_after(tn_builder *b, const tn_array *tensor, tn_terms before) {
     tn_symbols axes = tn_state_of(tensor)->first->axes;
     const tn_symbol *axis = axes.items[before.count];
-    tn_pool seen = {0};
-    if (may_change(&b->context, &seen, axis->start) || may_change(&b->context, &seen, axis->end))
+    if (may_change(&b->context, axis->start) || may_change(&b->context, axis->end))
         return (range){0};
     tn_substitution s = {.b = b};
     TN_EACH (loop, b->fors)

@@ -27,6 +27,9 @@ static const tn_term *rebuild(tn_substitution *s, const tn_term *term) {
         const tn_term *value = tn_substitution_find(s, term->symbol);
         return value ? value : term;
     }
+    if (tn_conversion_prefix(term->op))
+        return tn_term_cast(b, where, term->op, term->type,
+                            tn_substitute(s, term->operands.items[0]));
     tn_terms operands = {0};
     TN_EACH (operand, term->operands)
         TN_PUSH(&b->context, operands, tn_substitute(s, operand));
@@ -39,8 +42,6 @@ static const tn_term *rebuild(tn_substitution *s, const tn_term *term) {
                    ? tn_term_call(b, where, "pad", TN_TERMS(read, tn_substitute(s, term->fill)))
                    : read;
     }
-    if (tn_conversion_prefix(term->op))
-        return tn_term_cast(b, where, term->op, term->type, operands.items[0]);
     return tn_term_operation(b, where, term->op, operands);
 }
 

@@ -55,16 +55,17 @@ void tn_check_function(tn_parser *p, const tn_item *function) {
 }
 
 static void check_expansion(tn_parser *p, tn_place where, const tn_item *function) {
+    p->outline->tokens_left -= (int)(function->end - function->start);
+    if (p->outline->tokens_left < 0)
+        tn_fail(p->c, where, "functions expand to too many tokens; the limit is %d", TN_MAX_TOKENS);
+    tn_context *c = p->c;
     int depth = 0;
     for (const tn_parser *outer = p; outer && outer->function; outer = outer->caller, depth++)
         if (outer->function == function)
             tn_refuse_recursion(p, where, function);
     if (depth == MAX_CALL_DEPTH)
-        tn_fail(p->c, where, "functions of terms are nested too deeply; the limit is %d",
+        tn_fail(c, where, "functions of terms are nested too deeply; the limit is %d",
                 MAX_CALL_DEPTH);
-    p->outline->tokens_left -= (int)(function->end - function->start);
-    if (p->outline->tokens_left < 0)
-        tn_fail(p->c, where, "functions expand to too many tokens; the limit is %d", TN_MAX_TOKENS);
 }
 
 const tn_term *tn_expand_function(tn_parser *p, tn_place where, const tn_item *function,
