@@ -30,6 +30,7 @@
 #define TRIANGLE                                                                                   \
     "kernel f(A: f32[M, M], B: f32[M, N]) -> (Y: f32[M, N]) {"                                     \
     "  Y[i, j] = sum(A[i, k] * B[k, j] for k in i + 1) }"
+#define ADD_ROW "intrinsic add_row(a: f32[4]) -> (c: f32[4]) order(i) { c[i] = a[i] + c[i] }"
 #define SIZES "M=19 N=37"
 
 TEST(steps_that_keep_every_order_give_the_same_values) {
@@ -83,8 +84,9 @@ TEST(a_step_that_could_break_a_dependence_names_it) {
         {SAVED, "T.inline()",
          "inline: the read of Y[i, j] in 'Z' would come after the store to Y[i, j] in 'Y'"},
         {SAVED, "T.compute_at(Z, i)", "compute_at: the read of Y[i, j] in 'T' would come after"},
-        {SAVED, "T.compute_at(Z, i); P = T.pack(Y)",
+        {SAVED, "T.compute_at(Z, i); o, n = T.split(i, 1); P = T.pack(Y)",
          "pack: the read of Y[i, j] in 'T' would come after"},
+        {ADD_ROW MATRIX("for i in 1..M { Y[i, j] = X[i, j] + Y[i - 1, j] }"), "p, q = Y.split(j, 4); Y.tensorize(q, add_row)", "tensorize: 'add_row'"},
         {HISTOGRAM, "Y.parallel(i)", "rfactor gives each a copy"},
         {ENDLESS, "Y.reorder(p, i)", "loop 'p' of 'Y' would have no end"},
         {ENDLESS, "R = Y.rfactor(p)", "the sizes do not bound loop 'p'"},
