@@ -116,6 +116,8 @@ class Session:
         elif title in SUITES or title in SPECIAL:
             if not self.run_suite(title, word):
                 raise CaseError(f"no case of {title} has '{word}' in its name")
+        elif Name(what).family in ("polybench", "loops"):
+            self.show("case", "", self.rows([what], SUITES[Name(what).family].peers), False)
         elif Name(what).family in FAMILIES and Name(what).shape:
             self.show("case", "", self.rows([what], native.LIBRARIES), False)
         elif not sum(search(x) for x in SUITES if x not in (*SLOW, "move-malloc", "move-open")):

@@ -64,7 +64,7 @@ class Name:
         return next((word for word in options if word in self), options[0])
 
     def digits(self, letter: str, default: str) -> str:
-        found = (word[1:] for word in self.words if re.fullmatch(letter + r"\d+", word))
+        found = (x.removeprefix(letter) for x in self.words if re.fullmatch(letter + r"\d+", x))
         return next(found, default)
 
     def number(self, letter: str, default: int) -> int:
@@ -111,13 +111,16 @@ class Problem:
 @dataclass
 class Case:
     text: str
-    tensors: list[Array]  # the kernel's arguments, with its one output last
-    expected: Array
+    tensors: list[Array]  # the kernel's arguments, with its outputs last
+    expected: Array  # in the last output
     problems: list[Problem]
     open_sizes: dict[str, int] = field(default_factory=dict)
     tolerance: float = 1e-4  # as a share of the largest value; 0 for the same bits
     operations: int = 0  # 0 if memory is the limit
     type: str = "f32"
+    earlier: list[Array] = field(default_factory=list)  # expected in the other outputs
+    hand: str | None = None  # its schedule by hand, which may be empty, if not the tutorial's
+    is_timed: bool = False  # its figure is a time, as no one limit bounds it
 
     @property
     def bytes(self) -> int:
@@ -130,6 +133,11 @@ def with_sizes(name: Name, text: str, sizes: dict[str, int]) -> tuple[str, dict[
     if "open" not in name:
         return re.sub(r"\w+", lambda word: str(sizes.get(word[0], word[0])), text), {}
     return text, {word: sizes[word] for word in re.findall(r"\w+", text) if word in sizes}
+
+
+def poison(output: Array) -> None:
+    """NaN in every float type."""
+    output.view(np.uint8).fill(0xFF)
 
 
 def require_agreement(found: Array, expected: Array, tolerance: float) -> float:

@@ -5,19 +5,22 @@ from contextlib import ExitStack
 from functools import cache
 from types import ModuleType
 
-import numpy as np
-
-from . import arithmetic, functions, linked, movement, native
-from .case import SOURCES, Case, CaseError, Name, Settings, require_agreement
+from . import arithmetic, functions, linked, loops, movement, native, polybench
+from .case import SOURCES, Case, CaseError, Name, Settings, poison, require_agreement
 from .race import LIMIT, TENON, Contender, fastest, race, run_alone
 from .report import Row
 
 FAMILIES = arithmetic.FAMILIES | movement.FAMILIES | functions.FAMILIES
+FAMILIES |= polybench.FAMILIES | loops.FAMILIES
 PYTHON_PEERS = {
     "Halide": "peers.halide_peer",
     "TVM": "peers.tvm_peer",
     "libmvec": "peers.libmvec_peer",
     "NumPy": "peers.numpy_peer",
+    "SciPy": "peers.scipy_peer",
+    "OpenCV": "peers.opencv_peer",
+    "XLA": "peers.xla_peer",
+    "C": "peers.c_peer",
 }
 # Tenon's own kernel as a peer: for the case's name without these words.
 SIMPLER = {"fixed": ("open", "strided"), "unfused": ("bias", "relu")}
@@ -31,7 +34,9 @@ def build(name: Name) -> Case:
 
 
 def hand_schedule(case: Case, settings: Settings) -> str:
-    """The tutorial's, with as many bytes in a tile's row for f64 as for f32."""
+    """The case's own, or the tutorial's with as many bytes in a tile's row for f64 as for f32."""
+    if case.hand is not None:
+        return case.hand
     lanes = (64 if case.type == "f32" else 32) // (1 if settings.uses_avx512 else 4)
     return (SOURCES / "gemm_schedule.txt").read_text().replace("WIDTH", str(lanes))
 
@@ -56,10 +61,22 @@ def peer_contenders(peer: str, case: Case, settings: Settings) -> list[Contender
 
 
 def check(contender: Contender, case: Case) -> None:
-    case.tensors[-1].view(np.uint8).fill(0xFF)  # NaN in every float type
+    expected = [*case.earlier, case.expected]
+    outputs = case.tensors[-len(expected) :]
+    for output in outputs:
+        poison(output)
     contender.measure(1)
     contender.finish()
-    require_agreement(case.tensors[-1], case.expected, case.tolerance)
+    for output, right in zip(outputs, expected, strict=True):
+        require_agreement(output, right, case.tolerance)
+
+
+def figure(case: Case, seconds: float) -> tuple[float, str]:
+    if case.is_timed:
+        return 1e6 * seconds, "us"
+    if not case.operations:
+        return case.bytes / 1e9 / seconds, "GB/s"
+    return case.operations / 1e9 / seconds, "GOP/s" if "i8" in case.type else "GFLOP/s"
 
 
 class Contest:
@@ -106,7 +123,8 @@ class Contest:
 
     def add_peer(self, peer: str, schedule: str) -> None:
         if peer == "hand":
-            self.add_kernel(peer, self.case, hand_schedule(self.case, self.settings))
+            if steps := hand_schedule(self.case, self.settings):
+                self.add_kernel(peer, self.case, steps)
         elif peer in SIMPLER:
             self.add_simpler(peer)
         elif peer in linked.FORMS:
@@ -128,15 +146,13 @@ class Contest:
             self.contenders.append(contender)
 
     def record(self, peers: tuple[str, ...]) -> None:
-        row, work = self.row, (self.case.operations or self.case.bytes) / 1e9
-        row.unit = (
-            "GB/s" if not self.case.operations else "GOP/s" if "i8" in self.case.type else "GFLOP/s"
-        )
+        row = self.row
         for name, one in fastest(self.contenders).items():
+            value, row.unit = figure(self.case, one.best)
             if name == TENON:
-                row.tenon = work / one.best
+                row.tenon = value
             else:
-                (row.peers if name in peers else row.others)[name] = (work / one.best, one.kernel)
+                (row.peers if name in peers else row.others)[name] = (value, one.kernel)
         row.compares_forms = set(peers) <= set(linked.FORMS)
         if LIMIT in row.others:
             row.share = row.tenon / row.others[LIMIT][0]
@@ -152,7 +168,8 @@ def run_case(name: Name, peers: tuple[str, ...], schedule: str, settings: Settin
                 contest.add_kernel("automatic", contest.case, "")
             for peer in peers:
                 contest.add_peer(peer, schedule)
-            contest.add_limits()
+            if not contest.case.is_timed:
+                contest.add_limits()
             race(contest.contenders, settings)
         elif contest.contenders:
             run_alone(contest.contenders[0], settings.loop)

@@ -147,6 +147,17 @@ AWKWARD = Suite(
     fresh_awkward,
 )
 IMAGES = "blur-1536x2560 unsharp-1024x1536"
+POLYBENCH = """gemm-M200-N220-K240 gemver-N400 gesummv-N250 symm-M200-N240 {syrk,syr2k}-N240-K200
+    trmm-M200-N240 mm2-M180-N220-K210-P190 mm3-M180-N210-K200-P190-Q220 {atax,bicg}-M390-N410
+    doitgen-M50-N40-P60 {mvt,cholesky,durbin}-N400 gramschmidt-M240-N200 {lu,ludcmp,trisolv}-N400
+    {covariance,correlation}-M260-N240 deriche-H480-W720 {floyd_warshall,nussinov}-N300
+    adi-N200-steps20 fdtd_2d-H200-W240-T50 heat_3d-N40-steps40 jacobi_1d-N2000-steps500
+    jacobi_2d-N250-steps50 seidel_2d-N200-steps10"""
+LOOPS = """cumsum_{down,along}-M1000-N1000 {integral,histogram}-H1080-W1920 biquad-T4000-C128
+    segment_ids-N16384-D64-S256 segment_runs-N16384-D64-S1024{,-skewed}
+    csr_vector-M20000-K20000-Z400000{,-skewed} csr_matrix-M4000-K4000-N64-Z64000{,-skewed}
+    triangle_{product,solve}-M384-N384 cholesky-N{16,64} heat_1d-N4000-steps500
+    heat_2d-H500-W500-steps20 append-H8-T16-D128-L{1024,32768}-at500"""
 
 SUITES = {
     "gemm": Suite(
@@ -198,6 +209,16 @@ SUITES = {
         "level with the better of the two",
         ("libmvec", "NumPy"),
         " ".join(f"apply-{name}-{{f32,f64}}-32x1024" for name in FUNCTIONS),
+    ),
+    "polybench": Suite(
+        "all right",
+        ("NumPy", "SciPy", "C"),
+        " ".join(f"polybench-{name}{{,-open}}" for name in POLYBENCH.split()),
+    ),
+    "loops": Suite(
+        "all right; an append costs what its rows cost",
+        ("NumPy", "SciPy", "OpenCV", "XLA", "C", "hand"),
+        " ".join(f"loops-{name}" for name in LOOPS.split()),
     ),
     "halide": Suite(
         "mean 2x",

@@ -1,17 +1,10 @@
 """A C loop over a math function, which gcc vectorizes with calls of glibc's libmvec."""
 
-import ctypes
-from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 from harness.case import Problem, Settings
 from harness.functions import FUNCTIONS
-from harness.linked import run
-from harness.native import tenon
 from harness.race import Contender
 
-from .cached import link
+from .gcc import timer
 
 LOOP = """\
 #include <math.h>
@@ -39,19 +32,8 @@ def contender(problem: Problem, settings: Settings, bits: int) -> Contender:
         count=problem.sizes["count"],
         formula=FUNCTIONS[problem.operation].formula.replace("(", "f(" if is_f32 else "("),
     )
-    machine = "native" if settings.target == "host" else settings.target
-    flags = ["-O3", f"-march={machine}", "-ffast-math", "-fPIC"]
-    flags += [f"-mprefer-vector-width={bits}"] * bool(bits)
-    with TemporaryDirectory() as folder:
-        path = Path(folder) / "loop.c"
-        path.write_text(source)
-        run("gcc", *flags, "-c", path, "-o", path.with_suffix(".o"))
-        # Linking with -ffast-math would flush subnormals in the whole process.
-        link(path.with_suffix(".so"), [path.with_suffix(".o")])
-        library = ctypes.CDLL(str(path.with_suffix(".so")))
-    addresses = [x.ctypes.data for x in problem.tensors if x is not None]
-    tensors = (ctypes.c_void_p * len(addresses))(*addresses)
-    time = partial(tenon().bench_time, library.run, tensors)
+    flags = ["-ffast-math"] + [f"-mprefer-vector-width={bits}"] * bool(bits)
+    time = timer(source, flags, problem, settings)
     return Contender("libmvec", f"{bits} bits" if bits else "", time)
 
 
