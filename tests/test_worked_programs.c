@@ -101,13 +101,22 @@ TEST(stages_with_no_extents) {
     expect_examples(examples, TN_COUNT(examples));
 }
 
+TEST(functions) {
+    expect_everywhere(.kernel = "G: i32[2, 2] = [[1, 2], [3, 4]]  function half(x) = x / 2"
+                                "function turn(X: i32[N], by: i64) -> (Y: i32[N]) {"
+                                "  T[i in N] = X[(i + by) % N]  Y[i] = T[i] + G[1, i % 2] }"
+                                "kernel f(X: i32[N]) -> (Y: i32[N], Z: f32[N]) {"
+                                "  Y = turn(X, 1)  for t in 2 { Y = turn(Y, t) }"
+                                "  Z[i] = half(f32(half(Y[i]))) }",
+                      .sizes = "N=3", .inputs = "X = 10 20 30",
+                      .outputs = "Y = 41 20 29; Z = 10 5 7");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(ranges),
-        cmocka_unit_test(statements),
-        cmocka_unit_test(loops),
-        cmocka_unit_test(stages_with_no_extents),
-        cmocka_unit_test(test_under_emulation),
+        cmocka_unit_test(ranges),    cmocka_unit_test(statements),
+        cmocka_unit_test(loops),     cmocka_unit_test(stages_with_no_extents),
+        cmocka_unit_test(functions), cmocka_unit_test(test_under_emulation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -128,26 +128,6 @@ static outcome run_isolated(const trial *t) {
     return in_child(run_and_note, t);
 }
 
-static int count_lines(const char *text) {
-    int count = 1;
-    for (; *text; text++)
-        count += *text == '\n';
-    return count;
-}
-
-/* Drops the step that the message points at, or else the last one. */
-static void drop_refused_step(tn_context *c, trial *t, const char *message) {
-    const char *place = strstr(message, ".tn:");
-    long line = place ? strtol(place + strlen(".tn:"), NULL, 10) - count_lines(t->kernel) - 1 : 0;
-    if (line < 1 || line >= count_lines(t->schedule))
-        line = count_lines(t->schedule) - 1;
-    const char *step = t->schedule;
-    while (--line)
-        step = strchr(step, '\n') + 1;
-    t->schedule =
-        tn_format(c, "%.*s%s", (int)(step - t->schedule), t->schedule, strchr(step, '\n') + 1);
-}
-
 static drawn_case draw(tn_context *c, const campaign *options, long seed) {
     dice d = {.seed = (uint64_t)seed};
     bool is_automatic = dice_chance(&d, options->automatic_percent);
@@ -195,7 +175,7 @@ static outcome attempt(tn_context *c, drawn_case *k) {
             drop_refused_step(c, &k->trial, o.message);
         else if (k->trial.kernel != k->kernel)
             k->trial.kernel = k->kernel;
-        else
+        else if (!fix_sizes_of_empty_statement(c, &k->trial, o.message))
             return as_fault(o);
     }
 }
