@@ -75,6 +75,7 @@ static tn_dimension_range *import_axes(tn_importer *im, tn_stage *stage,
         ranges[symbol_at] = is_free ? tn_import_free_axis(im, stage, definition, symbol_at).range
                                     : tn_import_axis(im, stage, symbol, form, is_stored).range;
     }
+    tn_import_needs(im, stage, definition);
     return ranges;
 }
 

@@ -153,17 +153,34 @@ void tn_find_boxes(tn_importer *survey) {
     }
 }
 
+/* The survey's axes around the statement, as those of the present import. */
+static tn_bindings outer_values(const tn_importer *im, const tn_finding *finding) {
+    tn_bindings values = {0};
+    TN_EACH (axis, finding->outer_axes)
+        TN_PUSH(im->c, values, (tn_binding){axis->var, im->scope.axes.items[axis_at]->var->index});
+    return values;
+}
+
+void tn_import_needs(tn_importer *im, tn_stage *stage, const tn_definition *definition) {
+    const tn_finding *finding = tn_finding_of(im, definition);
+    for (int i = 0; !stage->is_unbounded && i < finding->needs.count; i++) {
+        const tn_index *need =
+            tn_index_substitute(im->c, finding->needs.items[i], outer_values(im, finding));
+        bool is_implied = false;
+        TN_EACH (axis, im->scope.axes)
+            is_implied |= axis->var->upper == need;
+        if (!is_implied)
+            tn_import_limit(im, stage, need, NULL);
+    }
+}
+
 static tn_imported_axis import_box(tn_importer *im, tn_stage *stage, const tn_symbol *symbol,
                                    const tn_finding *finding, int at) {
     tn_context *c = im->c;
-    tn_bindings outer = {0};
-    TN_EACH (axis, finding->outer_axes)
-        TN_PUSH(c, outer, (tn_binding){axis->var, im->scope.axes.items[axis_at]->var->index});
+    tn_bindings outer = outer_values(im, finding);
     tn_interval box = finding->box[at];
     tn_interval range = {tn_index_substitute(c, box.lower, outer),
                          tn_index_plus(c, tn_index_substitute(c, box.upper, outer), 1)};
-    TN_EACH (need, finding->needs)
-        tn_import_limit(im, stage, tn_index_substitute(c, need, outer), NULL);
     return tn_import_range(im, stage, symbol, (tn_loop){0}, range, true);
 }
 
