@@ -102,7 +102,7 @@ TEST(stages_with_no_extents) {
 }
 
 TEST(functions) {
-    expect_everywhere(.kernel = "G: i32[2, 2] = [[1, 2], [3, 4]]  function half(x) = x / 2"
+    expect_everywhere(.kernel = "G: i32[2, 2] = [[1, 2], [3, 4]]  function half(x) = x / 2\n"
                                 "function turn(X: i32[N], by: i64) -> (Y: i32[N]) {"
                                 "  T[i in N] = X[(i + by) % N]  Y[i] = T[i] + G[1, i % 2] }"
                                 "kernel f(X: i32[N]) -> (Y: i32[N], Z: f32[N]) {"
