@@ -53,6 +53,14 @@ TEST(stages_are_named_after_the_result) {
                                "Z.V.inline() Z.vectorize(i)", "M=10");
 }
 
+TEST(halving_twice_gives_a_quarter) {
+    const char *text = "function half(X: i32[N]) -> (Y: i32[(N + 1) / 2]) { Y[i] = X[2 * i] }"
+                       "kernel f(X: i32[N]) -> (Y: i32[(N + %d) / 4]) { T = half(X)  Y = half(T) }";
+    expect_both_ways(.kernel = test_format(text, 3), .sizes = "N=9",
+                     .inputs = "X = 1 2 3 4 5 6 7 8 9", .outputs = "Y = 1 5 9");
+    expect_refusal(test_format(text, 2), NULL, "has extent (N + 2) / 4");
+}
+
 TEST(sizes_come_from_extents_or_by_name) {
     expect_values("function sizes(X: u8[2 * A, 9 - B], s: i64) -> (Y: i64[K]) {"
                   "  Y[k] = 1000 * s + 100 * A + 10 * B + K }"
@@ -191,6 +199,7 @@ int main(void) {
         cmocka_unit_test(a_function_keeps_its_names_apart_from_the_callers),
         cmocka_unit_test(a_function_of_terms_hides_a_built_in_but_a_kernel_does_not),
         cmocka_unit_test(stages_are_named_after_the_result),
+        cmocka_unit_test(halving_twice_gives_a_quarter),
         cmocka_unit_test(sizes_come_from_extents_or_by_name),
         cmocka_unit_test(a_call_reads_its_arguments_before_it_stores),
         cmocka_unit_test(a_result_may_be_stored_in_parts),

@@ -73,7 +73,10 @@ static const tn_index *index_of(tn_builder *b, const tn_term *term, const tn_ind
         c->overflowed = false;
         const tn_index *index = convert(b, tn_without_typing_cast(term), sample);
         const char *name = term->op == TN_OP_SYMBOL ? term->symbol->name : "(...)";
-        *known = index && !c->overflowed ? index : tn_var_new(c, name, NULL, NULL, 0)->index;
+        /* With a bound on N, N + 3 cannot wrap, and so ((N + 1) / 2 + 1) / 2 is (N + 3) / 4. */
+        const tn_index *upper =
+            term->op == TN_OP_SYMBOL ? tn_index_constant(c, INT64_C(1) << 61) : NULL;
+        *known = index && !c->overflowed ? index : tn_var_new(c, name, NULL, upper, 0)->index;
     }
     return *known;
 }
