@@ -67,7 +67,7 @@ TEST(definitions) {
         {"X[i] = 1", "'X' is an input, and cannot be written"},
         {"y[i] = 1", "'y' is a temporary, and output 'Y' is never defined; did you mean 'Y'?"},
         {"T[i in 2] += 1", "'T' has no old value for '+=' to add to"},
-        {"T[i in 2] = T[i]", "unknown tensor 'T'"},
+        {"T[i in 2] = T[i]", "'T' cannot be read in its own first statement"},
         {"T[i in row] = 1", "unknown name 'row'; did you mean 'rows'?"},
         {"Y[] = 1", "'Y' has rank 1, but is defined with 0 axes"},
         {"Y[i, j] = 1", "'Y' has rank 1, but is defined with more axes"},

@@ -77,6 +77,11 @@ const tn_array *tn_find_tensor(tn_parser *p, tn_place where, const char *name) {
     if (tensor)
         return tensor;
     check_outside_function(p, where, "tensor", name);
+    if (p->defining && !strcmp(name, p->defining))
+        tn_fail(p->c, where,
+                "'%s' cannot be read in its own first statement\n  hint: for a recurrence, give it "
+                "first values, then write 'for i in 1..N { %s[i] = ... }'",
+                name, name);
     const tn_meaning *meaning = tn_meaning_of(p->b, name);
     if (meaning->value && !tn_is_axis(meaning->value))
         tn_fail(p->c, where, "'%s' is a %s, not a tensor", name,

@@ -51,8 +51,9 @@ typedef struct tn_parser {
     tn_names axes;  /* the kernel's names for the axes in scope, here and in the callers */
     const tn_item *function; /* of terms, if this is inside one */
     const struct tn_parser *caller;
-    bool declares_sizes; /* in a signature, where a new name is a size */
-    bool is_on_left;     /* in an index of a store, where a new name is a misplaced axis */
+    bool declares_sizes;  /* in a signature, where a new name is a size */
+    bool is_on_left;      /* in an index of a store, where a new name is a misplaced axis */
+    const char *defining; /* the new temporary whose value this is, or null */
     int prefix_depth;
 } tn_parser;
 

@@ -69,7 +69,9 @@ static void parse_store(tn_parser *p, tn_place where, const char *name) {
     bool accumulates = tn_accept(p, "+=");
     if (!accumulates)
         tn_expect(p, "=");
+    p->defining = tensor ? NULL : name;
     const tn_term *value = tn_parse_expression(p);
+    p->defining = NULL;
     if (accumulates)
         value = tn_term_operation(p->b, where, TN_OP_ADD,
                                   TN_TERMS(tn_term_read(p->b, where, tensor, indices), value));
