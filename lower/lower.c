@@ -58,10 +58,11 @@ static void build_loops(lowering *l) {
                 continue;
             const tn_statement *code = tn_build_loops(b->bounds, bounded, threads);
             if (tn_unrolled_size(c, code) > MOST_UNROLLED_OPERATIONS)
-                tn_fail(
-                    c, tn_stage_tiled_at(bounded),
-                    "unrolling and vectorizing '%s' would make more than %d operations, the limit",
-                    stage->name, MOST_UNROLLED_OPERATIONS);
+                tn_fail(c, tn_stage_tiled_at(bounded),
+                        "unrolling and vectorizing %s'%s' would make more than %d operations, the "
+                        "limit",
+                        stage->kind == TN_STAGE_LOOP ? "all the statements in the 'for' of " : "",
+                        stage->name, MOST_UNROLLED_OPERATIONS);
             TN_PUSH(c, b->roots, (root){bounded, code});
         }
     }

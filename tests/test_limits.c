@@ -120,6 +120,26 @@ TEST(ten_times_the_stages_take_about_ten_times_as_long) {
         fail_msg("100 stages took %.3f s, and 1000 took %.3f s", few, many);
 }
 
+TEST(unrolling_that_adds_up_in_a_for) {
+    expect_quick_refusal(
+        "all the statements in the 'for' of 'Y'",
+        .kernel = "kernel f() -> (Y: f32[60000]) { for t in 9 { Y[i] += 1  Y[i] += 2 } }",
+        .schedule = "Y.unroll(i); Y.update.unroll(i)");
+}
+
+/* A check of each pair of statements would take gigabytes. */
+TEST(a_parallel_for_of_many_statements_takes_little_memory) {
+    tn_text body = {0};
+    for (int n = 0; n < 400; n++)
+        tn_append(test_context(), &body, "Y[t, j] = Y[t, j] * X[t, j] + %d\n", n);
+    long peak = peak_megabytes();
+    expect_shown(
+        TN_SHOW_LOOPS, .sizes = "M=9 N=8", .schedule = "Y.parallel(t)",
+        .kernel = test_format("kernel f(X: f32[M, N]) -> (Y: f32[M, N]) { for t in 1..M { %s } }",
+                              body.items));
+    assert_in_range(peak_megabytes() - peak, 0, MEGABYTES);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_million_nested_brackets),
@@ -129,6 +149,8 @@ int main(void) {
         cmocka_unit_test(splitting_without_end),
         cmocka_unit_test(a_tensor_of_two_to_the_eighty_elements),
         cmocka_unit_test(ten_times_the_stages_take_about_ten_times_as_long),
+        cmocka_unit_test(unrolling_that_adds_up_in_a_for),
+        cmocka_unit_test(a_parallel_for_of_many_statements_takes_little_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

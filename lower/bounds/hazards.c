@@ -122,6 +122,34 @@ static void check_statement(search *s, tn_bounded_stage *b, const tn_stage *targ
     }
 }
 
+/* Whether the index is a variable of the `for`, plus a constant. */
+static bool follows_loop(tn_context *c, const tn_stage *loop, const tn_index *index) {
+    int64_t offset;
+    TN_EACH (axis, loop->for_axes) {
+        const tn_index *count = axis->var->index;
+        if (tn_index_distance(axis->origin ? tn_index_add(c, count, axis->origin) : count, index,
+                              &offset))
+            return true;
+    }
+    return false;
+}
+
+/* A store to all that one iteration may touch of the tensor: for Y[t, 0] and Y[t, j], the row Y[t].
+ * If that keeps its order, so does each pair of references, and none need be checked. */
+static tn_use covering_store(tn_context *c, const tn_stage *loop, tn_use store, uses all) {
+    tn_reference slice = {.stage = store.reference.stage};
+    TN_EACH (index, store.reference.indices) {
+        bool is_shared = follows_loop(c, loop, index);
+        TN_EACH (other, all)
+            is_shared &= !tn_same_tensor(store.tensor, other.tensor) ||
+                         other.reference.indices.items[index_at] == index;
+        if (is_shared)
+            TN_PUSH(c, slice.indices, index);
+    }
+    store.reference = tn_reference_within(c, slice, loop);
+    return store;
+}
+
 /* Each store in a `for` of several statements, against each reference to its tensor in there. */
 static void check_loop(search *s, tn_bounded_stage *host) {
     tn_context *c = s->c;
@@ -143,7 +171,14 @@ static void check_loop(search *s, tn_bounded_stage *host) {
         TN_PUSH(c, stores, store);
         TN_PUSH(c, all, store);
     }
-    TN_EACH (store, stores)
+    tn_pool ordered = {0};
+    TN_EACH (store, stores) {
+        if (tn_set_has(c, &ordered, store.tensor->tensor))
+            continue;
+        if (tn_keeps_stores_in_order(c, host, covering_store(c, host->stage, store, all))) {
+            tn_set_add(c, &ordered, store.tensor->tensor);
+            continue;
+        }
         TN_EACH (other, all) {
             if (!tn_same_tensor(store.tensor, other.tensor))
                 continue;
@@ -152,6 +187,7 @@ static void check_loop(search *s, tn_bounded_stage *host) {
             first.reference = tn_reference_within(c, store.reference, host->stage);
             tn_check_order(c, host, first, other);
         }
+    }
 }
 
 /* The innermost `for` that both the version and the running stage are in. */

@@ -198,10 +198,21 @@ static bool check_pairs(tn_context *c, check *k, tn_use store, tn_use other) {
     return true;
 }
 
-void tn_check_order(tn_context *c, tn_bounded_stage *b, tn_use store, tn_use other) {
+static gap *new_gaps(tn_context *c, const tn_bounded_stage *b) {
     tn_loop_list all = b->schedule->all_loops;
-    check k = {b, TN_NEW(c, gap, all.count ? all.items[all.count - 1]->id + 1 : 0),
-               .position = other.position};
+    return TN_NEW(c, gap, all.count ? all.items[all.count - 1]->id + 1 : 0);
+}
+
+bool tn_keeps_stores_in_order(tn_context *c, tn_bounded_stage *b, tn_use store) {
+    int last_carrier = b->last_carrier;
+    if (check_pairs(c, &(check){b, new_gaps(c, b), .is_carried = true}, store, store))
+        return true;
+    b->last_carrier = last_carrier;
+    return false;
+}
+
+void tn_check_order(tn_context *c, tn_bounded_stage *b, tn_use store, tn_use other) {
+    check k = {b, new_gaps(c, b), .position = other.position};
     if (other.reference.read && !check_pairs(c, &k, store, other))
         refuse(c, &k, store, other);
     k.is_carried = true;

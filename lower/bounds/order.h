@@ -19,4 +19,8 @@ bool tn_has_changed_order(const tn_bounded_stage *b);
 /* Refuses the step that breaks their order, if one does. Raises the stage's `last_carrier`. */
 void tn_check_order(tn_context *c, tn_bounded_stage *b, tn_use store, tn_use other);
 
+/* Whether iterations of the `for` that store to one element stay in order. If so, raises the
+ * stage's `last_carrier`. */
+bool tn_keeps_stores_in_order(tn_context *c, tn_bounded_stage *b, tn_use store);
+
 #endif
