@@ -50,6 +50,8 @@ TEST(steps_that_keep_every_order_give_the_same_values) {
         {HISTOGRAM, "Y.reorder(j, i)"},
         {HISTOGRAM, "o, n = Y.split(i, 5); R = Y.rfactor(o); R.parallel(o)"},
         {HISTOGRAM, "o, n = Y.split(j, 4); R = Y.rfactor(n); R.vectorize(n)"},
+        {MATRIX("for j in N { Y[i, 0] = Y[i, 0] - X[i, j] }"),
+         "o, n = Y.split(j, 8); R = Y.rfactor(n)"},
         {SPARSE, "o, n = Y.split(i, 4); Y.reorder(p, n); Y.vectorize(n)"},
         {ENDLESS, "o, n = Y.split(p, 4); R = Y.rfactor(n)"},
         {TRIANGLE, "o, n = Y.split(i, 4); p, q = Y.split(k, 5); r, s = Y.split(j, 8); Y.reorder(p, "
@@ -86,7 +88,8 @@ TEST(a_step_that_could_break_a_dependence_names_it) {
         {SAVED, "T.compute_at(Z, i)", "compute_at: the read of Y[i, j] in 'T' would come after"},
         {SAVED, "T.compute_at(Z, i); o, n = T.split(i, 1); P = T.pack(Y)",
          "pack: the read of Y[i, j] in 'T' would come after"},
-        {ADD_ROW MATRIX("for i in 1..M { Y[i, j] = X[i, j] + Y[i - 1, j] }"), "p, q = Y.split(j, 4); Y.tensorize(q, add_row)", "tensorize: 'add_row'"},
+        {ADD_ROW MATRIX("for i in 1..M { Y[i, j] = X[i, j] + Y[i - 1, j] }"),
+         "p, q = Y.split(j, 4); Y.tensorize(q, add_row)", "tensorize: 'add_row'"},
         {HISTOGRAM, "Y.parallel(i)", "rfactor gives each a copy"},
         {ENDLESS, "Y.reorder(p, i)", "loop 'p' of 'Y' would have no end"},
         {ENDLESS, "R = Y.rfactor(p)", "the sizes do not bound loop 'p'"},

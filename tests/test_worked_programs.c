@@ -14,6 +14,11 @@ static void expect_examples(const example *examples, int count) {
 
 TEST(ranges) {
     static const example examples[] = {
+        {"(X: i64[3]) -> (y: i64[3]) { y[i] = argmin(k for k in X[i]..1) }", "", "X = -2 1 7",
+         "y = -2 1 7"},
+        {"(X: i64[2], at: i64) -> (y: i32[3]) { E[i] = X[i % 2]  y[i] = 0  y[i in 0..E[at] % 4] = "
+         "1 }",
+         "", "X = 1 2; at = -5", "y = 1 1 0"},
         {"(L: i32[N, N], x: i32[N]) -> (y: i32[N]) { y[i] = sum(L[i, k] * x[k] for k in i + 1) }",
          "N=3", "L = 1 9 9 2 3 9 4 5 6; x = 1 10 100", "y = 1 32 654"},
         {"(P: i32[M + 1], V: f32[Z]) -> (y: f32[M], top: i64[M]) {"

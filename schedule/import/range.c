@@ -139,15 +139,31 @@ static const tn_index *save_bound(tn_importer *im, const tn_stage *stage, const 
     return *saved = known.lower ? tn_index_max(c, value, known.lower) : value;
 }
 
+/* Pins what the node reads, also through stages that can only be inlined. Says whether there are
+ * such. */
+static bool pin(tn_importer *im, const tn_node *node) {
+    bool has_inlined = false;
+    tn_nodes used = tn_reads_in(im->c, node);
+    TN_EACH (read, used) {
+        tn_stage *source = (tn_stage *)im->pipeline->stages.items[read->version->id];
+        has_inlined |= source->is_unbounded;
+        if (source->is_unbounded && !source->is_pinned)
+            pin(im, source->body);
+        source->is_pinned = true;
+    }
+    return has_inlined;
+}
+
 static const tn_index *import_bound(tn_importer *im, tn_stage *stage, const tn_term *term) {
     tn_context *c = im->c;
     tn_import_expression(im, term, true);
     const tn_index *bound = tn_import_exact(im, term, TN_READING_CHECKED);
-    if (!uses_any(c, bound, own_axes(im, stage)) && reads(im, term, true, &(tn_pool){0}))
-        bound = save_bound(im, stage, bound, term->where);
-    tn_nodes used = tn_reads_in(c, tn_node_index(c, bound));
-    TN_EACH (read, used)
-        ((tn_stage *)im->pipeline->stages.items[read->version->id])->is_pinned = true;
+    bool has_inlined = pin(im, tn_node_index(c, bound));
+    if (uses_any(c, bound, own_axes(im, stage)) ||
+        !(has_inlined || reads(im, term, true, &(tn_pool){0})))
+        return bound;
+    bound = save_bound(im, stage, bound, term->where);
+    pin(im, tn_node_index(c, bound));
     return bound;
 }
 
@@ -201,16 +217,20 @@ tn_imported_axis tn_import_axis(tn_importer *im, tn_stage *stage, const tn_symbo
     }
     const tn_index *start = import_bound(im, stage, symbol->start);
     tn_interval range = tame(c, (tn_interval){start, import_bound(im, stage, symbol->end)});
-    if (tn_import_has_room(im, range.lower) && tn_import_has_room(im, range.upper))
-        return tn_import_range(im, stage, symbol, form, range, is_dimension);
-
-    /* The algebra then knows how many values the axis takes, and nothing about them. */
-    tn_imported_axis axis = tn_import_range(
-        im, stage, symbol, form, (tn_interval){zero, count_iterations(c, range)}, is_dimension);
-    if (is_dimension)
+    bool has_room = tn_import_has_room(im, range.lower) && tn_import_has_room(im, range.upper);
+    if (is_dimension && !has_room)
         tn_fail(c, symbol->where,
-                "the start of the range of '%s' may be anything\n  hint: clamp it", symbol->name);
-    im->axes[symbol->id] = wrapping_sum(c, range.lower, im->axes[symbol->id]);
-    axis.last = wrapping_sum(c, range.lower, axis.last);
+                "the ends of the range of '%s' may be anything\n  hint: clamp them", symbol->name);
+    /* Without room, the algebra knows how many values the axis takes, and nothing about them. */
+    tn_imported_axis axis = tn_import_range(
+        im, stage, symbol, form, has_room ? range : (tn_interval){zero, count_iterations(c, range)},
+        is_dimension);
+    if (!has_room) {
+        im->axes[symbol->id] = wrapping_sum(c, range.lower, im->axes[symbol->id]);
+        axis.last = wrapping_sum(c, range.lower, axis.last);
+    }
+    if (range.lower != start)
+        axis.last = tn_index_value(
+            c, tn_node_binary(c, TN_OP_MAX, tn_node_index(c, axis.last), tn_node_index(c, start)));
     return axis;
 }

@@ -187,6 +187,9 @@ static const tn_node *find_accumulation(tn_importer *im, tn_stage *stage, const 
     tn_op op = stage->reduction ? stage->reduction : stage->body->op;
     if (stage->reduction)
         term = stage->initial == old ? stage->body : NULL;
+    else if (op == TN_OP_SUB && stage->body->operands[0] == old)
+        term = tn_node_make(c, (tn_node){.op = TN_OP_NEG, .type = stage->type, .count = 1},
+                            &stage->body->operands[1]);
     else if (op == TN_OP_ADD || op == TN_OP_MUL || op == TN_OP_MIN || op == TN_OP_MAX)
         for (int side = 0; side < 2; side++)
             term = stage->body->operands[side] == old ? stage->body->operands[1 - side] : term;
@@ -199,7 +202,7 @@ static const tn_node *find_accumulation(tn_importer *im, tn_stage *stage, const 
                 reads_version(c, expression, stage->old))
                 return NULL;
     }
-    stage->accumulation = op;
+    stage->accumulation = op == TN_OP_SUB ? TN_OP_ADD : op;
     return term;
 }
 
