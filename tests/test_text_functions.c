@@ -61,6 +61,14 @@ TEST(halving_twice_gives_a_quarter) {
     expect_refusal(test_format(text, 2), NULL, "has extent (N + 2) / 4");
 }
 
+TEST(a_shift_in_an_extent_is_a_product_or_quotient) {
+    expect_both_ways(.kernel = "function half(X: i32[N << 1]) -> (Y: i32[N]) { Y[i] = X[2 * i] }"
+                               "function crop(X: i32[N]) -> (Y: i32[N / 2]) { Y[i] = X[i] }"
+                               "kernel f(X: i32[2 * M]) -> (Y: i32[M >> 1]) {"
+                               "  T = half(X, N = M)  Y = crop(T) }",
+                     .sizes = "M=5", .inputs = "X = 1 2 3 4 5 6 7 8 9 10", .outputs = "Y = 1 3");
+}
+
 TEST(sizes_come_from_extents_or_by_name) {
     expect_values("function sizes(X: u8[2 * A, 9 - B], s: i64) -> (Y: i64[K]) {"
                   "  Y[k] = 1000 * s + 100 * A + 10 * B + K }"
@@ -200,6 +208,7 @@ int main(void) {
         cmocka_unit_test(a_function_of_terms_hides_a_built_in_but_a_kernel_does_not),
         cmocka_unit_test(stages_are_named_after_the_result),
         cmocka_unit_test(halving_twice_gives_a_quarter),
+        cmocka_unit_test(a_shift_in_an_extent_is_a_product_or_quotient),
         cmocka_unit_test(sizes_come_from_extents_or_by_name),
         cmocka_unit_test(a_call_reads_its_arguments_before_it_stores),
         cmocka_unit_test(a_result_may_be_stored_in_parts),

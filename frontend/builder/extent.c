@@ -61,6 +61,12 @@ static const tn_index *convert(tn_builder *b, const tn_term *term, const tn_inde
     case TN_OP_MOD: return tn_index_mod(c, left, right);
     case TN_OP_MIN: return tn_index_min(c, left, right);
     case TN_OP_MAX: return tn_index_max(c, left, right);
+    case TN_OP_SHL:
+    case TN_OP_SHR:
+        if (right->count || right->constant < 0 || right->constant > 62)
+            return NULL;
+        return term->op == TN_OP_SHL ? tn_index_times(c, left, INT64_C(1) << right->constant)
+                                     : tn_index_floor_div(c, left, INT64_C(1) << right->constant);
     default: return NULL;
     }
 }
