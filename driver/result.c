@@ -6,8 +6,8 @@ static const struct {
     const char *name, *text;
 } results[TN_RESULT_COUNT] = {
     RESULT(TN_OK, "no error"),
-    RESULT(TN_ERROR_SIZE, "an extent is negative or overflows"),
-    RESULT(TN_ERROR_BOUNDS, "these sizes would make a read go out of bounds"),
+    RESULT(TN_ERROR_SIZE, "an extent is negative, or an extent, bound or index overflows"),
+    RESULT(TN_ERROR_BOUNDS, "these sizes or scalars would go out of bounds"),
     RESULT(TN_ERROR_OVERLAP, "an output overlaps itself or another argument"),
     RESULT(TN_ERROR_ALIGNMENT, "a pointer breaks its align() promise"),
     RESULT(TN_ERROR_MEMORY, "there is not enough memory for temporaries"),

@@ -186,7 +186,7 @@ TEST(explains_the_kernels_own_refusals) {
     expect_refused(m, LIST(F32(a + 1, SHAPE(4)), F32(c, SHAPE(4))), TN_ERROR_ALIGNMENT, 0,
                    "f: argument 'A' is not aligned to 64 bytes");
     expect_refused(m, LIST(F32(a, SHAPE(3)), F32(c, SHAPE(4))), TN_ERROR_BOUNDS, -1,
-                   "f: these sizes would make a read go out of bounds");
+                   "f: these sizes or scalars would go out of bounds");
     tn_module_free(m);
 }
 

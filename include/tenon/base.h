@@ -36,8 +36,8 @@ typedef enum tn_type {
 #define TN_RESULT_DEFINED
 typedef enum tn_result {
     TN_OK,
-    TN_ERROR_SIZE,      /* an extent is negative or overflows */
-    TN_ERROR_BOUNDS,    /* these sizes would make a read go out of bounds */
+    TN_ERROR_SIZE,      /* an extent is negative, or some index overflows */
+    TN_ERROR_BOUNDS,    /* these sizes or scalars would go out of bounds */
     TN_ERROR_OVERLAP,   /* an output overlaps itself or another argument */
     TN_ERROR_ALIGNMENT, /* a pointer breaks its align() promise */
     TN_ERROR_MEMORY,    /* no memory for temporaries */

@@ -85,6 +85,7 @@ typedef struct tn_importer {
     const tn_stage *stage;
     const tn_term *store; /* the element that it stores to, written as a read */
     tn_pool terms;
+    tn_pool certain_reads; /* those of the present expression that no select protects */
     int stamp;
     tn_pool opaques; /* by atom and stage */
     int proof_steps;

@@ -158,6 +158,14 @@ static const tn_node *prove(tn_importer *im, const access *a, bool is_below) {
         return test;
     const tn_index *verbatim = slack_of(c, a, index_of(im, a, TN_READING_VERBATIM), is_below);
     test = tn_node_or(c, test, by_intervals(c, a, verbatim));
+    /* A limit that reads a tensor may take that out of the slack, which spares the solver its
+     * value. */
+    TN_EACH (limit, im->scope.limits) {
+        const tn_index *rest = slack->uses.buffers ? tn_index_sub(c, slack, limit.slack) : slack;
+        if (!c->overflowed && slack->uses.buffers && !rest->uses.buffers)
+            test = tn_node_or(c, test, by_intervals(c, a, rest));
+        c->overflowed = false;
+    }
     return tn_node_is_true(test) ? test : tn_node_or(c, test, by_cases(im, a, slack));
 }
 

@@ -8,7 +8,10 @@
 /* Beyond any index that a tensor can have, and far from overflowing. */
 #define FAR ((int64_t)1 << 48)
 
-enum { MOST_WRITTEN_TERMS = 128 };
+enum {
+    MOST_WRITTEN_TERMS = 128,
+    MOST_LOOKED_UP = 4096, /* a box for every i16, say, would be mostly unread */
+};
 
 tn_finding *tn_finding_of(tn_importer *im, const tn_definition *definition) {
     const void **finding = tn_map_slot(im->c, im->findings, definition, NULL);
@@ -61,8 +64,31 @@ static consumer as_consumer(tn_importer *im, const tn_stage *stage, const tn_fin
     return result;
 }
 
+/* Whether its reduction, if it has one, can be written out term by term. */
+static bool is_short(tn_context *c, const tn_stage *stage) {
+    int64_t terms = 1;
+    TN_EACH (axis, stage->reduction_axes)
+        terms = tn_saturating_mul(terms, tn_larger(tn_index_greatest(c, axis->span), 1));
+    return terms <= MOST_WRITTEN_TERMS;
+}
+
+/* Over how many values the elements in the index range that nothing but their type bounds. */
+static int64_t spread_of(tn_context *c, const tn_index *index) {
+    int64_t spread = 1;
+    for (int i = 0; i < index->count; i++) {
+        const tn_atom *atom = index->summands[i].atom;
+        const tn_index *value = tn_index_atom(c, atom);
+        if (atom->value && atom->uses.buffers)
+            spread =
+                tn_saturating_mul(spread, tn_smaller(tn_index_greatest(c, value), INT32_MAX) -
+                                              tn_larger(tn_index_least(c, value), INT32_MIN) + 1);
+    }
+    return spread;
+}
+
 static void add_use(tn_context *c, tn_finding *producer, const tn_node *read, consumer user) {
     int kept = producer->outer_axes.count;
+    int64_t spread = 1;
     TN_EACH (axis, producer->stage->axes) {
         tn_interval range =
             hull(c, tn_index_plus(c, tn_index_value(c, read->operands[axis_at + 1]), -FAR),
@@ -70,7 +96,10 @@ static void add_use(tn_context *c, tn_finding *producer, const tn_node *read, co
         tn_interval *box = &producer->box[axis_at];
         if (!is_free(axis))
             continue;
-        producer->is_unbounded |= !range.lower || !range.upper;
+        spread =
+            tn_saturating_mul(spread, spread_of(c, tn_index_value(c, read->operands[axis_at + 1])));
+        producer->is_unbounded |= !range.lower || !range.upper ||
+                                  (spread > MOST_LOOKED_UP && is_short(c, producer->stage));
         if (!producer->is_unbounded)
             *box = producer->is_read ? (tn_interval){tn_index_min(c, box->lower, range.lower),
                                                      tn_index_max(c, box->upper, range.upper)}
@@ -88,14 +117,6 @@ static void add_use(tn_context *c, tn_finding *producer, const tn_node *read, co
     }
     producer->needs = shared;
     producer->is_read = true;
-}
-
-/* Whether its reduction, if it has one, can be written out term by term. */
-static bool is_short(tn_context *c, const tn_stage *stage) {
-    int64_t terms = 1;
-    TN_EACH (axis, stage->reduction_axes)
-        terms = tn_saturating_mul(terms, tn_larger(tn_index_greatest(c, axis->span), 1));
-    return terms <= MOST_WRITTEN_TERMS;
 }
 
 /* A box must fit in memory that the sizes bound. A stage with none is computed at each read. */

@@ -131,7 +131,12 @@ static const tn_node *import_read(tn_importer *im, const tn_term *term, tn_impor
     if (!term->fill) {
         known->needs_proof |= !tn_node_is_true(within);
         bool is_tested = known->is_under_select || tn_node_is_true(within);
-        return tn_read_new(c, producer, indices, is_tested ? within : is_within_limits(im));
+        /* An element that is read in any case is one value for the proofs, under a select too. */
+        const void **made =
+            tn_map_slot(c, &im->certain_reads, tn_read_new(c, producer, indices, NULL), NULL);
+        if (!is_tested)
+            *made = tn_read_new(c, producer, indices, is_within_limits(im));
+        return *made ? *made : tn_read_new(c, producer, indices, within);
     }
     const tn_node *fill = tn_import_node(im, term->fill);
     known->needs_proof |= tn_imported_of(im, term->fill)->needs_proof;
@@ -222,6 +227,7 @@ static void mark_selected(tn_importer *im, const tn_term *term, bool is_under_se
 
 const tn_node *tn_import_expression(tn_importer *im, const tn_term *term, bool stands_alone) {
     im->stamp++;
+    im->certain_reads = (tn_pool){0};
     mark_selected(im, term, stands_alone);
     const tn_node *node = tn_import_node(im, term);
     if (!im->is_survey)

@@ -175,7 +175,7 @@ static outcome attempt(tn_context *c, drawn_case *k) {
             drop_refused_step(c, &k->trial, o.message);
         else if (k->trial.kernel != k->kernel)
             k->trial.kernel = k->kernel;
-        else if (!fix_sizes_of_empty_statement(c, &k->trial, o.message))
+        else if (!fix_sizes_if_refused(c, &k->trial, o.message))
             return as_fault(o);
     }
 }

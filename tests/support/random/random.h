@@ -45,10 +45,10 @@ int count_lines(const char *text);
 /* Drops the step that the message points at, or else the last one. */
 void drop_refused_step(tn_context *c, trial *t, const char *message);
 
-/* A random statement may be in bounds only because it is empty at the trial's sizes. With open
- * sizes it is rightly refused, as it would fail whenever it ran. False if that is not the message's
+/* A random read may be in bounds only because it is not made at the trial's sizes. With open sizes
+ * it is rightly refused, as it would fail whenever it was. False if that is not the message's
  * cause. */
-bool fix_sizes_of_empty_statement(tn_context *c, trial *t, const char *message);
+bool fix_sizes_if_refused(tn_context *c, trial *t, const char *message);
 
 /* Runs a trial in a process of its own, where a crash or a hang is just a fault. */
 typedef outcome trial_runner(const trial *t);

@@ -50,13 +50,13 @@ static void look_for_empty_statement(void *data) {
     }
 }
 
-bool fix_sizes_of_empty_statement(tn_context *c, trial *t, const char *message) {
+bool fix_sizes_if_refused(tn_context *c, trial *t, const char *message) {
     if (!strchr(t->sizes, '?') || !strstr(message, "may be out of bounds"))
         return false;
     search job = {.sample.trial = *t, .line = line_of(message)};
     sample_attempt(&job.sample, look_for_empty_statement);
     sample_release(&job.sample);
-    if (!job.is_empty)
+    if (!job.is_empty && !strstr(message, " can be "))
         return false;
     char *sizes = tn_format(c, "%s", t->sizes);
     for (char *mark = sizes; (mark = strchr(mark, '?'));)
