@@ -106,9 +106,24 @@ static value by_squaring(const tn_math *m, value x, int n) {
     return n % 2 ? MUL(m, square, x) : square;
 }
 
+/* pow(x, 0.5) by correcting an estimate, which in f32 is faster than an exact root; or null. */
+static value estimated_root(const tn_math *m, value x) {
+    const tn_backend *backend = m->e->target->backend;
+    value y = !m->is_f64 && backend->emit_rough_rsqrt ? backend->emit_rough_rsqrt(m->e, x) : NULL;
+    if (!y)
+        return NULL;
+    value root = MUL(m, x, y), miss = MUL_ADD(m, NEG(m, root), y, 1);
+    value better = MUL_ADD(m, MUL(m, root, 0.5), miss, root);
+    /* Only zeros and infinities are their own doubles, and their roots are their sizes. */
+    return SELECT(m, IS(m, ADD(m, x, x), OEQ, x), ABS(m, x), better);
+}
+
 /* x^(quarters / 4), as the product of a whole power and square roots. */
 static value by_products(const tn_math *m, value x, int quarters) {
     int size = abs(quarters);
+    value root = quarters == 2 ? estimated_root(m, x) : NULL;
+    if (root)
+        return root;
     if (size % 4) /* pow, unlike sqrt, takes -0 and -inf for their sizes */
         x = SELECT(m, IS(m, x, OEQ, -INFINITY), INFINITY, ADD(m, x, 0));
     if (quarters == -2)
