@@ -87,8 +87,8 @@ bool tn_can_put_off(tn_scheduler *s, const tn_stage *stage, const tn_stage *cons
 /* Whether the sizes bound all the stage's loops, so that buffers can run along them. */
 bool tn_is_bounded(tn_context *c, const tn_stage *stage);
 
-/* Whether the loop must stay outside another, whose range cannot be known before it has its value.
- */
+/* Whether the loop must stay outside another, whose range cannot be known before it has
+ * its value. */
 bool tn_decides_range(tn_context *c, const tn_stage *stage, const tn_loop *loop);
 
 /* The loop, with the start, extent and span that it has as far as bounds are known yet. */

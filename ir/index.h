@@ -139,8 +139,8 @@ static inline bool tn_index_is_natural(tn_context *c, const tn_index *index) {
 }
 
 /* What a clamp or a reflection comes to away from the edges, given which of the atom's operands
- * move: i for min(i, N - 1), for min(i, M - i) and, unless it wraps many times, for i % M. Or null.
- */
+ * move: i for min(i, N - 1), for min(i, M - i) and, unless it wraps many times, for i % M.
+ * Or null. */
 const tn_index *tn_usual_operand(tn_context *c, const tn_atom *atom, bool left_moves,
                                  bool right_moves);
 

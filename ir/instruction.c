@@ -17,8 +17,8 @@ static const tn_symbol *add_axis(tn_kernel *k, const char *name, int extent) {
     return axis;
 }
 
-/* Declares a parameter over the two axes, of which the first may be null, and gives a read of it.
- */
+/* Declares a parameter over the two axes, of which the first may be null, and gives a read
+ * of it. */
 static const tn_term *add_operand(tn_kernel *k, const char *name, tn_role role, tn_type type,
                                   const tn_symbol *row, const tn_symbol *column) {
     tn_context *c = k->context;

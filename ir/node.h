@@ -31,8 +31,8 @@ typedef struct tn_buffer {
     const tn_constant *values; /* of a table */
 } tn_buffer;
 
-/* What a READ reads: the values that one stage gives a tensor, before they have been given memory.
- */
+/* What a READ reads: the values that one stage gives a tensor, before they have been
+ * given memory. */
 typedef struct tn_tensor_version {
     const char *name;
     int id;

@@ -128,8 +128,8 @@ typedef struct tn_operator {
 
 extern const tn_operator tn_operators[TN_OP_COUNT];
 
-/* What comes before the type in the name of a conversion, such as "sat_"; null for other operators.
- */
+/* What comes before the type in the name of a conversion, such as "sat_"; null for
+ * other operators. */
 const char *tn_conversion_prefix(tn_op op);
 
 /* A constant. An integer or test is extended from its type to 64 bits; a float is one that its type

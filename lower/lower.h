@@ -4,8 +4,8 @@
 
 #include "schedule/plan.h"
 
-/* One of a kernel's schedules. The first whose test holds is used, and the last one's always does.
- */
+/* One of a kernel's schedules. The first whose test holds is used, and the last one's
+ * always does. */
 typedef struct tn_branch {
     const tn_node *when;
     const tn_plan *plan;
@@ -23,8 +23,8 @@ typedef struct tn_lowering_job {
  * the extern and llvm intrinsics that they use. */
 tn_functions tn_lower(const tn_lowering_job *job, tn_intrinsics *intrinsics);
 
-/* The program as text, just after the pass with this name. Fails, listing them, if there is none.
- */
+/* The program as text, just after the pass with this name. Fails, listing them, if there
+ * is none. */
 const char *tn_lower_until(const tn_lowering_job *job, const char *name);
 
 #endif

@@ -200,8 +200,8 @@ const tn_distance *tn_dependence(tn_context *c, tn_reference first, tn_reference
     c->overflowed = false;
     question q = {c,    first, second,
                   axes, fixed, .distances = TN_NEW(c, tn_distance, axes.count + 1)};
-    /* One distance may uncover another: P[i] + j matches P[i] + j once i is known to be the same.
-     */
+    /* One distance may uncover another: P[i] + j matches P[i] + j once i is known to be
+     * the same. */
     for (bool has_learnt = true; has_learnt;) {
         rename_axes(&q);
         has_learnt = false;

@@ -22,8 +22,8 @@ typedef struct tn_prefetch {
     tn_site site;
 } tn_prefetch;
 
-/* How one stage is computed. Copies of a plan share its lists, so these only grow or are replaced.
- */
+/* How one stage is computed. Copies of a plan share its lists, so these only grow or
+ * are replaced. */
 typedef struct tn_stage_schedule {
     const tn_stage *stage;
     tn_loop_list all_loops; /* by rising id: its axes, and all that has been made of them */

@@ -96,8 +96,8 @@ TEST(intervals_count_for_an_index_of_any_length) {
                  .result = TN_ERROR_BOUNDS);
 }
 
-/* Random indices. The letters M, N and s stand for sizes and a scalar, or are replaced by numbers.
- */
+/* Random indices. The letters M, N and s stand for sizes and a scalar, or are replaced
+ * by numbers. */
 
 typedef struct drawing {
     tn_context c;

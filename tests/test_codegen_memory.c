@@ -1,5 +1,5 @@
-/* Masked, gathered and streamed accesses on each target, up against pages that cannot be touched.
- */
+/* Masked, gathered and streamed accesses on each target, up against pages that cannot
+ * be touched. */
 #include "tests/support/probe.h"
 
 #include <string.h>

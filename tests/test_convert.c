@@ -41,8 +41,8 @@ static uint8_t *random_bytes(size_t count) {
     return bytes;
 }
 
-/* Where a dense tensor of the layout `plain` keeps its nth element when it is stored as `layout`.
- */
+/* Where a dense tensor of the layout `plain` keeps its nth element when it is stored
+ * as `layout`. */
 static size_t stored_offset(const tn_layout *plain, const int64_t *shape, size_t n,
                             const tn_layout *layout) {
     int64_t index[TN_LAYOUT_MAX_RANK], stored[TN_LAYOUT_MAX_RANK], stored_shape[TN_LAYOUT_MAX_RANK];

@@ -1,5 +1,5 @@
-/* Steps on statements, ranges and `for`s: which are refused, and what the others make of the loops.
- */
+/* Steps on statements, ranges and `for`s: which are refused, and what the others make of
+ * the loops. */
 #include "tests/support/expect.h"
 
 #include <string.h>

@@ -67,8 +67,8 @@ TEST(of_intrinsics) {
     expect_page("docs/intrinsics.md", 2);
 }
 
-/* A block that starts with "# after PASS" is a part of what that pass makes of the page's kernel.
- */
+/* A block that starts with "# after PASS" is a part of what that pass makes of the
+ * page's kernel. */
 TEST(of_each_pass) {
     const char *page = text_file_read(test_context(), TENON_SOURCE_DIR "/docs/architecture.md");
     assert_non_null(page);

@@ -49,8 +49,8 @@ static bool is_special(double x) {
     return x == 0 || !isfinite(x);
 }
 
-/* In ULPs. It is infinite where one of C's special cases, such as cos(0) = 1, is not met exactly.
- */
+/* In ULPs. It is infinite where one of C's special cases, such as cos(0) = 1, is not
+ * met exactly. */
 static double error_of(tn_op op, tn_type type, double x, double y, long double exact, double got) {
     if (isnan(exact) || isnan(got))
         return isnan(exact) && isnan(got) ? 0 : INFINITY;

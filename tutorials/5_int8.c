@@ -3,8 +3,8 @@
  *
  * Dot-product instructions multiply the raw bytes, so the zero points are taken out of the sum:
  *
- *     sum((x - zx) * (w - zw)) = sum(x * w) - zx * sum(w) - zw * sum(x) + K * zx * zw
- */
+ *     sum((x - zx) * (w - zw)) = sum(x * w) - zx * sum(w) - zw * sum(x) + K * zx
+ * * zw */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -27,8 +27,8 @@ static void adopt_places(tn_call_site *call) {
             tn_add_expansion(s->b, move_place(s, inner.call), inner.function, inner.original));
 }
 
-/* The caller's name for one of the callee's tensors. The stage Y.sum of a result Y becomes B.sum.
- */
+/* The caller's name for one of the callee's tensors. The stage Y.sum of a result Y
+ * becomes B.sum. */
 static const char *name_inside(const tn_call_site *call, const char *name) {
     const char *prefix = call->results.items[0]->array->name;
     TN_EACH (output, call->callee->outputs) {
@@ -141,8 +141,8 @@ static void settle_scalar(tn_call_site *call, const tn_symbol *scalar) {
     tn_substitution_add(s, scalar, tn_term_read(s->b, call->where, cell, none));
 }
 
-/* Whether storing this result straight to `tensor` would change an argument that is yet to be read.
- */
+/* Whether storing this result straight to `tensor` would change an argument that is yet to
+ * be read. */
 static bool overwrites_argument(const tn_call_site *call, const tn_array *result,
                                 const tn_array *tensor) {
     int first_store = call->uses[result->id].first_store;

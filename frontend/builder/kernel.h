@@ -5,8 +5,8 @@
 #include "ir/kernel.h"
 
 /* Makes an error stick until the schedules are cleared, unless one already has. The message's first
- * line follows the place; any others follow the source line and its caret. Safe from many threads.
- */
+ * line follows the place; any others follow the source line and its caret. Safe from
+ * many threads. */
 void tn_kernel_report(tn_kernel *kernel, tn_place where, const char *message);
 /* Likewise for an error in the definition, which sticks for good. */
 void tn_kernel_invalidate(tn_kernel *kernel, tn_place where, const char *message);

@@ -69,8 +69,8 @@ TN_API tn_subrange tn_subrange_part(tn_subrange range, int part, int parts);
 
 /* Moves the elements in `window` on the calling thread, and touches no others; or, for a null
  * window, all of them, with the threads that the options allow. The pointers are those of the whole
- * tensors. Returns a tn_result: TN_ERROR_BOUNDS for a window outside the source or off its steps.
- */
+ * tensors. Returns a tn_result: TN_ERROR_BOUNDS for a window outside the source or off
+ * its steps. */
 TN_API int tn_packer_run(const tn_packer *packer, const void *source, void *destination,
                          const tn_subwindow *window);
 TN_API void tn_packer_free(tn_packer *packer);

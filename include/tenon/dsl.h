@@ -152,8 +152,8 @@ TN_API const char *tn_error(const tn_kernel *kernel);
 /* An intrinsic is defined and freed like a kernel; a kernel that uses it keeps it alive. */
 #define tn_intrinsic_new(name) tn_dsl_intrinsic(TN_HERE, name)
 #define tn_order(intrinsic, ...) tn_dsl_order(TN_HERE, intrinsic, TN_EXPRS(__VA_ARGS__))
-/* tn_extern(tile, my_tile) gives both the symbol and its address; tn_extern_symbol only names it.
- */
+/* tn_extern(tile, my_tile) gives both the symbol and its address; tn_extern_symbol only
+ * names it. */
 #define tn_extern(intrinsic, function)                                                             \
     tn_dsl_extern(TN_HERE, intrinsic, #function, (tn_function_pointer)(function))
 #define tn_extern_symbol(intrinsic, symbol) tn_dsl_extern(TN_HERE, intrinsic, symbol, NULL)

@@ -1,5 +1,5 @@
-/* Layouts, such as NCHW16c: the order of a tensor's dimensions, and how they are cut into blocks.
- */
+/* Layouts, such as NCHW16c: the order of a tensor's dimensions, and how they are cut
+ * into blocks. */
 #ifndef TENON_LAYOUT_H
 #define TENON_LAYOUT_H
 

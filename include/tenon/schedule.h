@@ -8,8 +8,8 @@ typedef struct tn_loops {
     tn_axis outer, inner;
 } tn_loops;
 
-/* Steps join the kernel's latest schedule. These two start another; the first that holds is used.
- */
+/* Steps join the kernel's latest schedule. These two start another; the first that holds
+ * is used. */
 #define tn_when(kernel, test) tn_dsl_when(TN_HERE, kernel, TN_EXPR(test))
 #define tn_otherwise(kernel) tn_dsl_otherwise(TN_HERE, kernel)
 /* For tn_when: whether the target has a feature, such as "avx512f". */

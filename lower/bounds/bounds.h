@@ -103,8 +103,8 @@ static inline int tn_site_depth(const tn_bounded_loop *site) {
     return site ? site->owner->depth + site->position + 1 : 0;
 }
 
-/* Whether the stage's loops give memory to its result, which is then a temporary's first version.
- */
+/* Whether the stage's loops give memory to its result, which is then a temporary's
+ * first version. */
 static inline bool tn_owns_memory(const tn_bounded_stage *b) {
     const tn_stage *result = b->result->stage;
     return !result->old && !result->tensor->argument && result->kind != TN_STAGE_LOOP;

@@ -70,8 +70,8 @@ static tn_use up_to(const search *s, tn_use use, const tn_stage *stage, int leve
 }
 
 /* The reads of overwritten versions that the stage makes, itself or through the stages that are
- * computed for it in the loops of `host`. In a `for` of several statements, those are the copies.
- */
+ * computed for it in the loops of `host`. In a `for` of several statements, those are
+ * the copies. */
 static uses reads_for(search *s, tn_pool *known, const tn_bounded_stage *host,
                       const tn_stage *stage) {
     tn_context *c = s->c;

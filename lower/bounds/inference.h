@@ -12,8 +12,8 @@ void tn_bound_loops(tn_bounds *bounds, tn_bounded_stage *b);
  * own axes. */
 void tn_bound_pack(tn_bounds *bounds, tn_bounded_stage *pack);
 
-/* Needs the loops from `vector_start` on. Gives them the kinds and order that the intrinsic wants.
- */
+/* Needs the loops from `vector_start` on. Gives them the kinds and order that the
+ * intrinsic wants. */
 tn_mismatch tn_fit_loops_to_intrinsic(const tn_bounds *bounds, tn_bounded_stage *b);
 
 /* Finds the loops that the stage is computed and stored in, or refuses them. */

@@ -74,8 +74,8 @@ static gap fused_gap(const check *k, const tn_loop *fused) {
 
 static bool derive(check *k, int at);
 
-/* A gap of 1 along a loop that is split is one of 0 and 1 along its halves, or of 1 and anything.
- */
+/* A gap of 1 along a loop that is split is one of 0 and 1 along its halves, or of 1
+ * and anything. */
 static bool derive_halves(check *k, int at, const tn_loop *inner) {
     gap whole = k->gaps[inner->parent->id];
     int64_t factor = inner->factor;

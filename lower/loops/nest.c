@@ -98,8 +98,8 @@ static bool is_at(const tn_bounded_loop *site, const tn_nest *n, int position) {
     return site->owner == n->b && site->position == position;
 }
 
-/* Puts the stages that are computed at `position` before `body`, inside the buffers stored there.
- */
+/* Puts the stages that are computed at `position` before `body`, inside the buffers
+ * stored there. */
 static const tn_statement *add_inner_stages(const tn_nest *n, int position,
                                             const tn_statement *body) {
     tn_context *c = n->c;

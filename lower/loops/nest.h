@@ -26,8 +26,8 @@ typedef struct tn_recurrence {
 
 /* A nest ends in its tile: the innermost loops that are unrolled, vectorized or reducing. A
  * reduction keeps the tile's totals in registers. With loops ko, io, ki, ii (unrolled) and j
- * (vector), the tile starts at ki, and each iteration of ko is a pass that visits every tile once.
- */
+ * (vector), the tile starts at ki, and each iteration of ko is a pass that visits every
+ * tile once. */
 typedef struct tn_nest {
     tn_context *c;
     tn_bounds *bounds;

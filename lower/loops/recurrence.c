@@ -1,7 +1,7 @@
 /* Carried values. In `for j { Y[i, j] += Y[i, j - 1] }` the read is what the last iteration stored,
  * so a register keeps it. If j is unrolled and i is a vector, the tile's rows lie across the
- * registers: its inputs are then transposed as they are loaded, and its results as they are stored.
- */
+ * registers: its inputs are then transposed as they are loaded, and its results as they
+ * are stored. */
 #include "lower/loops/nest.h"
 
 enum { DEEPEST = 4, MOST_POINTS = 1024, UNRELATED = INT32_MAX };
@@ -49,8 +49,8 @@ static bool moves_evenly(const tn_nest *n, const tn_recurrence *r) {
     return moves;
 }
 
-/* Whether only the end of its axis ever stops the loop, and no iteration before that is left out.
- */
+/* Whether only the end of its axis ever stops the loop, and no iteration before that is
+ * left out. */
 static bool has_no_gaps(const tn_nest *n, const tn_bounded_loop *loop) {
     TN_EACH (tail, n->masked_tails)
         if (tn_index_uses(n->c, tail.slack, loop->counter) &&

@@ -13,8 +13,8 @@ static const tn_constraint *is_negative(tn_context *c, const tn_index *a) {
     return order(c, a, 1, tn_index_constant(c, 0));
 }
 
-/* Likewise for values of a type. A large u64 is negative as an index, and above those that are not.
- */
+/* Likewise for values of a type. A large u64 is negative as an index, and above those that
+ * are not. */
 static const tn_constraint *order_as(tn_context *c, tn_type type, const tn_index *a, int64_t gap,
                                      const tn_index *b) {
     const tn_constraint *as_signed = order(c, a, gap, b);

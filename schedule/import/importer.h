@@ -44,8 +44,8 @@ typedef struct tn_scope {
     int home;
 } tn_scope;
 
-/* Where a temporary has values along one dimension. Its author's index i is stored at i - origin.
- */
+/* Where a temporary has values along one dimension. Its author's index i is stored at i
+ * - origin. */
 typedef struct tn_dimension_range {
     const tn_var *var; /* the axis of its first statement, on which later dimensions may depend */
     const tn_index *origin, *start, *end; /* the last two are null if it has values everywhere */
@@ -143,8 +143,8 @@ typedef struct tn_imported_axis {
 } tn_imported_axis;
 
 /* Adds the axis to the stage and to the scope. `form` has its kind, and perhaps its extent. One
- * that `is_dimension` of a temporary gets an origin that does not depend on the stage's other axes.
- */
+ * that `is_dimension` of a temporary gets an origin that does not depend on the stage's
+ * other axes. */
 tn_imported_axis tn_import_axis(tn_importer *im, tn_stage *stage, const tn_symbol *symbol,
                                 tn_loop form, bool is_dimension);
 
@@ -182,8 +182,8 @@ void tn_import_statement(tn_importer *im, tn_stage *stage, const tn_definition *
 
 /* snapshot.c */
 
-/* Has the stage read copies of what would be overwritten too early, and says whether there is any.
- */
+/* Has the stage read copies of what would be overwritten too early, and says whether there
+ * is any. */
 bool tn_add_snapshots(tn_importer *im, tn_stage *stage);
 
 /* block.c */
@@ -195,8 +195,8 @@ void tn_import_block(tn_importer *im, int first, int end, int depth);
 
 tn_finding *tn_finding_of(tn_importer *im, const tn_definition *definition);
 
-/* Finds the box that is read of each temporary with no extents, once the survey has all the stages.
- */
+/* Finds the box that is read of each temporary with no extents, once the survey has all
+ * the stages. */
 void tn_find_boxes(tn_importer *survey);
 
 /* Adds an axis with no extent, as the statement's axis number `at`. */

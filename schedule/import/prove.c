@@ -255,8 +255,8 @@ static _Noreturn void refuse(tn_importer *im, const access *a, bool is_below) {
         is_store ? "clamp, % or a narrower range" : "pad, clamp, % or a select around it");
 }
 
-/* Likewise. The branches of a select are taken one at a time, which spares the solver its choices.
- */
+/* Likewise. The branches of a select are taken one at a time, which spares the solver
+ * its choices. */
 static const tn_node *prove_branches(tn_importer *im, const access *a, bool is_below) {
     count_step(im, a->term);
     if (a->term->op != TN_OP_SELECT)

@@ -168,8 +168,8 @@ static const tn_index *import_bound(tn_importer *im, tn_stage *stage, const tn_t
 }
 
 /* Bounds that come from a tensor of i64 may be anything, so their difference may overflow. An end
- * that is below every start makes an empty range either way, and likewise a start above every end.
- */
+ * that is below every start makes an empty range either way, and likewise a start above
+ * every end. */
 static tn_interval tame(tn_context *c, tn_interval range) {
     const tn_index *least = tn_index_hull(c, range.lower, (tn_loop_list){0}).lower;
     const tn_index *most = tn_index_hull(c, range.upper, (tn_loop_list){0}).upper;

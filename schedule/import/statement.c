@@ -179,8 +179,8 @@ static bool reads_version(tn_context *c, const tn_node *node, const tn_stage *ve
     return false;
 }
 
-/* For `S[...] = S[...] + e` in a `for`, with no other read of S there, gives e and notes the `+`.
- */
+/* For `S[...] = S[...] + e` in a `for`, with no other read of S there, gives e and notes
+ * the `+`. */
 static const tn_node *find_accumulation(tn_importer *im, tn_stage *stage, const tn_node *old) {
     tn_context *c = im->c;
     const tn_node *term = NULL;

@@ -1,6 +1,6 @@
 /* Temporaries with no extents. The survey gives their axes a huge range, and then goes from
- * consumers to producers: if V[y] reads E[y - 2] to E[y + 2] for y in H, the box of E is -2..H + 2.
- */
+ * consumers to producers: if V[y] reads E[y - 2] to E[y + 2] for y in H, the box of E is -2..H
+ * + 2. */
 #include "schedule/import/importer.h"
 
 #include <limits.h>

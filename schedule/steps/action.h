@@ -4,8 +4,8 @@
 
 #include "schedule/steps/steps.h"
 
-/* A step, with its names looked up. In `S.pack(X, i)`, S is `stage`, X is `other` and i is `loop`.
- */
+/* A step, with its names looked up. In `S.pack(X, i)`, S is `stage`, X is `other` and i
+ * is `loop`. */
 typedef struct tn_action {
     tn_plan *plan;
     tn_context *c;
@@ -25,8 +25,8 @@ const char *tn_action_result_name(const tn_action *a, const char *suffix);
 tn_stage *tn_action_new_stage(const tn_action *a, const char *name, tn_stage_kind kind,
                               tn_type type);
 
-/* Refuses a step on a loop that was fused from reducing and other loops; or that does not reduce.
- */
+/* Refuses a step on a loop that was fused from reducing and other loops; or that does
+ * not reduce. */
 void tn_action_check_unmixed(const tn_action *a);
 void tn_action_check_reduces(const tn_action *a);
 

@@ -1,9 +1,9 @@
-/* pack and window: stages that copy what another reads. Bounds inference gives them their extents.
- */
+/* pack and window: stages that copy what another reads. Bounds inference gives them
+ * their extents. */
 #include "schedule/steps/action.h"
 
-/* The stage, for the step to redirect its reads, and in `reads` those of the tensor to be copied.
- */
+/* The stage, for the step to redirect its reads, and in `reads` those of the tensor to
+ * be copied. */
 static tn_stage *begin_copy(const tn_action *a, tn_nodes *reads) {
     tn_expand_stage(a->plan, a->stage->id, a->other->is_unbounded ? NULL : a->other);
     tn_stage *stage = tn_plan_redefine(a->plan, a->stage->id);

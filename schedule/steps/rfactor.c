@@ -131,8 +131,8 @@ static const tn_node *copy_limits(const factoring *f, tn_bindings axes, const tn
     return holds;
 }
 
-/* The stage's body over the partial stage's axes, giving the identity beyond the reduction's end.
- */
+/* The stage's body over the partial stage's axes, giving the identity beyond the
+ * reduction's end. */
 static const tn_node *partial_body(const factoring *f) {
     tn_context *c = f->a->c;
     const tn_stage *stage = f->a->stage;

@@ -24,8 +24,8 @@ static inline const char *cause_of(const char *error) {
     return test_format("%.*s", (int)strcspn(cause, "\n"), cause);
 }
 
-/* `count` copies of a pattern, in which @ is the number of the copy and ~ that of the one before.
- */
+/* `count` copies of a pattern, in which @ is the number of the copy and ~ that of the
+ * one before. */
 static inline const char *repeat(const char *pattern, int count) {
     tn_text text = {0};
     for (int i = 1; i <= count; i++) {

@@ -73,8 +73,8 @@ static bool is_worth_trying(const check *k, tn_workload *w) {
            (tn_workload_work(w).points > 0 || k->attempt > first_draw.attempts / 2);
 }
 
-/* Code that takes one stride for another should land in a margin, and not in this program's data.
- */
+/* Code that takes one stride for another should land in a margin, and not in this
+ * program's data. */
 static size_t margin_for_mistaken_strides(const tn_workload *w) {
     double stride = 0, extent = 0;
     TN_EACH (parameter, w->request.kernel->parameters) {

@@ -53,8 +53,8 @@ static void *run_part(void *data) {
     return NULL;
 }
 
-/* OpenMP is off in a child. A case's first loops get threads; the rest, to be cheap, run backwards.
- */
+/* OpenMP is off in a child. A case's first loops get threads; the rest, to be cheap,
+ * run backwards. */
 static void run_in_pool(void *data, void (*work)(void *job, int i), void *job, int count) {
     (void)data;
     bool uses_threads = loops_run++ < THREADED_LOOPS;

@@ -53,8 +53,8 @@ static const char *shape_text(draft *d, const tensor *t) {
     return TEXT(d, "%s: %s[%s]", t->name, tn_type_name(t->type), comma_list(d, extents));
 }
 
-/* Writes a function whose result has its argument's type and shape, and gives the result's bound.
- */
+/* Writes a function whose result has its argument's type and shape, and gives the
+ * result's bound. */
 static double write_function(draft *d, const char *name, const tensor *argument) {
     draft inner = {.c = d->c,
                    .dice = d->dice,

@@ -179,8 +179,8 @@ static void move_data(plan *p, nest *n) {
         STEP(p, "%s.stream(%s)", n->name, DICE_WORD(p->dice, "", "", "64", "2000"));
 }
 
-/* The stage that rfactor makes takes over the reads and the body, and is all that `n` then reads.
- */
+/* The stage that rfactor makes takes over the reads and the body, and is all that `n`
+ * then reads. */
 static nest *partial_nest(plan *p, nest *n) {
     tn_array *array = TN_MAKE(p->c, tn_array, plan_name(p, 'R'), TN_ROLE_TEMPORARY,
                               .type = n->definition->array->type);

@@ -209,8 +209,8 @@ static value contracting_stage(stage *s) {
     return sum_of_products(s, a, b, types[2]);
 }
 
-/* Adds an output axis and its window, and gives the input's dimension with the index as its name.
- */
+/* Adds an output axis and its window, and gives the input's dimension with the index as
+ * its name. */
 static axis sliding_dimension(stage *s, bool is_padded, axis_list *weight_axes) {
     draft *d = s->d;
     int stride = DICE_INT(d->dice, 1, 1, 2), dilation = DICE_INT(d->dice, 1, 1, 1, 2);
