@@ -44,6 +44,16 @@ static bool reads_once(tn_context *c, const tn_stage *consumer, const tn_node *r
     return axes <= indices || !consumer->reduction;
 }
 
+/* Whether the stage reads its own tensor at another element than the one that it stores. */
+static bool reads_neighbours(tn_scheduler *s, const tn_stage *stage) {
+    tn_indices own = tn_stage_store_indices(s->c, stage, stage);
+    TN_EACH (read, tn_flow_of(&s->graph, stage).reads)
+        if (stage->old && tn_reads(read, stage->old) &&
+            read != tn_read_new(s->c, stage->old, own, tn_read_predicate(read)))
+            return true;
+    return false;
+}
+
 /* Whether the consumer is elementwise in the stage, and so could be its epilogue. */
 static bool can_finish(tn_scheduler *s, const tn_stage *stage, const tn_stage *consumer) {
     const tn_array *array = stage->tensor->array;
@@ -51,6 +61,7 @@ static bool can_finish(tn_scheduler *s, const tn_stage *stage, const tn_stage *c
            tn_writer_of(s, consumer)->id == consumer->id && !(array && array->stored.count) &&
            tn_flow_of(&s->graph, stage).consumers.count == 1 &&
            tn_can_put_off(s, stage, consumer) && tn_is_bounded(s->c, stage) &&
+           !reads_neighbours(s, consumer) &&
            tn_elementwise_read(s->c, &s->graph, stage, consumer, &(tn_loop_list){0});
 }
 

@@ -27,19 +27,20 @@ tn_reference tn_store_reference(tn_context *c, const tn_stage *stage, const tn_s
 tn_reference tn_read_reference(tn_context *c, const tn_stage *stage, const tn_node *read) {
     tn_reference r = reference(c, stage, tn_read_indices(c, read));
     r.read = read;
-    /* A read may come before the axes that it does not use, as one in a range does. */
-    bool is_in_body = false;
-    tn_nodes reads = tn_reads_in(c, stage->body), tests = {0};
-    TN_EACH (other, reads)
-        is_in_body |= other == read;
-    tn_nodes expressions = tn_stage_expressions(c, stage);
+    /* A read in a range comes before the limits, and one in an epilogue after those of the
+     * reduction. */
+    bool is_in_range = false, is_in_term = true;
+    tn_nodes expressions = tn_stage_expressions(c, stage), tests = {0};
     TN_EACH (expression, expressions) {
-        reads = expression == stage->body ? (tn_nodes){0} : tn_reads_in(c, expression);
-        TN_EACH (other, reads)
-            is_in_body &= other != read;
+        tn_nodes reads = expression == stage->body ? (tn_nodes){0} : tn_reads_in(c, expression);
+        TN_EACH (other, reads) {
+            is_in_term &= other != read;
+            is_in_range |= other == read && expression != stage->finish;
+        }
     }
-    for (int i = 0; is_in_body && i < stage->limits.count; i++)
-        TN_PUSH(c, r.facts, stage->limits.items[i].slack);
+    TN_EACH (limit, stage->limits)
+        if (is_in_term || (!is_in_range && !tn_limit_reduces(limit)))
+            TN_PUSH(c, r.facts, limit.slack);
     tn_node_conjuncts(c, tn_read_predicate(read), &tests);
     TN_EACH (test, tests)
         if (test->op == TN_OP_HOLDS)

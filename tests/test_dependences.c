@@ -52,6 +52,8 @@ TEST(steps_that_keep_every_order_give_the_same_values) {
         {HISTOGRAM, "o, n = Y.split(j, 4); R = Y.rfactor(n); R.vectorize(n)"},
         {MATRIX("for j in N { Y[i, 0] = Y[i, 0] - X[i, j] }"),
          "o, n = Y.split(j, 8); R = Y.rfactor(n)"},
+        {MATRIX("Y[i in 0..9, j in 0..4 - i] = sum(X[i + j, k] for k in N) + Y[8 - i, 0]"),
+         "Y.sum.epilogue(Y)"},
         {SPARSE, "o, n = Y.split(i, 4); Y.reorder(p, n); Y.vectorize(n)"},
         {ENDLESS, "o, n = Y.split(p, 4); R = Y.rfactor(n)"},
         {TRIANGLE, "o, n = Y.split(i, 4); p, q = Y.split(k, 5); r, s = Y.split(j, 8); Y.reorder(p, "

@@ -158,8 +158,15 @@ static const tn_index *span_of(tn_bounds *bounds, const tn_bounded_stage *b, int
                                tn_interval range) {
     tn_context *c = bounds->c;
     const tn_index *extent = extent_of(c, range);
-    if (b->stage->kind != TN_STAGE_WINDOW)
-        return tn_span_of(c, extent, b->result->stage->tensor->spans.items[dimension]);
+    if (b->stage->kind != TN_STAGE_WINDOW) {
+        const tn_index *whole = b->result->stage->tensor->spans.items[dimension],
+                       *span = tn_span_of(c, extent, whole);
+        /* A constant may come from the type of a range's end, and be far more than the tensor has.
+         */
+        return b->stage->kind == TN_STAGE_SNAPSHOT && tn_index_least(c, span) > UINT8_MAX / 2
+                   ? tn_index_min(c, span, whole)
+                   : span;
+    }
     range.upper = tn_span_of(c, extent, tn_size_bound(c, extent));
     return confine(bounds, b, dimension, range).upper;
 }
