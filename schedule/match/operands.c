@@ -56,7 +56,8 @@ static bool is_widened(tn_type narrow, tn_type wide) {
 /* Whether it reads the very element that the stage is about to store. */
 static bool is_old_value(tn_context *c, const tn_stage *stage, const tn_node *node) {
     return stage->old && tn_reads(node, stage->old) &&
-           node == tn_read_new(c, stage->old, tn_stage_store_indices(c, stage, stage), tn_read_predicate(node));
+           node == tn_read_new(c, stage->old, tn_stage_store_indices(c, stage, stage),
+                               tn_read_predicate(node));
 }
 
 static bool compare(comparison *m, const tn_node *wanted, const tn_node *found) {
