@@ -1,8 +1,8 @@
 /* The math functions as generated for each target, against libm in a wider type.
  *
- * `test_math --sweep STEP` tries every STEPth f32 instead, with each function of one operand, on
- * all cores, and prints the worst errors. TENON_MATH_SAMPLES sets the size of the usual sample, and
- * has the worst errors printed too. */
+ * `test_math --sweep STEP [FUNCTION...]` tries every STEPth f32 instead, with those functions of
+ * one operand or with all, on all cores, and prints the worst errors. TENON_MATH_SAMPLES sets the
+ * size of the usual sample, and has the worst errors printed too. */
 #include "ir/interpreter/arithmetic.h"
 #include "tests/support/dice.h"
 #include "tests/support/emulation.h"
@@ -380,19 +380,29 @@ static bool sweep_function(tn_op op, uint64_t step) {
     return passes;
 }
 
-int main(int argc, char **argv) {
-    if (argc > 1) {
-        uint64_t step = argc == 3 && !strcmp(argv[1], "--sweep") ? strtoull(argv[2], NULL, 10) : 0;
-        if (!step || step > UINT32_MAX) {
-            fprintf(stderr, "usage: %s [--sweep STEP]\n", argv[0]);
-            return 2;
-        }
-        bool passes = true;
-        for (tn_op op = TN_OP_NONE; op < TN_OP_COUNT; op++)
-            if (references[op])
-                passes &= sweep_function(op, step);
-        return !passes;
+static int sweep_main(int argc, char **argv) {
+    uint64_t step = argc >= 3 && !strcmp(argv[1], "--sweep") ? strtoull(argv[2], NULL, 10) : 0;
+    bool is_named[TN_OP_COUNT] = {0}, passes = true;
+    int known = 0;
+    for (tn_op op = TN_OP_NONE; op < TN_OP_COUNT; op++)
+        for (int i = 3; references[op] && i < argc; i++)
+            if (!strcmp(argv[i], tn_operators[op].name)) {
+                is_named[op] = true;
+                known++;
+            }
+    if (!step || step > UINT32_MAX || known != argc - 3) {
+        fprintf(stderr, "usage: %s [--sweep STEP [FUNCTION...]]\n", argv[0]);
+        return 2;
     }
+    for (tn_op op = TN_OP_NONE; op < TN_OP_COUNT; op++)
+        if (references[op] && (!known || is_named[op]))
+            passes &= sweep_function(op, step);
+    return !passes;
+}
+
+int main(int argc, char **argv) {
+    if (argc > 1)
+        return sweep_main(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(functions_are_within_four_ulp_and_remainders_exact),
         cmocka_unit_test(constant_exponents_are_as_accurate),
