@@ -176,6 +176,26 @@ LLVMValueRef tn_llvm_join(tn_emitter *e, LLVMValueRef low, LLVMValueRef high) {
     return consecutive(e, low, high, 0, 2 * tn_llvm_lanes(low));
 }
 
+LLVMValueRef tn_llvm_hide(tn_emitter *e, LLVMValueRef vector, int bytes) {
+    enum { SMALLEST_REGISTER_BYTES = 16 };
+    LLVMTypeRef own = LLVMTypeOf(vector);
+    int lanes = tn_llvm_lanes(vector);
+    if (bytes < SMALLEST_REGISTER_BYTES)
+        return tn_llvm_slice(
+            e, tn_llvm_hide(e, tn_llvm_join(e, vector, LLVMGetPoison(own)), 2 * bytes), 0, lanes);
+    if (bytes > e->target->vector_bytes) {
+        LLVMValueRef low = tn_llvm_hide(e, tn_llvm_slice(e, vector, 0, lanes / 2), bytes / 2);
+        return tn_llvm_join(
+            e, low, tn_llvm_hide(e, tn_llvm_slice(e, vector, lanes / 2, lanes / 2), bytes / 2));
+    }
+    LLVMTypeRef words = tn_llvm_type(e, TN_I32, bytes / 4),
+                type = LLVMFunctionType(words, &words, 1, false);
+    LLVMValueRef nothing = LLVMGetInlineAsm(type, "", 0, "=v,0", strlen("=v,0"), false, false,
+                                            LLVMInlineAsmDialectATT, false);
+    vector = LLVMBuildBitCast(e->b, vector, words, "");
+    return LLVMBuildBitCast(e->b, LLVMBuildCall2(e->b, type, nothing, &vector, 1, ""), own, "");
+}
+
 LLVMValueRef tn_llvm_load(tn_emitter *e, LLVMTypeRef type, LLVMValueRef address, int alignment) {
     LLVMValueRef load = LLVMBuildLoad2(e->b, type, address, "");
     LLVMSetAlignment(load, (unsigned)alignment);

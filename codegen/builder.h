@@ -61,6 +61,9 @@ LLVMValueRef tn_llvm_shuffle(tn_emitter *e, LLVMValueRef a, LLVMValueRef b, cons
                              int lanes);
 LLVMValueRef tn_llvm_slice(tn_emitter *e, LLVMValueRef vector, int first, int lanes);
 LLVMValueRef tn_llvm_join(tn_emitter *e, LLVMValueRef low, LLVMValueRef high);
+/* The same vector, of that many bytes, with LLVM unable to see how it was made. Only for AVX-512.
+ */
+LLVMValueRef tn_llvm_hide(tn_emitter *e, LLVMValueRef vector, int bytes);
 
 LLVMValueRef tn_llvm_load(tn_emitter *e, LLVMTypeRef type, LLVMValueRef address, int alignment);
 LLVMValueRef tn_llvm_store(tn_emitter *e, LLVMValueRef value, LLVMValueRef address, int alignment);

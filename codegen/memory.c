@@ -10,8 +10,6 @@
 #include "codegen/emitter.h"
 #include "codegen/version.h"
 
-#include <string.h>
-
 enum { MOST_MASK_BITS = 64, STREAMED_PIECE_BYTES = 16, SMALLEST_PAGE_BYTES = 4096 };
 
 typedef struct access {
@@ -123,23 +121,6 @@ static bool spans_registers(tn_emitter *e, access a) {
     return total_bytes(a) > e->target->vector_bytes;
 }
 
-/* LLVM 22 folds a masked load into an operation under the same mask, and may then take it out again
- * with no mask at all, which reads past the tensor. Empty assembly keeps the two apart. */
-static LLVMValueRef keep_in_register(tn_emitter *e, access a, LLVMValueRef value) {
-    enum { SMALLEST_REGISTER_BYTES = 16 };
-    int bytes = total_bytes(a) < SMALLEST_REGISTER_BYTES ? SMALLEST_REGISTER_BYTES : total_bytes(a);
-    LLVMValueRef whole = value;
-    while (tn_llvm_lanes(whole) * lane_bytes(a) < bytes)
-        whole = tn_llvm_join(e, whole, LLVMGetPoison(LLVMTypeOf(whole)));
-    LLVMTypeRef words = tn_llvm_type(e, TN_I32, bytes / 4),
-                type = LLVMFunctionType(words, &words, 1, false);
-    LLVMValueRef nothing = LLVMGetInlineAsm(type, "", 0, "=v,0", strlen("=v,0"), false, false,
-                                            LLVMInlineAsmDialectATT, false);
-    value = LLVMBuildCall2(e->b, type, nothing,
-                           (LLVMValueRef[]){LLVMBuildBitCast(e->b, whole, words, "")}, 1, "");
-    return tn_llvm_slice(e, LLVMBuildBitCast(e->b, value, LLVMTypeOf(whole), ""), 0, a.mask.lanes);
-}
-
 static LLVMValueRef load_under_mask(tn_emitter *e, access a) {
     if (spans_registers(e, a)) {
         LLVMValueRef low = load_under_mask(e, half_of(e, a, false));
@@ -151,7 +132,9 @@ static LLVMValueRef load_under_mask(tn_emitter *e, access a) {
         a.address = tn_llvm_select(e, is_any_on, a.address, zeros(e, total_bytes(a)));
     LLVMValueRef value =
         tn_llvm_masked_load(e, tn_llvm_type(e, a.type, a.mask.lanes), a.address, tests);
-    return e->target->has_masks ? keep_in_register(e, a, value) : value;
+    /* LLVM 22 folds a masked load into an operation under the same mask, and may then take it out
+     * again with no mask at all, which reads past the tensor. */
+    return e->target->has_masks ? tn_llvm_hide(e, value, total_bytes(a)) : value;
 }
 
 static void store_under_mask(tn_emitter *e, access a, LLVMValueRef value) {

@@ -264,6 +264,21 @@ TEST(an_empty_reduction_gives_its_identity) {
                       "s=0 p=1 hi=-inf lo=inf at_hi=0 at_lo=0 most=-128 least=255 first=0");
 }
 
+TEST(shuffled_bytes_can_be_doubled) {
+    static const char *const values[] = {"T[i] + T[i]", "2 * T[i]", "T[i] << 1", "X[i / 4] << 1",
+                                         "T[i] - (0 - T[i])"};
+    for (int i = 0; i < TN_COUNT(values); i++) {
+        const char *kernel = test_format("kernel f(X: i8[256]) -> (Y: i8[256]) { T[i in 256] = X[i "
+                                         "/ 4] + X[i / 4 + 2]  Y[i] = %s }",
+                                         values[i]);
+        const char *steps = "T.inline(); o, n = Y.split(i, 64); Y.vectorize(n)";
+        expect_contains(
+            expect_shown(TN_SHOW_ASM, .kernel = kernel, .schedule = steps, .target = "x86-64-v4"),
+            "vpaddb");
+        expect_trial(.kernel = kernel, .schedule = steps);
+    }
+}
+
 TEST(argmax_gives_the_first_of_equals) {
     expect_reductions("N=7", "A = 1 -2 3 3 -2 3 1; I = -128",
                       "s=7 p=108 hi=3 lo=-2 at_hi=2 at_lo=1 most=-128 least=128 first=0");
@@ -291,6 +306,7 @@ int main(void) {
         cmocka_unit_test(copies_keep_every_bit),
         cmocka_unit_test(an_empty_reduction_gives_its_identity),
         cmocka_unit_test(argmax_gives_the_first_of_equals),
+        cmocka_unit_test(shuffled_bytes_can_be_doubled),
         cmocka_unit_test(the_first_nan_is_the_extreme),
         cmocka_unit_test(test_under_emulation),
     };

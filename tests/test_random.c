@@ -42,15 +42,16 @@ static tally run_and_summarize(const campaign *options) {
         if (t.steps[kind])
             printf(" %s %ld,", tn_step_forms[kind].name, t.steps[kind]);
     printf(" extern %ld, instruction %ld\n", t.externs, t.instructions);
-    printf("  %ld of %ld steps were kept; %ld cases were programs:\n ", t.steps_kept, t.steps_drawn,
-           t.programs);
+    printf("  %ld of %ld steps were kept; %ld cases had their sizes fixed; %ld were programs:\n ",
+           t.steps_kept, t.steps_drawn, t.resized, t.programs);
     for (int f = 0; f < FEATURE_COUNT; f++)
         printf(" %s %ld%s", FEATURE_NAMES[f], t.features[f], f + 1 < FEATURE_COUNT ? "," : "\n");
     return t;
 }
 
 static bool is_mostly_accepted(const campaign *options, tally t) {
-    return t.run >= options->count * 95 / 100 && t.steps_kept >= t.steps_drawn * 2 / 3;
+    return t.run >= options->count * 95 / 100 && t.steps_kept >= t.steps_drawn * 2 / 3 &&
+           t.resized <= 1 + options->count / 100;
 }
 
 static tally expect_agreement(const char *target, bool is_emulated, long seed, long count) {

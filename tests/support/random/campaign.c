@@ -35,7 +35,7 @@ typedef struct drawn_case {
     const char *kernel; /* without the schedule's intrinsics */
     unsigned features;
     int steps_drawn;
-    bool is_scheduled, is_mended;
+    bool is_scheduled, is_mended, is_resized;
 } drawn_case;
 
 static notebook *notes;
@@ -175,7 +175,9 @@ static outcome attempt(tn_context *c, drawn_case *k) {
             drop_refused_step(c, &k->trial, o.message);
         else if (k->trial.kernel != k->kernel)
             k->trial.kernel = k->kernel;
-        else if (!fix_sizes_if_refused(c, &k->trial, o.message))
+        else if (fix_sizes_if_refused(c, &k->trial, o.message))
+            k->is_resized = true;
+        else
             return as_fault(o);
     }
 }
@@ -184,6 +186,7 @@ static void count_case(tn_context *c, const drawn_case *k) {
     tally *t = &notes->tally;
     const char *steps = k->trial.schedule ? k->trial.schedule : "";
     t->run++;
+    t->resized += k->is_resized;
     t->programs += k->features != 0;
     for (int f = 0; f < FEATURE_COUNT; f++)
         t->features[f] += k->features >> f & 1;

@@ -21,6 +21,7 @@ typedef struct tally {
     long run;       /* cases that ran and agreed, perhaps after refused steps were dropped */
     long scheduled; /* cases that were drawn with steps */
     long accepted;  /* those of them that had none refused */
+    long resized;   /* those that ran only with their sizes fixed */
     long faults;
     long steps[TN_STEP_COUNT]; /* cases that ran with each */
     long externs, instructions;
