@@ -182,6 +182,9 @@ TEST(threads_load_and_free_in_flat_memory) {
         assert_int_equal(pthread_create(&threads[i], NULL, load_and_free, &object), 0);
     pid_t child = fork();
     if (!child) {
+#ifdef __SANITIZE_ADDRESS__
+        _exit(0); /* another thread may have held a lock of the sanitizer's allocator */
+#endif
         alarm(20);
         _exit(last_of(loaded(hooked(), square), 6) == 25 ? 0 : 1);
     }
