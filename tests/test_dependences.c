@@ -102,6 +102,14 @@ TEST(a_step_that_could_break_a_dependence_names_it) {
                           .sizes = SIZES, .at_run_time = i % 2);
 }
 
+TEST(a_temporary_cannot_be_padded_once_its_ranges_have_changed) {
+    const char *form =
+        "kernel f() -> (n: i64[2], y: i64[2]) { n[i] = i + 1  m[i in 2] = n[i]"
+        "  T[i in 2, j in 0..clamp(%c[i], 0, 2)] = 5  n[i] = 0  y[i] = pad(T[i, 1], 7) }";
+    expect_refusal_of("copy the bounds", .kernel = test_format(form, 'n'));
+    expect_trial(.kernel = test_format(form, 'm'), .outputs = "y = 7 5");
+}
+
 static const char *loops_of(const char *kernel, const char *schedule) {
     return expect_shown(TN_SHOW_LOOPS, .kernel = kernel, .schedule = schedule, .sizes = SIZES,
                         .threads = 1);
@@ -151,6 +159,7 @@ int main(void) {
         cmocka_unit_test(steps_that_keep_every_order_give_the_same_values),
         cmocka_unit_test(a_step_that_could_break_a_dependence_names_it),
         cmocka_unit_test(a_statement_copies_only_what_it_would_overwrite_too_early),
+        cmocka_unit_test(a_temporary_cannot_be_padded_once_its_ranges_have_changed),
         cmocka_unit_test(time_steps_take_turns_in_two_planes),
         cmocka_unit_test(a_carried_value_is_loaded_once),
         cmocka_unit_test(a_sliding_stage_keeps_only_the_rows_that_it_needs),

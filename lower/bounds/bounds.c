@@ -266,7 +266,7 @@ static void add_to_site(tn_context *c, const tn_bounded_loop *site, tn_bounded_s
 static bool follows_consumers(const tn_bounded_stage *b) {
     const tn_stage *stage = b->stage;
     if (b->schedule->computed.loop || stage->kind == TN_STAGE_WINDOW ||
-        (stage->kind == TN_STAGE_SNAPSHOT && !stage->is_pinned))
+        stage->kind == TN_STAGE_SNAPSHOT)
         return true;
     bool is_partial = false;
     for (int p = 0; b->computed && p <= b->computed->position; p++) {

@@ -186,9 +186,6 @@ void tn_import_statement(tn_importer *im, tn_stage *stage, const tn_definition *
  * is any. */
 bool tn_add_snapshots(tn_importer *im, tn_stage *stage);
 
-/* The index with its reads taken from copies, so that it keeps its value after later stores. */
-const tn_index *tn_keep_index(tn_importer *im, const tn_stage *stage, const tn_index *index);
-
 /* block.c */
 
 /* The statements from `first` up to `end`, which share `depth` variables of `for`s. */

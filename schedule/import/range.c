@@ -154,14 +154,10 @@ static bool pin(tn_importer *im, const tn_node *node) {
     return has_inlined;
 }
 
-static const tn_index *import_bound(tn_importer *im, tn_stage *stage, const tn_term *term,
-                                    bool is_dimension) {
+static const tn_index *import_bound(tn_importer *im, tn_stage *stage, const tn_term *term) {
     tn_context *c = im->c;
     tn_import_expression(im, term, true);
     const tn_index *bound = tn_import_exact(im, term, TN_READING_CHECKED);
-    /* Later reads of a temporary are tested against its ranges. */
-    if (is_dimension && uses_any(c, bound, own_axes(im, stage)))
-        bound = tn_keep_index(im, stage, bound);
     bool has_inlined = pin(im, tn_node_index(c, bound));
     if (uses_any(c, bound, own_axes(im, stage)) ||
         !(has_inlined || reads(im, term, true, &(tn_pool){0})))
@@ -219,9 +215,8 @@ tn_imported_axis tn_import_axis(tn_importer *im, tn_stage *stage, const tn_symbo
         return (tn_imported_axis){
             axis, {axis->var, zero, zero, extent}, tn_index_max(c, axis->var->upper, zero)};
     }
-    const tn_index *start = import_bound(im, stage, symbol->start, is_dimension);
-    tn_interval range =
-        tame(c, (tn_interval){start, import_bound(im, stage, symbol->end, is_dimension)});
+    const tn_index *start = import_bound(im, stage, symbol->start);
+    tn_interval range = tame(c, (tn_interval){start, import_bound(im, stage, symbol->end)});
     bool has_room = tn_import_has_room(im, range.lower) && tn_import_has_room(im, range.upper);
     if (is_dimension && !has_room)
         tn_fail(c, symbol->where,

@@ -21,8 +21,7 @@ static bool is_overwritten(tn_context *c, const tn_stage *stage, const tn_node *
 typedef struct snapshots {
     tn_importer *im;
     const tn_stage *stage;
-    bool is_for_later; /* the reads are made again after the statement */
-    tn_nodes reads;    /* the first that each one serves */
+    tn_nodes reads; /* the first that each one serves */
     tn_stages copies;
 } snapshots;
 
@@ -54,18 +53,20 @@ static const tn_stage *snapshot_for(snapshots *s, const tn_node *read, const tn_
     return copy;
 }
 
-static bool needs_snapshot(const snapshots *s, const tn_node *read, const tn_stage *source) {
-    if (s->is_for_later)
+/* A stage that is computed at each read must still see what there was at its statement. */
+static bool needs_snapshot(tn_context *c, const tn_stage *stage, const tn_node *read,
+                           const tn_stage *source) {
+    if (stage->is_unbounded)
         return source->tensor->is_updated ||
                (source->tensor->array && source->tensor->array->role == TN_ROLE_OUTPUT);
-    return source == s->stage->old && is_overwritten(s->im->c, s->stage, read);
+    return source == stage->old && is_overwritten(c, stage, read);
 }
 
 static const tn_node *read_snapshot(tn_rewriter *r, const tn_node *node) {
     snapshots *s = r->data;
     const tn_stage *source =
         node->op == TN_OP_READ ? s->im->pipeline->stages.items[node->version->id] : NULL;
-    if (!source || !needs_snapshot(s, node, source))
+    if (!source || !needs_snapshot(r->c, s->stage, node, source))
         return NULL;
     const tn_node *read = tn_rewrite_parts(r, node);
     return tn_read_new(r->c, snapshot_for(s, node, source), tn_read_indices(r->c, read),
@@ -73,13 +74,7 @@ static const tn_node *read_snapshot(tn_rewriter *r, const tn_node *node) {
 }
 
 bool tn_add_snapshots(tn_importer *im, tn_stage *stage) {
-    snapshots s = {im, .stage = tn_duplicate(im->c, stage, sizeof *stage),
-                   .is_for_later = stage->is_unbounded};
+    snapshots s = {im, .stage = tn_duplicate(im->c, stage, sizeof *stage)};
     tn_stage_rewrite(&(tn_rewriter){.c = im->c, .node = read_snapshot, .data = &s}, stage);
     return s.copies.count > 0;
-}
-
-const tn_index *tn_keep_index(tn_importer *im, const tn_stage *stage, const tn_index *index) {
-    snapshots s = {im, stage, .is_for_later = true};
-    return tn_rewrite_index(&(tn_rewriter){.c = im->c, .node = read_snapshot, .data = &s}, index);
 }
