@@ -171,6 +171,10 @@ const tn_index *tn_index_times(tn_context *c, const tn_index *a, int64_t b) {
     return tn_index_add_scaled(c, tn_index_constant(c, 0), b, a);
 }
 
+const tn_index *tn_index_slack(tn_context *c, const tn_index *value, const tn_index *end) {
+    return tn_index_plus(c, tn_index_sub(c, end, value), -1);
+}
+
 /* A product of atoms is a chain in order of id, so that the early, invariant ones meet first. */
 static int gather_factors(const tn_atom *atom, const tn_atom **factors, int count) {
     const tn_atom *left = atom->kind == TN_ATOM_MUL ? tn_index_as_atom(atom->left) : NULL;

@@ -93,6 +93,8 @@ const tn_index *tn_index_add(tn_context *c, const tn_index *a, const tn_index *b
 const tn_index *tn_index_sub(tn_context *c, const tn_index *a, const tn_index *b);
 const tn_index *tn_index_plus(tn_context *c, const tn_index *a, int64_t b);
 const tn_index *tn_index_times(tn_context *c, const tn_index *a, int64_t b);
+/* end - 1 - value, which is at least 0 where `value` is below `end`. */
+const tn_index *tn_index_slack(tn_context *c, const tn_index *value, const tn_index *end);
 const tn_index *tn_index_mul(tn_context *c, const tn_index *a, const tn_index *b);
 const tn_index *tn_index_div(tn_context *c, const tn_index *a, const tn_index *b);
 const tn_index *tn_index_mod(tn_context *c, const tn_index *a, const tn_index *b);
@@ -158,8 +160,11 @@ typedef TN_LIST(tn_range) tn_ranges;
 
 /* The bounds of an index while the variables in `ranges` run over those, and any deeper than
  * `depth` run between their own bounds. The result uses neither those variables nor memory.
- * With j from 0 to 7, 8 * i + j lies from 8 * i to 8 * i + 7. */
+ * With j from 0 to 7, 8 * i + j lies from 8 * i to 8 * i + 7. A null index has no bounds. */
 tn_interval tn_index_interval(tn_context *c, const tn_index *index, tn_ranges ranges, int depth);
+
+/* Likewise for all that lies between two indices. */
+tn_interval tn_interval_widen(tn_context *c, tn_interval interval, tn_ranges ranges, int depth);
 
 const char *tn_index_text(tn_context *c, const tn_index *index);
 

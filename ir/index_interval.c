@@ -33,8 +33,7 @@ static const tn_index *apply_to_known(query *q, tn_atom_kind kind, const tn_inde
 }
 
 static tn_interval between(query *q, tn_interval bounds) {
-    return (tn_interval){bounds.lower ? interval_of(q, bounds.lower).lower : NULL,
-                         bounds.upper ? interval_of(q, bounds.upper).upper : NULL};
+    return (tn_interval){interval_of(q, bounds.lower).lower, interval_of(q, bounds.upper).upper};
 }
 
 static tn_interval of_var(query *q, const tn_var *var) {
@@ -137,7 +136,7 @@ static const tn_index *add_bound(query *q, const tn_index *sum, int64_t factor,
 }
 
 static tn_interval interval_of(query *q, const tn_index *index) {
-    if (is_surely_fixed(q, index->uses))
+    if (!index || is_surely_fixed(q, index->uses))
         return (tn_interval){index, index};
     const tn_index *constant = tn_index_constant(q->c, index->constant);
     tn_interval sum = {constant, constant};
@@ -161,6 +160,11 @@ tn_interval tn_index_interval(tn_context *c, const tn_index *index, tn_ranges ra
         result = (tn_interval){0};
     c->overflowed = had_overflowed;
     return result;
+}
+
+tn_interval tn_interval_widen(tn_context *c, tn_interval interval, tn_ranges ranges, int depth) {
+    return (tn_interval){tn_index_interval(c, interval.lower, ranges, depth).lower,
+                         tn_index_interval(c, interval.upper, ranges, depth).upper};
 }
 
 /* Whether it grows with all the parts of it that depend on a loop. */

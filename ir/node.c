@@ -193,7 +193,7 @@ const tn_node *tn_node_fits(tn_context *c, const tn_index *index) {
 }
 
 const tn_node *tn_node_less(tn_context *c, const tn_index *a, const tn_index *b) {
-    return tn_node_holds(c, tn_index_plus(c, tn_index_sub(c, b, a), -1));
+    return tn_node_holds(c, tn_index_slack(c, a, b));
 }
 
 const tn_node *tn_node_equal(tn_context *c, const tn_index *a, const tn_index *b) {
@@ -294,6 +294,13 @@ static void collect_node(tn_context *c, const tn_node *node, int visit, tn_nodes
 
 void tn_node_collect(tn_context *c, const tn_node *root, tn_nodes *nodes) {
     collect_node(c, root, ++c->last_visit, nodes);
+}
+
+tn_nodes tn_node_parts(tn_context *c, const tn_node *root) {
+    tn_nodes nodes = {0};
+    if (root)
+        tn_node_collect(c, root, &nodes);
+    return nodes;
 }
 
 /* The type whose range bounds a node: that of a cast's operand, if the cast keeps every value. */

@@ -134,6 +134,8 @@ void tn_node_conjuncts(tn_context *c, const tn_node *test, tn_nodes *conjuncts);
 /* Appends each distinct node under `root`, itself and those inside indices included, after its
  * operands. */
 void tn_node_collect(tn_context *c, const tn_node *root, tn_nodes *nodes);
+/* The same as a new list, which is empty for a null root. */
+tn_nodes tn_node_parts(tn_context *c, const tn_node *root);
 
 /* Constant bounds of an integer node, as tn_index_least and tn_index_greatest give. */
 int64_t tn_node_least(const tn_node *node);

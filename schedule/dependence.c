@@ -79,9 +79,8 @@ tn_reference tn_reference_through(tn_context *c, tn_reference inner, const tn_st
                                   tn_reference use) {
     tn_bindings values = {0};
     /* A pack is over its consumer's axes as it is. */
-    for (int d = 0; producer && producer->kind != TN_STAGE_PACK && d < producer->result_axes.count;
-         d++)
-        TN_PUSH(c, values, (tn_binding){producer->result_axes.items[d]->var, use.indices.items[d]});
+    if (producer && producer->kind != TN_STAGE_PACK)
+        values = tn_bind_axes(c, producer->result_axes, use.indices);
     return nest(c, use, inner, values);
 }
 

@@ -15,9 +15,7 @@ static tn_indices declared_indices(tn_context *c, const tn_node *read, const tn_
 
 /* The consumer's limits, given the stage's axis for each of its own. */
 static tn_range_limits limits_over(tn_context *c, const tn_stage *consumer, tn_loop_list axes) {
-    tn_bindings values = {0};
-    TN_EACH (axis, consumer->axes)
-        TN_PUSH(c, values, (tn_binding){axis->var, axes.items[axis_at]->var->index});
+    tn_bindings values = tn_bind_axes(c, consumer->axes, tn_axis_indices(c, axes));
     tn_range_limits limits = {0};
     TN_EACH (limit, consumer->limits)
         TN_PUSH(c, limits,
@@ -125,9 +123,7 @@ void tn_absorb_epilogue(tn_plan *plan, tn_graph *graph, const tn_stage *stage) {
                   "'%s' is not elementwise in '%s': it must have the same extents, and "
                   "read each element just at its own axes",
                   epilogue->name, stage->name);
-    tn_bindings axes = {0};
-    TN_EACH (axis, epilogue->axes)
-        TN_PUSH(c, axes, (tn_binding){axis->var, merged->result_axes.items[axis_at]->var->index});
+    tn_bindings axes = tn_bind_axes(c, epilogue->axes, tn_axis_indices(c, merged->result_axes));
     merged->total = tn_var_typed(c, stage->name, stage->type);
     merged->finish = tn_node_substitute(
         c, tn_replace_node(c, epilogue->body, read, tn_node_symbol(c, merged->total)), axes);

@@ -70,8 +70,7 @@ static tn_type type_in_use(tn_context *c, const tn_stage_schedule *consumer, con
              intrinsic->parameters.items[0].array->type == TN_I16)
         type = TN_I16;
 
-    tn_nodes nodes = {0};
-    tn_node_collect(c, consumer->stage->body, &nodes);
+    tn_nodes nodes = tn_node_parts(c, consumer->stage->body);
     TN_EACH (node, nodes)
         for (int i = 0; i < node->count; i++)
             if (node->operands[i] == read &&

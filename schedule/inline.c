@@ -21,10 +21,7 @@ static const tn_node *expand_read(tn_rewriter *r, const tn_node *read) {
         TN_REFUSE(c, tn_plan_schedule(e->plan, producer->id)->inlining,
                   "'%s' would pass the limit of %d operations, or of %d levels", producer->name,
                   MOST_INLINED_NODES, MOST_INLINED_HEIGHT);
-    tn_indices indices = tn_read_indices(c, read);
-    tn_bindings bindings = {0};
-    TN_EACH (index, indices)
-        TN_PUSH(c, bindings, (tn_binding){producer->axes.items[index_at]->var, index});
+    tn_bindings bindings = tn_bind_axes(c, producer->axes, tn_read_indices(c, read));
     const tn_node *body = tn_predicate_reads(c, producer->body, tn_read_predicate(read));
     body = tn_rewrite_node(r, tn_node_substitute(c, body, bindings));
     e->height -= producer->body->height;

@@ -44,13 +44,9 @@ int tn_loop_find(tn_loop_list loops, const tn_loop *loop) {
     return -1;
 }
 
-static int next_id(tn_loop_list all) {
-    return all.count ? all.items[all.count - 1]->id + 1 : 0;
-}
-
 tn_loop *tn_loop_new(tn_context *c, tn_loop_list *all, tn_loop form) {
     bool is_unbounded = form.start && !form.extent;
-    form.id = next_id(*all);
+    form.id = tn_loop_id_limit(*all);
     form.var = tn_var_new(c, form.name, is_unbounded ? NULL : tn_index_constant(c, 0),
                           form.extent ? tn_index_plus(c, form.extent, -1) : NULL, 1);
     tn_loop *loop = tn_duplicate(c, &form, sizeof form);
@@ -59,7 +55,22 @@ tn_loop *tn_loop_new(tn_context *c, tn_loop_list *all, tn_loop form) {
 }
 
 const tn_index **tn_loop_table(tn_context *c, tn_loop_list all) {
-    return TN_NEW(c, const tn_index *, next_id(all));
+    return TN_NEW(c, const tn_index *, tn_loop_id_limit(all));
+}
+
+tn_loop_list tn_twins_of(tn_context *c, const tn_loop *const *twins, tn_loop_list loops) {
+    tn_loop_list list = {0};
+    TN_EACH (loop, loops)
+        TN_PUSH(c, list, twins[loop->id]);
+    return list;
+}
+
+tn_loop tn_twin_form(tn_context *c, const tn_loop *const *twins, tn_loop loop, int stage) {
+    loop.stage = stage;
+    loop.parent = loop.parent ? twins[loop.parent->id] : NULL;
+    loop.outer = loop.outer ? twins[loop.outer->id] : NULL;
+    loop.parts = tn_twins_of(c, twins, loop.parts);
+    return loop;
 }
 
 static const tn_index *inner_span(tn_context *c, const tn_index *whole, int64_t factor,
@@ -127,8 +138,7 @@ tn_interval tn_index_hull(tn_context *c, const tn_index *index, tn_loop_list axe
     for (int i = axes.count - 1; i >= 0; i--) {
         const tn_var *var = axes.items[i]->var;
         tn_ranges range = {&(tn_range){var, {var->lower, var->upper}}, 1, 1};
-        hull.lower = hull.lower ? tn_index_interval(c, hull.lower, range, INT_MAX).lower : NULL;
-        hull.upper = hull.upper ? tn_index_interval(c, hull.upper, range, INT_MAX).upper : NULL;
+        hull = tn_interval_widen(c, hull, range, INT_MAX);
     }
     return hull;
 }
@@ -152,6 +162,6 @@ const tn_index *tn_size_bound(tn_context *c, const tn_index *index) {
     TN_EACH (var, vars)
         if (var->is_scalar)
             TN_PUSH(c, scalars, (tn_range){.var = var});
-    bound = bound ? tn_index_interval(c, bound, scalars, 0).upper : NULL;
+    bound = tn_index_interval(c, bound, scalars, 0).upper;
     return bound && tn_index_least(c, bound) < TN_USELESS_BOUND ? bound : NULL;
 }

@@ -57,8 +57,18 @@ int tn_loop_find(tn_loop_list loops, const tn_loop *loop);
 /* Appends a copy of `form` to `all`, the loops of its stage, with a new id and variable. */
 tn_loop *tn_loop_new(tn_context *c, tn_loop_list *all, tn_loop form);
 
+/* How many entries a table needs to have one for each of `all`, by id. */
+static inline int tn_loop_id_limit(tn_loop_list all) {
+    return all.count ? all.items[all.count - 1]->id + 1 : 0;
+}
+
 /* A table with an index for each of `all`, by id. Every entry starts as null. */
 const tn_index **tn_loop_table(tn_context *c, tn_loop_list all);
+
+/* A step that hands loops over to a new stage keeps their `twins` there in a table, by id. These
+ * give the twins of some loops, and the form for one whose ancestors have theirs already. */
+tn_loop_list tn_twins_of(tn_context *c, const tn_loop *const *twins, tn_loop_list loops);
+tn_loop tn_twin_form(tn_context *c, const tn_loop *const *twins, tn_loop loop, int stage);
 
 /* Fills the gaps in a table of how many iterations each loop has at most. A split of 20 by 8 gives
  * 3 and 8. One of 5 by 8 gives 1 and 5, unless it `keeps_factors`, as an intrinsic needs. */

@@ -35,9 +35,7 @@ bool tn_read_is_safe(tn_context *c, const tn_node *read, const tn_stage *produce
 }
 
 tn_nodes tn_reads_in(tn_context *c, const tn_node *node) {
-    tn_nodes all = {0}, reads = {0};
-    if (node)
-        tn_node_collect(c, node, &all);
+    tn_nodes all = tn_node_parts(c, node), reads = {0};
     TN_EACH (part, all)
         if (part->op == TN_OP_READ)
             TN_PUSH(c, reads, part);

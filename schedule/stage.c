@@ -29,6 +29,17 @@ tn_loop *tn_stage_add_axis(tn_context *c, tn_stage *stage, const char *name, con
         c, stage, (tn_loop){name, .reduces = reduces, .extent = extent, .span = extent});
 }
 
+tn_indices tn_stage_add_dimensions(tn_context *c, tn_stage *stage, tn_indices shape,
+                                   tn_indices spans) {
+    tn_indices indices = {0};
+    TN_EACH (extent, shape) {
+        tn_loop form = {tn_format(c, "d%d", extent_at), .extent = extent,
+                        .span = spans.items[extent_at]};
+        TN_PUSH(c, indices, tn_stage_add_axis_like(c, stage, form)->var->index);
+    }
+    return indices;
+}
+
 tn_tensor_desc *tn_stage_add_tensor(tn_context *c, tn_stage *stage) {
     tn_tensor_desc *tensor = TN_MAKE(c, tn_tensor_desc, .first = stage->id);
     TN_EACH (axis, stage->axes) {
@@ -95,6 +106,13 @@ tn_indices tn_axis_indices(tn_context *c, tn_loop_list axes) {
     return indices;
 }
 
+tn_bindings tn_bind_axes(tn_context *c, tn_loop_list axes, tn_indices values) {
+    tn_bindings bindings = {0};
+    TN_EACH (axis, axes)
+        TN_PUSH(c, bindings, (tn_binding){axis->var, values.items[axis_at]});
+    return bindings;
+}
+
 tn_indices tn_stored_indices(tn_context *c, const tn_tensor_desc *tensor, tn_indices declared) {
     if (!tensor->array || !tensor->array->stored.count)
         return declared;
@@ -113,9 +131,7 @@ tn_indices tn_stage_store_indices(tn_context *c, const tn_stage *stage, const tn
     tn_loop_list axes = target->id == stage->id ? stage->axes : stage->result_axes;
     if (!target->indices.count)
         return tn_stored_indices(c, target->tensor, tn_axis_indices(c, axes));
-    tn_bindings own = {0};
-    TN_EACH (axis, target->axes)
-        TN_PUSH(c, own, (tn_binding){axis->var, axes.items[axis_at]->var->index});
+    tn_bindings own = tn_bind_axes(c, target->axes, tn_axis_indices(c, axes));
     tn_indices indices = {0};
     TN_EACH (index, target->indices)
         TN_PUSH(c, indices, tn_index_substitute(c, index, own));

@@ -91,6 +91,10 @@ tn_loop *tn_stage_add_axis(tn_context *c, tn_stage *stage, const char *name, con
 /* Adds an axis with the name, kind and range of `form`. */
 tn_loop *tn_stage_add_axis_like(tn_context *c, tn_stage *stage, tn_loop form);
 
+/* Adds an axis d0, d1, ... for each dimension of a shape, and gives their indices. */
+tn_indices tn_stage_add_dimensions(tn_context *c, tn_stage *stage, tn_indices shape,
+                                   tn_indices spans);
+
 /* Gives the stage a dense temporary, with a dimension for each of its axes. */
 tn_tensor_desc *tn_stage_add_tensor(tn_context *c, tn_stage *stage);
 
@@ -138,6 +142,9 @@ bool tn_range_is_read(const tn_stage *stage, const tn_loop *axis);
 
 /* The variables of some axes, as indices. */
 tn_indices tn_axis_indices(tn_context *c, tn_loop_list axes);
+
+/* Binds the variable of each axis to the index at its position. */
+tn_bindings tn_bind_axes(tn_context *c, tn_loop_list axes, tn_indices values);
 
 /* The stored indices of an element, given the declared ones: (c / 16, h, c % 16) for (c, h). */
 tn_indices tn_stored_indices(tn_context *c, const tn_tensor_desc *tensor, tn_indices declared);

@@ -22,7 +22,7 @@ static tn_bounded_stage *add_stage(tn_bounds *bounds, const tn_stage_schedule *s
         tn_allocate_dense(c, b, tensor->spans);
 
     tn_loop_list all = schedule->all_loops;
-    b->loops = TN_NEW(c, tn_bounded_loop, all.count ? all.items[all.count - 1]->id + 1 : 0);
+    b->loops = TN_NEW(c, tn_bounded_loop, tn_loop_id_limit(all));
     TN_EACH (loop, all) {
         tn_mark mark = tn_mark_of(schedule, loop);
         b->loops[loop->id] =
@@ -181,16 +181,11 @@ static bool has_intrinsic(tn_bounds *bounds, const tn_bounded_stage *b) {
 /* Whether each loop between the stage's storage and its site moves the index, so that none of them
  * comes back for rows that have been overwritten. */
 static bool always_moves(tn_context *c, const tn_bounded_stage *b, const tn_index *index) {
-    for (const tn_bounded_loop *site = b->computed;; site = site->owner->computed) {
-        const tn_bounded_stage *host = site->owner;
-        for (int p = host == b->stored->owner ? b->stored->position + 1 : 0; p <= site->position;
-             p++)
-            if (host->nest.items[p]->counter &&
-                !tn_index_uses(c, index, host->nest.items[p]->counter))
-                return false;
-        if (host == b->stored->owner)
-            return true;
-    }
+    tn_bounded_loops loops = tn_sliding_loops(c, b);
+    TN_EACH (loop, loops)
+        if (loop->counter && !tn_index_uses(c, index, loop->counter))
+            return false;
+    return true;
 }
 
 /* A stage that slides along one dimension keeps only the rows of one request, in a ring. Its last
@@ -231,8 +226,7 @@ static void bound_region(tn_bounds *bounds, tn_bounded_stage *b) {
         axis->start = needed.lower;
         axis->span = span_of(bounds, b, loop_at, needed);
         if (storage_depth < depth) {
-            stored.lower = tn_index_interval(c, needed.lower, (tn_ranges){0}, storage_depth).lower;
-            stored.upper = tn_index_interval(c, needed.upper, (tn_ranges){0}, storage_depth).upper;
+            stored = tn_interval_widen(c, needed, (tn_ranges){0}, storage_depth);
             stored = confine(bounds, b, loop_at, stored);
             axis->start = tn_var_new(c, tn_format(c, "%s.%s.start", b->stage->name, axis->name),
                                      needed.lower, tn_index_plus(c, needed.upper, 1), depth + 1)

@@ -2,7 +2,6 @@
  * share its memory, so a read that inlining or compute_at has put off may come after a store that
  * it was written before; and loops that have been reordered or run at once may break a `for`. */
 #include "lower/bounds/inference.h"
-#include "lower/bounds/order.h"
 
 /* Beyond this many, the reads of a chain of stages are no longer followed to their elements. */
 enum { MOST_FOLLOWED = 64 };
@@ -25,14 +24,6 @@ static tn_flow flow_of(const search *s, const tn_stage *stage) {
 
 static const tn_bounded_stage *writer_of(const search *s, const tn_stage *stage) {
     return tn_bounded(s->bounds, flow_of(s, stage).writer);
-}
-
-/* The loop of the stage `host` that `b` runs in, or null. */
-static const tn_bounded_loop *site_in(const tn_bounded_stage *b, int host) {
-    const tn_bounded_loop *site = b->computed;
-    while (site && site->owner->stage->id != host)
-        site = site->owner->computed;
-    return site;
 }
 
 /* The step that has put off the stage's read of the version, or null. */
@@ -80,7 +71,7 @@ static uses reads_for(search *s, tn_pool *known, const tn_bounded_stage *host,
         return *(const uses *)*slot;
     uses found = {0};
     const tn_bounded_stage *b = tn_bounded(s->bounds, stage->id);
-    const tn_bounded_loop *site = site_in(b, host->stage->id);
+    const tn_bounded_loop *site = tn_site_in(b->computed, host->stage->id);
     tn_pool taken = {0};
     TN_EACH (read, flow_of(s, stage).reads) {
         tn_use use = read_by(s, stage, read);
@@ -88,7 +79,7 @@ static uses reads_for(search *s, tn_pool *known, const tn_bounded_stage *host,
         if (use.tensor->tensor->is_updated || s->next[use.tensor->id])
             TN_PUSH(c, found, use);
         const tn_bounded_stage *writer = writer_of(s, use.tensor);
-        if (!site_in(writer, host->stage->id) ||
+        if (!tn_site_in(writer->computed, host->stage->id) ||
             (host->stage->kind == TN_STAGE_LOOP && !tn_stage_only_copies(use.tensor)))
             continue;
         const tn_stage *producer = stage_of(s, writer->stage->id);
@@ -159,13 +150,14 @@ static void check_loop(search *s, tn_bounded_stage *host) {
     TN_EACH (stage, s->bounds->graph->stages) {
         if (stage->kind == TN_STAGE_INPUT || tn_stage_only_copies(stage) ||
             !tn_stage_runs(s->bounds->graph, stage) ||
-            !site_in(tn_bounded(s->bounds, stage->id), id))
+            !tn_site_in(tn_bounded(s->bounds, stage->id)->computed, id))
             continue;
         uses own = reads_for(s, &known, host, stage);
         TN_EACH (use, own)
             TN_PUSH(c, all, up_to(s, use, stage, id));
         const tn_stage *target = stage_of(s, stage->result);
-        if (!target->old || site_in(writer_of(s, stage_of(s, target->tensor->first)), id))
+        if (!target->old ||
+            tn_site_in(writer_of(s, stage_of(s, target->tensor->first))->computed, id))
             continue;
         tn_use store = up_to(s, store_by(s, stage, target), stage, id);
         TN_PUSH(c, stores, store);
@@ -193,7 +185,7 @@ static void check_loop(search *s, tn_bounded_stage *host) {
 /* The innermost `for` that both the version and the running stage are in. */
 static int shared_loop(const search *s, const tn_bounded_stage *b, const tn_stage *version) {
     int level = version->home;
-    while (level != TN_NO_STAGE && level != b->stage->id && !site_in(b, level))
+    while (level != TN_NO_STAGE && level != b->stage->id && !tn_site_in(b->computed, level))
         level = stage_of(s, level)->home;
     return level;
 }
@@ -211,7 +203,7 @@ static void check_read(search *s, const tn_bounded_stage *b, const tn_node *read
         const tn_bounded_stage *writer = writer_of(s, later);
         if (flow_of(s, writer->stage).order > flow_of(s, outermost->stage).order)
             return;
-        bool is_around = writer == b || site_in(b, writer->stage->id);
+        bool is_around = writer == b || tn_site_in(b->computed, writer->stage->id);
         if (later->kind == TN_STAGE_INPUT || (is_around && later->old->id == version->id))
             continue;
         tn_use store = up_to(s, store_by(s, writer->stage, later), writer->stage, level);

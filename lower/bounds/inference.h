@@ -3,6 +3,7 @@
 #define TN_LOWER_BOUNDS_INFERENCE_H
 
 #include "lower/bounds/bounds.h"
+#include "schedule/dependence.h"
 
 /* Needs the start, extent and span of each axis. Leaves the nest, values, ranges and tails; or else
  * the mismatch. */
@@ -21,8 +22,33 @@ void tn_place_stage(tn_bounds *bounds, tn_bounded_stage *b);
 /* Likewise, once a pack has found its own. */
 void tn_check_sites(tn_bounds *bounds, const tn_bounded_stage *b);
 
+/* `site` if it is a loop of the stage `host`, or else the loop of that stage around it; or null. */
+const tn_bounded_loop *tn_site_in(const tn_bounded_loop *site, int host);
+
+/* The loops that run inside the stage's storage and around its computation. */
+tn_bounded_loops tn_sliding_loops(tn_context *c, const tn_bounded_stage *b);
+
 /* Refuses the steps if they break a dependence, and finds each stage's `last_carrier`. */
 void tn_check_dependences(tn_bounds *bounds);
+
+/* A reference that is made while some stage's loops run, over the axes of that stage. */
+typedef struct tn_use {
+    tn_reference reference;
+    const tn_stage *tensor; /* the version that it reads or stores */
+    int position; /* of the loop that its stage is computed in; past the last for the stage's own */
+    const tn_step *moved; /* what put it there, if anything did */
+} tn_use;
+
+/* Whether the loops of the stage's `for` no longer just run as they were written. */
+bool tn_has_changed_order(const tn_bounded_stage *b);
+
+/* Refuses the step that breaks the order of the two in the stage's loops, if one does. Raises the
+ * stage's `last_carrier`. */
+void tn_check_order(tn_context *c, tn_bounded_stage *b, tn_use store, tn_use other);
+
+/* Whether iterations of the `for` that store to one element stay in order. If so, raises the
+ * stage's `last_carrier`. */
+bool tn_keeps_stores_in_order(tn_context *c, tn_bounded_stage *b, tn_use store);
 
 /* An index of the stage that uses none of its axes, over the counters around it and with loads. */
 const tn_index *tn_outer_index(tn_bounds *bounds, const tn_bounded_stage *b, const tn_index *index);

@@ -219,7 +219,7 @@ static void find_tails(tn_context *c, tn_bounded_stage *b, const tn_index **valu
         bool is_exact = tn_loop_find(fused_parts, loop) >= 0 && extent == own->span;
         if (is_implied || is_exact || loop->is_mixed)
             continue;
-        add_tail(c, b, tn_index_plus(c, tn_index_sub(c, extent, values[loop->id]), -1), loop);
+        add_tail(c, b, tn_index_slack(c, values[loop->id], extent), loop);
         if (loop == b->shifted && b->shift)
             add_tail(c, b, values[loop->id], loop);
     }

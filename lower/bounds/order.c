@@ -1,7 +1,7 @@
 /* Checks that the loops, as the steps have left them, keep the order of each store and each
  * reference that can meet it. In `for j { Y[i, j] += Y[i, j - 1] }` the read is 1 ahead along j and
  * 0 along i, so i may go anywhere and be a vector, while j must run in order. */
-#include "lower/bounds/order.h"
+#include "lower/bounds/inference.h"
 
 enum { MOST_CASES = 4096 }; /* what is left open after that many counts as broken */
 
@@ -199,8 +199,7 @@ static bool check_pairs(tn_context *c, check *k, tn_use store, tn_use other) {
 }
 
 static gap *new_gaps(tn_context *c, const tn_bounded_stage *b) {
-    tn_loop_list all = b->schedule->all_loops;
-    return TN_NEW(c, gap, all.count ? all.items[all.count - 1]->id + 1 : 0);
+    return TN_NEW(c, gap, tn_loop_id_limit(b->schedule->all_loops));
 }
 
 bool tn_keeps_stores_in_order(tn_context *c, tn_bounded_stage *b, tn_use store) {

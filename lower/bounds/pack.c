@@ -42,12 +42,11 @@ static void cover(const packing *p, tn_bounded_loop *axis, const tn_bounded_loop
     tn_context *c = p->c;
     const tn_var *whole = packed->loop->var;
     int depth = tn_site_depth(p->pack->computed);
-    const tn_index *first = tn_index_interval(c, packed->start, (tn_ranges){0}, depth).lower;
-    const tn_index *last =
-        tn_index_interval(c, tn_axis_last(c, packed), (tn_ranges){0}, depth).upper;
-    axis->start = first ? tn_index_max(c, first, whole->lower) : whole->lower;
+    tn_interval box = {packed->start, tn_axis_last(c, packed)};
+    box = tn_interval_widen(c, box, (tn_ranges){0}, depth);
+    axis->start = box.lower ? tn_index_max(c, box.lower, whole->lower) : whole->lower;
     const tn_index *upper = tn_outer_index(p->bounds, p->consumer, whole->upper);
-    last = last ? tn_index_min(c, last, upper) : upper;
+    const tn_index *last = box.upper ? tn_index_min(c, box.upper, upper) : upper;
     axis->extent = tn_index_plus(c, tn_index_sub(c, last, axis->start), 1);
     axis->span = tn_span_of(c, axis->extent, packed->loop->span);
 }

@@ -1,7 +1,6 @@
 /* The loops in which a stage is computed and stored: those that steps chose, or else the innermost
  * one of the `for` around it. */
 #include "lower/bounds/inference.h"
-#include "schedule/dependence.h"
 
 /* The loop that a step has placed the stage in. */
 static tn_bounded_loop *find_site(tn_bounds *bounds, const tn_bounded_stage *b, tn_site site) {
@@ -27,10 +26,15 @@ static tn_bounded_loop *find_site(tn_bounds *bounds, const tn_bounded_stage *b, 
     return loop;
 }
 
+const tn_bounded_loop *tn_site_in(const tn_bounded_loop *site, int host) {
+    while (site && site->owner->stage->id != host)
+        site = site->owner->computed;
+    return site;
+}
+
 /* Whether `site` lies at or inside `outer`. */
 static bool lies_in(const tn_bounded_loop *site, const tn_bounded_loop *outer) {
-    while (site && site->owner != outer->owner)
-        site = site->owner->computed;
+    site = tn_site_in(site, outer->owner->stage->id);
     return site && site->position >= outer->position;
 }
 
@@ -46,22 +50,28 @@ static void check_consumers(tn_bounds *bounds, const tn_bounded_stage *b) {
     }
 }
 
+tn_bounded_loops tn_sliding_loops(tn_context *c, const tn_bounded_stage *b) {
+    tn_bounded_loops loops = {0};
+    for (const tn_bounded_loop *site = b->computed;; site = site->owner->computed) {
+        bool is_last = site->owner == b->stored->owner;
+        for (int p = is_last ? b->stored->position + 1 : 0; p <= site->position; p++)
+            TN_PUSH(c, loops, site->owner->nest.items[p]);
+        if (is_last)
+            return loops;
+    }
+}
+
 static void check_storage(tn_context *c, const tn_bounded_stage *b) {
     const tn_bounded_loop *stored = b->stored;
     const tn_step *step = b->schedule->stored.step;
     if (!lies_in(b->computed, stored))
         TN_REFUSE(c, step, "'%s' is not computed inside loop '%s' of '%s'", b->stage->name,
                   stored->name, stored->owner->stage->name);
-    for (const tn_bounded_loop *site = b->computed;; site = site->owner->computed) {
-        const tn_bounded_stage *host = site->owner;
-        for (int p = host == stored->owner ? stored->position + 1 : 0; p <= site->position; p++)
-            if (host->nest.items[p]->kind == TN_LOOP_PARALLEL)
-                TN_REFUSE(c, step,
-                          "the threads of parallel loop '%s' would share the storage of '%s'",
-                          host->nest.items[p]->name, b->stage->name);
-        if (host == stored->owner)
-            return;
-    }
+    tn_bounded_loops loops = tn_sliding_loops(c, b);
+    TN_EACH (loop, loops)
+        if (loop->kind == TN_LOOP_PARALLEL)
+            TN_REFUSE(c, step, "the threads of parallel loop '%s' would share the storage of '%s'",
+                      loop->name, b->stage->name);
 }
 
 static tn_bounded_loop *home_site(tn_bounds *bounds, const tn_stage *stage) {

@@ -108,8 +108,8 @@ static const tn_statement *prefetch_share(const tn_nest *n, const tn_bounded_loo
     tn_context *c = n->c;
     const tn_index *times = n->ends[again->position];
     r.share = tn_index_div(c, tn_index_plus(c, tn_index_add(c, r.shared->span, times), -1), times);
-    const tn_index *first = tn_index_mul(
-        c, tn_index_plus(c, tn_index_sub(c, times, again->counter->index), -1), r.share);
+    const tn_index *first =
+        tn_index_mul(c, tn_index_slack(c, again->counter->index, times), r.share);
     offset = tn_index_substitute(
         c, offset, TN_BIND(r.shared->counter, tn_index_add(c, first, r.shared->counter->index)));
     return tn_statement_if(c, tn_node_less(c, first, r.shared->span),

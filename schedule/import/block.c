@@ -80,29 +80,20 @@ static bool takes_turns(tn_importer *im, loop l, const tn_definition *definition
     return stores_interior(im->c, finding->stage);
 }
 
-/* A stage over the stored elements of `like`, perhaps after an axis for the planes. Gives their
- * indices. */
-static tn_stage *new_copy(tn_importer *im, const tn_stage *like, const char *suffix,
-                          bool has_planes, tn_indices *element) {
-    tn_context *c = im->c;
-    const tn_array *array = like->tensor->array;
-    tn_stage *copy = tn_import_new_stage(im, tn_import_fresh_name(im, array->name, suffix),
-                                         TN_STAGE_DEFINED, like->type, like->where);
-    if (has_planes)
-        tn_stage_add_axis(c, copy, "plane", tn_index_constant(c, 2), false);
-    TN_EACH (extent, like->tensor->shape)
-        TN_PUSH(
-            c, *element,
-            tn_stage_add_axis(c, copy, tn_format(c, "d%d", extent_at), extent, false)->var->index);
-    return copy;
+static tn_stage *new_copy(tn_importer *im, const tn_stage *like, const char *suffix) {
+    const char *name = tn_import_fresh_name(im, like->tensor->array->name, suffix);
+    return tn_import_new_stage(im, name, TN_STAGE_DEFINED, like->type, like->where);
 }
 
 static void enter_planes(tn_importer *im, const tn_array *array) {
+    tn_context *c = im->c;
     tn_array_state *state = &im->arrays[array->id];
-    tn_indices element = {0};
-    tn_stage *planes = new_copy(im, state->latest, "planes", true, &element);
-    tn_stage_add_tensor(im->c, planes)->is_updated = true;
-    planes->body = tn_read_new(im->c, state->latest, element, NULL);
+    tn_indices shape = state->latest->tensor->shape;
+    tn_stage *planes = new_copy(im, state->latest, "planes");
+    tn_stage_add_axis(c, planes, "plane", tn_index_constant(c, 2), false);
+    planes->body =
+        tn_read_new(c, state->latest, tn_stage_add_dimensions(c, planes, shape, shape), NULL);
+    tn_stage_add_tensor(c, planes)->is_updated = true;
     state->latest->is_read = true;
     state->latest = planes;
     tn_import_finish(im, planes);
@@ -116,7 +107,10 @@ static void leave_planes(tn_importer *im, const tn_array *array, tn_stage *befor
     TN_PUSH(c, element,
             tn_index_mod(c, tn_index_max(c, steps->extent, tn_index_constant(c, 0)),
                          tn_index_constant(c, 2)));
-    tn_stage *result = new_copy(im, before, "result", false, &element);
+    tn_stage *result = new_copy(im, before, "result");
+    tn_stage_add_dimensions(c, result, before->tensor->shape, before->tensor->shape);
+    TN_EACH (axis, result->axes)
+        TN_PUSH(c, element, axis->var->index);
     result->body = tn_read_new(c, state->latest, element, NULL);
     state->latest->is_read = true;
     state->plane = NULL;
@@ -137,8 +131,7 @@ static void import_variables(tn_importer *im, loop l, tn_stage *owner) {
             tn_import_axis(im, owner, l.last->loops.items[l.depth + i],
                            (tn_loop){.reduces = reduces, .is_ordered = !reduces}, false);
         TN_PUSH(c, owner->for_axes, axis.loop);
-        const tn_index *slack =
-            tn_index_plus(c, tn_index_sub(c, axis.range.end, axis.range.start), -1);
+        const tn_index *slack = tn_index_slack(c, axis.range.start, axis.range.end);
         TN_EACH (outer, owner->reduction_axes)
             reduces &= !tn_index_uses(c, slack, outer->var);
         if (reduces)

@@ -83,9 +83,8 @@ static const tn_index *index_of(tn_importer *im, const access *a, tn_reading rea
 /* How far the index is from leaving its extent at one end; null if that overflows. */
 static const tn_index *slack_of(tn_context *c, const access *a, const tn_index *index,
                                 bool is_below) {
-    const tn_index *slack = is_below
-                                ? tn_index_sub(c, index, a->allowed.lower)
-                                : tn_index_plus(c, tn_index_sub(c, a->allowed.upper, index), -1);
+    const tn_index *slack = is_below ? tn_index_sub(c, index, a->allowed.lower)
+                                     : tn_index_slack(c, index, a->allowed.upper);
     bool has_overflowed = c->overflowed;
     c->overflowed = false;
     return has_overflowed ? NULL : slack;
@@ -190,8 +189,7 @@ static bool is_hopeless(tn_importer *im, const access *a, const tn_node *test) {
 /* The index at a point, or null if that holds a value which the algebra cannot work out. */
 static const tn_index *value_at(tn_context *c, const tn_index *index, tn_bindings point) {
     index = tn_index_substitute(c, index, point);
-    tn_nodes parts = {0};
-    tn_node_collect(c, tn_node_index(c, index), &parts);
+    tn_nodes parts = tn_node_parts(c, tn_node_index(c, index));
     bool is_plain = !c->overflowed && parts.count == 1 && !index->uses.depth;
     c->overflowed = false;
     return is_plain ? index : NULL;

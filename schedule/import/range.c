@@ -92,7 +92,7 @@ tn_imported_axis tn_import_range(tn_importer *im, tn_stage *stage, const tn_symb
     TN_PUSH(c, im->scope.axes, axis);
     const tn_index *value = im->axes[symbol->id] = tn_index_add(c, box.lower, axis->var->index);
     tn_import_limit(im, stage, tn_index_sub(c, value, range.lower), axis);
-    tn_import_limit(im, stage, tn_index_plus(c, tn_index_sub(c, range.upper, value), -1), axis);
+    tn_import_limit(im, stage, tn_index_slack(c, value, range.upper), axis);
     return (tn_imported_axis){axis,
                               {axis->var, box.lower, range.lower, range.upper},
                               tn_index_max(c, tn_index_plus(c, range.upper, -1), range.lower)};

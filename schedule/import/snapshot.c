@@ -41,12 +41,9 @@ static const tn_stage *snapshot_for(snapshots *s, const tn_node *read, const tn_
     }
     tn_stage *copy = tn_import_new_stage(im, tn_import_fresh_name(im, s->stage->name, "old"),
                                          TN_STAGE_SNAPSHOT, old->type, s->stage->where);
-    TN_EACH (extent, old->tensor->shape)
-        tn_stage_add_axis_like(c, copy,
-                               (tn_loop){tn_format(c, "d%d", extent_at), .extent = extent,
-                                         .span = old->tensor->spans.items[extent_at]});
+    tn_indices element = tn_stage_add_dimensions(c, copy, old->tensor->shape, old->tensor->spans);
     tn_stage_add_tensor(c, copy);
-    copy->body = tn_read_new(c, old, tn_axis_indices(c, copy->axes), NULL);
+    copy->body = tn_read_new(c, old, element, NULL);
     tn_import_finish(im, copy);
     TN_PUSH(c, s->reads, read);
     TN_PUSH(c, s->copies, copy);

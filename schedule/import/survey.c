@@ -33,11 +33,8 @@ typedef struct consumer {
 /* Bounds over the consumer's axes, but for the first `kept`, which are around the producer too. */
 static tn_interval hull(tn_context *c, const tn_index *index, tn_ranges ranges, int kept) {
     tn_interval box = tn_index_hull(c, index, (tn_loop_list){0});
-    for (int i = ranges.count - 1; i >= kept; i--) {
-        tn_ranges one = {&ranges.items[i], 1, 1};
-        box.lower = box.lower ? tn_index_interval(c, box.lower, one, INT_MAX).lower : NULL;
-        box.upper = box.upper ? tn_index_interval(c, box.upper, one, INT_MAX).upper : NULL;
-    }
+    for (int i = ranges.count - 1; i >= kept; i--)
+        box = tn_interval_widen(c, box, (tn_ranges){&ranges.items[i], 1, 1}, INT_MAX);
     return box;
 }
 
@@ -176,10 +173,7 @@ void tn_find_boxes(tn_importer *survey) {
 
 /* The survey's axes around the statement, as those of the present import. */
 static tn_bindings outer_values(const tn_importer *im, const tn_finding *finding) {
-    tn_bindings values = {0};
-    TN_EACH (axis, finding->outer_axes)
-        TN_PUSH(im->c, values, (tn_binding){axis->var, im->scope.axes.items[axis_at]->var->index});
-    return values;
+    return tn_bind_axes(im->c, finding->outer_axes, tn_axis_indices(im->c, im->scope.axes));
 }
 
 void tn_import_needs(tn_importer *im, tn_stage *stage, const tn_definition *definition) {

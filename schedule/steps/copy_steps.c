@@ -49,8 +49,7 @@ static bool is_filled_read(const tn_node *node) {
 
 /* The read with its fill, if it has one. */
 static const tn_node *with_fill(tn_context *c, const tn_node *body, const tn_node *read) {
-    tn_nodes all = {0};
-    tn_node_collect(c, body, &all);
+    tn_nodes all = tn_node_parts(c, body);
     TN_EACH (node, all)
         if (is_filled_read(node) && node->operands[1] == read)
             return node;

@@ -20,21 +20,14 @@ static tn_indices with_copy(const tn_action *a, tn_indices indices, const tn_ind
     return all;
 }
 
-static void add_dimensions(tn_context *c, tn_stage *stage, tn_indices shape, tn_indices spans) {
-    TN_EACH (extent, shape)
-        tn_stage_add_axis_like(c, stage,
-                               (tn_loop){tn_format(c, "d%d", extent_at), .extent = extent,
-                                         .span = spans.items[extent_at]});
-}
-
 static const tn_stage *add_start(const tn_action *a, const char *name, const tn_index *count) {
     tn_context *c = a->c;
     const tn_stage *stage = a->stage;
     tn_stage *start =
         tn_action_new_stage(a, tn_plan_fresh_name(a->plan, tn_format(c, "%s.start", name)),
                             TN_STAGE_DEFINED, stage->type);
-    add_dimensions(c, start, with_copy(a, stage->tensor->shape, count),
-                   with_copy(a, stage->tensor->spans, count));
+    tn_stage_add_dimensions(c, start, with_copy(a, stage->tensor->shape, count),
+                            with_copy(a, stage->tensor->spans, count));
     tn_stage_add_tensor(c, start)->is_updated = true;
     /* Adding -0 changes nothing, not even an element that is -0. */
     start->body = stage->accumulation == TN_OP_ADD && tn_type_is_float(stage->type)
@@ -45,33 +38,13 @@ static const tn_stage *add_start(const tn_action *a, const char *name, const tn_
 }
 
 /* The loops of the stage, for another one. They keep their ids and variables. */
-typedef struct twins {
-    tn_context *c;
-    const tn_loop **by_id;
-} twins;
-
-static const tn_loop *twin(twins t, const tn_loop *loop) {
-    return loop ? t.by_id[loop->id] : NULL;
-}
-
-static tn_loop_list twin_list(twins t, tn_loop_list loops) {
-    tn_loop_list list = {0};
-    TN_EACH (loop, loops)
-        TN_PUSH(t.c, list, twin(t, loop));
-    return list;
-}
-
-static twins make_twins(tn_context *c, tn_loop_list all, int stage) {
-    twins t = {c, TN_NEW(c, const tn_loop *, all.items[all.count - 1]->id + 1)};
+static const tn_loop **make_twins(tn_context *c, tn_loop_list all, int stage) {
+    const tn_loop **twins = TN_NEW(c, const tn_loop *, tn_loop_id_limit(all));
     TN_EACH (loop, all) {
-        tn_loop *copy = tn_duplicate(c, loop, sizeof *loop);
-        copy->stage = stage;
-        copy->parent = twin(t, loop->parent);
-        copy->outer = twin(t, loop->outer);
-        copy->parts = twin_list(t, loop->parts);
-        t.by_id[loop->id] = copy;
+        tn_loop form = tn_twin_form(c, twins, *loop, stage);
+        twins[loop->id] = tn_duplicate(c, &form, sizeof form);
     }
-    return t;
+    return twins;
 }
 
 /* Points the one read of the old total, which is the start of a sum or an operand, at `read`. */
@@ -96,15 +69,16 @@ static const tn_stage *add_scatter(const tn_action *a, const char *name, const t
     tn_plan_add(a->plan, carried, stage->id);
 
     tn_stage *scatter = tn_action_new_stage(a, name, TN_STAGE_DEFINED, stage->type);
-    twins t = make_twins(c, a->schedule->all_loops, scatter->id);
+    const tn_loop **twins = make_twins(c, a->schedule->all_loops, scatter->id);
     scatter->tensor = start->tensor;
     scatter->old = carried;
-    scatter->all_axes = twin_list(t, stage->all_axes);
-    scatter->for_axes = twin_list(t, stage->for_axes);
-    scatter->result_axes = scatter->axes = twin_list(t, stage->axes);
-    scatter->reduction_axes = twin_list(t, stage->reduction_axes);
+    scatter->all_axes = tn_twins_of(c, twins, stage->all_axes);
+    scatter->for_axes = tn_twins_of(c, twins, stage->for_axes);
+    scatter->result_axes = scatter->axes = tn_twins_of(c, twins, stage->axes);
+    scatter->reduction_axes = tn_twins_of(c, twins, stage->reduction_axes);
     TN_EACH (limit, stage->limits)
-        TN_PUSH(c, scatter->limits, (tn_range_limit){limit.slack, twin(t, limit.axis)});
+        TN_PUSH(c, scatter->limits,
+                (tn_range_limit){limit.slack, limit.axis ? twins[limit.axis->id] : NULL});
     scatter->indices = with_copy(a, tn_stage_store_indices(c, stage, stage), a->loop->var->index);
     scatter->accumulation = stage->accumulation;
     scatter->reduction = stage->reduction;
@@ -114,12 +88,12 @@ static const tn_stage *add_scatter(const tn_action *a, const char *name, const t
 
     tn_stage_schedule *schedule = tn_plan_add(a->plan, scatter, stage->id);
     schedule->first_step = schedule->first_loop_step = a->step;
-    schedule->all_loops = twin_list(t, a->schedule->all_loops);
-    schedule->loops = twin_list(t, a->schedule->loops);
+    schedule->all_loops = tn_twins_of(c, twins, a->schedule->all_loops);
+    schedule->loops = tn_twins_of(c, twins, a->schedule->loops);
     schedule->reordering = a->schedule->reordering;
-    TN_PUSH(c, schedule->packed, twin(t, a->loop));
+    TN_PUSH(c, schedule->packed, twins[a->loop->id]);
     TN_EACH (mark, a->schedule->marks)
-        TN_PUSH(c, schedule->marks, (tn_mark){twin(t, mark.loop), mark.kind, mark.where});
+        TN_PUSH(c, schedule->marks, (tn_mark){twins[mark.loop->id], mark.kind, mark.where});
     return scatter;
 }
 
@@ -130,8 +104,7 @@ static void join_copies(const tn_action *a, const tn_stage *scatter, const tn_in
     join->all_axes = join->for_axes = join->axes = join->result_axes = join->reduction_axes =
         (tn_loop_list){0};
     join->limits = (tn_range_limits){0};
-    add_dimensions(c, join, join->tensor->shape, join->tensor->spans);
-    join->indices = tn_axis_indices(c, join->axes);
+    join->indices = tn_stage_add_dimensions(c, join, join->tensor->shape, join->tensor->spans);
     const tn_loop *copy = tn_stage_add_axis(c, join, a->loop->name, count, true);
     join->reduction = join->accumulation;
     join->accumulation = TN_OP_NONE;

@@ -44,19 +44,15 @@ typedef struct factoring {
     const tn_action *a;
     const tn_index **spans;
     tn_stage *partial;
-    const tn_loop **twins; /* by position in the stage's `all_loops` */
+    const tn_loop **twins; /* by id */
 } factoring;
-
-static const tn_loop **twin_of(const factoring *f, const tn_loop *loop) {
-    return &f->twins[tn_loop_find(f->a->schedule->all_loops, loop)];
-}
 
 static void add_axis(factoring *f, const tn_loop *loop, bool reduces) {
     const tn_index *span = loop == f->a->loop         ? tn_action_count_parts(f->a)
                            : tn_loop_is_endless(loop) ? tn_index_constant(f->a->c, TN_MAX_SIZE)
                                                       : f->spans[loop->id];
     tn_loop form = {loop->name, .reduces = reduces, .extent = span, .span = span};
-    *twin_of(f, loop) = tn_stage_add_axis_like(f->a->c, f->partial, loop->reduces ? form : *loop);
+    f->twins[loop->id] = tn_stage_add_axis_like(f->a->c, f->partial, loop->reduces ? form : *loop);
 }
 
 static void add_axes(factoring *f) {
@@ -81,20 +77,16 @@ static void copy_loops(factoring *f, tn_stage_schedule *to) {
     TN_EACH (loop, from->all_loops) {
         if (loop->reduces || loop->is_ordered || tn_loop_is_axis(loop))
             continue;
-        tn_loop twin = {loop->name, f->partial->id, .factor = loop->factor};
-        twin.parent = loop->parent ? *twin_of(f, loop->parent) : NULL;
-        twin.outer = loop->outer ? *twin_of(f, loop->outer) : NULL;
-        TN_EACH (part, loop->parts)
-            TN_PUSH(c, twin.parts, *twin_of(f, part));
-        *twin_of(f, loop) = tn_loop_new(c, &to->all_loops, twin);
+        tn_loop form = tn_twin_form(c, f->twins, *loop, f->partial->id);
+        f->twins[loop->id] = tn_loop_new(c, &to->all_loops, form);
     }
     to->loops = (tn_loop_list){0};
     TN_EACH (loop, from->loops)
         if (!loop->is_ordered)
-            TN_PUSH(c, to->loops, *twin_of(f, loop));
+            TN_PUSH(c, to->loops, f->twins[loop->id]);
     TN_EACH (mark, from->marks)
         if (!mark.loop->is_ordered)
-            TN_PUSH(c, to->marks, (tn_mark){*twin_of(f, mark.loop), mark.kind, mark.where});
+            TN_PUSH(c, to->marks, (tn_mark){f->twins[mark.loop->id], mark.kind, mark.where});
 }
 
 /* Gives the partial stage the limits of the stage, and adds those of the reduction to `holds`. */
@@ -105,10 +97,8 @@ static const tn_node *copy_limits(const factoring *f, tn_bindings axes, const tn
     TN_EACH (axis, stage->reduction_axes)
         if (axis->extent != axis->span ||
             (axis == f->a->loop && tn_action_count_parts(f->a) != axis->span))
-            TN_PUSH(
-                c, limits,
-                (tn_range_limit){
-                    tn_index_plus(c, tn_index_sub(c, axis->extent, axis->var->index), -1), axis});
+            TN_PUSH(c, limits,
+                    (tn_range_limit){tn_index_slack(c, axis->var->index, axis->extent), axis});
     TN_EACH (limit, stage->limits)
         TN_PUSH(c, limits, limit);
     tn_loop_list over = f->partial->reduction_axes;
@@ -126,7 +116,7 @@ static const tn_node *copy_limits(const factoring *f, tn_bindings axes, const tn
                     (tn_range_limit){limit.slack, over.items[over.count - 1]});
         else if (!tn_limit_reduces(limit) && !(limit.axis && limit.axis->is_ordered))
             TN_PUSH(c, f->partial->limits,
-                    (tn_range_limit){limit.slack, limit.axis ? *twin_of(f, limit.axis) : NULL});
+                    (tn_range_limit){limit.slack, limit.axis ? f->twins[limit.axis->id] : NULL});
     }
     return holds;
 }
@@ -139,7 +129,7 @@ static const tn_node *partial_body(const factoring *f) {
     tn_loop_list all = f->a->schedule->all_loops;
     const tn_index **values = tn_loop_table(c, all);
     TN_EACH (loop, all)
-        values[loop->id] = f->twins[loop_at] ? f->twins[loop_at]->var->index : NULL;
+        values[loop->id] = f->twins[loop->id] ? f->twins[loop->id]->var->index : NULL;
     tn_derive_values(c, all, f->spans, values);
 
     tn_bindings axes = {0};
@@ -165,7 +155,7 @@ static const tn_node *partial_body(const factoring *f) {
 static void reduce_partials(const factoring *f) {
     const tn_action *a = f->a;
     tn_context *c = a->c;
-    const tn_loop *kept = *twin_of(f, a->loop);
+    const tn_loop *kept = f->twins[a->loop->id];
     tn_stage_schedule old = *a->schedule, *schedule = a->schedule;
     schedule->all_loops = schedule->loops = (tn_loop_list){0};
     schedule->marks.items = NULL;
@@ -219,7 +209,7 @@ void tn_apply_rfactor(const tn_action *a) {
         if (axis->is_ordered)
             tn_stage_set_home(partial, stage->id);
     factoring f = {a, tn_whole_spans(c, a->schedule), partial,
-                   TN_NEW(c, const tn_loop *, a->schedule->all_loops.count)};
+                   TN_NEW(c, const tn_loop *, tn_loop_id_limit(a->schedule->all_loops))};
     add_axes(&f);
     tn_stage_add_tensor(c, partial);
     partial->body = partial_body(&f);

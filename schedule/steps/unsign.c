@@ -34,11 +34,9 @@ static const tn_stage *add_biased(const tn_action *a) {
     tn_context *c = a->c;
     tn_stage *biased =
         tn_action_new_stage(a, tn_action_result_name(a, "unsigned"), TN_STAGE_DEFINED, TN_U8);
-    TN_EACH (extent, a->other->tensor->shape)
-        tn_stage_add_axis_like(c, biased,
-                               (tn_loop){tn_format(c, "d%d", extent_at), .extent = extent,
-                                         .span = a->other->tensor->spans.items[extent_at]});
-    const tn_node *read = tn_read_new(c, a->other, tn_axis_indices(c, biased->axes), NULL);
+    const tn_tensor_desc *tensor = a->other->tensor;
+    tn_indices element = tn_stage_add_dimensions(c, biased, tensor->shape, tensor->spans);
+    const tn_node *read = tn_read_new(c, a->other, element, NULL);
     biased->body = tn_node_binary(c, TN_OP_BIT_XOR, tn_node_cast(c, TN_U8, read),
                                   tn_node_integer(c, TN_U8, BIAS));
     tn_stage_add_tensor(c, biased);
