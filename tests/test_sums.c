@@ -187,18 +187,28 @@ static void count_parts(void *data, void (*work)(void *job, int i), void *job, i
         work(job, i);
 }
 
+/* The second run has every core, and takes the first one's code from the disk cache. */
 TEST(by_default_the_pool_decides_even_if_one_core_compiles) {
     cpu_set_t all, one;
     assert_int_equal(sched_getaffinity(0, sizeof all, &all), 0);
     CPU_ZERO(&one);
     CPU_SET((size_t)sched_getcpu(), &one);
-    assert_int_equal(sched_setaffinity(0, sizeof one, &one), 0);
-    int parts = 0;
-    tn_set_thread_pool(&(tn_thread_pool){count_parts, &parts, 4});
-    run((setting){PRODUCT, "M=256 K=256 N=256", .threads = 0}, false);
-    tn_set_thread_pool(NULL);
-    assert_int_equal(sched_setaffinity(0, sizeof all, &all), 0);
-    assert_int_equal(parts, 4);
+    const char *cache = temporary_folder();
+    int parts[2] = {0};
+    for (int is_cached = 0; is_cached <= 1; is_cached++) {
+        assert_int_equal(sched_setaffinity(0, sizeof all, is_cached ? &all : &one), 0);
+        tn_module *module = compile_text(PRODUCT, &(tn_options){.cache = cache});
+        assert_int_equal(tn_module_is_cached(module), is_cached);
+        int64_t size = 256;
+        tn_thread_pool pool = {count_parts, &parts[is_cached], 4};
+        tn_set_thread_pool(&pool);
+        int result = tn_module_call(module, (void *[]){input, input, output, &size, &size, &size});
+        tn_set_thread_pool(NULL);
+        assert_int_equal(result, TN_OK);
+        tn_module_free(module);
+    }
+    assert_int_equal(parts[1], 4);
+    assert_int_equal(parts[0], 4);
 }
 
 int main(void) {
