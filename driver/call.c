@@ -241,19 +241,19 @@ __attribute__((cold)) static void refuse_name(const tn_argument_check *check, co
         tn_refuse_argument(check, -1, "has no argument named '%.100s'", name);
 }
 
-/* Takes its tensors from whichever list is not null. */
-static inline int call_named(const tn_module *module, const tn_named_tensor *plain,
-                             const tn_named_versioned_tensor *versioned, int count,
-                             tn_call_error *error) {
-    if (!can_call(module, plain ? (const void *)plain : versioned, count, error))
+/* Takes its tensors from whichever list is not null. Inlined, it spares plain calls that choice. */
+__attribute__((always_inline)) static inline int
+call_named(const tn_module *module, const tn_named_tensor *plain,
+           const tn_named_versioned_tensor *versioned, int count, tn_call_error *error) {
+    if (!can_call(module, versioned ? (const void *)versioned : plain, count, error))
         return TN_ERROR_ARGUMENT;
     const tn_call_signature *s = &module->signature;
     const DLTensor *all[s->slots.count + 1];
     memset(all, 0, sizeof all);
     int used = s->parameter_count;
     for (int i = 0, first_free = 0; i < count; i++) {
-        const char *name = plain ? plain[i].name : versioned[i].name;
-        const void *tensor = plain ? (const void *)plain[i].tensor : versioned[i].tensor;
+        const char *name = versioned ? versioned[i].name : plain[i].name;
+        const void *tensor = versioned ? (const void *)versioned[i].tensor : plain[i].tensor;
         int p = name && tensor ? first_free : s->slots.count;
         while (p < s->slots.count && (all[p] || !is_named(&s->slots.items[p], name)))
             p++;
@@ -261,7 +261,7 @@ static inline int call_named(const tn_module *module, const tn_named_tensor *pla
             refuse_name(&(tn_argument_check){s, .error = error}, name, tensor, i);
             return TN_ERROR_ARGUMENT;
         }
-        all[p] = plain ? tensor : unwrap(s, p, tensor, error);
+        all[p] = versioned ? unwrap(s, p, tensor, error) : tensor;
         if (!all[p])
             return TN_ERROR_ARGUMENT;
         first_free += p == first_free;
