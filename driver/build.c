@@ -1,9 +1,9 @@
 #include "driver/build.h"
 
-#include "driver/header.h"
-#include "driver/toolchain.h"
+#include "driver/links.h"
 #include "driver/unit.h"
 
+#include <gnu/lib-names.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -61,9 +61,12 @@ static void build(tn_compilation *compilation, void *data) {
         tn_fail(c, TN_NOWHERE, "cannot build '%s': the name must end in .o, .a, .so, .s or .ll",
                 b->path ? b->path : "");
     for (int k = b->count - 1; k >= 0; k--) {
-        compilation->kernel = b->kernels[k];
-        tn_header_check_name(compilation);
-        tn_protect_inputs(compilation, b->kernels[k], b->path);
+        const tn_kernel *kernel = compilation->kernel = b->kernels[k];
+        if (tn_library_find(c, LIBM_SO, kernel->name)) /* which also searches libc */
+            tn_fail(c, kernel->where,
+                    "the C library has a symbol '%s', which a kernel of that name would replace",
+                    kernel->name);
+        tn_protect_inputs(compilation, kernel, b->path);
     }
     const char *target = compilation->options.target;
     tn_unit unit = tn_unit_make(compilation, b->kernels, b->count,

@@ -162,13 +162,6 @@ const char *tn_give_to_kernel(tn_compilation *compilation, const char *text) {
     return text;
 }
 
-bool tn_kernel_has_const_inputs(const tn_kernel *kernel) {
-    TN_EACH (parameter, kernel->parameters)
-        if (parameter.array && parameter.array->is_const)
-            return true;
-    return false;
-}
-
 const char *tn_schedules_text(tn_context *c, const tn_kernel *kernel, tn_schedules schedules) {
     tn_text text = {0};
     TN_EACH (schedule, schedules)

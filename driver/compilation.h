@@ -42,8 +42,6 @@ const tn_define *tn_define_find(const tn_define *defines, int count, const char 
 void tn_defines_check(tn_context *c, const tn_options *options, tn_kernel *const *kernels,
                       int kernel_count);
 
-bool tn_kernel_has_const_inputs(const tn_kernel *kernel);
-
 /* `schedule` blocks that can follow the kernel. */
 const char *tn_schedules_text(tn_context *c, const tn_kernel *kernel, tn_schedules schedules);
 

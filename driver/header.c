@@ -1,23 +1,10 @@
-/* Arguments are named only in comments, since any name may be a macro where the header is used. */
-#include "driver/header.h"
-
-#include "driver/links.h"
-#include "driver/result.h"
+/* The C header that goes with an object. Arguments are named only in comments, since any name may
+ * be a macro where the header is used. */
+#include "driver/build.h"
 #include "driver/signature.h"
 #include "ir/kernel_reads.h"
 
-#include <gnu/lib-names.h>
 #include <inttypes.h>
-#include <string.h>
-
-void tn_header_check_name(tn_compilation *compilation) {
-    tn_context *c = &compilation->context;
-    const tn_kernel *kernel = compilation->kernel;
-    if (tn_library_find(c, LIBM_SO, kernel->name)) /* which also searches libc */
-        tn_fail(c, kernel->where,
-                "the C library has a symbol '%s', which a kernel of that name would replace",
-                kernel->name);
-}
 
 /* f16 and bf16 have no portable C type: they are passed as their bits, or through void *. */
 static const char *c_type(tn_context *c, tn_type type, bool is_pointer) {
@@ -102,22 +89,9 @@ static void append_kernel(tn_compilation *compilation, tn_text *text, const tn_t
     tn_append(c, text, ".");
     append_old_values(c, text, kernel);
     tn_append(c, text, " */\n");
-    tn_entry last = tn_kernel_has_const_inputs(kernel) ? TN_ENTRY_RELEASE : TN_ENTRY_WITH_SCRATCH;
+    tn_entry last = signature.prepared_count ? TN_ENTRY_RELEASE : TN_ENTRY_WITH_SCRATCH;
     for (tn_entry entry = TN_ENTRY_MAIN; entry <= last; entry++)
         append_function(c, text, kernel, &signature, entry);
-}
-
-/* The guard is that of tenon/base.h, so that any number of these headers go with it. */
-static void append_results(tn_context *c, tn_text *text) {
-    tn_append(c, text,
-              "/* What the functions return. On an error they have touched no output. */\n"
-              "#ifndef TN_RESULT_DEFINED\n#define TN_RESULT_DEFINED\ntypedef enum tn_result {\n");
-    for (int result = 0; result < TN_RESULT_COUNT; result++)
-        tn_append(c, text, "    %-24s /* %s */\n",
-                  tn_format(c, "%s = %d%s", tn_result_name((tn_result)result), result,
-                            result + 1 < TN_RESULT_COUNT ? "," : ""),
-                  tn_result_text(result));
-    tn_append(c, text, "} tn_result;\n#endif\n");
 }
 
 const char *tn_header_text(tn_compilation *compilation, tn_kernel *const *kernels, int count,
@@ -132,7 +106,7 @@ const char *tn_header_text(tn_compilation *compilation, tn_kernel *const *kernel
         tn_append(c, &text, "%s %s", variant_at ? "," : "", variant.target->name);
     tn_append(c, &text, ".\n * An object or archive needs %s. */\n#include <stdint.h>\n\n",
               unit->uses_runtime ? "tenon-runtime" : "only libc");
-    append_results(c, &text);
+    tn_append_results(c, &text);
     tn_append(c, &text, "\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n");
     for (int k = 0; k < count; k++) {
         compilation->kernel = kernels[k];

@@ -53,7 +53,7 @@ static void load(void *data) {
         tn_fail(c, TN_NOWHERE, "%s", l->module ? l->module->arena.error : "out of memory");
     l->module->image = tn_image_load(c, l->object, l->links.items, l->links.count);
     find_entry(l, TN_ENTRY_MAIN);
-    if (tn_kernel_has_const_inputs(l->request->kernel))
+    if (l->module->signature.prepared_count)
         for (tn_entry entry = TN_ENTRY_PREPARE; entry <= TN_ENTRY_RELEASE; entry++)
             find_entry(l, entry);
     *held = NULL;
@@ -168,8 +168,10 @@ static void invoke(void *data) {
     call->result = module->packed[call->entry](all);
 }
 
-static int invoke_with_room(const tn_module *module, tn_entry entry, void *state,
-                            void *const *arguments) {
+static int call_entry(const tn_module *module, tn_entry entry, void *state,
+                      void *const *arguments) {
+    if (!module || !module->packed[entry] || (!state && entry != TN_ENTRY_MAIN))
+        return TN_ERROR_ARGUMENT;
     invocation call = {module, entry, state, arguments, TN_ERROR_MEMORY};
     if (module->signature.slots.count > FEW_ARGUMENTS)
         tn_on_large_stack(invoke, &call);
@@ -179,26 +181,17 @@ static int invoke_with_room(const tn_module *module, tn_entry entry, void *state
 }
 
 int tn_module_call(const tn_module *module, void *const *arguments) {
-    if (!module)
-        return TN_ERROR_ARGUMENT;
-    return module->signature.slots.count > FEW_ARGUMENTS
-               ? invoke_with_room(module, TN_ENTRY_MAIN, NULL, arguments)
-               : module->packed[TN_ENTRY_MAIN](arguments);
-}
-
-static int call_with_state(const tn_module *module, tn_entry entry, void *state,
-                           void *const *arguments) {
-    if (!module || !module->packed[entry] || !state)
-        return TN_ERROR_ARGUMENT;
-    return invoke_with_room(module, entry, state, arguments);
+    if (module && module->signature.slots.count <= FEW_ARGUMENTS)
+        return module->packed[TN_ENTRY_MAIN](arguments);
+    return call_entry(module, TN_ENTRY_MAIN, NULL, arguments);
 }
 
 int tn_module_prepare(const tn_module *module, void **state, void *const *arguments) {
-    return call_with_state(module, TN_ENTRY_PREPARE, state, arguments);
+    return call_entry(module, TN_ENTRY_PREPARE, state, arguments);
 }
 
 int tn_module_run(const tn_module *module, const void *state, void *const *arguments) {
-    return call_with_state(module, TN_ENTRY_RUN, (void *)state, arguments);
+    return call_entry(module, TN_ENTRY_RUN, (void *)state, arguments);
 }
 
 void tn_module_release(const tn_module *module, void *state) {

@@ -1,4 +1,5 @@
-#include "driver/toolchain.h"
+/* Archives and shared libraries, made from an object by the system's own tools. */
+#include "driver/build.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -73,12 +73,6 @@ static bool gains_nothing(const attempt *better, const attempt *below) {
            !strcmp(decisions_of(better), decisions_of(below));
 }
 
-static void collect_externs(tn_context *c, const tn_lowered *lowered, tn_names *symbols) {
-    TN_EACH (intrinsic, lowered->intrinsics)
-        if (intrinsic->implementation->symbol)
-            TN_PUSH(c, *symbols, intrinsic->implementation->symbol);
-}
-
 /* The kernel's functions for each target: none where it cannot run or would gain nothing. */
 static tn_functions *lower_variants(tn_compilation *compilation, tn_targets targets,
                                     bool wants_scratch_entries, tn_names *externs) {
@@ -94,7 +88,9 @@ static tn_functions *lower_variants(tn_compilation *compilation, tn_targets targ
                 tn_rethrow(c);
         } else if (!below || !gains_nothing(a, below)) {
             variants[t] = a->lowered.functions;
-            collect_externs(c, &a->lowered, externs);
+            TN_EACH (intrinsic, a->lowered.intrinsics)
+                if (intrinsic->implementation->symbol)
+                    TN_PUSH(c, *externs, intrinsic->implementation->symbol);
             below = a;
         }
     }
@@ -108,63 +104,58 @@ typedef struct exported {
 
 typedef TN_LIST(exported) exports;
 
-static void add_export(tn_compilation *compilation, exports *all, const char *name) {
-    tn_context *c = &compilation->context;
-    tn_kernel *kernel = compilation->kernel;
-    TN_EACH (other, *all)
-        if (!strcmp(other.name, name))
-            tn_fail(c, kernel->where, "kernels '%s' and '%s' would both define the function '%s'",
-                    other.kernel->name, kernel->name, name);
-    TN_PUSH(c, *all, (exported){name, kernel});
+/* The kernel that defines a function of that name, or null. */
+static tn_kernel *exporter_of(exports all, const char *name) {
+    TN_EACH (function, all)
+        if (!strcmp(function.name, name))
+            return function.kernel;
+    return NULL;
 }
 
 /* Appends one kernel's functions to each variant, with nulls in those that leave it out. */
-static void add_kernel(tn_compilation *compilation, tn_variant *variants, int variant_count,
+static void add_kernel(tn_compilation *compilation, tn_functions *variants, int variant_count,
                        const tn_functions *lowered, exports *all) {
+    tn_context *c = &compilation->context;
+    tn_kernel *kernel = compilation->kernel;
     const tn_functions *some = lowered;
     while (!some->count)
         some++;
     TN_EACH (function, *some) {
-        add_export(compilation, all, function->name);
+        const tn_kernel *other = exporter_of(*all, function->name);
+        if (other)
+            tn_fail(c, kernel->where, "kernels '%s' and '%s' would both define the function '%s'",
+                    other->name, kernel->name, function->name);
+        TN_PUSH(c, *all, (exported){function->name, kernel});
         for (int t = 0; t < variant_count; t++)
-            TN_PUSH(&compilation->context, variants[t].functions,
-                    lowered[t].count ? lowered[t].items[function_at] : NULL);
+            TN_PUSH(c, variants[t], lowered[t].count ? lowered[t].items[function_at] : NULL);
     }
-}
-
-static bool has_a_function(const tn_variant *variant) {
-    TN_EACH (function, variant->functions)
-        if (function)
-            return true;
-    return false;
 }
 
 tn_unit tn_unit_make(tn_compilation *compilation, tn_kernel *const *kernels, int count,
                      tn_targets targets, bool wants_scratch_entries) {
     tn_context *c = &compilation->context;
-    tn_variant *variants = TN_NEW(c, tn_variant, targets.count);
+    tn_functions *variants = TN_NEW(c, tn_functions, targets.count);
+    bool *is_used = TN_NEW(c, bool, targets.count);
     exports all = {0};
     tn_names externs = {0};
     for (int k = 0; k < count; k++) {
         compilation->kernel = kernels[k];
-        add_kernel(compilation, variants, targets.count,
-                   lower_variants(compilation, targets, wants_scratch_entries, &externs), &all);
+        const tn_functions *lowered =
+            lower_variants(compilation, targets, wants_scratch_entries, &externs);
+        add_kernel(compilation, variants, targets.count, lowered, &all);
+        for (int t = 0; t < targets.count; t++)
+            is_used[t] |= lowered[t].count > 0;
     }
     TN_EACH (symbol, externs)
-        TN_EACH (function, all)
-            if (!strcmp(function.name, symbol)) {
-                compilation->kernel = function.kernel;
-                tn_fail(c, function.kernel->where,
-                        "'%s' names both a function of this kernel and an extern symbol", symbol);
-            }
+        if ((compilation->kernel = exporter_of(all, symbol)))
+            tn_fail(c, compilation->kernel->where,
+                    "'%s' names both a function of this kernel and an extern symbol", symbol);
     compilation->kernel = kernels[0];
 
     tn_unit unit = {kernels[0]->name,
                     .uses_runtime = targets.count > 1 || compilation->options.threads != 1};
-    TN_EACH (target, targets) {
-        variants[target_at].target = target;
-        if (has_a_function(&variants[target_at]))
-            TN_PUSH(c, unit.variants, variants[target_at]);
-    }
+    TN_EACH (target, targets)
+        if (is_used[target_at])
+            TN_PUSH(c, unit.variants, (tn_variant){target, variants[target_at]});
     return unit;
 }
