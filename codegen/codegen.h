@@ -53,6 +53,9 @@ typedef struct tn_bytes {
 
 tn_bytes tn_emit(tn_context *c, const tn_unit *unit, tn_format_kind format);
 
+/* The address that `links` give a symbol, or null. */
+tn_function_pointer tn_link_address(const tn_link *links, int count, const char *symbol);
+
 /* An object loaded into this process. The runtime and libc resolve by themselves. */
 typedef struct tn_image tn_image;
 tn_image *tn_image_load(tn_context *c, tn_bytes object, const tn_link *links, int link_count);

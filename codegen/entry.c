@@ -146,18 +146,6 @@ static bool streams(tn_context *c, const tn_function *function) {
     return false;
 }
 
-static void emit_variant(tn_emitter *e, int v, entry *entries) {
-    tn_variant variant = e->unit->variants.items[v];
-    aim_at(e, variant.target);
-    for (int i = 0; i < variant.functions.count; i++) {
-        const tn_function *function = variant.functions.items[i];
-        if (!function)
-            continue;
-        entries[i].function = function;
-        TN_PUSH(e->c, entries[i].choices, (choice){v, tn_emit_function(e, function)});
-    }
-}
-
 void tn_emit_entries(tn_emitter *e) {
     const tn_variant *best = e->unit->variants.items;
     TN_EACH (variant, e->unit->variants) {
@@ -167,8 +155,15 @@ void tn_emit_entries(tn_emitter *e) {
             e->streams = e->streams || (function && streams(e->c, function));
     }
     entry *entries = TN_NEW(e->c, entry, best->functions.count);
-    for (int v = e->unit->variants.count - 1; v >= 0; v--)
-        emit_variant(e, v, entries);
+    for (int v = e->unit->variants.count - 1; v >= 0; v--) {
+        aim_at(e, e->unit->variants.items[v].target);
+        TN_EACH (function, e->unit->variants.items[v].functions)
+            if (function) {
+                entries[function_at].function = function;
+                TN_PUSH(e->c, entries[function_at].choices,
+                        (choice){v, tn_emit_function(e, function)});
+            }
+    }
     if (!e->unit->is_jit)
         aim_at(e, tn_target_find(e->c, best->target->backend->cpus[0].level));
     LLVMValueRef probe = NULL;

@@ -194,8 +194,10 @@ static void try_declaration(const instruction *i) {
 }
 
 /* A function that loads the operands, calls the intrinsic and stores the result. */
-static void try_call(const instruction *i) {
+static void try_call(void *data) {
+    const instruction *i = data;
     tn_emitter *e = i->e;
+    try_declaration(i);
     LLVMValueRef function =
         tn_llvm_define(e, "call", LLVMFunctionType(e->nothing, &e->pointer, 1, false));
     LLVMValueRef memory = LLVMGetParam(function, 0);
@@ -210,11 +212,6 @@ static void try_call(const instruction *i) {
     refuse_on_failure(i, tn_sandbox_try(e->c, e->module, NULL));
 }
 
-static void try_both(void *data) {
-    try_declaration(data);
-    try_call(data);
-}
-
 /* In a module of its own, so that the same trial is the same bytes whatever the kernel. */
 static void try_alone(instruction i) {
     tn_emitter e = *i.e;
@@ -223,7 +220,7 @@ static void try_alone(instruction i) {
     e.owner = "trial";
     LLVMSetTarget(e.module, e.target->backend->triple);
     i.e = &e;
-    bool succeeded = tn_try(e.c, try_both, &i);
+    bool succeeded = tn_try(e.c, try_call, &i);
     LLVMDisposeBuilder(e.b);
     LLVMDisposeModule(e.module);
     if (!succeeded)

@@ -10,7 +10,6 @@
 #include <fcntl.h>
 #include <llvm-c/LLJIT.h>
 #include <llvm-c/OrcEE.h>
-#include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -142,11 +141,11 @@ static const tn_link own_links[] = {
     LINK(memcpy),
 };
 
-static uintptr_t linked(const char *symbol, const tn_link *links, int count) {
+tn_function_pointer tn_link_address(const tn_link *links, int count, const char *symbol) {
     for (int i = 0; i < count; i++)
         if (links[i].address && links[i].symbol && !strcmp(links[i].symbol, symbol))
-            return (uintptr_t)links[i].address;
-    return 0;
+            return links[i].address;
+    return NULL;
 }
 
 typedef struct loading {
@@ -160,14 +159,14 @@ typedef struct loading {
 } loading;
 
 static uintptr_t resolve(const loading *job, const char *symbol) {
-    uintptr_t address = linked(symbol, job->links, job->link_count);
-    address = address ? address : linked(symbol, own_links, TN_COUNT(own_links));
-    address = address ? address : (uintptr_t)dlsym(RTLD_DEFAULT, symbol);
+    tn_function_pointer address = tn_link_address(job->links, job->link_count, symbol);
+    address = address ? address : tn_link_address(own_links, TN_COUNT(own_links), symbol);
+    address = address ? address : (tn_function_pointer)dlsym(RTLD_DEFAULT, symbol);
     if (!address && strcmp(symbol, "_GLOBAL_OFFSET_TABLE_") != 0)
         tn_fail(job->c, TN_NOWHERE,
                 "unresolved symbol '%s'\n  hint: give its address, or link the library that has it",
                 symbol);
-    return address;
+    return (uintptr_t)address;
 }
 
 static void define_imports(const loading *job) {

@@ -5,15 +5,19 @@
 #include "codegen/backend.h"
 
 #include <llvm-c/Error.h>
-
-/* Verifies the module, runs the passes and writes it out. */
-tn_bytes tn_machine_compile(tn_context *c, const tn_backend *backend, LLVMModuleRef module,
-                            tn_format_kind format);
+#include <llvm-c/TargetMachine.h>
 
 /* As tn_try, with LLVM ready. A fork waits for such jobs, so that no child is born with one of
  * LLVM's locks held. Jobs must not nest. */
 bool tn_machine_try(tn_context *c, void (*job)(void *data), void *data);
 
+/* A target machine that no other thread is using. Null may be put back too. */
+LLVMTargetMachineRef tn_machine_take(tn_context *c, const tn_backend *backend);
+void tn_machine_put_back(const tn_backend *backend, LLVMTargetMachineRef machine);
+
+/* Fails with a message of LLVM's, which `dispose` frees. */
+_Noreturn void tn_machine_fail(tn_context *c, const char *doing, char *message,
+                               void (*dispose)(char *));
 /* If there is an error, consumes it and fails. */
 void tn_machine_check(tn_context *c, const char *doing, LLVMErrorRef error);
 

@@ -18,22 +18,15 @@ tn_function_pointer tn_library_find(tn_context *c, const char *path, const char 
     return (tn_function_pointer)address;
 }
 
-static tn_function_pointer linked_address(tn_links links, const char *symbol) {
-    TN_EACH (link, links)
-        if (!strcmp(link.symbol, symbol))
-            return link.address;
-    return NULL;
-}
-
 tn_function_pointer tn_links_find(tn_links links, const char *symbol) {
-    tn_function_pointer address = linked_address(links, symbol);
+    tn_function_pointer address = tn_link_address(links.items, links.count, symbol);
     return address ? address : (tn_function_pointer)dlsym(RTLD_DEFAULT, symbol);
 }
 
 static void add_link(tn_context *c, tn_links *links, tn_link link, tn_place where) {
     if (!link.address)
         return;
-    tn_function_pointer known = linked_address(*links, link.symbol);
+    tn_function_pointer known = tn_link_address(links->items, links->count, link.symbol);
     if (!known)
         TN_PUSH(c, *links, link);
     else if (known != link.address)
@@ -72,7 +65,7 @@ tn_links tn_links_gather(tn_compilation *compilation, tn_schedules schedules) {
     TN_PUSH(c, wanted, ""); /* so that a library that cannot be loaded is an error in any case */
     for (int i = 0; i < options->library_count; i++)
         TN_EACH (symbol, wanted)
-            if (!linked_address(links, symbol))
+            if (!tn_link_address(links.items, links.count, symbol))
                 add_link(c, &links,
                          (tn_link){symbol, tn_library_find(c, options->libraries[i], symbol)},
                          TN_NOWHERE);

@@ -203,8 +203,8 @@ value tn_math_rarely(const tn_math *m, value is_rare, value usual, const char *n
                                usual);
 }
 
-void tn_math_each_lane(const tn_math *m, tn_math_step *step, const value *operands, int count,
-                       value *results, int result_count) {
+void tn_math_each_lane(const tn_math *m, tn_math_step *step, const void *data,
+                       const value *operands, int count, value *results, int result_count) {
     tn_emitter *e = m->e;
     TN_ASSERT(e->c, count <= TN_MATH_MOST_VALUES && result_count <= TN_MATH_MOST_VALUES);
     tn_math scalar = tn_math_for(e, TN_F64, 1);
@@ -226,7 +226,7 @@ void tn_math_each_lane(const tn_math *m, tn_math_step *step, const value *operan
         places[i] = LLVMBuildGEP2(e->b, one, rooms[i], &lane, 1, "");
         given[i] = i < count ? LLVMBuildLoad2(e->b, one, places[i], "") : NULL;
     }
-    step(&scalar, given, results);
+    step(&scalar, data, given, results);
     for (int i = 0; i < result_count; i++)
         LLVMBuildStore(e->b, results[i], places[i]);
     lane = tn_llvm_apply_to(e, LLVMAdd, lane, 1);

@@ -99,8 +99,9 @@ value tn_math_rarely(const tn_math *m, value is_rare, value usual, const char *n
 /* Emits a loop that runs `step` on each lane of the operands, as scalars. Whatever the type of
  * the operands, it works in f64, and so are the results. */
 enum { TN_MATH_MOST_VALUES = 3 };
-typedef void tn_math_step(const tn_math *scalar, const value *operands, value *results);
-void tn_math_each_lane(const tn_math *m, tn_math_step *step, const value *operands, int count,
-                       value *results, int result_count);
+typedef void tn_math_step(const tn_math *scalar, const void *data, const value *operands,
+                          value *results);
+void tn_math_each_lane(const tn_math *m, tn_math_step *step, const void *data,
+                       const value *operands, int count, value *results, int result_count);
 
 #endif

@@ -19,7 +19,9 @@ static unpacked unpack(const tn_math *scalar, value size) {
 }
 
 /* Long division of the mantissas, for sizes with x >= y > 0, by as many bits at a time as fit. */
-static void long_division(const tn_math *scalar, const value *operands, value *results) {
+static void long_division(const tn_math *scalar, const void *unused, const value *operands,
+                          value *results) {
+    (void)unused;
     enum { SPARE_BITS = 11 };
     tn_emitter *e = scalar->e;
     unpacked x = unpack(scalar, operands[0]), y = unpack(scalar, operands[1]);
@@ -48,7 +50,7 @@ static value any_remainder(const tn_math *m, const value *operands) {
     value x = operands[0], y = operands[1];
     value is_defined = BOTH(m, IS(m, x, OLT, INFINITY), IS(m, y, OGT, 0));
     value divides = BOTH(m, is_defined, IS(m, x, OGE, y)), rest = NULL;
-    tn_math_each_lane(m, long_division,
+    tn_math_each_lane(m, long_division, NULL,
                       (value[]){SELECT(m, divides, x, 1), SELECT(m, divides, y, 1)}, 2, &rest, 1);
     rest = tn_emit_cast(m->e, rest, TN_F64, m->type);
     return SELECT(m, divides, rest, SELECT(m, is_defined, x, NAN));

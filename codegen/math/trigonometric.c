@@ -94,9 +94,11 @@ static tn_pair fixed_to_pair(const tn_math *scalar, value fixed, int exponent) {
 }
 
 /* Gives the head and tail of the rest, and the bits of n % 2. */
-static void reduce_exactly(const tn_math *scalar, value x, period p, value *results) {
+static void reduce_exactly(const tn_math *scalar, const void *data, const value *operands,
+                           value *results) {
     tn_emitter *e = scalar->e;
-    value turns = fraction_of_turn(scalar, x);
+    period p = *(const period *)data;
+    value turns = fraction_of_turn(scalar, operands[0]);
     if (p.is_cos)
         turns =
             tn_llvm_apply(e, LLVMAdd, turns,
@@ -114,11 +116,11 @@ static void reduce_exactly(const tn_math *scalar, value x, period p, value *resu
     results[2] = FROM_BITS(scalar, resized(e, shifted_by(e, LLVMLShr, odd, 127), 64, false));
 }
 
-static reduced reduce_huge(const tn_math *m, value x, tn_math_step *step) {
+static reduced reduce_huge(const tn_math *m, value x, period p) {
     tn_emitter *e = m->e;
     tn_math wide = tn_math_for(e, TN_F64, m->lanes);
     value found[3];
-    tn_math_each_lane(m, step, &x, 1, found, 3);
+    tn_math_each_lane(m, reduce_exactly, &p, &x, 1, found, 3);
     value head = tn_emit_cast(e, found[0], TN_F64, m->type);
     value tail = ADD(&wide, SUB(&wide, found[0], tn_emit_cast(e, head, m->type, TN_F64)), found[1]);
     return (reduced){{head, tn_emit_cast(e, tail, TN_F64, m->type)},
@@ -158,18 +160,6 @@ static value tan_from(const tn_math *m, reduced parts, value x) {
     return flipped(m, SELECT(m, is_odd, DIV(m, -1, result), result), sign_of(m, x));
 }
 
-static void sin_step(const tn_math *scalar, const value *operands, value *results) {
-    reduce_exactly(scalar, operands[0], of_sin, results);
-}
-
-static void cos_step(const tn_math *scalar, const value *operands, value *results) {
-    reduce_exactly(scalar, operands[0], of_cos, results);
-}
-
-static void tan_step(const tn_math *scalar, const value *operands, value *results) {
-    reduce_exactly(scalar, operands[0], of_tan, results);
-}
-
 static value is_huge(const tn_math *m, value x) {
     return IS(m, ABS(m, x), OGT, largest_usual(m));
 }
@@ -181,15 +171,15 @@ static value where_huge(const tn_math *m, const value *operands, value result) {
 }
 
 static value huge_sin(const tn_math *m, const value *operands) {
-    return where_huge(m, operands, sin_from(m, reduce_huge(m, operands[0], sin_step), operands[0]));
+    return where_huge(m, operands, sin_from(m, reduce_huge(m, operands[0], of_sin), operands[0]));
 }
 
 static value huge_cos(const tn_math *m, const value *operands) {
-    return where_huge(m, operands, cos_from(m, reduce_huge(m, operands[0], cos_step)));
+    return where_huge(m, operands, cos_from(m, reduce_huge(m, operands[0], of_cos)));
 }
 
 static value huge_tan(const tn_math *m, const value *operands) {
-    return where_huge(m, operands, tan_from(m, reduce_huge(m, operands[0], tan_step), operands[0]));
+    return where_huge(m, operands, tan_from(m, reduce_huge(m, operands[0], of_tan), operands[0]));
 }
 
 value tn_math_sin(const tn_math *m, value x) {
