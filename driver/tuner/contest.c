@@ -81,8 +81,9 @@ typedef struct race {
     double challenger_seconds, holder_seconds; /* the best so far */
 } race;
 
-static race race_between(tn_runner *challenger, tn_runner *holder) {
-    return (race){tn_runner_stopwatch(challenger), tn_runner_stopwatch(holder), INFINITY, INFINITY};
+static tn_stopwatch stopwatch_of(tn_contest *contest, tn_compilation *owner,
+                                 const tn_module *module) {
+    return tn_runner_stopwatch(tn_runner_make(owner, module, &contest->actual));
 }
 
 /* The two take turns, so that a slow spell of the machine hits both. A holder that is too slow for
@@ -125,7 +126,8 @@ static void judge(tn_compilation *compilation, void *data) {
     }
     const tn_module *holder =
         *contest->best_module ? *contest->best_module : *contest->default_module;
-    race r = race_between(challenger, tn_runner_make(compilation, holder, &contest->actual));
+    race r = {tn_runner_stopwatch(challenger), stopwatch_of(contest, compilation, holder), INFINITY,
+              INFINITY};
     double earlier = contest->status.default_seconds * contest->best_ratio;
     e->ratio = run_rounds(contest, &r, earlier, FIRST_ROUNDS);
     if (e->ratio < 1)
@@ -168,13 +170,6 @@ double tn_contest_enter(tn_contest *contest, const tn_candidate *candidate) {
     return ratio;
 }
 
-static void time_default(tn_compilation *compilation, void *data) {
-    tn_contest *contest = data;
-    tn_runner *runner = tn_runner_make(compilation, *contest->default_module, &contest->actual);
-    contest->status.default_seconds =
-        tn_time_best(tn_runner_stopwatch(runner), fmin(0.05, contest->tuning.seconds / 20));
-}
-
 void tn_contest_begin(tn_contest *contest, tn_compilation *compilation, const tn_tuning *tuning,
                       tn_settings settings) {
     tn_context *c = &compilation->context;
@@ -201,24 +196,22 @@ void tn_contest_begin(tn_contest *contest, tn_compilation *compilation, const tn
     double start = tn_now();
     tn_workload_call(&contest->expected, *contest->default_module);
     contest->status.default_seconds = tn_now() - start;
-    if (contest->status.default_seconds < longest_race * contest->tuning.seconds &&
-        !tn_compile_within(compilation, time_default, contest))
-        tn_rethrow(c);
+    if (contest->status.default_seconds < longest_race * contest->tuning.seconds)
+        contest->status.default_seconds =
+            tn_time_best(stopwatch_of(contest, compilation, *contest->default_module),
+                         fmin(0.05, contest->tuning.seconds / 20));
     report(contest);
 }
 
-static void hold_final(tn_compilation *compilation, void *data) {
-    tn_contest *contest = data;
-    race r = race_between(tn_runner_make(compilation, *contest->best_module, &contest->actual),
-                          tn_runner_make(compilation, *contest->default_module, &contest->actual));
-    contest->best_ratio =
-        run_rounds(contest, &r, contest->status.default_seconds, 3 * FINAL_ROUNDS);
-    contest->status.default_seconds = r.challenger_seconds / contest->best_ratio;
-}
-
 tn_schedules tn_contest_end(tn_contest *contest) {
-    if (*contest->best_module && !tn_compile_within(contest->compilation, hold_final, contest))
-        tn_rethrow(&contest->compilation->context);
+    if (*contest->best_module) {
+        race r = {stopwatch_of(contest, contest->compilation, *contest->best_module),
+                  stopwatch_of(contest, contest->compilation, *contest->default_module), INFINITY,
+                  INFINITY};
+        contest->best_ratio =
+            run_rounds(contest, &r, contest->status.default_seconds, 3 * FINAL_ROUNDS);
+        contest->status.default_seconds = r.challenger_seconds / contest->best_ratio;
+    }
     if (contest->best_ratio >= least_gain) {
         contest->best_ratio = 1;
         contest->best_schedules = contest->default_schedules;

@@ -102,15 +102,11 @@ static const tn_function *peak_function(tn_context *c, multiplier m, int sum_cou
     return function;
 }
 
-typedef struct peak {
-    int (*function)(void *data);
-} peak;
-
-static void run_peak(void *closure, int64_t begin, int64_t end, int64_t worker) {
+static void run_peak(void *function, int64_t begin, int64_t end, int64_t worker) {
     (void)worker;
     double data[REGISTER_FILE_BYTES / sizeof(double)] = {0};
     for (int64_t i = begin; i < end; i++)
-        ((peak *)closure)->function(data);
+        ((int (*)(void *))function)(data);
 }
 
 tn_limit tn_peak_limit(tn_compilation *compilation, tn_type type, int tasks) {
@@ -123,8 +119,7 @@ tn_limit tn_peak_limit(tn_compilation *compilation, tn_type type, int tasks) {
     tn_function_pointer function = load(compilation, peak_function(c, m, sum_count, rounds));
     return (tn_limit){m.instruction ? m.instruction->name
                                     : tn_format(c, "FMA on %d x %s", m.lanes, tn_type_name(m.type)),
-                      run_peak, TN_MAKE(c, peak, (int (*)(void *))function),
-                      2.0 * rounds * sum_count * m.products * tasks};
+                      run_peak, (void *)function, 2.0 * rounds * sum_count * m.products * tasks};
 }
 
 static const tn_function *copy_function(tn_context *c, int64_t bytes, tn_streaming streaming) {

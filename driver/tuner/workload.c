@@ -12,28 +12,25 @@
 
 enum { MARGIN_BYTES = 64 };
 
-static bool parse_word(tn_type type, const char *text, tn_word *word) {
+static tn_word word_of_setting(tn_context *c, const tn_argument *argument, const char *text) {
+    tn_type type = argument->type;
+    tn_word word;
     char *end;
     errno = 0;
     bool fits;
     if (tn_type_is_float(type)) {
         double real = type == TN_F32 ? strtof(text, &end) : strtod(text, &end);
-        *word = tn_word_from_real(type, real);
-        fits = !isinf(tn_word_to_real(type, *word)) || (isinf(real) && !errno);
+        word = tn_word_from_real(type, real);
+        fits = !isinf(tn_word_to_real(type, word)) || (isinf(real) && !errno);
     } else {
-        *word =
+        word =
             tn_type_is_signed(type) ? (tn_word)strtoll(text, &end, 10) : strtoull(text, &end, 10);
-        fits = !errno && tn_word_cast(type, TN_U64, *word) == *word &&
+        fits = !errno && tn_word_cast(type, TN_U64, word) == word &&
                (tn_type_is_signed(type) || *text != '-');
     }
-    return fits && end != text && !*end && !isspace((unsigned char)*text);
-}
-
-static tn_word word_of_setting(tn_context *c, const tn_argument *argument, const char *text) {
-    tn_word word;
-    if (!parse_word(argument->type, text, &word))
+    if (!fits || end == text || *end || isspace((unsigned char)*text))
         tn_fail(c, TN_NOWHERE, "'%s' takes a value of type %s, not '%s'", argument->name,
-                tn_type_name(argument->type), text);
+                tn_type_name(type), text);
     return word;
 }
 
@@ -208,7 +205,8 @@ static void allocate_operands(tn_workload *w) {
     TN_EACH (parameter, kernel->parameters) {
         const tn_slot *slot = &w->signature.slots.items[parameter_at];
         tn_operand *operand = &w->operands[parameter_at];
-        *operand = (tn_operand){slot->argument.type, .shape = {.count = 1, .end = 1}};
+        *operand =
+            (tn_operand){slot->argument.type, parameter.array, .shape = {.count = 1, .end = 1}};
         if (parameter.array)
             operand->shape = w->measured->shapes[parameter.array->id];
         allocate_operand(w, operand, slot);

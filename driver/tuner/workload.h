@@ -15,6 +15,7 @@ typedef TN_LIST(tn_setting) tn_settings;
 /* The memory of one parameter, with a margin on both sides. A scalar has rank 0. */
 typedef struct tn_operand {
     tn_type type;
+    const tn_array *array; /* null for a scalar */
     tn_shape shape;
     char *storage, *origin; /* the margin's start, and the element whose indices are all 0 */
     size_t bytes;

@@ -1,11 +1,15 @@
 #include "tools/checker/comparison.h"
 
+#include "driver/files.h"
 #include "driver/tuner/timing.h"
-#include "tools/checker/crash.h"
 #include "tools/checker/tolerance.h"
 
 #include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef struct comparison {
     tn_context *c;
@@ -26,16 +30,36 @@ static _Noreturn void refuse(const comparison *m, const char *fault) {
     tn_fail(m->c, m->before->request.kernel->where, "%s", fault_text(m, fault));
 }
 
+static const int crash_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
+static struct sigaction usual_actions[TN_COUNT(crash_signals)];
+static char last_words[4096]; /* not on the heap, which stray writes may have ruined */
+
+static void report_crash(int number) {
+    (void)number;
+    tn_write_all(STDERR_FILENO, (tn_bytes){last_words, strlen(last_words)});
+    _exit(EXIT_FAILURE);
+}
+
+/* The code under test may crash, as when an intrinsic confuses its strides. */
 static void watch_for_crash(const comparison *m) {
     tn_place where = m->before->request.kernel->where;
-    tn_on_crash(tn_format(m->c, "%s:%d:%d: error: %s", where.file, where.line, where.column,
-                          fault_text(m, "it crashed")));
+    snprintf(last_words, sizeof last_words, "%s:%d:%d: error: %s\n", where.file, where.line,
+             where.column, fault_text(m, "it crashed"));
+    fflush(stdout);
+    for (int i = 0; i < TN_COUNT(crash_signals); i++)
+        sigaction(crash_signals[i], &(struct sigaction){.sa_handler = report_crash},
+                  &usual_actions[i]);
+}
+
+static void stop_watching(void) {
+    for (int i = 0; i < TN_COUNT(crash_signals); i++)
+        sigaction(crash_signals[i], &usual_actions[i], NULL);
 }
 
 static int call(const comparison *m, const tn_module *module, const tn_workload *w) {
     watch_for_crash(m);
     int result = tn_module_call(module, w->arguments);
-    tn_on_crash(NULL);
+    stop_watching();
     return result;
 }
 
@@ -116,7 +140,7 @@ bool tn_examine(tn_compilation *compilation, tn_examination *e, tn_workload *bef
     watch_for_crash(&m);
     tn_runner *runner = tn_runner_make(compilation, e->module, &m.actual);
     tn_runner_call(runner);
-    tn_on_crash(NULL);
+    stop_watching();
     compare_run(&m, runner->result);
     return true;
 }

@@ -69,8 +69,8 @@ static void note_read(walk *w, const tn_array *array, const int64_t *indices, co
     note_source(&(found->serial ? w->stores : w->parameters)[array->id], array->type, read);
 }
 
-static tn_ball ball_in(const cell *element, tn_type type) {
-    return element->sum.count ? tn_ball_total(&element->sum, type) : element->sum.total;
+static tn_ball ball_in(cell element, tn_type type) {
+    return element.sum.count ? tn_ball_total(&element.sum, type) : element.sum.total;
 }
 
 /* False if there is no such element. */
@@ -103,11 +103,6 @@ static cell read_cell(walk *w, const tn_term *read) {
     return (cell){.sum.total = read->fill ? bound(w, read->fill) : unknown};
 }
 
-static tn_ball bound_read(walk *w, const tn_term *read) {
-    cell found = read_cell(w, read);
-    return ball_in(&found, read->type);
-}
-
 static tn_ball bound_select(walk *w, const tn_term *term) {
     const tn_term *const *operands = term->operands.items;
     tn_ball test = bound(w, operands[0]), taken = bound(w, operands[test.value ? 1 : 2]);
@@ -136,7 +131,7 @@ static tn_ball compute(walk *w, const tn_term *term) {
     case TN_OP_CONSTANT:
         return (tn_ball){.value = tn_word_from_constant(term->type, term->constant)};
     case TN_OP_SYMBOL: return (tn_ball){.value = (tn_word)w->in.values[term->symbol->id]};
-    case TN_OP_READ: return bound_read(w, term);
+    case TN_OP_READ: return ball_in(read_cell(w, term), term->type);
     case TN_OP_SELECT: return bound_select(w, term);
     case TN_OP_AND:
     case TN_OP_OR: return bound_logic(w, term);
@@ -211,11 +206,11 @@ static tn_ball bound_reduction(walk *w, const tn_definition *stage) {
 }
 
 /* Goes on with the terms that an element has, since a `for` may add all of them in any order. */
-static tn_ball_sum resume_sum(const cell *old, tn_type type) {
+static tn_ball_sum resume_sum(cell old, tn_type type) {
     tn_ball_sum sum = {0};
-    if (old->sum.count)
-        return old->sum;
-    tn_ball_add(&sum, type, old->sum.total);
+    if (old.sum.count)
+        return old.sum;
+    tn_ball_add(&sum, type, old.sum.total);
     return sum;
 }
 
@@ -227,7 +222,7 @@ static tn_ball_sum bound_sum(walk *w, const tn_definition *stage) {
         tn_store_indices(&w->in, stage, indices);
         cell old = {0};
         find_element(w, stage->array, indices, &old);
-        sum = resume_sum(&old, type);
+        sum = resume_sum(old, type);
     }
     tn_cursor at;
     for (tn_first_point(&w->in, &at, stage->reduction_axes); at.is_valid;
@@ -240,10 +235,8 @@ static tn_ball_sum bound_sum(walk *w, const tn_definition *stage) {
  * such elements, as in Y[j] += Y[j - 1], the running total is the one with more terms. */
 static tn_ball_sum bound_running_sum(walk *w, const tn_array *array, const tn_term *term,
                                      int depth) {
-    if (term->op == TN_OP_READ && term->array == array) {
-        cell old = read_cell(w, term);
-        return resume_sum(&old, term->type);
-    }
+    if (term->op == TN_OP_READ && term->array == array)
+        return resume_sum(read_cell(w, term), term->type);
     if ((term->op != TN_OP_ADD && term->op != TN_OP_SUB) || !depth)
         return (tn_ball_sum){0};
     const tn_term *const *operands = term->operands.items;
@@ -341,7 +334,7 @@ tn_error_bounds *tn_bound_errors(const tn_workload *before) {
 
 /* With doubt about where a store went, no element is certain. */
 tn_ball tn_ball_of(const tn_error_bounds *bounds, const tn_array *output, int64_t n) {
-    return bounds->has_doubt ? unknown : ball_in(output_cell(bounds, output, n), output->type);
+    return bounds->has_doubt ? unknown : ball_in(*output_cell(bounds, output, n), output->type);
 }
 
 /* Each run goes one store further back, so no run has to keep what was overwritten. */

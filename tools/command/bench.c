@@ -3,7 +3,6 @@
 #include "driver/tuner/timing.h"
 #include "driver/tuner/work.h"
 #include "tools/command/command.h"
-#include "tools/command/profile.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -64,14 +63,6 @@ static void print_rates(tn_compilation *compilation, tn_work work, double time, 
                "a copy's reads and writes");
 }
 
-static void print_shares(tn_context *c, tn_shares shares, double time) {
-    if (shares.count > 1)
-        printf("  stages\n");
-    for (int i = 0; shares.count > 1 && i < shares.count; i++)
-        printf("    %5.1f%% %10s  %s\n", 100 * shares.items[i].share,
-               tn_seconds_text(c, shares.items[i].share * time), shares.items[i].stage);
-}
-
 static void bench(tn_compilation *compilation, void *data) {
     tn_command *command = data;
     tn_context *c = &compilation->context;
@@ -101,10 +92,10 @@ static void bench(tn_compilation *compilation, void *data) {
     printf("  time       %11s%s\n", tn_seconds_text(c, time),
            runner->state ? ", with the const inputs prepared" : "");
     print_rates(compilation, tn_workload_work(&w), time, threads, side_share * seconds);
-    print_shares(c, tn_profile(compilation, &lowered, &w, side_share * seconds), time);
+    tn_print_profile(compilation, &lowered, &w, side_share * seconds, time);
 }
 
 void tn_command_bench(tn_command *command) {
     TN_EACH (kernel, command->kernels)
-        tn_command_compile(command, kernel, bench, command);
+        tn_command_compile(command, kernel, bench);
 }

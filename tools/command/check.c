@@ -64,8 +64,7 @@ static double cost_of(const tn_workload *w) {
 static bool is_worth_trying(const check *k, tn_workload *w) {
     if (!tn_workload_measure(w))
         return !k->guesser.open.count;
-    int chosen = tn_workload_schedule(w, k->schedules);
-    if ((chosen < 0 ? k->schedules.count : chosen) != k->schedule)
+    if (tn_workload_schedule(w, k->schedules) != k->schedule)
         return false;
     if (!k->guesser.size_count && k->series.kind == TN_GUESS_ORDINARY)
         return true;
@@ -177,14 +176,12 @@ static void check_request(tn_compilation *compilation, check *k, tn_settings giv
     k->examination.random.seed = XXH3_64bits(k->name, strlen(k->name));
     k->guesser.random.seed = ~k->examination.random.seed;
 
-    int count = k->schedules.count;
-    count += !count || k->schedules.items[count - 1].when;
     tn_text missed = {0};
     bool has_run = false;
-    for (k->schedule = 0; k->schedule < count; k->schedule++)
+    for (k->schedule = 0; k->schedule < k->schedules.count; k->schedule++)
         if (check_schedule(compilation, k))
             has_run = true;
-        else if (k->schedule < k->schedules.count)
+        else
             tn_append(c, &missed,
                       "%s: schedule %d of %d is not checked, as no sizes tried chose it\n", k->name,
                       k->schedule + 1, k->schedules.count);
@@ -277,10 +274,10 @@ void tn_command_check(tn_command *command) {
         if ((implementation->symbol || implementation->instruction) &&
             implementation->order.count &&
             (!command->kernel_name || is_used(intrinsic, command->kernels.items[0])))
-            tn_command_compile(command, intrinsic, check_intrinsic, command);
+            tn_command_compile(command, intrinsic, check_intrinsic);
     }
     if (command->has_failed)
         return;
     TN_EACH (kernel, command->kernels)
-        tn_command_compile(command, kernel, check_kernel, command);
+        tn_command_compile(command, kernel, check_kernel);
 }

@@ -87,14 +87,10 @@ tn_settings tn_command_settings(tn_command *command, const tn_kernel *kernel) {
     return own;
 }
 
-static void report(tn_command *command, const tn_kernel *kernel) {
-    print_error(command, tn_error(kernel));
-}
-
-void tn_command_compile(tn_command *command, tn_kernel *kernel, tn_compile_job *job, void *data) {
+void tn_command_compile(tn_command *command, tn_kernel *kernel, tn_compile_job *job) {
     tn_options options = options_for(command, kernel);
-    if (!tn_compile(&kernel, 1, &options, job, data))
-        report(command, kernel);
+    if (!tn_compile(&kernel, 1, &options, job, command))
+        print_error(command, tn_error(kernel));
 }
 
 const char *tn_seconds_text(tn_context *c, double seconds) {
@@ -109,7 +105,7 @@ void tn_command_build(tn_command *command) {
     tn_kernel *const *kernels = command->kernels.items;
     tn_options options = options_for(command, kernels[0]);
     if (!tn_build_all(kernels, command->kernels.count, command->output, &options))
-        report(command, kernels[0]);
+        print_error(command, tn_error(kernels[0]));
 }
 
 void tn_command_show(tn_command *command) {
@@ -119,7 +115,7 @@ void tn_command_show(tn_command *command) {
         const char *text = command->pass ? tn_show_after(kernel, command->pass, &options)
                                          : tn_show(kernel, command->view, &options);
         if (!text) {
-            report(command, kernel);
+            print_error(command, tn_error(kernel));
             return;
         }
         TN_PUSH(&command->root.context, texts, text);

@@ -9,6 +9,8 @@
 enum { TN_EXIT_REFUSED = 1, TN_EXIT_USAGE = 2 };
 
 typedef struct tn_command {
+    int argc;
+    char **argv;
     tn_compilation root; /* owns the memory, and holds the options as given */
     const struct tn_verb *verb;
     const char *file, *kernel_name, *output, *pass;
@@ -28,8 +30,9 @@ typedef struct tn_verb {
     bool takes_file, takes_settings, takes_one_kernel;
 } tn_verb;
 
-/* Fills in the request, and fails for wrong usage. Leaves no verb after --help or --version. */
-void tn_command_parse(tn_command *command, int count, char **words);
+/* Fills in a tn_command from its `argv`. Fails for wrong usage. Leaves no verb after --help or
+ * --version. */
+void tn_command_parse(void *data);
 
 /* Reads the file, and chooses its kernels. False if it has printed the file's error. */
 bool tn_command_load(tn_command *command);
@@ -37,11 +40,17 @@ bool tn_command_load(tn_command *command);
 /* The settings, but for those that are meant for other kernels. */
 tn_settings tn_command_settings(tn_command *command, const tn_kernel *kernel);
 
-/* Runs `job` in a compilation of `kernel`, and prints its error, which fails the command. */
-void tn_command_compile(tn_command *command, tn_kernel *kernel, tn_compile_job *job, void *data);
+/* Runs `job` on the command, in a compilation of `kernel`. Prints its error, which fails it. */
+void tn_command_compile(tn_command *command, tn_kernel *kernel, tn_compile_job *job);
 
 /* "1.25 ms" */
 const char *tn_seconds_text(tn_context *c, double seconds);
+
+/* Prints the time of each stage that is computed at the root, with all that is computed inside it,
+ * if there are several. Compiles the kernel again with a clock around each, and runs that for
+ * `seconds`; the shares that it finds are given as parts of `time`. */
+void tn_print_profile(tn_compilation *compilation, const tn_lowered *lowered, const tn_workload *w,
+                      double seconds, double time);
 
 void tn_command_build(tn_command *command);
 void tn_command_run(tn_command *command);

@@ -138,10 +138,11 @@ static void take_words(parser *p) {
     check_options(p, verb);
 }
 
-void tn_command_parse(tn_command *command, int count, char **words) {
+void tn_command_parse(void *data) {
+    tn_command *command = data;
     parser p = {command, .c = &command->root.context};
     tn_own_options own = {"o:h", options, take_option, &p};
-    p.words = tn_command_line_parse(p.c, count, words, own, &command->root.options);
+    p.words = tn_command_line_parse(p.c, command->argc, command->argv, own, &command->root.options);
     if (!p.is_given['h'] && !p.is_given['V'])
         take_words(&p);
 }

@@ -1,6 +1,8 @@
-#include "tools/command/profile.h"
-
+/* Where a kernel's time goes. */
 #include "driver/tuner/timing.h"
+#include "tools/command/command.h"
+
+#include <stdio.h>
 
 #define CLOCK_SYMBOL "tn_stage_clock"
 
@@ -12,9 +14,14 @@ static void stage_clock(double *account, int64_t sign) {
     *account += (double)sign * (tn_now() - clock_origin);
 }
 
+typedef struct stage_time {
+    const char *stage;
+    double seconds;
+} stage_time;
+
 typedef struct profile {
     tn_context *c;
-    TN_LIST(tn_share *) accounts;
+    TN_LIST(stage_time *) accounts;
 } profile;
 
 static const tn_statement *clock_call(tn_context *c, double *account, int64_t sign) {
@@ -32,25 +39,31 @@ static const tn_statement *add_clocks(void *data, const tn_statement *statement)
         return statement;
     if (statement->kind != TN_OUTLINE)
         return tn_statement_map(c, statement, add_clocks, p);
-    tn_share *account = TN_MAKE(c, tn_share, .stage = statement->outline);
+    stage_time *account = TN_MAKE(c, stage_time, .stage = statement->outline);
     TN_PUSH(c, p->accounts, account);
-    return tn_statement_pair(c, tn_statement_pair(c, clock_call(c, &account->share, -1), statement),
-                             clock_call(c, &account->share, 1));
+    return tn_statement_pair(c,
+                             tn_statement_pair(c, clock_call(c, &account->seconds, -1), statement),
+                             clock_call(c, &account->seconds, 1));
 }
 
-static tn_shares shares_of(const profile *p) {
+static void print_shares(const profile *p, double time) {
     double total = 0;
+    int count = 0;
+    TN_EACH (account, p->accounts) {
+        total += account->seconds;
+        count += account->seconds > 0; /* those of other schedules have not run */
+    }
+    if (count < 2)
+        return;
+    printf("  stages\n");
     TN_EACH (account, p->accounts)
-        total += account->share;
-    tn_shares shares = {0};
-    TN_EACH (account, p->accounts)
-        if (account->share > 0) /* those of other schedules have not run */
-            TN_PUSH(p->c, shares, (tn_share){account->stage, account->share / total});
-    return shares;
+        if (account->seconds > 0)
+            printf("    %5.1f%% %10s  %s\n", 100 * account->seconds / total,
+                   tn_seconds_text(p->c, account->seconds / total * time), account->stage);
 }
 
-tn_shares tn_profile(tn_compilation *compilation, const tn_lowered *lowered, const tn_workload *w,
-                     double seconds) {
+void tn_print_profile(tn_compilation *compilation, const tn_lowered *lowered, const tn_workload *w,
+                      double seconds, double time) {
     tn_context *c = &compilation->context;
     profile p = {.c = c};
     tn_lowered clocked = {.intrinsics = lowered->intrinsics};
@@ -61,7 +74,7 @@ tn_shares tn_profile(tn_compilation *compilation, const tn_lowered *lowered, con
         TN_PUSH(c, clocked.functions, copy);
     }
     if (p.accounts.count < 2)
-        return (tn_shares){0};
+        return;
 
     compilation->options.links =
         TN_MAKE(c, tn_link, CLOCK_SYMBOL, (tn_function_pointer)stage_clock);
@@ -72,7 +85,7 @@ tn_shares tn_profile(tn_compilation *compilation, const tn_lowered *lowered, con
     clock_origin = tn_now();
     tn_runner_call(runner);
     TN_EACH (account, p.accounts)
-        account->share = 0;
+        account->seconds = 0;
     tn_time_best(tn_runner_stopwatch(runner), seconds);
-    return shares_of(&p);
+    print_shares(&p, time);
 }

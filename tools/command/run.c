@@ -191,5 +191,5 @@ static void run_kernel(tn_compilation *compilation, void *data) {
 }
 
 void tn_command_run(tn_command *command) {
-    tn_command_compile(command, command->kernels.items[0], run_kernel, command);
+    tn_command_compile(command, command->kernels.items[0], run_kernel);
 }

@@ -58,5 +58,5 @@ void tn_command_tune(tn_command *command) {
     /* The second Ctrl-C ends the program at once. */
     struct sigaction action = {.sa_handler = interrupt, .sa_flags = (int)SA_RESETHAND | SA_RESTART};
     sigaction(SIGINT, &action, NULL);
-    tn_command_compile(command, command->kernels.items[0], tune, command);
+    tn_command_compile(command, command->kernels.items[0], tune);
 }
