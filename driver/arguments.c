@@ -139,24 +139,22 @@ static bool check_shape(const tn_argument_check *check, int position, const tn_s
     return true;
 }
 
-static bool knows_all_sizes(const tn_argument_check *check) {
-    for (int i = 0; i < check->signature->formulas.size_count; i++)
-        if (!check->is_known[i])
-            return false;
-    return true;
-}
-
 /* Sizes that stand only in strides that do not matter still need some value. */
 static void settle_unused_strides(const tn_argument_check *check) {
     const tn_call_signature *s = check->signature;
-    for (int i = 0; i < s->formulas.size_count; i++)
-        if (!check->is_known[i] && s->slots.items[s->parameter_count + i].is_in_extent)
-            return;
+    int unknown = 0, in_extents = 0;
+    for (int i = 0; i < s->formulas.size_count; i++) {
+        unknown += !check->is_known[i];
+        in_extents += !check->is_known[i] && s->slots.items[s->parameter_count + i].is_in_extent;
+    }
+    if (!unknown || in_extents)
+        return;
     for (int p = 0; p < s->parameter_count; p++) {
         const tn_slot *slot = &s->slots.items[p];
         for (int d = 0; slot->strides && check->tensors[p] && d < slot->argument.rank; d++)
             agrees(check, &slot->strides[d], tn_dlpack_stride(check->tensors[p], d));
     }
+    tn_formulas_solve(&s->formulas, check->values, check->is_known);
 }
 
 bool tn_check_arguments(const tn_argument_check *check) {
@@ -179,10 +177,8 @@ bool tn_check_arguments(const tn_argument_check *check) {
     }
     if (s->has_compound_measures)
         tn_formulas_solve(&s->formulas, check->values, check->is_known);
-    if (s->has_strides && !check->ignores_strides && !knows_all_sizes(check)) {
+    if (!check->ignores_strides)
         settle_unused_strides(check);
-        tn_formulas_solve(&s->formulas, check->values, check->is_known);
-    }
     /* Solving has replaced what the tensors claimed of each compound measure by its true value. */
     for (int p = 0; s->has_compound_measures && p < s->parameter_count; p++)
         if (check->tensors[p] && !check_shape(check, p, &s->slots.items[p], check->tensors[p]))

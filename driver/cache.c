@@ -19,13 +19,12 @@
 #include <xxhash.h>
 
 #define SUFFIX ".tenon"
-#define UNFINISHED_SUFFIX SUFFIX ".XXXXXX"
+#define UNFINISHED ".XXXXXX"
 
 enum { DEFAULT_BYTES = 64 << 20, HASH_DIGITS = 32, ABANDONED_SECONDS = 3600 };
 
 struct tn_cache {
-    const char *folder, *stem; /* the entry's path is the stem and the suffix */
-    const char *path;
+    const char *folder, *path;
     tn_bytes key;
     int64_t limit;
 };
@@ -41,9 +40,9 @@ const tn_cache *tn_cache_open(tn_compilation *compilation, const tn_request *req
     const char *key = tn_cache_key(compilation, request);
     size_t key_bytes = strlen(key) + 1;
     XXH128_hash_t hash = XXH3_128bits(key, key_bytes);
-    const char *stem =
-        tn_format(c, "%s/%016" PRIx64 "%016" PRIx64, folder, hash.high64, hash.low64);
-    return TN_MAKE(c, tn_cache, folder, stem, tn_format(c, "%s" SUFFIX, stem), {key, key_bytes},
+    const char *path =
+        tn_format(c, "%s/%016" PRIx64 "%016" PRIx64 SUFFIX, folder, hash.high64, hash.low64);
+    return TN_MAKE(c, tn_cache, folder, path, {key, key_bytes},
                    options->cache_bytes ? options->cache_bytes : DEFAULT_BYTES);
 }
 
@@ -130,7 +129,7 @@ static void evict(tn_compilation *compilation, const tn_cache *cache) {
     for (const struct dirent *found; (found = readdir(folder));) {
         const char *name = found->d_name;
         struct stat file;
-        bool is_unfinished = is_entry_name(name, UNFINISHED_SUFFIX);
+        bool is_unfinished = is_entry_name(name, SUFFIX UNFINISHED);
         if ((!is_unfinished && !is_entry_name(name, SUFFIX)) ||
             fstatat(descriptor, name, &file, AT_SYMLINK_NOFOLLOW))
             continue;
@@ -158,7 +157,7 @@ void tn_cache_store(tn_compilation *compilation, const tn_cache *cache, tn_bytes
     checksum = XXH3_128bits(rest, size - sizeof checksum);
     memcpy(entry, &checksum, sizeof checksum);
 
-    char *unfinished = tn_format(c, "%s" UNFINISHED_SUFFIX, cache->stem);
+    char *unfinished = tn_format(c, "%s" UNFINISHED, cache->path);
     int descriptor = (int64_t)size <= cache->limit ? mkostemp(unfinished, O_CLOEXEC) : -1;
     if (descriptor >= 0) {
         bool is_written = tn_write_all(descriptor, (tn_bytes){entry, size});

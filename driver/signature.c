@@ -158,9 +158,7 @@ tn_call_signature tn_signature_make(tn_context *c, const tn_request *request) {
     s.formulas = b.formulas;
     add_sizes(&b, &s);
     s.sources = find_sources(c, &s);
-    TN_EACH (slot, s.slots) {
+    TN_EACH (slot, s.slots)
         s.prepared_count += slot.argument.is_prepared;
-        s.has_strides |= slot.strides != NULL;
-    }
     return s;
 }

@@ -45,14 +45,13 @@ static bool read_shape(tn_copy *copy, int rank, const int64_t *shape, char *erro
 
 tn_kernel *tn_convert_kernel(const char *name, tn_type type, int rank, const int64_t *shape,
                              const char *from, const char *to) {
-    tn_kernel *kernel = tn_dsl_kernel(TN_NOWHERE, name);
     tn_copy copy = {.type = type};
     char error[TN_MESSAGE_BYTES];
     if (tn_copy_accepts_type(type, error) && read_layouts(&copy, from, to, error) &&
         read_shape(&copy, rank, shape, error))
-        tn_copy_define(kernel, &copy);
-    else
-        tn_kernel_invalidate(kernel, TN_NOWHERE, error);
+        return tn_copy_kernel(name, &copy);
+    tn_kernel *kernel = tn_dsl_kernel(TN_NOWHERE, name);
+    tn_kernel_invalidate(kernel, TN_NOWHERE, error);
     return kernel;
 }
 

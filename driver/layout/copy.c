@@ -14,7 +14,8 @@ static void describe_storage(tn_tensor tensor, const tn_layout *declared,
     }
 }
 
-void tn_copy_define(tn_kernel *kernel, const tn_copy *copy) {
+tn_kernel *tn_copy_kernel(const char *name, const tn_copy *copy) {
+    tn_kernel *kernel = tn_dsl_kernel(TN_NOWHERE, name);
     tn_layout declared = tn_layout_dimensions(&copy->source.layout);
     tn_expr extents[TN_MAX_RANK], axes[TN_MAX_RANK];
     for (int d = 0; d < declared.rank; d++) {
@@ -31,6 +32,7 @@ void tn_copy_define(tn_kernel *kernel, const tn_copy *copy) {
     describe_storage(source, &declared, &copy->source);
     describe_storage(destination, &declared, &copy->destination);
     tn_dsl_assign(TN_NOWHERE, destination, index, tn_dsl_at(TN_NOWHERE, source, index));
+    return kernel;
 }
 
 tn_module *tn_compile_once(tn_kernel *kernel, const tn_options *options, char *error) {

@@ -19,7 +19,7 @@ typedef struct tn_copy {
 } tn_copy;
 
 /* The layouts must be convertible, and within the limits on rank. */
-void tn_copy_define(tn_kernel *kernel, const tn_copy *copy);
+tn_kernel *tn_copy_kernel(const char *name, const tn_copy *copy);
 
 /* Compiles a kernel and frees it. On an error, returns null and writes the reason. */
 tn_module *tn_compile_once(tn_kernel *kernel, const tn_options *options, char *error);

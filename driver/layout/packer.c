@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <tenon/dsl.h>
 
 enum { VECTOR_BYTES = 16, INTERLEAVED_ROWS = 4, MAX_POSITIONS = TN_INFO_MAX_RANK + 1 };
 _Static_assert(TN_MAX_RANK - TN_INFO_MAX_RANK >= 0, "a kernel can take any source");
@@ -140,13 +139,6 @@ static bool validate(plan *p, recipe how, const tn_tensor_info *source,
            check_destination(destination, &p->destination, error);
 }
 
-static tn_module *compile(const char *name, const tn_copy *copy, const tn_options *options,
-                          char *error) {
-    tn_kernel *kernel = tn_dsl_kernel(TN_NOWHERE, name);
-    tn_copy_define(kernel, copy);
-    return tn_compile_once(kernel, options, error);
-}
-
 /* A window is a smaller tensor with the strides of the whole one. */
 static tn_module *compile_window(const char *name, const plan *p, const tn_options *options,
                                  char *error) {
@@ -157,7 +149,7 @@ static tn_module *compile_window(const char *name, const plan *p, const tn_optio
     copy.destination.strides = p->destination_strides;
     tn_options serial = options ? *options : (tn_options){0};
     serial.threads = 1;
-    return compile(name, &copy, &serial, error);
+    return tn_compile_once(tn_copy_kernel(name, &copy), &serial, error);
 }
 
 static tn_packer *new_packer(recipe how, const tn_tensor_info *source, tn_tensor_info *destination,
@@ -168,7 +160,8 @@ static tn_packer *new_packer(recipe how, const tn_tensor_info *source, tn_tensor
         return NULL;
     }
     if (validate(&packer->plan, how, source, destination, error))
-        packer->whole = compile(how.name, &packer->plan.copy, options, error);
+        packer->whole =
+            tn_compile_once(tn_copy_kernel(how.name, &packer->plan.copy), options, error);
     if (packer->whole)
         packer->window = compile_window(how.name, &packer->plan, options, error);
     if (!packer->window) {
