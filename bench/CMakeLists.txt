@@ -32,6 +32,7 @@ function(bench_add_peer name header library)
 endfunction()
 
 bench_add_module(tenon tenon.c tenon ${CMAKE_DL_LIBS})
+bench_add_module(pool pool.c tenon)
 bench_add_module(limits limits.c tenon-internal)
 bench_add_peer(onednn dnnl.h dnnl)
 bench_add_peer(openblas cblas.h openblas)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from models import contest as models
 
-from . import costs, linked, native, report
+from . import costs, linked, native, report, targets
 from .case import BUILD, CaseError, Name, Settings
 from .contest import FAMILIES, PYTHON_PEERS, SIMPLER, build, run_case
 from .report import Row
@@ -24,6 +24,8 @@ SPECIAL: dict[str, tuple[str, Callable[[Settings, str], Iterable[Row]]]] = {
     "models": (models.GOAL, models.rows),
 }
 SLOW = ("halide", "tvm")
+VARIANTS = ("move-malloc", "move-open", "drawn-open")
+RESULTS = BUILD / "results.tsv"
 PEERS = (*native.LIBRARIES, *PYTHON_PEERS, *SIMPLER, *linked.FORMS, "hand", "none")
 
 
@@ -47,11 +49,14 @@ def parse_arguments() -> argparse.Namespace:
     add("--list", action="store_true", help="print the cases' names")
     add("--text", action="store_true", help="print the cases' kernels")
     add("--loop", type=float, default=0, metavar="SECONDS", help="run Tenon alone, for a profiler")
-    add("--table", type=Path, default=BUILD / "results.tsv", help="updated by each whole suite")
+    add("--simulate", type=int, default=0, metavar="N", help="the gain that N threads would bring")
+    add("--table", type=Path, metavar="FILE", help="gets the figures of any run")
     add("--plot", action="store_true", help="draw the table; `all` does so too")
     options = parser.parse_args()
     if options.threads < 1:
         parser.error("--threads must be at least 1")
+    if options.simulate < 0 or (options.simulate and (options.threads > 1 or options.loop)):
+        parser.error("--simulate needs a positive count, and neither --threads nor --loop")
     if options.schedule and not options.schedule.exists():
         parser.error(f"there is no file {options.schedule}")
     return options
@@ -62,9 +67,10 @@ class Session:
         self.options = options
         seconds = 0.02 if options.quick else options.seconds
         self.settings = Settings(
-            options.threads, options.target, options.quick, seconds, options.loop
+            options.threads, options.target, options.quick, seconds, options.loop, options.simulate
         )
         self.schedule = options.schedule.read_text() if options.schedule else ""
+        self.table = options.table or RESULTS
         self.has_failed = self.has_written = False
 
     def rows(self, names: list[str], peers: tuple[str, ...]) -> Iterator[Row]:
@@ -74,14 +80,25 @@ class Session:
             if self.options.list:
                 print(text)
             elif self.options.text:
-                print(f"# {text}\n{build(name).text}{self.schedule}")
+                case = build(name)
+                print(
+                    f"# {text}\n{case.text}{self.schedule}", *(x.text for x in case.twins), sep=""
+                )
             else:
                 (BUILD / "last-case").write_text(text)  # for bench/run to name after a crash
                 yield run_case(name, peers, self.schedule, self.settings)
 
-    def show(self, title: str, goal: str, source: Iterable[Row], is_whole: bool) -> None:
+    def show(
+        self,
+        title: str,
+        goal: str,
+        source: Iterable[Row],
+        is_whole: bool,
+        verdicts: tuple[targets.Target, ...] = (),
+    ) -> None:
         rows: list[Row] = []
-        threads, target = self.settings.threads, self.settings.target
+        threads, target = self.settings.simulated or self.settings.threads, self.settings.target
+        title += " simulated" * bool(self.settings.simulated)
         for row in source:
             if not rows:
                 report.print_heading(f"{title}: {target}, threads {threads}")
@@ -89,10 +106,12 @@ class Session:
             rows.append(row)
         self.has_failed |= any(row.error for row in rows)
         if len(rows) > 1 or (rows and is_whole):
-            report.print_summary(rows, goal)
+            report.print_summary(rows, "" if self.settings.simulated else goal)
+            if verdicts:
+                targets.print_verdicts(rows, verdicts)
         is_usual = not (self.schedule or self.options.peers or self.options.loop)
-        if rows and is_whole and is_usual and not self.options.quick:
-            report.update_table(self.options.table, title, threads, target, rows)
+        if rows and (self.options.table or (is_whole and is_usual and not self.options.quick)):
+            report.update_table(self.table, title, threads, target, rows, is_whole)
             self.has_written = True
 
     def run_suite(self, title: str, word: str) -> bool:
@@ -104,7 +123,7 @@ class Session:
             return True
         suite = SUITES[title]
         names = [x for x in suite.names(self.options.seed, self.settings.quick) if word in x]
-        self.show(title, suite.goal, self.rows(names, suite.peers), not word)
+        self.show(title, suite.goal, self.rows(names, suite.peers), not word, suite.verdicts)
         return bool(names)
 
     def run(self, what: str) -> None:
@@ -116,11 +135,11 @@ class Session:
         elif title in SUITES or title in SPECIAL:
             if not self.run_suite(title, word):
                 raise CaseError(f"no case of {title} has '{word}' in its name")
-        elif Name(what).family in ("polybench", "loops"):
+        elif Name(what).family in ("polybench", "loops", "drawn", "einsum"):
             self.show("case", "", self.rows([what], SUITES[Name(what).family].peers), False)
         elif Name(what).family in FAMILIES and Name(what).shape:
             self.show("case", "", self.rows([what], native.LIBRARIES), False)
-        elif not sum(search(x) for x in SUITES if x not in (*SLOW, "move-malloc", "move-open")):
+        elif not sum(search(x) for x in SUITES if x not in (*SLOW, *VARIANTS)):
             raise CaseError(f"'{what}' is no suite or case; see --help")
 
 
@@ -135,7 +154,7 @@ def main() -> int:
         for what in wanted:
             session.run(what)
         if options.plot or ("all" in wanted and session.has_written):
-            print(f"\nwrote {options.table} and {report.plot(options.table, options.target)}")
+            print(f"\nwrote {session.table} and {report.plot(session.table, options.target)}")
     except CaseError as error:
         print(f"bench: {error}", file=sys.stderr)
         return 1

@@ -36,6 +36,7 @@ class Settings:
     quick: bool = False
     seconds: float = 0.4  # of racing, for each case
     loop: float = 0  # seconds for which Tenon runs alone, instead of a race
+    simulated: int = 0  # threads whose gain is measured, instead of a race against peers
 
     @property
     def avx2_only(self) -> bool:
@@ -121,6 +122,10 @@ class Case:
     earlier: list[Array] = field(default_factory=list)  # expected in the other outputs
     hand: str | None = None  # its schedule by hand, which may be empty, if not the tutorial's
     is_timed: bool = False  # its figure is a time, as no one limit bounds it
+    is_generated: bool = False
+    peer_tolerance: float = 0  # if peers need more than Tenon
+    spelling: str = ""  # what sets it apart from its twins
+    twins: list["Case"] = field(default_factory=list)  # other spellings, on the same buffers
 
     @property
     def bytes(self) -> int:
@@ -137,16 +142,18 @@ def with_sizes(name: Name, text: str, sizes: dict[str, int]) -> tuple[str, dict[
 
 def poison(output: Array) -> None:
     """NaN in every float type."""
-    output.view(np.uint8).fill(0xFF)
+    output.reshape(-1).view(np.uint8).fill(0xFF)
 
 
 def require_agreement(found: Array, expected: Array, tolerance: float) -> float:
     """The largest error as a share of the largest value, unless that is past the tolerance."""
     if np.array_equal(found, expected):
         return 0
-    errors = np.nan_to_num(np.abs(found - expected.astype(float)), nan=np.inf)
+    found, expected = np.atleast_1d(found, expected)
+    errors = np.abs(found - expected.astype(np.result_type(expected, np.float32), copy=False))
     limit = float(np.abs(expected).max())
-    if errors.max() > tolerance * limit:
+    if not errors.max() <= tolerance * limit:
+        errors = np.nan_to_num(errors, nan=np.inf)
         index = tuple(map(int, np.unravel_index(errors.argmax(), errors.shape)))
         count = np.count_nonzero(errors > tolerance * limit)
         raise CaseError(

@@ -2,16 +2,17 @@
 
 import importlib
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache
 from types import ModuleType
 
-from . import arithmetic, functions, linked, loops, movement, native, polybench
+from . import arithmetic, functions, generated, linked, loops, movement, native, polybench
 from .case import SOURCES, Case, CaseError, Name, Settings, poison, require_agreement
-from .race import LIMIT, TENON, Contender, fastest, race, run_alone
+from .race import LIMIT, TENON, Contender, fastest, race, run_alone, spelled, without_stragglers
 from .report import Row
 
 FAMILIES = arithmetic.FAMILIES | movement.FAMILIES | functions.FAMILIES
-FAMILIES |= polybench.FAMILIES | loops.FAMILIES
+FAMILIES |= polybench.FAMILIES | loops.FAMILIES | generated.FAMILIES
 PYTHON_PEERS = {
     "Halide": "peers.halide_peer",
     "TVM": "peers.tvm_peer",
@@ -21,9 +22,11 @@ PYTHON_PEERS = {
     "OpenCV": "peers.opencv_peer",
     "XLA": "peers.xla_peer",
     "C": "peers.c_peer",
+    "fastC": "peers.fast_c_peer",
 }
 # Tenon's own kernel as a peer: for the case's name without these words.
 SIMPLER = {"fixed": ("open", "strided"), "unfused": ("bias", "relu")}
+ONE_THREAD = "one thread"
 
 
 def build(name: Name) -> Case:
@@ -83,7 +86,7 @@ class Contest:
     def __init__(self, name: Name, settings: Settings, stack: ExitStack) -> None:
         self.name, self.settings, self.stack = name, settings, stack
         self.case = build(name)
-        self.row = Row(name.text)
+        self.row = Row(name.text, tensor_bytes=sum(x.nbytes for x in self.case.tensors))
         self.contenders: list[Contender] = []
 
     def admit(self, contender: Contender, case: Case) -> None:
@@ -92,14 +95,28 @@ class Contest:
         self.contenders.append(contender)
 
     def add_tenon(self, schedule: str) -> None:
-        try:
-            contender, job = native.kernel_contender(TENON, self.case, schedule, self.settings)
-            self.admit(contender, self.case)
-        except CaseError as error:
-            self.row.error = str(error)
-            return
-        again = native.compile_seconds(self.case.text + schedule, self.settings)
-        self.row.compile_ms, self.row.scratch = 1e3 * min(job.seconds, again), job.scratch_bytes
+        """The row gets the longest compile time and the most scratch memory of any spelling."""
+        row, simulated = self.row, self.settings.simulated
+        settings = replace(self.settings, threads=simulated or self.settings.threads)
+        twins = [] if schedule or simulated or settings.loop else self.case.twins
+        for i, case in enumerate([self.case, *twins]):
+            try:
+                contender, job = native.kernel_contender(
+                    spelled(TENON, i), case, schedule, settings
+                )
+                contender.kernel = case.spelling
+                self.admit(
+                    native.overlapped(contender, simulated) if simulated else contender, case
+                )
+            except CaseError as error:
+                row.error = f"twin{i + 1}: " * bool(twins) + str(error)
+                return
+            seconds = job.seconds
+            if not case.is_generated:  # those are too many to compile twice
+                seconds = min(seconds, native.compile_seconds(case.text + schedule, settings))
+            row.spellings.append(case.spelling)
+            row.compile_ms = max(row.compile_ms or 0, 1e3 * seconds)
+            row.scratch = max(row.scratch or 0, job.scratch_bytes)
 
     def add_kernel(self, label: str, case: Case, schedule: str) -> None:
         try:
@@ -133,11 +150,13 @@ class Contest:
             self.add_library(peer)
 
     def add_library(self, peer: str) -> None:
-        for contender in peer_contenders(peer, self.case, self.settings):
+        case = replace(self.case, tolerance=max(self.case.tolerance, self.case.peer_tolerance))
+        for contender in peer_contenders(peer, case, self.settings):
             try:
-                self.admit(contender, self.case)
-            except CaseError:
-                self.row.note += f"[{peer} is wrong with {contender.kernel}]"
+                self.admit(contender, case)
+            except CaseError as error:
+                way = f" with {contender.kernel}" * bool(contender.kernel)
+                self.row.note += f"[{contender.name}{way} is {error}]"
 
     def add_limits(self) -> None:
         for contender in native.limits(self.name, self.case, self.settings):
@@ -154,8 +173,9 @@ class Contest:
             else:
                 (row.peers if name in peers else row.others)[name] = (value, one.kernel)
         row.compares_forms = set(peers) <= set(linked.FORMS)
-        if LIMIT in row.others:
-            row.share = row.tenon / row.others[LIMIT][0]
+        if LIMIT in row.others and row.tenon:
+            share = row.tenon / row.others[LIMIT][0]
+            row.share = 1 / share if self.case.is_timed else share
 
 
 def run_case(name: Name, peers: tuple[str, ...], schedule: str, settings: Settings) -> Row:
@@ -163,14 +183,20 @@ def run_case(name: Name, peers: tuple[str, ...], schedule: str, settings: Settin
     with ExitStack() as stack:
         contest = Contest(name, settings, stack)
         contest.add_tenon(schedule)
-        if not settings.loop:
+        if settings.simulated:
+            peers = (ONE_THREAD,)
+            contest.add_kernel(ONE_THREAD, contest.case, schedule)
+            race(contest.contenders, settings)
+        elif not settings.loop:
             if schedule:
                 contest.add_kernel("automatic", contest.case, "")
             for peer in peers:
                 contest.add_peer(peer, schedule)
-            if not contest.case.is_timed:
+            is_generated = contest.case.is_generated
+            if not contest.case.is_timed or (is_generated and peers):
                 contest.add_limits()
-            race(contest.contenders, settings)
+            entered = contest.contenders
+            race(without_stragglers(entered) if is_generated else entered, settings)
         elif contest.contenders:
             run_alone(contest.contenders[0], settings.loop)
         contest.record(tuple(peer for peer in peers if peer != "hand"))

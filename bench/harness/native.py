@@ -55,6 +55,8 @@ def configure(settings: Settings) -> None:
     os.environ.update(OMP_NUM_THREADS=threads, HL_NUM_THREADS=threads, TVM_NUM_THREADS=threads)
     os.environ.update(TVM_BIND_THREADS="0", OPENBLAS_THREAD_TIMEOUT="22")
     ctypes.CDLL("libgomp.so.1").omp_set_num_threads(settings.threads)
+    if settings.simulated:
+        pool(settings.simulated)
     if settings.avx2_only:
         os.environ.update(
             ONEDNN_MAX_CPU_ISA="AVX2", OPENBLAS_CORETYPE="Haswell", OPENBLAS_L2_SIZE="512"
@@ -148,6 +150,25 @@ def limits(name: Name, case: Case, settings: Settings) -> list[Contender]:
     problem = Problem("copy", "", sizes, [source, destination])
     result = [wrap(LIMIT, *way) for way in ways("limits", problem, settings.threads)]
     return [replace(contender, share=size / case.bytes) for contender in result]
+
+
+@cache
+def pool(threads: int) -> ctypes.CDLL:
+    library = ctypes.CDLL(str(BUILD / "pool.so"))
+    library.bench_take_overlap.restype = c_double
+    library.bench_install_pool(threads)
+    return library
+
+
+def overlapped(contender: Contender, threads: int) -> Contender:
+    """Of the parts of each parallel loop, only the slowest counts."""
+    take_overlap = pool(threads).bench_take_overlap
+
+    def time(count: int) -> float:
+        take_overlap()
+        return float(contender.time(count) - take_overlap())
+
+    return replace(contender, time=time)
 
 
 def compile_seconds(text: str, settings: Settings) -> float:

@@ -14,6 +14,15 @@ from .case import Settings
 TENON, LIMIT = "Tenon", "limit"
 
 
+def spelled(name: str, index: int) -> str:
+    """A contender's name for one of a case's spellings: C, C.2, C.3."""
+    return f"{name}.{index + 1}" if index else name
+
+
+def is_rival(name: str) -> bool:
+    return name != LIMIT and not name.startswith(TENON)
+
+
 def nothing() -> None:
     pass
 
@@ -69,21 +78,32 @@ def fastest(contenders: list[Contender]) -> dict[str, Contender]:
 def still_in_the_race(contenders: list[Contender], rounds: int) -> list[Contender]:
     """Leaves out ways that cannot win, so that the time goes to those that can."""
     best = fastest(contenders)
-    rival = min((x.best for x in best.values() if x.name not in (TENON, LIMIT)), default=math.inf)
+    rival = min((x.best for x in best.values() if is_rival(x.name)), default=math.inf)
     own_margin, rival_margin = (3, 5) if rounds < 3 else (1.4, 2.5)
     return [
         x
         for x in contenders
         if x.best <= own_margin * best[x.name].best
-        and (x.name in (TENON, LIMIT) or x.best <= rival_margin * rival)
+        and (not is_rival(x.name) or x.best <= rival_margin * rival)
     ]
+
+
+def without_stragglers(contenders: list[Contender]) -> list[Contender]:
+    """Two calls say enough of a peer that takes long, and far longer than Tenon. So does one, if
+    it takes so long that a cold start cannot be the cause."""
+    own = max((x.best for x in contenders if x.name.startswith(TENON)), default=0)
+    slow = max(0.005, 5 * own)
+    for one in contenders:
+        if is_rival(one.name) and slow < one.best < 0.05:
+            one.measure(1)
+    return [x for x in contenders if not is_rival(x.name) or x.best <= slow]
 
 
 def race(contenders: list[Contender], settings: Settings) -> None:
     """Each contender has been measured once."""
     if not contenders:
         return
-    turn = 0.0005 if settings.quick else 0.002
+    turn = min(max(settings.seconds / 100, 0.0005), 0.002)
     deadline = time.monotonic() + settings.seconds
     rounds, last = 0, contenders[-1]
     while rounds < (1 if settings.quick else 2) or time.monotonic() < deadline:

@@ -1,13 +1,16 @@
 """One line for each case, a summary for each suite, a table and a plot."""
 
 import csv
+import json
 import statistics
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from .case import CaseError
+from .race import TENON, spelled
 
 COLUMNS = "suite case threads target unit tenon best_peer best ratio share compile_ms scratch peers"
+COLUMNS += " tensor_bytes twin_ratio figures"
 
 
 @dataclass
@@ -23,6 +26,19 @@ class Row:
     note: str = ""
     error: str = ""
     compares_forms: bool = False  # the peers are Tenon too, so none may lag
+    tensor_bytes: int = 0
+    spellings: list[str] = field(default_factory=list)  # that Tenon ran
+
+    @property
+    def figures(self) -> dict[str, float]:
+        """Of every contender."""
+        return {TENON: self.tenon} | {x: y for x, (y, _) in (self.peers | self.others).items()}
+
+    @property
+    def twin_ratios(self) -> list[float]:
+        """Each spelling's time over that of the fastest, if there are several."""
+        times = [self.figures[spelled(TENON, i)] for i in range(len(self.spellings))]
+        return [x / min(times) for x in times] if len(times) > 1 else []
 
     @property
     def best_peer(self) -> str | None:
@@ -60,10 +76,12 @@ def print_row(row: Row) -> None:
         print(f"{row.case:<46} FAILED: {row.error}  {row.rivals()}")
         return
     kibibytes = None if row.scratch is None else row.scratch / 1024
+    twins = ", ".join(f"{x} {y:.2f}" for x, y in zip(row.spellings, row.twin_ratios, strict=False))
     print(
         f"{row.case:<46} {row.tenon:7.4g} {row.unit:<7}{cell(row.ratio, ' {:.2f}x', 7)}"
         f"{cell(row.share, '{:.0%}', 6)}{cell(row.compile_ms, '{:.0f} ms', 9)}"
-        f"{cell(kibibytes, '{:.0f} K', 9)}  {row.rivals()}  {row.note}".rstrip()
+        f"{cell(kibibytes, '{:.0f} K', 9)}  {f'[{twins}]  ' * bool(twins)}"
+        f"{row.rivals()}  {row.note}".rstrip()
     )
 
 
@@ -91,10 +109,16 @@ def read_table(path: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file, delimiter="\t"))
 
 
-def update_table(path: Path, suite: str, threads: int, target: str, rows: list[Row]) -> None:
-    """Replaces the suite's last figures for these settings."""
-    key = [suite, str(threads), target]
-    old = [x for x in read_table(path) if [x["suite"], x["threads"], x["target"]] != key]
+def update_table(
+    path: Path, suite: str, threads: int, target: str, rows: list[Row], is_whole: bool
+) -> None:
+    """Replaces the last figures for these settings: the whole suite's, or those of these cases."""
+    key, cases = [suite, str(threads), target], {row.case for row in rows}
+    old = [
+        x
+        for x in read_table(path)
+        if [x["suite"], x["threads"], x["target"]] != key or not (is_whole or x["case"] in cases)
+    ]
     with path.open("w", newline="") as file:
         writer = csv.writer(file, delimiter="\t", lineterminator="\n")
         writer.writerows([COLUMNS.split(), *(x.values() for x in old)])
@@ -102,6 +126,8 @@ def update_table(path: Path, suite: str, threads: int, target: str, rows: list[R
             best = row.peers[row.best_peer][0] if row.best_peer else None
             values = [row.unit, row.tenon, row.best_peer, best, row.ratio, row.share]
             values += [row.compile_ms, row.scratch, row.error or f"{row.rivals()}  {row.note}"]
+            figures = json.dumps({name: float(f"{x:.4g}") for name, x in row.figures.items() if x})
+            values += [row.tensor_bytes, max(row.twin_ratios, default=None), figures]
             cells = [f"{x:.4g}" if isinstance(x, float) else x for x in values]
             writer.writerow([suite, row.case, threads, target, *cells])
 

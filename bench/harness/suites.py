@@ -1,20 +1,18 @@
 """The cases: fixed ones, and fresh ones drawn from a seed."""
 
-import math
-import random
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from drawn import draw
+from drawn.catalogue import drawn_names, einsum_names
+
+from . import targets
 from .functions import FUNCTIONS
 from .linked import FORMS
 from .native import LIBRARIES
 
 
-class Draw(random.Random):
-    def size(self, low: int, high: int, multiple: int = 1) -> int:
-        """As likely in one octave as in another."""
-        return round(math.exp(self.uniform(math.log(low), math.log(high))) / multiple) * multiple
-
+class Draw(draw.Draw):
     def shape(self, rank: int, low: int, high: int) -> str:
         return "x".join(str(self.size(low, high)) for _ in range(rank))
 
@@ -43,6 +41,7 @@ class Suite:
     large: str = ""  # left out of a quick run
     fresh: Callable[[Draw], list[str]] = lambda _: []
     suffix: str = ""  # for every name
+    verdicts: tuple[targets.Target, ...] = ()
 
     def names(self, seed: int, quick: bool) -> list[str]:
         patterns = (self.fixed + " " + ("" if quick else self.large)).split()
@@ -158,6 +157,13 @@ LOOPS = """cumsum_{down,along}-M1000-N1000 {integral,histogram}-H1080-W1920 biqu
     csr_vector-M20000-K20000-Z400000{,-skewed} csr_matrix-M4000-K4000-N64-Z64000{,-skewed}
     triangle_{product,solve}-M384-N384 cholesky-N{16,64} heat_1d-N4000-steps500
     heat_2d-H500-W500-steps20 append-H8-T16-D128-L{1024,32768}-at500"""
+DRAWN = Suite(
+    "",
+    ("C", "fastC", "NumPy", "XLA", "OpenCV"),
+    "",
+    fresh=drawn_names,
+    verdicts=targets.DRAWN,
+)
 
 SUITES = {
     "gemm": Suite(
@@ -219,6 +225,15 @@ SUITES = {
         "all right; an append costs what its rows cost",
         ("NumPy", "SciPy", "OpenCV", "XLA", "C", "hand"),
         " ".join(f"loops-{name}" for name in LOOPS.split()),
+    ),
+    "drawn": DRAWN,
+    "drawn-open": replace(DRAWN, peers=("fixed", "C"), suffix="-open"),
+    "einsum": Suite(
+        "",
+        ("NumPy",),
+        " ".join(einsum_names("small")),
+        " ".join(einsum_names("large")),
+        verdicts=targets.EINSUM,
     ),
     "halide": Suite(
         "mean 2x",

@@ -1,16 +1,19 @@
-"""A program as plain C loops, from the plain.h in its folder."""
+"""A program as plain C loops, from the plain.h in its folder or from the generator."""
 
 from harness.case import SOURCES, Problem, Settings
+from harness.generated import Generated
 from harness.programs import Call
 from harness.race import Contender
 
-from .gcc import timer
+from .gcc import library, timer
 
 SCALARS = {"float32": "float", "float64": "double", "int64": "int64_t"}
 
 
 def contenders(problem: Problem, settings: Settings) -> list[Contender]:
     """gcc knows the sizes only where Tenon does."""
+    if isinstance(problem, Generated):
+        return problem.c_contenders("C", [], settings)
     if not isinstance(problem, Call):
         return []
     hidden = "(volatile int64_t){{{}}}" if problem.is_open else "{}"
@@ -19,4 +22,4 @@ def contenders(problem: Problem, settings: Settings) -> list[Contender]:
         arguments.append(f"t[{i}]" if x.ndim else f"*({SCALARS[x.dtype.name]} *)t[{i}]")
     source = (SOURCES / problem.folder / "plain.h").read_text()
     source += f"void run(void *const *t) {{ {problem.operation}({', '.join(arguments)}); }}\n"
-    return [Contender("C", "", timer(source, [], problem, settings))]
+    return [Contender("C", "", timer(library(source, [], settings).run, problem.tensors))]

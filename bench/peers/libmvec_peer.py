@@ -4,7 +4,7 @@ from harness.case import Problem, Settings
 from harness.functions import FUNCTIONS
 from harness.race import Contender
 
-from .gcc import timer
+from .gcc import library, timer
 
 LOOP = """\
 #include <math.h>
@@ -33,7 +33,7 @@ def contender(problem: Problem, settings: Settings, bits: int) -> Contender:
         formula=FUNCTIONS[problem.operation].formula.replace("(", "f(" if is_f32 else "("),
     )
     flags = ["-ffast-math"] + [f"-mprefer-vector-width={bits}"] * bool(bits)
-    time = timer(source, flags, problem, settings)
+    time = timer(library(source, flags, settings).run, problem.tensors)
     return Contender("libmvec", f"{bits} bits" if bits else "", time)
 
 

@@ -1,15 +1,33 @@
-"""NumPy's math functions, writing into an array that exists, and its form of each program."""
+"""NumPy's math functions, writing into an array that exists, and its form of each kernel."""
 
 import timeit
 from functools import partial
+from typing import Literal
 
-from harness.case import Problem, Settings
+import numpy as np
+from harness.case import Array, Problem, Settings
 from harness.functions import FUNCTIONS
-from harness.programs import Call
+from harness.generated import Generated
+from harness.programs import Call, results
 from harness.race import Contender
 
 
+def array_form(problem: Generated) -> list[Contender]:
+    drawing = problem.drawn.drawing
+    if not drawing.array:
+        return []
+    formula = partial(drawing.array, np, *problem.inputs)
+    order: Literal["K", "C"] = "K" if drawing.in_any_layout else "C"
+
+    def run() -> tuple[Array, ...]:
+        return tuple(np.asarray(x, order=order) for x in results(formula()))
+
+    return [Contender("NumPy", "", *problem.timed(run), pool="NumPy")]
+
+
 def contenders(problem: Problem, _settings: Settings) -> list[Contender]:
+    if isinstance(problem, Generated):
+        return array_form(problem)
     if isinstance(problem, Call):
         return [problem.contender("NumPy", problem.program.numpy)]
     function = FUNCTIONS.get(problem.operation)

@@ -1,9 +1,12 @@
-"""OpenCV's calls for the programs on images."""
+"""OpenCV's calls for the programs and generated kernels on images."""
 
+import timeit
+from functools import partial
 from typing import Any
 
 import cv2
 from harness.case import Problem, Settings
+from harness.generated import Generated
 from harness.programs import Call, Formula, Tensors
 from harness.race import Contender
 
@@ -19,7 +22,10 @@ FORMULAS: dict[str, Formula] = {
 
 
 def contenders(problem: Problem, settings: Settings) -> list[Contender]:
+    cv2.setNumThreads(settings.threads)
+    if isinstance(problem, Generated) and problem.drawn.drawing.opencv:
+        call = partial(problem.drawn.drawing.opencv, cv2, *problem.inputs, *problem.outputs)
+        return [Contender("OpenCV", "", timeit.Timer(call).timeit, pool="OpenCV")]
     if not isinstance(problem, Call) or problem.operation not in FORMULAS:
         return []
-    cv2.setNumThreads(settings.threads)
     return [problem.contender("OpenCV", FORMULAS[problem.operation])]

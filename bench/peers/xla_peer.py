@@ -1,14 +1,16 @@
-"""The programs of the loops suite in JAX, which XLA compiles."""
+"""The programs of the loops suite and generated kernels in JAX, which XLA compiles."""
 
 import os
 import timeit
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from harness.case import Problem, Settings, poison
-from harness.programs import Call, Formula, Tensors
+from harness.case import CACHE, Problem, Settings, poison
+from harness.generated import Generated
+from harness.programs import Call, Formula, Tensors, results
 from harness.race import Contender
 from jax import lax
 
@@ -54,14 +56,40 @@ def start(threads: int) -> None:
     """XLA starts a thread for each core that it may use, and they keep that affinity."""
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_cpu_enable_async_dispatch", False)
+    jax.config.update("jax_compilation_cache_dir", str(CACHE / "xla"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, sorted(cores)[:threads])
     jax.devices()
     os.sched_setaffinity(0, cores)
 
 
+def array_form(problem: Generated, formula: Callable[..., Any]) -> Contender:
+    function = jax.jit(
+        lambda _old, inputs: results(formula(jnp, *inputs)), donate_argnums=0, keep_unused=True
+    )
+    with jax.enable_x64():
+        inputs = [jax.device_put(x.copy()) for x in problem.inputs]
+        outputs = tuple(jax.device_put(x.copy(), may_alias=False) for x in problem.outputs)
+
+    def run() -> None:
+        nonlocal outputs
+        outputs = function(outputs, inputs)
+        outputs[0].block_until_ready()
+
+    def time(count: int) -> float:
+        with jax.enable_x64():
+            return timeit.timeit(run, number=count)
+
+    time(1)  # compiles
+    return Contender("XLA", "", time, lambda: problem.keep(outputs), pool="XLA")
+
+
 def contenders(problem: Problem, settings: Settings) -> list[Contender]:
     """XLA has copies of the tensors. Each call donates the last result, so it writes in place."""
+    if isinstance(problem, Generated) and problem.drawn.drawing.array:
+        start(settings.threads)
+        return [array_form(problem, problem.drawn.drawing.array)]
     if not isinstance(problem, Call) or problem.operation not in FORMULAS:
         return []
     start(settings.threads)

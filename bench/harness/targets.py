@@ -1,0 +1,68 @@
+"""Judges the rows of generated kernels, each spelling as a kernel of its own."""
+
+import statistics
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from .race import TENON, spelled
+from .report import Row
+
+WORST_LISTED = 25
+
+
+class Target(NamedTuple):
+    title: str
+    rivals: Callable[[Row, int], list[str]]  # of a row's spelling; the best of them counts
+    least: float = 0
+    mean: float = 0
+
+
+def twins(row: Row, _: int) -> list[str]:
+    return [spelled(TENON, i) for i in range(len(row.spellings))] if len(row.spellings) > 1 else []
+
+
+DRAWN = (
+    Target("C", lambda _, i: [spelled("C", i)], 0.9),
+    Target("C with -ffast-math", lambda _, i: [spelled("fastC", i)]),
+    Target("the best twin", twins, 1 / 1.25),
+    Target("NumPy and XLA", lambda *_: ["NumPy", "XLA"], 0.9, 3.5),
+    Target("OpenCV", lambda *_: ["OpenCV"], 0.8, 2),
+    Target("fixed sizes", lambda _, i: [] if i else ["fixed"], 1 / 3, 0.8),
+)
+EINSUM = (Target("numpy.einsum", lambda *_: ["NumPy"], 0.95, 2),)
+
+
+def ratios(target: Target, rows: list[Row]) -> Iterator[tuple[float, str]]:
+    """Tenon's speed over the rival's, and the name that runs that spelling alone."""
+    for row in rows:
+        times = row.figures
+        for i in range(0 if row.error else len(row.spellings)):
+            if rivals := [times[x] for x in target.rivals(row, i) if x in times]:
+                name = row.case + f"-twin{i + 1}" * (len(row.spellings) > 1)
+                yield min(rivals) / times[spelled(TENON, i)], name
+
+
+def print_verdicts(rows: list[Row], targets: tuple[Target, ...]) -> None:
+    judged = [(target, found) for target in targets if (found := sorted(ratios(target, rows)))]
+    misses: dict[str, list[tuple[float, str]]] = {}
+    for target, found in judged:
+        for ratio, name in found:
+            if ratio < target.least:
+                said = f"{ratio:.3f}x of {target.title}"
+                misses.setdefault(name, []).append((ratio / target.least, said))
+    if misses:
+        print(f"\n{len(misses)} spellings miss a target. The worst first:")
+    for name in sorted(misses, key=lambda x: min(misses[x]))[:WORST_LISTED]:
+        print(f"   {name}: {', '.join(said for _, said in sorted(misses[name]))}")
+    for target, found in judged:
+        mean = statistics.geometric_mean(ratio for ratio, _ in found)
+        said = f"mean {mean:.2f}x" + f" (target {target.mean}x)" * bool(target.mean)
+        if target.least:
+            under = sum(ratio < target.least for ratio, _ in found)
+            said += f", {under} of {len(found)} under {target.least:.2f}x"
+        print("=> against {}: {}, worst {:.3f}x ({})".format(target.title, said, *found[0]))
+    if compiled := [x for x in rows if x.compile_ms]:
+        slowest = max(compiled, key=lambda x: x.compile_ms or 0)
+        print(f"=> longest compile time: {slowest.compile_ms:.0f} ms (target 1000; {slowest.case})")
+        share, name = max(((x.scratch or 0) / x.tensor_bytes, x.case) for x in compiled)
+        print(f"=> most scratch memory: {share:.2f} times the inputs and outputs ({name})")
