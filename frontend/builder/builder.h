@@ -12,6 +12,7 @@
 #include "frontend/builder/literal.h"
 #include "frontend/builder/names.h"
 #include "frontend/builder/source.h"
+#include "ir/kernel_reads.h"
 
 #include <pthread.h>
 #include <tenon/dsl.h>
@@ -190,8 +191,6 @@ static inline bool tn_is_bounded(const tn_symbol *axis) {
 
 #define TN_TERMS(...)                                                                              \
     ((tn_terms){(const tn_term *[]){__VA_ARGS__}, TN_COUNT(((const tn_term *[]){__VA_ARGS__})), 0})
-/* The reads in a term, but for those in the bounds of its reductions. Null has none. */
-tn_terms tn_term_reads(tn_context *c, const tn_term *term);
 /* The position of `term` in `list`, or -1. */
 int tn_term_position(tn_terms list, const tn_term *term);
 
@@ -322,6 +321,7 @@ void tn_substitution_add(tn_substitution *s, const void *from, const void *to);
 const void *tn_substitution_find(tn_substitution *s, const void *from);
 /* A symbol or an array that has no replacement stays. Null gives null. */
 const tn_term *tn_substitute(tn_substitution *s, const tn_term *instance);
+tn_terms tn_substitute_all(tn_substitution *s, tn_terms instances);
 
 /* table.c */
 

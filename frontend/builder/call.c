@@ -71,11 +71,10 @@ static void copy_statement(tn_call_site *call, const tn_definition *definition) 
     tn_substitution *s = &call->substitution;
     tn_builder *b = s->b;
     tn_place where = move_place(s, definition->where);
-    tn_terms axes = {0}, indices = {0}, reduction_axes = {0};
+    tn_terms axes = {0}, reduction_axes = {0};
     TN_EACH (axis, definition->axes)
         copy_axis(s, axis, &axes);
-    TN_EACH (index, definition->indices.count ? definition->indices : axes)
-        TN_PUSH(&b->context, indices, definition->indices.count ? tn_substitute(s, index) : index);
+    tn_terms indices = definition->indices.count ? tn_substitute_all(s, definition->indices) : axes;
     TN_EACH (axis, definition->reduction_axes)
         TN_PUSH(&b->context, reduction_axes, copy_axis(s, axis, &axes));
     const tn_term *value = tn_substitute(s, definition->body);
@@ -120,7 +119,7 @@ static void store_whole(tn_call_site *call, tn_array *tensor, const tn_array *fr
 }
 
 static bool reads_result(const tn_call_site *call, const tn_term *term) {
-    tn_terms reads = tn_term_reads(&call->substitution.b->context, term);
+    tn_terms reads = tn_term_reads(&call->substitution.b->context, TN_TERMS(term));
     TN_EACH (read, reads)
         TN_EACH (result, call->results)
             if (result->array == read->array)
@@ -165,7 +164,7 @@ static void place_result(tn_call_site *call, const tn_array *result, tn_term *gi
     if (!existing)
         given->array = tensor =
             tn_declare_tensor(b, call->where, given->array->name, TN_ROLE_TEMPORARY, result->type,
-                              tn_called_extents(call, result));
+                              tn_substitute_all(&call->substitution, result->extents));
     else if (overwrites_argument(call, result, existing))
         tensor = tn_new_tensor(b, call->where, name_inside(call, result->name), TN_ROLE_TEMPORARY,
                                result->type, existing->extents);

@@ -23,8 +23,6 @@ typedef struct tn_call_site {
 /* Checks the results and arguments, and gives a replacement to each of the callee's inputs and to
  * the sizes that it needs. */
 void tn_bind_call(tn_call_site *call, tn_terms arguments);
-/* The extents of one of the callee's tensors, in the caller's sizes. */
-tn_terms tn_called_extents(tn_call_site *call, const tn_array *array);
 
 /* call_results.c */
 

@@ -149,17 +149,9 @@ static bool solve_sizes(tn_call_site *call, tn_pool *known, bool only_names) {
     return has_learnt;
 }
 
-tn_terms tn_called_extents(tn_call_site *call, const tn_array *array) {
-    tn_terms extents = {0};
-    TN_EACH (extent, array->extents)
-        TN_PUSH(&call->substitution.b->context, extents,
-                tn_substitute(&call->substitution, extent));
-    return extents;
-}
-
 static void check_extents(tn_call_site *call, const tn_array *parameter, const tn_term *given) {
     tn_builder *b = call->substitution.b;
-    tn_terms wanted = tn_called_extents(call, parameter);
+    tn_terms wanted = tn_substitute_all(&call->substitution, parameter->extents);
     TN_EACH (extent, given->array->extents)
         if (extent && !tn_equal_sizes(b, extent, wanted.items[extent_at]))
             TN_BUILDER_FAIL(b, tn_place_of(given, call->where),

@@ -7,27 +7,17 @@
 /* The search for an unstored element gives up after MOST_POINTS, and counts as terms. */
 enum { MOST_POINTS = 1 << 15, POINTS_PER_TERM = 256 };
 
-/* Notes the uses in a term of this statement. */
-static void scan(tn_call_site *call, tn_pool *seen, int statement, const tn_term *term) {
-    if (!term || !tn_set_add(&call->substitution.b->context, seen, term))
-        return;
-    if (term->op == TN_OP_SYMBOL)
-        call->is_symbol_used[term->symbol->id] = true;
-    TN_EACH (operand, term->operands)
-        scan(call, seen, statement, operand);
-    if (term->op != TN_OP_READ)
-        return;
-    scan(call, seen, statement, term->fill);
-    tn_tensor_use *use = &call->uses[term->array->id];
-    use->first_read = use->first_read < 0 ? statement : use->first_read;
-    use->last_read = statement;
-}
-
-static void scan_axes(tn_call_site *call, tn_pool *seen, int statement, tn_symbols axes) {
-    TN_EACH (axis, axes) {
-        scan(call, seen, statement, axis->extent);
-        scan(call, seen, statement, axis->start);
-        scan(call, seen, statement, axis->end);
+/* Notes the uses in some terms of this statement. */
+static void scan(tn_call_site *call, tn_pool *seen, int statement, tn_terms terms) {
+    tn_terms all = tn_subterms(&call->substitution.b->context, seen, terms);
+    TN_EACH (term, all) {
+        if (term->op == TN_OP_SYMBOL)
+            call->is_symbol_used[term->symbol->id] = true;
+        if (term->op == TN_OP_READ) {
+            tn_tensor_use *use = &call->uses[term->array->id];
+            use->first_read = use->first_read < 0 ? statement : use->first_read;
+            use->last_read = statement;
+        }
     }
 }
 
@@ -39,16 +29,10 @@ void tn_find_uses(tn_call_site *call) {
     tn_pool seen = {0};
     TN_EACH (array, callee->arrays) {
         call->uses[array_at] = (tn_tensor_use){-1, -1, -1};
-        TN_EACH (extent, array->extents)
-            scan(call, &seen, -1, extent);
+        scan(call, &seen, -1, array->extents);
     }
     TN_EACH (definition, callee->definitions) {
-        scan_axes(call, &seen, definition_at, definition->loops);
-        scan_axes(call, &seen, definition_at, definition->axes);
-        scan_axes(call, &seen, definition_at, definition->reduction_axes);
-        TN_EACH (index, definition->indices)
-            scan(call, &seen, definition_at, index);
-        scan(call, &seen, definition_at, definition->body);
+        scan(call, &seen, definition_at, tn_definition_terms(c, definition));
         tn_tensor_use *use = &call->uses[definition->array->id];
         if (definition->accumulates && use->first_read < 0)
             use->first_read = definition_at;
@@ -76,19 +60,7 @@ static bool adds_to_old_value(const tn_definition *definition) {
     const tn_term *body = definition->body;
     if (definition->reduction || body->op != TN_OP_ADD)
         return definition->accumulates;
-    const tn_term *old = body->operands.items[0];
-    if (old->op != TN_OP_READ || old->array != definition->array)
-        return false;
-    TN_EACH (index, old->operands) {
-        const tn_term *stored =
-            definition->indices.count ? definition->indices.items[index_at] : NULL;
-        const tn_symbol *axis = !stored                      ? definition->axes.items[index_at]
-                                : stored->op == TN_OP_SYMBOL ? stored->symbol
-                                                             : NULL;
-        if (index != stored && (index->op != TN_OP_SYMBOL || index->symbol != axis))
-            return false;
-    }
-    return true;
+    return tn_reads_own_element(definition, body->operands.items[0]);
 }
 
 /* A dry run of the stores to one result, at sample sizes. Passing one proves nothing. The rule

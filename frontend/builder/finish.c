@@ -1,14 +1,12 @@
 /* The checks that have to wait for the whole kernel, and the order of its arguments. */
 #include "frontend/builder/builder.h"
 
-/* Adds the size names in the term to the kernel's. `seen` has the terms and symbols met so far. */
-static void find_sizes(tn_builder *b, tn_pool *seen, const tn_term *term) {
-    tn_context *c = &b->context;
-    if (term->op == TN_OP_SYMBOL && tn_set_add(c, seen, term->symbol))
-        TN_PUSH(c, b->kernel.sizes, term->symbol);
-    if (term->operands.count && tn_set_add(c, seen, term))
-        TN_EACH (operand, term->operands)
-            find_sizes(b, seen, operand);
+/* Adds the size names in the terms to the kernel's. `seen` has the terms and symbols met so far. */
+static void find_sizes(tn_builder *b, tn_pool *seen, tn_terms terms) {
+    tn_terms all = tn_subterms(&b->context, seen, terms);
+    TN_EACH (term, all)
+        if (term->op == TN_OP_SYMBOL && tn_set_add(&b->context, seen, term->symbol))
+            TN_PUSH(&b->context, b->kernel.sizes, term->symbol);
 }
 
 static void list_sizes(tn_builder *b) {
@@ -18,10 +16,8 @@ static void list_sizes(tn_builder *b) {
     TN_EACH (parameter, b->kernel.parameters) {
         if (!parameter.array)
             continue;
-        TN_EACH (extent, parameter.array->extents)
-            find_sizes(b, &seen, extent);
-        TN_EACH (stride, parameter.array->strides)
-            find_sizes(b, &seen, stride);
+        find_sizes(b, &seen, parameter.array->extents);
+        find_sizes(b, &seen, parameter.array->strides);
     }
     TN_EACH (size, b->sizes) {
         if (!tn_set_has(c, &b->used_sizes, size) || tn_set_has(c, &seen, size))

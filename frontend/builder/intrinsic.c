@@ -97,18 +97,11 @@ static bool is_added(const tn_implementation *implementation, const tn_definitio
     return implementation->instruction && definition->accumulates;
 }
 
-static bool is_own_element(const tn_definition *definition, const tn_term *read) {
-    TN_EACH (index, read->operands)
-        if (index->op != TN_OP_SYMBOL || index->symbol != definition->axes.items[index_at])
-            return false;
-    return true;
-}
-
 static void check_reads(tn_builder *b, const tn_definition *definition) {
-    tn_terms reads = tn_term_reads(&b->context, definition->body);
+    tn_terms reads = tn_term_reads(&b->context, TN_TERMS(definition->body));
     TN_EACH (read, reads)
         if (read->array == definition->array &&
-            (definition->reduction || !is_own_element(definition, read)))
+            (definition->reduction || !tn_reads_own_element(definition, read)))
             TN_BUILDER_FAIL(b, read->where,
                             "an intrinsic can read the old value of '%s' only at the element being "
                             "written, and outside a reduction",
@@ -149,11 +142,7 @@ void tn_finish_intrinsic(tn_builder *b) {
         TN_BUILDER_FAIL(b, definition->where,
                         "an intrinsic has one stage, but '%s' has '%s' and '%s'", kernel->name,
                         stage_name(definition), stage_name(kernel->definitions.items[1]));
-    tn_symbols axes = {0};
-    TN_EACH (axis, definition->axes)
-        TN_PUSH(&b->context, axes, axis);
-    TN_EACH (axis, definition->reduction_axes)
-        TN_PUSH(&b->context, axes, axis);
+    tn_symbols axes = tn_definition_axes(&b->context, definition);
     check_box(b, definition, axes);
     b->implementation->order = b->order.count ? put_in_order(b, axes) : axes;
     b->implementation->is_added = is_added(b->implementation, definition);

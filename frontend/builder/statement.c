@@ -96,9 +96,9 @@ void tn_check_writable(tn_builder *b, tn_place where, const tn_array *tensor) {
                         name, tensor->where.line);
 }
 
-/* Whether a statement could change the value of this instance. */
-static bool may_change(tn_context *c, const tn_term *term) {
-    tn_terms reads = tn_term_reads(c, term);
+/* Whether a statement could change the range of this axis. */
+static bool may_change(tn_context *c, const tn_symbol *axis) {
+    tn_terms reads = tn_term_reads(c, TN_TERMS(axis->start, axis->end));
     TN_EACH (read, reads)
         if (read->array->role == TN_ROLE_OUTPUT || read->array->role == TN_ROLE_TEMPORARY)
             return true;
@@ -114,7 +114,7 @@ typedef struct range {
 static range range_after(tn_builder *b, const tn_array *tensor, tn_terms before) {
     tn_symbols axes = tn_state_of(tensor)->first->axes;
     const tn_symbol *axis = axes.items[before.count];
-    if (may_change(&b->context, axis->start) || may_change(&b->context, axis->end))
+    if (may_change(&b->context, axis))
         return (range){0};
     tn_substitution s = {.b = b};
     TN_EACH (loop, b->fors)

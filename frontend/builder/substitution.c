@@ -27,12 +27,9 @@ static const tn_term *rebuild(tn_substitution *s, const tn_term *term) {
         const tn_term *value = tn_substitution_find(s, term->symbol);
         return value ? value : term;
     }
+    tn_terms operands = tn_substitute_all(s, term->operands);
     if (tn_conversion_prefix(term->op))
-        return tn_term_cast(b, where, term->op, term->type,
-                            tn_substitute(s, term->operands.items[0]));
-    tn_terms operands = {0};
-    TN_EACH (operand, term->operands)
-        TN_PUSH(&b->context, operands, tn_substitute(s, operand));
+        return tn_term_cast(b, where, term->op, term->type, operands.items[0]);
     if (term->op == TN_OP_READ) {
         const tn_array *array = tn_substitution_find(s, term->array);
         if (array && term->fill)
@@ -52,4 +49,11 @@ const tn_term *tn_substitute(tn_substitution *s, const tn_term *instance) {
     if (!*copy)
         *copy = rebuild(s, instance);
     return *copy;
+}
+
+tn_terms tn_substitute_all(tn_substitution *s, tn_terms instances) {
+    tn_terms copies = {0};
+    TN_EACH (instance, instances)
+        TN_PUSH(&s->b->context, copies, tn_substitute(s, instance));
+    return copies;
 }

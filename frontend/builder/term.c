@@ -10,23 +10,6 @@ int tn_term_position(tn_terms list, const tn_term *term) {
     return -1;
 }
 
-static void add_reads(tn_context *c, tn_pool *seen, const tn_term *term, tn_terms *reads) {
-    if (!term || !(term->uses & TN_USES_TENSOR) || !tn_set_add(c, seen, term))
-        return;
-    TN_EACH (operand, term->operands)
-        add_reads(c, seen, operand, reads);
-    if (term->op == TN_OP_READ) {
-        add_reads(c, seen, term->fill, reads);
-        TN_PUSH(c, *reads, term);
-    }
-}
-
-tn_terms tn_term_reads(tn_context *c, const tn_term *term) {
-    tn_terms reads = {0};
-    add_reads(c, &(tn_pool){0}, term, &reads);
-    return reads;
-}
-
 static tn_terms copy_list(tn_builder *b, tn_terms list) {
     void *items = tn_duplicate(&b->context, (const void *)list.items,
                                (size_t)list.count * sizeof *list.items);
