@@ -85,8 +85,8 @@ typedef struct tn_builder {
     atomic_int owners;
     /* An `error` in the definition is final. A `refusal` of a schedule or a compilation is shown
      * first, but goes away with tn_clear_schedules. Only the first of each is kept. */
-    _Atomic(struct tn_message *) error, refusal;
-    struct tn_message *cleared; /* earlier refusals, whose text the user may still hold */
+    _Atomic(const char *) error, refusal;
+    _Atomic(struct tn_message *) messages; /* all that it has had */
     pthread_mutex_t lock;
     bool is_finished;
     bool is_function;                 /* it is only called, and never exported */
@@ -124,23 +124,23 @@ static inline tn_builder *tn_builder_of(tn_kernel *kernel) {
 /* Null if there is no memory. */
 tn_kernel *tn_kernel_create(void);
 typedef void tn_builder_job(tn_builder *b, void *data);
-/* Runs a job under the kernel's lock, unless it has an error, and makes the job's error stick. */
+typedef enum tn_change {
+    TN_CHANGES_DEFINITION, /* an error is final */
+    TN_CHANGES_SCHEDULES,  /* an error is a refusal, as for the next */
+    TN_CHANGES_NOTHING,
+} tn_change;
+/* Runs a job under the kernel's lock, unless it has an error, and makes the job's error stick. A
+ * change runs in spite of a refusal, so that the definition lacks nothing once that is cleared. */
+bool tn_kernel_edit(tn_kernel *kernel, tn_change change, tn_builder_job *job, void *data);
+/* Likewise, for a job that changes nothing. */
 bool tn_kernel_try(tn_kernel *kernel, tn_builder_job *job, void *data);
-/* Likewise, for a job that changes the definition. Its error is final. It runs in spite of a
- * refusal, so that the definition lacks nothing once that is cleared. */
-bool tn_kernel_edit(tn_kernel *kernel, tn_builder_job *job, void *data);
-/* Likewise, for a job that changes only the schedules. Its error is a refusal. */
-bool tn_kernel_edit_schedules(tn_kernel *kernel, tn_builder_job *job, void *data);
-void tn_kernel_clear_refusal(tn_kernel *kernel);
-/* Lets errors quote this source. */
-bool tn_kernel_add_source(tn_kernel *kernel, tn_source *source);
-/* Likewise, inside a job. */
-void tn_keep_source(tn_builder *b, tn_source *source);
+/* Lets errors quote the tn_source at `data`. */
+void tn_keep_source(tn_builder *b, void *data);
 /* The `file` for places in the expansion of a function that is written in the file `original`. */
 const char *tn_add_expansion(tn_builder *b, tn_place call, const char *function,
                              const char *original);
-/* Appends a line that names the call. */
-void tn_note_call(tn_context *c, tn_text *text, tn_place call, const char *function);
+/* A further line for an error, which names the call. */
+const char *tn_call_note(tn_context *c, tn_place call, const char *function);
 void tn_name_kernel(tn_builder *b, tn_place where, const char *name, bool is_intrinsic);
 tn_meaning *tn_meaning_of(tn_builder *b, const char *name);
 /* `stem`, or else stem2, stem3, ...: the first that the kernel has no use for yet. */

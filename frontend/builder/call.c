@@ -176,13 +176,9 @@ static void place_result(tn_call_site *call, const tn_array *result, tn_term *gi
 static void check_callee(tn_builder *b, tn_place where, tn_kernel *callee) {
     if (callee == &b->kernel)
         TN_BUILDER_FAIL(b, where, "'%s' calls itself, and there is no recursion", callee->name);
-    if (!tn_kernel_finish(callee)) {
-        tn_text error = {0};
-        tn_append(&b->context, &error, "%s", tn_error(callee));
-        if (callee)
-            tn_note_call(&b->context, &error, where, callee->name);
-        TN_BUILDER_FAIL(b, TN_NOWHERE, "%s", error.items);
-    }
+    if (!tn_kernel_finish(callee))
+        TN_BUILDER_FAIL(b, TN_NOWHERE, "%s%s", tn_error(callee),
+                        callee ? tn_call_note(&b->context, where, callee->name) : "");
     if (callee->implementation)
         TN_BUILDER_FAIL(b, where,
                         "'%s' is an intrinsic, and cannot be called\n  hint: use it with tensorize",

@@ -4,12 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The text of an error. It lasts as long as its kernel, since the user may hold it. */
 typedef struct tn_message {
     struct tn_message *next;
-    const char *text;
+    char text[];
 } tn_message;
 
-static tn_message out_of_memory = {.text = "out of memory"};
+static const char out_of_memory[] = "out of memory";
 
 tn_kernel *tn_kernel_create(void) {
     tn_builder *b = malloc(sizeof *b);
@@ -31,13 +32,6 @@ tn_kernel *tn_kernel_retain(tn_kernel *kernel) {
     return kernel;
 }
 
-static void free_messages(tn_message *message) {
-    for (tn_message *next; message && message != &out_of_memory; message = next) {
-        next = message->next;
-        free(message);
-    }
-}
-
 void tn_kernel_free(tn_kernel *kernel) {
     tn_builder *b = tn_builder_of(kernel);
     if (!b || atomic_fetch_sub(&b->owners, 1) > 1)
@@ -46,9 +40,10 @@ void tn_kernel_free(tn_kernel *kernel) {
         tn_source_release(source);
     TN_EACH (intrinsic, b->intrinsics)
         tn_kernel_free(intrinsic);
-    free_messages(b->error);
-    free_messages(b->refusal);
-    free_messages(b->cleared);
+    for (tn_message *message = b->messages, *next; message; message = next) {
+        next = message->next;
+        free(message);
+    }
     pthread_mutex_destroy(&b->lock);
     tn_context_release(&b->context);
     free(b);
@@ -56,9 +51,8 @@ void tn_kernel_free(tn_kernel *kernel) {
 
 const char *tn_error(const tn_kernel *kernel) {
     const tn_builder *b = (const tn_builder *)kernel;
-    const tn_message *first = b ? b->refusal : &out_of_memory;
-    first = first ? first : b->error;
-    return first ? first->text : NULL;
+    const char *refusal = b ? b->refusal : out_of_memory;
+    return refusal ? refusal : b->error;
 }
 
 /* Several sources may have one name, so an equal pointer is tried first. */
@@ -98,12 +92,14 @@ const char *tn_add_expansion(tn_builder *b, tn_place call, const char *function,
     return file;
 }
 
-void tn_note_call(tn_context *c, tn_text *text, tn_place call, const char *function) {
-    tn_append(c, text, "\n  note: in '%s'", function);
-    if (call.file)
-        tn_append(c, text, ", called at %s:%d", call.file, call.line);
-    if (call.column)
-        tn_append(c, text, ":%d", call.column);
+static const char *place_text(tn_context *c, tn_place where) {
+    return where.column ? tn_format(c, "%s:%d:%d", where.file, where.line, where.column)
+                        : tn_format(c, "%s:%d", where.file, where.line);
+}
+
+const char *tn_call_note(tn_context *c, tn_place call, const char *function) {
+    return tn_format(c, "\n  note: in '%s'%s%s", function, call.file ? ", called at " : "",
+                     call.file ? place_text(c, call) : "");
 }
 
 static void format_report(void *data) {
@@ -112,10 +108,8 @@ static void format_report(void *data) {
     tn_place where = r->where;
     const tn_expansion *expansion = find_expansion(r->b, where.file);
     int first_line = (int)strcspn(r->message, "\n");
-    if (where.file && where.column)
-        tn_append(c, &r->text, "%s:%d:%d: error: ", where.file, where.line, where.column);
-    else if (where.file)
-        tn_append(c, &r->text, "%s:%d: ", where.file, where.line);
+    if (where.file)
+        tn_append(c, &r->text, "%s: %s", place_text(c, where), where.column ? "error: " : "");
     tn_append(c, &r->text, "%.*s", first_line, r->message);
     if (where.file && where.column) {
         const tn_source *source =
@@ -125,26 +119,27 @@ static void format_report(void *data) {
     }
     tn_append(c, &r->text, "%s", r->message + first_line);
     for (; expansion; expansion = find_expansion(r->b, expansion->call.file))
-        tn_note_call(c, &r->text, expansion->call, expansion->function);
+        tn_append(c, &r->text, "%s", tn_call_note(c, expansion->call, expansion->function));
 }
 
-static tn_message *new_message(const tn_builder *b, tn_place where, const char *cause) {
+static const char *new_message(tn_builder *b, tn_place where, const char *cause) {
     report r = {.b = b, .where = where, .message = cause};
     bool has_text = tn_try(&r.context, format_report, &r);
     size_t bytes = (size_t)r.text.count + 1;
     tn_message *message = has_text ? malloc(sizeof *message + bytes) : NULL;
-    if (message)
-        *message = (tn_message){.text = memcpy(message + 1, r.text.items, bytes)};
+    if (message) {
+        memcpy(message->text, r.text.items, bytes);
+        message->next = atomic_exchange(&b->messages, message);
+    }
     tn_context_release(&r.context);
-    return message ? message : &out_of_memory;
+    return message ? message->text : out_of_memory;
 }
 
 static void record_error(tn_builder *b, tn_place where, const char *cause, bool is_final) {
     if (!b || b->error || (b->refusal && !is_final))
         return;
-    tn_message *message = new_message(b, where, cause), *none = NULL;
-    if (!atomic_compare_exchange_strong(is_final ? &b->error : &b->refusal, &none, message))
-        free_messages(message);
+    const char *message = new_message(b, where, cause), *none = NULL;
+    atomic_compare_exchange_strong(is_final ? &b->error : &b->refusal, &none, message);
 }
 
 void tn_kernel_report(tn_kernel *kernel, tn_place where, const char *message) {
@@ -154,17 +149,6 @@ void tn_kernel_report(tn_kernel *kernel, tn_place where, const char *message) {
 void tn_kernel_invalidate(tn_kernel *kernel, tn_place where, const char *message) {
     record_error(tn_builder_of(kernel), where, message, true);
 }
-
-void tn_kernel_clear_refusal(tn_kernel *kernel) {
-    tn_builder *b = tn_builder_of(kernel);
-    tn_message *message = b ? atomic_exchange(&b->refusal, NULL) : NULL;
-    if (message && message != &out_of_memory) {
-        message->next = b->cleared;
-        b->cleared = message;
-    }
-}
-
-typedef enum change { CHANGES_NOTHING, CHANGES_DEFINITION, CHANGES_SCHEDULES } change;
 
 typedef struct attempt {
     tn_builder *b;
@@ -177,48 +161,33 @@ static void run_job(void *data) {
     a->job(a->b, a->data);
 }
 
-static bool run_attempt(tn_kernel *kernel, tn_builder_job *job, void *data, change change) {
+bool tn_kernel_edit(tn_kernel *kernel, tn_change change, tn_builder_job *job, void *data) {
     tn_builder *b = tn_builder_of(kernel);
-    if (!b || b->error || (b->refusal && change == CHANGES_NOTHING))
+    if (!b || b->error || (b->refusal && change == TN_CHANGES_NOTHING))
         return false;
     pthread_mutex_lock(&b->lock);
-    b->is_finished &= change == CHANGES_NOTHING;
+    b->is_finished &= change == TN_CHANGES_NOTHING;
     int terms_left = b->terms_left;
     tn_context *c = &b->context;
     if (!tn_try(c, run_job, &(attempt){b, job, data}))
-        record_error(b, c->error_place, c->error, change == CHANGES_DEFINITION);
-    if (change == CHANGES_SCHEDULES && b->terms_left < terms_left)
+        record_error(b, c->error_place, c->error, change == TN_CHANGES_DEFINITION);
+    if (change == TN_CHANGES_SCHEDULES && b->terms_left < terms_left)
         b->schedule_terms += terms_left - b->terms_left;
     pthread_mutex_unlock(&b->lock);
     return !tn_error(kernel);
 }
 
 bool tn_kernel_try(tn_kernel *kernel, tn_builder_job *job, void *data) {
-    return run_attempt(kernel, job, data, CHANGES_NOTHING);
+    return tn_kernel_edit(kernel, TN_CHANGES_NOTHING, job, data);
 }
 
-bool tn_kernel_edit(tn_kernel *kernel, tn_builder_job *job, void *data) {
-    return run_attempt(kernel, job, data, CHANGES_DEFINITION);
-}
-
-bool tn_kernel_edit_schedules(tn_kernel *kernel, tn_builder_job *job, void *data) {
-    return run_attempt(kernel, job, data, CHANGES_SCHEDULES);
-}
-
-void tn_keep_source(tn_builder *b, tn_source *source) {
+void tn_keep_source(tn_builder *b, void *data) {
+    tn_source *source = data;
     TN_EACH (kept, b->sources)
         if (kept == source)
             return;
     TN_PUSH(&b->context, b->sources, source);
     atomic_fetch_add(&source->owners, 1);
-}
-
-static void add_source(tn_builder *b, void *source) {
-    tn_keep_source(b, source);
-}
-
-bool tn_kernel_add_source(tn_kernel *kernel, tn_source *source) {
-    return tn_kernel_try(kernel, add_source, source);
 }
 
 void tn_name_kernel(tn_builder *b, tn_place where, const char *name, bool is_intrinsic) {

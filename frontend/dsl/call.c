@@ -28,31 +28,22 @@ tn_kernel *tn_dsl_find_kernel(const tn_dsl_call *call) {
     return NULL;
 }
 
-typedef struct run {
-    tn_dsl_job *job;
-    const tn_dsl_call *call;
-    const tn_term *result;
-} run;
-
 static void run_job(tn_builder *b, void *data) {
-    run *r = data;
-    r->result = r->job(b, r->call);
-}
-
-static tn_expr run_with(bool (*edit)(tn_kernel *, tn_builder_job *, void *), tn_dsl_job *job,
-                        const tn_dsl_call *call) {
-    tn_kernel *kernel = tn_dsl_find_kernel(call);
-    run r = {job, call, NULL};
-    edit(kernel, run_job, &r);
-    return (tn_expr){.kernel = kernel, .term = r.result};
+    tn_dsl_call *call = data;
+    call->job(b, call);
+    call->result = call->result ? call->result : call->tensor.term;
 }
 
 tn_expr tn_dsl_run(tn_dsl_job *job, tn_dsl_call call) {
-    return run_with(tn_kernel_edit, job, &call);
+    tn_kernel *kernel = tn_dsl_find_kernel(&call);
+    call.job = job;
+    tn_kernel_edit(kernel, call.change, run_job, &call);
+    return (tn_expr){.kernel = kernel, .term = call.result};
 }
 
 tn_expr tn_dsl_run_on_schedules(tn_dsl_job *job, tn_dsl_call call) {
-    return run_with(tn_kernel_edit_schedules, job, &call);
+    call.change = TN_CHANGES_SCHEDULES;
+    return tn_dsl_run(job, call);
 }
 
 tn_tensor tn_dsl_run_tensor(tn_dsl_job *job, tn_dsl_call call) {

@@ -6,8 +6,11 @@
 
 #include <tenon/schedule.h>
 
+typedef struct tn_dsl_call tn_dsl_call;
+typedef void tn_dsl_job(tn_builder *b, tn_dsl_call *call);
+
 /* The arguments of any call. Each call sets those that it has. */
-typedef struct tn_dsl_call {
+struct tn_dsl_call {
     tn_place where;
     tn_kernel *kernel; /* if this is null, that of the first handle to have one */
     const char *name, *other_name;
@@ -17,9 +20,10 @@ typedef struct tn_dsl_call {
     tn_expr value;
     tn_exprs list;
     const void *extra;
-} tn_dsl_call;
-
-typedef const tn_term *tn_dsl_job(tn_builder *b, const tn_dsl_call *call);
+    tn_change change;
+    tn_dsl_job *job;
+    const tn_term *result; /* the job sets it last; if it sets none, the call gives `tensor` */
+};
 
 /* These give a handle with no term after an error. */
 tn_expr tn_dsl_run(tn_dsl_job *job, tn_dsl_call call);

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-static const tn_term *apply(tn_builder *b, const tn_dsl_call *call) {
-    return tn_term_call(b, call->where, call->name, tn_open_list(b, call, tn_open_value));
+static void apply(tn_builder *b, tn_dsl_call *call) {
+    call->result = tn_term_call(b, call->where, call->name, tn_open_list(b, call, tn_open_value));
 }
 
 static tn_expr defer_application(const char *name, tn_exprs operands) {
@@ -22,9 +22,9 @@ tn_expr tn_dsl_apply(tn_place where, const char *name, tn_exprs operands) {
     return tn_dsl_find_kernel(&call) ? tn_dsl_run(apply, call) : defer_application(name, operands);
 }
 
-static const tn_term *cast(tn_builder *b, const tn_dsl_call *call) {
-    return tn_term_cast(b, call->where, (tn_op)call->number, call->type,
-                        tn_open_value(b, call->where, call->value));
+static void cast(tn_builder *b, tn_dsl_call *call) {
+    call->result = tn_term_cast(b, call->where, (tn_op)call->number, call->type,
+                                tn_open_value(b, call->where, call->value));
 }
 
 static tn_expr run_cast(tn_place where, tn_op op, tn_type type, tn_expr value) {
@@ -45,35 +45,35 @@ tn_expr tn_dsl_bitcast(tn_place where, tn_type type, tn_expr value) {
     return run_cast(where, TN_OP_BITCAST, type, value);
 }
 
-static const tn_term *literal(tn_builder *b, const tn_dsl_call *call) {
-    return tn_term_number(b, call->where, call->name);
+static void literal(tn_builder *b, tn_dsl_call *call) {
+    call->result = tn_term_number(b, call->where, call->name);
 }
 
 tn_expr tn_dsl_literal(tn_place where, tn_kernel *kernel, const char *text) {
     return tn_dsl_run(literal, (tn_dsl_call){where, kernel, .name = text});
 }
 
-static const tn_term *at(tn_builder *b, const tn_dsl_call *call) {
+static void at(tn_builder *b, tn_dsl_call *call) {
     const tn_array *tensor = tn_open_tensor(b, call->where, call->tensor);
-    return tn_term_read(b, call->where, tensor, tn_open_list(b, call, tn_open_value));
+    call->result = tn_term_read(b, call->where, tensor, tn_open_list(b, call, tn_open_value));
 }
 
 tn_expr tn_dsl_at(tn_place where, tn_tensor tensor, tn_exprs indices) {
     return tn_dsl_run(at, (tn_dsl_call){where, .tensor = tensor, .list = indices});
 }
 
-static const tn_term *reduce(tn_builder *b, const tn_dsl_call *call) {
+static void reduce(tn_builder *b, tn_dsl_call *call) {
     const tn_term *value = tn_open_value(b, call->where, call->value);
     tn_op op = tn_find_reduction(&b->context, call->where, call->name);
-    return tn_term_reduction(b, call->where, op, value, tn_open_list(b, call, tn_open_any));
+    call->result = tn_term_reduction(b, call->where, op, value, tn_open_list(b, call, tn_open_any));
 }
 
 tn_expr tn_dsl_reduce(tn_place where, const char *name, tn_expr value, tn_exprs axes) {
     return tn_dsl_run(reduce, (tn_dsl_call){where, .name = name, .value = value, .list = axes});
 }
 
-static const tn_term *has(tn_builder *b, const tn_dsl_call *call) {
-    return tn_term_has(b, call->where, call->name);
+static void has(tn_builder *b, tn_dsl_call *call) {
+    call->result = tn_term_has(b, call->where, call->name);
 }
 
 tn_expr tn_dsl_has(tn_place where, tn_kernel *kernel, const char *feature) {

@@ -1,9 +1,8 @@
 /* The DSL's kernels, parameters, tables and intrinsics. */
 #include "frontend/dsl/call.h"
 
-static const tn_term *name_kernel(tn_builder *b, const tn_dsl_call *call) {
+static void name_kernel(tn_builder *b, tn_dsl_call *call) {
     tn_name_kernel(b, call->where, call->name, call->number);
-    return NULL;
 }
 
 static tn_kernel *new_kernel(tn_place where, const char *name, bool is_intrinsic) {
@@ -20,36 +19,35 @@ tn_kernel *tn_dsl_intrinsic(tn_place where, const char *name) {
     return new_kernel(where, name, true);
 }
 
-static const tn_term *relax(tn_builder *b, const tn_dsl_call *call) {
+static void relax(tn_builder *b, tn_dsl_call *call) {
     (void)call;
     b->kernel.is_relaxed = true;
-    return NULL;
 }
 
 void tn_dsl_relaxed(tn_place where, tn_kernel *kernel) {
     tn_dsl_run(relax, (tn_dsl_call){where, .kernel = kernel});
 }
 
-static const tn_term *size(tn_builder *b, const tn_dsl_call *call) {
-    return tn_declare_size(b, call->where, call->name);
+static void size(tn_builder *b, tn_dsl_call *call) {
+    call->result = tn_declare_size(b, call->where, call->name);
 }
 
 tn_expr tn_dsl_size(tn_place where, tn_kernel *kernel, const char *name) {
     return tn_dsl_run(size, (tn_dsl_call){where, kernel, .name = name});
 }
 
-static const tn_term *scalar(tn_builder *b, const tn_dsl_call *call) {
-    return tn_declare_scalar(b, call->where, call->name, call->type);
+static void scalar(tn_builder *b, tn_dsl_call *call) {
+    call->result = tn_declare_scalar(b, call->where, call->name, call->type);
 }
 
 tn_expr tn_dsl_scalar(tn_place where, tn_kernel *kernel, const char *name, tn_type type) {
     return tn_dsl_run(scalar, (tn_dsl_call){where, kernel, name, .type = type});
 }
 
-static const tn_term *declare(tn_builder *b, const tn_dsl_call *call) {
+static void declare(tn_builder *b, tn_dsl_call *call) {
     const tn_array *tensor = tn_declare_tensor(b, call->where, call->name, (tn_role)call->number,
                                                call->type, tn_open_list(b, call, tn_open_value));
-    return tn_term_tensor(b, call->where, tensor);
+    call->result = tn_term_tensor(b, call->where, tensor);
 }
 
 tn_tensor tn_dsl_input(tn_place where, tn_kernel *kernel, const char *name, tn_type type,
@@ -64,7 +62,7 @@ tn_tensor tn_dsl_declare_output(tn_place where, tn_kernel *kernel, const char *n
                                                     .number = TN_ROLE_OUTPUT, .list = extents});
 }
 
-static const tn_term *extent_of(tn_builder *b, const tn_dsl_call *call) {
+static void extent_of(tn_builder *b, tn_dsl_call *call) {
     tn_array *tensor = tn_open_tensor(b, call->where, call->tensor);
     if (call->number < 0 || call->number >= tensor->extents.count)
         TN_BUILDER_FAIL(b, call->where, "'%s' has no dimension %d", tensor->name,
@@ -72,27 +70,25 @@ static const tn_term *extent_of(tn_builder *b, const tn_dsl_call *call) {
     if (!tensor->extents.items[call->number])
         TN_BUILDER_FAIL(b, call->where, "dimension %d of '%s' has no extent", (int)call->number,
                         tensor->name);
-    return tensor->extents.items[call->number];
+    call->result = tensor->extents.items[call->number];
 }
 
 tn_expr tn_dsl_extent(tn_place where, tn_tensor tensor, int dimension) {
     return tn_dsl_run(extent_of, (tn_dsl_call){where, .number = dimension, .tensor = tensor});
 }
 
-static const tn_term *set_strides(tn_builder *b, const tn_dsl_call *call) {
+static void set_strides(tn_builder *b, tn_dsl_call *call) {
     tn_array *tensor = tn_open_tensor(b, call->where, call->tensor);
     tn_set_strides(b, call->where, tensor, tn_open_list(b, call, tn_open_value));
-    return call->tensor.term;
 }
 
 tn_tensor tn_dsl_strides(tn_place where, tn_tensor tensor, tn_exprs strides) {
     return tn_dsl_run_tensor(set_strides, (tn_dsl_call){where, .tensor = tensor, .list = strides});
 }
 
-static const tn_term *set_layout(tn_builder *b, const tn_dsl_call *call) {
+static void set_layout(tn_builder *b, tn_dsl_call *call) {
     tn_set_layout(b, call->where, tn_open_tensor(b, call->where, call->tensor), call->name,
                   call->other_name);
-    return call->tensor.term;
 }
 
 tn_tensor tn_dsl_stored_as(tn_place where, tn_tensor tensor, const char *from, const char *to) {
@@ -100,9 +96,8 @@ tn_tensor tn_dsl_stored_as(tn_place where, tn_tensor tensor, const char *from, c
         set_layout, (tn_dsl_call){where, .name = from, .other_name = to, .tensor = tensor});
 }
 
-static const tn_term *set_alignment(tn_builder *b, const tn_dsl_call *call) {
+static void set_alignment(tn_builder *b, tn_dsl_call *call) {
     tn_set_alignment(b, call->where, tn_open_tensor(b, call->where, call->tensor), call->number);
-    return call->tensor.term;
 }
 
 tn_tensor tn_dsl_align(tn_place where, tn_tensor tensor, int64_t bytes) {
@@ -110,16 +105,15 @@ tn_tensor tn_dsl_align(tn_place where, tn_tensor tensor, int64_t bytes) {
                              (tn_dsl_call){where, .number = bytes, .tensor = tensor});
 }
 
-static const tn_term *set_const(tn_builder *b, const tn_dsl_call *call) {
+static void set_const(tn_builder *b, tn_dsl_call *call) {
     tn_set_const(b, call->where, tn_open_tensor(b, call->where, call->tensor));
-    return call->tensor.term;
 }
 
 tn_tensor tn_dsl_const(tn_place where, tn_tensor tensor) {
     return tn_dsl_run_tensor(set_const, (tn_dsl_call){where, .tensor = tensor});
 }
 
-static const tn_term *table(tn_builder *b, const tn_dsl_call *call) {
+static void table(tn_builder *b, tn_dsl_call *call) {
     tn_terms extents = tn_open_list(b, call, tn_open_value);
     tn_array *array =
         tn_declare_tensor(b, call->where, call->name, TN_ROLE_TABLE, call->type, extents);
@@ -131,7 +125,7 @@ static const tn_term *table(tn_builder *b, const tn_dsl_call *call) {
     for (int i = 0; i < size; i++, element += tn_type_size(call->type))
         values[i] = tn_table_element(call->type, element);
     array->values = values;
-    return tn_term_tensor(b, call->where, array);
+    call->result = tn_term_tensor(b, call->where, array);
 }
 
 tn_tensor tn_dsl_table(tn_place where, tn_kernel *kernel, const char *name, tn_type type,
@@ -140,18 +134,16 @@ tn_tensor tn_dsl_table(tn_place where, tn_kernel *kernel, const char *name, tn_t
         table, (tn_dsl_call){where, kernel, name, .type = type, .list = extents, .extra = values});
 }
 
-static const tn_term *set_order(tn_builder *b, const tn_dsl_call *call) {
+static void set_order(tn_builder *b, tn_dsl_call *call) {
     tn_set_order(b, call->where, tn_open_list(b, call, tn_open_loop));
-    return NULL;
 }
 
 void tn_dsl_order(tn_place where, tn_kernel *intrinsic, tn_exprs axes) {
     tn_dsl_run(set_order, (tn_dsl_call){where, intrinsic, .list = axes});
 }
 
-static const tn_term *set_extern(tn_builder *b, const tn_dsl_call *call) {
+static void set_extern(tn_builder *b, tn_dsl_call *call) {
     tn_set_extern(b, call->where, call->name, *(const tn_function_pointer *)call->extra);
-    return NULL;
 }
 
 void tn_dsl_extern(tn_place where, tn_kernel *intrinsic, const char *symbol,
@@ -160,18 +152,16 @@ void tn_dsl_extern(tn_place where, tn_kernel *intrinsic, const char *symbol,
                (tn_dsl_call){where, intrinsic, symbol, .extra = (const void *)&address});
 }
 
-static const tn_term *set_instruction(tn_builder *b, const tn_dsl_call *call) {
+static void set_instruction(tn_builder *b, tn_dsl_call *call) {
     tn_set_instruction(b, call->where, call->name, tn_open_list(b, call, tn_open_any));
-    return NULL;
 }
 
 void tn_dsl_llvm(tn_place where, tn_kernel *intrinsic, const char *name, tn_exprs operands) {
     tn_dsl_run(set_instruction, (tn_dsl_call){where, intrinsic, name, .list = operands});
 }
 
-static const tn_term *add_feature(tn_builder *b, const tn_dsl_call *call) {
+static void add_feature(tn_builder *b, tn_dsl_call *call) {
     tn_add_feature(b, call->where, call->name);
-    return NULL;
 }
 
 void tn_dsl_requires(tn_place where, tn_kernel *intrinsic, const char *feature) {

@@ -7,8 +7,8 @@
 enum { STEM_LENGTH = 40 };
 
 static tn_tensor run_for_tensor(tn_dsl_job *job, tn_dsl_call call) {
-    tn_expr result = tn_dsl_run_on_schedules(job, call);
-    return (tn_tensor){result.kernel, result.term};
+    call.change = TN_CHANGES_SCHEDULES;
+    return tn_dsl_run_tensor(job, call);
 }
 
 /* A stage that only a schedule knows has a name, but no type. */
@@ -18,26 +18,25 @@ static const tn_term *stage_named(tn_builder *b, tn_place where, const char *nam
     return array && !strcmp(array->name, name) ? tn_term_tensor(b, where, array) : named;
 }
 
-static const tn_term *tensor_named(tn_builder *b, const tn_dsl_call *call) {
-    return stage_named(b, call->where, call->name);
+static void tensor_named(tn_builder *b, tn_dsl_call *call) {
+    call->result = stage_named(b, call->where, call->name);
 }
 
 tn_tensor tn_dsl_tensor_named(tn_place where, tn_kernel *kernel, const char *name) {
     return run_for_tensor(tensor_named, (tn_dsl_call){where, kernel, .name = name});
 }
 
-static const tn_term *loop_named(tn_builder *b, const tn_dsl_call *call) {
-    return tn_term_loop(b, call->where, call->name);
+static void loop_named(tn_builder *b, tn_dsl_call *call) {
+    call->result = tn_term_loop(b, call->where, call->name);
 }
 
 tn_axis tn_dsl_loop_named(tn_place where, tn_kernel *kernel, const char *name) {
     return tn_dsl_run_on_schedules(loop_named, (tn_dsl_call){where, kernel, .name = name});
 }
 
-static const tn_term *start_schedule(tn_builder *b, const tn_dsl_call *call) {
+static void start_schedule(tn_builder *b, tn_dsl_call *call) {
     tn_start_schedule(b, call->where,
                       call->number ? tn_open_value(b, call->where, call->value) : NULL);
-    return NULL;
 }
 
 void tn_dsl_when(tn_place where, tn_kernel *kernel, tn_expr test) {
@@ -49,14 +48,14 @@ void tn_dsl_otherwise(tn_place where, tn_kernel *kernel) {
     tn_dsl_run_on_schedules(start_schedule, (tn_dsl_call){where, .kernel = kernel});
 }
 
-static const tn_term *clear_schedules(tn_builder *b, const tn_dsl_call *call) {
+static void clear_schedules(tn_builder *b, tn_dsl_call *call) {
     (void)call;
     tn_remove_schedules(b);
-    return NULL;
 }
 
 void tn_dsl_clear_schedules(tn_place where, tn_kernel *kernel) {
-    tn_kernel_clear_refusal(kernel);
+    if (kernel)
+        tn_builder_of(kernel)->refusal = NULL;
     tn_dsl_run_on_schedules(clear_schedules, (tn_dsl_call){where, .kernel = kernel});
 }
 
@@ -70,21 +69,20 @@ static const char *derive_name(tn_builder *b, const char *from, const char *join
 }
 
 static void name_results(tn_builder *b, tn_step *step) {
+    static const char *const suffixes[TN_STEP_COUNT] = {[TN_STEP_PACK] = "packed",
+                                                        [TN_STEP_WINDOW] = "window",
+                                                        [TN_STEP_UNSIGN] = "unsigned",
+                                                        [TN_STEP_CACHE_WRITE] = "local",
+                                                        [TN_STEP_RFACTOR] = "partial"};
     const tn_names *loops = &step->loops;
-    const char **results = step->results;
+    const char **results = step->results, *suffix = suffixes[step->kind];
     if (step->kind == TN_STEP_SPLIT && loops->count) {
         results[0] = derive_name(b, loops->items[0], "", "o");
         results[1] = derive_name(b, loops->items[0], "", "i");
     } else if (step->kind == TN_STEP_FUSE && loops->count) {
         results[0] = derive_name(b, loops->items[0], "_", loops->items[loops->count - 1]);
-    } else if (step->kind == TN_STEP_PACK || step->kind == TN_STEP_WINDOW) {
-        results[0] =
-            derive_name(b, step->other, "_", step->kind == TN_STEP_PACK ? "packed" : "window");
-    } else if (step->kind == TN_STEP_UNSIGN) {
-        results[0] = derive_name(b, step->other, "_", "unsigned");
-    } else if (step->kind == TN_STEP_CACHE_WRITE || step->kind == TN_STEP_RFACTOR) {
-        results[0] =
-            derive_name(b, step->stage, "_", step->kind == TN_STEP_RFACTOR ? "partial" : "local");
+    } else if (suffix) {
+        results[0] = derive_name(b, step->other ? step->other : step->stage, "_", suffix);
     }
 }
 
@@ -105,10 +103,11 @@ static tn_step record(tn_builder *b, const tn_dsl_call *call, const char *other)
 }
 
 /* Gives the stage that the step makes, or else the one that it applies to. */
-static const tn_term *step(tn_builder *b, const tn_dsl_call *call) {
+static void step(tn_builder *b, tn_dsl_call *call) {
     tn_step done = record(b, call, call->other_name);
     bool makes_stage = done.results[0] && done.kind != TN_STEP_SPLIT && done.kind != TN_STEP_FUSE;
-    return makes_stage ? stage_named(b, call->where, done.results[0]) : call->tensor.term;
+    if (makes_stage)
+        call->result = stage_named(b, call->where, done.results[0]);
 }
 
 tn_tensor tn_dsl_step(tn_place where, const char *name, tn_tensor stage, tn_exprs loops) {
@@ -123,11 +122,11 @@ tn_tensor tn_dsl_step_with(tn_place where, const char *name, tn_tensor stage, tn
 }
 
 /* Gives the first loop that the step makes, and leaves a second one in the handle at `extra`. */
-static const tn_term *loop_step(tn_builder *b, const tn_dsl_call *call) {
+static void loop_step(tn_builder *b, tn_dsl_call *call) {
     tn_step done = record(b, call, NULL);
     if (done.results[1])
         ((tn_axis *)call->extra)->term = tn_term_loop(b, call->where, done.results[1]);
-    return tn_term_loop(b, call->where, done.results[0]);
+    call->result = tn_term_loop(b, call->where, done.results[0]);
 }
 
 tn_loops tn_dsl_split(tn_place where, tn_tensor stage, tn_axis loop, int64_t factor) {
@@ -144,9 +143,8 @@ tn_axis tn_dsl_fuse(tn_place where, tn_tensor stage, tn_exprs loops) {
         loop_step, (tn_dsl_call){where, .name = "fuse", .tensor = stage, .list = loops});
 }
 
-static const tn_term *use_intrinsic(tn_builder *b, const tn_dsl_call *call) {
+static void use_intrinsic(tn_builder *b, tn_dsl_call *call) {
     tn_add_intrinsic(b, call->where, (tn_kernel *)call->extra);
-    return NULL;
 }
 
 void tn_dsl_use_intrinsic(tn_place where, tn_kernel *kernel, tn_kernel *intrinsic) {

@@ -1,38 +1,32 @@
 /* The DSL's axes, statements and calls. */
 #include "frontend/dsl/call.h"
 
-static const tn_term *axis(tn_builder *b, const tn_dsl_call *call) {
-    return tn_declare_axis(b, call->where, call->name, NULL,
-                           tn_open_value(b, call->where, call->value));
+/* The list has no bound, an end, or a start and an end. */
+static void axis(tn_builder *b, tn_dsl_call *call) {
+    tn_terms bounds = tn_open_list(b, call, tn_open_value);
+    call->result =
+        tn_declare_axis(b, call->where, call->name, bounds.count == 2 ? bounds.items[0] : NULL,
+                        bounds.count ? bounds.items[bounds.count - 1] : NULL);
 }
 
 tn_axis tn_dsl_axis(tn_place where, tn_kernel *kernel, const char *name, tn_expr extent) {
-    return tn_dsl_run(axis, (tn_dsl_call){where, kernel, name, .value = extent});
-}
-
-static const tn_term *axis_range(tn_builder *b, const tn_dsl_call *call) {
-    tn_terms bounds = tn_open_list(b, call, tn_open_value);
-    return tn_declare_axis(b, call->where, call->name, bounds.items[0], bounds.items[1]);
+    return tn_dsl_run(axis, (tn_dsl_call){where, kernel, name, .list = {&extent, 1}});
 }
 
 tn_axis tn_dsl_axis_range(tn_place where, tn_kernel *kernel, const char *name, tn_expr start,
                           tn_expr end) {
-    return tn_dsl_run(axis_range, (tn_dsl_call){where, kernel, name, .list = TN_AXES(start, end)});
-}
-
-static const tn_term *axis_unbounded(tn_builder *b, const tn_dsl_call *call) {
-    return tn_declare_axis(b, call->where, call->name, NULL, NULL);
+    return tn_dsl_run(axis, (tn_dsl_call){where, kernel, name, .list = TN_AXES(start, end)});
 }
 
 tn_axis tn_dsl_axis_unbounded(tn_place where, tn_kernel *kernel, const char *name) {
-    return tn_dsl_run(axis_unbounded, (tn_dsl_call){where, kernel, .name = name});
+    return tn_dsl_run(axis, (tn_dsl_call){where, kernel, .name = name});
 }
 
-static const tn_term *define_tensor(tn_builder *b, const tn_dsl_call *call) {
+static void define_tensor(tn_builder *b, tn_dsl_call *call) {
     const tn_term *value = tn_open_value(b, call->where, call->value);
     const tn_array *tensor = tn_define_tensor(b, call->where, call->name, (tn_role)call->number,
                                               tn_open_list(b, call, tn_open_any), value);
-    return tn_term_tensor(b, call->where, tensor);
+    call->result = tn_term_tensor(b, call->where, tensor);
 }
 
 tn_tensor tn_dsl_output(tn_place where, tn_kernel *kernel, const char *name, tn_exprs axes,
@@ -49,11 +43,10 @@ tn_tensor tn_dsl_temporary(tn_place where, tn_kernel *kernel, const char *name, 
                                            .value = value, .list = axes});
 }
 
-static const tn_term *assign(tn_builder *b, const tn_dsl_call *call) {
+static void assign(tn_builder *b, tn_dsl_call *call) {
     tn_array *tensor = tn_open_tensor(b, call->where, call->tensor);
     const tn_term *value = tn_open_value(b, call->where, call->value);
     tn_store(b, call->where, tensor, tn_open_list(b, call, tn_open_value), value);
-    return call->tensor.term;
 }
 
 tn_tensor tn_dsl_assign(tn_place where, tn_tensor tensor, tn_exprs indices, tn_expr value) {
@@ -66,35 +59,33 @@ tn_tensor tn_dsl_accumulate(tn_place where, tn_tensor tensor, tn_exprs indices, 
     return tn_dsl_assign(where, tensor, indices, tn_dsl_apply(where, "+", TN_AXES(old, value)));
 }
 
-static const tn_term *begin_for(tn_builder *b, const tn_dsl_call *call) {
+static void begin_for(tn_builder *b, tn_dsl_call *call) {
     tn_begin_for(b, call->where, tn_open_any(b, call->where, call->value));
-    return NULL;
 }
 
 void tn_dsl_for(tn_place where, tn_axis axis) {
     tn_dsl_run(begin_for, (tn_dsl_call){where, .value = axis});
 }
 
-static const tn_term *end_for(tn_builder *b, const tn_dsl_call *call) {
+static void end_for(tn_builder *b, tn_dsl_call *call) {
     tn_finish_for(b, call->where);
-    return NULL;
 }
 
 void tn_dsl_end_for(tn_place where, tn_kernel *kernel) {
     tn_dsl_run(end_for, (tn_dsl_call){where, .kernel = kernel});
 }
 
-static const tn_term *new_result(tn_builder *b, const tn_dsl_call *call) {
-    return tn_term_name(b, call->where, call->name);
+static void new_result(tn_builder *b, tn_dsl_call *call) {
+    call->result = tn_term_name(b, call->where, call->name);
 }
 
 tn_tensor tn_dsl_new_result(tn_place where, tn_kernel *kernel, const char *name) {
     return tn_dsl_run_tensor(new_result, (tn_dsl_call){where, kernel, .name = name});
 }
 
-static const tn_term *named_size(tn_builder *b, const tn_dsl_call *call) {
-    return tn_term_named_size(b, call->where, call->name,
-                              tn_open_value(b, call->where, call->value));
+static void named_size(tn_builder *b, tn_dsl_call *call) {
+    call->result =
+        tn_term_named_size(b, call->where, call->name, tn_open_value(b, call->where, call->value));
 }
 
 tn_expr tn_dsl_named_size(tn_place where, tn_kernel *kernel, const char *name, tn_expr value) {
@@ -107,11 +98,10 @@ static const tn_term *open_argument(tn_builder *b, tn_place where, tn_expr handl
 }
 
 /* `extra` is a call that has the callee and the arguments. */
-static const tn_term *invoke(tn_builder *b, const tn_dsl_call *call) {
+static void invoke(tn_builder *b, tn_dsl_call *call) {
     const tn_dsl_call *inner = call->extra;
     tn_terms results = tn_open_list(b, call, tn_open_any);
     tn_call_kernel(b, call->where, inner->kernel, results, tn_open_list(b, inner, open_argument));
-    return NULL;
 }
 
 void tn_dsl_invoke(tn_place where, tn_kernel *callee, tn_exprs results, tn_exprs arguments) {

@@ -100,16 +100,10 @@ void tn_read_outline(tn_parser *p, bool only_schedules) {
     }
 }
 
-void tn_outline_release(tn_outline *outline) {
-    TN_EACH (item, outline->items)
-        tn_kernel_free(item->kernel);
-}
-
 typedef struct block {
     tn_outline *outline;
     const tn_token *token;
-    void (*parse)(tn_parser *p, void *data);
-    void *data;
+    void (*parse)(tn_parser *p);
 } block;
 
 static void run_block(tn_builder *b, void *data) {
@@ -118,20 +112,19 @@ static void run_block(tn_builder *b, void *data) {
     tn_keep_source(b, outline->source);
     b->terms_left = (int)tn_smaller(b->terms_left, outline->terms_left);
     b->steps_left = (int)tn_smaller(b->steps_left, outline->steps_left);
-    part->parse(&(tn_parser){&b->context, outline, outline->source->file, part->token, .b = b},
-                part->data);
+    part->parse(&(tn_parser){&b->context, outline, outline->source->file, part->token, .b = b});
     outline->terms_left = b->terms_left;
     outline->steps_left = b->steps_left;
 }
 
-void tn_parse_block(tn_outline *outline, const tn_token *token, tn_kernel *kernel,
-                    bool (*edit)(tn_kernel *, tn_builder_job *, void *),
-                    void (*parse)(tn_parser *p, void *data), void *data) {
-    edit(kernel, run_block, &(block){outline, token, parse, data});
+void tn_parse_block(tn_outline *outline, const tn_token *token, tn_kernel *kernel, tn_change change,
+                    void (*parse)(tn_parser *p)) {
+    tn_kernel_edit(kernel, change, run_block, &(block){outline, token, parse});
 }
 
-static void parse_item(tn_parser *p, void *data) {
-    tn_item *item = data;
+static void parse_item(tn_parser *p) {
+    const tn_token *name = p->token;
+    tn_item *item = tn_find_item(p->outline, tn_format(p->c, "%.*s", name->length, name->start));
     if (item->kind == TN_ITEM_TABLE) {
         item->table = tn_parse_table(p);
         return;
@@ -153,16 +146,12 @@ void tn_build_item(tn_parser *p, tn_place where, tn_item *item) {
     item->state = TN_ITEM_BUILDING;
     if (p->b)
         p->outline->terms_left = p->b->terms_left;
-    tn_parse_block(p->outline, item->start, item->kernel, tn_kernel_edit, parse_item, item);
+    tn_parse_block(p->outline, item->start, item->kernel, TN_CHANGES_DEFINITION, parse_item);
     if (item->kind <= TN_ITEM_TENSOR_FUNCTION)
         tn_kernel_finish(item->kernel);
-    if (tn_error(item->kernel)) {
-        tn_text error = {0};
-        tn_append(p->c, &error, "%s", tn_error(item->kernel));
-        if (p->b && item->kind != TN_ITEM_TABLE)
-            tn_note_call(p->c, &error, where, item->name);
-        tn_fail(p->c, TN_NOWHERE, "%s", error.items);
-    }
+    if (tn_error(item->kernel))
+        tn_fail(p->c, TN_NOWHERE, "%s%s", tn_error(item->kernel),
+                p->b && item->kind != TN_ITEM_TABLE ? tn_call_note(p->c, where, item->name) : "");
     if (p->b)
         p->b->terms_left = p->outline->terms_left;
     item->state = TN_ITEM_BUILT;

@@ -123,15 +123,13 @@ const char *tn_suggest_item(tn_parser *p, const char *name, tn_item_kind kind, t
 
 /* Lists the items and schedules of the text, without building any. */
 void tn_read_outline(tn_parser *p, bool only_schedules);
-void tn_outline_release(tn_outline *outline);
 /* Null if there is none. */
 tn_item *tn_find_item(const tn_outline *outline, const char *name);
 /* Builds the item, unless that has been done. Inside another item, `where` is the use. */
 void tn_build_item(tn_parser *p, tn_place where, tn_item *item);
 /* Runs `parse` with a new parser at `token`, inside an edit of the kernel. */
-void tn_parse_block(tn_outline *outline, const tn_token *token, tn_kernel *kernel,
-                    bool (*edit)(tn_kernel *, tn_builder_job *, void *),
-                    void (*parse)(tn_parser *p, void *data), void *data);
+void tn_parse_block(tn_outline *outline, const tn_token *token, tn_kernel *kernel, tn_change change,
+                    void (*parse)(tn_parser *p));
 
 /* table.c */
 
@@ -139,7 +137,7 @@ const tn_array *tn_parse_table(tn_parser *p);
 
 /* schedule.c */
 
-void tn_parse_schedule(tn_parser *p, tn_place where);
+void tn_parse_schedule(tn_parser *p);
 void tn_parse_steps(tn_parser *p);
 
 #endif

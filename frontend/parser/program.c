@@ -60,15 +60,6 @@ static void share_intrinsics(reading *r, tn_kernel *kernel) {
     check_kernel(r, kernel);
 }
 
-static void parse_schedule(tn_parser *p, void *where) {
-    tn_parse_schedule(p, *(const tn_place *)where);
-}
-
-static void parse_bare_steps(tn_parser *p, void *unused) {
-    (void)unused;
-    tn_parse_steps(p);
-}
-
 /* Kernels go first, so that an error in a function can name a call of it. */
 static void build_items(reading *r) {
     tn_parser *p = &r->parser;
@@ -92,12 +83,9 @@ static void parse_items(reading *r) {
     if (r->extended)
         share_intrinsics(r, r->extended);
     TN_EACH (start, p->outline->schedules) {
-        p->token = start;
-        tn_place where = tn_here(p);
-        p->token++;
+        p->token = start + 1;
         tn_kernel *kernel = find_scheduled(r);
-        tn_parse_block(p->outline, p->token, kernel, tn_kernel_edit_schedules, parse_schedule,
-                       &where);
+        tn_parse_block(p->outline, start, kernel, TN_CHANGES_SCHEDULES, tn_parse_schedule);
         check_kernel(r, kernel);
     }
 }
@@ -108,8 +96,7 @@ static void parse_text(void *data) {
     p->token = tn_tokenize(p->c, p->outline->source);
     /* Only a block starts with two names in a row. */
     if (r->extended && p->token->kind == TN_TOKEN_NAME && p->token[1].kind != TN_TOKEN_NAME) {
-        tn_parse_block(p->outline, p->token, r->extended, tn_kernel_edit_schedules,
-                       parse_bare_steps, NULL);
+        tn_parse_block(p->outline, p->token, r->extended, TN_CHANGES_SCHEDULES, tn_parse_steps);
         return;
     }
     parse_items(r);
@@ -149,11 +136,12 @@ static void read_text(tn_program *program, tn_kernel *extended, const char *text
     reading r = {{&c, &outline, .file = source ? source->file : NULL}, program, extended};
     if (!source)
         tn_kernel_report(holder, TN_NOWHERE, tn_error(NULL));
-    else if (tn_kernel_add_source(holder, source) && !tn_try(&c, parse_text, &r))
+    else if (tn_kernel_try(holder, tn_keep_source, source) && !tn_try(&c, parse_text, &r))
         tn_kernel_report(holder, c.error_place, c.error);
     if (extended || tn_error(holder))
         free_kernels(program);
-    tn_outline_release(&outline);
+    TN_EACH (item, outline.items)
+        tn_kernel_free(item->kernel);
     tn_source_release(source);
     tn_context_release(&c);
 }

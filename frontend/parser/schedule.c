@@ -91,9 +91,11 @@ void tn_parse_steps(tn_parser *p) {
 }
 
 /* schedule = "schedule" NAME ["when" "(" expression ")"] "{" steps "}"
- * The name has been taken. */
-void tn_parse_schedule(tn_parser *p, tn_place where) {
+ * The name has been checked. */
+void tn_parse_schedule(tn_parser *p) {
     static const char *const words[] = {"when"};
+    tn_place where = tn_here(p);
+    p->token += 2;
     if (tn_accept(p, "when")) {
         tn_expect(p, "(");
         tn_start_schedule(p->b, where, tn_parse_expression(p));
