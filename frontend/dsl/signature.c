@@ -10,17 +10,16 @@ const char *tn_kernel_name(const tn_kernel *kernel) {
     return kernel ? kernel->name : NULL;
 }
 
-static tn_parameter_info describe_tensor(tn_term_printer *p, tn_interpreter *in,
-                                         const tn_array *array) {
+static tn_parameter_info describe_tensor(tn_interpreter *in, const tn_array *array) {
     int rank = array->extents.count;
-    int64_t *shape = TN_NEW(p->c, int64_t, rank);
-    const char **extents = TN_NEW(p->c, const char *, rank);
+    int64_t *shape = TN_NEW(in->c, int64_t, rank);
+    const char **extents = TN_NEW(in->c, const char *, rank);
     TN_EACH (extent, array->extents) {
         if (extent->uses & TN_USES_SIZE || !tn_evaluate_size(in, extent, &shape[extent_at]))
             shape[extent_at] = -1;
-        *p->text = (tn_text){0};
-        tn_print_expression(p, extent, TN_I64);
-        extents[extent_at] = p->text->items;
+        tn_text text = {0};
+        tn_term_print(in->c, &text, extent);
+        extents[extent_at] = text.items;
     }
     tn_parameter_role role =
         array->role == TN_ROLE_OUTPUT ? TN_PARAMETER_OUTPUT : TN_PARAMETER_INPUT;
@@ -32,13 +31,12 @@ static void describe_signature(tn_builder *b, void *unused) {
     (void)unused;
     if (b->signature)
         return;
-    tn_term_printer printer = {.c = &b->context, .text = &(tn_text){0}};
     tn_interpreter *in = tn_interpreter_new(&b->context, &b->kernel);
     tn_parameter_info *signature =
         TN_NEW(&b->context, tn_parameter_info, b->kernel.parameters.count);
     TN_EACH (parameter, b->kernel.parameters) {
         if (parameter.array)
-            signature[parameter_at] = describe_tensor(&printer, in, parameter.array);
+            signature[parameter_at] = describe_tensor(in, parameter.array);
         else
             signature[parameter_at] = (tn_parameter_info){
                 parameter.scalar->name, TN_PARAMETER_SCALAR, .type = parameter.scalar->type};

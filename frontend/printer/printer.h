@@ -10,18 +10,9 @@ void tn_kernel_print(tn_context *c, tn_text *text, const tn_kernel *kernel);
 void tn_declaration_print(tn_context *c, tn_text *text, const tn_kernel *kernel);
 void tn_schedule_print(tn_context *c, tn_text *text, const tn_kernel *kernel,
                        const tn_schedule *schedule);
-void tn_term_print(tn_context *c, tn_text *text, const tn_term *term);
-
-/* Prints many expressions with one table of notes. */
-typedef struct tn_term_printer {
-    tn_context *c;
-    tn_text *text;
-    tn_pool notes;
-    int64_t expression; /* counts the expressions printed */
-    tn_terms named;
-} tn_term_printer;
-
 /* `implied` is the type that a literal would take here. A constant of another gets a cast. */
-void tn_print_expression(tn_term_printer *p, const tn_term *term, tn_type implied);
+void tn_expression_print(tn_context *c, tn_text *text, const tn_term *term, tn_type implied);
+/* Likewise, for an extent or an index. */
+void tn_term_print(tn_context *c, tn_text *text, const tn_term *term);
 
 #endif

@@ -5,31 +5,36 @@
 
 enum { DEEPEST = 64, TIGHTEST = 100 };
 
+typedef struct printer {
+    tn_context *c;
+    tn_text *text;
+    tn_pool notes;
+    tn_terms named;
+} printer;
+
 typedef struct note {
     const tn_term *term;
-    int64_t expression;
     int uses;
     int depth;  /* of brackets, if it is written out */
     int number; /* of its name, or 0 */
     bool is_measured;
 } note;
 
-static void print_term(tn_term_printer *p, const tn_term *term, tn_type implied, int precedence);
+static void print_term(printer *p, const tn_term *term, tn_type implied, int precedence);
 
 static const tn_term *fill_of(const tn_term *term) {
     return term->op == TN_OP_READ ? term->fill : NULL;
 }
 
 /* Null for a leaf, which is always written out. */
-static note *note_of(tn_term_printer *p, const tn_term *term) {
+static note *note_of(printer *p, const tn_term *term) {
     if (!term || (!term->operands.count && !fill_of(term)))
         return NULL;
-    note key = {.term = term, .expression = p->expression};
-    bool is_new;
-    return tn_intern(p->c, &p->notes, &key, offsetof(note, uses), sizeof key, &is_new);
+    return tn_intern(p->c, &p->notes, &(note){.term = term}, offsetof(note, uses), sizeof(note),
+                     NULL);
 }
 
-static void count_uses(tn_term_printer *p, const tn_term *term) {
+static void count_uses(printer *p, const tn_term *term) {
     note *n = note_of(p, term);
     if (!n || n->uses++)
         return;
@@ -46,7 +51,7 @@ static bool continues_chain(const tn_term *term) {
 }
 
 /* Names the terms that need it, operands first, and gives the depth that is left. */
-static int choose_names(tn_term_printer *p, const tn_term *term) {
+static int choose_names(printer *p, const tn_term *term) {
     note *n = note_of(p, term);
     if (!n)
         return 0;
@@ -66,18 +71,18 @@ static int choose_names(tn_term_printer *p, const tn_term *term) {
     return n->number ? 0 : n->depth;
 }
 
-static void put(tn_term_printer *p, const char *text) {
+static void put(printer *p, const char *text) {
     tn_append(p->c, p->text, "%s", text);
 }
 
-static void print_constant(tn_term_printer *p, const tn_term *term, tn_type implied) {
+static void print_constant(printer *p, const tn_term *term, tn_type implied) {
     if (term->type != implied)
         tn_append(p->c, p->text, "%s(", tn_type_name(term->type));
     tn_constant_print(p->c, p->text, term->type, term->constant);
     put(p, term->type != implied ? ")" : "");
 }
 
-static void print_read(tn_term_printer *p, const tn_term *term) {
+static void print_read(printer *p, const tn_term *term) {
     tn_append(p->c, p->text, "%s%s[", term->fill ? "pad(" : "", term->array->name);
     TN_EACH (index, term->operands) {
         put(p, index_at ? ", " : "");
@@ -99,7 +104,7 @@ static bool passes_type_on(const tn_term *term) {
 }
 
 /* One operand leads: it shows its type, unless that is implied. The other takes it from there. */
-static void print_operand(tn_term_printer *p, const tn_term *term, int position, tn_type implied,
+static void print_operand(printer *p, const tn_term *term, int position, tn_type implied,
                           int precedence) {
     const tn_term *const *operands = term->operands.items;
     int first = term->op == TN_OP_SELECT, last = term->operands.count - 1;
@@ -110,7 +115,7 @@ static void print_operand(tn_term_printer *p, const tn_term *term, int position,
                precedence);
 }
 
-static void print_call(tn_term_printer *p, const tn_term *term, tn_type implied) {
+static void print_call(printer *p, const tn_term *term, tn_type implied) {
     const char *prefix = tn_conversion_prefix(term->op);
     tn_append(p->c, p->text, "%s%s(", prefix ? prefix : "",
               prefix ? tn_type_name(term->type) : tn_operators[term->op].name);
@@ -121,8 +126,7 @@ static void print_call(tn_term_printer *p, const tn_term *term, tn_type implied)
     put(p, ")");
 }
 
-static void print_operator(tn_term_printer *p, const tn_term *term, tn_type implied,
-                           int precedence) {
+static void print_operator(printer *p, const tn_term *term, tn_type implied, int precedence) {
     const tn_operator *op = &tn_operators[term->op];
     put(p, op->precedence < precedence ? "(" : "");
     if (op->arity == 1) {
@@ -136,7 +140,7 @@ static void print_operator(tn_term_printer *p, const tn_term *term, tn_type impl
     put(p, op->precedence < precedence ? ")" : "");
 }
 
-static void write_out(tn_term_printer *p, const tn_term *term, tn_type implied, int precedence) {
+static void write_out(printer *p, const tn_term *term, tn_type implied, int precedence) {
     if (term->op == TN_OP_CONSTANT)
         print_constant(p, term, implied);
     else if (term->op == TN_OP_SYMBOL)
@@ -152,7 +156,7 @@ static void write_out(tn_term_printer *p, const tn_term *term, tn_type implied, 
 }
 
 /* Brackets an operator that binds less tightly than `precedence`. */
-static void print_term(tn_term_printer *p, const tn_term *term, tn_type implied, int precedence) {
+static void print_term(printer *p, const tn_term *term, tn_type implied, int precedence) {
     const note *n = note_of(p, term);
     if (n && n->number)
         tn_append(p->c, p->text, "$%d", n->number);
@@ -160,9 +164,8 @@ static void print_term(tn_term_printer *p, const tn_term *term, tn_type implied,
         write_out(p, term, implied, precedence);
 }
 
-void tn_print_expression(tn_term_printer *p, const tn_term *term, tn_type implied) {
-    p->expression++;
-    p->named.count = 0;
+void tn_expression_print(tn_context *c, tn_text *text, const tn_term *term, tn_type implied) {
+    printer *p = &(printer){.c = c, .text = text};
     count_uses(p, term);
     choose_names(p, term);
     TN_EACH (named, p->named) {
@@ -175,5 +178,5 @@ void tn_print_expression(tn_term_printer *p, const tn_term *term, tn_type implie
 }
 
 void tn_term_print(tn_context *c, tn_text *text, const tn_term *term) {
-    tn_print_expression(&(tn_term_printer){.c = c, .text = text}, term, TN_I64);
+    tn_expression_print(c, text, term, TN_I64);
 }
