@@ -93,7 +93,7 @@ typedef struct tn_builder {
     TN_LIST(tn_expansion) expansions; /* each after the one that its call lies in */
     TN_LIST(tn_source *) sources;
     TN_LIST(tn_kernel *) intrinsics, used_intrinsics;
-    tn_pool names;             /* of tn_meaning */
+    tn_pool names, meanings;   /* see tn_meaning_of */
     tn_pool instances;         /* of tn_instance */
     tn_pool canonical;         /* see tn_same_extent */
     tn_pool size_indices;      /* see tn_equal_sizes */

@@ -30,8 +30,7 @@ static const void *canonical(tn_builder *b, const tn_term *term) {
     TN_EACH (operand, term->operands)
         key[operand_at + 4] = (uintptr_t)canonical(b, operand);
     size_t bytes = (size_t)(term->operands.count + 5) * sizeof *key;
-    bool is_new;
-    return *known = tn_intern(&b->context, &b->canonical, key, bytes, bytes, &is_new);
+    return *known = tn_intern(&b->context, &b->canonical, key, bytes, bytes, NULL);
 }
 
 bool tn_same_extent(tn_builder *b, const tn_term *first, const tn_term *second) {

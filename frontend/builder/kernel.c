@@ -205,7 +205,12 @@ void tn_name_kernel(tn_builder *b, tn_place where, const char *name, bool is_int
 }
 
 tn_meaning *tn_meaning_of(tn_builder *b, const char *name) {
-    return tn_name_entry(&b->context, &b->names, name, strlen(name), sizeof(tn_meaning));
+    tn_context *c = &b->context;
+    const char *kept = tn_intern(c, &b->names, name, strlen(name), strlen(name) + 1, NULL);
+    const void **meaning = tn_map_slot(c, &b->meanings, kept, NULL);
+    if (!*meaning)
+        *meaning = TN_MAKE(c, tn_meaning, .name = kept);
+    return (tn_meaning *)*meaning;
 }
 
 const char *tn_fresh_name(tn_builder *b, const char *stem) {

@@ -30,22 +30,26 @@ static void leave_c_locale(locale_t previous) {
         freelocale(ours);
 }
 
-static double read_rounded(const char *text, int direction) {
+static double read_rounded(const char *text, int direction, char **end) {
     int previous = fegetround();
     fesetround(direction);
-    double value = strtod(text, NULL);
+    double value = strtod(text, end);
     fesetround(previous);
     return value;
 }
 
-static void read_magnitude(const char *text, tn_literal *literal) {
+/* False if the number ends before the text does. */
+static bool read_magnitude(const char *text, tn_literal *literal) {
     locale_t previous = enter_c_locale();
-    double below = read_rounded(text, FE_DOWNWARD), above = read_rounded(text, FE_UPWARD);
-    literal->nearest = read_rounded(text, FE_TONEAREST);
+    char *end;
+    double below = read_rounded(text, FE_DOWNWARD, NULL);
+    double above = read_rounded(text, FE_UPWARD, NULL);
+    literal->nearest = read_rounded(text, FE_TONEAREST, &end);
     leave_c_locale(previous);
     uint64_t bits;
     memcpy(&bits, &below, sizeof bits);
     literal->odd = bits & 1 ? below : above;
+    return !*end;
 }
 
 tn_literal tn_literal_integer(uint64_t magnitude, bool is_negative) {
@@ -68,47 +72,32 @@ tn_literal tn_literal_real(double value) {
     return (tn_literal){0, magnitude, magnitude, .is_negative = signbit(value), .is_real = true};
 }
 
-static size_t count_digits(const char *text) {
-    return strspn(text, "0123456789");
-}
-
-static bool is_real(const char *text) {
-    if (!strcmp(text, "inf") || !strcmp(text, "nan"))
-        return true;
-    size_t whole = count_digits(text);
-    size_t fraction = text[whole] == '.' ? count_digits(text + whole + 1) : 0;
-    text += whole + (text[whole] == '.') + fraction;
-    if (*text == 'e' || *text == 'E') {
-        text += 1 + (text[1] == '+' || text[1] == '-');
-        if (!count_digits(text))
-            return false;
-        text += count_digits(text);
-    }
-    return whole + fraction && !*text;
+/* Leaves out the other forms that strtod reads: a sign, "infinity" and hexadecimal floats. */
+static bool may_be_real(const char *text) {
+    return !strcmp(text, "inf") || !strcmp(text, "nan") ||
+           (strspn(text, "0123456789.") && !text[strspn(text, "0123456789.eE+-")]);
 }
 
 /* 10 or 16 for an integer, else 0. */
 static int integer_base(const char *text) {
     if (text[0] == '0' && (text[1] == 'x' || text[1] == 'X') && text[2])
         return text[2 + strspn(text + 2, "0123456789abcdefABCDEF")] ? 0 : 16;
-    return *text && !text[count_digits(text)] ? 10 : 0;
+    return *text && !text[strspn(text, "0123456789")] ? 10 : 0;
 }
 
 bool tn_literal_parse(const char *text, tn_literal *literal) {
     *literal = (tn_literal){.is_negative = *text == '-'};
     text += literal->is_negative;
     int base = integer_base(text);
-    if (base) {
-        errno = 0;
-        literal->magnitude = strtoull(text, NULL, base);
-        literal->is_huge = errno == ERANGE;
-    } else if (!(literal->is_real = is_real(text))) {
-        return false;
-    }
-    if (base && !literal->is_huge)
-        *literal = tn_literal_integer(literal->magnitude, literal->is_negative);
-    else
-        read_magnitude(text, literal);
+    literal->is_real = !base;
+    if (!base)
+        return may_be_real(text) && read_magnitude(text, literal);
+    errno = 0;
+    literal->magnitude = strtoull(text, NULL, base);
+    literal->is_huge = errno == ERANGE;
+    if (literal->is_huge)
+        return read_magnitude(text, literal);
+    *literal = tn_literal_integer(literal->magnitude, literal->is_negative);
     return true;
 }
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { MAX_ENTRY_BYTES = 256 };
+#define NAME_CHARACTERS "_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 static const char reserved_words[] = "and or not in for inf nan";
 
@@ -75,9 +75,8 @@ static bool is_taken_in_c(const char *name) {
            is_standard_type_or_limit(name);
 }
 
-bool tn_is_name_character(char character) {
-    return character == '_' || (character >= '0' && character <= '9') ||
-           (character >= 'a' && character <= 'z') || (character >= 'A' && character <= 'Z');
+size_t tn_name_length(const char *text) {
+    return strspn(text, NAME_CHARACTERS);
 }
 
 bool tn_is_reserved_word(const char *word, size_t length) {
@@ -87,9 +86,7 @@ bool tn_is_reserved_word(const char *word, size_t length) {
 /* Why the name is not one identifier, or several joined by dots; null if it is. */
 static const char *find_flaw(const char *name, bool allows_dots) {
     for (;; name++) {
-        size_t length = 0;
-        while (tn_is_name_character(name[length]))
-            length++;
+        size_t length = tn_name_length(name);
         if (tn_is_reserved_word(name, length))
             return "it is a reserved word";
         bool ends_well = !name[length] || (allows_dots && name[length] == '.');
@@ -102,10 +99,8 @@ static const char *find_flaw(const char *name, bool allows_dots) {
 }
 
 static const char *find_llvm_flaw(const char *name) {
-    const char *at = name;
-    while (tn_is_name_character(*at) || *at == '.' || (*at == '-' && at > name))
-        at++;
-    return *at || at == name ? "it must be letters, digits, '_', '.' and '-'" : NULL;
+    bool is_sound = *name && *name != '-' && !name[strspn(name, NAME_CHARACTERS ".-")];
+    return is_sound ? NULL : "it must be letters, digits, '_', '.' and '-'";
 }
 
 void tn_check_name(tn_context *c, tn_place where, const char *name, tn_name_kind kind,
@@ -130,19 +125,4 @@ void tn_check_name(tn_context *c, tn_place where, const char *name, tn_name_kind
         if (*at < ' ' || *at > '~')
             *at = '?';
     tn_fail(c, where, "'%s' cannot name %s: %s", shown, what, flaw);
-}
-
-void *tn_name_entry(tn_context *c, tn_pool *table, const char *name, size_t length,
-                    size_t entry_bytes) {
-    /* The key is the name, padded with zeros so that the entry after it is aligned. */
-    char record[TN_MAX_WORD + sizeof(void *) + MAX_ENTRY_BYTES];
-    TN_ASSERT(c, length <= TN_MAX_WORD && entry_bytes <= MAX_ENTRY_BYTES);
-    size_t key_bytes = (length / sizeof(void *) + 1) * sizeof(void *);
-    memset(record, 0, key_bytes + entry_bytes);
-    memcpy(record, name, length);
-    bool is_new;
-    char *stored = tn_intern(c, table, record, key_bytes, key_bytes + entry_bytes, &is_new);
-    if (is_new)
-        memcpy(stored + key_bytes, (const void *)&stored, sizeof stored);
-    return stored + key_bytes;
 }

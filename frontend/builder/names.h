@@ -1,4 +1,4 @@
-/* Which names are allowed, and tables of them. */
+/* Which names are allowed. */
 #ifndef TN_FRONTEND_BUILDER_NAMES_H
 #define TN_FRONTEND_BUILDER_NAMES_H
 
@@ -21,12 +21,8 @@ typedef enum tn_name_kind {
 void tn_check_name(tn_context *c, tn_place where, const char *name, tn_name_kind kind,
                    const char *what);
 
-bool tn_is_name_character(char character);
+/* How many letters, digits and '_' the text starts with. */
+size_t tn_name_length(const char *text);
 bool tn_is_reserved_word(const char *word, size_t length);
-
-/* Finds or adds the entry for a name of at most TN_MAX_WORD bytes. An entry is a small struct whose
- * first member is `const char *name`; the others start as zero. */
-void *tn_name_entry(tn_context *c, tn_pool *table, const char *name, size_t length,
-                    size_t entry_bytes);
 
 #endif

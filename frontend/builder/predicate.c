@@ -22,9 +22,8 @@ typedef struct tn_paths {
 
 tn_instance *tn_instance_of(tn_builder *b, const tn_term *written, int scope, tn_type type) {
     tn_instance key = {.written = written, .scope = scope, .type = type};
-    bool is_new;
     return tn_intern(&b->context, &b->instances, &key, offsetof(tn_instance, term), sizeof key,
-                     &is_new);
+                     NULL);
 }
 
 static int depth_of(const predicate *path) {

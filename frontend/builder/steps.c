@@ -114,22 +114,16 @@ void tn_add_intrinsic(tn_builder *b, tn_place where, tn_kernel *intrinsic) {
     meaning->intrinsic = tn_kernel_retain(intrinsic);
 }
 
-static void note_use(tn_builder *b, tn_kernel *intrinsic) {
-    TN_EACH (used, b->used_intrinsics)
-        if (used == intrinsic)
-            return;
-    TN_PUSH(&b->context, b->used_intrinsics, intrinsic);
-}
-
 void tn_resolve_intrinsics(tn_builder *b) {
+    tn_pool seen = {0};
     b->used_intrinsics.count = 0;
     TN_EACH (schedule, b->kernel.schedules) {
         TN_EACH (step, schedule.steps) {
             tn_kernel *intrinsic =
                 step.kind == TN_STEP_TENSORIZE ? tn_meaning_of(b, step.other)->intrinsic : NULL;
             schedule.steps.items[step_at].intrinsic = intrinsic;
-            if (intrinsic)
-                note_use(b, intrinsic);
+            if (intrinsic && tn_set_add(&b->context, &seen, intrinsic))
+                TN_PUSH(&b->context, b->used_intrinsics, intrinsic);
         }
     }
 }

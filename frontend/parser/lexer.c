@@ -2,6 +2,7 @@
 
 #include "frontend/builder/names.h"
 
+#include <ctype.h>
 #include <string.h>
 
 typedef struct lexer {
@@ -40,26 +41,17 @@ static void skip_space(lexer *l) {
     }
 }
 
-static bool is_digit(char character) {
-    return character >= '0' && character <= '9';
-}
-
-static size_t measure_name(const char *at) {
-    size_t length = 0;
-    while (tn_is_name_character(at[length]))
-        length++;
-    return length;
-}
-
 /* Takes in any letters too, so that 1.5f is one wrong number, and 16cNCHW one word. */
 static size_t measure_number(const char *at) {
     bool is_hexadecimal = at[0] == '0' && (at[1] == 'x' || at[1] == 'X');
     for (size_t length = 1;; length++) {
+        length += tn_name_length(at + length);
         char next = at[length];
         bool is_exponent_sign = (next == '+' || next == '-') && !is_hexadecimal &&
-                                strchr("eE", at[length - 1]) && is_digit(at[length + 1]);
+                                strchr("eE", at[length - 1]) &&
+                                isdigit((unsigned char)at[length + 1]);
         bool is_point = next == '.' && at[length + 1] != '.';
-        if (!tn_is_name_character(next) && !is_point && !is_exponent_sign)
+        if (!is_point && !is_exponent_sign)
             return length;
     }
 }
@@ -103,17 +95,17 @@ static size_t measure_mark(const lexer *l) {
 
 static tn_token_kind measure(const lexer *l, size_t *length) {
     const char *at = l->at;
-    if (is_digit(*at) || (*at == '.' && is_digit(at[1]))) {
+    if (isdigit((unsigned char)at[*at == '.'])) {
         *length = measure_number(at);
         return TN_TOKEN_NUMBER;
     }
-    if ((*length = measure_name(at))) {
+    if ((*length = tn_name_length(at))) {
         if (*length == 3 && (!strncmp(at, "inf", 3) || !strncmp(at, "nan", 3)))
             return TN_TOKEN_NUMBER;
         return tn_is_reserved_word(at, *length) ? TN_TOKEN_MARK : TN_TOKEN_NAME;
     }
-    if (*at == '$' && tn_is_name_character(at[1])) {
-        *length = 1 + measure_name(at + 1);
+    if (*at == '$' && tn_name_length(at + 1)) {
+        *length = 1 + tn_name_length(at + 1);
         return TN_TOKEN_ALIAS;
     }
     *length = *at == '"' ? measure_string(l) : measure_mark(l);
