@@ -200,6 +200,11 @@ void tn_fail(tn_context *c, tn_place where, const char *format, ...) {
     tn_rethrow(c);
 }
 
+void tn_check_limit(tn_context *c, tn_place where, int count, int limit, const char *what) {
+    if (count > limit)
+        tn_fail(c, where, "too many %s; the limit is %d", what, limit);
+}
+
 /* Whether at most `edits` insertions, deletions, changes or swaps turn one word into the other. */
 static bool is_within(const char *a, const char *b, int edits) {
     for (; *a && !strncasecmp(a, b, 1); a++)

@@ -39,6 +39,9 @@ bool tn_try(tn_context *c, void (*job)(void *data), void *data);
 _Noreturn void tn_fail(tn_context *c, tn_place where, const char *format, ...) TN_PRINTF(3);
 _Noreturn void tn_rethrow(tn_context *c);
 
+/* Fails with "too many WHAT; the limit is LIMIT" if `count` is above it. */
+void tn_check_limit(tn_context *c, tn_place where, int count, int limit, const char *what);
+
 /* Fails for a fault of Tenon's own. */
 #define TN_ASSERT(c, condition)                                                                    \
     ((condition) ? (void)0 : tn_fail(c, TN_NOWHERE, "internal error: %s: %s", __func__, #condition))

@@ -204,6 +204,9 @@ const char *tn_describe_type(const tn_term *term);
 /* Sets the type of an operation or a reduction, called `name` in errors, from its operands. */
 void tn_infer_type(tn_builder *b, tn_term *term, const char *name);
 void tn_check_number_type(tn_builder *b, tn_place where, tn_type type);
+/* Fails if no list may have this many items. */
+void tn_check_list_length(tn_builder *b, tn_place where, int count);
+void tn_check_arity(tn_builder *b, tn_place where, const char *function, int arity, int given);
 /* Fails unless this is a list of distinct axes. */
 void tn_check_axes(tn_builder *b, tn_place where, tn_terms axes);
 /* Fails unless `what`, such as "an extent", has this type and uses only size names and integers. */

@@ -3,10 +3,6 @@
 
 #include <string.h>
 
-static const char *plural(int count) {
-    return count == 1 ? "" : "s";
-}
-
 const tn_term *tn_term_named_size(tn_builder *b, tn_place where, const char *name,
                                   const tn_term *value) {
     tn_check_name(&b->context, where, name, TN_NAME_PLAIN, "a size");
@@ -187,12 +183,12 @@ void tn_bind_call(tn_call_site *call, tn_terms arguments) {
         else
             TN_PUSH(&b->context, call->arguments, argument);
     }
-    if (call->arguments.count != callee->inputs.count)
-        TN_BUILDER_FAIL(b, call->where, "'%s' takes %d argument%s, not %d", callee->kernel.name,
-                        callee->inputs.count, plural(callee->inputs.count), call->arguments.count);
+    tn_check_arity(b, call->where, callee->kernel.name, callee->inputs.count,
+                   call->arguments.count);
     if (call->results.count != callee->outputs.count)
         TN_BUILDER_FAIL(b, call->where, "'%s' gives %d result%s, not %d", callee->kernel.name,
-                        callee->outputs.count, plural(callee->outputs.count), call->results.count);
+                        callee->outputs.count, callee->outputs.count == 1 ? "" : "s",
+                        call->results.count);
     TN_EACH (argument, call->arguments) {
         tn_parameter input = callee->inputs.items[argument_at];
         if (input.scalar) {

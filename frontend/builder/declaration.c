@@ -39,8 +39,8 @@ static tn_term *new_value(tn_builder *b, tn_meaning *meaning, const tn_symbol *s
 }
 
 static void add_parameter(tn_builder *b, tn_place where, tn_parameter parameter) {
-    if (b->inputs.count + b->outputs.count == TN_MAX_PARAMETERS)
-        TN_BUILDER_FAIL(b, where, "too many parameters; the limit is %d", TN_MAX_PARAMETERS);
+    tn_check_limit(&b->context, where, b->inputs.count + b->outputs.count + 1, TN_MAX_PARAMETERS,
+                   "parameters");
     bool is_output = parameter.array && parameter.array->role == TN_ROLE_OUTPUT;
     TN_PUSH(&b->context, *(is_output ? &b->outputs : &b->inputs), parameter);
 }
@@ -49,8 +49,7 @@ const tn_term *tn_declare_size(tn_builder *b, tn_place where, const char *name) 
     tn_meaning *meaning = claim_value(b, where, name, TN_SYMBOL_SIZE);
     if (meaning->value)
         return meaning->value;
-    if (b->sizes.count == TN_MAX_PARAMETERS)
-        TN_BUILDER_FAIL(b, where, "too many size names; the limit is %d", TN_MAX_PARAMETERS);
+    tn_check_limit(&b->context, where, b->sizes.count + 1, TN_MAX_PARAMETERS, "size names");
     const tn_symbol *size = tn_symbol_new(b, where, meaning->name, TN_SYMBOL_SIZE, TN_I64);
     TN_PUSH(&b->context, b->sizes, size);
     return new_value(b, meaning, size, TN_USES_SIZE);

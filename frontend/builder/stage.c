@@ -235,8 +235,7 @@ static tn_definition *define(tn_builder *b, tn_place where, const char *root, tn
     }
     tn_find_predicates(b, s.id, body);
     definition->body = instantiate(b, &s, body, type);
-    if (b->kernel.definitions.count == TN_MAX_STAGES)
-        TN_BUILDER_FAIL(b, where, "too many stages; the limit is %d", TN_MAX_STAGES);
+    tn_check_limit(&b->context, where, b->kernel.definitions.count + 1, TN_MAX_STAGES, "stages");
     TN_PUSH(c, b->kernel.definitions, definition);
     if (!tensor->is_defined)
         tn_state_of(tensor)->first = definition;

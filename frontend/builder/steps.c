@@ -108,8 +108,7 @@ void tn_add_intrinsic(tn_builder *b, tn_place where, tn_kernel *intrinsic) {
     if (meaning->intrinsic || !strcmp(intrinsic->name, b->kernel.name))
         TN_BUILDER_FAIL(b, where, "'%s' already names %s", intrinsic->name,
                         meaning->intrinsic ? "another intrinsic" : "the kernel");
-    if (b->intrinsics.count == TN_MAX_INTRINSICS)
-        TN_BUILDER_FAIL(b, where, "too many intrinsics; the limit is %d", TN_MAX_INTRINSICS);
+    tn_check_limit(&b->context, where, b->intrinsics.count + 1, TN_MAX_INTRINSICS, "intrinsics");
     TN_PUSH(&b->context, b->intrinsics, intrinsic);
     meaning->intrinsic = tn_kernel_retain(intrinsic);
 }

@@ -26,9 +26,8 @@ static tn_terms join_free_axes(tn_builder *b, const tn_term *term) {
         TN_EACH (axis, operand->free_axes) {
             if (tn_term_position(all, axis) >= 0)
                 continue;
-            if (all.count == TN_COUNT(items))
-                TN_BUILDER_FAIL(b, term->where, "too many axes in one expression; the limit is %d",
-                                TN_COUNT(items));
+            tn_check_limit(&b->context, term->where, all.count + 1, TN_COUNT(items),
+                           "axes in one expression");
             items[all.count++] = axis;
         }
     }
@@ -347,9 +346,7 @@ const tn_term *tn_term_call(tn_builder *b, tn_place where, const char *name, tn_
     if (!op && compound < 0)
         refuse_function(&b->context, where, name);
     int arity = op ? tn_operators[op].arity : compounds[compound].arity;
-    if (operands.count != arity)
-        TN_BUILDER_FAIL(b, where, "'%s' takes %d argument%s, not %d", name, arity,
-                        arity == 1 ? "" : "s", operands.count);
+    tn_check_arity(b, where, name, arity, operands.count);
     return op ? tn_term_operation(b, where, op, operands)
               : compounds[compound].make(b, where, operands.items);
 }

@@ -105,9 +105,19 @@ void tn_check_number_type(tn_builder *b, tn_place where, tn_type type) {
         TN_BUILDER_FAIL(b, where, "%d is not an element type", (int)type);
 }
 
+void tn_check_list_length(tn_builder *b, tn_place where, int count) {
+    if (count > TN_MAX_STEP_LOOPS)
+        TN_BUILDER_FAIL(b, where, "a list has too many items; the limit is %d", TN_MAX_STEP_LOOPS);
+}
+
+void tn_check_arity(tn_builder *b, tn_place where, const char *function, int arity, int given) {
+    if (given != arity)
+        TN_BUILDER_FAIL(b, where, "'%s' takes %d argument%s, not %d", function, arity,
+                        arity == 1 ? "" : "s", given);
+}
+
 void tn_check_axes(tn_builder *b, tn_place where, tn_terms axes) {
-    if (axes.count > TN_MAX_RANK)
-        TN_BUILDER_FAIL(b, where, "too many axes; the limit is %d", TN_MAX_RANK);
+    tn_check_limit(&b->context, where, axes.count, TN_MAX_RANK, "axes");
     TN_EACH (axis, axes) {
         if (!tn_is_axis(axis))
             TN_BUILDER_FAIL(b, where, "item %d in the list of axes is not an axis", axis_at + 1);

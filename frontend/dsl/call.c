@@ -86,9 +86,7 @@ tn_array *tn_open_tensor(tn_builder *b, tn_place where, tn_tensor handle) {
 tn_terms tn_open_list(tn_builder *b, const tn_dsl_call *call, tn_dsl_opener *open) {
     if (call->list.count < 0 || (call->list.count && !call->list.items))
         TN_BUILDER_FAIL(b, call->where, "a list is null, or has a negative length");
-    if (call->list.count > TN_MAX_STEP_LOOPS)
-        TN_BUILDER_FAIL(b, call->where, "a list has too many items; the limit is %d",
-                        TN_MAX_STEP_LOOPS);
+    tn_check_list_length(b, call->where, call->list.count);
     tn_terms terms = {0};
     for (int i = 0; i < call->list.count; i++)
         TN_PUSH(&b->context, terms, open(b, call->where, call->list.items[i]));

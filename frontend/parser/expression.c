@@ -138,9 +138,7 @@ static tn_type find_type(const char *name) {
 tn_terms tn_parse_list(tn_parser *p, const char *closer) {
     tn_terms list = {0};
     TN_EACH_ITEM (p, closer) {
-        if (list.count == TN_MAX_STEP_LOOPS)
-            tn_fail(p->c, tn_here(p), "a list has too many items; the limit is %d",
-                    TN_MAX_STEP_LOOPS);
+        tn_check_list_length(p->b, tn_here(p), list.count + 1);
         TN_PUSH(p->c, list, tn_parse_expression(p));
     }
     return list;
@@ -154,8 +152,7 @@ static const tn_term *parse_reduction(tn_parser *p, tn_place where, const char *
     tn_terms axes = {0};
     p->token = ranges + 1;
     do {
-        if (axes.count == TN_MAX_RANK)
-            tn_fail(p->c, tn_here(p), "too many axes; the limit is %d", TN_MAX_RANK);
+        tn_check_limit(p->c, tn_here(p), axes.count + 1, TN_MAX_RANK, "axes");
         TN_PUSH(p->c, axes, tn_parse_axis(p));
     } while (tn_accept(p, "for") || tn_list_continues(p, false, ")"));
     const tn_token *after = p->token;
@@ -224,8 +221,7 @@ static const tn_term *parse_call(tn_parser *p, tn_place where, const char *name)
     tn_terms operands = tn_parse_list(p, ")");
     if (!conversion)
         return tn_term_call(p->b, where, name, operands);
-    if (operands.count != 1)
-        tn_fail(p->c, where, "'%s' takes 1 argument, not %d", name, operands.count);
+    tn_check_arity(p->b, where, name, 1, operands.count);
     return tn_term_cast(p->b, where, conversion, type, operands.items[0]);
 }
 

@@ -30,8 +30,7 @@ static int bind_parameters(tn_parser *p, tn_terms arguments) {
             tn_fail(p->c, tn_here(p),
                     "a function of terms takes its types from each use\n"
                     "  hint: leave the type out; or for tensors, write -> (results) { ... }");
-        if (count == TN_MAX_STEP_LOOPS)
-            tn_fail(p->c, where, "a list has too many items; the limit is %d", TN_MAX_STEP_LOOPS);
+        tn_check_list_length(p->b, where, count + 1);
         tn_enter_scope(p, where, name,
                        count < arguments.count ? arguments.items[count]
                                                : tn_term_unknown(p->b, where));
@@ -58,13 +57,12 @@ static void check_expansion(tn_parser *p, tn_place where, const tn_item *functio
     p->outline->tokens_left -= (int)(function->end - function->start);
     if (p->outline->tokens_left < 0)
         tn_fail(p->c, where, "functions expand to too many tokens; the limit is %d", TN_MAX_TOKENS);
-    tn_context *c = p->c;
     int depth = 0;
     for (const tn_parser *outer = p; outer && outer->function; outer = outer->caller, depth++)
         if (outer->function == function)
             tn_refuse_recursion(p, where, function);
     if (depth == MAX_CALL_DEPTH)
-        tn_fail(c, where, "functions of terms are nested too deeply; the limit is %d",
+        tn_fail(p->c, where, "functions of terms are nested too deeply; the limit is %d",
                 MAX_CALL_DEPTH);
 }
 
@@ -81,10 +79,8 @@ const tn_term *tn_expand_function(tn_parser *p, tn_place where, const tn_item *f
                        .function = function,
                        .caller = p,
                        .prefix_depth = p->prefix_depth};
-    int count = bind_parameters(&inner, arguments);
-    if (count != arguments.count)
-        tn_fail(p->c, where, "'%s' takes %d argument%s, not %d", function->name, count,
-                count == 1 ? "" : "s", arguments.count);
+    tn_check_arity(p->b, where, function->name, bind_parameters(&inner, arguments),
+                   arguments.count);
     return parse_value(&inner);
 }
 

@@ -81,8 +81,7 @@ static void parse_order(tn_parser *p, tn_place where) {
         tn_place axis_place = tn_here(p);
         TN_PUSH(p->c, axes, tn_term_loop(p->b, axis_place, tn_take(p, TN_TOKEN_NAME, "an axis")));
     }
-    if (axes.count > TN_MAX_STEP_LOOPS)
-        tn_fail(p->c, where, "a list has too many items; the limit is %d", TN_MAX_STEP_LOOPS);
+    tn_check_list_length(p->b, where, axes.count);
     tn_set_order(p->b, where, axes);
 }
 

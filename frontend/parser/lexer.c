@@ -148,8 +148,7 @@ const tn_token *tn_tokenize(tn_context *c, const tn_source *source) {
         if (length > TN_MAX_WORD)
             tn_fail(c, l.where, "a name, number or string is longer than %d characters",
                     TN_MAX_WORD);
-        if (l.tokens.count == TN_MAX_TOKENS)
-            tn_fail(c, l.where, "too many tokens; the limit is %d", TN_MAX_TOKENS);
+        tn_check_limit(c, l.where, l.tokens.count + 1, TN_MAX_TOKENS, "tokens");
         tn_token token = {l.at, l.where.line, l.where.column, 0, (uint16_t)length, (uint8_t)kind};
         match_brackets(&l, &token);
         TN_PUSH(c, l.tokens, token);

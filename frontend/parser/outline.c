@@ -30,8 +30,7 @@ static void check_room(tn_parser *p, const tn_item *item) {
     int count = 0, limit = item->kind == TN_ITEM_INTRINSIC ? TN_MAX_INTRINSICS : TN_MAX_KERNELS;
     TN_EACH (other, p->outline->items)
         count += tn_smaller(other->kind, TN_ITEM_TENSOR_FUNCTION) == group;
-    if (count == limit)
-        tn_fail(p->c, item->where, "too many %s; the limit is %d", groups[group], limit);
+    tn_check_limit(p->c, item->where, count + 1, limit, groups[group]);
 }
 
 /* Takes the name. */

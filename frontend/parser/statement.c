@@ -29,8 +29,7 @@ static tn_terms parse_indices(tn_parser *p, const char *name, const tn_array *te
         if (tensor && indices.count == tensor->extents.count)
             tn_fail(p->c, where, "'%s' has rank %d, but is defined with more axes", name,
                     indices.count);
-        if (indices.count == TN_MAX_RANK)
-            tn_fail(p->c, where, "too many axes; the limit is %d", TN_MAX_RANK);
+        tn_check_limit(p->c, where, indices.count + 1, TN_MAX_RANK, "axes");
         p->is_on_left = true;
         TN_PUSH(p->c, indices, parse_index(p, tensor, indices));
         p->is_on_left = false;
