@@ -1,4 +1,5 @@
 /* Where a layout puts each element: for shapes and indices, and for a kernel's parameters. */
+#include "ir/integer.h"
 #include "ir/layout.h"
 
 enum { LETTER_COUNT = 26 };
@@ -43,9 +44,8 @@ const char *tn_layout_map_shape(const tn_layout *from, const tn_layout *to, cons
     }
     for (int position = 0; position < to->rank; position++) {
         tn_stored_dimension part = part_at(to, position);
-        int64_t extent = extents[part.dimension];
         result[position] =
-            part.block ? part.block : extent / part.divisor + (extent % part.divisor != 0);
+            part.block ? part.block : tn_ceil_div(extents[part.dimension], part.divisor);
     }
     return NULL;
 }

@@ -18,7 +18,6 @@ double tn_word_to_real(tn_type type, tn_word value);
 tn_word tn_word_from_constant(tn_type type, tn_constant constant);
 
 tn_word tn_word_cast(tn_type to, tn_type from, tn_word value);
-tn_word tn_word_saturate(tn_type to, tn_type from, tn_word value);
 /* Any of the three conversions: CAST, SATURATE or BITCAST. */
 tn_word tn_word_convert(tn_op op, tn_type to, tn_type from, tn_word value);
 

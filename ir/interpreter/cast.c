@@ -47,16 +47,11 @@ static double half_to_magnitude(half_format format, tn_word bits) {
                  format.least_exponent + (int)steps - format.fraction_bits);
 }
 
+/* The word of this type that has the low bits of `value`. */
 static tn_word wrap(tn_type type, tn_word value) {
-    switch (type) {
-    case TN_I8: return (tn_word)(int8_t)value;
-    case TN_I16: return (tn_word)(int16_t)value;
-    case TN_I32: return (tn_word)(int32_t)value;
-    case TN_U8: return (uint8_t)value;
-    case TN_U16: return (uint16_t)value;
-    case TN_U32: return (uint32_t)value;
-    default: return value;
-    }
+    int unused = 64 - 8 * tn_type_size(type);
+    value <<= unused;
+    return tn_type_is_signed(type) ? (tn_word)((int64_t)value >> unused) : value >> unused;
 }
 
 static tn_word integer_from_real(tn_type type, double value) {
@@ -120,7 +115,7 @@ tn_word tn_word_cast(tn_type to, tn_type from, tn_word value) {
     return wrap(to, value);
 }
 
-tn_word tn_word_saturate(tn_type to, tn_type from, tn_word value) {
+static tn_word saturate(tn_type to, tn_type from, tn_word value) {
     if (tn_type_is_float(from) || tn_type_is_float(to))
         return tn_word_cast(to, from, value);
     if (is_negative(from, value))
@@ -156,9 +151,7 @@ void tn_element_set(tn_type type, void *address, double value) {
 }
 
 tn_word tn_word_convert(tn_op op, tn_type to, tn_type from, tn_word value) {
-    if (op != TN_OP_BITCAST)
-        return (op == TN_OP_CAST ? tn_word_cast : tn_word_saturate)(to, from, value);
-    element bits = {0};
-    tn_word_store(from, &bits, value);
-    return tn_word_load(to, &bits);
+    if (op == TN_OP_BITCAST)
+        return wrap(to, value);
+    return op == TN_OP_CAST ? tn_word_cast(to, from, value) : saturate(to, from, value);
 }

@@ -1,4 +1,5 @@
 /* Extents, strides and offsets, once the sizes are known. */
+#include "ir/integer.h"
 #include "ir/interpreter.h"
 
 static bool find_extents(tn_interpreter *in, const tn_array *array, tn_shape *shape) {
@@ -10,8 +11,7 @@ static bool find_extents(tn_interpreter *in, const tn_array *array, tn_shape *sh
     shape->rank = tn_stored_rank(array);
     for (int d = 0; d < shape->rank; d++) {
         tn_stored_dimension part = tn_stored_part(array, d);
-        int64_t whole = shape->declared[part.dimension];
-        int64_t blocks = whole / part.divisor + (whole % part.divisor != 0);
+        int64_t blocks = tn_ceil_div(shape->declared[part.dimension], part.divisor);
         shape->extents[d] = part.block ? part.block : blocks;
     }
     return true;
