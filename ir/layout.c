@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const char undefined_name[] = "__undef__";
@@ -27,10 +28,6 @@ char tn_letter_to_dimension(char letter) {
 char tn_letter_to_block(char letter) {
     char dimension = tn_letter_to_dimension(letter);
     return (char)(dimension ? dimension - 'A' + 'a' : 0);
-}
-
-static bool is_digit(char character) {
-    return character >= '0' && character <= '9';
 }
 
 tn_layout tn_layout_undefined(void) {
@@ -80,14 +77,11 @@ static bool add_block(tn_layout *layout, char letter, bool has_factor, int64_t f
 
 /* part = capital | digit+ small-letter */
 static bool read_part(tn_layout *layout, const char **text) {
-    bool has_factor = is_digit(**text);
-    int64_t factor = 0;
-    for (; is_digit(**text); ++*text) {
-        factor = 10 * factor + (**text - '0');
-        if (factor > INT32_MAX)
-            return tn_explain(layout->error, "a factor overflows: the largest is %" PRId32,
-                              INT32_MAX);
-    }
+    size_t digits = strspn(*text, "0123456789");
+    int64_t factor = digits ? strtoll(*text, NULL, 10) : 0;
+    if (factor > INT32_MAX)
+        return tn_explain(layout->error, "a factor overflows: the largest is %" PRId32, INT32_MAX);
+    *text += digits;
     char letter = **text;
     if (!letter)
         return tn_explain(layout->error, "the factor %" PRId64 " has no letter after it", factor);
@@ -96,9 +90,9 @@ static bool read_part(tn_layout *layout, const char **text) {
         return tn_explain(layout->error, "it has more than %d dimensions and blocks",
                           TN_LAYOUT_MAX_RANK);
     if (tn_letter_is_dimension(letter))
-        return add_dimension(layout, letter, has_factor);
+        return add_dimension(layout, letter, digits > 0);
     if (tn_letter_is_block(letter))
-        return add_block(layout, letter, has_factor, factor);
+        return add_block(layout, letter, digits > 0, factor);
     if (letter >= ' ' && letter <= '~')
         return tn_explain(layout->error, "'%c' is neither a letter nor a digit", letter);
     return tn_explain(layout->error, "the byte 0x%02x is neither a letter nor a digit",

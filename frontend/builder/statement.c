@@ -109,9 +109,11 @@ typedef struct range {
     const tn_term *start, *end;
 } range;
 
-/* The range of a temporary's dimension at the indices `before`: after T[i in N, j in i..N], that of
+/* The range of a tensor's dimension at the indices `before`: after T[i in N, j in i..N], that of
  * T[k + 1, j] is k + 1..N. It has no bounds if they may have changed since. */
 static range range_after(tn_builder *b, const tn_array *tensor, tn_terms before) {
+    if (tensor->extents.items[before.count])
+        return (range){NULL, tensor->extents.items[before.count]};
     tn_symbols axes = tn_state_of(tensor)->first->axes;
     const tn_symbol *axis = axes.items[before.count];
     if (may_change(&b->context, axis))
@@ -127,8 +129,7 @@ static range range_after(tn_builder *b, const tn_array *tensor, tn_terms before)
 
 const tn_term *tn_declare_whole_axis(tn_builder *b, tn_place where, const char *name,
                                      const tn_array *tensor, tn_terms before) {
-    const tn_term *extent = tensor->extents.items[before.count];
-    range whole = extent ? (range){NULL, extent} : range_after(b, tensor, before);
+    range whole = range_after(b, tensor, before);
     if (!whole.end)
         TN_BUILDER_FAIL(b, where,
                         "the range of '%s' reads a tensor that may have changed since\n"
@@ -147,9 +148,7 @@ bool tn_covers_dimension(tn_builder *b, const tn_array *tensor, tn_terms indices
     if (tensor->role == TN_ROLE_TEMPORARY && !tensor->is_defined)
         return true;
     const tn_symbol *axis = indices.items[dimension]->symbol;
-    const tn_term *extent = tensor->extents.items[dimension];
-    range whole = extent ? (range){NULL, extent}
-                         : range_after(b, tensor, (tn_terms){indices.items, dimension, 0});
+    range whole = range_after(b, tensor, (tn_terms){indices.items, dimension, 0});
     if (!whole.end || !tn_equal_sizes(b, axis->extent ? axis->extent : axis->end, whole.end))
         return false;
     if (is_zero(axis->start) || is_zero(whole.start))

@@ -20,7 +20,7 @@ struct tn_dsl_call {
     tn_expr value;
     tn_exprs list;
     const void *extra;
-    tn_change change;
+    tn_change change; /* the definition, unless this is set */
     tn_dsl_job *job;
     const tn_term *result; /* the job sets it last; if it sets none, the call gives `tensor` */
 };

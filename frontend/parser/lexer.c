@@ -95,7 +95,7 @@ static size_t measure_mark(const lexer *l) {
 
 static tn_token_kind measure(const lexer *l, size_t *length) {
     const char *at = l->at;
-    if (isdigit((unsigned char)at[*at == '.'])) {
+    if (isdigit((unsigned char)*at) || (*at == '.' && isdigit((unsigned char)at[1]))) {
         *length = measure_number(at);
         return TN_TOKEN_NUMBER;
     }
@@ -112,7 +112,7 @@ static tn_token_kind measure(const lexer *l, size_t *length) {
     return *at == '"' ? TN_TOKEN_STRING : TN_TOKEN_MARK;
 }
 
-static void close_bracket(lexer *l, tn_token *opener, char closer) {
+static void close_bracket(lexer *l, const tn_token *opener, char closer) {
     if (!opener)
         tn_fail(l->c, l->where, "'%c' closes no bracket", closer);
     char wanted = closers[strchr(openers, *opener->start) - openers];
@@ -120,8 +120,6 @@ static void close_bracket(lexer *l, tn_token *opener, char closer) {
         tn_fail(l->c, l->where, "expected '%c' to close the '%c' at %d:%d, but found '%c'", wanted,
                 *opener->start, opener->line, opener->column, closer);
     l->depth--;
-    if (closer == '}')
-        opener->link = l->tokens.count - l->open[l->depth];
 }
 
 /* A reduction names its axes after its body, so the parser has to be able to jump to them. */

@@ -21,7 +21,7 @@ typedef enum tn_token_kind {
 typedef struct tn_token {
     const char *start;
     int line, column;
-    /* How many tokens further on a '{' closes, or a '(' has a 'for' of its own; else 0. */
+    /* How many tokens further on a '(' has a 'for' of its own; else 0. */
     int link;
     uint16_t length;
     uint8_t kind;

@@ -47,11 +47,8 @@ static tn_kernel *find_scheduled(reading *r) {
                 name, name);
     if (item && item->kind <= TN_ITEM_INTRINSIC)
         return item->kernel;
-    tn_names names = {0};
-    TN_EACH (known, r->program->kernels)
-        TN_PUSH(p->c, names, known->name);
     tn_fail(p->c, where, "unknown kernel '%s'%s", name,
-            tn_suggest(p->c, name, names.items, names.count));
+            tn_suggest_item(p, name, TN_ITEM_KERNEL, TN_ITEM_KERNEL));
 }
 
 static void share_intrinsics(reading *r, tn_kernel *kernel) {
