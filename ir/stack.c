@@ -26,7 +26,8 @@ static _Atomic(stack *) spares[SPARE_STACKS];
 static _Thread_local uintptr_t current_bottom;
 
 /* Calls function(top) with the stack pointer at `top`. To an unwinder or a shadow stack it is a
- * plain call. swapcontext would make three system calls, which take longer than a DSL call. */
+ * plain call. swapcontext would cut backtraces short, make AddressSanitizer warn, and make three
+ * system calls, which take longer than a DSL call. */
 __attribute__((visibility("hidden"))) void tn_stack_switch(stack *top, void (*function)(stack *));
 
 __asm__(".pushsection .text\n"
