@@ -17,7 +17,7 @@ static tn_shape shape_of(sample *s, const tn_array *array) {
         (shape.end - shape.start) * tn_type_size(array->type) <= LARGEST_TENSOR_BYTES)
         return shape;
     if (s->trial.result == TN_OK)
-        sample_refuse(s, tn_format(&s->context, "'%s' has no usable shape", array->name));
+        sample_refuse(s, tn_format(&s->context, "'%s' " TRIAL_TOO_LARGE, array->name));
     return (tn_shape){0};
 }
 

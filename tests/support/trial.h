@@ -36,6 +36,9 @@ typedef struct trial {
 
 typedef enum verdict { VERDICT_AGREES, VERDICT_REFUSED, VERDICT_FAULTY } verdict;
 
+/* In the message of a trial that is refused for the size of a tensor. */
+#define TRIAL_TOO_LARGE "has no usable shape"
+
 typedef struct outcome {
     verdict verdict; /* an internal error is a fault, not a refusal */
     char message[4096];

@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 enum { TEXT_BYTES = 64 << 10, EMULATED_BATCH = 100, SECONDS_PER_CASE = 60 };
-enum { POOL_THREADS = 3, THREADED_LOOPS = 12 };
+enum { POOL_THREADS = 3, THREADED_LOOPS = 12, MOST_HALVINGS = 6 };
 
 #define REFUSAL "refused: "
 
@@ -128,7 +128,7 @@ static outcome run_isolated(const trial *t) {
     return in_child(run_and_note, t);
 }
 
-static drawn_case draw(tn_context *c, const campaign *options, long seed) {
+static drawn_case draw(tn_context *c, const campaign *options, long seed, int halvings) {
     dice d = {.seed = (uint64_t)seed};
     bool is_automatic = dice_chance(&d, options->automatic_percent);
     bool is_program = dice_chance(&d, options->program_percent);
@@ -138,7 +138,7 @@ static drawn_case draw(tn_context *c, const campaign *options, long seed) {
                      : options->points / DICE_INT(&d, 1, 4, 4, 16, 64);
     drawn_case k = {0};
     /* A program goes over its tensors many times. */
-    trial t = random_kernel(c, &d, is_program ? points / 4 : points, is_program, &k.features);
+    trial t = random_kernel(c, &d, (is_program ? points / 4 : points) >> halvings, is_program, &k.features);
     k.kernel = t.kernel;
     t.target = options->target;
     t.threads = DICE_INT(&d, 0, 0, 0, 1, 2);
@@ -210,8 +210,13 @@ static bool run_batch(tn_context *c, int count) {
     long first = notes->next;
     for (int i = 0; i < count; i++) {
         notes->next = first + i;
-        cases[i] = draw(c, options, notes->next);
-        outcomes[i] = attempt(c, &cases[i]);
+        /* A tensor over many loops may be more than a trial can hold. */
+        for (int halvings = 0; halvings < MOST_HALVINGS; halvings++) {
+            cases[i] = draw(c, options, notes->next, halvings);
+            outcomes[i] = attempt(c, &cases[i]);
+            if (!strstr(outcomes[i].message, TRIAL_TOO_LARGE))
+                break;
+        }
         trials[i] = cases[i].trial;
     }
     alarm(0);
