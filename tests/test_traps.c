@@ -208,8 +208,24 @@ TEST(names_may_be_those_of_c_or_of_generated_things) {
             .sizes = "io=20 jo=40 ko=9");
 }
 
+/* The cast changes no value, and once put the least i64 into the range of the store. */
+TEST(a_range_may_saturate_to_i64) {
+    const char *start = "sat_i64(select(p >= 0 and p < N - 2, pad(D[p, p], 0), 2)) % 50";
+    expect_trial(.kernel = test_format("kernel f(v: i64, X: i8[N, N, 8]) -> (A: i8[N, N]) {"
+                                       "  for p in v / 3 + 3 {"
+                                       "    C[i, j] = pad(X[j, i, 2 * p - 1], 3) * A[i, j]"
+                                       "    D[i in N - 2, j in N - 2] = C[i, j] + C[i + 2, j + 2]"
+                                       "    A[i in clamp(%s, 0, 99)..min(%s + 1, N), j] ="
+                                       "      A[i, j] * pad(D[j, i], 0)"
+                                       "  }"
+                                       "}",
+                                       start, start),
+                 .sizes = "N=2", .inputs = "v = 4");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_range_may_saturate_to_i64),
         cmocka_unit_test(an_inner_split_may_be_wider_than_its_loop),
         cmocka_unit_test(nested_tails_under_compute_at),
         cmocka_unit_test(nested_tails_under_fuse),

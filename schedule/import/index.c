@@ -129,7 +129,8 @@ static const tn_index *of_cast(tn_importer *im, const tn_term *term, tn_reading 
     if (term->op == TN_OP_CAST && tn_type_size(term->type) <= tn_type_size(operand->type))
         return ring(im, operand, reading);
     const tn_index *a = tn_import_exact(im, operand, reading);
-    if (!a || term->op == TN_OP_CAST)
+    /* The limits of an i64 bound nothing, and arithmetic on them would overflow. */
+    if (!a || term->op == TN_OP_CAST || term->type == TN_I64)
         return a;
     a = apply(im, reading, TN_ATOM_MAX, a, tn_index_constant(c, tn_type_least(term->type)));
     if (term->type == TN_U64)
