@@ -4,20 +4,12 @@
 
 enum { SOLVER_STEPS = 20000 }; /* for one question; what it leaves open counts as a dependence */
 
-static tn_reference reference(tn_context *c, const tn_stage *stage, tn_indices indices) {
-    tn_reference r = {stage, .indices = indices};
-    TN_EACH (axis, stage->all_axes)
-        TN_PUSH(c, r.axes, axis);
-    return r;
-}
-
 tn_reference tn_store_reference(tn_context *c, const tn_stage *stage, const tn_stage *target) {
-    tn_reference r = reference(c, stage, tn_stage_store_indices(c, stage, target));
+    tn_reference r = {stage, .indices = tn_stage_store_indices(c, stage, target)};
     TN_EACH (limit, stage->limits)
         if (!tn_limit_reduces(limit))
             TN_PUSH(c, r.facts, limit.slack);
     /* A reduction stores its result even if it has no terms. */
-    r.axes.count = 0;
     TN_EACH (axis, stage->all_axes)
         if (!axis->reduces)
             TN_PUSH(c, r.axes, axis);
@@ -25,14 +17,13 @@ tn_reference tn_store_reference(tn_context *c, const tn_stage *stage, const tn_s
 }
 
 tn_reference tn_read_reference(tn_context *c, const tn_stage *stage, const tn_node *read) {
-    tn_reference r = reference(c, stage, tn_read_indices(c, read));
-    r.read = read;
+    tn_reference r = {stage, read, tn_read_indices(c, read), .axes = stage->all_axes};
     /* A read in a range comes before the limits, and one in an epilogue after those of the
      * reduction. */
     bool is_in_range = false, is_in_term = true;
-    tn_nodes expressions = tn_stage_expressions(c, stage), tests = {0};
+    tn_nodes expressions = tn_stage_expressions(c, stage);
     TN_EACH (expression, expressions) {
-        tn_nodes reads = expression == stage->body ? (tn_nodes){0} : tn_reads_in(c, expression);
+        tn_nodes reads = tn_reads_in(c, expression == stage->body ? NULL : expression);
         TN_EACH (other, reads) {
             is_in_term &= other != read;
             is_in_range |= other == read && expression != stage->finish;
@@ -41,6 +32,7 @@ tn_reference tn_read_reference(tn_context *c, const tn_stage *stage, const tn_no
     TN_EACH (limit, stage->limits)
         if (is_in_term || (!is_in_range && !tn_limit_reduces(limit)))
             TN_PUSH(c, r.facts, limit.slack);
+    tn_nodes tests = {0};
     tn_node_conjuncts(c, tn_read_predicate(read), &tests);
     TN_EACH (test, tests)
         if (test->op == TN_OP_HOLDS)
@@ -95,7 +87,7 @@ typedef struct question {
 
 /* A value that is read from a tensor inside a `for` may differ from one iteration to the next. */
 static const tn_index *forget_value(tn_rewriter *r, const tn_atom *atom) {
-    tn_nodes reads = atom->value ? tn_reads_in(r->c, atom->value) : (tn_nodes){0};
+    tn_nodes reads = tn_reads_in(r->c, atom->value);
     TN_EACH (read, reads)
         if (read->version->is_in_loop)
             return tn_var_new(r->c, "value", NULL, NULL, 1)->index;

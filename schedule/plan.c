@@ -14,10 +14,8 @@ typedef struct namesake {
 } namesake;
 
 static const namesake **namesakes(const tn_plan *plan, const char *name) {
-    bool is_new;
     size_t bytes = strlen(name) + 1;
-    const void *spelling =
-        tn_intern(plan->c, &plan->family->spellings, name, bytes, bytes, &is_new);
+    const void *spelling = tn_intern(plan->c, &plan->family->spellings, name, bytes, bytes, NULL);
     return (const namesake **)tn_map_slot(plan->c, &plan->family->named, spelling, NULL);
 }
 

@@ -42,6 +42,14 @@ tn_nodes tn_reads_in(tn_context *c, const tn_node *node) {
     return reads;
 }
 
+bool tn_node_reads(tn_context *c, const tn_node *node, const tn_stage *producer) {
+    tn_nodes reads = tn_reads_in(c, node);
+    TN_EACH (read, reads)
+        if (tn_reads(read, producer))
+            return true;
+    return false;
+}
+
 static const tn_node *add_predicate(tn_rewriter *r, const tn_node *node) {
     if (node->op != TN_OP_READ)
         return NULL;

@@ -28,6 +28,9 @@ bool tn_read_is_safe(tn_context *c, const tn_node *read, const tn_stage *produce
 /* The distinct reads in an expression, which may be null. Those in indices come first. */
 tn_nodes tn_reads_in(tn_context *c, const tn_node *node);
 
+/* Whether any of those is of the producer. */
+bool tn_node_reads(tn_context *c, const tn_node *node, const tn_stage *producer);
+
 /* The expression with `predicate` added to that of each read. */
 const tn_node *tn_predicate_reads(tn_context *c, const tn_node *node, const tn_node *predicate);
 

@@ -92,6 +92,13 @@ void tn_stage_rewrite(tn_rewriter *r, tn_stage *stage) {
                 (tn_range_limit){tn_rewrite_index(r, limit.slack), limit.axis});
 }
 
+const tn_node *tn_within_limits(tn_context *c, const tn_stage *stage) {
+    const tn_node *test = tn_node_test(c, true);
+    TN_EACH (limit, stage->limits)
+        test = tn_node_and(c, test, tn_node_holds(c, limit.slack));
+    return test;
+}
+
 bool tn_range_is_read(const tn_stage *stage, const tn_loop *axis) {
     TN_EACH (limit, stage->limits)
         if (limit.axis == axis && limit.slack->uses.buffers)

@@ -137,6 +137,9 @@ static inline bool tn_stage_is_copy(const tn_stage *stage) {
     return stage->kind == TN_STAGE_PACK || stage->kind == TN_STAGE_WINDOW;
 }
 
+/* The test that a point lies within all the stage's limits. */
+const tn_node *tn_within_limits(tn_context *c, const tn_stage *stage);
+
 /* Whether a limit of the axis depends on the elements of a tensor. */
 bool tn_range_is_read(const tn_stage *stage, const tn_loop *axis);
 

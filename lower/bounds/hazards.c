@@ -29,13 +29,9 @@ static const tn_bounded_stage *writer_of(const search *s, const tn_stage *stage)
 /* The step that has put off the stage's read of the version, or null. */
 static const tn_step *find_mover(const search *s, const tn_bounded_stage *b,
                                  const tn_stage *version) {
-    TN_EACH (schedule, s->bounds->plan->schedules) {
-        tn_nodes reads =
-            schedule->inlining ? tn_reads_in(s->c, schedule->stage->body) : (tn_nodes){0};
-        TN_EACH (read, reads)
-            if (tn_reads(read, version))
-                return schedule->inlining;
-    }
+    TN_EACH (schedule, s->bounds->plan->schedules)
+        if (schedule->inlining && tn_node_reads(s->c, schedule->stage->body, version))
+            return schedule->inlining;
     for (; b; b = b->computed ? b->computed->owner : NULL)
         if (b->schedule->epilogue || b->schedule->computed.loop ||
             (tn_stage_is_copy(b->stage) && b->computed))
@@ -94,7 +90,7 @@ static uses reads_for(search *s, tn_pool *known, const tn_bounded_stage *host,
         if (!is_followed)
             tn_set_add(c, &taken, producer);
     }
-    *tn_map_slot(c, known, stage, NULL) = tn_duplicate(c, &found, sizeof found);
+    *slot = tn_duplicate(c, &found, sizeof found);
     return found;
 }
 
@@ -171,13 +167,12 @@ static void check_loop(search *s, tn_bounded_stage *host) {
             tn_set_add(c, &ordered, store.tensor->tensor);
             continue;
         }
+        store.reference = tn_reference_within(c, store.reference, host->stage);
         TN_EACH (other, all) {
             if (!tn_same_tensor(store.tensor, other.tensor))
                 continue;
             other.reference = tn_reference_within(c, other.reference, host->stage);
-            tn_use first = store;
-            first.reference = tn_reference_within(c, store.reference, host->stage);
-            tn_check_order(c, host, first, other);
+            tn_check_order(c, host, store, other);
         }
     }
 }

@@ -8,7 +8,6 @@ typedef struct builder {
     tn_context *c;
     tn_task_lists branches;
     tn_conditions conditions;
-    TN_LIST(tn_vars) condition_vars;
     tn_state state;
     const tn_buffer *scratch, *scratch_bytes, *state_out;
     const tn_var *given_bytes;
@@ -85,7 +84,8 @@ static const tn_statement *add_checks(builder *b, const tn_function *f, const tn
     tn_statements all = {0};
     TN_EACH (condition, b->conditions) {
         bool is_known = true;
-        TN_EACH (var, b->condition_vars.items[condition_at])
+        tn_vars vars = tn_node_vars(c, condition.test);
+        TN_EACH (var, vars)
             is_known &= tn_set_has(c, &known, var);
         if (is_known)
             TN_PUSH(c, all, tn_statement_check(c, condition.test, condition.result));
@@ -122,17 +122,13 @@ static const tn_statement *provide_scratch(builder *b, tn_entry entry, tn_block_
                              tn_statement_view(c, scratch->block, b->scratch, skipped, body));
 }
 
-static tn_root_tasks tasks_of(builder *b, tn_entry entry, tn_root_tasks all) {
-    tn_root_tasks tasks = {0};
-    TN_EACH (task, all)
-        if (belongs(b, entry, task.statement))
-            TN_PUSH(b->c, tasks, task);
-    return tasks;
-}
-
-/* The tasks, with the memory that they need. */
-static const tn_statement *run_tasks(builder *b, const tn_function *f, tn_root_tasks tasks) {
+/* Those of the tasks that belong in the function, with the memory that they need. */
+static const tn_statement *run_tasks(builder *b, const tn_function *f, tn_root_tasks offered) {
     tn_context *c = b->c;
+    tn_root_tasks tasks = {0};
+    TN_EACH (task, offered)
+        if (belongs(b, f->entry, task.statement))
+            TN_PUSH(c, tasks, task);
     bool has_state = f->entry == TN_ENTRY_PREPARE || f->entry == TN_ENTRY_RUN;
     tn_block_layout scratch = tn_block_layout_new(c, "scratch", TN_STORAGE_HEAP);
     tn_block_share(&scratch, tasks, has_state ? &b->state.layout : NULL);
@@ -141,14 +137,14 @@ static const tn_statement *run_tasks(builder *b, const tn_function *f, tn_root_t
         const tn_statement *s = task.statement;
         if (tn_function_is_wide(f) && s->kind != TN_OUTLINE)
             s = tn_statement_outline(c, task.result->name, s);
-        s = tn_block_view(&scratch, task.captures, s);
+        TN_EACH (buffer, task.captures.buffers)
+            s = tn_block_view(&scratch, buffer, s);
         TN_EACH (buffer, task.captures.buffers)
             s = buffer->storage == TN_STORAGE_TABLE ? tn_statement_allocate(c, buffer, s) : s;
-        tn_captures kept = {0};
         TN_EACH (buffer, task.captures.buffers)
             if (has_state && (f->entry == TN_ENTRY_RUN || buffer->storage == TN_STORAGE_SCRATCH))
-                TN_PUSH(c, kept.buffers, buffer);
-        TN_PUSH(c, all, tn_block_view(&b->state.layout, kept, s));
+                s = tn_block_view(&b->state.layout, buffer, s);
+        TN_PUSH(c, all, s);
     }
     const tn_statement *body = tn_statement_block(c, all);
     if (f->entry == TN_ENTRY_PREPARE)
@@ -160,8 +156,7 @@ static const tn_statement *run_branches(builder *b, const tn_function *f) {
     const tn_statement *s = NULL;
     for (int i = b->branches.count - 1; i >= 0; i--) {
         tn_task_list branch = b->branches.items[i];
-        s = tn_statement_if(b->c, branch.when, run_tasks(b, f, tasks_of(b, f->entry, branch.tasks)),
-                            s);
+        s = tn_statement_if(b->c, branch.when, run_tasks(b, f, branch.tasks), s);
     }
     return s;
 }
@@ -188,8 +183,7 @@ static void add_const_entries(builder *b) {
     TN_EACH (branch, b->branches)
         TN_EACH (task, branch.tasks)
             TN_PUSH(c, tasks, task);
-    f->body = add_checks(
-        b, f, tn_block_measure(&b->state.layout, run_tasks(b, f, tasks_of(b, f->entry, tasks))));
+    f->body = add_checks(b, f, tn_block_measure(&b->state.layout, run_tasks(b, f, tasks)));
 
     f = new_function(b, TN_ENTRY_RUN);
     const tn_buffer *state = add_pointer(b, f, "state", TN_U8);
@@ -212,8 +206,6 @@ tn_functions tn_make_entries(const tn_pipeline *pipeline, tn_entry_options optio
                  .conditions = tn_entry_conditions(pipeline),
                  .state = {pipeline, options.pool_threads,
                            .layout = tn_block_layout_new(c, "state", TN_STORAGE_STATE)}};
-    TN_EACH (condition, b.conditions)
-        TN_PUSH(c, b.condition_vars, tn_node_vars(c, condition.test));
     add_plain_entry(&b, TN_ENTRY_MAIN);
     if (options.wants_scratch_entries) {
         add_plain_entry(&b, TN_ENTRY_SCRATCH_SIZE);

@@ -65,8 +65,8 @@ const tn_index *tn_buffer_bytes(tn_context *c, const tn_buffer *buffer);
 /* Lays out the scratch buffers that the tasks capture and `other` does not hold. Buffers whose
  * lives do not overlap share their bytes. */
 void tn_block_share(tn_block_layout *layout, tn_root_tasks tasks, tn_block_layout *other);
-/* The task, with those of its buffers that are in the block viewed there. */
-const tn_statement *tn_block_view(tn_block_layout *layout, tn_captures captures,
+/* Makes the buffer a view of the block around `body`, if it lies there. */
+const tn_statement *tn_block_view(tn_block_layout *layout, const tn_buffer *buffer,
                                   const tn_statement *body);
 /* Checks the sizes and binds the offsets around `body`. */
 const tn_statement *tn_block_measure(const tn_block_layout *layout, const tn_statement *body);
@@ -76,6 +76,7 @@ typedef struct tn_state {
     const tn_pipeline *pipeline;
     const tn_var *pool_threads;
     tn_pool constants; /* the const inputs, their sizes, and the tasks and results made of those */
+    tn_pool inputs;    /* the tensor of each const input, by its buffer */
     tn_vars sizes;     /* of the const inputs; the block starts with them */
     tn_block_layout layout;
 } tn_state;

@@ -4,12 +4,9 @@
 /* Far more than any machine has, and small enough for thousands to be added up. */
 #define MOST_BYTES ((int64_t)1 << 48)
 
-static const tn_index *aligned(tn_context *c, const tn_index *bytes) {
-    return tn_index_times(c, tn_index_ceil_div(c, bytes, TN_BUFFER_ALIGNMENT), TN_BUFFER_ALIGNMENT);
-}
-
 const tn_index *tn_buffer_bytes(tn_context *c, const tn_buffer *buffer) {
-    return aligned(c, tn_index_times(c, buffer->size, tn_type_size(buffer->type)));
+    const tn_index *bytes = tn_index_times(c, buffer->size, tn_type_size(buffer->type));
+    return tn_index_times(c, tn_index_ceil_div(c, bytes, TN_BUFFER_ALIGNMENT), TN_BUFFER_ALIGNMENT);
 }
 
 tn_block_layout tn_block_layout_new(tn_context *c, const char *name, tn_storage storage) {
@@ -39,8 +36,9 @@ const tn_index *tn_block_reserve(tn_block_layout *layout, const tn_index *bytes)
 
 /* Bytes that buffers take turns in. */
 typedef struct slot {
-    const tn_index *bytes, *offset;
-    int busy_until;
+    const tn_index *bytes;
+    const tn_root_task *last_user;
+    TN_LIST(const tn_buffer *) buffers;
 } slot;
 
 typedef TN_LIST(slot *) slots;
@@ -55,10 +53,10 @@ static int64_t misfit(const slot *s, const tn_index *bytes) {
     return spare > 0 ? spare : MOST_BYTES - spare;
 }
 
-static slot *take_slot(tn_context *c, slots *all, const tn_index *bytes, int now) {
+static slot *take_slot(tn_context *c, slots *all, const tn_index *bytes, const tn_root_task *now) {
     slot *best = NULL;
     TN_EACH (s, *all)
-        if (s->busy_until < now && (!best || misfit(s, bytes) < misfit(best, bytes)))
+        if (s->last_user < now && (!best || misfit(s, bytes) < misfit(best, bytes)))
             best = s;
     if (!best) {
         best = TN_MAKE(c, slot, .bytes = bytes);
@@ -75,34 +73,27 @@ void tn_block_share(tn_block_layout *layout, tn_root_tasks tasks, tn_block_layou
         TN_EACH (buffer, tasks.items[t].captures.buffers)
             *tn_map_slot(c, &last_tasks, buffer, NULL) = &tasks.items[t];
     slots all = {0};
-    TN_LIST(const tn_buffer *) buffers = {0};
     TN_EACH (task, tasks) {
         TN_EACH (buffer, task.captures.buffers) {
-            if (buffer->storage != TN_STORAGE_SCRATCH || tn_set_has(c, &taken, buffer) ||
+            if (buffer->storage != TN_STORAGE_SCRATCH || !tn_set_add(c, &taken, buffer) ||
                 (other && tn_set_has(c, &other->offsets, buffer)))
                 continue;
-            slot *s = take_slot(c, &all, tn_buffer_bytes(c, buffer), task_at);
-            s->busy_until = (int)((const tn_root_task *)*tn_map_slot(c, &last_tasks, buffer, NULL) -
-                                  tasks.items);
-            *tn_map_slot(c, &taken, buffer, NULL) = s;
-            TN_PUSH(c, buffers, buffer);
+            slot *s = take_slot(c, &all, tn_buffer_bytes(c, buffer), &tasks.items[task_at]);
+            s->last_user = *tn_map_slot(c, &last_tasks, buffer, NULL);
+            TN_PUSH(c, s->buffers, buffer);
         }
     }
-    TN_EACH (s, all)
-        s->offset = tn_block_reserve(layout, s->bytes);
-    TN_EACH (buffer, buffers)
-        *tn_map_slot(c, &layout->offsets, buffer, NULL) =
-            ((const slot *)*tn_map_slot(c, &taken, buffer, NULL))->offset;
+    TN_EACH (s, all) {
+        const tn_index *offset = tn_block_reserve(layout, s->bytes);
+        TN_EACH (buffer, s->buffers)
+            *tn_map_slot(c, &layout->offsets, buffer, NULL) = offset;
+    }
 }
 
-const tn_statement *tn_block_view(tn_block_layout *layout, tn_captures captures,
+const tn_statement *tn_block_view(tn_block_layout *layout, const tn_buffer *buffer,
                                   const tn_statement *body) {
-    TN_EACH (buffer, captures.buffers) {
-        const tn_index *offset = *tn_map_slot(layout->c, &layout->offsets, buffer, NULL);
-        if (offset)
-            body = tn_statement_view(layout->c, buffer, layout->block, offset, body);
-    }
-    return body;
+    const tn_index *offset = *tn_map_slot(layout->c, &layout->offsets, buffer, NULL);
+    return offset ? tn_statement_view(layout->c, buffer, layout->block, offset, body) : body;
 }
 
 const tn_statement *tn_block_measure(const tn_block_layout *layout, const tn_statement *body) {

@@ -21,14 +21,10 @@ static void classify(tn_state *state, tn_root_task task) {
     tn_set_add(c, &state->constants, task.result);
 }
 
-static const tn_tensor_desc *const_input(tn_state *state, const tn_buffer *buffer) {
-    return *tn_map_slot(state->pipeline->c, &state->constants, buffer, state);
-}
-
 static void keep(tn_state *state, const tn_buffer *buffer) {
     tn_context *c = state->pipeline->c;
     const void **offset = tn_map_slot(c, &state->layout.offsets, buffer, NULL);
-    const tn_tensor_desc *input = const_input(state, buffer);
+    const tn_tensor_desc *input = *tn_map_slot(c, &state->inputs, buffer, NULL);
     if (*offset || !tn_set_has(c, &state->constants, buffer))
         return;
     if (!input) {
@@ -49,9 +45,9 @@ bool tn_state_lay_out(tn_state *state, tn_task_lists branches) {
     const tn_pipeline *pipeline = state->pipeline;
     TN_EACH (array, pipeline->kernel->arrays)
         if (array->is_const) {
-            tn_set_add(c, &state->constants, pipeline->tensors[array->id]->argument);
-            *tn_map_slot(c, &state->constants, pipeline->tensors[array->id]->argument, state) =
-                state->pipeline->tensors[array->id];
+            const tn_tensor_desc *input = pipeline->tensors[array->id];
+            tn_set_add(c, &state->constants, input->argument);
+            *tn_map_slot(c, &state->inputs, input->argument, NULL) = input;
         }
     if (!state->constants.count)
         return false;

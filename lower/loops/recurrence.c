@@ -197,8 +197,7 @@ typedef struct tile {
     const tn_nest *n;
     const tn_buffer *line; /* the history, and then the tile's own results */
     const tn_index *step, *steps;
-    tn_nodes carried; /* the loads that it stands for */
-    TN_LIST(int64_t) ages;
+    tn_pool carried; /* by load: the load from `line` that stands for it */
     tn_statements parts;
     TN_LIST(const tn_buffer *) buffers;
 } tile;
@@ -217,13 +216,9 @@ static const tn_buffer *new_registers(tile *t, const char *suffix, tn_type type,
 static const tn_node *use_registers(tn_rewriter *r, const tn_node *node) {
     tile *t = r->data;
     const tn_nest *n = t->n;
-    TN_EACH (load, t->carried)
-        if (node == load)
-            return tn_element_load(
-                r->c,
-                row(n, t->line,
-                    tn_index_plus(r->c, t->step, n->recurrence.depth - t->ages.items[load_at])),
-                NULL);
+    const tn_node *carried = *tn_map_slot(r->c, &t->carried, node, NULL);
+    if (carried)
+        return carried;
     if (node->op != TN_OP_LOAD || node->operands[0]->uses.buffers || !is_across(n, node->index))
         return NULL;
     tn_element staged = row(n, new_registers(t, "rows", node->type, 0), t->step);
@@ -241,10 +236,9 @@ const tn_statement *tn_nest_recurrent_tile(const tn_nest *n) {
     TN_EACH (read, reads) {
         int64_t age = age_of(n, r, read);
         const tn_node *load = tn_nest_lower(n, read);
-        if (age > 0 && age != UNRELATED && load->op == TN_OP_LOAD) {
-            TN_PUSH(c, t.carried, load);
-            TN_PUSH(c, t.ages, age);
-        }
+        if (age > 0 && age != UNRELATED && load->op == TN_OP_LOAD)
+            *tn_map_slot(c, &t.carried, load, NULL) =
+                tn_element_load(c, row(n, t.line, tn_index_plus(c, t.step, r->depth - age)), NULL);
     }
     for (int k = 0; k < r->depth; k++) {
         const tn_index *at = tn_index_constant(c, k);

@@ -85,24 +85,23 @@ static tn_stage *new_copy(tn_importer *im, const tn_stage *like, const char *suf
     return tn_import_new_stage(im, name, TN_STAGE_DEFINED, like->type, like->where);
 }
 
-static void enter_planes(tn_importer *im, const tn_array *array) {
+static void enter_planes(tn_importer *im, tn_stage *before, const tn_loop *steps) {
     tn_context *c = im->c;
-    tn_array_state *state = &im->arrays[array->id];
-    tn_indices shape = state->latest->tensor->shape;
-    tn_stage *planes = new_copy(im, state->latest, "planes");
+    tn_array_state *state = &im->arrays[before->tensor->array->id];
+    tn_indices shape = before->tensor->shape;
+    tn_stage *planes = new_copy(im, before, "planes");
     tn_stage_add_axis(c, planes, "plane", tn_index_constant(c, 2), false);
-    planes->body =
-        tn_read_new(c, state->latest, tn_stage_add_dimensions(c, planes, shape, shape), NULL);
+    planes->body = tn_read_new(c, before, tn_stage_add_dimensions(c, planes, shape, shape), NULL);
     tn_stage_add_tensor(c, planes)->is_updated = true;
-    state->latest->is_read = true;
+    before->is_read = true;
     state->latest = planes;
+    state->plane = tn_index_mod(c, steps->var->index, tn_index_constant(c, 2));
     tn_import_finish(im, planes);
 }
 
-static void leave_planes(tn_importer *im, const tn_array *array, tn_stage *before,
-                         const tn_loop *steps) {
+static void leave_planes(tn_importer *im, tn_stage *before, const tn_loop *steps) {
     tn_context *c = im->c;
-    tn_array_state *state = &im->arrays[array->id];
+    tn_array_state *state = &im->arrays[before->tensor->array->id];
     tn_indices element = {0};
     TN_PUSH(c, element,
             tn_index_mod(c, tn_index_max(c, steps->extent, tn_index_constant(c, 0)),
@@ -115,7 +114,7 @@ static void leave_planes(tn_importer *im, const tn_array *array, tn_stage *befor
     state->latest->is_read = true;
     state->plane = NULL;
     state->latest = before;
-    tn_import_overwrite(im, result, array);
+    tn_import_overwrite(im, result, before->tensor->array);
     tn_import_finish(im, result);
 }
 
@@ -142,13 +141,12 @@ static void import_variables(tn_importer *im, loop l, tn_stage *owner) {
 static void import_loop(tn_importer *im, loop l) {
     tn_context *c = im->c;
     tn_scope outer = im->scope;
-    tn_stage **before = TN_NEW(c, tn_stage *, l.end - l.first);
+    TN_LIST(tn_stage *) in_planes = {0}; /* the versions before the loop */
     bool is_single = has_one_store(im, l);
     const tn_definition *first = statement(im, l.first);
     for (int at = l.first; at < l.end; at++)
-        before[at - l.first] = takes_turns(im, l, statement(im, at))
-                                   ? im->arrays[statement(im, at)->array->id].latest
-                                   : NULL;
+        if (takes_turns(im, l, statement(im, at)))
+            TN_PUSH(c, in_planes, im->arrays[statement(im, at)->array->id].latest);
 
     tn_stage *owner =
         is_single ? tn_import_begin_statement(im, l.last)
@@ -157,13 +155,8 @@ static void import_loop(tn_importer *im, loop l) {
     import_variables(im, l, owner);
     tn_scope inner = im->scope;
     tn_import_leave(im, outer);
-    for (int at = l.first; at < l.end; at++) {
-        if (!before[at - l.first])
-            continue;
-        enter_planes(im, statement(im, at)->array);
-        im->arrays[statement(im, at)->array->id].plane =
-            tn_index_mod(c, owner->for_axes.items[0]->var->index, tn_index_constant(c, 2));
-    }
+    TN_EACH (before, in_planes)
+        enter_planes(im, before, owner->for_axes.items[0]);
     inner.home = owner->id;
     tn_import_leave(im, inner);
 
@@ -187,10 +180,8 @@ static void import_loop(tn_importer *im, loop l) {
         tn_import_finish(im, owner);
 
     tn_import_leave(im, outer);
-    for (int at = l.first; at < l.end; at++)
-        if (before[at - l.first])
-            leave_planes(im, statement(im, at)->array, before[at - l.first],
-                         owner->for_axes.items[0]);
+    TN_EACH (before, in_planes)
+        leave_planes(im, before, owner->for_axes.items[0]);
 }
 
 void tn_import_block(tn_importer *im, int first, int end, int depth) {

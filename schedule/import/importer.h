@@ -105,7 +105,7 @@ const tn_index *tn_import_size(tn_importer *im, const tn_term *term);
 /* An extent, which the kernel also checks not to be negative. */
 const tn_index *tn_import_extent(tn_importer *im, const tn_term *term, const char *owner);
 /* Whether the index is within TN_ROOMY of 0, or the kernel now checks on entry that it is. */
-bool tn_import_has_room(tn_importer *im, const tn_index *index);
+bool tn_import_has_room(tn_importer *im, const tn_index *index, tn_reading reading);
 
 /* The term as a node, with its reads proved. With `stands_alone`, they are safe even where an axis
  * in scope is empty. */

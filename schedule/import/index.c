@@ -2,7 +2,6 @@
 #include "schedule/import/importer.h"
 
 static const tn_index *ring(tn_importer *im, const tn_term *term, tn_reading reading);
-static bool is_roomy(tn_importer *im, const tn_index *index, tn_reading reading);
 
 /* Notes for the proofs which term an atom stands for. */
 static const tn_index *stand_for(tn_importer *im, const tn_index *index, tn_opaque meaning) {
@@ -36,7 +35,7 @@ static const tn_index *bounded(tn_importer *im, const tn_term *term, tn_reading 
 
 /* Only the least i64 has no negative. */
 static bool can_negate(tn_importer *im, const tn_index *a, tn_reading reading) {
-    return tn_index_least(im->c, a) > INT64_MIN || is_roomy(im, a, reading);
+    return tn_index_least(im->c, a) > INT64_MIN || tn_import_has_room(im, a, reading);
 }
 
 static const tn_index *import_operand(tn_importer *im, const tn_term *term, int at,
@@ -245,7 +244,7 @@ static bool stays_within(tn_importer *im, const tn_index *index, const tn_index 
     return test != NULL;
 }
 
-static bool is_roomy(tn_importer *im, const tn_index *index, tn_reading reading) {
+bool tn_import_has_room(tn_importer *im, const tn_index *index, tn_reading reading) {
     return stays_within(im, index, tn_index_constant(im->c, -TN_ROOMY), TN_ROOMY, reading);
 }
 
@@ -279,8 +278,9 @@ const tn_index *tn_import_index(tn_importer *im, const tn_term *term, const tn_i
     tn_context *c = im->c;
     const tn_index *index = ring(im, term, reading);
     if (term->type == TN_U64)
-        return is_whole(index) || is_roomy(im, index, reading) ? index
-                                                               : opaque(im, term, reading, index);
+        return is_whole(index) || tn_import_has_room(im, index, reading)
+                   ? index
+                   : opaque(im, term, reading, index);
     if (term->type == TN_U32 && extent && !index->uses.buffers && !tn_index_is_natural(c, index)) {
         const tn_index *least =
             tn_index_min(c, tn_index_plus(c, extent, -((int64_t)1 << 32)), tn_index_constant(c, 0));
@@ -297,8 +297,4 @@ const tn_index *tn_import_size(tn_importer *im, const tn_term *term) {
     if (tn_index_least(im->c, size) == INT64_MIN || tn_index_greatest(im->c, size) == INT64_MAX)
         tn_import_require(im, tn_node_fits(im->c, size), TN_ERROR_SIZE);
     return size;
-}
-
-bool tn_import_has_room(tn_importer *im, const tn_index *index) {
-    return is_roomy(im, index, TN_READING_CHECKED);
 }

@@ -20,12 +20,6 @@ static const tn_buffer *argument_buffer(tn_context *c, const tn_array *array) {
     return buffer;
 }
 
-static const tn_buffer *table_buffer(tn_context *c, const tn_array *array, const tn_index *size) {
-    tn_buffer *buffer = tn_buffer_new(c, array->name, array->type, TN_STORAGE_TABLE, size);
-    buffer->values = array->values;
-    return buffer;
-}
-
 static const tn_tensor_desc *import_tensor(tn_importer *im, const tn_array *array) {
     tn_context *c = im->c;
     tn_tensor_desc *tensor = TN_MAKE(c, tn_tensor_desc, .array = array);
@@ -52,8 +46,11 @@ static const tn_tensor_desc *import_tensor(tn_importer *im, const tn_array *arra
         const tn_index *size;
         tensor->strides = tn_dense_strides(c, tensor->shape, &size);
         tn_require_addressable(im, array, size);
-        if (array->values)
-            tensor->argument = table_buffer(c, array, size);
+        if (array->values) {
+            tn_buffer *table = tn_buffer_new(c, array->name, array->type, TN_STORAGE_TABLE, size);
+            table->values = array->values;
+            tensor->argument = table;
+        }
     }
     return tensor;
 }

@@ -160,8 +160,8 @@ static const tn_node *prove(tn_importer *im, const access *a, bool is_below) {
     /* A limit that reads a tensor may take that out of the slack, which spares the solver its
      * value. */
     TN_EACH (limit, im->scope.limits) {
-        const tn_index *rest = slack->uses.buffers ? tn_index_sub(c, slack, limit.slack) : slack;
-        if (!c->overflowed && slack->uses.buffers && !rest->uses.buffers)
+        const tn_index *rest = slack->uses.buffers ? tn_index_sub(c, slack, limit.slack) : NULL;
+        if (rest && !c->overflowed && !rest->uses.buffers)
             test = tn_node_or(c, test, by_intervals(c, a, rest));
         c->overflowed = false;
     }

@@ -217,7 +217,8 @@ tn_imported_axis tn_import_axis(tn_importer *im, tn_stage *stage, const tn_symbo
     }
     const tn_index *start = import_bound(im, stage, symbol->start);
     tn_interval range = tame(c, (tn_interval){start, import_bound(im, stage, symbol->end)});
-    bool has_room = tn_import_has_room(im, range.lower) && tn_import_has_room(im, range.upper);
+    bool has_room = tn_import_has_room(im, range.lower, TN_READING_CHECKED) &&
+                    tn_import_has_room(im, range.upper, TN_READING_CHECKED);
     if (is_dimension && !has_room)
         tn_fail(c, symbol->where,
                 "the ends of the range of '%s' may be anything\n  hint: clamp them", symbol->name);

@@ -52,10 +52,6 @@ void tn_import_overwrite(tn_importer *im, tn_stage *stage, const tn_array *array
     state->latest = stage;
 }
 
-static bool is_position(const tn_definition *definition) {
-    return definition->reduction == TN_OP_ARGMAX || definition->reduction == TN_OP_ARGMIN;
-}
-
 tn_stage *tn_import_begin_statement(tn_importer *im, const tn_definition *definition) {
     const tn_array *array = definition->array;
     return tn_import_new_stage(im, definition->name ? definition->name : array->name,
@@ -171,14 +167,6 @@ static void find_position(tn_importer *im, tn_stage *stage, const tn_stage *extr
     stage->body = tn_node_select(c, is_extreme, tn_node_index(c, value), stage->initial);
 }
 
-static bool reads_version(tn_context *c, const tn_node *node, const tn_stage *version) {
-    tn_nodes reads = tn_reads_in(c, node);
-    TN_EACH (read, reads)
-        if (tn_reads(read, version))
-            return true;
-    return false;
-}
-
 /* For `S[...] = S[...] + e` in a `for`, with no other read of S there, gives e and notes
  * the `+`. */
 static const tn_node *find_accumulation(tn_importer *im, tn_stage *stage, const tn_node *old) {
@@ -193,13 +181,13 @@ static const tn_node *find_accumulation(tn_importer *im, tn_stage *stage, const 
     else if (op == TN_OP_ADD || op == TN_OP_MUL || op == TN_OP_MIN || op == TN_OP_MAX)
         for (int side = 0; side < 2; side++)
             term = stage->body->operands[side] == old ? stage->body->operands[1 - side] : term;
-    if (!term || reads_version(c, term, stage->old))
+    if (!term || tn_node_reads(c, term, stage->old))
         return NULL;
     for (int id = stage->id; id < im->pipeline->stages.count; id++) {
         tn_nodes expressions = tn_stage_expressions(c, im->pipeline->stages.items[id]);
         TN_EACH (expression, expressions)
             if ((id != stage->id || (expression != stage->body && expression != old)) &&
-                reads_version(c, expression, stage->old))
+                tn_node_reads(c, expression, stage->old))
                 return NULL;
     }
     stage->accumulation = op == TN_OP_SUB ? TN_OP_ADD : op;
@@ -290,8 +278,9 @@ void tn_import_statement(tn_importer *im, tn_stage *stage, const tn_definition *
     const tn_array *array = definition->array;
     tn_array_state *state = &im->arrays[array->id];
     tn_scope outer = im->scope;
-    const tn_stage *extreme =
-        is_position(definition) ? import_extreme(im, stage, definition) : NULL;
+    bool is_position =
+        definition->reduction == TN_OP_ARGMAX || definition->reduction == TN_OP_ARGMIN;
+    const tn_stage *extreme = is_position ? import_extreme(im, stage, definition) : NULL;
     const tn_dimension_range *ranges =
         import_axes(im, stage, definition, !state->latest || extreme);
     const tn_node *old = state->latest ? import_store(im, stage, definition) : NULL;

@@ -87,14 +87,12 @@ static void add_use(tn_context *c, tn_finding *producer, const tn_node *read, co
     int kept = producer->outer_axes.count;
     int64_t spread = 1;
     TN_EACH (axis, producer->stage->axes) {
-        tn_interval range =
-            hull(c, tn_index_plus(c, tn_index_value(c, read->operands[axis_at + 1]), -FAR),
-                 user.ranges, kept);
+        const tn_index *index = tn_index_value(c, read->operands[axis_at + 1]);
+        tn_interval range = hull(c, tn_index_plus(c, index, -FAR), user.ranges, kept);
         tn_interval *box = &producer->box[axis_at];
         if (!is_free(axis))
             continue;
-        spread =
-            tn_saturating_mul(spread, spread_of(c, tn_index_value(c, read->operands[axis_at + 1])));
+        spread = tn_saturating_mul(spread, spread_of(c, index));
         producer->is_unbounded |= !range.lower || !range.upper ||
                                   (spread > MOST_LOOKED_UP && is_short(c, producer->stage));
         if (!producer->is_unbounded)
@@ -189,16 +187,6 @@ void tn_import_needs(tn_importer *im, tn_stage *stage, const tn_definition *defi
     }
 }
 
-static tn_imported_axis import_box(tn_importer *im, tn_stage *stage, const tn_symbol *symbol,
-                                   const tn_finding *finding, int at) {
-    tn_context *c = im->c;
-    tn_bindings outer = outer_values(im, finding);
-    tn_interval box = finding->box[at];
-    tn_interval range = {tn_index_substitute(c, box.lower, outer),
-                         tn_index_plus(c, tn_index_substitute(c, box.upper, outer), 1)};
-    return tn_import_range(im, stage, symbol, (tn_loop){0}, range, true);
-}
-
 tn_imported_axis tn_import_free_axis(tn_importer *im, tn_stage *stage,
                                      const tn_definition *definition, int at) {
     tn_context *c = im->c;
@@ -214,7 +202,11 @@ tn_imported_axis tn_import_free_axis(tn_importer *im, tn_stage *stage,
         axis.range = (tn_dimension_range){axis.loop->var, .origin = tn_index_constant(c, 0)};
         im->axes[symbol->id] = axis.loop->var->index;
     } else {
-        axis = import_box(im, stage, symbol, finding, at);
+        tn_bindings outer = outer_values(im, finding);
+        tn_interval box = finding->box[at];
+        tn_interval range = {tn_index_substitute(c, box.lower, outer),
+                             tn_index_plus(c, tn_index_substitute(c, box.upper, outer), 1)};
+        axis = tn_import_range(im, stage, symbol, (tn_loop){0}, range, true);
     }
     axis.range.start = axis.range.end = NULL;
     return axis;
@@ -238,10 +230,7 @@ static const tn_node *write_terms(tn_context *c, const tn_stage *stage, const tn
 }
 
 void tn_write_out_reduction(tn_context *c, tn_stage *stage) {
-    const tn_node *holds = tn_node_test(c, true);
-    TN_EACH (limit, stage->limits)
-        holds = tn_node_and(c, holds, tn_node_holds(c, limit.slack));
-    const tn_node *body = tn_node_select(c, holds, stage->body,
+    const tn_node *body = tn_node_select(c, tn_within_limits(c, stage), stage->body,
                                          tn_reduction_identity(c, stage->reduction, stage->type));
     stage->body = write_terms(c, stage, stage->initial, body, 0);
     stage->reduction = TN_OP_NONE;

@@ -3,9 +3,8 @@
 
 tn_imported *tn_imported_of(tn_importer *im, const tn_term *term) {
     const tn_imported nothing = {term, .stamp = im->stamp};
-    bool is_new;
-    tn_imported *known = tn_intern(im->c, &im->terms, &nothing, offsetof(tn_imported, stamp),
-                                   sizeof nothing, &is_new);
+    tn_imported *known =
+        tn_intern(im->c, &im->terms, &nothing, offsetof(tn_imported, stamp), sizeof nothing, NULL);
     if (known->stamp != im->stamp)
         *known = nothing;
     return known;
@@ -103,14 +102,6 @@ tn_interval tn_import_dimension(tn_importer *im, const tn_term *read, int dimens
                          tn_index_substitute(c, ranges[dimension].end, earlier)};
 }
 
-/* The stage runs over a box, so a read that is in bounds only within its limits tests for those. */
-static const tn_node *is_within_limits(const tn_importer *im) {
-    const tn_node *test = tn_node_test(im->c, true);
-    TN_EACH (limit, im->stage->limits)
-        test = tn_node_and(im->c, test, tn_node_holds(im->c, limit.slack));
-    return test;
-}
-
 static const tn_node *import_read(tn_importer *im, const tn_term *term, tn_imported *known) {
     tn_context *c = im->c;
     const tn_array_state *array = &im->arrays[term->array->id];
@@ -134,8 +125,10 @@ static const tn_node *import_read(tn_importer *im, const tn_term *term, tn_impor
         /* An element that is read in any case is one value for the proofs, under a select too. */
         const void **made =
             tn_map_slot(c, &im->certain_reads, tn_read_new(c, producer, indices, NULL), NULL);
+        /* The stage runs over a box, so a read that is in bounds only within its limits tests for
+         * those. */
         if (!is_tested)
-            *made = tn_read_new(c, producer, indices, is_within_limits(im));
+            *made = tn_read_new(c, producer, indices, tn_within_limits(c, im->stage));
         return *made ? *made : tn_read_new(c, producer, indices, within);
     }
     const tn_node *fill = tn_import_node(im, term->fill);
