@@ -175,8 +175,7 @@ static const char *find_hint(const verdict *v, tn_steps steps) {
     s.before = before;
     s.later = (tn_steps){steps.items + at + 1, steps.count - at - 1, 0};
     tn_pool seen = {0};
-    tn_nodes reads = tn_flow_of(&v->graph, misfit->stage).reads;
-    TN_EACH (read, reads)
+    TN_EACH (read, tn_flow_of(&v->graph, misfit->stage).reads)
         if (s.reads.count < MOST_PACKS && tn_set_add(c, &seen, read->version))
             TN_PUSH(c, s.reads, read);
     while (s.step_count <= MOST_STEPS && !choose_loops(&s, 0))

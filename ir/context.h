@@ -83,6 +83,11 @@ void *tn_grow(tn_context *c, void *items, int count, int *capacity, size_t item_
     for (int item##_at = 0, item##_more = 1; item##_more; item##_more = 0)                         \
         for (__typeof__(*(list).items) item;                                                       \
              item##_at < (list).count && ((item) = (list).items[item##_at], true); item##_at++)
+/* Likewise for a list that a call builds, which TN_EACH would build anew in each iteration. */
+#define TN_EACH_OF(item, call)                                                                     \
+    for (__typeof__(call) item##_all = (call), *item##_once = &item##_all; item##_once;            \
+         item##_once = NULL)                                                                       \
+        TN_EACH (item, item##_all)
 
 /* Growing text in the arena; `items` is null until something is appended, then terminated. */
 typedef TN_LIST(char) tn_text;

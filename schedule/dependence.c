@@ -21,10 +21,8 @@ tn_reference tn_read_reference(tn_context *c, const tn_stage *stage, const tn_no
     /* A read in a range comes before the limits, and one in an epilogue after those of the
      * reduction. */
     bool is_in_range = false, is_in_term = true;
-    tn_nodes expressions = tn_stage_expressions(c, stage);
-    TN_EACH (expression, expressions) {
-        tn_nodes reads = tn_reads_in(c, expression == stage->body ? NULL : expression);
-        TN_EACH (other, reads) {
+    TN_EACH_OF (expression, tn_stage_expressions(c, stage)) {
+        TN_EACH_OF (other, tn_reads_in(c, expression == stage->body ? NULL : expression)) {
             is_in_term &= other != read;
             is_in_range |= other == read && expression != stage->finish;
         }
@@ -87,8 +85,7 @@ typedef struct question {
 
 /* A value that is read from a tensor inside a `for` may differ from one iteration to the next. */
 static const tn_index *forget_value(tn_rewriter *r, const tn_atom *atom) {
-    tn_nodes reads = tn_reads_in(r->c, atom->value);
-    TN_EACH (read, reads)
+    TN_EACH_OF (read, tn_reads_in(r->c, atom->value))
         if (read->version->is_in_loop)
             return tn_var_new(r->c, "value", NULL, NULL, 1)->index;
     return NULL;

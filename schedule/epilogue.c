@@ -64,8 +64,7 @@ const tn_node *tn_elementwise_read(tn_context *c, const tn_graph *graph, const t
     /* Only the value that is stored may depend on it. */
     tn_stage rest = *consumer;
     rest.body = NULL;
-    tn_nodes others = tn_stage_expressions(c, &rest);
-    TN_EACH (other, others)
+    TN_EACH_OF (other, tn_stage_expressions(c, &rest))
         if (tn_replace_node(c, other, found, tn_node_zero(c, found->type)) != other)
             return NULL;
     return found;

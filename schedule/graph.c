@@ -3,8 +3,7 @@
 #include "schedule/pattern.h"
 
 static void add_reads(tn_context *c, tn_graph *graph, const tn_stage *stage, const tn_node *node) {
-    tn_nodes reads = tn_reads_in(c, node);
-    TN_EACH (read, reads) {
+    TN_EACH_OF (read, tn_reads_in(c, node)) {
         tn_flow *producer = &graph->flows.items[read->version->id];
         tn_stages *consumers = &producer->consumers;
         TN_PUSH(c, graph->flows.items[stage->id].reads, read);
@@ -35,12 +34,9 @@ static tn_graph make_graph(const tn_plan *plan) {
         if (!tn_stage_runs(&graph, stage))
             continue;
         tn_nodes expressions = tn_stage_expressions(c, stage);
-        if (stage->finish) {
-            tn_indices indices =
-                tn_stage_store_indices(c, stage, tn_plan_stage(plan, stage->result));
-            TN_EACH (index, indices)
+        if (stage->finish)
+            TN_EACH_OF (index, tn_stage_store_indices(c, stage, tn_plan_stage(plan, stage->result)))
                 TN_PUSH(c, expressions, tn_node_index(c, index));
-        }
         TN_EACH (expression, expressions)
             if (expression != stage->initial || expression->op != TN_OP_READ)
                 add_reads(c, &graph, stage, expression);
@@ -70,8 +66,7 @@ static tn_type type_in_use(tn_context *c, const tn_stage_schedule *consumer, con
              intrinsic->parameters.items[0].array->type == TN_I16)
         type = TN_I16;
 
-    tn_nodes nodes = tn_node_parts(c, consumer->stage->body);
-    TN_EACH (node, nodes)
+    TN_EACH_OF (node, tn_node_parts(c, consumer->stage->body))
         for (int i = 0; i < node->count; i++)
             if (node->operands[i] == read &&
                 (node->op != TN_OP_CAST || tn_type_size(node->type) < 4))

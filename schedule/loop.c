@@ -143,25 +143,24 @@ tn_interval tn_index_hull(tn_context *c, const tn_index *index, tn_loop_list axe
     return hull;
 }
 
+/* An unknown range for each scalar in the index, which may be null. */
+static tn_ranges scalars_in(tn_context *c, const tn_index *index) {
+    tn_ranges scalars = {0};
+    if (index && index->count)
+        TN_EACH_OF (var, tn_node_vars(c, tn_node_index(c, index)))
+            if (var->is_scalar)
+                TN_PUSH(c, scalars, (tn_range){.var = var});
+    return scalars;
+}
+
 bool tn_depends_on_sizes_only(tn_context *c, const tn_index *index) {
-    if (tn_uses_vary(index->uses))
-        return false;
-    tn_vars vars = index->count ? tn_node_vars(c, tn_node_index(c, index)) : (tn_vars){0};
-    TN_EACH (var, vars)
-        if (var->is_scalar)
-            return false;
-    return true;
+    return !tn_uses_vary(index->uses) && !scalars_in(c, index).count;
 }
 
 const tn_index *tn_size_bound(tn_context *c, const tn_index *index) {
     if (tn_depends_on_sizes_only(c, index))
         return index;
     const tn_index *bound = tn_index_interval(c, index, (tn_ranges){0}, 0).upper;
-    tn_vars vars = bound ? tn_node_vars(c, tn_node_index(c, bound)) : (tn_vars){0};
-    tn_ranges scalars = {0};
-    TN_EACH (var, vars)
-        if (var->is_scalar)
-            TN_PUSH(c, scalars, (tn_range){.var = var});
-    bound = tn_index_interval(c, bound, scalars, 0).upper;
+    bound = tn_index_interval(c, bound, scalars_in(c, bound), 0).upper;
     return bound && tn_index_least(c, bound) < TN_USELESS_BOUND ? bound : NULL;
 }

@@ -35,16 +35,15 @@ bool tn_read_is_safe(tn_context *c, const tn_node *read, const tn_stage *produce
 }
 
 tn_nodes tn_reads_in(tn_context *c, const tn_node *node) {
-    tn_nodes all = tn_node_parts(c, node), reads = {0};
-    TN_EACH (part, all)
+    tn_nodes reads = {0};
+    TN_EACH_OF (part, tn_node_parts(c, node))
         if (part->op == TN_OP_READ)
             TN_PUSH(c, reads, part);
     return reads;
 }
 
 bool tn_node_reads(tn_context *c, const tn_node *node, const tn_stage *producer) {
-    tn_nodes reads = tn_reads_in(c, node);
-    TN_EACH (read, reads)
+    TN_EACH_OF (read, tn_reads_in(c, node))
         if (tn_reads(read, producer))
             return true;
     return false;

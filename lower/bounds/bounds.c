@@ -122,10 +122,8 @@ static tn_interval footprint(tn_bounds *bounds, const tn_bounded_stage *b, int d
     tn_context *c = bounds->c;
     tn_interval box = {0};
     bool is_first = true;
-    tn_stages consumers = tn_flow_of(bounds->graph, b->result->stage).consumers;
-    TN_EACH (consumer, consumers) {
-        tn_nodes reads = tn_flow_of(bounds->graph, consumer).reads;
-        TN_EACH (read, reads) {
+    TN_EACH (consumer, tn_flow_of(bounds->graph, b->result->stage).consumers) {
+        TN_EACH (read, tn_flow_of(bounds->graph, consumer).reads) {
             if (!tn_reads(read, b->result->stage))
                 continue;
             tn_interval range =
@@ -181,8 +179,7 @@ static bool has_intrinsic(tn_bounds *bounds, const tn_bounded_stage *b) {
 /* Whether each loop between the stage's storage and its site moves the index, so that none of them
  * comes back for rows that have been overwritten. */
 static bool always_moves(tn_context *c, const tn_bounded_stage *b, const tn_index *index) {
-    tn_bounded_loops loops = tn_sliding_loops(c, b);
-    TN_EACH (loop, loops)
+    TN_EACH_OF (loop, tn_sliding_loops(c, b))
         if (loop->counter && !tn_index_uses(c, index, loop->counter))
             return false;
     return true;

@@ -148,8 +148,7 @@ static void check_loop(search *s, tn_bounded_stage *host) {
             !tn_stage_runs(s->bounds->graph, stage) ||
             !tn_site_in(tn_bounded(s->bounds, stage->id)->computed, id))
             continue;
-        uses own = reads_for(s, &known, host, stage);
-        TN_EACH (use, own)
+        TN_EACH_OF (use, reads_for(s, &known, host, stage))
             TN_PUSH(c, all, up_to(s, use, stage, id));
         const tn_stage *target = stage_of(s, stage->result);
         if (!target->old ||

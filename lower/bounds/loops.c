@@ -152,17 +152,14 @@ static const tn_index *misalignment(const tn_bounds *bounds, const tn_bounded_st
 
 /* Whether some read divides by the loop, as that of a blocked layout does. */
 static bool is_divided(tn_context *c, const tn_stage *stage, const tn_loop *loop) {
-    tn_nodes reads = tn_reads_in(c, stage->body);
-    TN_EACH (read, reads) {
-        tn_indices indices = tn_read_indices(c, read);
-        TN_EACH (index, indices)
+    TN_EACH_OF (read, tn_reads_in(c, stage->body))
+        TN_EACH_OF (index, tn_read_indices(c, read))
             for (int i = 0; i < index->count; i++) {
                 const tn_atom *atom = index->summands[i].atom;
                 if ((atom->kind == TN_ATOM_DIV || atom->kind == TN_ATOM_MOD) &&
                     tn_node_varies_with(c, tn_node_index(c, atom->left), loop))
                     return true;
             }
-    }
     return false;
 }
 
@@ -177,8 +174,7 @@ static void align_stream(const tn_bounds *bounds, tn_bounded_stage *b) {
     if (b->stage->for_axes.count || b->stage->indices.count ||
         (b->stage->old && b->stage->old->is_read))
         return;
-    tn_nodes reads = tn_flow_of(bounds->graph, b->stage).reads;
-    TN_EACH (read, reads)
+    TN_EACH (read, tn_flow_of(bounds->graph, b->stage).reads)
         if (tn_producer(bounds->plan, read)->kind == TN_STAGE_PACK)
             return;
     TN_EACH (vector, b->nest) {

@@ -145,8 +145,7 @@ void tn_bound_pack(tn_bounds *bounds, tn_bounded_stage *pack) {
     find_place(&p);
     const tn_index **along = bound_axes(&p);
     bool is_safe = true;
-    tn_nodes reads = tn_flow_of(bounds->graph, stage).reads;
-    TN_EACH (read, reads)
+    TN_EACH (read, tn_flow_of(bounds->graph, stage).reads)
         is_safe &= tn_read_is_safe(c, read, tn_producer(bounds->plan, read));
 
     tn_bindings values = {0};

@@ -40,8 +40,7 @@ static bool lies_in(const tn_bounded_loop *site, const tn_bounded_loop *outer) {
 
 static void check_consumers(tn_bounds *bounds, const tn_bounded_stage *b) {
     const tn_bounded_loop *site = b->computed;
-    tn_stages consumers = tn_flow_of(bounds->graph, b->result->stage).consumers;
-    TN_EACH (stage, consumers) {
+    TN_EACH (stage, tn_flow_of(bounds->graph, b->result->stage).consumers) {
         const tn_bounded_stage *consumer = tn_bounded(bounds, stage->id);
         if (consumer != site->owner && !lies_in(consumer->computed, site))
             TN_REFUSE(bounds->c, b->schedule->computed.step,
@@ -67,8 +66,7 @@ static void check_storage(tn_context *c, const tn_bounded_stage *b) {
     if (!lies_in(b->computed, stored))
         TN_REFUSE(c, step, "'%s' is not computed inside loop '%s' of '%s'", b->stage->name,
                   stored->name, stored->owner->stage->name);
-    tn_bounded_loops loops = tn_sliding_loops(c, b);
-    TN_EACH (loop, loops)
+    TN_EACH_OF (loop, tn_sliding_loops(c, b))
         if (loop->kind == TN_LOOP_PARALLEL)
             TN_REFUSE(c, step, "the threads of parallel loop '%s' would share the storage of '%s'",
                       loop->name, b->stage->name);

@@ -84,8 +84,7 @@ static const tn_statement *add_checks(builder *b, const tn_function *f, const tn
     tn_statements all = {0};
     TN_EACH (condition, b->conditions) {
         bool is_known = true;
-        tn_vars vars = tn_node_vars(c, condition.test);
-        TN_EACH (var, vars)
+        TN_EACH_OF (var, tn_node_vars(c, condition.test))
             is_known &= tn_set_has(c, &known, var);
         if (is_known)
             TN_PUSH(c, all, tn_statement_check(c, condition.test, condition.result));

@@ -60,8 +60,7 @@ static tn_match match_loops(const tn_nest *n, bool takes_edges) {
             subject->outer_reduction = loop->name;
     }
     tn_nest inside = within_limits(n);
-    tn_nodes reads = tn_reads_in(c, n->stage->body);
-    TN_EACH (read, reads)
+    TN_EACH_OF (read, tn_reads_in(c, n->stage->body))
         TN_PUSH(c, subject->loads, tn_nest_load(&inside, read));
     return tn_match_pattern(c, n->pattern, subject);
 }

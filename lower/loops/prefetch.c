@@ -160,8 +160,7 @@ static elements sources_of(const tn_nest *n, const tn_stage *pack, tn_bindings v
         TN_PUSH(c, axes,
                 (tn_binding){axis->var, tn_index_substitute(c, axis->packed->var->index, values)});
     elements all = {0};
-    tn_nodes reads = tn_reads_in(c, pack->body);
-    TN_EACH (read, reads) {
+    TN_EACH_OF (read, tn_reads_in(c, pack->body)) {
         const tn_bounded_stage *source = tn_bounded(n->bounds, read->version->id);
         if (!storage_site(n, source->stage))
             TN_PUSH(c, all, tn_element_at(c, source, tn_read_indices(c, read), axes));
@@ -203,8 +202,7 @@ const tn_statement *tn_nest_prefetches(const tn_nest *n, int position) {
     tn_statements all = {0};
     TN_EACH (prefetch, n->b->schedule->prefetches) {
         int named = tn_bounded_loop_of(n->b, prefetch.site.loop)->position;
-        elements ahead = elements_ahead(n, prefetch, named);
-        TN_EACH (element, ahead)
+        TN_EACH_OF (element, elements_ahead(n, prefetch, named))
             TN_PUSH(n->c, all, fetch(n, named, element, position));
     }
     return tn_statement_block(n->c, all);

@@ -35,8 +35,7 @@ static int64_t age_of(const tn_nest *n, const tn_recurrence *r, const tn_node *r
 static bool moves_evenly(const tn_nest *n, const tn_recurrence *r) {
     tn_context *c = n->c;
     bool moves = false;
-    tn_indices stored = tn_nest_store_indices(n, n->b);
-    TN_EACH (index, stored) {
+    TN_EACH_OF (index, tn_nest_store_indices(n, n->b)) {
         const tn_index *stride = tn_index_stride(c, index, step_counter(r));
         if (!stride || stride->count || index->uses.buffers)
             return false;
@@ -90,8 +89,7 @@ void tn_nest_find_recurrence(tn_nest *n) {
     if (!stage->old || !stage->for_axes.count || stage->reduction || schedule->tensorized.step ||
         schedule->prefetches.count || !find_loops(n, &r))
         return;
-    tn_nodes reads = tn_reads_in(c, stage->body);
-    TN_EACH (read, reads) {
+    TN_EACH_OF (read, tn_reads_in(c, stage->body)) {
         int64_t age = age_of(n, &r, read);
         /* The unrolled iterations store only at their end, which any other read would miss. */
         if (age == UNRELATED && r.unrolled && tn_reads(read, stage->old))
@@ -232,8 +230,7 @@ const tn_statement *tn_nest_recurrent_tile(const tn_nest *n) {
     tile t = {n, .step = r->unrolled ? r->unrolled->counter->index : tn_index_constant(c, 0),
               .steps = r->unrolled ? n->ends[r->unrolled->position] : tn_index_constant(c, 1)};
     t.line = new_registers(&t, "line", n->stage->type, r->depth);
-    tn_nodes reads = tn_reads_in(c, n->stage->body);
-    TN_EACH (read, reads) {
+    TN_EACH_OF (read, tn_reads_in(c, n->stage->body)) {
         int64_t age = age_of(n, r, read);
         const tn_node *load = tn_nest_lower(n, read);
         if (age > 0 && age != UNRELATED && load->op == TN_OP_LOAD)

@@ -143,8 +143,7 @@ static const tn_index *save_bound(tn_importer *im, const tn_stage *stage, const 
  * such. */
 static bool pin(tn_importer *im, const tn_node *node) {
     bool has_inlined = false;
-    tn_nodes used = tn_reads_in(im->c, node);
-    TN_EACH (read, used) {
+    TN_EACH_OF (read, tn_reads_in(im->c, node)) {
         tn_stage *source = (tn_stage *)im->pipeline->stages.items[read->version->id];
         has_inlined |= source->is_unbounded;
         if (source->is_unbounded && !source->is_pinned)

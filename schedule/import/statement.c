@@ -183,13 +183,11 @@ static const tn_node *find_accumulation(tn_importer *im, tn_stage *stage, const 
             term = stage->body->operands[side] == old ? stage->body->operands[1 - side] : term;
     if (!term || tn_node_reads(c, term, stage->old))
         return NULL;
-    for (int id = stage->id; id < im->pipeline->stages.count; id++) {
-        tn_nodes expressions = tn_stage_expressions(c, im->pipeline->stages.items[id]);
-        TN_EACH (expression, expressions)
+    for (int id = stage->id; id < im->pipeline->stages.count; id++)
+        TN_EACH_OF (expression, tn_stage_expressions(c, im->pipeline->stages.items[id]))
             if ((id != stage->id || (expression != stage->body && expression != old)) &&
                 tn_node_reads(c, expression, stage->old))
                 return NULL;
-    }
     stage->accumulation = op == TN_OP_SUB ? TN_OP_ADD : op;
     return term;
 }

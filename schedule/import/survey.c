@@ -159,13 +159,10 @@ void tn_find_boxes(tn_importer *survey) {
         TN_EACH (axis, stage->axes)
             has_box |= is_free(axis);
         consumer user = as_consumer(survey, stage, has_box ? own : NULL);
-        tn_nodes expressions = tn_stage_expressions(c, stage);
-        TN_EACH (expression, expressions) {
-            tn_nodes reads = tn_reads_in(c, expression);
-            TN_EACH (read, reads)
+        TN_EACH_OF (expression, tn_stage_expressions(c, stage))
+            TN_EACH_OF (read, tn_reads_in(c, expression))
                 if (by_stage[read->version->id])
                     add_use(c, by_stage[read->version->id], read, user);
-        }
     }
 }
 

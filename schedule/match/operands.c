@@ -19,8 +19,7 @@ tn_load tn_subject_load(const tn_subject *subject, const tn_node *read) {
 
 bool tn_subject_varies(tn_context *c, const tn_subject *subject, const tn_node *node,
                        const tn_var *counter) {
-    tn_nodes reads = tn_reads_in(c, node);
-    TN_EACH (read, reads)
+    TN_EACH_OF (read, tn_reads_in(c, node))
         if (tn_node_uses(c, tn_subject_load(subject, read).mask, counter))
             return true;
     return tn_node_uses(c, tn_node_substitute(c, node, subject->values), counter);

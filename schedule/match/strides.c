@@ -61,8 +61,7 @@ static equations gather_equations(const tn_match *match) {
         if (operand.wanted->op != TN_OP_READ)
             continue;
         add_strides(match, &list, operand.wanted, tn_subject_load(subject, operand.found).element);
-        tn_indices indices = tn_read_indices(c, operand.wanted);
-        TN_EACH (index, indices) {
+        TN_EACH_OF (index, tn_read_indices(c, operand.wanted)) {
             const tn_index *last = tn_index_interval(c, index, (tn_ranges){0}, 0).upper;
             TN_PUSH(c, list,
                     (equation){tensor_of(match, operand.wanted)->shape.items[index_at],

@@ -7,8 +7,7 @@
 static tn_stage *begin_copy(const tn_action *a, tn_nodes *reads) {
     tn_expand_stage(a->plan, a->stage->id, a->other->is_unbounded ? NULL : a->other);
     tn_stage *stage = tn_plan_redefine(a->plan, a->stage->id);
-    tn_nodes all = tn_reads_in(a->c, stage->body);
-    TN_EACH (read, all)
+    TN_EACH_OF (read, tn_reads_in(a->c, stage->body))
         if (tn_same_tensor(tn_producer(a->plan, read), a->other))
             TN_PUSH(a->c, *reads, read);
     if (a->other->is_unbounded)
@@ -33,8 +32,7 @@ static tn_stage *new_copy(const tn_action *a, tn_stage_kind kind, const char *su
 
 /* A copy of what its consumer's own `for` changes is made anew in each iteration. */
 static void add_copy(const tn_action *a, tn_stage *copy) {
-    tn_nodes reads = tn_reads_in(a->c, copy->body);
-    TN_EACH (read, reads)
+    TN_EACH_OF (read, tn_reads_in(a->c, copy->body))
         if (tn_producer(a->plan, read)->home == a->stage->id)
             tn_stage_set_home(copy, a->stage->id);
     tn_plan_add(a->plan, copy, a->stage->id)->computed = (tn_site){a->loop, a->step};
@@ -49,8 +47,7 @@ static bool is_filled_read(const tn_node *node) {
 
 /* The read with its fill, if it has one. */
 static const tn_node *with_fill(tn_context *c, const tn_node *body, const tn_node *read) {
-    tn_nodes all = tn_node_parts(c, body);
-    TN_EACH (node, all)
+    TN_EACH_OF (node, tn_node_parts(c, body))
         if (is_filled_read(node) && node->operands[1] == read)
             return node;
     return read;
@@ -86,8 +83,7 @@ void tn_apply_pack(const tn_action *a) {
     tn_stage *stage = begin_copy(a, &reads);
     tn_loop_list loops = a->schedule->loops;
     const tn_node *read = choose_read(c, loops, reads);
-    tn_nodes nested = tn_reads_in(c, read);
-    TN_EACH (inner, nested)
+    TN_EACH_OF (inner, tn_reads_in(c, read))
         if (tn_producer(a->plan, inner)->kind == TN_STAGE_PACK)
             TN_REFUSE_ACTION(a, "the index of '%s' comes from the pack '%s'", a->other->name,
                              inner->version->name);

@@ -51,8 +51,7 @@ static const tn_loop **make_twins(tn_context *c, tn_loop_list all, int stage) {
 static void redirect_total(tn_context *c, tn_stage *scatter, const tn_stage *old,
                            const tn_stage *carried) {
     const tn_node **node = scatter->reduction ? &scatter->initial : &scatter->body;
-    tn_nodes reads = tn_reads_in(c, *node);
-    TN_EACH (read, reads)
+    TN_EACH_OF (read, tn_reads_in(c, *node))
         if (tn_reads(read, old))
             *node = tn_replace_node(
                 c, *node, read, tn_read_new(c, carried, scatter->indices, tn_read_predicate(read)));

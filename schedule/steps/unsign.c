@@ -20,8 +20,7 @@ bool tn_can_unsign(const tn_stage *stage) {
 }
 
 bool tn_stands_alone(const tn_plan *plan, const tn_node *node) {
-    tn_nodes reads = tn_reads_in(plan->c, node);
-    TN_EACH (read, reads) {
+    TN_EACH_OF (read, tn_reads_in(plan->c, node)) {
         const tn_stage *producer = tn_producer(plan, read);
         if (tn_stage_is_copy(producer) || !tn_read_is_safe(plan->c, read, producer))
             return false;
