@@ -94,7 +94,7 @@ def without_stragglers(contenders: list[Contender]) -> list[Contender]:
     own = max((x.best for x in contenders if x.name.startswith(TENON)), default=0)
     slow = max(0.005, 5 * own)
     for one in contenders:
-        if is_rival(one.name) and slow < one.best < 0.05:
+        if is_rival(one.name) and slow < one.best < 1:
             one.measure(1)
     return [x for x in contenders if not is_rival(x.name) or x.best <= slow]
 
