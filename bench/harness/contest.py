@@ -196,7 +196,9 @@ def run_case(name: Name, peers: tuple[str, ...], schedule: str, settings: Settin
             if not contest.case.is_timed or (is_generated and peers):
                 contest.add_limits()
             entered = contest.contenders
-            race(without_stragglers(entered) if is_generated else entered, settings)
+            if is_generated and len(peers) > 1:
+                entered = without_stragglers(entered)
+            race(entered, settings)
         elif contest.contenders:
             run_alone(contest.contenders[0], settings.loop)
         contest.record(tuple(peer for peer in peers if peer != "hand"))
