@@ -66,6 +66,7 @@ struct tn_term {
         struct {
             const tn_array *array;
             const tn_term *fill; /* null unless the read is padded */
+            bool is_in_range;    /* it reads a reduction's stage at the axes that were copied */
         };
     };
 

@@ -213,7 +213,8 @@ TEST(a_range_may_saturate_to_i64) {
     const char *start = "sat_i64(select(p >= 0 and p < N - 2, pad(D[p, p], 0), 2)) % 50";
     expect_trial(.kernel = test_format("kernel f(v: i64, X: i8[N, N, 8]) -> (A: i8[N, N]) {"
                                        "  for p in v / 3 + 3 {"
-                                       "    C[i, j] = pad(X[j, i, 2 * p - 1], 3) * A[i, j]"
+                                       "    C[i, j] = select(p < j + 2, 1,"
+                                       "                     pad(X[j, i, 2 * p - 1], 3) * A[i, j])"
                                        "    D[i in N - 2, j in N - 2] = C[i, j] + C[i + 2, j + 2]"
                                        "    A[i in clamp(%s, 0, 99)..min(%s + 1, N), j] ="
                                        "      A[i, j] * pad(D[j, i], 0)"
@@ -223,8 +224,23 @@ TEST(a_range_may_saturate_to_i64) {
                  .sizes = "N=2", .inputs = "v = 4");
 }
 
+/* The inner reduction has the ranges of its statement, however hard they are to reason about. */
+TEST(a_reduction_under_ranges_that_read_each_other) {
+    expect_trial(.kernel = "kernel f(s: i16[], P: u64[17], Q: u32[16, 4], X: u32[4, 4, 4, 16])"
+                           "    -> (A: u32[16, 4, 4]) {"
+                           "  A[i, j, k] = 1"
+                           "  A[i in clamp(i64(s[]) % 50, 0, 99)..16,"
+                           "    j in max(i64(P[i]), 0)..min(i64(P[i + 1]), 4),"
+                           "    k in clamp(sat_i64(Q[i, j]) % 50, 0, 99)..min(sat_i64(Q[i, j]) % "
+                           "50 + 20, 4)] ="
+                           "    A[i, j, k] + max(A[i, j, k] * X[j, k, r, i]"
+                           "                     for r in max(j - 3, 0)..min(j + 1, 4))"
+                           "}");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_reduction_under_ranges_that_read_each_other),
         cmocka_unit_test(a_range_may_saturate_to_i64),
         cmocka_unit_test(an_inner_split_may_be_wider_than_its_loop),
         cmocka_unit_test(nested_tails_under_compute_at),

@@ -98,7 +98,8 @@ static const tn_term *hoist(tn_builder *b, const scope *s, const tn_term *reduct
                                         TN_ROLE_TEMPORARY, type, tn_extents_of(b, axes));
     tn_state_of(stage)->is_reduction = true;
     define(b, reduction->where, s->root, stage, axes, predicated);
-    const tn_term *read = tn_term_read(b, reduction->where, stage, axes);
+    tn_term *read = (tn_term *)tn_term_read(b, reduction->where, stage, axes);
+    read->is_in_range = true;
     b->shares_old_value |= (reduction->uses & TN_USES_OLD_VALUE) != 0;
     if (predicated == reduction)
         shared->term = read;
