@@ -102,12 +102,14 @@ TEST(a_step_that_could_break_a_dependence_names_it) {
                           .sizes = SIZES, .at_run_time = i % 2);
 }
 
-TEST(a_temporary_cannot_be_padded_once_its_ranges_have_changed) {
-    const char *form =
-        "kernel f() -> (n: i64[2], y: i64[2]) { n[i] = i + 1  m[i in 2] = n[i]"
-        "  T[i in 2, j in 0..clamp(%c[i], 0, 2)] = 5  n[i] = 0  y[i] = pad(T[i, 1], 7) }";
-    expect_refusal_of("copy the bounds", .kernel = test_format(form, 'n'));
-    expect_trial(.kernel = test_format(form, 'm'), .outputs = "y = 7 5");
+TEST(pad_sees_the_ranges_that_a_temporary_was_made_with) {
+    expect_values("kernel f() -> (A: i32[3], Y: i32[3, 3]) {"
+                  "  A[i] = i32(i)"
+                  "  T[i in 3, j in clamp(i64(A[i]), 0, 3)..3] = i32(1)"
+                  "  A[i] = 0"
+                  "  Y[i, j] = pad(T[i, j], 7)"
+                  "}",
+                  "", "Y = 1 1 1 7 1 1 7 7 1");
 }
 
 static const char *loops_of(const char *kernel, const char *schedule) {
@@ -159,7 +161,7 @@ int main(void) {
         cmocka_unit_test(steps_that_keep_every_order_give_the_same_values),
         cmocka_unit_test(a_step_that_could_break_a_dependence_names_it),
         cmocka_unit_test(a_statement_copies_only_what_it_would_overwrite_too_early),
-        cmocka_unit_test(a_temporary_cannot_be_padded_once_its_ranges_have_changed),
+        cmocka_unit_test(pad_sees_the_ranges_that_a_temporary_was_made_with),
         cmocka_unit_test(time_steps_take_turns_in_two_planes),
         cmocka_unit_test(a_carried_value_is_loaded_once),
         cmocka_unit_test(a_sliding_stage_keeps_only_the_rows_that_it_needs),

@@ -205,14 +205,7 @@ static void check_read(search *s, const tn_bounded_stage *b, const tn_node *read
         if (!tn_dependence(c, store.reference, use.reference, (tn_loop_list){0}, (tn_loop_list){0}))
             continue;
         const tn_step *step = find_mover(s, b, version);
-        /* With no step to blame, the read is in the ranges of a temporary, which pad tests. */
-        if (!step)
-            tn_fail(
-                c, stage->where,
-                "'%s' needs the ranges of a temporary, but those read '%s', which has been stored "
-                "to since\n"
-                "  hint: copy the bounds to a temporary of their own, and let the ranges read that",
-                stage->name, version->name);
+        TN_ASSERT(c, step != NULL);
         TN_REFUSE(c, step, "%s would come after %s, which overwrites what it is meant to see",
                   tn_reference_text(c, use.reference, version),
                   tn_reference_text(c, store.reference, version));

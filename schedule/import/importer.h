@@ -53,9 +53,10 @@ typedef struct tn_dimension_range {
 
 /* What is known of one array at the present statement. */
 typedef struct tn_array_state {
-    tn_stage *latest;                 /* the version that a read sees */
-    const tn_dimension_range *ranges; /* null if each dimension runs from 0 to its extent */
-    const tn_index *plane;            /* while a `for` keeps it in two planes: the one in use */
+    tn_stage *latest;                      /* the version that a read sees */
+    const tn_dimension_range *ranges;      /* null if each dimension runs from 0 to its extent */
+    const tn_dimension_range *kept_ranges; /* the same, over copies of what may be overwritten */
+    const tn_index *plane; /* while a `for` keeps it in two planes: the one in use */
     bool is_updated;
 } tn_array_state;
 
@@ -113,7 +114,7 @@ const tn_node *tn_import_expression(tn_importer *im, const tn_term *term, bool s
 
 /* Where an index of the read must lie, from `lower` up to but not including `upper`; null if
  * anywhere. */
-tn_interval tn_import_dimension(tn_importer *im, const tn_term *read, int dimension);
+tn_interval tn_import_dimension(tn_importer *im, const tn_term *read, int dimension, bool is_kept);
 
 /* What follows if a test holds, or if it fails. */
 const tn_constraint *tn_import_constraint(tn_importer *im, const tn_term *test, bool holds);
@@ -185,6 +186,10 @@ void tn_import_statement(tn_importer *im, tn_stage *stage, const tn_definition *
 /* Has the stage read copies of what would be overwritten too early, and says whether there
  * is any. */
 bool tn_add_snapshots(tn_importer *im, tn_stage *stage);
+
+/* The ranges of the stage's dimensions, as `pad` can still test them after later stores. */
+const tn_dimension_range *tn_keep_ranges(tn_importer *im, const tn_stage *stage,
+                                         const tn_dimension_range *ranges, int count);
 
 /* block.c */
 

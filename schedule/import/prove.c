@@ -300,7 +300,7 @@ static void prove_under(tn_importer *im, const tn_term *term, const fact *facts,
         prove_under(im, term->fill, facts, always);
     } else if (term->op == TN_OP_READ && !term->is_in_range) {
         TN_EACH (index, term->operands) {
-            tn_interval allowed = tn_import_dimension(im, term, index_at);
+            tn_interval allowed = tn_import_dimension(im, term, index_at, false);
             if (allowed.lower)
                 prove_access(im, (access){term, index, index_at, allowed, .facts = facts});
         }

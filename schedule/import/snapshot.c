@@ -21,7 +21,8 @@ static bool is_overwritten(tn_context *c, const tn_stage *stage, const tn_node *
 typedef struct snapshots {
     tn_importer *im;
     const tn_stage *stage;
-    tn_nodes reads; /* the first that each one serves */
+    bool is_lasting; /* the reads are made after the statement, and must see what it saw */
+    tn_nodes reads;  /* the first that each one serves */
     tn_stages copies;
 } snapshots;
 
@@ -50,20 +51,18 @@ static const tn_stage *snapshot_for(snapshots *s, const tn_node *read, const tn_
     return copy;
 }
 
-/* A stage that is computed at each read must still see what there was at its statement. */
-static bool needs_snapshot(tn_context *c, const tn_stage *stage, const tn_node *read,
-                           const tn_stage *source) {
-    if (stage->is_unbounded)
+static bool needs_snapshot(const snapshots *s, const tn_node *read, const tn_stage *source) {
+    if (s->is_lasting)
         return source->tensor->is_updated ||
                (source->tensor->array && source->tensor->array->role == TN_ROLE_OUTPUT);
-    return source == stage->old && is_overwritten(c, stage, read);
+    return source == s->stage->old && is_overwritten(s->im->c, s->stage, read);
 }
 
 static const tn_node *read_snapshot(tn_rewriter *r, const tn_node *node) {
     snapshots *s = r->data;
     const tn_stage *source =
         node->op == TN_OP_READ ? s->im->pipeline->stages.items[node->version->id] : NULL;
-    if (!source || !needs_snapshot(r->c, s->stage, node, source))
+    if (!source || !needs_snapshot(s, node, source))
         return NULL;
     const tn_node *read = tn_rewrite_parts(r, node);
     return tn_read_new(r->c, snapshot_for(s, node, source), tn_read_indices(r->c, read),
@@ -71,7 +70,22 @@ static const tn_node *read_snapshot(tn_rewriter *r, const tn_node *node) {
 }
 
 bool tn_add_snapshots(tn_importer *im, tn_stage *stage) {
-    snapshots s = {im, .stage = tn_duplicate(im->c, stage, sizeof *stage)};
+    snapshots s = {im, tn_duplicate(im->c, stage, sizeof *stage),
+                   .is_lasting = stage->is_unbounded};
     tn_stage_rewrite(&(tn_rewriter){.c = im->c, .node = read_snapshot, .data = &s}, stage);
     return s.copies.count > 0;
+}
+
+/* A snapshot that no `pad` comes to read is never computed. */
+const tn_dimension_range *tn_keep_ranges(tn_importer *im, const tn_stage *stage,
+                                         const tn_dimension_range *ranges, int count) {
+    snapshots s = {im, stage, .is_lasting = true};
+    tn_dimension_range *kept = TN_NEW(im->c, tn_dimension_range, count);
+    for (int d = 0; d < count; d++) {
+        tn_rewriter r = {.c = im->c, .node = read_snapshot, .data = &s};
+        kept[d] = ranges[d];
+        kept[d].start = tn_rewrite_index(&r, ranges[d].start);
+        kept[d].end = tn_rewrite_index(&r, ranges[d].end);
+    }
+    return kept;
 }

@@ -92,6 +92,9 @@ static void declare_temporary(tn_importer *im, tn_stage *stage, const tn_array *
     tn_array_state *state = &im->arrays[array->id];
     TN_EACH (extent, array->extents)
         state->ranges = extent ? state->ranges : ranges;
+    state->kept_ranges = state->ranges && !im->is_survey
+                             ? tn_keep_ranges(im, stage, ranges, array->extents.count)
+                             : state->ranges;
     tn_tensor_desc *tensor = TN_MAKE(c, tn_tensor_desc, .first = stage->id);
     if (stage->is_unbounded || (im->is_survey && state->ranges)) {
         for (int d = 0; d < array->extents.count; d++)

@@ -72,7 +72,7 @@ static const tn_node *exists(tn_importer *im, const tn_term *read) {
     tn_context *c = im->c;
     const tn_node *test = tn_node_test(c, true);
     for (int d = 0; d < read->operands.count; d++) {
-        tn_interval range = tn_import_dimension(im, read, d);
+        tn_interval range = tn_import_dimension(im, read, d, true);
         const tn_index *index = index_along(im, read, d);
         if (!range.lower)
             continue;
@@ -87,9 +87,10 @@ static const tn_node *exists(tn_importer *im, const tn_term *read) {
     return test;
 }
 
-tn_interval tn_import_dimension(tn_importer *im, const tn_term *read, int dimension) {
+tn_interval tn_import_dimension(tn_importer *im, const tn_term *read, int dimension, bool is_kept) {
     tn_context *c = im->c;
-    const tn_dimension_range *ranges = im->arrays[read->array->id].ranges;
+    const tn_array_state *state = &im->arrays[read->array->id];
+    const tn_dimension_range *ranges = is_kept ? state->kept_ranges : state->ranges;
     if (!ranges)
         return (tn_interval){tn_index_constant(c, 0),
                              im->pipeline->tensors[read->array->id]->extents.items[dimension]};
