@@ -42,6 +42,7 @@ typedef struct tn_abilities {
     bool permutes_bytes;  /* across a whole register */
     bool steps_pointers;  /* as part of a load or store, for a further micro-operation */
     bool streams_unaligned;
+    int window_bytes;       /* that emit_permute picks from; 0 if it cannot */
     int least_masked_bytes; /* the smallest element of a masked access; 0 if there are none */
 } tn_abilities;
 
@@ -92,6 +93,9 @@ typedef struct tn_backend {
 
     /* Optional. Orders streamed stores before later ones. */
     void (*emit_fence)(tn_emitter *e);
+
+    /* The bytes of `window` that a register of bytes picks. A pick beyond it may give anything. */
+    LLVMValueRef (*emit_permute)(tn_emitter *e, LLVMValueRef window, LLVMValueRef picks);
 
     /* Shortcuts for math functions, on up to a register of f32 or f64. Each is optional, and may
      * give null. */

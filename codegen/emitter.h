@@ -135,9 +135,12 @@ int tn_mask_known_count(tn_mask mask);
 tn_mask tn_mask_half(tn_emitter *e, tn_mask mask, bool is_high);
 tn_mask tn_mask_lane(tn_emitter *e, tn_mask mask, int lane);
 
+/* gather.c */
+LLVMValueRef tn_emit_gather(tn_emitter *e, const tn_node *node);
+
 /* memory.c */
 LLVMValueRef tn_emit_load(tn_emitter *e, const tn_node *node);
-LLVMValueRef tn_emit_gather(tn_emitter *e, const tn_node *node);
+LLVMValueRef tn_emit_load_from(tn_emitter *e, LLVMValueRef address, tn_type type, tn_mask mask);
 void tn_emit_store(tn_emitter *e, const tn_statement *s);
 void tn_emit_prefetch(tn_emitter *e, const tn_statement *s);
 void tn_emit_fence(tn_emitter *e);

@@ -208,22 +208,8 @@ LLVMValueRef tn_emit_load(tn_emitter *e, const tn_node *node) {
     return blend(e, a, value, LLVMConstNull(LLVMTypeOf(value)));
 }
 
-LLVMValueRef tn_emit_gather(tn_emitter *e, const tn_node *node) {
-    int lanes = node->lanes;
-    access a = access_to(e, node->buffer, node->index, node->operands[0], lanes);
-    LLVMValueRef offsets = tn_emit_node(e, node->operands[1]);
-    LLVMTypeRef element = tn_llvm_type(e, a.type, 1);
-    if (e->can.gathers && lane_bytes(a) >= 4 && lanes >= 8)
-        return tn_llvm_masked_gather(e, tn_llvm_type(e, a.type, lanes),
-                                     LLVMBuildGEP2(e->b, element, a.address, &offsets, 1, ""),
-                                     tn_mask_tests(e, a.mask, lane_bytes(a)));
-    LLVMValueRef *elements = TN_NEW(e->c, LLVMValueRef, lanes);
-    for (int i = 0; i < lanes; i++) {
-        LLVMValueRef offset = tn_llvm_lane(e, offsets, i);
-        elements[i] = load(e, (access){LLVMBuildGEP2(e->b, element, a.address, &offset, 1, ""),
-                                       a.type, tn_mask_lane(e, a.mask, i)});
-    }
-    return tn_llvm_from_lanes(e, elements, lanes);
+LLVMValueRef tn_emit_load_from(tn_emitter *e, LLVMValueRef address, tn_type type, tn_mask mask) {
+    return load(e, (access){address, type, mask});
 }
 
 static void stream_pieces(tn_emitter *e, access a, LLVMValueRef value, int piece_bytes) {

@@ -103,8 +103,12 @@ static void put_node(writer *w, const tn_node *node) {
     case TN_OP_CONSTANT: put(w, node->constant.integer); break;
     case TN_OP_FIRST: put(w, tn_has_active_lane(w->c, node)); break;
     case TN_OP_SYMBOL: put_var(w, node->var); break;
-    case TN_OP_LOAD:
-    case TN_OP_GATHER: put_buffer(w, node->buffer); break;
+    case TN_OP_LOAD: put_buffer(w, node->buffer); break;
+    case TN_OP_GATHER:
+        put_buffer(w, node->buffer);
+        put(w, tn_buffer_readable(node->buffer));
+        w->shuffles_bytes = true;
+        break;
     case TN_OP_INSTRUCTION: put_text(w, node->intrinsic->implementation->instruction); break;
     case TN_OP_SHUFFLE:
         w->shuffles_bytes |= tn_type_size(node->type) == 1;

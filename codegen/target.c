@@ -143,6 +143,20 @@ static const tn_cpu *cpu_named(const tn_backend *backend, const char *name) {
     return NULL;
 }
 
+/* Those of most cores since 2015. A back end changes what it knows better. */
+static const tn_rates TYPICAL_RATES = {.instructions = 5,
+                                       .operations = 3,
+                                       .multiplies = 2,
+                                       .shuffles = 1,
+                                       .loads = 2,
+                                       .stores = 1,
+                                       .gathering = 3,
+                                       .latency = 4,
+                                       .window = 200,
+                                       .streams = 16,
+                                       .bytes = {36, 20, 10},
+                                       .startup = {0, 12, 40}};
+
 static tn_target *make_target(tn_context *c, const char *name, const tn_backend *backend,
                               const tn_cpu *cpu, feature_set features) {
     const char *suffix = strchr(name, '+');
@@ -155,6 +169,7 @@ static tn_target *make_target(tn_context *c, const char *name, const tn_backend 
         c, tn_target, .name = tn_format(c, "%s", name), .backend = backend, .cpu = cpu->name,
         .features = text.items, .line_bytes = 64, .l1_bytes = (int64_t)cpu->l1_kib << 10,
         .l2_bytes = (int64_t)cpu->l2_kib << 10, .l3_bytes = (int64_t)cpu->l3_kib << 10);
+    target->rates = TYPICAL_RATES;
     backend->describe(target);
     for (int b = 0; b < TN_BACKEND_COUNT; b++)
         for (int i = 0; i < tn_backends[b]->instruction_count; i++)

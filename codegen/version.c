@@ -11,7 +11,8 @@ const char *tn_llvm_version(tn_context *c) {
 /* The alignment was the argument after the address until LLVM 22, and is now its attribute. */
 static LLVMValueRef call_masked(tn_emitter *e, const char *name, LLVMTypeRef type,
                                 LLVMValueRef operands[3], int address_at) {
-    int alignment = tn_llvm_lane_bits(type) / 8, count = 0;
+    bool gathers = tn_llvm_lanes(operands[address_at]) > 1;
+    int alignment = gathers ? 1 : tn_llvm_lane_bits(type) / 8, count = 0;
     LLVMValueRef arguments[4];
     for (int i = 0; i < 3; i++) {
         arguments[count++] = operands[i];

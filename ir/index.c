@@ -337,6 +337,23 @@ const tn_index *tn_index_mod(tn_context *c, const tn_index *a, const tn_index *b
         c, floor_mod(c, tn_index_times(c, a, -1), -tn_larger(b->constant, -INT64_MAX)), -1);
 }
 
+/* A reflection that goes past each end at most once needs no remainder: for x from -m / 2 to m,
+ * min(x % m, m - x % m) is max(min(x, m - x), -x). Null for any other minimum. */
+static const tn_index *reflect_once(tn_context *c, const tn_index *phase, const tn_index *mirror) {
+    const tn_atom *atom = tn_index_as_atom(phase);
+    int64_t period;
+    if (!atom || !divides_by_constant(atom, TN_ATOM_MOD) ||
+        !tn_index_mirrors(phase, mirror, &period) || period != atom->right->constant ||
+        period > INT32_MAX || !tn_index_fits_i32(c, atom->left))
+        return NULL;
+    int64_t turns = tn_floor_div(tn_index_least(c, atom->left) + period / 2, period);
+    const tn_index *x = tn_index_plus(c, atom->left, -turns * period),
+                   *opposite = tn_index_times(c, x, -1);
+    if (tn_index_greatest(c, x) > period)
+        return NULL;
+    return tn_index_max(c, tn_index_min(c, x, tn_index_plus(c, opposite, period)), opposite);
+}
+
 static const tn_index *extreme(tn_context *c, tn_atom_kind kind, const tn_index *a,
                                const tn_index *b) {
     bool had_overflowed = c->overflowed;
@@ -348,6 +365,11 @@ static const tn_index *extreme(tn_context *c, tn_atom_kind kind, const tn_index 
         return kind == TN_ATOM_MIN ? a : b;
     if (is_known && tn_index_is_natural(c, difference))
         return kind == TN_ATOM_MIN ? b : a;
+    for (int side = 0; kind == TN_ATOM_MIN && side < 2; side++) {
+        const tn_index *reflection = side ? reflect_once(c, b, a) : reflect_once(c, a, b);
+        if (reflection)
+            return reflection;
+    }
     bool is_ordered = !b->count || (a->count && a->id < b->id);
     return is_ordered ? compound(c, kind, a, b) : compound(c, kind, b, a);
 }

@@ -140,6 +140,10 @@ static inline bool tn_index_is_natural(tn_context *c, const tn_index *index) {
     return tn_index_least(c, index) >= 0;
 }
 
+static inline bool tn_index_fits_i32(tn_context *c, const tn_index *index) {
+    return tn_index_least(c, index) >= INT32_MIN && tn_index_greatest(c, index) <= INT32_MAX;
+}
+
 /* What a clamp or a reflection comes to away from the edges, given which of the atom's operands
  * move: i for min(i, N - 1), for min(i, M - i) and, unless it wraps many times, for i % M.
  * Or null. */

@@ -52,15 +52,15 @@ typedef struct tn_tensor_version {
  * |             | It is gone once loops are built.
  * | LOAD        | `lanes` elements of `buffer` from `index` on. Operand: a mask, which is one test
  * |             | or one per lane. Where it fails, memory is not touched and the lane is zero.
- * | GATHER      | Likewise, from an i64 offset per lane. Operands: the mask, the offsets.
- * | MUL_ADD     | a * b + c, fused if the target can
- * | LANES       | A vector of its scalar operands, or of its only one repeated
- * | FIRST       | A test that holds in the lanes below `index`, which may be any number
- * | SHUFFLE     | Lane i is lane picks[i] of its two operands joined, or anything for -1. They have
- * |             | equal lanes, and the result may have any number. Each may be 1.
- * | SPREAD      | Its first operand as a vector along the loops that the others count, the last
- * |             | fastest. It is gone once loops are vectorized.
- * | INSTRUCTION | A call of `intrinsic`'s LLVM instruction, with an operand for each of its own: an
+ * | GATHER      | Likewise, from an i32 or i64 offset per lane, past any `index`. Operands: the
+ * mask, the offsets. |             | With no mask, a lane may be wider than the elements, and take
+ * several. | MUL_ADD     | a * b + c, fused if the target can | LANES       | A vector of its
+ * scalar operands, or of its only one repeated | FIRST       | A test that holds in the lanes below
+ * `index`, which may be any number | SHUFFLE     | Lane i is lane picks[i] of its two operands
+ * joined, or anything for -1. They have |             | equal lanes, and the result may have any
+ * number. Each may be 1. | SPREAD      | Its first operand as a vector along the loops that the
+ * others count, the last |             | fastest. It is gone once loops are vectorized. |
+ * INSTRUCTION | A call of `intrinsic`'s LLVM instruction, with an operand for each of its own: an
  * |             | i64 constant for an immediate, else a value that is repeated to fill its register
  * |             | and bitcast. The result is bitcast to `type` and `lanes`. */
 struct tn_node {
@@ -89,6 +89,13 @@ typedef TN_LIST(const tn_node *) tn_nodes;
 
 tn_buffer *tn_buffer_new(tn_context *c, const char *name, tn_type type, tn_storage storage,
                          const tn_index *size);
+
+/* Its size, if that is fixed, fits an i32, and every element may be read; otherwise 0. */
+static inline int64_t tn_buffer_readable(const tn_buffer *buffer) {
+    const tn_index *size = buffer->size;
+    return buffer->is_dense && size && !size->count && size->constant <= INT32_MAX ? size->constant
+                                                                                   : 0;
+}
 
 /* By how many elements the one at `offset` lies past a multiple of `bytes`, a power of two. Null if
  * that cannot be known even at run time. */
@@ -136,6 +143,12 @@ void tn_node_conjuncts(tn_context *c, const tn_node *test, tn_nodes *conjuncts);
 void tn_node_collect(tn_context *c, const tn_node *root, tn_nodes *nodes);
 /* The same as a new list, which is empty for a null root. */
 tn_nodes tn_node_parts(tn_context *c, const tn_node *root);
+
+/* The time that the node's own operation takes, in additions. Reads and tests count for nothing. */
+static inline int tn_operation_cost(const tn_node *node) {
+    bool computes = node->count && node->op != TN_OP_READ && node->type != TN_BOOL;
+    return computes ? 1 + tn_operators[node->op].extra_cost : 0;
+}
 
 /* Constant bounds of an integer node, as tn_index_least and tn_index_greatest give. */
 int64_t tn_node_least(const tn_node *node);

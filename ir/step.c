@@ -24,6 +24,14 @@ const tn_step_form tn_step_forms[TN_STEP_COUNT] = {
     [TN_STEP_STREAM] = {"stream", "#", 0},
     [TN_STEP_TENSORIZE] = {"tensorize", "li", 0},
     [TN_STEP_PARTITION] = {"partition", "p", 0},
+    [TN_STEP_COMPUTE_WITH] = {"compute_with", "tl", 0},
+    [TN_STEP_FACTOR] = {"factor", "*", 1},
+    [TN_STEP_HOIST] = {"hoist", "l", 1},
+    [TN_STEP_RESHAPE] = {"reshape", "ln", 1},
+    [TN_STEP_WRITE_OUT] = {"write_out", "", 0},
+    [TN_STEP_NARROW] = {"narrow", "", 0},
+    [TN_STEP_ABSORB] = {"absorb", "t", 0},
+    [TN_STEP_PAIR] = {"pair", "t", 1},
 };
 
 void tn_step_print(tn_context *c, tn_text *text, const tn_step *step) {

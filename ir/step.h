@@ -26,6 +26,14 @@ typedef enum tn_step_kind {
     TN_STEP_TENSORIZE,
     TN_STEP_PARTITION,
     TN_STEP_UNSIGN,
+    TN_STEP_COMPUTE_WITH,
+    TN_STEP_FACTOR, /* from here on, they rewrite a definition and leave its loops to others */
+    TN_STEP_HOIST,
+    TN_STEP_RESHAPE,
+    TN_STEP_WRITE_OUT,
+    TN_STEP_NARROW,
+    TN_STEP_ABSORB,
+    TN_STEP_PAIR,
     TN_STEP_COUNT,
 } tn_step_kind;
 

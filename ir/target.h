@@ -21,6 +21,21 @@ typedef TN_LIST(const tn_instruction *) tn_instructions;
  * and c[rows, columns], in order(m, n, k); with one row, it has no m. */
 const tn_kernel *tn_instruction_intrinsic(tn_context *c, const tn_instruction *instruction);
 
+enum { TN_L2, TN_L3, TN_MEMORY, TN_FAR_LEVELS };
+
+/* What one core can do in a cycle, on whole vectors. The cost model knows no more of it. */
+typedef struct tn_rates {
+    double instructions;
+    double operations, multiplies, shuffles; /* the last two count as operations too */
+    double loads, stores;
+    double gathering;              /* the instructions that each lane of a gather amounts to */
+    double latency;                /* of a multiply-add, in cycles */
+    double window;                 /* instructions that can be in flight */
+    double streams;                /* runs of memory that the prefetchers follow at once */
+    double bytes[TN_FAR_LEVELS];   /* that come from each level */
+    double startup[TN_FAR_LEVELS]; /* cycles lost at the start of a run that nothing has fetched */
+} tn_rates;
+
 typedef struct tn_target {
     const char *name;
     const struct tn_backend *backend;
@@ -33,6 +48,7 @@ typedef struct tn_target {
     int cores;         /* of the machine, whatever this process may use; 0 if unknown */
     int line_bytes;
     int64_t l1_bytes, l2_bytes, l3_bytes;
+    tn_rates rates;
     tn_instructions instructions;       /* those that this CPU has, the best first */
     tn_instructions known_instructions; /* those of every CPU, which a schedule may name */
 } tn_target;

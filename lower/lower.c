@@ -1,6 +1,7 @@
 #include "lower/lower.h"
 
 #include "lower/entry/entry.h"
+#include "lower/integers.h"
 #include "lower/loops/loops.h"
 #include "lower/print.h"
 #include "lower/vector/passes.h"
@@ -35,6 +36,18 @@ typedef struct lowering {
 static void link_stages(lowering *l) {
     TN_EACH (b, l->branches)
         b->graph = tn_plan_link(b->plan);
+}
+
+static void shrink_integers(lowering *l) {
+    TN_EACH (b, l->branches)
+        TN_EACH (stage, b->graph.stages) {
+            const tn_node *body =
+                tn_stage_runs(&b->graph, stage) && !tn_plan_schedule(b->plan, stage->id)->pattern
+                    ? tn_shrink_integers(b->plan, stage)
+                    : stage->body;
+            if (body != stage->body)
+                tn_plan_redefine(b->plan, stage->id)->body = body;
+        }
 }
 
 static void infer_bounds(lowering *l) {
@@ -114,8 +127,10 @@ typedef struct pass {
 static const pass passes[] = {
     {"steps", NULL, NULL},
     {"link", link_stages, NULL},
+    {"integers", shrink_integers, NULL},
     {"bounds", infer_bounds, NULL},
     {"loops", build_loops, NULL},
+    {"cut", NULL, tn_cut_loops},
     {"interiors", NULL, tn_separate_interiors},
     {"edges", NULL, tn_separate_edges},
     {"peel", NULL, tn_peel_loops},

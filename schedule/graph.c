@@ -44,6 +44,36 @@ static tn_graph make_graph(const tn_plan *plan) {
     return graph;
 }
 
+static bool is_whole_box(const tn_plan *plan, const tn_stage *stage) {
+    const tn_stage *result = tn_plan_stage(plan, stage->result);
+    return stage->kind == TN_STAGE_DEFINED && stage->home == TN_NO_STAGE && !stage->limits.count &&
+           !stage->for_axes.count && !tn_stage_anchor(result) &&
+           !(result->tensor->array && result->tensor->array->stored.count);
+}
+
+const char *tn_following_obstacle(const tn_plan *plan, const tn_graph *graph, const tn_stage *stage,
+                                  const tn_stage *host, int shared) {
+    const tn_stage *result = tn_plan_stage(plan, stage->result);
+    if (!tn_stage_is_output(result) || (stage->finish && tn_stage_is_output(stage)))
+        return "the first must compute just one output";
+    if (!is_whole_box(plan, stage) || !is_whole_box(plan, host) || result->old->is_read ||
+        tn_plan_schedule(plan, host->id)->computed.loop)
+        return "each must be defined once, whole, at the root and with no layout";
+    if (tn_flow_of(graph, result).consumers.count)
+        return "another stage reads the first";
+    if (!tn_stage_runs(graph, host) ||
+        tn_flow_of(graph, host).order <= tn_flow_of(graph, stage).order)
+        return "the second must come later, and have loops";
+    TN_EACH (axis, host->result_axes) {
+        if (axis_at >= shared && tn_index_least(plan->c, axis->extent) < 1)
+            return "the second may be empty when the first is not";
+        if (axis_at < shared && (axis_at >= stage->result_axes.count ||
+                                 stage->result_axes.items[axis_at]->extent != axis->extent))
+            return "the axes outside that loop must be the first of both, with equal extents";
+    }
+    return NULL;
+}
+
 /* A reduction needs all that its epilogue reads, so it moves to just before that stage. */
 static void move_to_epilogues(tn_plan *plan, const tn_graph *graph) {
     plan->order.count = 0;

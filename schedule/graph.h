@@ -34,6 +34,11 @@ static inline bool tn_stage_runs(const tn_graph *graph, const tn_stage *stage) {
     return flow.is_live && stage->kind != TN_STAGE_INPUT && flow.writer == stage->id;
 }
 
+/* Why the output that `stage` computes cannot follow the first `shared` axes of `host`, which is
+ * what compute_with has it do; or null. */
+const char *tn_following_obstacle(const tn_plan *plan, const tn_graph *graph, const tn_stage *stage,
+                                  const tn_stage *host, int shared);
+
 /* Replaces the stage's reads of inlined stages, other than `kept`, by their definitions. */
 void tn_expand_stage(tn_plan *plan, int id, const tn_stage *kept);
 

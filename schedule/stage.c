@@ -99,6 +99,14 @@ const tn_node *tn_within_limits(tn_context *c, const tn_stage *stage) {
     return test;
 }
 
+bool tn_stage_is_bounded(tn_context *c, const tn_stage *stage) {
+    TN_EACH (axis, stage->all_axes)
+        if (!axis->is_ordered && axis->span &&
+            (tn_loop_is_endless(axis) || !tn_depends_on_sizes_only(c, axis->span)))
+            return false;
+    return true;
+}
+
 bool tn_range_is_read(const tn_stage *stage, const tn_loop *axis) {
     TN_EACH (limit, stage->limits)
         if (limit.axis == axis && limit.slack->uses.buffers)

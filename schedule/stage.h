@@ -140,6 +140,9 @@ static inline bool tn_stage_is_copy(const tn_stage *stage) {
 /* The test that a point lies within all the stage's limits. */
 const tn_node *tn_within_limits(tn_context *c, const tn_stage *stage);
 
+/* Whether the sizes bound all the stage's loops, so that buffers can run along them. */
+bool tn_stage_is_bounded(tn_context *c, const tn_stage *stage);
+
 /* Whether a limit of the axis depends on the elements of a tensor. */
 bool tn_range_is_read(const tn_stage *stage, const tn_loop *axis);
 

@@ -81,11 +81,22 @@ static void initialize_llvm(void) {
     LLVMInitializeAArch64AsmPrinter();
 }
 
+static bool starts_with(const char *text, const char *start) {
+    return !strncmp(text, start, strlen(start));
+}
+
 static void describe(tn_target *target) {
     target->vector_bytes = 16;
     target->vector_registers = 32;
     target->has_fma = true;
     target->has_lane_fma = true;
+    bool is_apple = starts_with(target->cpu, "apple");
+    bool is_wide =
+        is_apple || starts_with(target->cpu, "neoverse-v") || starts_with(target->cpu, "cortex-x");
+    target->rates.operations = target->rates.multiplies = target->rates.shuffles = is_wide ? 4 : 2;
+    target->rates.loads = is_wide ? 3 : 2;
+    target->rates.instructions = is_wide ? 8 : 4;
+    target->line_bytes = is_apple ? 128 : target->line_bytes;
 }
 
 static tn_abilities abilities(const tn_target *target) {
@@ -98,6 +109,7 @@ static tn_abilities abilities(const tn_target *target) {
         .permutes_bytes = true,
         .steps_pointers = true,
         .streams_unaligned = true,
+        .window_bytes = 64,
     };
 }
 
@@ -122,6 +134,13 @@ static LLVMValueRef emit_capabilities(tn_emitter *e, int entry) {
 static void emit_read_cpu(tn_emitter *e, LLVMValueRef words[TN_CPU_WORDS]) {
     words[HWCAP] = emit_capabilities(e, AT_HWCAP);
     words[HWCAP2] = emit_capabilities(e, AT_HWCAP2);
+}
+
+static LLVMValueRef emit_permute(tn_emitter *e, LLVMValueRef window, LLVMValueRef picks) {
+    LLVMValueRef operands[5] = {[4] = picks};
+    for (int i = 0; i < 4; i++)
+        operands[i] = tn_llvm_slice(e, window, 16 * i, 16);
+    return tn_llvm_operation(e, "llvm.aarch64.neon.tbl4", operands, TN_COUNT(operands));
 }
 
 const tn_backend tn_backend_aarch64 = {
@@ -152,4 +171,5 @@ const tn_backend tn_backend_aarch64 = {
     .tuned_as = tuned_as,
     .read_cpu = read_capabilities,
     .emit_read_cpu = emit_read_cpu,
+    .emit_permute = emit_permute,
 };

@@ -3,6 +3,7 @@
 #include "codegen/x86/x86.h"
 
 #include <llvm-c/Target.h>
+#include <string.h>
 
 enum { YMM_STATE = 0x06, ZMM_STATE = 0xe6 };
 
@@ -138,21 +139,43 @@ static void describe(tn_target *target) {
     target->has_fma = tn_target_has(target, "fma");
     target->vector_bytes = target->has_masks ? 64 : tn_target_has(target, "avx") ? 32 : 16;
     target->vector_registers = target->has_masks ? 32 : 16;
+    /* Intel's cores have a vector pipe less for 512 bits. */
+    bool is_zen = !strncmp(target->cpu, "znver", strlen("znver"));
+    target->rates.operations = is_zen ? 4 : target->has_masks ? 2 : 3;
+    target->rates.shuffles = is_zen ? 2 : 1;
+    target->rates.gathering = target->has_masks ? 1 : target->rates.gathering;
 }
 
 static tn_abilities abilities(const tn_target *target) {
     int masked_with_avx = tn_target_has(target, "avx") ? 4 : 0;
+    int window_bytes = target->has_masks ? 128 * tn_target_has(target, "avx512vbmi")
+                                         : 32 * tn_target_has(target, "avx2");
     return (tn_abilities){
         .rounds = tn_target_has(target, "sse4.1"),
         .converts_f16 = tn_target_has(target, "f16c"),
         .gathers = target->has_masks,
         .permutes_bytes = tn_target_has(target, "avx512vbmi"),
+        .window_bytes = window_bytes,
         .least_masked_bytes = target->has_masks ? 1 : masked_with_avx,
     };
 }
 
 static void emit_fence(tn_emitter *e) {
     tn_llvm_intrinsic(e, "llvm.x86.sse.sfence", TN_NO_TYPES, NULL, 0);
+}
+
+static LLVMValueRef emit_permute(tn_emitter *e, LLVMValueRef window, LLVMValueRef picks) {
+    int half = tn_llvm_lanes(window) / 2;
+    LLVMValueRef halves[] = {tn_llvm_slice(e, window, 0, half),
+                             tn_llvm_slice(e, window, half, half)};
+    if (e->target->has_masks)
+        return tn_llvm_intrinsic(e, "llvm.x86.avx512.vpermi2var.qi.512", TN_NO_TYPES,
+                                 TN_VALUES(halves[0], picks, halves[1]));
+    /* AVX2 picks only within each half of a register. */
+    for (int i = 0; i < 2; i++)
+        halves[i] = tn_llvm_intrinsic(e, "llvm.x86.avx2.pshuf.b", TN_NO_TYPES,
+                                      TN_VALUES(tn_llvm_join(e, halves[i], halves[i]), picks));
+    return tn_llvm_select(e, tn_llvm_compare_to(e, LLVMIntSGE, picks, half), halves[1], halves[0]);
 }
 
 const tn_backend tn_backend_x86 = {
@@ -177,6 +200,7 @@ const tn_backend tn_backend_x86 = {
     .read_cpu = tn_x86_read_cpu,
     .emit_read_cpu = tn_x86_emit_read_cpu,
     .emit_fence = emit_fence,
+    .emit_permute = emit_permute,
     .emit_scale = tn_x86_emit_scale,
     .emit_split = tn_x86_emit_split,
     .emit_rough_rsqrt = tn_x86_emit_rough_rsqrt,

@@ -40,6 +40,8 @@ typedef struct tn_loops {
     tn_dsl_step_with(TN_HERE, "compute_at", stage, reader, TN_AXES(loop), 0)
 #define tn_store_at(stage, reader, loop)                                                           \
     tn_dsl_step_with(TN_HERE, "store_at", stage, reader, TN_AXES(loop), 0)
+#define tn_compute_with(output, other, loop)                                                       \
+    tn_dsl_step_with(TN_HERE, "compute_with", output, other, TN_AXES(loop), 0)
 #define tn_epilogue(stage, reader)                                                                 \
     tn_dsl_step_with(TN_HERE, "epilogue", stage, reader, TN_AXES(), 0)
 #define tn_prefetch(stage, tensor, loop, distance)                                                 \
@@ -52,6 +54,16 @@ typedef struct tn_loops {
 #define tn_cache_write(stage, loop) TN_DSL_STEP("cache_write", stage, loop)
 #define tn_unsign(stage, tensor) tn_dsl_step_with(TN_HERE, "unsign", stage, tensor, TN_AXES(), 0)
 #define tn_rfactor(stage, loop) TN_DSL_STEP("rfactor", stage, loop)
+
+/* Rewrites, which come before the other steps on a stage. The first four return the new stage. */
+#define tn_factor(stage, ...) TN_DSL_STEP("factor", stage, __VA_ARGS__)
+#define tn_hoist(stage, axis) TN_DSL_STEP("hoist", stage, axis)
+#define tn_reshape(stage, axis, factor)                                                            \
+    tn_dsl_step_with(TN_HERE, "reshape", stage, stage, TN_AXES(axis), factor)
+#define tn_pair(first, second) tn_dsl_step_with(TN_HERE, "pair", first, second, TN_AXES(), 0)
+#define tn_absorb(stage, inner) tn_dsl_step_with(TN_HERE, "absorb", stage, inner, TN_AXES(), 0)
+#define tn_write_out(stage) TN_DSL_STEP("write_out", stage, )
+#define tn_narrow(stage) TN_DSL_STEP("narrow", stage, )
 
 /* `intrinsic` is a tn_kernel *, or the name of a built-in one. */
 #ifdef __cplusplus

@@ -256,6 +256,8 @@ static void add_to_site(tn_context *c, const tn_bounded_loop *site, tn_bounded_s
  * its reader has a loop of its own outside, and so takes only a part each time. */
 static bool follows_consumers(const tn_bounded_stage *b) {
     const tn_stage *stage = b->stage;
+    if (b->schedule->computed.loop && b->schedule->computed.step->kind == TN_STEP_COMPUTE_WITH)
+        return false;
     if (b->schedule->computed.loop || stage->kind == TN_STAGE_WINDOW ||
         stage->kind == TN_STAGE_SNAPSHOT)
         return true;

@@ -2,27 +2,90 @@
  * one of the `for` around it. */
 #include "lower/bounds/inference.h"
 
+/* Whether `loop`, if it has parts on both sides of `position`, has the slow ones outside. */
+static bool is_cut_in_blocks(const tn_bounded_stage *host, const tn_loop *loop, int position) {
+    bool is_inside = false, is_outer_inside = false;
+    TN_EACH (running, host->nest) {
+        is_inside |= running_at > position && tn_loop_descends(running->loop, loop);
+        is_outer_inside |=
+            running_at > position && loop->outer && tn_loop_descends(running->loop, loop->outer);
+    }
+    TN_EACH (running, host->nest)
+        if (running_at <= position && tn_loop_descends(running->loop, loop) &&
+            (is_outer_inside || (is_inside && loop->parts.count)))
+            return false;
+    return true;
+}
+
+/* For compute_with: how many of the host's first axes the loops down to `site` run along. */
+static int count_followed_axes(tn_context *c, const tn_bounded_loop *site, const tn_step *step) {
+    const tn_bounded_stage *host = site->owner;
+    int count = 0;
+    for (int p = 0; p <= site->position; p++) {
+        if (host->nest.items[p]->reduces)
+            TN_REFUSE(c, step, "loop '%s' reduces, so it would repeat the work",
+                      host->nest.items[p]->name);
+        TN_EACH (axis, host->stage->result_axes)
+            if (axis_at >= count && tn_loop_descends(host->nest.items[p]->loop, axis))
+                count = axis_at + 1;
+    }
+    return count;
+}
+
+/* Leaves the stage with the part of its first axes that one iteration of `site` has of the host's.
+ * Those parts must not overlap, as threads may compute them at once. */
+static void follow_host(tn_bounds *bounds, tn_bounded_stage *b, const tn_bounded_loop *site) {
+    tn_context *c = bounds->c;
+    const tn_bounded_stage *host = site->owner;
+    const tn_step *step = b->schedule->computed.step;
+    int shared = count_followed_axes(c, site, step);
+    const char *obstacle =
+        tn_following_obstacle(bounds->plan, bounds->graph, b->stage, host->stage, shared);
+    bool has_blocks = !b->schedule->stored.step;
+    TN_EACH (loop, host->schedule->all_loops)
+        has_blocks &= is_cut_in_blocks(host, loop, site->position);
+    for (int d = 0; host->shifted && d < shared; d++)
+        has_blocks &= !tn_loop_descends(host->shifted, host->stage->result_axes.items[d]);
+    if (!obstacle && !has_blocks)
+        obstacle = "each iteration must have a block of its own, and store it to the output";
+    if (obstacle)
+        TN_REFUSE(c, step, "'%s' cannot go with '%s': %s", b->stage->name, host->stage->name,
+                  obstacle);
+    for (int d = 0; d < shared; d++) {
+        tn_bounded_loop *axis = tn_bounded_loop_of(b, b->stage->result_axes.items[d]);
+        tn_interval part = tn_index_interval(c, host->stage->result_axes.items[d]->var->index,
+                                             host->ranges, tn_site_depth(site));
+        axis->start = part.lower;
+        axis->extent = tn_index_plus(c, tn_index_sub(c, part.upper, part.lower), 1);
+        axis->span = tn_span_of(c, axis->extent, axis->span);
+    }
+}
+
 /* The loop that a step has placed the stage in. */
-static tn_bounded_loop *find_site(tn_bounds *bounds, const tn_bounded_stage *b, tn_site site) {
+static tn_bounded_loop *find_site(tn_bounds *bounds, tn_bounded_stage *b, tn_site site) {
     tn_context *c = bounds->c;
     const tn_stage *stage = b->stage, *result = b->result->stage;
     if (!site.loop)
         return NULL;
     const tn_bounded_stage *host = tn_bounded(bounds, site.loop->stage);
-    if (tn_stage_is_output(stage) || tn_stage_is_output(result))
+    bool follows = site.step->kind == TN_STEP_COMPUTE_WITH;
+    if (!follows && (tn_stage_is_output(stage) || tn_stage_is_output(result)))
         TN_REFUSE(c, site.step, "'%s' is an output, which must be computed whole",
                   tn_stage_is_output(stage) ? stage->name : result->name);
     if (tn_stage_anchor(result))
         TN_REFUSE(c, site.step, "its epilogue '%s' is computed whole, in its turn", result->name);
     if (!tn_stage_runs(bounds->graph, host->stage) ||
         tn_flow_of(bounds->graph, host->stage).order <= tn_flow_of(bounds->graph, stage).order)
-        TN_REFUSE(c, site.step, "'%s' does not read '%s'", host->stage->name, result->name);
+        TN_REFUSE(c, site.step, "'%s' %s '%s'", host->stage->name,
+                  follows ? "has no loops that come after" : "does not read", result->name);
     tn_bounded_loop *loop = tn_bounded_loop_of(host, site.loop);
     if (loop->position >= host->vector_start)
         TN_REFUSE(c, site.step,
                   "loop '%s' of '%s' is vectorized or tensorized, or lies in such a loop, so "
                   "nothing can be computed there",
                   loop->name, host->stage->name);
+    if (follows)
+        follow_host(bounds, b, loop);
     return loop;
 }
 

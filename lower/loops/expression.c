@@ -14,6 +14,29 @@ const tn_node *tn_combine(tn_context *c, tn_op op, const tn_node *a, const tn_no
     return tn_node_make(c, (tn_node){.op = TN_OP_MUL_ADD, .type = a->type, .count = 3}, operands);
 }
 
+static bool add_products(tn_context *c, tn_summed term, int room, tn_summed_terms *terms) {
+    const tn_node *node = term.value;
+    if (room < 2 || (node->op != TN_OP_ADD && node->op != TN_OP_SUB)) {
+        TN_PUSH(c, *terms, term);
+        return node->op == TN_OP_MUL;
+    }
+    return add_products(c, (tn_summed){node->operands[0], term.is_negated}, room - 1, terms) &&
+           add_products(c,
+                        (tn_summed){node->operands[1], term.is_negated != (node->op == TN_OP_SUB)},
+                        room - 1, terms);
+}
+
+tn_summed_terms tn_stage_products(tn_context *c, const tn_stage *stage) {
+    enum { DEEPEST = 4 };
+    tn_summed_terms terms = {0};
+    tn_summed whole = {stage->body, false};
+    if (stage->reduction != TN_OP_ADD || !add_products(c, whole, DEEPEST, &terms)) {
+        terms.count = 0;
+        TN_PUSH(c, terms, whole);
+    }
+    return terms;
+}
+
 static tn_load lower_read(tn_rewriter *r, const tn_node *read) {
     const tn_nest *n = r->data;
     tn_context *c = r->c;

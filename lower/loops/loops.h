@@ -19,6 +19,17 @@ _Noreturn void tn_refuse_mismatch(tn_context *c, const tn_stage_schedule *schedu
 /* As many lanes as a register holds of the widest value. Index arithmetic does not count. */
 int tn_stage_lanes(tn_context *c, const tn_target *target, const tn_stage *stage);
 
+typedef struct tn_summed {
+    const tn_node *value;
+    bool is_negated;
+} tn_summed;
+
+typedef TN_LIST(tn_summed) tn_summed_terms;
+
+/* What each iteration of a reduction joins to the total in turn: a * b and c * d for a sum of
+ * a * b - c * d, and otherwise just the body. */
+tn_summed_terms tn_stage_products(tn_context *c, const tn_stage *stage);
+
 /* Where its innermost unrolled or vector loop was marked. */
 tn_place tn_stage_tiled_at(const tn_bounded_stage *b);
 

@@ -65,31 +65,46 @@ const tn_statement *tn_nest_loop(const tn_nest *n, const tn_bounded_loop *loop,
     return tn_statement_new(c, s);
 }
 
-/* The unrolled loop along which a store is contiguous, if its vector loop is not; or null. */
-static const tn_bounded_loop *crossing_loop(const tn_nest *n, const tn_statement *store) {
-    const tn_bounded_loop *found = NULL;
-    bool has_vectors = false;
-    TN_EACH (loop, n->loops) {
-        if (!loop->counter || loop->reduces || !tn_nest_is_tiled(n, loop))
+static int64_t store_step(const tn_nest *n, const tn_index *offset, const tn_bounded_loop *loop) {
+    const tn_index *stride = tn_index_stride(n->c, offset, loop->counter);
+    return stride && !stride->count && stride->constant > 0 ? stride->constant : INT64_MAX;
+}
+
+tn_bounded_loops tn_nest_crossing_loops(const tn_nest *n, const tn_index *offset) {
+    tn_bounded_loops crossing = {0};
+    int64_t lanes_step = 0, covered = 1;
+    TN_EACH (loop, n->loops)
+        if (loop->counter && !loop->reduces && loop->kind == TN_LOOP_VECTOR)
+            lanes_step = lanes_step == 1 ? 1 : store_step(n, offset, loop);
+    for (int p = 0; p < n->loops.count && covered < lanes_step; p++) {
+        tn_bounded_loop *loop = n->loops.items[p];
+        if (!loop->counter || loop->reduces || loop->kind != TN_LOOP_UNROLLED || p < n->tile ||
+            store_step(n, offset, loop) != covered || n->ends[p]->constant < 2)
             continue;
-        has_vectors |= loop->kind == TN_LOOP_VECTOR;
-        if (tn_index_is(tn_index_stride(n->c, store->store.offset, loop->counter), 1))
-            found = loop->kind == TN_LOOP_UNROLLED ? loop : NULL;
+        TN_PUSH(n->c, crossing, loop);
+        covered *= n->ends[p]->constant;
+        p = -1;
     }
-    return has_vectors ? found : NULL;
+    return crossing;
 }
 
 const tn_statement *tn_nest_plain_loops(const tn_nest *n, int position, const tn_statement *body) {
-    /* Totals that lie across the registers are transposed there, rather than stored one by one. */
-    bool stores_totals = n->stage->reduction && !n->pattern && body->kind == TN_STORE;
-    const tn_bounded_loop *crossing = stores_totals ? crossing_loop(n, body) : NULL;
-    if (crossing) {
-        tn_statement vector = *tn_nest_loop(n, crossing, body);
+    /* Values that lie across the registers are transposed there, rather than stored one by one. */
+    bool stores_registers =
+        !n->pattern && body->kind == TN_STORE &&
+        (n->stage->reduction || (body->store.value->op == TN_OP_LOAD &&
+                                 body->store.value->buffer->storage == TN_STORAGE_REGISTER));
+    tn_bounded_loops crossing =
+        stores_registers ? tn_nest_crossing_loops(n, body->store.offset) : (tn_bounded_loops){0};
+    tn_pool placed = {0};
+    TN_EACH (loop, crossing) {
+        tn_statement vector = *tn_nest_loop(n, loop, body);
         vector.loop.kind = TN_LOOP_VECTOR;
         body = tn_statement_new(n->c, vector);
+        tn_set_add(n->c, &placed, loop);
     }
     for (int p = n->loops.count - 1; p >= position; p--)
-        if (!n->loops.items[p]->reduces && n->loops.items[p] != crossing)
+        if (!n->loops.items[p]->reduces && !tn_set_has(n->c, &placed, n->loops.items[p]))
             body = tn_nest_loop(n, n->loops.items[p], body);
     return body;
 }

@@ -69,6 +69,10 @@ const tn_statement *tn_nest_loop(const tn_nest *n, const tn_bounded_loop *loop,
 /* Likewise, all the loops from `position` inwards that do not reduce. */
 const tn_statement *tn_nest_plain_loops(const tn_nest *n, int position, const tn_statement *body);
 
+/* The unrolled loops, innermost first, along which a store runs on where its vectors do not: the
+ * channels, if each vector holds one channel of several pixels. */
+tn_bounded_loops tn_nest_crossing_loops(const tn_nest *n, const tn_index *offset);
+
 /* expression.c */
 
 /* An expression of the stage's definition, over its counters and with loads for its reads. */

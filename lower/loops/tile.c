@@ -79,7 +79,8 @@ static const tn_statement *add_subtotal(const tn_nest *n, void *data, const tn_n
         n, r, tn_node_binary(c, n->stage->reduction, total, tn_element_load(c, r->element, NULL)));
 }
 
-/* Joins the two halves of a reducing vector loop until one lane is left, then stores that. */
+/* Joins the two halves of a reducing vector loop until one lane is left, then stores that. It is
+ * halved at a power of two, where no vector is cut. */
 static const tn_statement *fold_and_store(const tn_nest *n, registers r) {
     tn_context *c = n->c;
     int at = r.loops.count - 1;
@@ -90,7 +91,7 @@ static const tn_statement *fold_and_store(const tn_nest *n, registers r) {
             c, n->b->schedule->subtotal.loop ? tn_nest_resume(n, n->tile, add_subtotal, &r) : NULL,
             tn_nest_suspend(n, n->tile, tn_element_load(c, r.element, NULL)));
     tn_statement whole = r.loops.items[at], half = whole;
-    int64_t count = whole.loop.end->constant, kept = (count + 1) / 2;
+    int64_t count = whole.loop.end->constant, kept = tn_larger(tn_power_of_two(count) / 2, 1);
     half.loop.end = tn_index_constant(c, kept);
     half.loop.var = tn_var_new(c, whole.loop.var->name, whole.loop.begin,
                                tn_index_constant(c, kept - 1), whole.loop.var->depth);
@@ -117,14 +118,13 @@ static const tn_statement *fold_and_store(const tn_nest *n, registers r) {
         tn_statement_pair(c, assign(n, &folded, value), fold_and_store(n, folded)));
 }
 
-static const tn_statement *update_from_definition(const tn_nest *n, tn_element total) {
+static const tn_statement *update_with(const tn_nest *n, tn_element total, tn_summed term) {
     tn_context *c = n->c;
-    const tn_node *old = tn_element_load(c, total, NULL);
+    const tn_node *old = tn_element_load(c, total, NULL), *value = tn_nest_lower(n, term.value);
     /* min and max test their first operand for NaN, which should not wait for the last update. */
-    const tn_node *term = tn_nest_lower(n, n->stage->body);
-    const tn_node *value = n->stage->reduction == TN_OP_ADD
-                               ? tn_combine(c, TN_OP_ADD, old, term)
-                               : tn_node_binary(c, n->stage->reduction, term, old);
+    value = n->stage->reduction == TN_OP_ADD
+                ? tn_combine(c, term.is_negated ? TN_OP_SUB : TN_OP_ADD, old, value)
+                : tn_node_binary(c, n->stage->reduction, value, old);
     const tn_node *exists = tn_node_test(c, true);
     TN_EACH (tail, n->masked_tails)
         if (tn_tail_reduces(tail))
@@ -141,6 +141,20 @@ static const tn_statement *loops_around(const tn_nest *n, int first, int end,
     return s;
 }
 
+/* Each product of a sum of them has a pass over the registers, which then hold only its operands.
+ */
+static const tn_statement *update_from_definition(const tn_nest *n, tn_element total) {
+    int first = n->loops.count;
+    while (first > n->tile && (n->loops.items[first - 1]->kind == TN_LOOP_VECTOR ||
+                               !n->loops.items[first - 1]->reduces))
+        first--;
+    tn_summed_terms terms = tn_stage_products(n->c, n->stage);
+    tn_statements updates = {0};
+    TN_EACH (term, terms)
+        TN_PUSH(n->c, updates, loops_around(n, first, n->loops.count, update_with(n, total, term)));
+    return loops_around(n, n->tile, first, tn_statement_block(n->c, updates));
+}
+
 /* The instruction where it applies, and its definition, with the reduction unrolled, elsewhere. */
 static const tn_statement *update_by_instruction(const tn_nest *n, tn_element total) {
     tn_context *c = n->c;
@@ -151,8 +165,8 @@ static const tn_statement *update_by_instruction(const tn_nest *n, tn_element to
                      tn_statement_store(c, total.buffer, total.offset, value, n->mask));
     if (tn_node_is_true(applies))
         return whole;
-    const tn_statement *partial =
-        tn_nest_plain_loops(n, n->b->vector_start, update_from_definition(n, total));
+    const tn_statement *partial = tn_nest_plain_loops(
+        n, n->b->vector_start, update_with(n, total, (tn_summed){n->stage->body, false}));
     for (int p = n->b->vector_start; p < n->loops.count; p++) {
         const tn_bounded_loop *loop = n->loops.items[p];
         if (!loop->reduces)
@@ -162,6 +176,16 @@ static const tn_statement *update_by_instruction(const tn_nest *n, tn_element to
         partial = tn_statement_new(c, unrolled);
     }
     return tn_statement_if(c, applies, whole, partial);
+}
+
+/* Whether an elementwise tile is better computed whole, and then woven together to be stored. */
+static bool crosses_registers(const tn_nest *n) {
+    enum { MOST_WOVEN_BYTES = 4 << 10 };
+    int64_t bytes = tn_type_size(n->stage->type);
+    for (int p = n->tile; p < n->loops.count; p++)
+        bytes = tn_saturating_mul(bytes, n->ends[p]->constant);
+    return !n->pattern && !n->stage->for_axes.count && bytes <= MOST_WOVEN_BYTES &&
+           tn_nest_crossing_loops(n, tn_nest_own_element(n, n->b->result).offset).count;
 }
 
 static const tn_statement *plain_tile(const tn_nest *n) {
@@ -178,7 +202,14 @@ static const tn_statement *plain_tile(const tn_nest *n) {
     for (int p = n->loops.count - 1; p >= n->tile; p--)
         prefetches = tn_nest_loop(n, n->loops.items[p],
                                   tn_statement_pair(c, tn_nest_prefetches(n, p), prefetches));
-    return tn_statement_pair(c, prefetches, tn_nest_suspend(n, n->tile, value));
+    if (!crosses_registers(n))
+        return tn_statement_pair(c, prefetches, tn_nest_suspend(n, n->tile, value));
+    registers r = make_registers(n);
+    const tn_statement *store = tn_nest_suspend(n, n->tile, tn_element_load(c, r.element, NULL));
+    return tn_statement_pair(
+        c, prefetches,
+        tn_statement_allocate(c, r.element.buffer,
+                              tn_statement_pair(c, assign(n, &r, value), store)));
 }
 
 const tn_statement *tn_nest_tile(const tn_nest *n) {
@@ -190,7 +221,7 @@ const tn_statement *tn_nest_tile(const tn_nest *n) {
     const tn_statement *update =
         tn_pattern_is_instruction(n->pattern)
             ? loops_around(n, n->tile, n->b->vector_start, update_by_instruction(n, r.element))
-            : loops_around(n, n->tile, n->loops.count, update_from_definition(n, r.element));
+            : update_from_definition(n, r.element);
     const tn_node *identity = tn_reduction_identity(c, stage->reduction, stage->type);
     const tn_statement *parts[] = {
         n->b->schedule->subtotal.loop ? assign(n, &r, identity)

@@ -15,6 +15,7 @@ typedef struct interior {
     tn_context *c;
     const tn_var *row;
     tn_ranges tile;
+    tn_vars lanes;  /* those of the tile's loops that are vectors */
     tn_nodes edges; /* tests that say whether an element exists */
     bool keeps_edges;
     tn_indices demands; /* each is at least 0 in the interior */
@@ -64,18 +65,27 @@ static bool has_room(tn_context *c, const tn_index *index) {
     return tn_index_least(c, index) > INT64_MIN / 4 && tn_index_greatest(c, index) < INT64_MAX / 4;
 }
 
+/* A clamp that only unrolled loops move is a few scalars, worked out once for the whole row. */
+static bool is_worth_unclamping(const interior *in, const tn_atom *atom) {
+    const tn_index *index = tn_index_atom(in->c, atom);
+    TN_EACH (var, in->lanes)
+        if (tn_index_uses(in->c, index, var))
+            return true;
+    return in->row && tn_index_uses(in->c, index, in->row);
+}
+
 /* A clamp gives way to the side that moves, and a reflection to the index as it is. */
 static const tn_index *assume_unclamped(tn_rewriter *r, const tn_atom *atom) {
     tn_context *c = r->c;
     interior *in = r->data;
     const tn_index *usual =
-        atom->left && !atom->uses.buffers
+        atom->left && !atom->uses.buffers && is_worth_unclamping(in, atom)
             ? tn_usual_operand(c, atom, varies(in, atom->left), varies(in, atom->right))
             : NULL;
     if (!usual)
         return NULL;
     const tn_index *moving = tn_rewrite_index(r, usual);
-    const tn_index *bound = tn_rewrite_index(r, usual == atom->left ? atom->right : atom->left);
+    const tn_index *bound = tn_rewrite_index(r, usual == atom->right ? atom->left : atom->right);
     const tn_index *excess = tn_index_sub(c, moving, bound);
     bool holds = has_room(c, moving) &&
                  (atom->kind == TN_ATOM_MAX ? assume(in, excess)
@@ -91,9 +101,12 @@ static const tn_statement *separate_tile(const surroundings *around, const tn_st
     tn_context *c = around->c;
     /* The edges of a reduction are separated around its whole tile, and so not here. */
     interior in = {.c = c, .row = around->row, .keeps_edges = around->is_in_reduction};
-    for (const tn_statement *loop = s; loop->kind == TN_FOR; loop = loop->body)
+    for (const tn_statement *loop = s; loop->kind == TN_FOR; loop = loop->body) {
         TN_PUSH(c, in.tile,
                 (tn_range){loop->loop.var, {loop->loop.var->lower, loop->loop.var->upper}});
+        if (loop->loop.kind == TN_LOOP_VECTOR)
+            TN_PUSH(c, in.lanes, loop->loop.var);
+    }
     tn_node_conjuncts(c, tn_tile_store(s)->store.mask, &in.edges);
     const tn_statement *inside = tn_rewrite_statement(
         &(tn_rewriter){.c = c, .node = assume_test, .atom = assume_unclamped, .data = &in}, s);

@@ -60,12 +60,15 @@ int tn_lanes_first(const tn_lanes *lanes) {
     return -1;
 }
 
-bool tn_varies_with_memory(const tn_tile *tile, const tn_index *index) {
+bool tn_varies_with_data(const tn_tile *tile, const tn_index *index) {
     tn_nodes parts = {0};
-    if (index->uses.buffers)
+    bool is_linear = true;
+    for (int i = 0; i < index->count; i++)
+        is_linear &= index->summands[i].atom->var || !tn_uses_vary(index->summands[i].atom->uses);
+    if (!is_linear)
         tn_node_collect(tile->v->c, tn_node_index(tile->v->c, index), &parts);
     TN_EACH (part, parts)
-        if (part->op == TN_OP_LOAD && tn_tile_varies(tile, part))
+        if ((part->op == TN_OP_LOAD || tn_type_is_float(part->type)) && tn_tile_varies(tile, part))
             return true;
     return false;
 }
@@ -73,7 +76,7 @@ bool tn_varies_with_memory(const tn_tile *tile, const tn_index *index) {
 const tn_index **tn_lanes_indices(const tn_lanes *lanes, const tn_index *index) {
     const tn_tile *tile = lanes->tile;
     tn_context *c = tile->v->c;
-    if (tn_varies_with_memory(tile, index))
+    if (tn_varies_with_data(tile, index))
         return NULL;
     if (index->uses.buffers)
         index = tn_index_value(c, tn_scalar(tile->v, tn_node_index(c, index)));

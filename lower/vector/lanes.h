@@ -38,8 +38,9 @@ int tn_tile_extent(const tn_tile *tile, int dimension);
 /* How far apart neighbours along a dimension are numbered. */
 int tn_tile_step(const tn_tile *tile, int dimension);
 bool tn_tile_varies(const tn_tile *tile, const tn_node *node);
-/* Whether the index holds a load that differs from point to point. */
-bool tn_varies_with_memory(const tn_tile *tile, const tn_index *index);
+/* Whether the index holds a value that differs from point to point, such as a load or a rounded
+ * float. */
+bool tn_varies_with_data(const tn_tile *tile, const tn_index *index);
 tn_bindings tn_tile_point(const tn_tile *tile, int point);
 const tn_node *tn_node_at(const tn_tile *tile, const tn_node *node, int point);
 
@@ -49,15 +50,19 @@ tn_lanes *tn_lanes_new(const tn_tile *tile, int first, int count, int step);
 const tn_lanes *tn_lanes_within(const tn_lanes *lanes, const tn_node *mask);
 /* The first lane that has a point, or -1. */
 int tn_lanes_first(const tn_lanes *lanes);
-/* An index at each lane that has a point; null if it varies with memory. */
+/* An index at each lane that has a point; null if it varies with data. */
 const tn_index **tn_lanes_indices(const tn_lanes *lanes, const tn_index *index);
 /* By how much the indices grow from lane to lane, if that is a constant. */
 bool tn_lanes_step(const tn_lanes *lanes, const tn_index *const *indices, int64_t *step);
 
 /* The node at each lane. */
 const tn_node *tn_widen(const tn_lanes *lanes, const tn_node *node);
-const tn_node *tn_widen_index(const tn_lanes *lanes, const tn_index *index);
+/* As an i64, or its low bits as an i32. */
+const tn_node *tn_widen_index(const tn_lanes *lanes, const tn_index *index, tn_type type);
 const tn_node *tn_widen_load(const tn_lanes *all, const tn_node *load);
+/* `offsets` are those of tn_lanes_indices. */
+const tn_node *tn_gather(const tn_lanes *lanes, const tn_node *load,
+                         const tn_index *const *offsets);
 /* A scalar or vector mask that also turns off the lanes with no point; with `spans_gaps`, perhaps
  * not those between two that are on. */
 const tn_node *tn_widen_mask(const tn_lanes *lanes, const tn_node *mask, bool spans_gaps);

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { FEW_SOURCES = 3, MANY_SOURCES = 8, TRANSPOSED_BYTES = 16 };
+enum { FEW_SOURCES = 3, MANY_SOURCES = 8, TRANSPOSED_BYTES = 16, SHORTEST_RUN_BYTES = 16 };
 
 static const tn_node *load_registers(const tn_lanes *lanes, const tn_node *load,
                                      const tn_index *const *offsets) {
@@ -47,9 +47,10 @@ static int compare_elements(const void *a, const void *b) {
  * the same element have different masks. */
 static int make_run(const tn_tile *tile, const tn_node *load, element **sorted, int count) {
     int taken = 1;
+    int64_t width = tn_larger(tile->width, SHORTEST_RUN_BYTES / tn_type_size(load->type));
     for (int64_t lane, gap; taken < count; taken++) {
         element *e = sorted[taken], *previous = sorted[taken - 1];
-        if (!tn_index_distance(sorted[0]->offset, e->offset, &lane) || lane >= tile->width)
+        if (!tn_index_distance(sorted[0]->offset, e->offset, &lane) || lane >= width)
             break;
         gap = lane - previous->lane;
         if (gap > 1 && !load->buffer->is_dense)
@@ -66,6 +67,22 @@ static int make_run(const tn_tile *tile, const tn_node *load, element **sorted, 
         r->lanes->points[sorted[i]->lane] = sorted[i]->point;
     }
     return taken;
+}
+
+/* A run that does not fill its vector would need a mask. If the tile reads from further back too,
+ * the vector starts early instead, and ends with the run. */
+static void fill_vector(const tn_tile *tile, const tn_node *load, const element *earliest,
+                        element **taken, int count) {
+    tn_context *c = tile->v->c;
+    run *r = taken[0]->run;
+    int lead = r->lanes->count - 1 - taken[count - 1]->lane;
+    if (!lead || !load->buffer->is_dense || tn_tile_varies(tile, load->operands[0]) ||
+        taken[0]->offset->constant - earliest->offset->constant < lead)
+        return;
+    r->vector = tn_node_load(c, load->buffer, tn_index_plus(c, taken[0]->offset, -lead),
+                             r->lanes->count, tn_scalar(tile->v, load->operands[0]));
+    for (int i = 0; i < count; i++)
+        taken[i]->lane += lead;
 }
 
 /* By point; null if the load cannot be made of runs. */
@@ -85,10 +102,12 @@ static element *find_runs(const tn_tile *tile, const tn_node *load) {
         sorted[count++] = &elements[p];
     }
     qsort((void *)sorted, (size_t)count, sizeof *sorted, compare_elements);
-    for (int done = 0, taken; done < count; done += taken) {
+    for (int done = 0, earliest = 0, taken; done < count; done += taken) {
         taken = make_run(tile, load, sorted + done, count - done);
         if (!taken)
             return NULL;
+        earliest = sorted[earliest]->base == sorted[done]->base ? earliest : done;
+        fill_vector(tile, load, sorted[earliest], sorted + done, taken);
     }
     return elements;
 }
@@ -175,24 +194,38 @@ static const tn_node *transpose_column(const tn_lanes *lanes, const tn_node *loa
     return ((const tn_node *const *)*slot)[col.at - first];
 }
 
-static const tn_node *gather(const tn_lanes *lanes, const tn_node *load,
-                             const tn_index *const *offsets) {
+static bool is_multiple(tn_context *c, const tn_index *index, int64_t step) {
+    return index && tn_index_is(tn_index_mod(c, index, tn_index_constant(c, step)), 0);
+}
+
+/* One field of a run of records, as X[3 * i + 1] is; or null. Where the buffer is all such records
+ * they can be loaded whole, so that the loads of other fields find the same vectors. */
+static const tn_node *load_field(const tn_lanes *lanes, const tn_node *load, const tn_index *offset,
+                                 int64_t step) {
     tn_context *c = lanes->tile->v->c;
-    const tn_node *mask = tn_widen_mask(lanes, load->operands[0], false);
-    if (offsets && !tn_tile_varies(lanes->tile, load->operands[0])) {
-        tn_pick *picks = TN_NEW(c, tn_pick, lanes->count);
-        for (int i = 0; i < lanes->count; i++)
-            if (offsets[i])
-                picks[i].vector = tn_node_load(c, load->buffer, offsets[i], 1,
-                                               tn_scalar(lanes->tile->v, load->operands[0]));
-        return tn_assemble(c, load->type, picks, lanes->count);
+    int count = lanes->count,
+        field = (int)(offset->constant - step * tn_floor_div(offset->constant, step));
+    offset = tn_index_plus(c, offset, -field);
+    if (!load->buffer->is_dense || tn_tile_varies(lanes->tile, load->operands[0]) ||
+        !is_multiple(c, offset, step) || !is_multiple(c, load->buffer->size, step))
+        return NULL;
+    const tn_node **vectors = TN_NEW(c, const tn_node *, step);
+    for (int i = 0; i < step; i++)
+        vectors[i] = tn_node_load(c, load->buffer, tn_index_plus(c, offset, (int64_t)i * count),
+                                  count, tn_scalar(lanes->tile->v, load->operands[0]));
+    /* Halving first lets the fields share shuffles as well. */
+    int *halves = TN_NEW(c, int, count);
+    for (; step % 2 == 0; step /= 2, field /= 2) {
+        for (int i = 0; i < count; i++)
+            halves[i] = 2 * i + field % 2;
+        for (int64_t i = 0; i < step / 2; i++)
+            vectors[i] = tn_node_shuffle(c, vectors[2 * i], vectors[2 * i + 1], count, halves);
     }
-    const tn_node *where = tn_widen_index(lanes, load->index);
-    if (lanes->count == 1)
-        return tn_node_load(c, load->buffer, tn_index_value(c, where), 1, mask);
-    tn_node form = {.op = TN_OP_GATHER, .type = load->type, .lanes = lanes->count, .count = 2};
-    form.buffer = load->buffer;
-    return tn_node_make(c, form, (const tn_node *[]){mask, where});
+    tn_pick *picks = TN_NEW(c, tn_pick, count);
+    for (int i = 0; i < count; i++)
+        picks[i] =
+            (tn_pick){vectors[(step * i + field) / count], (int)((step * i + field) % count)};
+    return tn_assemble(c, load->type, picks, count);
 }
 
 static const tn_node *load_scattered(const tn_lanes *all, const tn_lanes *lanes,
@@ -208,7 +241,7 @@ static const tn_node *load_scattered(const tn_lanes *all, const tn_lanes *lanes,
         return transpose_column(all, load, col);
     if (elements && (sources <= FEW_SOURCES + 1 || 2 * sources <= live))
         return shuffle_runs(lanes, load, elements);
-    return gather(lanes, load, offsets);
+    return tn_gather(lanes, load, offsets);
 }
 
 const tn_node *tn_widen_load(const tn_lanes *all, const tn_node *load) {
@@ -219,7 +252,7 @@ const tn_node *tn_widen_load(const tn_lanes *all, const tn_node *load) {
         return tn_node_broadcast(c, tn_node_zero(c, load->type), lanes->count);
     const tn_index **offsets = tn_lanes_indices(lanes, load->index);
     if (!offsets)
-        return gather(lanes, load, NULL);
+        return tn_gather(lanes, load, NULL);
     int64_t step;
     bool is_even = tn_lanes_step(lanes, offsets, &step);
     column col;
@@ -230,13 +263,51 @@ const tn_node *tn_widen_load(const tn_lanes *all, const tn_node *load) {
     if (is_even && step == 1)
         return tn_node_load(c, load->buffer, tn_index_plus(c, offsets[first], -first), lanes->count,
                             tn_widen_mask(lanes, load->operands[0], load->buffer->is_dense));
+    bool is_field = is_even && step > 1 && step <= MANY_SOURCES && step <= lanes->count &&
+                    lanes->count * tn_type_size(load->type) >= SHORTEST_RUN_BYTES &&
+                    !find_column(all, load, &col);
+    for (int i = 0; i < lanes->count; i++)
+        is_field &= offsets[i] != NULL;
+    const tn_node *field = is_field ? load_field(lanes, load, offsets[0], step) : NULL;
+    if (field)
+        return field;
     if (!is_even || step)
         return load_scattered(all, lanes, load, offsets);
     const tn_node *mask = tn_node_at(lanes->tile, load->operands[0], lanes->points[first]);
     for (int i = first + 1; i < lanes->count; i++)
         if (offsets[i] && tn_node_at(lanes->tile, load->operands[0], lanes->points[i]) != mask)
-            return gather(lanes, load, offsets);
+            return tn_gather(lanes, load, offsets);
     return tn_node_broadcast(
         c, tn_node_load(c, load->buffer, offsets[first], 1, tn_scalar(lanes->tile->v, mask)),
         lanes->count);
+}
+
+tn_load_parts tn_measure_load(tn_context *c, tn_type type, tn_load_shape shape, int width) {
+    tn_vars vars = {0};
+    const tn_index *zero = tn_index_constant(c, 0), *offset = zero;
+    TN_EACH (side, shape) {
+        TN_PUSH(c, vars, tn_var_new(c, "lane", zero, tn_index_constant(c, side.extent - 1), 1));
+        offset = tn_index_add_scaled(c, offset, side.step, vars.items[side_at]->index);
+    }
+    const tn_node *load =
+        tn_node_load(c, tn_buffer_new(c, "X", type, TN_STORAGE_SCRATCH, zero), offset, 1, NULL);
+    tn_vectorizer v = {.c = c};
+    const tn_tile *tile = tn_tile_new(&v, vars, width);
+    tn_load_parts parts = {0};
+    tn_pool seen = {0};
+    for (int first = 0; first < tile->points; first += width) {
+        tn_lanes *lanes =
+            tn_lanes_new(tile, first, (int)tn_smaller(width, tile->points - first), 1);
+        tn_nodes nodes = tn_node_parts(c, tn_widen_load(lanes, load));
+        TN_EACH (node, nodes) {
+            if (!tn_set_add(c, &seen, node))
+                continue;
+            /* A mask costs about twice as much as the load under it. */
+            parts.loads += node->op != TN_OP_LOAD ? 0 : tn_node_is_true(node->operands[0]) ? 1 : 3;
+            parts.shuffles += node->op == TN_OP_SHUFFLE ? 1
+                              : node->op == TN_OP_LANES ? node->count - 1
+                                                        : 0;
+        }
+    }
+    return parts;
 }

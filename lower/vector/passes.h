@@ -6,6 +6,9 @@
 #include "ir/rewrite.h"
 #include "ir/target.h"
 
+/* Cuts loops at the fixed iterations where a select, pad, clamp or remainder changes its case. */
+const tn_statement *tn_cut_loops(tn_context *c, const tn_statement *s);
+
 /* Gives each tile a version for where no pad, clamp or test on indices makes a difference. */
 const tn_statement *tn_separate_interiors(tn_context *c, const tn_statement *s);
 
@@ -20,6 +23,20 @@ const tn_statement *tn_vectorize(tn_context *c, const tn_statement *s);
 
 /* About how many operations vectorizing would leave. */
 int64_t tn_unrolled_size(tn_context *c, const tn_statement *s);
+
+/* One of the vector loops around a load: its iterations, and the elements that each moves by. */
+typedef struct tn_load_side {
+    int64_t extent, step;
+} tn_load_side;
+
+typedef TN_LIST(tn_load_side) tn_load_shape;
+
+typedef struct tn_load_parts {
+    int loads, shuffles;
+} tn_load_parts;
+
+/* What vectorizing makes of such a load, with `width` lanes in a vector. */
+tn_load_parts tn_measure_load(tn_context *c, tn_type type, tn_load_shape shape, int width);
 
 static inline bool tn_is_tiled_loop(const tn_statement *s) {
     return s->kind == TN_FOR &&

@@ -128,7 +128,7 @@ static const tn_statement *vectorize_nest(tn_vectorizer *v, const tn_statement *
         order_for_store(c, vars, store->store.offset);
     v->nest = s;
     const tn_tile *tile = tn_tile_new(v, vars, is_rigid || s == store ? 0 : s->loop.lanes);
-    if (tn_varies_with_memory(tile, store->store.offset))
+    if (tn_varies_with_data(tile, store->store.offset))
         return scatter(tile, store);
     int row = is_rigid ? tile->points : row_length(tile, store);
     tn_statements stores = {0};

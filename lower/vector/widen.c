@@ -63,42 +63,81 @@ static const tn_node *distances(const tn_lanes *lanes, const tn_index *const *in
     return vector_of(c, constants, lanes->count);
 }
 
-static const tn_node *widen_atom(const tn_lanes *lanes, const tn_atom *atom) {
+static const tn_node *number(const tn_lanes *lanes, tn_type type, int64_t value) {
+    tn_context *c = lanes->tile->v->c;
+    return tn_node_broadcast(c, tn_node_integer(c, type, type == TN_I32 ? (int32_t)value : value),
+                             lanes->count);
+}
+
+static const tn_node *widen_atom(const tn_lanes *lanes, const tn_atom *atom, tn_type type) {
     static const tn_op ops[] = {[TN_ATOM_MUL] = TN_OP_MUL,
                                 [TN_ATOM_DIV] = TN_OP_DIV,
                                 [TN_ATOM_MOD] = TN_OP_MOD,
                                 [TN_ATOM_MIN] = TN_OP_MIN,
                                 [TN_ATOM_MAX] = TN_OP_MAX};
-    if (atom->value)
-        return tn_widen(lanes, atom->value);
     tn_context *c = lanes->tile->v->c;
-    const tn_node *left = tn_widen(lanes, tn_node_index(c, atom->left));
-    return tn_node_binary(c, ops[atom->kind], left, tn_widen(lanes, tn_node_index(c, atom->right)));
+    const tn_node *value = atom->value;
+    if (value && value->op == TN_OP_CAST && tn_type_is_integer(value->operands[0]->type))
+        value = value->operands[0];
+    if (value)
+        return tn_node_cast(c, type, tn_widen(lanes, value));
+    bool is_narrow = tn_index_fits_i32(c, atom->left) && tn_index_fits_i32(c, atom->right) &&
+                     (atom->kind >= TN_ATOM_MIN || tn_index_is_natural(c, atom->right));
+    tn_type own = atom->kind == TN_ATOM_MUL ? type : is_narrow ? TN_I32 : TN_I64;
+    const tn_node *left = tn_widen_index(lanes, atom->left, own);
+    return tn_node_cast(
+        c, type, tn_node_binary(c, ops[atom->kind], left, tn_widen_index(lanes, atom->right, own)));
 }
 
-const tn_node *tn_widen_index(const tn_lanes *lanes, const tn_index *index) {
-    tn_context *c = lanes->tile->v->c;
+/* For an i32 x, x + 1 may not fit an i32. But max(x + 1, 0) is max(x, -1) + 1. */
+static const tn_index *take_out_constant(tn_rewriter *r, const tn_atom *atom) {
+    tn_context *c = r->c;
+    if (atom->kind < TN_ATOM_MIN || !tn_index_fits_i32(c, atom->right))
+        return tn_index_atom(c, atom);
+    const tn_index *left = tn_rewrite_index(r, atom->left);
+    int64_t shift = (int16_t)left->constant;
+    if (tn_index_fits_i32(c, left) || shift != left->constant ||
+        !tn_index_fits_i32(c, tn_index_plus(c, left, -shift)))
+        return tn_index_atom(c, atom);
+    return tn_index_plus(c,
+                         tn_index_apply(c, (tn_atom_kind)atom->kind, tn_index_plus(c, left, -shift),
+                                        tn_index_plus(c, atom->right, -shift)),
+                         shift);
+}
+
+static const tn_node *widen_index(const tn_lanes *lanes, const tn_index *index, tn_type type) {
+    tn_vectorizer *v = lanes->tile->v;
+    tn_context *c = v->c;
     const tn_index **indices = tn_lanes_indices(lanes, index);
-    const tn_node *ramp = indices ? distances(lanes, indices, TN_I64) : NULL;
-    if (ramp) {
-        const tn_node *first = tn_node_index(c, indices[tn_lanes_first(lanes)]);
-        return tn_node_binary(c, TN_OP_ADD, tn_node_broadcast(c, first, lanes->count), ramp);
-    }
-    const tn_node *sum =
-        tn_node_broadcast(c, tn_node_integer(c, TN_I64, index->constant), lanes->count);
-    for (int i = 0; i < index->count; i++) {
+    const tn_node *sum = indices ? distances(lanes, indices, type) : NULL;
+    if (!indices && type == TN_I32)
+        index = tn_rewrite_index(&(tn_rewriter){.c = c, .atom = take_out_constant}, index);
+    const tn_index *same = sum ? indices[tn_lanes_first(lanes)] : index;
+    bool is_ramp = sum;
+    for (int i = 0; !is_ramp && i < index->count; i++) {
         tn_summand x = index->summands[i];
-        const tn_node *atom = tn_node_index(c, tn_index_atom(c, x.atom));
-        const tn_node *term = x.atom->var || !tn_tile_varies(lanes->tile, atom)
-                                  ? tn_widen(lanes, atom)
-                                  : widen_atom(lanes, x.atom);
+        const tn_index *atom = tn_index_atom(c, x.atom);
+        if (!tn_tile_varies(lanes->tile, tn_node_index(c, atom)))
+            continue;
+        same = tn_index_add_scaled(c, same, -x.factor, atom);
+        const tn_node *term =
+            x.atom->var ? tn_widen_index(lanes, atom, type) : widen_atom(lanes, x.atom, type);
         if (x.factor != 1)
-            term = tn_node_binary(
-                c, TN_OP_MUL, term,
-                tn_node_broadcast(c, tn_node_integer(c, TN_I64, x.factor), lanes->count));
-        sum = tn_node_binary(c, TN_OP_ADD, sum, term);
+            term = tn_node_binary(c, TN_OP_MUL, term, number(lanes, type, x.factor));
+        sum = sum ? tn_node_binary(c, TN_OP_ADD, sum, term) : term;
     }
-    return sum;
+    const tn_node *first = tn_node_broadcast(
+        c, tn_node_cast(c, type, tn_scalar(v, tn_node_index(c, same))), lanes->count);
+    return !sum ? first : tn_index_is(same, 0) ? sum : tn_node_binary(c, TN_OP_ADD, first, sum);
+}
+
+const tn_node *tn_widen_index(const tn_lanes *lanes, const tn_index *index, tn_type type) {
+    tn_vectorizer *v = lanes->tile->v;
+    const void **slot =
+        tn_map_slot(v->c, &v->known, index, type == TN_I32 ? (const void *)lanes->points : lanes);
+    if (!*slot)
+        *slot = widen_index(lanes, index, type);
+    return *slot;
 }
 
 /* The mask if the test is decided in each lane, or null. */
@@ -135,9 +174,15 @@ static const tn_node *widen_holds(const tn_lanes *lanes, const tn_index *index) 
                            lanes->count));
     }
     const tn_node *ramp = slacks ? distances(lanes, slacks, TN_I32) : NULL;
-    if (!ramp)
-        return tn_node_binary(c, TN_OP_GE, tn_widen_index(lanes, index),
-                              tn_node_broadcast(c, tn_node_zero(c, TN_I64), lanes->count));
+    if (!ramp) {
+        int64_t constant = (int16_t)index->constant == index->constant ? index->constant : 0;
+        const tn_index *rest = tn_index_plus(c, index, -constant);
+        return tn_index_fits_i32(c, rest)
+                   ? tn_node_binary(c, TN_OP_GE, tn_widen_index(lanes, rest, TN_I32),
+                                    number(lanes, TN_I32, -constant))
+                   : tn_node_binary(c, TN_OP_GE, tn_widen_index(lanes, index, TN_I64),
+                                    number(lanes, TN_I64, 0));
+    }
     const tn_index *lack = tn_index_times(c, slacks[first], -1);
     lack = tn_index_max(c, tn_index_min(c, lack, tn_index_constant(c, INT32_MAX)),
                         tn_index_constant(c, INT32_MIN));
@@ -231,8 +276,13 @@ static const tn_node *widen(const tn_lanes *lanes, const tn_node *node) {
                           (node->count == 2 && node->operands[1]->op == TN_OP_INSTRUCTION);
     if (!is_instruction && !tn_tile_varies(lanes->tile, node))
         return tn_node_broadcast(v->c, tn_scalar(v, node), lanes->count);
+    const tn_index *cast = node->op == TN_OP_CAST && node->operands[0]->op == TN_OP_INDEX
+                               ? node->operands[0]->index
+                               : NULL;
+    if (cast && tn_index_fits_i32(v->c, cast))
+        return tn_node_cast(v->c, node->type, tn_widen_index(lanes, cast, TN_I32));
     switch (node->op) {
-    case TN_OP_INDEX: return tn_widen_index(lanes, node->index);
+    case TN_OP_INDEX: return tn_widen_index(lanes, node->index, TN_I64);
     case TN_OP_HOLDS: return spread_out(v->c, widen_holds(lanes, node->index), lanes->count);
     case TN_OP_LOAD: return tn_widen_load(lanes, node);
     case TN_OP_SELECT: return widen_select(lanes, node);

@@ -211,9 +211,6 @@ tn_imported_axis tn_import_free_axis(tn_importer *im, tn_stage *stage,
 /* Limits such a stage, once it has its axes, to the sizes for which anything reads it. */
 void tn_import_needs(tn_importer *im, tn_stage *stage, const tn_definition *definition);
 
-/* Makes a plain expression of a short reduction that has no box, so that it can be inlined. */
-void tn_write_out_reduction(tn_context *c, tn_stage *stage);
-
 /* pipeline.c */
 
 /* Fails, or has the kernel fail on entry, unless every offset in bytes fits with room for tails. */

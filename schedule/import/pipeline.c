@@ -10,7 +10,7 @@ void tn_require_addressable(tn_importer *im, const tn_array *array, const tn_ind
     tn_import_require(im, test, TN_ERROR_SIZE);
 }
 
-static const tn_buffer *argument_buffer(tn_context *c, const tn_array *array) {
+static tn_buffer *argument_buffer(tn_context *c, const tn_array *array) {
     tn_buffer *buffer = tn_buffer_new(c, array->name, array->type, TN_STORAGE_ARGUMENT, NULL);
     buffer->address =
         tn_var_new(c, tn_format(c, "%s.address", array->name), tn_index_constant(c, INT64_MIN / 2),
@@ -25,7 +25,8 @@ static const tn_tensor_desc *import_tensor(tn_importer *im, const tn_array *arra
     tn_tensor_desc *tensor = TN_MAKE(c, tn_tensor_desc, .array = array);
     tensor->first = im->pipeline->stages.count;
     tensor->is_updated = im->arrays[array->id].is_updated;
-    tensor->argument = array->values ? NULL : argument_buffer(c, array);
+    tn_buffer *argument = array->values ? NULL : argument_buffer(c, array);
+    tensor->argument = argument;
     TN_EACH (extent, array->extents)
         TN_PUSH(c, tensor->extents, tn_import_extent(im, extent, array->name));
     TN_EACH (part, array->stored)
@@ -50,6 +51,8 @@ static const tn_tensor_desc *import_tensor(tn_importer *im, const tn_array *arra
             tn_buffer *table = tn_buffer_new(c, array->name, array->type, TN_STORAGE_TABLE, size);
             table->values = array->values;
             tensor->argument = table;
+        } else {
+            argument->size = size;
         }
     }
     return tensor;

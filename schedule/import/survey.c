@@ -213,7 +213,7 @@ tn_imported_axis tn_import_free_axis(tn_importer *im, tn_stage *stage,
 static const tn_node *write_terms(tn_context *c, const tn_stage *stage, const tn_node *total,
                                   const tn_node *body, int at) {
     if (at == stage->reduction_axes.count)
-        return tn_node_binary(c, stage->reduction, total, body);
+        return total ? tn_node_binary(c, stage->reduction, total, body) : body;
     const tn_loop *axis = stage->reduction_axes.items[at];
     for (int64_t i = 0; i < tn_index_greatest(c, axis->span); i++) {
         const tn_index *value = tn_index_constant(c, i);
@@ -229,7 +229,11 @@ static const tn_node *write_terms(tn_context *c, const tn_stage *stage, const tn
 void tn_write_out_reduction(tn_context *c, tn_stage *stage) {
     const tn_node *body = tn_node_select(c, tn_within_limits(c, stage), stage->body,
                                          tn_reduction_identity(c, stage->reduction, stage->type));
-    stage->body = write_terms(c, stage, stage->initial, body, 0);
+    /* A float sum starts from 0 all the same, so that it is never -0. */
+    bool skips_start = stage->initial == tn_reduction_identity(c, stage->reduction, stage->type) &&
+                       (stage->reduction != TN_OP_ADD || !tn_type_is_float(stage->type));
+    body = write_terms(c, stage, skips_start ? NULL : stage->initial, body, 0);
+    stage->body = body ? body : stage->initial;
     stage->reduction = TN_OP_NONE;
     stage->initial = NULL;
     stage->all_axes = stage->axes;

@@ -36,6 +36,28 @@ const tn_index *tn_action_count_parts(const tn_action *a);
 /* rfactor on the loop of a `for` that scatters totals. */
 void tn_privatize(const tn_action *a);
 
+/* A step that rewrites its stage changes the duplicate that the first of these gives. If it changes
+ * the axes, the second makes loops of them. */
+tn_stage *tn_action_begin_rewrite(const tn_action *a);
+void tn_action_end_rewrite(const tn_action *a, const tn_stage *stage);
+
+/* Redefines a reduction as `value`, which reads the stage that has taken over its terms. */
+void tn_action_take_from(const tn_action *a, int id, const tn_node *value);
+
+/* The name, with underscores added until no axis of the stage has it. */
+const char *tn_fresh_axis_name(tn_context *c, const tn_stage *stage, const char *name);
+
+/* Adds a stage over the axes `kept` that holds `body`, summed over `summed`. Gives a read of it. */
+const tn_node *tn_action_add_part(const tn_action *a, const char *name, const tn_node *body,
+                                  tn_loop_list kept, tn_loop_list summed);
+
+void tn_apply_factor(const tn_action *a);
+void tn_apply_hoist(const tn_action *a);
+void tn_apply_reshape(const tn_action *a);
+void tn_apply_write_out(const tn_action *a);
+void tn_apply_narrow(const tn_action *a);
+void tn_apply_absorb(const tn_action *a);
+void tn_apply_pair(const tn_action *a);
 void tn_apply_split(const tn_action *a);
 void tn_apply_reorder(const tn_action *a);
 void tn_apply_fuse(const tn_action *a);

@@ -129,6 +129,13 @@ static void apply_place(const tn_action *a) {
         (tn_site){a->loop, a->step};
 }
 
+/* Whether the two fit together shows once epilogues are in place. */
+static void apply_compute_with(const tn_action *a) {
+    if (a->schedule->inlining || a->stage->kind != TN_STAGE_DEFINED)
+        TN_REFUSE_ACTION(a, "'%s' does not compute an output", a->stage->name);
+    a->schedule->computed = (tn_site){a->loop, a->step};
+}
+
 static void apply_epilogue(const tn_action *a) {
     if (!a->stage->reduction)
         TN_REFUSE_ACTION(a, "'%s' is not a reduction\n  hint: %s.inline() would do the same",
@@ -171,19 +178,38 @@ static void apply_stream(const tn_action *a) {
 }
 
 static void (*const appliers[TN_STEP_COUNT])(const tn_action *) = {
-    [TN_STEP_SPLIT] = tn_apply_split,     [TN_STEP_REORDER] = tn_apply_reorder,
-    [TN_STEP_FUSE] = tn_apply_fuse,       [TN_STEP_UNROLL] = tn_apply_mark,
-    [TN_STEP_VECTORIZE] = tn_apply_mark,  [TN_STEP_PARALLEL] = tn_apply_mark,
-    [TN_STEP_INLINE] = apply_inline,      [TN_STEP_COMPUTE_ROOT] = apply_compute_root,
-    [TN_STEP_COMPUTE_AT] = apply_place,   [TN_STEP_STORE_AT] = apply_place,
-    [TN_STEP_EPILOGUE] = apply_epilogue,  [TN_STEP_PACK] = tn_apply_pack,
-    [TN_STEP_WINDOW] = tn_apply_window,   [TN_STEP_CACHE_WRITE] = apply_cache_write,
-    [TN_STEP_RFACTOR] = tn_apply_rfactor, [TN_STEP_SUBTOTAL] = apply_subtotal,
-    [TN_STEP_UNSIGN] = tn_apply_unsign,   [TN_STEP_PREFETCH] = apply_prefetch,
-    [TN_STEP_STREAM] = apply_stream,      [TN_STEP_TENSORIZE] = tn_apply_tensorize,
+    [TN_STEP_SPLIT] = tn_apply_split,
+    [TN_STEP_REORDER] = tn_apply_reorder,
+    [TN_STEP_FUSE] = tn_apply_fuse,
+    [TN_STEP_UNROLL] = tn_apply_mark,
+    [TN_STEP_VECTORIZE] = tn_apply_mark,
+    [TN_STEP_PARALLEL] = tn_apply_mark,
+    [TN_STEP_INLINE] = apply_inline,
+    [TN_STEP_COMPUTE_ROOT] = apply_compute_root,
+    [TN_STEP_COMPUTE_AT] = apply_place,
+    [TN_STEP_STORE_AT] = apply_place,
+    [TN_STEP_EPILOGUE] = apply_epilogue,
+    [TN_STEP_PACK] = tn_apply_pack,
+    [TN_STEP_WINDOW] = tn_apply_window,
+    [TN_STEP_CACHE_WRITE] = apply_cache_write,
+    [TN_STEP_RFACTOR] = tn_apply_rfactor,
+    [TN_STEP_SUBTOTAL] = apply_subtotal,
+    [TN_STEP_UNSIGN] = tn_apply_unsign,
+    [TN_STEP_PREFETCH] = apply_prefetch,
+    [TN_STEP_STREAM] = apply_stream,
+    [TN_STEP_TENSORIZE] = tn_apply_tensorize,
+    [TN_STEP_COMPUTE_WITH] = apply_compute_with,
+    [TN_STEP_FACTOR] = tn_apply_factor,
+    [TN_STEP_HOIST] = tn_apply_hoist,
+    [TN_STEP_RESHAPE] = tn_apply_reshape,
+    [TN_STEP_WRITE_OUT] = tn_apply_write_out,
+    [TN_STEP_NARROW] = tn_apply_narrow,
+    [TN_STEP_ABSORB] = tn_apply_absorb,
+    [TN_STEP_PAIR] = tn_apply_pair,
 };
 
-/* Notes that the step names the stage, which takes that out of the automatic scheduler's hands. */
+/* Notes that the step names the stage, which takes that out of the automatic scheduler's hands,
+ * unless it only rewrites it. */
 static void mention(const tn_action *a, const tn_stage *stage, bool uses_loops) {
     tn_stage_schedule *schedule = tn_plan_edit(a->plan, stage->id);
     if (stage->kind == TN_STAGE_INPUT)
@@ -192,6 +218,8 @@ static void mention(const tn_action *a, const tn_stage *stage, bool uses_loops) 
         TN_REFUSE_ACTION(a, "'%s' is inlined, and has no loops", stage->name);
     if (schedule->all_loops.count > MOST_LOOPS)
         TN_REFUSE_ACTION(a, "'%s' has more than %d loops, the limit", stage->name, MOST_LOOPS);
+    if (a->step->kind >= TN_STEP_FACTOR)
+        return;
     if (!schedule->first_step)
         schedule->first_step = a->step;
     if (!schedule->first_loop_step && uses_loops)
@@ -230,8 +258,9 @@ void tn_plan_apply(tn_plan *plan, const tn_step *step) {
     if (step->kind == TN_STEP_PARTITION)
         return;
     tn_action a = {.plan = plan, .c = plan->c, .step = step};
-    /* These two name a loop of the other stage. */
-    bool is_placing = step->kind == TN_STEP_COMPUTE_AT || step->kind == TN_STEP_STORE_AT;
+    /* These name a loop of the other stage. */
+    bool is_placing = step->kind == TN_STEP_COMPUTE_AT || step->kind == TN_STEP_STORE_AT ||
+                      step->kind == TN_STEP_COMPUTE_WITH;
     bool is_copying = step->kind == TN_STEP_PACK || step->kind == TN_STEP_WINDOW;
     a.stage = find_stage(&a, step->stage);
     if (is_placing || is_copying)

@@ -48,23 +48,11 @@ static const tn_stage *add_biased(const tn_action *a) {
 static const tn_node *add_sums(const tn_action *a, const tn_node *factor) {
     tn_context *c = a->c;
     const char *name = tn_plan_fresh_name(a->plan, tn_format(c, "%s.offset", a->stage->name));
-    tn_stage *sums = tn_action_new_stage(a, name, TN_STAGE_DEFINED, TN_I32);
-    tn_bindings axes = {0};
-    tn_indices indices = {0};
-    TN_EACH (axis, a->stage->all_axes) {
-        if (!axis->reduces && !tn_node_uses(c, factor, axis->var))
-            continue;
-        const tn_loop *own = tn_stage_add_axis_like(c, sums, *axis);
-        TN_PUSH(c, axes, (tn_binding){axis->var, own->var->index});
-        if (!axis->reduces)
-            TN_PUSH(c, indices, axis->var->index);
-    }
-    sums->reduction = TN_OP_ADD;
-    sums->initial = tn_node_zero(c, TN_I32);
-    sums->body = tn_node_substitute(c, factor, axes);
-    tn_stage_add_tensor(c, sums);
-    tn_plan_add(a->plan, sums, a->stage->id);
-    return tn_read_new(c, sums, indices, NULL);
+    tn_loop_list kept = {0};
+    TN_EACH (axis, a->stage->axes)
+        if (tn_node_uses(c, factor, axis->var))
+            TN_PUSH(c, kept, axis);
+    return tn_action_add_part(a, name, factor, kept, a->stage->reduction_axes);
 }
 
 void tn_apply_unsign(const tn_action *a) {

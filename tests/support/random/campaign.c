@@ -129,6 +129,7 @@ static outcome run_isolated(const trial *t) {
 }
 
 static drawn_case draw(tn_context *c, const campaign *options, long seed, int halvings) {
+    enum { KERNELS_FOR_A_REWRITE = 150 };
     dice d = {.seed = (uint64_t)seed};
     bool is_automatic = dice_chance(&d, options->automatic_percent);
     bool is_program = dice_chance(&d, options->program_percent);
@@ -136,15 +137,26 @@ static drawn_case draw(tn_context *c, const campaign *options, long seed, int ha
     int points = is_automatic && dice_chance(&d, 30)
                      ? options->points * 16
                      : options->points / DICE_INT(&d, 1, 4, 4, 16, 64);
+    bool is_rewritten = !is_automatic && dice_chance(&d, 22);
+    tn_step_kind first = (tn_step_kind)dice_between(&d, TN_STEP_COMPUTE_WITH, TN_STEP_COUNT - 1);
+    const tn_target *target = tn_target_find(c, options->target);
     drawn_case k = {0};
-    /* A program goes over its tensors many times. */
-    trial t = random_kernel(c, &d, (is_program ? points / 4 : points) >> halvings, is_program, &k.features);
-    k.kernel = t.kernel;
-    t.target = options->target;
-    t.threads = DICE_INT(&d, 0, 0, 0, 1, 2);
-    note_trial(&t);
-    if (!is_automatic)
-        random_schedule(c, &d, tn_target_find(c, options->target), &t);
+    trial t = {0};
+    /* Few kernels suit any one rewrite. */
+    for (int i = 0; i < (is_rewritten ? KERNELS_FOR_A_REWRITE : 1) && !t.schedule; i++) {
+        is_program &= i < KERNELS_FOR_A_REWRITE / 10;
+        /* A program goes over its tensors many times. */
+        t = random_kernel(c, &d, (is_program ? points / 4 : points) >> halvings, is_program,
+                          &k.features);
+        k.kernel = t.kernel;
+        t.target = options->target;
+        t.threads = DICE_INT(&d, 0, 0, 0, 1, 2);
+        note_trial(&t);
+        if (is_rewritten)
+            random_rewrites(c, &d, target, first, &t);
+        else if (!is_automatic)
+            random_schedule(c, &d, target, &t);
+    }
     k.trial = t;
     k.is_scheduled = t.schedule != NULL;
     k.steps_drawn = t.schedule ? count_lines(t.schedule) - 1 : 0;

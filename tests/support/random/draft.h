@@ -34,6 +34,7 @@ typedef struct tensor {
     double bound;
     axis_list axes;         /* an input's have no names */
     const char *assignment; /* "= ..." or "+= ..."; null for an input */
+    struct tensor *folded;  /* what it reduces, if a later stage may do likewise */
     bool is_output, is_read;
     bool is_ragged;      /* its axes have ranges, so most reads need `pad` */
     bool has_no_extents; /* its wild axes have none, and it cannot be padded */

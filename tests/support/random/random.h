@@ -2,6 +2,7 @@
 #ifndef TESTS_SUPPORT_RANDOM_RANDOM_H
 #define TESTS_SUPPORT_RANDOM_RANDOM_H
 
+#include "ir/step.h"
 #include "ir/target.h"
 #include "tests/support/dice.h"
 #include "tests/support/trial.h"
@@ -39,6 +40,10 @@ trial random_kernel(tn_context *c, dice *d, int points, bool is_program, unsigne
 
 /* Gives the trial a schedule, one step to a line, and puts any intrinsics before its kernel. */
 void random_schedule(tn_context *c, dice *d, const tn_target *target, trial *t);
+
+/* Likewise, if `first`, which is compute_with or a rewrite, suits the kernel. Other rewrites may
+ * follow. */
+void random_rewrites(tn_context *c, dice *d, const tn_target *target, tn_step_kind first, trial *t);
 
 int count_lines(const char *text);
 

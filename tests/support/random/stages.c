@@ -60,6 +60,9 @@ static value reduce(stage *s, const char *name, value v) {
         count *= a.extent.value;
     }
     v = value_around(d, v, 0);
+    if (!strcmp(name, "sum") && dice_chance(d->dice, 12))
+        v.text = TEXT(d, "select(%s <= %s + %d, %s, 0)", DICE_ITEM(d->dice, s->reduced).name,
+                      DICE_ITEM(d->dice, d->scope).name, dice_between(d->dice, 0, 2), v.text);
     if (!strcmp(name, "sum")) {
         v = value_tamed(d, v, EXACT_IN_F32 / (count + 1));
         v.bound *= count + 1;
@@ -140,6 +143,22 @@ static value reducing_stage(stage *s) {
     }
     value v = value_around(d, read_plainly(d, s->previous, axes), 1);
     return s->reduced.count ? reduce_somehow(s, v) : v;
+}
+
+/* Reduces the last axis of the stage before, or of the one before that, as its sibling does. */
+static value folding_stage(stage *s) {
+    draft *d = s->d;
+    tensor *source = s->previous;
+    if (source->folded && dice_chance(d->dice, 60))
+        source = source->folded;
+    axis_list axes = {0};
+    TN_EACH (a, source->axes)
+        TN_PUSH(d->c, axes, add_axis(s, a_at == source->axes.count - 1, a.extent));
+    value v = read_plainly(d, source, axes);
+    s->tensor->folded = source;
+    v = dice_chance(d->dice, 30) ? value_around(d, v, 1) : v;
+    return s->reduced.count ? reduce(s, DICE_WORD(d->dice, "sum", "sum", "sum", "max", "min"), v)
+                            : v;
 }
 
 static value moving_stage(stage *s) {
@@ -267,10 +286,13 @@ static stage_kind *pick_kind(draft *d, const tensor *previous) {
                      rejoining_stage, contracting_stage, moving_stage, general_stage);
 }
 
-/* Chains that the automatic scheduler fuses: a linear layer, softmax, layer norm and attention. */
+/* Chains that the automatic scheduler fuses: a linear layer, sums of sums, moments, softmax, layer
+ * norm and attention. */
 static stage_kind *const CHAINS[][6] = {
     {contracting_stage, elementwise_stage},
     {convolving_stage, elementwise_stage},
+    {contracting_stage, folding_stage, folding_stage},
+    {moving_stage, folding_stage, folding_stage, folding_stage},
     {moving_stage, reducing_stage, rejoining_stage},
     {general_stage, reducing_stage, rejoining_stage, reducing_stage, rejoining_stage},
     {contracting_stage, reducing_stage, rejoining_stage, contracting_stage, elementwise_stage},

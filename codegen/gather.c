@@ -1,0 +1,122 @@
+/* A load from an offset for each lane. Offsets that come from a table or from resampling lie close
+ * together, so the bytes around them are loaded whole and permuted. Any others take the target's
+ * gather, or one load each. */
+#include "codegen/emitter.h"
+#include "codegen/version.h"
+
+enum { FEWEST_LANES = 8 };
+
+typedef struct gather {
+    LLVMValueRef base, offsets;
+    tn_type type; /* of a lane */
+    int step;     /* the bytes of one offset */
+    tn_mask mask;
+} gather;
+
+static LLVMValueRef address_of(tn_emitter *e, const gather *g, LLVMValueRef offset) {
+    return LLVMBuildGEP2(e->b, LLVMIntTypeInContext(e->llvm, 8 * (unsigned)g->step), g->base,
+                         &offset, 1, "");
+}
+
+static LLVMValueRef load_each(tn_emitter *e, const gather *g) {
+    int lanes = g->mask.lanes, size = tn_type_size(g->type);
+    if (e->can.gathers && size >= 4 && lanes >= FEWEST_LANES)
+        return tn_llvm_masked_gather(e, tn_llvm_type(e, g->type, lanes),
+                                     address_of(e, g, g->offsets), tn_mask_tests(e, g->mask, size));
+    LLVMValueRef *elements = TN_NEW(e->c, LLVMValueRef, lanes);
+    for (int i = 0; i < lanes; i++) {
+        LLVMValueRef address = address_of(e, g, tn_llvm_lane(e, g->offsets, i));
+        elements[i] = size > g->step
+                          ? tn_llvm_load(e, tn_llvm_type(e, g->type, 1), address, g->step)
+                          : tn_emit_load_from(e, address, g->type, tn_mask_lane(e, g->mask, i));
+    }
+    return tn_llvm_from_lanes(e, elements, lanes);
+}
+
+/* The lanes that start `distances` elements into the window at `address`, of which `bytes` exist.
+ */
+static LLVMValueRef permute(tn_emitter *e, const gather *g, LLVMValueRef address, int64_t bytes,
+                            LLVMValueRef distances) {
+    int lanes = g->mask.lanes, size = tn_type_size(g->type), window = e->can.window_bytes;
+    LLVMValueRef table = tn_emit_load_from(
+        e, address, TN_U8,
+        (tn_mask){window, .count = bytes < window ? tn_llvm_i64(e, bytes) : NULL});
+    LLVMTypeRef lane = LLVMIntTypeInContext(e->llvm, 8 * (unsigned)size);
+    LLVMValueRef picks = LLVMBuildIntCast2(e->b, distances, tn_llvm_vector(lane, lanes), true, "");
+    picks = tn_llvm_apply_to(e, LLVMMul, picks, 0x0101010101010101 * g->step);
+    picks = tn_llvm_apply_to(e, LLVMAdd, picks, 0x0706050403020100);
+    picks = LLVMBuildBitCast(e->b, picks, tn_llvm_type(e, TN_U8, lanes * size), "");
+    while (tn_llvm_lanes(picks) < e->target->vector_bytes)
+        picks = tn_llvm_join(e, picks, picks);
+    LLVMValueRef found = e->target->backend->emit_permute(e, table, picks);
+    return LLVMBuildBitCast(e->b, tn_llvm_slice(e, found, 0, lanes * size),
+                            tn_llvm_type(e, g->type, lanes), "");
+}
+
+static LLVMValueRef zero_where_off(tn_emitter *e, const gather *g, LLVMValueRef value) {
+    if (!g->mask.scalar && tn_mask_known_count(g->mask) == g->mask.lanes)
+        return value;
+    return tn_llvm_select(e, tn_mask_tests(e, g->mask, tn_type_size(g->type)), value,
+                          LLVMConstNull(LLVMTypeOf(value)));
+}
+
+/* From a buffer of that many bytes, which one or two windows cover. */
+static LLVMValueRef look_up(tn_emitter *e, const gather *g, int64_t bytes) {
+    int window = e->can.window_bytes;
+    LLVMValueRef low = permute(e, g, g->base, bytes, g->offsets);
+    if (bytes <= window)
+        return zero_where_off(e, g, low);
+    /* Two windows have at most 256 bytes, so a lane's low bits tell which. */
+    LLVMValueRef offsets = tn_llvm_cast(e, LLVMTrunc, g->offsets, TN_U8);
+    LLVMValueRef high = permute(e, g, tn_llvm_advance(e, g->base, window), bytes - window,
+                                tn_llvm_apply_to(e, LLVMAnd, offsets, window / g->step - 1));
+    LLVMValueRef is_low = tn_llvm_compare_to(e, LLVMIntULT, offsets, window / g->step);
+    return zero_where_off(e, g, tn_llvm_select(e, is_low, low, high));
+}
+
+/* From a window at the lesser of the first and last offsets, if all lie in that, and it in the
+ * buffer. `first` is the element at `base`, and `last` the last one at which a window can start. */
+static LLVMValueRef load_if_close(tn_emitter *e, const gather *g, LLVMValueRef first,
+                                  int64_t last) {
+    int lanes = g->mask.lanes, window = e->can.window_bytes;
+    LLVMValueRef start = tn_llvm_operation(
+        e, "llvm.smin",
+        TN_VALUES(tn_llvm_lane(e, g->offsets, 0), tn_llvm_lane(e, g->offsets, lanes - 1)));
+    LLVMValueRef distances = tn_llvm_apply(e, LLVMSub, g->offsets, tn_llvm_splat(e, start, lanes));
+    LLVMValueRef is_far = tn_llvm_compare_to(e, LLVMIntUGE, distances, window / g->step);
+    start = LLVMBuildIntCast2(e->b, start, e->i64, true, "");
+    LLVMValueRef is_close = tn_llvm_apply(
+        e, LLVMAnd,
+        LLVMBuildNot(e->b, tn_llvm_operation(e, "llvm.vector.reduce.or", &is_far, 1), ""),
+        tn_llvm_compare_to(e, LLVMIntULE, tn_llvm_apply(e, LLVMAdd, first, start), last));
+    tn_fork fork = tn_llvm_if(e, is_close);
+    LLVMValueRef values[2] = {
+        zero_where_off(e, g, permute(e, g, address_of(e, g, start), window, distances))};
+    LLVMBasicBlockRef blocks[2] = {LLVMGetInsertBlock(e->b)};
+    fork = tn_llvm_else(e, fork);
+    values[1] = load_each(e, g);
+    blocks[1] = LLVMGetInsertBlock(e->b);
+    tn_llvm_end_if(e, fork);
+    LLVMValueRef value = LLVMBuildPhi(e->b, LLVMTypeOf(values[0]), "");
+    LLVMAddIncoming(value, values, blocks, 2);
+    return value;
+}
+
+LLVMValueRef tn_emit_gather(tn_emitter *e, const tn_node *node) {
+    gather g = {tn_emit_address(e, node->buffer, node->index, true),
+                tn_emit_node(e, node->operands[1]), node->type, tn_type_size(node->buffer->type),
+                tn_emit_mask(e, node->operands[0], node->lanes)};
+    int64_t elements = tn_buffer_readable(node->buffer), window = e->can.window_bytes / g.step;
+    if (!window || !elements || node->type != node->buffer->type ||
+        node->lanes < FEWEST_LANES / 2 || node->lanes * g.step > e->target->vector_bytes)
+        return load_each(e, &g);
+    const tn_index *first = node->index ? node->index : tn_index_constant(e->c, 0);
+    if (elements > 2 * window)
+        return load_if_close(e, &g, tn_emit_index(e, first), elements - window);
+    LLVMValueRef before = LLVMBuildIntCast2(e->b, tn_emit_index(e, first),
+                                            tn_llvm_element(LLVMTypeOf(g.offsets)), true, "");
+    if (!tn_index_is(first, 0))
+        g.offsets = tn_llvm_apply(e, LLVMAdd, g.offsets, tn_llvm_splat(e, before, node->lanes));
+    g.base = tn_emit_address(e, node->buffer, NULL, true);
+    return look_up(e, &g, elements * g.step);
+}

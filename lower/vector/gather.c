@@ -1,0 +1,74 @@
+/* A load whose offsets follow no pattern. */
+#include "lower/vector/lanes.h"
+
+enum { WORD_BYTES = 4 };
+
+static const tn_node *gather_node(tn_context *c, const tn_buffer *buffer, tn_type type,
+                                  const tn_node *mask, const tn_index *base,
+                                  const tn_node *offsets) {
+    tn_node form = {
+        .op = TN_OP_GATHER, .type = type, .lanes = offsets->lanes, .count = 2, .index = base};
+    form.buffer = buffer;
+    return tn_node_make(c, form, (const tn_node *[]){mask, offsets});
+}
+
+static const tn_node *with_number(tn_context *c, tn_op op, const tn_node *a, int64_t b) {
+    return tn_node_binary(c, op, a, tn_node_broadcast(c, tn_node_integer(c, a->type, b), a->lanes));
+}
+
+/* For narrow elements whose rows and columns both vary, as in a warp. Each lane loads the 32 bits
+ * around its element, kept within the buffer, and the channels of a pixel share that load. */
+static const tn_node *gather_words(const tn_lanes *lanes, const tn_node *load,
+                                   const tn_node *mask) {
+    tn_context *c = lanes->tile->v->c;
+    int size = tn_type_size(load->type), in_word = WORD_BYTES / size;
+    int64_t position = load->index->constant & (in_word - 1);
+    const tn_node *wanted = tn_widen_index(lanes, tn_index_plus(c, load->index, -position), TN_I32);
+    const tn_node *start = with_number(c, TN_OP_MIN, with_number(c, TN_OP_MAX, wanted, 0),
+                                       tn_buffer_readable(load->buffer) - in_word);
+    const tn_node *words = gather_node(c, load->buffer, TN_I32, tn_node_test(c, true), NULL, start);
+    const tn_node *bits =
+        with_number(c, TN_OP_SHL, tn_node_binary(c, TN_OP_SUB, wanted, start), 2 + size);
+    bits = with_number(c, TN_OP_ADD, bits, position * 8 * size);
+    const tn_node *value = tn_node_cast(c, load->type, tn_node_binary(c, TN_OP_SHR, words, bits));
+    return tn_node_select(c, mask, value,
+                          tn_node_broadcast(c, tn_node_zero(c, load->type), lanes->count));
+}
+
+const tn_node *tn_gather(const tn_lanes *lanes, const tn_node *load,
+                         const tn_index *const *offsets) {
+    tn_context *c = lanes->tile->v->c;
+    if (offsets && !tn_tile_varies(lanes->tile, load->operands[0])) {
+        tn_pick *picks = TN_NEW(c, tn_pick, lanes->count);
+        for (int i = 0; i < lanes->count; i++)
+            if (offsets[i])
+                picks[i].vector = tn_node_load(c, load->buffer, offsets[i], 1,
+                                               tn_scalar(lanes->tile->v, load->operands[0]));
+        return tn_assemble(c, load->type, picks, lanes->count);
+    }
+    const tn_node *mask = tn_widen_mask(lanes, load->operands[0], false);
+    if (lanes->count == 1)
+        return tn_node_load(c, load->buffer,
+                            tn_index_value(c, tn_widen_index(lanes, load->index, TN_I64)), 1, mask);
+    const tn_index *base = load->index;
+    int moving = 0;
+    for (int i = 0; i < load->index->count; i++) {
+        tn_summand x = load->index->summands[i];
+        if (tn_tile_varies(lanes->tile, tn_node_index(c, tn_index_atom(c, x.atom)))) {
+            base = tn_index_add_scaled(c, base, -x.factor, tn_index_atom(c, x.atom));
+            moving += !x.atom->var;
+        }
+    }
+    /* The offset of a lane that is on lies in the buffer, so its low bits are all of it. */
+    bool is_small = tn_buffer_readable(load->buffer);
+    if (is_small && tn_buffer_readable(load->buffer) >= WORD_BYTES && moving > 1 &&
+        tn_type_size(load->type) < WORD_BYTES && tn_type_is_integer(load->type))
+        return gather_words(lanes, load, mask);
+    /* Gathers from several rows at the same columns share their offsets. */
+    const tn_index *own = tn_index_sub(c, load->index, base);
+    bool is_narrow = tn_index_fits_i32(c, own) ||
+                     (is_small && tn_index_is_natural(c, base) && tn_index_fits_i32(c, base));
+    return gather_node(c, load->buffer, load->type, mask,
+                       tn_index_value(c, tn_scalar(lanes->tile->v, tn_node_index(c, base))),
+                       tn_widen_index(lanes, own, is_narrow ? TN_I32 : TN_I64));
+}

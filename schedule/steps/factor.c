@@ -1,0 +1,224 @@
+/* factor and hoist: a part of a stage's expression becomes a stage of its own.
+ *
+ *   S[i] = sum(A[i, j] * B[j, k] * x[k] for j, k)     S.factor(k)   T[j] = sum(B[j, k] * x[k] for
+ * k) S[i, j] = X[i, j] * exp(s[j])                     S.hoist(i)    T[j] = exp(s[j]) */
+#include "schedule/steps/action.h"
+#include "schedule/steps/rewrites.h"
+
+/* Shared operands can make a product exponentially long. */
+enum { MOST_FACTORS = 32 };
+
+static const tn_node *number(tn_context *c, tn_type type, int value) {
+    return tn_type_is_float(type) ? tn_node_real(c, type, value) : tn_node_integer(c, type, value);
+}
+
+/* select(t, a * b, 0) is select(t, a, 0) * select(t, b, 0), even if `a` or `b` is infinite. */
+static bool is_masked_product(tn_context *c, const tn_node *node) {
+    return node->op == TN_OP_SELECT && node->operands[0]->uses.buffers &&
+           node->operands[1]->op == TN_OP_MUL && node->operands[2] == tn_node_zero(c, node->type);
+}
+
+static void add_factors(tn_context *c, const tn_node *node, int room, tn_factors *factors) {
+    bool is_float = tn_type_is_float(node->type), has_room = factors->count + 2 <= room;
+    if (has_room && node->op == TN_OP_MUL) {
+        add_factors(c, node->operands[0], room - 1, factors);
+        add_factors(c, node->operands[1], room, factors);
+    } else if (has_room && is_float && (node->op == TN_OP_DIV || node->op == TN_OP_NEG)) {
+        add_factors(c, node->operands[0], room - 1, factors);
+        TN_PUSH(c, *factors,
+                node->op == TN_OP_DIV ? (tn_product_part){node->operands[1], true}
+                                      : (tn_product_part){number(c, node->type, -1), false});
+    } else if (has_room && is_masked_product(c, node)) {
+        for (int side = 0; side < 2; side++)
+            add_factors(c,
+                        tn_node_select(c, node->operands[0], node->operands[1]->operands[side],
+                                       node->operands[2]),
+                        room - !side, factors);
+    } else {
+        TN_PUSH(c, *factors, (tn_product_part){node, false});
+    }
+}
+
+tn_factors tn_factors_of(tn_context *c, const tn_node *node) {
+    tn_factors factors = {0};
+    add_factors(c, node, MOST_FACTORS, &factors);
+    return factors;
+}
+
+static bool uses_any(tn_context *c, const tn_node *node, tn_loop_list axes) {
+    TN_EACH (axis, axes)
+        if (tn_node_uses(c, node, axis->var))
+            return true;
+    return false;
+}
+
+/* The product of `start`, if that is not null, and of those factors of the stage's body that use
+ * one of the axes, or that use none. */
+static const tn_node *multiply(tn_context *c, const tn_stage *stage, tn_loop_list axes, bool using,
+                               const tn_node *start) {
+    tn_factors factors = tn_factors_of(c, stage->body);
+    for (int divides = 0; divides < 2; divides++)
+        TN_EACH (factor, factors) {
+            if (factor.divides != divides || uses_any(c, factor.value, axes) != using)
+                continue;
+            start = start || !divides ? start : number(c, stage->type, 1);
+            start = !start
+                        ? factor.value
+                        : tn_node_binary(c, divides ? TN_OP_DIV : TN_OP_MUL, start, factor.value);
+        }
+    return start;
+}
+
+/* How close to the last dimension of some read the axis comes. */
+static int depth_in_reads(tn_context *c, tn_nodes reads, const tn_loop *axis) {
+    int depth = TN_MAX_RANK;
+    TN_EACH (read, reads)
+        for (int d = 1; d < read->count; d++)
+            if (tn_node_uses(c, read->operands[d], axis->var))
+                depth = (int)tn_smaller(depth, read->count - 1 - d);
+    return depth;
+}
+
+const tn_node *tn_action_add_part(const tn_action *a, const char *name, const tn_node *body,
+                                  tn_loop_list kept, tn_loop_list summed) {
+    tn_context *c = a->c;
+    /* Reads were proved in bounds only for sizes that leave none of the stage's axes empty. */
+    const tn_node *is_needed = tn_node_test(c, true);
+    TN_EACH (axis, a->stage->all_axes)
+        if (tn_loop_find(kept, axis) < 0 && tn_loop_find(summed, axis) < 0)
+            is_needed = tn_node_and(c, is_needed, tn_node_holds(c, axis->var->upper));
+    if (!tn_stands_alone(a->plan, body))
+        body = tn_predicate_reads(c, body, is_needed);
+
+    tn_stage *part = tn_action_new_stage(a, name, TN_STAGE_DEFINED, body->type);
+    tn_bindings axes = {0};
+    for (int reduces = 0; reduces < 2; reduces++)
+        TN_EACH (axis, reduces ? summed : kept) {
+            tn_loop form = *axis;
+            form.reduces = reduces;
+            TN_PUSH(c, axes,
+                    (tn_binding){axis->var, tn_stage_add_axis_like(c, part, form)->var->index});
+        }
+    part->body = tn_node_substitute(c, body, axes);
+    if (summed.count) {
+        part->reduction = TN_OP_ADD;
+        part->initial = tn_node_zero(c, body->type);
+    }
+    tn_stage_add_tensor(c, part);
+    tn_plan_add(a->plan, part, a->stage->id);
+    return tn_read_new(c, part, tn_axis_indices(c, kept), NULL);
+}
+
+/* The new stage lies in memory as what it reads does. */
+static const tn_node *split_off(const tn_action *a, const tn_node *body, tn_loop_list summed) {
+    tn_context *c = a->c;
+    tn_nodes reads = tn_reads_in(c, body);
+    tn_loop_list kept = {0};
+    for (int depth = TN_MAX_RANK; depth >= 0; depth--)
+        TN_EACH (axis, a->stage->all_axes)
+            if (tn_loop_find(summed, axis) < 0 && tn_node_uses(c, body, axis->var) &&
+                depth_in_reads(c, reads, axis) == depth)
+                TN_PUSH(c, kept, axis);
+    if (kept.count > TN_MAX_RANK)
+        TN_REFUSE_ACTION(a, "the new stage would have more than %d dimensions", TN_MAX_RANK);
+    return tn_action_add_part(a, tn_action_result_name(a, "part"), body, kept, summed);
+}
+
+static tn_loop_list without(tn_context *c, tn_loop_list loops, tn_loop_list gone) {
+    tn_loop_list rest = {0};
+    TN_EACH (loop, loops)
+        if (tn_loop_find(gone, loop) < 0)
+            TN_PUSH(c, rest, loop);
+    return rest;
+}
+
+/* An empty sum is 0, also where it is a mean: 0 / 0 must not take its place. */
+static const tn_node *with_factors_outside(const tn_action *a, const tn_stage *stage,
+                                           const tn_node *sum, bool takes_all) {
+    tn_context *c = a->c;
+    const tn_node *body = multiply(c, stage, a->loops, false, sum),
+                  *has_terms = tn_node_test(c, true);
+    bool divides = false;
+    TN_EACH_OF (factor, tn_factors_of(c, body))
+        divides |= factor.divides;
+    TN_EACH (axis, a->loops)
+        has_terms = tn_node_and(c, has_terms, tn_node_holds(c, axis->var->upper));
+    return tn_type_is_float(stage->type) && (takes_all || divides)
+               ? tn_node_select(c, has_terms, body, tn_node_zero(c, stage->type))
+               : body;
+}
+
+void tn_apply_factor(const tn_action *a) {
+    tn_context *c = a->c;
+    tn_stage *stage = tn_action_begin_rewrite(a);
+    if (stage->reduction != TN_OP_ADD)
+        TN_REFUSE_ACTION(a, "'%s' is not a sum", stage->name);
+    TN_EACH (axis, a->loops) {
+        if (!axis->reduces)
+            TN_REFUSE_ACTION(a, "'%s' is not a reduction axis", axis->name);
+        TN_EACH (limit, stage->limits)
+            if (tn_index_uses(c, limit.slack, axis->var) || limit.axis == axis)
+                TN_REFUSE_ACTION(a, "'%s' has a range, or decides one", axis->name);
+    }
+    bool takes_all = a->loops.count == stage->reduction_axes.count;
+    if (takes_all && !tn_is_plain_reduction(stage))
+        TN_REFUSE_ACTION(a, "'%s' has ranges or adds to old values, so it must keep an axis",
+                         stage->name);
+    const tn_node *inner = multiply(c, stage, a->loops, true, NULL);
+    const tn_node *sum = split_off(a, inner ? inner : number(c, stage->type, 1), a->loops);
+    stage->body = with_factors_outside(a, stage, sum, takes_all);
+    stage->all_axes = without(c, stage->all_axes, a->loops);
+    stage->reduction_axes = without(c, stage->reduction_axes, a->loops);
+    if (takes_all) {
+        stage->reduction = TN_OP_NONE;
+        stage->initial = NULL;
+    }
+    tn_action_end_rewrite(a, stage);
+}
+
+bool tn_reads_field(const tn_node *node) {
+    return node->op == TN_OP_READ && node->count > 2 &&
+           !node->operands[node->count - 1]->uses.depth;
+}
+
+const tn_node *tn_invariant_part(tn_context *c, const tn_stage *stage, const tn_loop *axis,
+                                 const tn_node **body) {
+    tn_loop_list along = {&axis, 1, 1};
+    const tn_node *same =
+        stage->reduction == TN_OP_ADD ? multiply(c, stage, along, false, NULL) : NULL;
+    const tn_node *moving = same ? multiply(c, stage, along, true, NULL) : NULL;
+    *body = moving ? tn_node_binary(c, TN_OP_MUL, same, moving) : stage->body;
+
+    /* A part weighs more than those in it, so the heaviest is not part of a larger one. */
+    tn_nodes parts = tn_node_parts(c, *body);
+    double *weights = TN_NEW(c, double, parts.count), most = 0;
+    tn_pool weighed = {0};
+    const tn_node *best = NULL;
+    TN_EACH (part, parts) {
+        double *weight = &weights[part_at];
+        *tn_map_slot(c, &weighed, part, NULL) = weight;
+        *weight = tn_operation_cost(part) + 0.1 * tn_reads_field(part);
+        for (int i = 0; i < part->count; i++)
+            *weight += *(const double *)*tn_map_slot(c, &weighed, part->operands[i], NULL);
+        if (*weight > most && part->type != TN_BOOL && !tn_node_uses(c, part, axis->var) &&
+            uses_any(c, part, stage->all_axes)) {
+            best = part;
+            most = *weight;
+        }
+    }
+    /* A cast that only widens is cheaper to repeat than to store. */
+    while (best && best->op == TN_OP_CAST && tn_type_size(best->type) == 8 &&
+           tn_type_is_integer(best->type) && tn_type_is_integer(best->operands[0]->type) &&
+           tn_operation_cost(best->operands[0]))
+        best = best->operands[0];
+    return best;
+}
+
+void tn_apply_hoist(const tn_action *a) {
+    tn_stage *stage = tn_action_begin_rewrite(a);
+    const tn_node *body, *part = tn_invariant_part(a->c, stage, a->loop, &body);
+    if (!part)
+        TN_REFUSE_ACTION(a, "'%s' computes nothing that stays the same along '%s'", stage->name,
+                         a->loop->name);
+    stage->body = tn_replace_node(a->c, body, part, split_off(a, part, (tn_loop_list){0}));
+}

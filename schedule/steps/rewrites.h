@@ -1,0 +1,50 @@
+/* What the steps that rewrite a stage's definition ask of it, so that they can be planned. */
+#ifndef TN_SCHEDULE_REWRITES_H
+#define TN_SCHEDULE_REWRITES_H
+
+#include "schedule/plan.h"
+
+/* Why no step can rewrite the stage, or null. */
+const char *tn_rewrite_obstacle(tn_context *c, const tn_stage_schedule *schedule);
+
+/* Whether the stage is a reduction over a box that starts from no old value, and so can be
+ * replaced whole. */
+bool tn_is_plain_reduction(const tn_stage *stage);
+
+typedef struct tn_product_part {
+    const tn_node *value;
+    bool divides;
+} tn_product_part;
+
+typedef TN_LIST(tn_product_part) tn_factors;
+
+/* Those of a * b / c are a, b, and c, which divides. */
+tn_factors tn_factors_of(tn_context *c, const tn_node *node);
+
+/* Whether the node is a read whose last index stays the same, as in X[i, 2]. To copy it apart from
+ * the other fields counts as a little work. */
+bool tn_reads_field(const tn_node *node);
+
+/* The costliest part of the stage's body that has an axis, and stays the same along `axis`;
+ * or null. `body` gets the body with that part in it, as a sum's factors may be regrouped. */
+const tn_node *tn_invariant_part(tn_context *c, const tn_stage *stage, const tn_loop *axis,
+                                 const tn_node **body);
+
+/* The tests on reduction axes where the term is otherwise the identity, as limits: for
+ * sum(select(k <= i, e, 0) for k in N), the limit k <= i. */
+tn_range_limits tn_hidden_limits(tn_context *c, const tn_stage *stage);
+
+/* The most terms that write_out takes. */
+enum { TN_MOST_WRITTEN_TERMS = 128 };
+
+/* How many terms the reduction has; INT64_MAX if that depends on run-time values. */
+int64_t tn_count_terms(const tn_stage *stage);
+
+/* The read of `inner` that absorb would replace with its terms; null if that step cannot. */
+const tn_node *tn_absorbable_read(const tn_plan *plan, const tn_stage *stage,
+                                  const tn_stage *inner);
+
+/* The second's term over the first's axes, as pair would take it; null if that step cannot. */
+const tn_node *tn_paired_term(const tn_plan *plan, const tn_stage *first, const tn_stage *second);
+
+#endif

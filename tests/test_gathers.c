@@ -1,0 +1,67 @@
+/* Reads that are not contiguous give the right elements on each target, and touch no others. */
+#include "tests/support/expect.h"
+
+#define ALONG(axis, width) "o, n = Y.split(" axis ", " #width "); Y.vectorize(n)"
+
+TEST(tables_of_each_size) {
+    static const char *const types[] = {"u8", "i16", "f32", "f64"};
+    static const int sizes[] = {5, 16, 33, 64, 129, 256, 300};
+    for (int t = 0; t < TN_COUNT(types); t++)
+        for (int s = 0; s < TN_COUNT(sizes); s++)
+            expect_everywhere(.kernel =
+                                  test_format("kernel f(T: %s[N], I: u8[70]) -> (Y: %s[70]) {\n"
+                                              "  Y[i] = T[(i64(I[i]) * 37 + i) %% N]\n}\n",
+                                              types[t], types[t]),
+                              .schedule = ALONG("i", 64), .sizes = test_format("N=%d", sizes[s]));
+}
+
+TEST(resampling_up_down_and_backwards) {
+    static const char *const scales[] = {"0.5", "1.25", "7.75", "-2.5"};
+    for (int s = 0; s < TN_COUNT(scales); s++)
+        for (int pads = 0; pads < 2; pads++)
+            expect_everywhere(
+                    .kernel = test_format(
+                        "kernel f(X: u8[3, 150]) -> (Y: i32[3, 90]) {\n"
+                        "  Y[y, x] = ($at = i64(i32(floor(f32(x - 30) * %s))) + 1, i32(%s))\n}\n",
+                        scales[s], pads ? "pad(X[y, $at], 7)" : "X[y, clamp($at, 0, 149)]"),
+                    .schedule = ALONG("x", 16));
+}
+
+TEST(a_warp_reaches_the_first_and_last_bytes) {
+    static const char *const reads[] = {"pad(X[$y, $x, c], 9)",
+                                        "X[clamp($y, 0, 6), clamp($x + 1, 0, 8), c]"};
+    for (int r = 0; r < TN_COUNT(reads); r++)
+        expect_everywhere(.kernel = test_format(
+                              "kernel f(X: u8[7, 9, 3]) -> (Y: i32[12, 20, 3]) {\n"
+                              "  Y[y, x, c] = ($y = i64(i32(f32(y + x) * 0.5)) - 2,\n"
+                              "    $x = i64(i32(f32(3 * x - y) * 0.25)) - 1, i32(%s))\n}\n",
+                              reads[r]),
+                          .schedule = ALONG("x", 16) "; Y.reorder(c, n); Y.unroll(c)");
+}
+
+TEST(fields_of_records) {
+    for (int fields = 2; fields <= 8; fields++)
+        expect_everywhere(.kernel = "kernel f(X: i16[N, F]) -> (Y: i16[N]) {\n"
+                                    "  Y[i] = X[i, 0] - 3 * X[i, F - 1]\n}\n",
+                          .schedule = ALONG("i", 32),
+                          .sizes = test_format("%sN=64 F=%d", fields % 2 ? "?" : "", fields));
+}
+
+TEST(reflections_and_wraps_of_each_reach) {
+    for (int reach = 0; reach < 50; reach += 7)
+        expect_both_ways(.kernel = "kernel f(X: f32[N], pad_by: f32[R]) -> (Y: f32[N + 2 * R]) {\n"
+                                   "  Y[i] = X[reflect(i - R, N)] + 2 * X[(i - R) % N]\n}\n",
+                         .sizes = test_format("N=22 R=%d", reach));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(tables_of_each_size),
+        cmocka_unit_test(resampling_up_down_and_backwards),
+        cmocka_unit_test(a_warp_reaches_the_first_and_last_bytes),
+        cmocka_unit_test(fields_of_records),
+        cmocka_unit_test(reflections_and_wraps_of_each_reach),
+        cmocka_unit_test(test_under_emulation),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

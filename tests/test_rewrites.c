@@ -1,0 +1,112 @@
+/* The steps that change a definition keep its values, and the automatic schedule takes them. */
+#include "tests/support/expect.h"
+
+#define expect_steps(text, steps, size_list)                                                       \
+    expect_both_ways(.kernel = (text), .schedule = (steps), .sizes = (size_list))
+
+#define CHAIN                                                                                      \
+    "kernel f(A: f32[M, J], B: f32[J, K], x: f32[K]) -> (y: f32[M]) {\n"                           \
+    "  y[i] = sum(A[i, j] * B[j, k] * x[k] for j in J, k in K)\n}\n"
+#define FROM_THE_LEFT                                                                              \
+    "kernel f(A: f32[M, J], B: f32[J, K], x: f32[K]) -> (y: f32[M]) {\n"                           \
+    "  T[i in M, k in K] = sum(A[i, j] * B[j, k] for j in J)\n"                                    \
+    "  y[i] = sum(T[i, k] * x[k] for k in K)\n}\n"
+#define ROWS(first, second)                                                                        \
+    "kernel f(X: i32[M, N]) -> (S: i32[M], T: i32[M]) {\n"                                         \
+    "  S[i] = " first "\n  T[i] = " second "\n}\n"
+#define EXTREMES ROWS("min(X[i, k] for k in N)", "max(X[i, k] for k in N)")
+#define SCALED                                                                                     \
+    "kernel f(X: f32[M, N], s: f32[N]) -> (Y: f32[M, N]) { Y[i, j] = X[i, j] * abs(s[j] + 1) }\n"
+#define FLATTENED                                                                                  \
+    "kernel f(A: f32[6, K], B: f32[K, 4]) -> (Y: f32[24]) {\n"                                     \
+    "  Y[x] = sum(A[x / 4, k] * B[k, x % 4] for k in K)\n}\n"
+#define CAUSAL                                                                                     \
+    "kernel f(X: f32[N]) -> (Y: f32[N]) { Y[i] = sum(select(k <= i, X[k], 0) for k in N) }\n"
+
+static const char *chosen_for(const char *kernel, const char *sizes) {
+    expect_trial(.kernel = kernel, .sizes = sizes);
+    return expect_shown(TN_SHOW_SCHEDULE, .kernel = kernel, .sizes = sizes);
+}
+
+TEST(factor) {
+    expect_steps(CHAIN, "T = y.factor(k)", "M=5 J=7 K=19");
+    expect_steps(CHAIN, "T = y.factor(j); U = y.factor(k)", "M=5 J=7 K=19");
+    expect_steps(CHAIN, "T = y.factor(k)", "M=0 J=7 K=19");
+    expect_refusal(CHAIN, "T = y.factor(i)", "'i' is not a reduction axis");
+    expect_refusal(CHAIN, "y.reorder(k, j); T = y.factor(k)", "rewrite it first");
+    expect_refusal(EXTREMES, "U = S.factor(k)", "'S' is not a sum");
+    expect_contains(chosen_for(CHAIN, "M=40 J=40 K=40"), "y.factor(k)");
+}
+
+TEST(an_empty_mean_stays_zero) {
+    const char *mean = "kernel f(X: f32[2, J, N]) -> (y: f32[2]) {\n"
+                       "  y[i] = sum(X[i, j, k] / f32(N) for j in J, k in N)\n}\n";
+    const char *const steps[] = {"", "T = y.factor(k)", "T = y.factor(j, k)"};
+    for (int i = 0; i < TN_COUNT(steps); i++)
+        expect_both_ways(.kernel = mean, .schedule = steps[i], .sizes = "J=3 N=0",
+                         .outputs = "y = 0 0");
+}
+
+TEST(absorb) {
+    expect_steps(FROM_THE_LEFT, "y.absorb(T)", "M=5 J=7 K=19");
+    expect_refusal(FROM_THE_LEFT, "T.compute_root(); y.absorb(T)", "an unscheduled temporary");
+    expect_refusal("kernel f(X: f32[M, N]) -> (y: f32[1]) {\n"
+                   "  T[i in M] = sum(X[i, k] for k in N)\n"
+                   "  y[z] = sum(T[i] * T[i] for i in M)\n}\n",
+                   "y.absorb(T)", "one factor of that");
+    expect_contains(chosen_for(FROM_THE_LEFT, "M=40 J=40 K=40"), "y.absorb(T)");
+}
+
+TEST(hoist) {
+    expect_steps(SCALED, "T = Y.hoist(i)", "M=5 N=19");
+    expect_refusal(SCALED, "T = Y.hoist(j)", "nothing that stays the same along 'j'");
+}
+
+TEST(pair) {
+    expect_steps(EXTREMES, "P = S.pair(T)", "M=5 N=19");
+    expect_steps(EXTREMES, "P = S.pair(T)", "M=5 N=0");
+    expect_steps(ROWS("sum(X[i, k] for k in N)", "sum(X[i, k] * X[i, k] for k in N)"),
+                 "P = S.pair(T)", "M=5 N=19");
+    expect_refusal(ROWS("sum(X[i, k] for k in N)", "max(X[i, k] for k in N)"), "P = S.pair(T)",
+                   "of one kind");
+    expect_refusal(ROWS("sum(X[i, k] for k in N)", "sum(X[i, k] - S[i] for k in N)"),
+                   "P = S.pair(T)", "nothing that comes after the first");
+}
+
+TEST(reshape) {
+    expect_steps(FLATTENED, "T = Y.reshape(x, 4)", "K=9");
+    expect_refusal(FLATTENED, "T = Y.reshape(x, 5)", "not a fixed multiple of the factor");
+    expect_contains(chosen_for(FLATTENED, "K=64"), "Y.reshape(x, 4)");
+}
+
+TEST(write_out) {
+    expect_trial(.kernel = FROM_THE_LEFT, .schedule = "T.write_out(); T.inline()",
+                 .sizes = "M=5 J=7 K=19");
+    expect_refusal_of("at most 128", .kernel = FROM_THE_LEFT, .schedule = "T.write_out()",
+                      .sizes = "M=5 J=129 K=3");
+}
+
+TEST(narrow) {
+    expect_steps(CAUSAL, "Y.narrow()", "N=19");
+    expect_refusal(CHAIN, "y.narrow()", "select(test, term, identity)");
+    expect_contains(chosen_for(CAUSAL, "N=100"), "Y.narrow()");
+}
+
+TEST(compute_with) {
+    expect_steps(EXTREMES, "o, n = T.split(i, 4); S.compute_with(T, o); T.parallel(o)", "M=9 N=19");
+    expect_refusal(EXTREMES, "S.compute_with(T, k)", "loop 'k' reduces");
+    expect_refusal(EXTREMES, "T.compute_with(S, i)", "has no loops that come after");
+    expect_refusal(EXTREMES, "o, n = T.split(i, 4); T.reorder(n, o); S.compute_with(T, n)",
+                   "a block of its own");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(factor),       cmocka_unit_test(an_empty_mean_stays_zero),
+        cmocka_unit_test(absorb),       cmocka_unit_test(hoist),
+        cmocka_unit_test(pair),         cmocka_unit_test(reshape),
+        cmocka_unit_test(write_out),    cmocka_unit_test(narrow),
+        cmocka_unit_test(compute_with),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
