@@ -1,8 +1,8 @@
-/* The automatic scheduler: first what is computed where, then the loops of each stage, and last the
- * copies that those loops asked for. */
+/* The automatic scheduler: first the rewrites, then what is computed where, then the loops of each
+ * stage, and last the copies that those loops asked for. */
 #include "autoschedule/autoschedule.h"
 
-#include "autoschedule/scheduler.h"
+#include "autoschedule/cost.h"
 #include "schedule/import/pipeline.h"
 
 #include <string.h>
@@ -43,12 +43,9 @@ tn_loop tn_measure_loop(const tn_scheduler *s, const tn_loop *loop) {
 }
 
 int64_t tn_cost(tn_context *c, const tn_node *node) {
-    tn_nodes nodes = {0};
-    tn_node_collect(c, node, &nodes);
     int64_t cost = 0;
-    TN_EACH (part, nodes)
-        if (part->count && part->op != TN_OP_READ && part->type != TN_BOOL)
-            cost += 1 + tn_operators[part->op].extra_cost;
+    TN_EACH_OF (part, tn_node_parts(c, node))
+        cost += tn_operation_cost(part);
     return cost;
 }
 
@@ -58,9 +55,7 @@ int64_t tn_count_cycles(const tn_scheduler *s, const tn_stage *stage, int64_t po
 }
 
 int tn_length(tn_context *c, const tn_node *node) {
-    tn_nodes nodes = {0};
-    tn_node_collect(c, node, &nodes);
-    return nodes.count;
+    return tn_node_parts(c, node).count;
 }
 
 int64_t tn_balance(int64_t extent, int64_t most, int64_t unit) {
@@ -77,7 +72,7 @@ int64_t tn_thread_points(const tn_scheduler *s, const tn_stage *stage, int64_t c
     double points = (double)cycles_worth_threads(s) / 2 / (double)tn_larger(cycles, 1);
     bool is_fixed = true;
     TN_EACH (axis, stage->all_axes) {
-        if (axis->is_ordered)
+        if (axis->is_ordered && !tn_set_has(s->c, (tn_pool *)&s->freed, axis))
             continue;
         const tn_index *span = tn_measure_loop(s, axis).span;
         is_fixed &= tn_index_is_constant(span) && (!axis->extent || axis->extent == axis->span) &&
@@ -112,12 +107,21 @@ bool tn_can_put_off(tn_scheduler *s, const tn_stage *stage, const tn_stage *cons
            stage->home == (consumer->for_axes.count ? consumer->id : consumer->home);
 }
 
-bool tn_is_bounded(tn_context *c, const tn_stage *stage) {
+bool tn_carries(tn_scheduler *s, const tn_loop *loop) {
+    TN_EACH (part, loop->parts)
+        if (tn_carries(s, part))
+            return true;
+    if (loop->parent)
+        return tn_carries(s, loop->parent);
+    return loop->is_ordered && !loop->parts.count && !tn_set_has(s->c, &s->freed, loop);
+}
+
+double tn_count_points(const tn_scheduler *s, const tn_stage *stage, const tn_node *node) {
+    double points = 1;
     TN_EACH (axis, stage->all_axes)
-        if (!axis->is_ordered && axis->span &&
-            (tn_loop_is_endless(axis) || !tn_depends_on_sizes_only(c, axis->span)))
-            return false;
-    return true;
+        if (!node || tn_node_uses(s->c, node, axis->var))
+            points *= (double)tn_larger(tn_typical_value(s, axis->span), 1);
+    return points;
 }
 
 bool tn_decides_range(tn_context *c, const tn_stage *stage, const tn_loop *loop) {
@@ -136,12 +140,29 @@ static bool has_instruction(const tn_scheduler *s, tn_type a, tn_type b) {
     return false;
 }
 
+/* A long expression takes one vector at a time, and no more. */
+static void schedule_plainly(tn_stage_view *v) {
+    enum { MOST_LANE_OPERATIONS = 200000 };
+    int64_t room = MOST_LANE_OPERATIONS / tn_length(v->s->c, v->stage->body);
+    tn_dimension *along = v->plain.count      ? v->plain.items[v->plain.count - 1]
+                          : v->reducing.count ? v->reducing.items[v->reducing.count - 1]
+                                              : NULL;
+    const tn_loop *lanes =
+        tn_split_off(v, along, tn_smaller(v->lanes, tn_power_of_two(room + 1) / 2));
+    tn_loop_list inner = {0};
+    TN_EACH (d, v->reducing)
+        tn_add_loop(v->s, &inner, d->loop);
+    tn_add_loop(v->s, &inner, lanes);
+    tn_arrange(v, v->plain, inner, v->cycles);
+    tn_write_mark(v->s, TN_STEP_VECTORIZE, lanes);
+}
+
 static void schedule_stage(tn_scheduler *s, const tn_stage *stage);
 
 /* The factor that runs along the output is packed anyway, and takes on its bias there. */
 static void unsign_if_needed(tn_scheduler *s, const tn_stage *stage) {
     if (!stage->axes.count || tn_member_of(s, stage) || !tn_is_contraction(s->c, stage) ||
-        !tn_can_unsign(stage))
+        stage->body->op != TN_OP_MUL || !tn_can_unsign(stage))
         return;
     const tn_var *last = stage->axes.items[stage->axes.count - 1]->var;
     int side = tn_node_uses(s->c, stage->body->operands[1], last);
@@ -169,12 +190,13 @@ static void schedule_stage(tn_scheduler *s, const tn_stage *stage) {
     int put_off = s->deferred.count;
     tn_stage_view view = tn_view_stage(s, stage);
     stage = view.stage;
-    if (tn_length(s->c, stage->body) > (stage->reduction ? TN_LONG_TERM : TN_LONG))
-        tn_schedule_plainly(&view);
-    else if (!stage->reduction)
-        tn_schedule_map(&view);
-    else if (!tn_is_contraction(s->c, stage) || !tn_schedule_contraction(&view))
-        tn_schedule_reduction(&view);
+    if (tn_length(s->c, stage->body) > TN_LONG || view.accesses.count > TN_MOST_ACCESSES ||
+        view.plain.count + view.reducing.count >= TN_MOST_DIMENSIONS)
+        schedule_plainly(&view);
+    else if (tn_only_moves(&view))
+        tn_schedule_move(&view);
+    else
+        tn_schedule_tiles(&view);
     tn_block_long_sum(s, stage, NULL);
     tn_write_deferred(s, put_off);
     /* The printed schedule must leave nothing to choose. */
@@ -199,6 +221,15 @@ static void schedule_copies(tn_scheduler *s) {
             schedule_stage(s, stage);
 }
 
+/* Whether the phase wrote a step. */
+static bool run_phase(tn_scheduler *s, void (*phase)(tn_scheduler *)) {
+    int before = s->steps.count;
+    phase(s);
+    if (s->steps.count > before)
+        s->graph = tn_plan_link(s->plan);
+    return s->steps.count > before;
+}
+
 static void schedule_plan(tn_scheduler *s) {
     s->graph = tn_plan_link(s->plan);
     TN_EACH (stage, s->graph.stages) {
@@ -212,15 +243,25 @@ static void schedule_plan(tn_scheduler *s) {
         if (stage->old)
             tn_set_add(s->c, &s->overwritten, stage->old->version);
     }
-    tn_choose_inlining(s);
-    s->graph = tn_plan_link(s->plan);
-    tn_choose_epilogues(s);
-    s->graph = tn_plan_link(s->plan);
+    run_phase(s, tn_write_out_short_reductions);
+    run_phase(s, tn_choose_inlining);
+    bool is_rewritten = false;
+    for (int round = 0; round < TN_MAX_RANK && run_phase(s, tn_absorb_reductions); round++)
+        is_rewritten = true;
+    is_rewritten |= run_phase(s, tn_simplify_sums);
+    if (is_rewritten) {
+        run_phase(s, tn_write_out_short_reductions);
+        run_phase(s, tn_choose_inlining);
+    }
+    if (run_phase(s, tn_pair_siblings))
+        run_phase(s, tn_choose_inlining);
+    run_phase(s, tn_hoist_invariant_parts);
+    run_phase(s, tn_choose_epilogues);
 
     for (int i = s->graph.stages.count - 1; i >= 0; i--) {
         const tn_stage *stage = s->graph.stages.items[i];
         if (!tn_stage_runs(&s->graph, stage) || tn_stage_only_copies(stage) ||
-            !tn_is_free(s, stage))
+            !tn_is_free(s, stage) || tn_schedule_of(s, stage)->inlining)
             continue;
         if (!tn_member_of(s, stage))
             tn_form_group(s, stage);

@@ -2,13 +2,22 @@
  * time. */
 #include "autoschedule/scheduler.h"
 
-enum { MOST_MEMBERS = 24, MOST_ROWS = 16, STENCIL_ROWS = 32, TILE_ROWS = 12 };
+enum {
+    MOST_MEMBERS = 24,
+    LOOKBACK = 48,
+    MOST_ROWS = 256,
+    REUSED_ROWS = 16,
+    SHORT_ROW_BYTES = 256,
+    STENCIL_ROWS = 32,
+    TILE_ROWS = 12
+};
 
 typedef struct candidate {
     tn_scheduler *s;
     tn_group group;
     tn_member members[MOST_MEMBERS]; /* of group.members, the sink first */
     int reused;                      /* the shared axis along which contractions reuse an operand */
+    bool has_short_rows; /* so little lies inside the shared axes that vectors must cross them */
 } candidate;
 
 static const tn_member *find_member(const candidate *d, const tn_stage *stage) {
@@ -60,39 +69,54 @@ static bool grows_quadratically(const tn_stage *stage, const tn_loop *row) {
     return false;
 }
 
+static bool moves_with_reduction(tn_context *c, const tn_stage *stage, const tn_node *read) {
+    TN_EACH (axis, stage->reduction_axes)
+        if (tn_node_uses(c, read, axis->var))
+            return true;
+    return false;
+}
+
 /* A contraction reads its other operand again for each block of rows. That pays if the operand
  * stays in cache, or if the rows would not. */
 static bool suits_contraction(candidate *d, const tn_stage *stage, const tn_member *member) {
     tn_scheduler *s = d->s;
     if (reads_windows(s, stage))
         return false;
+    int best = -1;
+    int64_t elements = 0, widest = elements_over(s, stage, NULL, member, d->group.shared);
+    tn_nodes reads = tn_flow_of(&s->graph, stage).reads;
     for (int i = d->group.shared - 1; i >= 0; i--) {
         const tn_loop *row = member->axes[i];
-        for (int side = 0; side < 2; side++) {
-            const tn_node *operand = stage->body->operands[side];
-            if (tn_node_uses(s->c, operand, row->var) || tn_index_is(row->extent, 1) ||
-                (d->reused >= 0 && d->reused != i))
-                continue;
-            int64_t elements = elements_over(s, stage, operand, member, d->group.shared);
-            int64_t widest = tn_larger(
-                elements_over(s, stage, NULL, member, d->group.shared),
-                elements_over(s, stage, stage->body->operands[1 - side], member, d->group.shared));
-            int64_t passing = tn_saturating_mul(widest, tn_typical_value(s, row->extent));
-            bool fits = elements <= s->target->l2_bytes / 4 / tn_type_size(stage->type);
-            if (!fits && passing / 8 < elements && !grows_quadratically(stage, row))
-                return false;
-            d->reused = i;
-            return true;
-        }
+        int64_t reused = 0;
+        TN_EACH (read, reads)
+            if (!tn_node_uses(s->c, read, row->var) && moves_with_reduction(s->c, stage, read))
+                reused = tn_larger(reused, elements_over(s, stage, read, member, d->group.shared));
+        if (!reused || tn_index_is(row->extent, 1) || (d->reused >= 0 && d->reused != i) ||
+            (best >= 0 && tn_typical_value(s, member->axes[best]->extent) >=
+                              tn_smaller(tn_typical_value(s, row->extent), TILE_ROWS)))
+            continue;
+        best = i;
+        elements = reused;
     }
-    return false;
+    if (best < 0)
+        return false;
+    const tn_loop *row = member->axes[best];
+    TN_EACH (read, reads)
+        if (tn_node_uses(s->c, read, row->var))
+            widest = tn_larger(widest, elements_over(s, stage, read, member, d->group.shared));
+    int64_t passing = tn_saturating_mul(widest, tn_typical_value(s, row->extent));
+    bool fits = elements <= s->target->l2_bytes / 4 / tn_type_size(stage->type);
+    if (!fits && passing / 8 < elements && !grows_quadratically(stage, row))
+        return false;
+    d->reused = best;
+    return true;
 }
 
 /* Whether neighbouring rows may read far apart, so that a block of them needs a large box. */
 static bool jumps(const tn_index *index) {
     for (int i = 0; index && i < index->count; i++) {
         const tn_atom *atom = index->summands[i].atom;
-        if (atom->kind == TN_ATOM_MOD || atom->kind == TN_ATOM_MUL ||
+        if (atom->kind == TN_ATOM_MOD || atom->kind == TN_ATOM_MUL || atom->value ||
             (atom->uses.depth && (jumps(atom->left) || jumps(atom->right))))
             return true;
     }
@@ -103,7 +127,7 @@ static bool is_box(tn_context *c, const tn_stage *stage) {
     TN_EACH (limit, stage->limits)
         if (limit.axis)
             return false;
-    return !stage->for_axes.count && tn_is_bounded(c, stage);
+    return !stage->for_axes.count && tn_stage_is_bounded(c, stage);
 }
 
 /* Finds the producer's axis that each shared one runs along in this read. */
@@ -113,15 +137,17 @@ static bool follow_read(candidate *d, const tn_stage *consumer, const tn_node *r
     tn_loop_list axes = tn_writer_of(d->s, tn_producer(d->s->plan, read))->result_axes;
     const tn_member *from = find_member(d, consumer);
     for (int i = 0; i < d->group.shared; i++) {
-        int found = 0;
+        bool found = false;
         TN_EACH (axis, axes) {
             const tn_index *index = tn_index_value(c, read->operands[axis_at + 1]);
-            if (!tn_index_uses(c, index, from->axes[i]->var))
+            /* Of a diagonal, one dimension will do. */
+            if (!tn_index_uses(c, index, from->axes[i]->var) || found)
                 continue;
             TN_EACH (other, consumer->axes)
                 if (other != from->axes[i] && tn_index_uses(c, index, other->var))
                     return false;
-            if (found++ || index->uses.buffers || (member->axes[i] && member->axes[i] != axis))
+            found = true;
+            if (index->uses.buffers || (member->axes[i] && member->axes[i] != axis))
                 return false;
             bool is_shifted = index != from->axes[i]->var->index;
             if (jumps(index) || (is_shifted && i != d->group.shared - 1))
@@ -135,25 +161,40 @@ static bool follow_read(candidate *d, const tn_stage *consumer, const tn_node *r
     return true;
 }
 
-static void try_joining(candidate *d, const tn_stage *result) {
+/* Another output joins by its first axes, and any other stage by what the members read of it. */
+static bool find_axes(candidate *d, const tn_stage *stage, tn_member *member, bool *is_stencil) {
     tn_scheduler *s = d->s;
-    const tn_stage *stage = tn_writer_of(s, result);
-    if (stage->kind != TN_STAGE_DEFINED || !tn_is_free(s, stage) || tn_stage_is_output(stage) ||
-        tn_stage_is_output(result) || find_member(d, stage) || !is_box(s->c, stage) ||
-        !tn_can_put_off(s, stage, d->group.sink) || d->group.members.count == MOST_MEMBERS ||
-        tn_schedule_of(s, result)->is_prefetched || tn_length(s->c, stage->body) > TN_LONG_TERM ||
+    const tn_stage *result = tn_result_of(s, stage), *sink = d->group.sink;
+    if (tn_stage_is_output(stage) || tn_stage_is_output(result)) {
+        for (int i = 0; i < d->group.shared && i < stage->result_axes.count; i++)
+            member->axes[i] = stage->result_axes.items[i];
+        return d->members[0].axes[0] == sink->result_axes.items[0] &&
+               (sink->reduction || stage->reduction || !d->has_short_rows) &&
+               !tn_following_obstacle(s->plan, &s->graph, stage, sink, d->group.shared);
+    }
+    TN_EACH (consumer, tn_flow_of(&s->graph, result).consumers) {
+        if (!find_member(d, consumer))
+            return false;
+        TN_EACH (read, tn_flow_of(&s->graph, consumer).reads)
+            if (tn_reads(read, result) && !follow_read(d, consumer, read, member, is_stencil))
+                return false;
+    }
+    return true;
+}
+
+static void try_joining(candidate *d, const tn_stage *stage) {
+    tn_scheduler *s = d->s;
+    const tn_stage *result = tn_result_of(s, stage);
+    if (stage->kind != TN_STAGE_DEFINED || !tn_stage_runs(&s->graph, stage) ||
+        !tn_is_free(s, stage) || tn_member_of(s, stage) || find_member(d, stage) ||
+        !is_box(s->c, stage) || !tn_can_put_off(s, stage, d->group.sink) ||
+        d->group.members.count == MOST_MEMBERS || tn_schedule_of(s, result)->is_prefetched ||
+        tn_schedule_of(s, stage)->inlining || tn_length(s->c, stage->body) > TN_LONG ||
         tn_is_prepared(s, result) != tn_is_prepared(s, tn_result_of(s, d->group.sink)))
         return;
     tn_member member = {0};
     bool is_stencil = false, contracts = tn_is_contraction(s->c, stage);
-    TN_EACH (consumer, tn_flow_of(&s->graph, result).consumers) {
-        if (!find_member(d, consumer))
-            return;
-        TN_EACH (read, tn_flow_of(&s->graph, consumer).reads)
-            if (tn_reads(read, result) && !follow_read(d, consumer, read, &member, &is_stencil))
-                return;
-    }
-    if (is_stencil && d->group.has_contraction)
+    if (!find_axes(d, stage, &member, &is_stencil) || (is_stencil && d->group.has_contraction))
         return;
     if (contracts && (is_stencil || d->group.has_stencil || !suits_contraction(d, stage, &member)))
         return;
@@ -163,19 +204,69 @@ static void try_joining(candidate *d, const tn_stage *result) {
     TN_PUSH(s->c, d->group.members, stage);
 }
 
-static candidate *make_candidate(tn_scheduler *s, const tn_stage *sink, int first, int shared) {
+static candidate *make_candidate(tn_scheduler *s, const tn_stage *sink, int first, int shared,
+                                 bool takes_outputs) {
     candidate *d = TN_MAKE(s->c, candidate, s, {.sink = sink, .shared = shared}, .reused = -1);
     tn_loop_list axes = sink->result_axes;
     for (int i = 0; i < shared; i++)
         d->members[0].axes[i] = axes.items[first + i];
     TN_PUSH(s->c, d->group.members, sink);
     d->group.has_contraction = tn_is_contraction(s->c, sink);
+    const tn_node *all =
+        sink->reduction && !d->group.has_contraction && !reads_windows(s, sink) ? sink->body : NULL;
+    d->has_short_rows = elements_over(s, sink, all, &d->members[0], shared) <
+                        SHORT_ROW_BYTES / (all ? 8 : 2) / tn_type_size(sink->type);
     if (d->group.has_contraction && !suits_contraction(d, sink, &d->members[0]))
         return d;
+    int order = tn_flow_of(&s->graph, sink).order;
+    for (int i = order - 1; takes_outputs && i >= 0 && i >= order - LOOKBACK; i--)
+        if (tn_stage_is_output(tn_result_of(s, s->graph.stages.items[i])))
+            try_joining(d, s->graph.stages.items[i]);
+    for (int i = 0; i < d->group.members.count; i++)
+        TN_EACH (read, tn_flow_of(&s->graph, d->group.members.items[i]).reads) {
+            const tn_stage *writer = tn_writer_of(s, tn_producer(s->plan, read));
+            if (!tn_stage_is_output(tn_result_of(s, writer)))
+                try_joining(d, writer);
+        }
+    return d;
+}
+
+/* The bytes that the members find in cache: what one of them has just stored, or just read. Adds to
+ * `input_bytes` what one row has of the latter. */
+static double count_kept_bytes(const candidate *d, int64_t *input_bytes) {
+    tn_scheduler *s = d->s;
+    tn_pool first_readers = {0}, counted = {0};
+    double bytes = 0;
+    TN_EACH (member, d->group.members)
+        TN_EACH (read, tn_flow_of(&s->graph, member).reads) {
+            const tn_stage *source = tn_producer(s->plan, read);
+            const void **first = tn_map_slot(s->c, &first_readers, source->version, NULL),
+                       **is_counted = tn_map_slot(s->c, &counted, source->version, member);
+            if (*is_counted ||
+                !tn_node_uses(s->c, read, d->members[member_at].axes[d->group.shared - 1]->var))
+                continue;
+            double size = tn_type_size(source->type);
+            TN_EACH (span, source->tensor->spans)
+                size *= (double)tn_typical_value(s, span);
+            bool is_member = find_member(d, tn_writer_of(s, source));
+            bytes += *first || is_member ? size : 0;
+            int64_t row = elements_over(s, member, read, &d->members[member_at], d->group.shared);
+            if (*first && !is_member && tn_set_add(s->c, &counted, source->version))
+                *input_bytes += tn_smaller(row, INT32_MAX) * tn_type_size(source->type);
+            *first = *is_counted = member;
+        }
+    return bytes;
+}
+
+/* Whether some member reads the same for every row, and so gains from having several at once. */
+static bool reuses_along_rows(const candidate *d) {
+    tn_scheduler *s = d->s;
     TN_EACH (member, d->group.members)
         TN_EACH (read, tn_flow_of(&s->graph, member).reads)
-            try_joining(d, tn_producer(s->plan, read));
-    return d;
+            if (tn_count_points(s, member, read) * TILE_ROWS >= (double)s->target->l1_bytes &&
+                !tn_node_uses(s->c, read, d->members[member_at].axes[d->group.row]->var))
+                return true;
+    return false;
 }
 
 /* The rows of a block, such that the extent makes at least `blocks` of them. */
@@ -183,17 +274,25 @@ static int64_t choose_rows(const candidate *d, int64_t extent, int64_t blocks) {
     tn_scheduler *s = d->s;
     const tn_group *group = &d->group;
     int64_t bytes = 1;
+    if (!group->has_contraction)
+        count_kept_bytes(d, &bytes);
     TN_EACH (member, group->members)
         bytes += tn_smaller(elements_over(s, member, NULL, &d->members[member_at], group->shared),
                             INT32_MAX) *
                  tn_type_size(tn_result_of(s, member)->type);
     int64_t unit = group->has_contraction ? TILE_ROWS : 1, rows;
+    if (d->has_short_rows && !group->has_contraction && bytes < SHORT_ROW_BYTES)
+        return tn_scale_by_knob(s, TN_KNOB_BLOCK,
+                                tn_round_up(tn_larger(s->target->l1_bytes / 2 / bytes, 1),
+                                            (int64_t)4 * s->target->vector_bytes));
     if (group->has_contraction)
         rows = tn_larger(tn_smaller(s->target->l2_bytes / 4 / bytes, (int64_t)4 * TILE_ROWS),
                          TILE_ROWS);
     else if (group->has_stencil)
         rows =
             tn_larger(tn_smaller(s->target->l2_bytes / 2 / bytes, STENCIL_ROWS), STENCIL_ROWS / 4);
+    else if (reuses_along_rows(d) && bytes * REUSED_ROWS > s->target->l1_bytes / 2)
+        rows = tn_power_of_two(tn_smaller(s->target->l2_bytes / 2 / bytes, REUSED_ROWS) + 1) / 2;
     else
         rows = tn_power_of_two(tn_smaller(s->target->l1_bytes / 2 / bytes, MOST_ROWS) + 1) / 2;
     rows = tn_smaller(tn_scale_by_knob(s, TN_KNOB_BLOCK, rows), tn_ceil_div(extent, blocks));
@@ -257,16 +356,27 @@ void tn_form_group(tn_scheduler *s, const tn_stage *sink) {
          tn_result_of(s, sink)->tensor->array->stored.count))
         return;
     candidate *best = NULL;
-    /* The last axis of an elementwise stage or a contraction is for its vectors. */
-    bool shares_all = sink->reduction && !tn_is_contraction(s->c, sink);
-    int end = (int)tn_smaller(sink->axes.count - !shares_all, TN_MAX_RANK);
-    for (int first = 0; first < tn_smaller(end, 2); first++) {
-        for (int shared = end - first; shared > 0; shared--) {
-            candidate *d = make_candidate(s, sink, first, shared);
-            if (d->group.members.count > (best ? best->group.members.count : 1))
-                best = d;
-        }
-    }
+    double most = 0;
+    int end = (int)tn_smaller(sink->axes.count, TN_MAX_RANK);
+    bool is_output = tn_stage_is_output(tn_result_of(s, sink));
+    for (int takes_outputs = 0; takes_outputs <= is_output; takes_outputs++)
+        for (int first = 0; first < tn_smaller(end, 2); first++)
+            for (int shared = end - first; shared > 0; shared--) {
+                candidate *d = make_candidate(s, sink, first, shared, takes_outputs);
+                double kept = count_kept_bytes(d, &(int64_t){0});
+                /* To change the order of the sink's loops, or to take on another output, it must
+                 * save more than a cache holds. */
+                kept -= first || d->has_short_rows || takes_outputs
+                            ? (double)s->target->l2_bytes / 2
+                            : 0;
+                bool keeps_rows = d->has_short_rows
+                                      ? shared == 1 && !first
+                                      : !first || first + shared < end || sink->reduction;
+                if (d->group.members.count > 1 && kept > most && keeps_rows) {
+                    best = d;
+                    most = kept;
+                }
+            }
     if (!best)
         return;
     tn_group *group = &best->group;
@@ -276,6 +386,9 @@ void tn_form_group(tn_scheduler *s, const tn_stage *sink) {
         best->members[member_at].group = group;
         *tn_map_slot(s->c, &s->members, member->version, NULL) = &best->members[member_at];
         if (member->id != sink->id)
-            tn_write(s, TN_STEP_COMPUTE_AT, member, sink->name, group->site);
+            tn_write(s,
+                     tn_stage_is_output(tn_result_of(s, member)) ? TN_STEP_COMPUTE_WITH
+                                                                 : TN_STEP_COMPUTE_AT,
+                     member, sink->name, group->site);
     }
 }

@@ -2,46 +2,42 @@
 #include "autoschedule/scheduler.h"
 
 enum {
-    CHEAP = 2,
-    SMALL_STENCIL = 9,
     MOST_TAPS = 49,
+    SHORT_AXIS = 4,     /* a tile takes all of it, and computes once what stays the same along it */
+    NEIGHBOUR_ROWS = 4, /* of a stencil's tile */
+    ROUND_TRIP = 4,     /* what it costs to store a temporary and run its loops, in additions */
     MOST_INLINED_COST = 200,
     MOST_INLINED_DEPTH = 32,
     MOST_INLINED_READS = 32
 };
 
 bool tn_is_contraction(tn_context *c, const tn_stage *stage) {
-    const tn_node *body = stage->body;
-    if (stage->reduction != TN_OP_ADD || !tn_is_bounded(c, stage) || body->op != TN_OP_MUL ||
-        !body->operands[0]->uses.buffers || !body->operands[1]->uses.buffers)
+    if (!stage->reduction || !tn_stage_is_bounded(c, stage))
         return false;
-    bool has_own_axis[2] = {false, false};
-    TN_EACH (axis, stage->axes) {
-        bool in_first = tn_node_uses(c, body->operands[0], axis->var);
-        if (in_first != tn_node_uses(c, body->operands[1], axis->var))
-            has_own_axis[!in_first] = true;
+    TN_LIST(uint32_t) operands = {0}; /* the free axes of each read that moves with the reduction */
+    TN_EACH_OF (read, tn_reads_in(c, stage->body)) {
+        uint32_t axes = 0;
+        bool moves = false;
+        TN_EACH (axis, stage->all_axes) {
+            bool is_used = false;
+            for (int d = 1; d < read->count; d++)
+                is_used |= tn_node_uses(c, read->operands[d], axis->var);
+            moves |= is_used && axis->reduces;
+            axes |= (uint32_t)(is_used && !axis->reduces) << axis_at % 32;
+        }
+        if (moves && operands.count < MOST_INLINED_READS)
+            TN_PUSH(c, operands, axes);
     }
     /* A few weights that apply everywhere make a filter, which has nothing to block for. */
     int64_t taps = 1;
     TN_EACH (axis, stage->reduction_axes)
         taps = tn_saturating_mul(taps, tn_index_greatest(c, axis->extent));
-    return taps > MOST_TAPS ? has_own_axis[0] || has_own_axis[1]
-                            : has_own_axis[0] && has_own_axis[1];
-}
-
-/* Whether the read takes each element at most once, as far as its axes tell. */
-static bool reads_once(tn_context *c, const tn_stage *consumer, const tn_node *read) {
-    int axes = 0, indices = 0;
-    TN_EACH (axis, consumer->all_axes) {
-        if (tn_index_is(axis->extent, 1))
-            continue;
-        if (!tn_node_uses(c, read, axis->var))
-            return false;
-        axes++;
-    }
-    for (int d = 1; d < read->count; d++)
-        indices += read->operands[d]->op != TN_OP_CONSTANT;
-    return axes <= indices || !consumer->reduction;
+    TN_EACH (a, operands)
+        TN_EACH (b, operands)
+            if (a & ~b && (b & ~a || (taps > MOST_TAPS && stage->body->op == TN_OP_MUL &&
+                                      operands.count == 2 && tn_cost(c, stage->body) <= 3)))
+                return true;
+    return false;
 }
 
 /* Whether the stage reads its own tensor at another element than the one that it stores. */
@@ -60,7 +56,7 @@ static bool can_finish(tn_scheduler *s, const tn_stage *stage, const tn_stage *c
     return !consumer->reduction && consumer->kind == TN_STAGE_DEFINED &&
            tn_writer_of(s, consumer)->id == consumer->id && !(array && array->stored.count) &&
            tn_flow_of(&s->graph, stage).consumers.count == 1 &&
-           tn_can_put_off(s, stage, consumer) && tn_is_bounded(s->c, stage) &&
+           tn_can_put_off(s, stage, consumer) && tn_stage_is_bounded(s->c, stage) &&
            !reads_neighbours(s, consumer) &&
            tn_elementwise_read(s->c, &s->graph, stage, consumer, &(tn_loop_list){0});
 }
@@ -86,40 +82,59 @@ static weight weigh(tn_scheduler *s, const weight *weights, const tn_stage *stag
     return w;
 }
 
-/* Whether all reads of the stage have the same last index. */
+/* Whether all reads of the stage have the same index in the dimension that vectors run along. */
 static bool shifts_rows_only(const tn_scheduler *s, const tn_stage *stage,
                              const tn_stage *consumer) {
     const tn_node *last = NULL;
+    int along = stage->axes.count;
+    while (along > 1 && tn_typical_value(s, stage->axes.items[along - 1]->span) <= SHORT_AXIS)
+        along--;
     TN_EACH (read, tn_flow_of(&s->graph, consumer).reads) {
         if (!tn_reads(read, stage))
             continue;
-        if ((last && last != read->operands[read->count - 1]) ||
-            !tn_node_is_true(read->operands[0]))
+        if ((last && last != read->operands[along]) || !tn_node_is_true(read->operands[0]))
             return false;
-        last = read->operands[read->count - 1];
+        last = read->operands[along];
     }
     return true;
 }
 
-static bool should_inline(tn_scheduler *s, const tn_stage *stage, weight w) {
-    tn_context *c = s->c;
-    tn_stages consumers = tn_flow_of(&s->graph, stage).consumers;
-    int sites = 0;
-    bool is_reused = false, is_stencil = false, feeds_product = false, keeps_constant = true;
-    TN_EACH (consumer, consumers) {
-        if (!tn_is_free(s, consumer) || consumer->kind != TN_STAGE_DEFINED ||
-            !tn_can_put_off(s, stage, consumer))
-            return false;
-        int own_sites = 0;
-        TN_EACH (read, tn_flow_of(&s->graph, consumer).reads) {
-            own_sites += tn_reads(read, stage);
-            is_reused |= tn_reads(read, stage) && !reads_once(c, consumer, read);
+/* How many times the consumer would compute the stage's expression, were that inlined. */
+static double count_evaluations(tn_scheduler *s, const tn_stage *stage, const tn_stage *consumer) {
+    double evaluations = 0, sites = 0;
+    TN_EACH (read, tn_flow_of(&s->graph, consumer).reads) {
+        if (!tn_reads(read, stage))
+            continue;
+        double points = 1;
+        TN_EACH (axis, consumer->all_axes) {
+            int64_t extent = tn_larger(tn_typical_value(s, axis->span), 1);
+            bool is_shared = extent <= SHORT_AXIS && !axis->reduces &&
+                             tn_index_is_constant(axis->span) &&
+                             !tn_node_uses(s->c, read, axis->var);
+            points *= is_shared ? 1 : (double)extent;
         }
-        sites += own_sites;
-        is_stencil |= own_sites > 1;
-        feeds_product |= tn_is_contraction(c, consumer);
-        keeps_constant &= tn_is_prepared(s, consumer) == tn_is_prepared(s, stage);
+        evaluations += points;
+        sites++;
     }
+    /* Neighbouring rows of a stencil share most of what they compute. */
+    if (sites > 1 && !consumer->reduction && shifts_rows_only(s, stage, consumer))
+        evaluations *= (sites + NEIGHBOUR_ROWS - 1) / NEIGHBOUR_ROWS / sites;
+    return evaluations;
+}
+
+bool tn_can_inline(tn_scheduler *s, const tn_stage *stage) {
+    const tn_stage_schedule *schedule = tn_schedule_of(s, stage);
+    bool can = tn_stage_runs(&s->graph, stage) && stage->kind == TN_STAGE_DEFINED &&
+               !stage->reduction && !tn_stage_is_output(stage) && !stage->tensor->is_updated &&
+               tn_is_free(s, stage) && !schedule->is_prefetched && !schedule->first_step;
+    TN_EACH (consumer, tn_flow_of(&s->graph, stage).consumers)
+        can = can && tn_is_free(s, consumer) && consumer->kind == TN_STAGE_DEFINED &&
+              tn_can_put_off(s, stage, consumer);
+    return can;
+}
+
+static bool should_inline(tn_scheduler *s, const tn_stage *stage, weight w) {
+    tn_stages consumers = tn_flow_of(&s->graph, stage).consumers;
     if (w.depth > MOST_INLINED_DEPTH || w.cost > MOST_INLINED_COST || w.reads > MOST_INLINED_READS)
         return false;
     if (w.finishes)
@@ -130,22 +145,20 @@ static bool should_inline(tn_scheduler *s, const tn_stage *stage, weight w) {
                 : moved;
     if (w.cost <= 1 && w.reads <= 1 && (moved->op == TN_OP_READ || !w.reads))
         return true;
-    /* Neighbouring rows of a small stencil share most of what inlining computes again. */
-    if (is_stencil && consumers.count == 1 && !consumers.items[0]->reduction && keeps_constant &&
-        !is_reused)
-        return sites * w.reads <= SMALL_STENCIL && w.cost <= SMALL_STENCIL &&
-               shifts_rows_only(s, stage, consumers.items[0]);
-    if (feeds_product || !keeps_constant || is_reused || is_stencil)
-        return false;
-    return sites == 1 || (w.cost <= CHEAP && w.reads <= CHEAP);
+    double repeats = 0;
+    TN_EACH (consumer, consumers) {
+        if (tn_is_prepared(s, consumer) != tn_is_prepared(s, stage) ||
+            tn_is_contraction(s->c, consumer))
+            return false;
+        repeats += count_evaluations(s, stage, consumer) / tn_count_points(s, stage, NULL);
+    }
+    return (repeats - 1) * (double)(w.cost + w.reads) <= repeats + ROUND_TRIP;
 }
 
 void tn_choose_inlining(tn_scheduler *s) {
     weight *weights = TN_NEW(s->c, weight, s->graph.stages.count);
     TN_EACH (stage, s->graph.stages) {
-        if (!tn_stage_runs(&s->graph, stage) || stage->kind != TN_STAGE_DEFINED ||
-            stage->reduction || tn_stage_is_output(stage) || stage->tensor->is_updated ||
-            !tn_is_free(s, stage) || tn_schedule_of(s, stage)->is_prefetched)
+        if (!tn_can_inline(s, stage))
             continue;
         weights[stage->id] = weigh(s, weights, stage);
         if (should_inline(s, stage, weights[stage->id]))

@@ -1,27 +1,43 @@
-/* A contraction seen as a matrix product: `a` is broadcast, row by row, against vectors of `b`. */
+/* Reductions whose operands are reused, as those of a matrix product are. */
 #ifndef TN_AUTOSCHEDULE_PRODUCT_H
 #define TN_AUTOSCHEDULE_PRODUCT_H
 
-#include "autoschedule/scheduler.h"
+#include "autoschedule/cost.h"
 
-typedef struct tn_product {
-    tn_stage_view *v;
-    int a, b; /* accesses */
-    const tn_node *a_value, *b_value;
-    const tn_instruction *instruction;
-    tn_dimension *column, *row; /* the tile's; there may be no row */
-    tn_dimension *next_column;  /* takes over the tile's vectors if `column` is a single one */
-    int64_t lanes;
-    int64_t rows, vectors;        /* of the tile */
-    int64_t height, width, depth; /* all the rows, columns and terms of one matrix */
-    bool packs_b;
-    int64_t cycles;
-} tn_product;
+/* About the steps of a reduction that one visit to a tile takes. */
+enum { TN_TYPICAL_PASS = 512 };
 
-/* Whether the rows of `a` must be copied before they can be broadcast well. */
-bool tn_product_packs_a(const tn_product *p);
+/* operands.c */
 
-/* The cheapest way to tile the stage; false if it is better done without. */
-bool tn_product_choose(tn_stage_view *v, tn_product *best);
+/* The roles of the reads if these dimensions are the lanes; null unless there are some of each. */
+const tn_roles *tn_find_roles(const tn_model *m, tn_set lanes);
+
+/* Whether it pays to cut the operands in blocks, and to pack them. */
+static inline bool tn_is_worth_blocks(const tn_roles *roles) {
+    return roles->height > 1 || roles->b_is_constant;
+}
+
+/* With operands that stay in cache, what counts is to store the output in its own order. */
+static inline bool tn_follows_output(const tn_tiling *t) {
+    return t->roles && t->roles->are_resident && !t->instruction;
+}
+
+/* The target's best instruction for the stage's term, or null. */
+const tn_instruction *tn_find_instruction(const tn_model *m, const tn_roles *roles);
+
+/* The reads that are copied into the order of the tile. */
+tn_set tn_packed_reads(const tn_model *m, const tn_tiling *t);
+
+/* Whether the read is padded, and better copied as a box with its padding. */
+bool tn_is_windowed(const tn_model *m, const tn_roles *roles, int access);
+
+double tn_packing_cycles(const tn_model *m, const tn_tiling *t, tn_set packed);
+
+/* The least time for one step of a tile of that many totals, if its panel must come from L2. */
+double tn_panel_cycles(const tn_model *m, const tn_tiling *t, double totals);
+
+/* product.c */
+
+void tn_write_product(const tn_model *m, const tn_tiling *t);
 
 #endif

@@ -32,6 +32,7 @@ typedef struct tn_scheduler {
     /* Written last, so that packs span the loops as they were, and copy nothing twice. */
     TN_LIST(tn_parallel_loops) deferred;
     tn_pool free, constants, members, overwritten; /* by the version of the stage */
+    tn_pool freed; /* the loops of `for`s that are scheduled like any other */
 } tn_scheduler;
 
 /* Stages that are computed together, a few rows at a time, so that their results stay in cache. */
@@ -63,6 +64,9 @@ static inline bool tn_is_prepared(tn_scheduler *s, const tn_stage *stage) {
     return tn_set_has(s->c, &s->constants, stage->version);
 }
 
+/* Whether the loop comes from one of a `for` that must keep its order. */
+bool tn_carries(tn_scheduler *s, const tn_loop *loop);
+
 /* A step may replace a stage, so these go by its id, and give what the plan has now. */
 static inline const tn_stage_schedule *tn_schedule_of(const tn_scheduler *s,
                                                       const tn_stage *stage) {
@@ -84,9 +88,6 @@ static inline tn_loop_kind tn_kind_of(const tn_scheduler *s, const tn_loop *loop
 /* Whether a temporary can be computed later, in or for this consumer, and give the same values. */
 bool tn_can_put_off(tn_scheduler *s, const tn_stage *stage, const tn_stage *consumer);
 
-/* Whether the sizes bound all the stage's loops, so that buffers can run along them. */
-bool tn_is_bounded(tn_context *c, const tn_stage *stage);
-
 /* Whether the loop must stay outside another, whose range cannot be known before it has
  * its value. */
 bool tn_decides_range(tn_context *c, const tn_stage *stage, const tn_loop *loop);
@@ -96,6 +97,12 @@ tn_loop tn_measure_loop(const tn_scheduler *s, const tn_loop *loop);
 
 /* Whether the node reads something, and nothing but const inputs and what is made of them. */
 bool tn_is_constant(tn_scheduler *s, const tn_node *node);
+
+/* The iterations of those of the stage's axes that the node uses; of all, if it is null. */
+double tn_count_points(const tn_scheduler *s, const tn_stage *stage, const tn_node *node);
+
+/* Whether the step that inlines the stage would be accepted, and change no value. */
+bool tn_can_inline(tn_scheduler *s, const tn_stage *stage);
 
 int64_t tn_typical_value(const tn_scheduler *s, const tn_index *index);
 /* The value, doubled or halved for each notch of the knob. */
@@ -107,7 +114,7 @@ int64_t tn_count_cycles(const tn_scheduler *s, const tn_stage *stage, int64_t po
 
 /* The nodes in an expression. Above TN_LONG, a tile of copies of it would be too much code. */
 int tn_length(tn_context *c, const tn_node *node);
-enum { TN_LONG = 300, TN_LONG_TERM = 60 };
+enum { TN_LONG = 300 };
 /* A split of about `most`, a multiple of `unit`, that leaves no sliver of `extent`. */
 int64_t tn_balance(int64_t extent, int64_t most, int64_t unit);
 /* Whether a stage that takes that many cycles is, or with other run-time sizes could be, worth
@@ -137,64 +144,16 @@ const tn_loop *tn_write_fuse(tn_scheduler *s, tn_loop_list loops);
 void tn_write_order(tn_scheduler *s, const tn_stage *stage, tn_loop_list loops);
 const tn_stage *tn_write_copy(tn_scheduler *s, tn_step_kind kind, const tn_stage *stage,
                               const tn_stage *source, const tn_loop *loop);
+/* A step that makes a stage of a part of another, which is then the scheduler's too. */
+const tn_stage *tn_write_rewrite(tn_scheduler *s, tn_step_kind kind, const tn_stage *stage,
+                                 tn_loop_list axes, int64_t amount);
+const tn_stage *tn_write_pair(tn_scheduler *s, const tn_stage *first, const tn_stage *second);
 const tn_stage *tn_write_rfactor(tn_scheduler *s, const tn_loop *loop);
 void tn_write_prefetch(tn_scheduler *s, const tn_stage *source, const tn_loop *loop,
                        int64_t distance);
 void tn_add_loop(tn_scheduler *s, tn_loop_list *loops, const tn_loop *loop);
 
-/* The loops of a stage that are left to schedule, and how each moves through memory. */
-enum { TN_OUTPUT }; /* the first access */
-#define TN_UNEVEN INT64_MAX
-
-typedef struct tn_access {
-    const tn_node *read;
-    const tn_stage *source;
-    int64_t size;  /* of an element */
-    int64_t bytes; /* that it touches */
-} tn_access;
-
-typedef struct tn_dimension {
-    const tn_loop *loop;
-    int64_t extent;
-    bool is_fixed;  /* `extent` is not a guess */
-    bool is_plain;  /* nothing but addresses depends on it, and it has no tail */
-    int64_t *steps; /* by access: how many elements one iteration moves */
-    const tn_index **strides;
-} tn_dimension;
-
-typedef TN_LIST(tn_dimension *) tn_dimensions;
-
-typedef struct tn_stage_view {
-    tn_scheduler *s;
-    const tn_stage *stage;
-    const tn_stage *result;
-    tn_indices edges; /* of a pack */
-    const tn_member *member;
-    TN_LIST(tn_access) accesses;
-    tn_dimensions plain,
-        reducing;           /* by their steps in the output or largest input, longest first */
-    tn_dimensions deciding; /* those that tn_decides_range keeps out of both */
-    int largest;            /* the input that touches the most bytes; 0 if there is none */
-    int lanes;
-    int64_t points, cycles;
-    bool is_nested; /* it is computed in another stage's loop */
-    bool may_use_threads;
-} tn_stage_view;
-
-/* Splits axes at the blocks of layouts and reshapes, and then measures the loops. */
-tn_stage_view tn_view_stage(tn_scheduler *s, const tn_stage *stage);
-void tn_sort_dimensions(tn_dimensions dimensions, int access);
-/* The dimension along which the access is contiguous, or null. */
-tn_dimension *tn_contiguous(tn_dimensions dimensions, int access);
-/* Fuses neighbours along which every access runs on. */
-void tn_merge_dimensions(tn_stage_view *v, tn_dimensions *dimensions);
-/* Splits off an inner loop of at most `factor`, and leaves the outer part in `d`, perhaps null. */
-const tn_loop *tn_split_off(tn_stage_view *v, tn_dimension *d, int64_t factor);
-/* Orders the deciding loops, those of `chosen` and then `inner`, and runs as many of the former in
- * parallel as give even shares, if the work is worth it. */
-void tn_arrange(tn_stage_view *v, tn_dimensions chosen, tn_loop_list inner, int64_t cycles);
-
-/* Whether it sums products, of which one factor stays the same along some axis. */
+/* Whether it reduces reads that are each reused along some axis, as a matrix product does. */
 bool tn_is_contraction(tn_context *c, const tn_stage *stage);
 
 /* About the most terms that a float total takes in a row. */
@@ -211,17 +170,23 @@ void tn_block_long_sum(tn_scheduler *s, const tn_stage *stage, const tn_loop *bl
  * are those that made the plan. */
 void tn_check_tensorization(const tn_plan *plan, tn_steps steps);
 
+/* The phases that rewrite definitions. */
+void tn_write_out_short_reductions(tn_scheduler *s);
+void tn_absorb_reductions(tn_scheduler *s);
+void tn_simplify_sums(tn_scheduler *s);
+void tn_pair_siblings(tn_scheduler *s);
+void tn_hoist_invariant_parts(tn_scheduler *s);
+bool tn_can_rewrite(tn_scheduler *s, const tn_stage *stage);
+
+/* The multiplications of a sum of products, in its cheapest order. */
+double tn_least_multiplications(const tn_scheduler *s, const tn_stage *stage);
+/* The reduction axes that the sum should take first, in a stage of their own; or none. */
+tn_loop_list tn_choose_first_sum(const tn_scheduler *s, const tn_stage *stage);
+
 void tn_choose_inlining(tn_scheduler *s);
 void tn_choose_epilogues(tn_scheduler *s);
 /* Groups the stage with its producers, if they are worth it, and writes the loops that they
  * share. */
 void tn_form_group(tn_scheduler *s, const tn_stage *sink);
-
-/* For a long expression: one vector at a time, and no more. */
-void tn_schedule_plainly(tn_stage_view *v);
-void tn_schedule_map(tn_stage_view *v);
-void tn_schedule_reduction(tn_stage_view *v);
-/* False, with nothing written, if no operand is reused enough to be worth a register tile. */
-bool tn_schedule_contraction(tn_stage_view *v);
 
 #endif

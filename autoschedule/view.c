@@ -1,10 +1,11 @@
 /* Reads the structure of a stage from its accesses. */
-#include "autoschedule/scheduler.h"
+#include "autoschedule/view.h"
 
-enum { MOST_BLOCKS = 3, MOST_ACCESSES = 64, BYTES_PER_CYCLE = 12 };
+#include "lower/integers.h"
 
-/* The greatest divisor below `limit` by which the index divides the axis alone, or 0. */
-static int64_t block_in(const tn_index *index, const tn_var *axis, int64_t limit) {
+enum { MOST_BLOCKS = 3, BYTES_PER_CYCLE = 12, TYPICAL_SPARSE_ROW = 24 };
+
+int64_t tn_block_in(const tn_index *index, const tn_var *axis, int64_t limit) {
     int64_t best = 0;
     for (int i = 0; i < index->count; i++) {
         const tn_atom *atom = index->summands[i].atom;
@@ -12,7 +13,7 @@ static int64_t block_in(const tn_index *index, const tn_var *axis, int64_t limit
             continue;
         if (atom->left == axis->index && atom->right->constant < limit)
             best = tn_larger(best, atom->right->constant);
-        best = tn_larger(best, block_in(atom->left, axis, limit));
+        best = tn_larger(best, tn_block_in(atom->left, axis, limit));
         /* (axis / a) % b has a block at a * b too. */
         const tn_atom *inner = tn_index_as_atom(atom->left);
         if (inner && inner->kind == TN_ATOM_DIV && inner->left == axis->index &&
@@ -38,7 +39,7 @@ static void split_at_blocks(tn_stage_view *v, const tn_loop *axis) {
         TN_EACH (access, v->accesses) {
             tn_indices indices = indices_of(v, access);
             TN_EACH (index, indices)
-                block = tn_larger(block, block_in(index, axis->var, limit));
+                block = tn_larger(block, tn_block_in(index, axis->var, limit));
         }
         if (block < 2 || (count && limit % block))
             return;
@@ -50,12 +51,13 @@ static void split_at_blocks(tn_stage_view *v, const tn_loop *axis) {
 static void find_accesses(tn_stage_view *v) {
     tn_context *c = v->s->c;
     const tn_stage *stage = v->stage;
-    TN_PUSH(c, v->accesses, (tn_access){NULL, v->result, tn_type_size(v->result->type), 0});
+    TN_PUSH(c, v->accesses, (tn_access){NULL, v->result, .size = tn_type_size(v->result->type)});
     tn_nodes reads = tn_reads_in(c, stage->body);
     TN_EACH (read, reads)
-        if (read_at < MOST_ACCESSES)
-            TN_PUSH(c, v->accesses,
-                    (tn_access){read, tn_producer(v->s->plan, read), tn_type_size(read->type), 0});
+        if (read_at < TN_MOST_ACCESSES)
+            TN_PUSH(
+                c, v->accesses,
+                (tn_access){read, tn_producer(v->s->plan, read), .size = tn_type_size(read->type)});
 }
 
 static int shared_position(const tn_stage_view *v, const tn_loop *loop) {
@@ -101,12 +103,15 @@ static tn_dimension *measure(tn_stage_view *v, const tn_loop *loop, tn_indices o
     tn_context *c = v->s->c;
     int shared = shared_position(v, loop);
     const tn_index *span = tn_measure_loop(v->s, loop).span;
-    tn_dimension *d =
-        TN_MAKE(c, tn_dimension, loop, tn_typical_value(v->s, span),
-                tn_index_is_constant(span) && !tn_loop_is_endless(loop) &&
-                    !tn_range_is_read(v->stage, loop),
-                shared < 0 && !has_tail(v->s, loop) && !is_computed_with(v, loop),
-                TN_NEW(c, int64_t, offsets.count), TN_NEW(c, const tn_index *, offsets.count));
+    tn_dimension *d = TN_MAKE(c, tn_dimension, loop, tn_typical_value(v->s, span),
+                              tn_index_is_constant(span) && !tn_loop_is_endless(loop) &&
+                                  !tn_range_is_read(v->stage, loop),
+                              shared < 0 && !has_tail(v->s, loop) && !is_computed_with(v, loop),
+                              TN_NEW(c, int64_t, offsets.count),
+                              .strides = TN_NEW(c, const tn_index *, offsets.count));
+    /* The rows of a sparse matrix are mostly far shorter than their bound. */
+    if (tn_range_is_read(v->stage, loop) && loop->reduces)
+        d->extent = tn_larger(tn_smaller(d->extent, TYPICAL_SPARSE_ROW), 1);
     if (v->member && shared >= 0 && v->member->group->sink->id != v->stage->id) {
         const tn_group *group = v->member->group;
         d->extent = shared == group->row ? group->rows : 1;
@@ -132,7 +137,7 @@ static const tn_index *unclamp(tn_rewriter *r, const tn_atom *atom) {
 }
 
 /* The offset of each access. `values` is a table with a counter for each loop that runs. */
-static tn_indices offsets_over(const tn_stage_view *v, const tn_index **values) {
+static tn_indices offsets_over(const tn_stage_view *v, const tn_index **values, bool unclamps) {
     tn_scheduler *s = v->s;
     tn_context *c = s->c;
     tn_loop_list all = tn_schedule_of(s, v->stage)->all_loops;
@@ -152,7 +157,7 @@ static tn_indices offsets_over(const tn_stage_view *v, const tn_index **values) 
         tn_indices indices = indices_of(v, access), known = {0};
         TN_EACH (index, indices) {
             const tn_index *plain =
-                tn_rewrite_index(&(tn_rewriter){.c = c, .atom = unclamp}, index);
+                unclamps ? tn_rewrite_index(&(tn_rewriter){.c = c, .atom = unclamp}, index) : index;
             TN_PUSH(c, known, tn_index_substitute(c, plain, axes));
         }
         tn_memory memory = s->bounds ? tn_bounded(s->bounds, access.source->id)->memory
@@ -176,6 +181,75 @@ void tn_sort_dimensions(tn_dimensions dimensions, int access) {
     }
 }
 
+/* Whether each iteration of the axis has elements of the stage's tensor to itself: the store and
+ * all reads of that tensor have the same index in some dimension, which follows this axis alone. */
+static bool is_independent(const tn_stage_view *v, const tn_loop *axis) {
+    tn_context *c = v->s->c;
+    TN_EACH_OF (index, indices_of(v, v->accesses.items[TN_OUTPUT])) {
+        const tn_index *stride = tn_index_stride(c, index, axis->var);
+        bool is_own = stride && !stride->count && stride->constant && !index->uses.buffers;
+        TN_EACH (other, v->stage->all_axes)
+            is_own &= other == axis || !tn_index_uses(c, index, other->var);
+        TN_EACH_OF (read, tn_reads_in(c, v->stage->body))
+            is_own &= !tn_same_tensor(tn_producer(v->s->plan, read), v->result) ||
+                      tn_read_indices(c, read).items[index_at] == index;
+        if (is_own)
+            return true;
+    }
+    return false;
+}
+
+/* Whether the loops of the stage's `for` hold nothing but its store, and run over a box. */
+static bool is_simple_for(const tn_stage_view *v) {
+    tn_context *c = v->s->c;
+    const tn_stage *stage = v->stage;
+    bool is_simple = true;
+    TN_EACH (read, tn_flow_of(&v->s->graph, stage).reads) {
+        const tn_stage *source = tn_producer(v->s->plan, read);
+        is_simple &= source->home != stage->id || source->kind == TN_STAGE_INPUT;
+    }
+    TN_EACH (limit, stage->limits)
+        is_simple &= !limit.slack->uses.buffers;
+    TN_EACH (axis, stage->all_axes) {
+        is_simple &= tn_depends_on_sizes_only(c, axis->span) && !tn_loop_is_endless(axis);
+        TN_EACH (other, stage->all_axes)
+            is_simple &= !tn_index_uses(c, axis->extent, other->var);
+    }
+    return is_simple;
+}
+
+/* Frees the loops of a `for` that carry nothing from one iteration to the next. Gives the one that
+ * is left, if all others may go outside it. */
+static const tn_loop *free_loops(const tn_stage_view *v) {
+    const tn_loop *carrier = NULL;
+    int dependent = 0;
+    if (!v->stage->for_axes.count || !is_simple_for(v))
+        return NULL;
+    TN_EACH (axis, v->stage->all_axes) {
+        bool is_free =
+            axis->reduces ? !v->stage->old->is_read || !axis->is_ordered : is_independent(v, axis);
+        if (is_free && axis->is_ordered)
+            tn_set_add(v->s->c, &v->s->freed, axis);
+        carrier = is_free ? carrier : axis;
+        dependent += !is_free;
+    }
+    bool can_move = dependent == 1 && carrier->is_ordered && !v->stage->reduction &&
+                    !v->stage->accumulation && !v->stage->limits.count;
+    return can_move ? carrier : NULL;
+}
+
+static int64_t origin_of(const tn_stage_view *v, const tn_index *offset, const tn_var **counters,
+                         int count) {
+    tn_context *c = v->s->c;
+    tn_bindings first = {0};
+    for (int i = 0; i < count; i++)
+        TN_PUSH(c, first, (tn_binding){counters[i], tn_index_constant(c, 0)});
+    bool had_overflowed = c->overflowed;
+    offset = tn_index_substitute(c, tn_index_substitute(c, offset, first), v->s->guesses);
+    c->overflowed = had_overflowed;
+    return tn_larger(tn_smaller(offset->constant, TN_MAX_SIZE), -TN_MAX_SIZE);
+}
+
 static void find_dimensions(tn_stage_view *v) {
     tn_context *c = v->s->c;
     const tn_stage *stage = v->stage;
@@ -187,21 +261,31 @@ static void find_dimensions(tn_stage_view *v) {
         vars[loop_at] = tn_var_new(c, loop->name, tn_index_constant(c, 0), last, 1);
         values[loop->id] = vars[loop_at]->index;
     }
-    tn_indices offsets = offsets_over(v, values);
+    tn_indices offsets = offsets_over(v, values, true), exact = offsets_over(v, values, false);
     const tn_group *group = v->member ? v->member->group : NULL;
     int first = group && group->sink->id == stage->id ? tn_loop_find(loops, group->site) + 1 : 0;
-    for (int i = 0; i < v->accesses.count; i++)
+    for (int i = 0; i < v->accesses.count; i++) {
         v->accesses.items[i].bytes = v->accesses.items[i].size;
+        v->accesses.items[i].tensor_bytes = v->accesses.items[i].size;
+        TN_EACH (span, v->accesses.items[i].source->tensor->spans)
+            v->accesses.items[i].tensor_bytes =
+                tn_saturating_mul(v->accesses.items[i].tensor_bytes, tn_typical_value(v->s, span));
+        v->accesses.items[i].origin = origin_of(v, offsets.items[i], vars, loops.count);
+    }
+    const tn_loop *carrier = free_loops(v);
     for (int i = first; i < loops.count; i++) {
-        /* The loops of a `for` stay outermost, as they were written. */
-        if (loops.items[i]->is_ordered)
+        if (loops.items[i] != carrier && tn_carries(v->s, loops.items[i]))
             continue;
         tn_dimension *d = measure(v, loops.items[i], offsets, vars[i]);
+        TN_EACH (offset, exact)
+            d->is_plain &= tn_index_stride(c, offset, vars[i]) != NULL;
         v->points = tn_saturating_mul(v->points, d->extent);
         if (d->extent <= 1 && (d->is_fixed || shared_position(v, d->loop) >= 0))
             continue;
         d->extent = tn_larger(d->extent, 1);
-        if (tn_decides_range(c, stage, d->loop))
+        if (d->loop == carrier)
+            v->carrier = d;
+        else if (tn_decides_range(c, stage, d->loop))
             TN_PUSH(c, v->deciding, d);
         else if (d->loop->reduces)
             TN_PUSH(c, v->reducing, d);
@@ -214,11 +298,13 @@ tn_stage_view tn_view_stage(tn_scheduler *s, const tn_stage *stage) {
     const tn_stage_schedule *schedule = tn_schedule_of(s, stage);
     const tn_bounded_stage *bounded = s->bounds ? tn_bounded(s->bounds, stage->id) : NULL;
     stage = bounded ? bounded->stage : schedule->stage;
+    tn_stage shrunk = *stage;
+    shrunk.body = tn_shrink_integers(s->plan, stage);
     tn_stage_view v = {s,
                        stage,
                        tn_result_of(s, stage),
                        .member = tn_member_of(s, stage),
-                       .lanes = tn_stage_lanes(s->c, s->target, stage),
+                       .lanes = tn_stage_lanes(s->c, s->target, &shrunk),
                        .points = 1,
                        .is_nested =
                            bounded ? bounded->computed != NULL : schedule->computed.loop != NULL};
@@ -253,7 +339,8 @@ tn_dimension *tn_contiguous(tn_dimensions dimensions, int access) {
 
 static bool runs_on(const tn_stage_view *v, const tn_dimension *outer, const tn_dimension *inner) {
     tn_context *c = v->s->c;
-    if (!outer->is_plain || !inner->is_plain || v->accesses.count > MOST_ACCESSES)
+    if (!outer->is_plain || !inner->is_plain || outer->loop->is_ordered ||
+        inner->loop->is_ordered || v->accesses.count > TN_MOST_ACCESSES)
         return false;
     for (int a = 0; a < v->accesses.count; a++)
         if (!inner->strides[a] ||
@@ -329,7 +416,9 @@ void tn_arrange(tn_stage_view *v, tn_dimensions chosen, tn_loop_list inner, int6
         if (!d->loop)
             continue;
         TN_PUSH(s->c, order, d->loop);
-        wants_more &= !d->loop->reduces;
+        /* The dependences of a `for` are followed through splits, but not through fusions. */
+        wants_more &= !d->loop->reduces &&
+                      !(parallel.count && (d->loop->is_ordered || parallel.items[0]->is_ordered));
         if (!wants_more)
             continue;
         TN_PUSH(s->c, parallel, d->loop);

@@ -125,9 +125,30 @@ const tn_stage *tn_write_copy(tn_scheduler *s, tn_step_kind kind, const tn_stage
     /* What is copied may change from one iteration of a `for` to the next. */
     bool is_outermost = !loop && kind != TN_STEP_UNSIGN;
     TN_EACH (outer, tn_schedule_of(s, stage)->loops)
-        loop = is_outermost && outer->is_ordered ? outer : loop;
+        loop = is_outermost && tn_carries(s, outer) ? outer : loop;
     emit(s, (tn_step){kind, .other = source->name, .results = {name}}, stage, loop);
     return tn_plan_find(s->plan, name);
+}
+
+static const tn_stage *make_stage(tn_scheduler *s, tn_step step, const tn_stage *stage,
+                                  const char *suffix) {
+    step.results[0] = stage_name(s, stage, suffix);
+    emit(s, step, stage, NULL);
+    const tn_stage *part = tn_plan_find(s->plan, step.results[0]);
+    tn_set_add(s->c, &s->free, part->version);
+    if (part->home == TN_NO_STAGE && tn_is_constant(s, part->body))
+        tn_set_add(s->c, &s->constants, part->version);
+    return part;
+}
+
+const tn_stage *tn_write_rewrite(tn_scheduler *s, tn_step_kind kind, const tn_stage *stage,
+                                 tn_loop_list axes, int64_t amount) {
+    return make_stage(s, (tn_step){kind, .loops = names_of(s->c, axes), .amount = amount}, stage,
+                      kind == TN_STEP_FACTOR ? "sum" : "part");
+}
+
+const tn_stage *tn_write_pair(tn_scheduler *s, const tn_stage *first, const tn_stage *second) {
+    return make_stage(s, (tn_step){TN_STEP_PAIR, .other = second->name}, first, second->name);
 }
 
 const tn_stage *tn_write_rfactor(tn_scheduler *s, const tn_loop *loop) {

@@ -116,7 +116,7 @@ TEST(a_tile_of_short_odd_rows_fits_the_registers) {
                .sizes = "M=1000"};
     expect_trial_at(TEST_PLACE, t);
     t.target = "x86-64-v4";
-    expect_contains(expect_shown_at(TEST_PLACE, TN_SHOW_SCHEDULE, t), "Y.split(m, 3)");
+    assert_null(strstr(expect_shown_at(TEST_PLACE, TN_SHOW_ASM, t), "(%rsp)"));
 }
 
 TEST(const_inputs_are_prepared_once) {

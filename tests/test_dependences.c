@@ -81,7 +81,7 @@ TEST(a_step_that_could_break_a_dependence_names_it) {
         {ROWS, "o, n = T.split(i, 4); T.vectorize(n)",
          "runs the statements of a `for` one after another"},
         {CHAINED, "Y.parallel(i)", "the read of Y[i - 1, j] in 'Y'"},
-        {SHIFT, "T.inline()",
+        {SHIFT, "T.inline(); Y.compute_root()",
          "inline: loop 'i' would change the order of the store to Y[i, j] in 'Y' and the read of "
          "Y[i - 1, j]"},
         {SHIFT, "T.compute_at(Y, i)", "compute_at: loop 'i' would change the order"},

@@ -1,5 +1,5 @@
-/* Stages without a reduction: elementwise work, stencils, and moving data. */
-#include "autoschedule/scheduler.h"
+/* Moving data: copies, transpositions and changes of layout, which wait on memory alone. */
+#include "autoschedule/view.h"
 
 #include <string.h>
 
@@ -7,7 +7,7 @@ enum {
     BLOCK_BYTES = 16,
     SOURCE_ROWS = 32,
     LONG_ROW_VECTORS = 32,
-    STENCIL_ROWS = 4,
+    ROW_VECTORS = 4,
     CACHED_ROWS = 128,
     STAGED_ROWS = 256,
     STAGED_BYTES = 1024,
@@ -66,15 +66,30 @@ static bool is_line_aligned(const tn_stage_view *v) {
     return true;
 }
 
+/* The ragged ends of rows are not streamed, and must not share many lines with what is. */
+bool tn_has_whole_lines(const tn_stage_view *v) {
+    const tn_dimension *row = v->plain.items[v->plain.count - 1];
+    return v->plain.count == 1 ||
+           (row->is_fixed &&
+            (is_line_aligned(v) || row->extent >= (int64_t)LONG_ROW_VECTORS * v->lanes));
+}
+
+void tn_stream_rows(const tn_stage_view *v, bool has_whole_lines) {
+    if (has_whole_lines)
+        stream_above(v, streamed_bytes(v, false));
+}
+
 /* Threads that each wrote a part of every unaligned row would fight over its cache lines. */
 static bool threads_need_whole_rows(const tn_stage_view *v) {
     return v->may_use_threads && v->plain.items[v->plain.count - 1]->is_fixed &&
            !is_line_aligned(v) && tn_wants_threads(v->s, v->stage, v->cycles);
 }
 
-static bool only_moves(const tn_stage_view *v) {
-    return v->accesses.count == 2 &&
-           (v->stage->kind == TN_STAGE_PACK || v->stage->body->op == TN_OP_READ);
+bool tn_only_moves(const tn_stage_view *v) {
+    bool is_even = v->accesses.count == 2 && !v->stage->reduction && !v->carrier;
+    TN_EACH (d, v->plain)
+        is_even &= tn_stage_only_copies(v->stage) || d->steps[v->largest] != TN_UNEVEN;
+    return is_even && (tn_stage_only_copies(v->stage) || v->stage->body->op == TN_OP_READ);
 }
 
 /* Makes a function of the loops that run on one thread. */
@@ -88,45 +103,17 @@ static void name_micro_kernel(tn_stage_view *v, const char *name) {
             tn_kind_of(v->s, loop) == TN_LOOP_PARALLEL || loop->is_ordered ? loop_at + 1 : first;
         vectors = tn_kind_of(v->s, loop) == TN_LOOP_VECTOR ? vectors + 1 : 0;
     }
-    if (only_moves(v) && !v->member && vectors >= (strcmp(name, "transpose_1xw") ? 2 : 1))
+    if (tn_only_moves(v) && v->stage->kind != TN_STAGE_WINDOW &&
+        v->stage->kind != TN_STAGE_SNAPSHOT && !v->stage->for_axes.count && !v->member &&
+        vectors >= (strcmp(name, "transpose_1xw") ? 2 : 1))
         tn_write(v->s, TN_STEP_TENSORIZE, stage, name, loops.items[first]);
-}
-
-/* Whether the next iteration of the dimension reads something that this one reads too. */
-static bool shares_reads(const tn_stage_view *v, const tn_dimension *d) {
-    tn_context *c = v->s->c;
-    const tn_loop *axis = d->loop;
-    while (axis && axis->outer)
-        axis = axis->parent;
-    if (!axis || !tn_loop_is_axis(axis))
-        return false;
-    TN_EACH (access, v->accesses) {
-        if (!access.read || !d->steps[access_at])
-            continue;
-        const tn_node *next = tn_node_substitute(
-            c, access.read, TN_BIND(axis->var, tn_index_plus(c, axis->var->index, 1)));
-        TN_EACH (other, v->accesses)
-            if (other.read == next)
-                return true;
-    }
-    return false;
 }
 
 /* Rows that the output and the largest input both hold whole: vectors along them. */
 static void schedule_rows(tn_stage_view *v, bool is_reordered) {
     tn_scheduler *s = v->s;
     tn_dimension *row = v->plain.items[v->plain.count - 1];
-    int64_t cost = tn_cost(s->c, v->stage->body), vectors = tn_scale_by_knob(s, TN_KNOB_TILE,
-                                                                             cost <= 4    ? 4
-                                                                             : cost <= 24 ? 2
-                                                                                          : 1);
-    tn_dimension *above =
-        v->plain.count > 1 && !is_reordered ? v->plain.items[v->plain.count - 2] : NULL;
-    const tn_loop *neighbours =
-        above && tn_length(s->c, v->stage->body) <= 2 * TN_LONG_TERM && shares_reads(v, above)
-            ? tn_split_off(v, above, STENCIL_ROWS)
-            : NULL;
-    vectors = neighbours ? 1 : vectors;
+    int64_t vectors = tn_scale_by_knob(s, TN_KNOB_TILE, ROW_VECTORS);
     bool is_short = row->is_fixed && row->extent <= 2 * vectors * v->lanes;
     if (!row->is_fixed && !s->target->has_masks)
         vectors = 1;
@@ -146,10 +133,8 @@ static void schedule_rows(tn_stage_view *v, bool is_reordered) {
         tn_add_loop(s, &inner, row->loop);
     }
 
-    tn_add_loop(s, &inner, neighbours);
     tn_add_loop(s, &inner, lanes);
     tn_arrange(v, outer, inner, v->cycles);
-    tn_write_mark(s, TN_STEP_UNROLL, neighbours);
     /* Short rows of a far source end before the hardware has learnt to follow them. */
     if (v->stage->kind == TN_STAGE_WINDOW &&
         tn_plan_schedule(s->plan, v->stage->consumer)->streams && outer.count > 1)
@@ -234,8 +219,8 @@ static bool has_aliasing_rows(const tn_stage_view *v, const int64_t *tile, int a
 
 /* A window is a bounding box, which is tight only along whole axes. */
 static bool can_stage(const tn_stage_view *v) {
-    bool can = only_moves(v) && !v->member && v->stage->kind == TN_STAGE_DEFINED &&
-               tn_is_bounded(v->s->c, v->stage) && !v->stage->limits.count &&
+    bool can = tn_only_moves(v) && !v->member && v->stage->kind == TN_STAGE_DEFINED &&
+               tn_stage_is_bounded(v->s->c, v->stage) && !v->stage->limits.count &&
                v->accesses.items[v->largest].source != v->stage->old;
     TN_EACH (d, v->plain)
         can &= tn_loop_is_axis(d->loop);
@@ -280,7 +265,7 @@ static blocking choose_blocking(const tn_stage_view *v) {
 
 /* The input runs along other dimensions than the output: tiles are transposed in registers, and
  * grouped in blocks that hold whole cache lines of both. */
-static void schedule_transposition(tn_stage_view *v) {
+void tn_schedule_transposition(tn_stage_view *v) {
     tn_scheduler *s = v->s;
     int count = v->plain.count;
     blocking b = choose_blocking(v);
@@ -334,23 +319,7 @@ static void schedule_short_rows(tn_stage_view *v) {
         tn_write_mark(v->s, TN_STEP_VECTORIZE, loop);
 }
 
-void tn_schedule_plainly(tn_stage_view *v) {
-    enum { MOST_LANE_OPERATIONS = 200000 };
-    int64_t room = MOST_LANE_OPERATIONS / tn_length(v->s->c, v->stage->body);
-    tn_dimension *along = v->plain.count      ? v->plain.items[v->plain.count - 1]
-                          : v->reducing.count ? v->reducing.items[v->reducing.count - 1]
-                                              : NULL;
-    const tn_loop *lanes =
-        tn_split_off(v, along, tn_smaller(v->lanes, tn_power_of_two(room + 1) / 2));
-    tn_loop_list inner = {0};
-    TN_EACH (d, v->reducing)
-        tn_add_loop(v->s, &inner, d->loop);
-    tn_add_loop(v->s, &inner, lanes);
-    tn_arrange(v, v->plain, inner, v->cycles);
-    tn_write_mark(v->s, TN_STEP_VECTORIZE, lanes);
-}
-
-void tn_schedule_map(tn_stage_view *v) {
+void tn_schedule_move(tn_stage_view *v) {
     if (!v->plain.count)
         return;
     tn_merge_dimensions(v, &v->plain);
@@ -362,22 +331,18 @@ void tn_schedule_map(tn_stage_view *v) {
                 inner = v->plain.items[i]->steps[v->largest];
         is_reordered |= outer && inner != TN_UNEVEN && outer < inner;
     }
-    /* The ragged ends of rows are not streamed, and must not share many lines with what is. */
-    bool has_whole_lines = v->plain.count == 1 ||
-                           (row->is_fixed && (is_line_aligned(v) ||
-                                              row->extent >= (int64_t)LONG_ROW_VECTORS * v->lanes));
+    bool has_whole_lines = tn_has_whole_lines(v);
     bool is_short = row->is_fixed && row->extent < v->lanes && v->plain.count > 1;
     bool is_across = source_row && source_row != row && row->steps[v->largest] &&
                      row->steps[v->largest] != TN_UNEVEN;
     if (tn_index_is(row->strides[TN_OUTPUT], 1) && is_reordered &&
         (is_across || (is_short && source_row))) {
-        schedule_transposition(v);
+        tn_schedule_transposition(v);
         return;
     }
     if (is_short && 2 * row->extent <= v->lanes && tn_index_is(row->strides[TN_OUTPUT], 1))
         schedule_short_rows(v);
     else
         schedule_rows(v, is_reordered);
-    if (has_whole_lines)
-        stream_above(v, streamed_bytes(v, false));
+    tn_stream_rows(v, has_whole_lines);
 }

@@ -1,0 +1,112 @@
+/* The cost model. A candidate is a tiling, which is the code in the innermost loop, and an order of
+ * the loops around it. The first is priced by the instructions that it issues and the registers
+ * that it holds, and the second by the bytes that cross each cache. Costs are in cycles. */
+#ifndef TN_AUTOSCHEDULE_COST_H
+#define TN_AUTOSCHEDULE_COST_H
+
+#include "autoschedule/view.h"
+
+enum { TN_MOST_DIMENSIONS = 32 };
+
+/* Sets of dimensions, by their numbers, and of accesses, by their positions. */
+typedef uint64_t tn_set;
+
+static inline tn_set tn_set_of(int member) {
+    return (tn_set)1 << member;
+}
+
+/* Instructions, by what can run them. */
+typedef struct tn_work {
+    double multiplies, shuffles, operations; /* the last are all the others on vectors */
+    double loads, stores, scalars;
+} tn_work;
+
+/* The operations of an expression that vary along just these dimensions, for one vector. */
+typedef struct tn_operation_class {
+    tn_set varies;
+    tn_work work;
+} tn_operation_class;
+
+/* All that the model knows of a stage, whatever the candidate. */
+typedef struct tn_model {
+    tn_stage_view *v;
+    const tn_rates *rates;
+    tn_dimensions dimensions; /* by number: the plain ones, the carrier, then those that reduce */
+    tn_set reducing;
+    tn_set *varies; /* by access */
+    TN_LIST(tn_operation_class) classes;
+    /* By dimension: the share of the reads, and of the operations, that the next iteration makes
+     * too. It is 2 / 3 of the reads for X[i - 1] + X[i] + X[i + 1]. */
+    double shared_reads[TN_MOST_DIMENSIONS], shared_operations[TN_MOST_DIMENSIONS];
+    int products;    /* in each term of the reduction */
+    double epilogue; /* its operations */
+    const struct tn_footprint *footprints;
+    int footprint_count;
+} tn_model;
+
+/* A reduction seen as a matrix product: the reads `a` are broadcast, row by row, against vectors of
+ * the reads `b`, whatever is then done with the two. */
+typedef struct tn_roles {
+    tn_set a, b;
+    int largest_a, largest_b;
+    tn_set rows, columns; /* the dimensions along which only `a` varies, and only `b` */
+    int64_t height, width, depth;
+    bool b_is_constant;
+    bool are_resident; /* L2 holds all the operands, and not the output */
+} tn_roles;
+
+typedef struct tn_tiling {
+    int widths[TN_MOST_DIMENSIONS]; /* the iterations of each dimension in a tile */
+    tn_set lanes, unrolled;         /* the dimensions that are vectors, and the others in it */
+    const tn_dimension *across;     /* of the lanes, the outermost; or null for scalar code */
+    const tn_instruction *instruction;
+    int transposed;          /* the input that is transposed in registers, or 0 */
+    const tn_roles *roles;   /* null unless the operands are reused enough for blocks and packs */
+    const tn_work *accesses; /* for one vector of each, as it lies */
+    double cycles;
+    double visit_cycles; /* of those, for getting the totals in and out once */
+} tn_tiling;
+
+/* cost.c */
+
+tn_model tn_model_new(tn_stage_view *v);
+
+/* Needs the lanes and their widths. Gives the tiling its `accesses`. */
+void tn_price_accesses(const tn_model *m, tn_tiling *t);
+
+/* Gives the tiling its cycles, with all data close at hand. False if it needs too many registers,
+ * or too much code. */
+bool tn_price_tiling(const tn_model *m, tn_tiling *t);
+
+/* How many iterations of a dimension are left around the tile. */
+static inline int64_t tn_tiles_along(const tn_tiling *t, const tn_dimension *d) {
+    return tn_ceil_div(d->extent, t->widths[d->number]);
+}
+
+/* The product of the tile's widths along some dimensions. */
+int tn_tile_points(const tn_tiling *t, tn_set dimensions);
+
+/* traffic.c */
+
+/* A loop around the tile. A dimension that is cut in blocks has two. */
+typedef struct tn_level {
+    tn_dimension *d;
+    int64_t count;
+} tn_level;
+
+typedef TN_LIST(tn_level) tn_levels;
+
+void tn_find_footprints(tn_model *m);
+
+/* The time that data takes to reach the core, with these loops around the tile, outermost first. */
+double tn_traffic_cycles(const tn_model *m, const tn_tiling *t, tn_levels levels);
+
+/* The same, if each byte had to come only once. */
+double tn_least_traffic_cycles(const tn_model *m);
+
+/* The time for both, which overlap only in part. */
+static inline double tn_overlap(double computing, double moving) {
+    return computing > moving ? computing + moving / 4 : moving + computing / 4;
+}
+
+#endif

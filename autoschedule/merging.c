@@ -1,0 +1,118 @@
+/* Chooses which reductions become one: a reduction of a reduction, and siblings that read the same
+ * elements. */
+#include "autoschedule/scheduler.h"
+#include "schedule/steps/rewrites.h"
+
+enum { LOOKBACK = 16, MOST_SIBLINGS = 6, LEAST_TERMS = 16 };
+
+/* The multiplications of the stage in its best order, once a step has put `inner` into it. */
+static double count_if_merged(tn_scheduler *s, const tn_stage *stage, const tn_stage *inner) {
+    tn_scheduler trial = *s;
+    trial.plan = tn_plan_copy(s->plan);
+    trial.steps.capacity = trial.steps.count = 0;
+    if (inner->reduction)
+        tn_write(&trial, TN_STEP_ABSORB, stage, inner->name, NULL);
+    else
+        tn_write(&trial, TN_STEP_INLINE, inner, NULL, NULL);
+    tn_expand_stage(trial.plan, stage->id, NULL);
+    return tn_least_multiplications(s, tn_plan_stage(trial.plan, stage->id));
+}
+
+/* Whether the read has a lone axis in each dimension, and so takes each element once at most. */
+static bool reads_plainly(const tn_node *read) {
+    for (int d = 1; d < read->count; d++)
+        if (!read->operands[d]->index || !tn_index_as_atom(read->operands[d]->index))
+            return false;
+    return true;
+}
+
+/* A product that a sum reads as a factor is just more factors of that sum. */
+static bool should_inline_product(tn_scheduler *s, const tn_stage *stage, const tn_stage *inner) {
+    if (stage->reduction != TN_OP_ADD || !tn_can_inline(s, inner) ||
+        tn_schedule_of(s, inner)->inlining || tn_flow_of(&s->graph, inner).consumers.count > 1 ||
+        tn_is_prepared(s, inner) != tn_is_prepared(s, stage) ||
+        tn_factors_of(s->c, inner->body).count < 2 ||
+        tn_length(s->c, inner->body) + tn_length(s->c, stage->body) > TN_LONG)
+        return false;
+    int uses = 0;
+    TN_EACH_OF (factor, tn_factors_of(s->c, stage->body))
+        if (tn_node_reads(s->c, factor.value, inner))
+            uses += tn_reads(factor.value, inner) && !factor.divides && reads_plainly(factor.value)
+                        ? 1
+                        : 2;
+    return uses == 1 && count_if_merged(s, stage, inner) <= tn_least_multiplications(s, stage);
+}
+
+static bool should_absorb(tn_scheduler *s, const tn_stage *stage, const tn_stage *inner) {
+    const tn_node *read = tn_is_free(s, inner) &&
+                                  tn_flow_of(&s->graph, inner).consumers.count == 1 &&
+                                  tn_is_prepared(s, inner) == tn_is_prepared(s, stage)
+                              ? tn_absorbable_read(s->plan, stage, inner)
+                              : NULL;
+    if (!read || tn_length(s->c, inner->body) + tn_length(s->c, stage->body) > TN_LONG)
+        return false;
+    /* Windows that overlap would repeat the inner terms. */
+    double elements = 1;
+    TN_EACH (axis, inner->axes)
+        elements *= (double)tn_typical_value(s, axis->span);
+    if (read == stage->body)
+        return tn_count_points(s, stage, NULL) <= elements;
+    return reads_plainly(read) &&
+           count_if_merged(s, stage, inner) <
+               0.8 * (tn_least_multiplications(s, stage) + tn_least_multiplications(s, inner));
+}
+
+void tn_absorb_reductions(tn_scheduler *s) {
+    TN_EACH (stage, s->graph.stages)
+        TN_EACH (read, tn_flow_of(&s->graph, stage).reads) {
+            const tn_stage *outer = tn_plan_stage(s->plan, stage->id),
+                           *inner = tn_producer(s->plan, read);
+            if (!outer->reduction || !inner->body || !tn_can_rewrite(s, outer))
+                continue;
+            if (inner->reduction && should_absorb(s, outer, inner))
+                tn_write(s, TN_STEP_ABSORB, outer, inner->name, NULL);
+            else if (!inner->reduction && should_inline_product(s, outer, inner))
+                tn_write(s, TN_STEP_INLINE, inner, NULL, NULL);
+        }
+}
+
+/* Products have registers for one tile only, so they are merged only if they are the same. */
+static bool should_pair(tn_scheduler *s, const tn_stage *first, const tn_stage *second,
+                        bool is_pair) {
+    tn_context *c = s->c;
+    if (!first->reduction || first->axes.count != second->axes.count + is_pair ||
+        (is_pair && first->axes.items[0]->extent->constant >= MOST_SIBLINGS) ||
+        tn_is_prepared(s, first) != tn_is_prepared(s, second))
+        return false;
+    const tn_node *term = tn_paired_term(s->plan, first, second);
+    if (!term || term == first->body)
+        return term != NULL;
+    bool shares = false;
+    double points = tn_count_points(s, second, NULL);
+    TN_EACH_OF (read, tn_reads_in(c, term))
+        shares |= tn_count_points(s, first, read) >= points &&
+                  tn_replace_node(c, first->body, read, tn_node_zero(c, read->type)) != first->body;
+    return shares && tn_count_terms(second) >= LEAST_TERMS && !tn_is_contraction(c, first) &&
+           !tn_is_contraction(c, second) &&
+           tn_length(c, first->body) + tn_length(c, term) < TN_LONG / 2;
+}
+
+void tn_pair_siblings(tn_scheduler *s) {
+    tn_stages recent = {.items = TN_NEW(s->c, const tn_stage *, s->graph.stages.count)};
+    tn_pool pairs = {0};
+    TN_EACH (stage, s->graph.stages) {
+        if (!stage->reduction || !tn_can_rewrite(s, stage))
+            continue;
+        int at = recent.count - 1, last = (int)tn_larger(recent.count - LOOKBACK, 0);
+        while (at >= last &&
+               !should_pair(s, recent.items[at], stage, tn_set_has(s->c, &pairs, recent.items[at])))
+            at--;
+        if (at < last) {
+            recent.items[recent.count++] = stage;
+            continue;
+        }
+        recent.items[at] = tn_write_pair(s, recent.items[at], stage);
+        if (recent.items[at]->axes.count > stage->axes.count)
+            tn_set_add(s->c, &pairs, recent.items[at]);
+    }
+}

@@ -1,0 +1,259 @@
+/* The operands of a reduction with reuse: their roles, and which are packed at what cost. */
+#include "autoschedule/product.h"
+
+#include <math.h>
+
+enum { BLOCK_COLUMNS = 128 };
+
+static const tn_access *access_of(const tn_model *m, int access) {
+    return &m->v->accesses.items[access];
+}
+
+static int64_t capped_product(int64_t a, int64_t b) {
+    return tn_smaller(tn_saturating_mul(a, b), INT32_MAX);
+}
+
+/* Whether the read only gives an index to another. */
+static bool is_an_index(const tn_model *m, int access) {
+    TN_EACH (other, m->v->accesses) {
+        tn_nodes inner = tn_reads_in(m->v->s->c, other_at == access ? NULL : other.read);
+        TN_EACH (read, inner)
+            if (read == access_of(m, access)->read)
+                return true;
+    }
+    return false;
+}
+
+const tn_roles *tn_find_roles(const tn_model *m, tn_set lanes) {
+    const tn_stage_view *v = m->v;
+    if (lanes & m->reducing || v->deciding.count || v->carrier ||
+        !tn_stage_is_bounded(v->s->c, v->stage))
+        return NULL;
+    tn_roles r = {
+        .height = 1, .width = 1, .depth = 1, .b_is_constant = !tn_is_prepared(v->s, v->stage)};
+    tn_set along_a = 0, along_b = 0;
+    for (int a = 1; a < v->accesses.count; a++) {
+        if (!(m->varies[a] & m->reducing) || is_an_index(m, a))
+            continue;
+        bool is_b = m->varies[a] & lanes;
+        int *largest = is_b ? &r.largest_b : &r.largest_a;
+        *largest =
+            *largest && access_of(m, *largest)->bytes >= access_of(m, a)->bytes ? *largest : a;
+        *(is_b ? &r.b : &r.a) |= tn_set_of(a);
+        *(is_b ? &along_b : &along_a) |= m->varies[a];
+        r.b_is_constant &= !is_b || tn_is_constant(v->s, access_of(m, a)->read);
+    }
+    r.rows = along_a & ~along_b & ~m->reducing;
+    r.columns = along_b & ~along_a & ~m->reducing;
+    TN_EACH (d, m->dimensions) {
+        r.height = capped_product(r.height, r.rows & tn_set_of(d_at) ? d->extent : 1);
+        r.width = capped_product(r.width, r.columns & tn_set_of(d_at) ? d->extent : 1);
+        r.depth = capped_product(r.depth, d->loop->reduces ? d->extent : 1);
+    }
+    double bytes = 0;
+    TN_EACH (access, v->accesses)
+        bytes += (r.a | r.b) & tn_set_of(access_at) ? (double)access.bytes : 0;
+    bool is_fixed = true;
+    TN_EACH (d, m->dimensions)
+        is_fixed &= d->is_fixed;
+    r.are_resident = is_fixed && !v->member && bytes <= (double)v->s->target->l2_bytes / 2 &&
+                     access_of(m, TN_OUTPUT)->bytes > v->s->target->l2_bytes &&
+                     r.depth <= TN_TYPICAL_PASS;
+    return r.a && r.b && !(lanes & ~r.columns) ? tn_duplicate(v->s->c, &r, sizeof r) : NULL;
+}
+
+/* The narrow type of the factor that holds the read, or none. */
+static tn_type narrow_type(const tn_model *m, int access) {
+    const tn_node *body = m->v->stage->body;
+    for (int side = 0; side < 2; side++) {
+        const tn_node *factor = body->operands[side];
+        tn_nodes reads = tn_reads_in(m->v->s->c, factor);
+        if (factor->op == TN_OP_CAST && reads.count &&
+            reads.items[reads.count - 1] == access_of(m, access)->read)
+            return factor->operands[0]->type;
+    }
+    return TN_NO_TYPE;
+}
+
+static bool takes(tn_type wanted, tn_type found) {
+    return wanted == found || (wanted == TN_I16 && (found == TN_I8 || found == TN_U8));
+}
+
+const tn_instruction *tn_find_instruction(const tn_model *m, const tn_roles *roles) {
+    const tn_stage_view *v = m->v;
+    const tn_stage *stage = v->stage;
+    const tn_dimension *along = NULL;
+    TN_EACH (d, v->reducing)
+        along = !along || d->steps[roles->largest_a] <= along->steps[roles->largest_a] ? d : along;
+    if (stage->reduction != TN_OP_ADD || stage->body->op != TN_OP_MUL || !along ||
+        v->accesses.count != 3)
+        return NULL;
+    /* An instruction wants the first factor the same in each column, and the second in each row. */
+    TN_EACH (d, m->dimensions)
+        for (int side = 0; side < 2; side++) {
+            const tn_node *factor = stage->body->operands[side];
+            tn_nodes reads = tn_reads_in(v->s->c, factor);
+            bool is_a = reads.count && reads.items[0] == access_of(m, roles->largest_a)->read;
+            if ((is_a ? roles->columns : roles->rows) & tn_set_of(d_at) &&
+                tn_node_varies_with(v->s->c, factor, d->loop))
+                return NULL;
+        }
+    TN_EACH (instruction, v->s->target->instructions)
+        if (instruction->c == stage->type &&
+            takes(instruction->a, narrow_type(m, roles->largest_a)) &&
+            takes(instruction->b, narrow_type(m, roles->largest_b)) &&
+            (instruction->rows == 1 || roles->rows) &&
+            (!instruction->is_relaxed || v->s->plan->pipeline->kernel->is_relaxed) &&
+            along->extent >= instruction->depth)
+            return instruction;
+    return NULL;
+}
+
+/* A step finds a read by its tensor, and so might take one that is not an operand. */
+static bool can_copy(const tn_model *m, const tn_roles *roles, int access) {
+    const tn_stage *source = access_of(m, access)->source;
+    TN_EACH (other, m->v->accesses)
+        if (other_at && tn_same_tensor(other.source, source) &&
+            !((roles->a | roles->b) & tn_set_of(other_at)))
+            return false;
+    return source->kind != TN_STAGE_PACK && !tn_same_tensor(source, m->v->result);
+}
+
+static bool shares_tensor_with_b(const tn_model *m, const tn_roles *roles, int access) {
+    TN_EACH (other, m->v->accesses)
+        if (roles->b & tn_set_of(other_at) &&
+            tn_same_tensor(other.source, access_of(m, access)->source))
+            return true;
+    return false;
+}
+
+bool tn_is_windowed(const tn_model *m, const tn_roles *roles, int access) {
+    const tn_access *a = access_of(m, access);
+    const tn_stage *stage = m->v->stage;
+    if (tn_node_is_true(tn_read_predicate(a->read)) || roles->a != tn_set_of(access))
+        return false;
+    /* Its bounding box must follow from the sizes. */
+    tn_vars vars = tn_node_vars(m->v->s->c, a->read);
+    TN_EACH (var, vars)
+        if (var->is_scalar)
+            return false;
+    for (int d = 1; d < a->read->count; d++)
+        if (a->read->operands[d]->uses.buffers)
+            return false;
+    return can_copy(m, roles, access) && !stage->limits.count && !stage->for_axes.count &&
+           stage->home == TN_NO_STAGE && !shares_tensor_with_b(m, roles, access);
+}
+
+static int count_rows(const tn_tiling *t) {
+    return tn_tile_points(t, t->roles->rows) / (t->instruction ? t->instruction->rows : 1);
+}
+
+static bool should_pack_b(const tn_model *m, const tn_tiling *t, int access) {
+    const tn_stage_view *v = m->v;
+    const tn_scheduler *s = v->s;
+    const tn_roles *roles = t->roles;
+    const tn_access *b = access_of(m, access);
+    /* With no rows to reuse it, a copy of windows that overlap would only be larger. */
+    if (roles->height == 1 && b->bytes / 2 > b->tensor_bytes)
+        return false;
+    if (t->accesses[access].shuffles || t->accesses[access].scalars || t->instruction ||
+        roles->b_is_constant)
+        return roles->height > 1 || roles->b_is_constant;
+    if (s->knobs[TN_KNOB_PACKING])
+        return s->knobs[TN_KNOB_PACKING] > 0;
+    int rows = count_rows(t);
+    if (b->source->type != v->stage->type || !tn_node_is_true(tn_read_predicate(b->read)))
+        return roles->height > (int64_t)2 * rows;
+    int64_t longest = 0;
+    TN_EACH (d, v->reducing)
+        longest = tn_larger(longest, tn_saturating_mul(d->steps[access], d->extent));
+    bool is_compact =
+        longest <= s->target->l1_bytes * 2 / 3 / b->size ||
+        longest <= roles->depth * tn_round_up(tn_tile_points(t, roles->columns), v->lanes);
+    bool has_slow_edge = !s->target->has_masks && !t->across->is_fixed;
+    return roles->height >= (int64_t)4 * rows && (!is_compact || has_slow_edge);
+}
+
+static bool should_pack_a(const tn_model *m, const tn_tiling *t, int access) {
+    const tn_stage_view *v = m->v;
+    const tn_access *a = access_of(m, access);
+    int64_t step = TN_UNEVEN;
+    TN_EACH (d, v->reducing)
+        step = d->steps[access] ? tn_smaller(step, d->steps[access]) : step;
+    if (!t->roles->rows)
+        return false;
+    bool is_far = step >= (int64_t)4 * v->s->target->line_bytes / a->size &&
+                  a->bytes > v->s->target->l1_bytes;
+    bool wants =
+        t->instruction
+            ? step != 1 || t->instruction->rows > 1 || tn_type_size(t->instruction->a) != a->size
+            : (is_far && t->roles->width > tn_tile_points(t, t->roles->columns)) ||
+                  tn_type_is_storage(a->source->type);
+    return wants && !tn_is_windowed(m, t->roles, access);
+}
+
+tn_set tn_packed_reads(const tn_model *m, const tn_tiling *t) {
+    const tn_roles *roles = t->roles;
+    tn_set wanted = 0, packed = 0;
+    for (int a = 1; a < m->v->accesses.count; a++)
+        if (roles->b & tn_set_of(a) ? should_pack_b(m, t, a)
+                                    : roles->a & tn_set_of(a) && should_pack_a(m, t, a))
+            wanted |= tn_set_of(a);
+    /* Those of one tensor go together, and its rows only after its columns. */
+    for (int a = 1; wanted && a < m->v->accesses.count; a++) {
+        bool is_wanted = wanted & tn_set_of(a) && can_copy(m, roles, a);
+        TN_EACH (other, m->v->accesses)
+            if (other_at && (roles->b & tn_set_of(other_at) || roles->a & tn_set_of(a)) &&
+                tn_same_tensor(other.source, access_of(m, a)->source))
+                is_wanted &= (wanted & tn_set_of(other_at)) != 0;
+        packed |= is_wanted ? tn_set_of(a) : 0;
+    }
+    return packed;
+}
+
+/* For one vector: a copy, a transposition, or one element after another. */
+static double copy_cycles(const tn_model *m, const tn_tiling *t, int access) {
+    enum { COPY = 3, TRANSPOSITION = 6 };
+    const tn_work *work = &t->accesses[access];
+    if (!work->shuffles && !work->scalars)
+        return COPY;
+    double lanes = COPY + work->shuffles + work->scalars / 4;
+    return tn_contiguous(m->dimensions, access) ? fmin(lanes, TRANSPOSITION) : lanes;
+}
+
+double tn_packing_cycles(const tn_model *m, const tn_tiling *t, tn_set packed) {
+    enum { ROW_CYCLES = 6 };
+    const tn_stage_view *v = m->v;
+    const tn_roles *roles = t->roles;
+    double lanes = t->instruction ? t->instruction->columns : v->lanes;
+    double vectors = (double)v->points / lanes, cycles = 0;
+    const tn_group *group = v->member ? v->member->group : NULL;
+    TN_EACH (access, v->accesses) {
+        if (!(packed & tn_set_of(access_at)) || tn_is_prepared(v->s, access.source))
+            continue;
+        /* Rows are copied again for each block of columns. */
+        if (roles->a & tn_set_of(access_at) && !tn_follows_output(t)) {
+            cycles += ROW_CYCLES * vectors / (double)roles->width *
+                      (double)tn_ceil_div(roles->width, BLOCK_COLUMNS);
+            continue;
+        }
+        /* In a group, one pack serves every block of rows, unless it is the rows that are packed.
+         */
+        const tn_loop *row = group ? v->member->axes[group->row] : NULL;
+        double uses = (double)roles->height * (t->instruction ? t->instruction->depth : 1);
+        uses = roles->a & tn_set_of(access_at) ? (double)roles->width : uses;
+        if (row && !tn_node_varies_with(v->s->c, access.read, row))
+            uses *= (double)tn_larger(tn_typical_value(v->s, row->extent) / group->rows, 1);
+        cycles += copy_cycles(m, t, access_at) * vectors / uses;
+    }
+    return cycles;
+}
+
+double tn_panel_cycles(const tn_model *m, const tn_tiling *t, double totals) {
+    const tn_target *target = m->v->s->target;
+    double vectors = ceil(totals / fmax(count_rows(t), 1)) * __builtin_popcountll(t->roles->b);
+    double bytes = vectors * target->vector_bytes;
+    return (double)t->roles->depth * bytes > (double)target->l1_bytes / 2
+               ? bytes / m->rates->bytes[TN_L2]
+               : 0;
+}

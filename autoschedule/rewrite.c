@@ -1,0 +1,180 @@
+/* Chooses the steps that bring equal spellings to one form, before anything else is chosen. */
+#include "autoschedule/view.h"
+#include "schedule/steps/rewrites.h"
+
+enum {
+    FEW_TERMS = 4,
+    WINDOW_TERMS = 9,
+    LONG_AXIS = 32,
+    LEAST_REUSE = 8,
+    MOST_REWRITES = 12, /* of one kind in one stage */
+};
+
+bool tn_can_rewrite(tn_scheduler *s, const tn_stage *stage) {
+    return tn_stage_runs(&s->graph, stage) && tn_is_free(s, stage) &&
+           !tn_rewrite_obstacle(s->c, tn_schedule_of(s, stage)) &&
+           tn_length(s->c, stage->body) <= TN_LONG;
+}
+
+/* Whether some read has a run of its own along the reduction for each result, as a row sum does. */
+static bool reads_rows(tn_context *c, const tn_stage *stage) {
+    TN_EACH_OF (read, tn_reads_in(c, stage->body)) {
+        const tn_node *last = read->operands[read->count - 1];
+        TN_EACH (tap, stage->reduction_axes)
+            TN_EACH (axis, stage->axes)
+                if (last->index == tap->var->index && tn_node_uses(c, read, axis->var))
+                    return true;
+    }
+    return false;
+}
+
+/* A short reduction is the same as its terms written out, and only those can be inlined. */
+void tn_write_out_short_reductions(tn_scheduler *s) {
+    TN_EACH (stage, s->graph.stages) {
+        if (!tn_is_plain_reduction(stage) || !stage->axes.count || !tn_can_rewrite(s, stage))
+            continue;
+        int64_t terms = tn_count_terms(stage);
+        bool contracts = tn_is_contraction(s->c, stage);
+        bool is_short = terms <= FEW_TERMS
+                            ? !contracts || !tn_stage_is_output(stage)
+                            : terms <= WINDOW_TERMS && !contracts && !reads_rows(s->c, stage);
+        if (is_short && terms * tn_length(s->c, stage->body) <= TN_LONG)
+            tn_write(s, TN_STEP_WRITE_OUT, stage, NULL, NULL);
+    }
+}
+
+/* The block along which some read repeats, so that it could be reused; or, in a sum, within which
+ * one stays the same, so that it could leave the sum. 0 if there is none. */
+static int64_t find_hidden_block(tn_context *c, const tn_stage *stage, const tn_loop *axis) {
+    if (!tn_index_is_constant(axis->extent))
+        return 0;
+    TN_EACH_OF (read, tn_reads_in(c, stage->body))
+        TN_EACH_OF (index, tn_read_indices(c, read)) {
+            int64_t block = tn_block_in(index, axis->var, axis->extent->constant);
+            if (block < 2 || axis->extent->constant % block)
+                continue;
+            const tn_index *zero = tn_index_constant(c, 0);
+            const tn_var *outer = tn_var_new(c, "outer", zero,
+                                             tn_index_floor_div(c, axis->var->upper, block), 1),
+                         *inner = tn_var_new(c, "inner", zero, tn_index_constant(c, block - 1), 1);
+            const tn_node *split = tn_node_substitute(
+                c, read,
+                TN_BIND(axis->var, tn_index_add_scaled(c, inner->index, block, outer->index)));
+            if (!tn_node_uses(c, split, outer) || (axis->reduces && !tn_node_uses(c, split, inner)))
+                return block;
+        }
+    return 0;
+}
+
+/* Gives the stage that has the terms afterwards. */
+static const tn_stage *reshape(tn_scheduler *s, const tn_stage *stage) {
+    if (!tn_is_plain_reduction(stage) || tn_count_terms(stage) < LONG_AXIS ||
+        tn_larger(stage->axes.count, stage->reduction_axes.count) >= TN_MAX_RANK)
+        return stage;
+    TN_EACH (axis, stage->all_axes) {
+        int64_t block = find_hidden_block(s->c, stage, axis);
+        if (block)
+            return reshape(
+                s, tn_write_rewrite(s, TN_STEP_RESHAPE, stage, (tn_loop_list){&axis, 1, 1}, block));
+    }
+    return stage;
+}
+
+static bool hides_long_range(const tn_scheduler *s, const tn_stage *stage) {
+    bool is_long = false;
+    TN_EACH_OF (limit, tn_hidden_limits(s->c, stage))
+        is_long |= tn_typical_value(s, limit.axis->span) >= LONG_AXIS;
+    return is_long;
+}
+
+/* A sum with one result cannot share rows with the stages that it reads, but its rows' sums can. */
+static tn_loop_list inner_axes_of_total(tn_scheduler *s, const tn_stage *stage) {
+    tn_loop_list axes = stage->reduction_axes;
+    bool reads_temporary = false;
+    TN_EACH_OF (read, tn_reads_in(s->c, stage->body))
+        reads_temporary |= !tn_producer(s->plan, read)->tensor->argument && read->count > 2;
+    if (stage->axes.count || axes.count < 2 || stage->limits.count || !reads_temporary)
+        return (tn_loop_list){0};
+    return (tn_loop_list){axes.items + 1, axes.count - 1, 0};
+}
+
+void tn_simplify_sums(tn_scheduler *s) {
+    TN_EACH (stage, s->graph.stages) {
+        if (!stage->reduction || !tn_can_rewrite(s, stage))
+            continue;
+        if (hides_long_range(s, stage))
+            tn_write(s, TN_STEP_NARROW, stage, NULL, NULL);
+        int id = reshape(s, tn_schedule_of(s, stage)->stage)->id;
+        for (int i = 0; i < MOST_REWRITES && tn_plan_stage(s->plan, id)->reduction == TN_OP_ADD;
+             i++) {
+            const tn_stage *sum = tn_plan_stage(s->plan, id);
+            tn_loop_list axes = tn_choose_first_sum(s, sum);
+            axes = axes.count ? axes : inner_axes_of_total(s, sum);
+            if (!axes.count)
+                break;
+            tn_write_rewrite(s, TN_STEP_FACTOR, sum, axes, 0);
+        }
+    }
+}
+
+/* Whether the part is a read, perhaps padded and cast, which a pack takes as it is. */
+static bool is_operand(const tn_node *part) {
+    while (part->op == TN_OP_CAST)
+        part = part->operands[0];
+    return part->op == TN_OP_READ ||
+           (part->op == TN_OP_SELECT && !part->operands[0]->uses.buffers &&
+            part->operands[1]->op == TN_OP_READ && !part->operands[2]->count);
+}
+
+static bool is_worth_hoisting(tn_scheduler *s, const tn_stage *stage, const tn_node *part) {
+    enum { CHEAP = 4, DEAR = 12 };
+    tn_context *c = s->c;
+    double points = tn_count_points(s, stage, part), read = 0;
+    int axes = 0;
+    TN_EACH (axis, stage->all_axes)
+        axes += tn_node_uses(c, part, axis->var);
+    if (tn_reads_field(part) && !tn_is_contraction(c, stage))
+        return points >= LONG_AXIS && points * LONG_AXIS <= tn_count_points(s, stage, NULL) &&
+               axes <= TN_MAX_RANK &&
+               tn_node_uses(c, part, stage->all_axes.items[stage->all_axes.count - 1]->var);
+    if (is_operand(part) || points * LEAST_REUSE > tn_count_points(s, stage, NULL) ||
+        axes > TN_MAX_RANK)
+        return false;
+    /* What stays the same in a long innermost loop is computed before that loop anyway. */
+    tn_loop_list inner = stage->reduction ? stage->reduction_axes : stage->axes;
+    bool moves = tn_typical_value(s, inner.items[inner.count - 1]->span) < LONG_AXIS;
+    TN_EACH (axis, inner)
+        moves |=
+            (stage->reduction || axis_at == inner.count - 1) && tn_node_uses(c, part, axis->var);
+    /* Over windows that overlap, or pairs, it would take more memory than what it reads. */
+    TN_EACH_OF (operand, tn_reads_in(c, part)) {
+        double elements = 1;
+        TN_EACH (span, tn_producer(s->plan, operand)->tensor->spans)
+            elements *= (double)tn_typical_value(s, span);
+        read += elements;
+    }
+    int64_t least = read && points > 2 * read ? DEAR : tn_is_contraction(c, stage) ? 1 : CHEAP;
+    return moves && tn_cost(c, part) >= least;
+}
+
+static bool hoist_one(tn_scheduler *s, const tn_stage *stage) {
+    TN_EACH (axis, stage->all_axes) {
+        const tn_node *body, *part = tn_invariant_part(s->c, stage, axis, &body);
+        if (part && is_worth_hoisting(s, stage, part)) {
+            const tn_stage *made =
+                tn_write_rewrite(s, TN_STEP_HOIST, stage, (tn_loop_list){&axis, 1, 1}, 0);
+            for (int i = 0; i < MOST_REWRITES && hoist_one(s, tn_plan_stage(s->plan, made->id));)
+                i++;
+            return true;
+        }
+    }
+    return false;
+}
+
+void tn_hoist_invariant_parts(tn_scheduler *s) {
+    TN_EACH (stage, s->graph.stages) {
+        bool can = stage->all_axes.count > 1 && tn_can_rewrite(s, stage);
+        for (int i = 0; can && i < MOST_REWRITES; i++)
+            can = hoist_one(s, tn_plan_stage(s->plan, stage->id));
+    }
+}

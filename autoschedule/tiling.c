@@ -1,0 +1,368 @@
+/* Lists the tiles that a stage could have, and writes the one that the model finds cheapest: first
+ * which dimensions fill the lanes, then how many vectors, and what is unrolled around them. */
+#include "autoschedule/nest.h"
+#include "autoschedule/product.h"
+
+#include <math.h>
+
+enum {
+    MOST_VECTORS = 8,
+    MOST_ROWS = 14,
+    MOST_POINTERS = 8,
+    FAR_BYTES = 4096,
+    MOST_WOVEN = 16, /* vectors whose lanes take turns in the output */
+    MOST_TAPS = 49,  /* of a reduction that is unrolled whole */
+    MOST_CARRIED_POINTS = 1024,
+    RANKED = 2 * TN_KNOB_REACH + 1,
+};
+
+typedef struct candidate {
+    tn_tiling tiling;
+    tn_levels levels;
+    double cycles;
+} candidate;
+
+typedef struct ranking {
+    candidate items[RANKED];
+    int count, wanted;
+} ranking;
+
+typedef struct search {
+    const tn_model *m;
+    tn_tiling t;    /* the one in hand */
+    ranking tiles;  /* with the lanes in hand, by their cycles with all data close */
+    ranking chosen; /* by their whole price */
+    double least_traffic;
+} search;
+
+static bool would_rank(const ranking *r, double cycles) {
+    return r->count < r->wanted || cycles < r->items[r->count - 1].cycles;
+}
+
+static void rank(ranking *r, const tn_tiling *t, tn_levels levels, double cycles) {
+    if (!would_rank(r, cycles))
+        return;
+    r->count += r->count < r->wanted;
+    int at = r->count - 1;
+    for (; at && cycles < r->items[at - 1].cycles; at--)
+        r->items[at] = r->items[at - 1];
+    r->items[at] = (candidate){*t, levels, cycles};
+}
+
+static bool try_tile(search *s) {
+    if (!tn_price_tiling(s->m, &s->t))
+        return false;
+    double cycles = s->t.cycles;
+    if (tn_follows_output(&s->t) && would_rank(&s->tiles, cycles))
+        cycles = tn_overlap(cycles, tn_traffic_cycles(s->m, &s->t, tn_plain_levels(s->m, &s->t)));
+    rank(&s->tiles, &s->t, (tn_levels){0}, cycles);
+    return true;
+}
+
+static void set_width(tn_tiling *t, const tn_dimension *d, int64_t width) {
+    t->widths[d->number] = (int)width;
+    if (!(t->lanes & tn_set_of(d->number)))
+        t->unrolled =
+            width > 1 ? t->unrolled | tn_set_of(d->number) : t->unrolled & ~tn_set_of(d->number);
+}
+
+static bool is_in_tile(const tn_tiling *t, const tn_dimension *d) {
+    return (t->lanes | t->unrolled) & tn_set_of(d->number);
+}
+
+/* Whether copies of the tile along the dimension have anything to gain from each other. */
+static bool is_worth_unrolling(const search *s, const tn_dimension *d) {
+    const tn_model *m = s->m;
+    tn_set own = tn_set_of(d->number);
+    if (s->t.roles)
+        return own & (s->t.roles->rows | s->t.roles->columns);
+    bool shares = m->shared_reads[d->number] > 0;
+    /* Short rows leave too few totals to hide the wait for each. */
+    shares |= m->v->stage->reduction &&
+              (s->t.unrolled & m->reducing || tn_tiles_along(&s->t, s->t.across) <= 2);
+    for (int a = 1; a < m->v->accesses.count; a++)
+        shares |= m->varies[a] && !(m->varies[a] & own);
+    return shares;
+}
+
+/* Distant rows each take an address register, or a way of the cache. */
+static int64_t most_copies(const search *s, const tn_dimension *d) {
+    const tn_stage_view *v = s->m->v;
+    bool is_near = d->is_fixed;
+    for (int a = 1; a < v->accesses.count; a++)
+        is_near &= d->strides[a] && tn_index_is_constant(d->strides[a]) &&
+                   d->steps[a] < FAR_BYTES / v->accesses.items[a].size;
+    return is_near ? MOST_ROWS : MOST_POINTERS;
+}
+
+/* Whether a product's tile may go on along the dimension: only where it has run out of others of
+ * the same role. */
+static bool can_extend(const search *s, const tn_dimension *d) {
+    const tn_roles *roles = s->t.roles;
+    bool is_row = roles->rows & tn_set_of(d->number);
+    TN_EACH (other, s->m->dimensions)
+        if ((is_row ? roles->rows : roles->columns) & tn_set_of(other_at) &&
+            is_in_tile(&s->t, other) &&
+            (tn_tiles_along(&s->t, other) > 1 || (is_row && s->t.instruction)))
+            return false;
+    return true;
+}
+
+/* Tries the tile in hand, and then with up to `more` further dimensions unrolled, from number
+ * `last` outwards. False if the tile in hand is too large already. */
+static bool try_unrolling(search *s, int last, int more) {
+    const tn_stage_view *v = s->m->v;
+    const tn_roles *roles = s->t.roles;
+    bool lacks_rows =
+        s->t.instruction && s->t.instruction->rows > 1 && !(s->t.unrolled & roles->rows);
+    if (!lacks_rows && !try_tile(s))
+        return false;
+    for (int i = last; more && i >= 0; i--) {
+        const tn_dimension *d = v->plain.items[i];
+        if (is_in_tile(&s->t, d) || !is_worth_unrolling(s, d) || (roles && !can_extend(s, d)))
+            continue;
+        bool is_row = roles && roles->rows & tn_set_of(i), fits = true;
+        int64_t unit = is_row && s->t.instruction ? s->t.instruction->rows : 1;
+        int64_t most = tn_smaller(most_copies(s, d), tn_ceil_div(d->extent, unit)) * unit;
+        for (int64_t width = tn_larger(unit, 2); fits && width <= most; width += unit) {
+            bool is_whole = width >= d->extent;
+            /* A group's block of rows is whole tiles; and without totals, few widths differ much.
+             */
+            if (!is_whole && (is_row && v->member ? v->member->group->rows % width
+                                                  : !v->stage->reduction && width & (width - 1) &&
+                                                        (!d->is_fixed || d->extent % width)))
+                continue;
+            set_width(&s->t, d, width);
+            fits = try_unrolling(s, i - 1, more - 1);
+        }
+        set_width(&s->t, d, 1);
+    }
+    return true;
+}
+
+/* Likewise with no loop of the reduction unrolled, its innermost, or all. */
+static bool try_taps(search *s) {
+    const tn_stage_view *v = s->m->v;
+    bool fits = try_unrolling(s, v->plain.count - 1, 2);
+    int64_t taps = 1;
+    tn_tiling before = s->t;
+    for (int i = v->reducing.count - 1; fits && !s->t.roles && i >= 0; i--) {
+        const tn_dimension *d = v->reducing.items[i];
+        if (is_in_tile(&s->t, d))
+            continue;
+        taps = tn_saturating_mul(taps, d->extent);
+        if (!d->is_fixed || taps > MOST_TAPS)
+            break;
+        set_width(&s->t, d, d->extent);
+        try_unrolling(s, v->plain.count - 1, 2);
+    }
+    s->t = before;
+    return fits;
+}
+
+/* Tries multiples of `unit` iterations of the outermost of the lanes, which fill `vectors`. */
+static void try_widths(search *s, int64_t unit, int64_t vectors) {
+    const tn_model *m = s->m;
+    const tn_stage_view *v = m->v;
+    const tn_dimension *d = s->t.across;
+    bool is_dense = v->stage->reduction && !d->loop->reduces && d->is_fixed;
+    int64_t most = d->is_fixed                                      ? MOST_VECTORS
+                   : v->stage->reduction || v->s->target->has_masks ? 4
+                                                                    : 1;
+    most = d->loop->reduces && !d->is_fixed ? 1 + v->s->target->has_masks : most;
+    set_width(&s->t, d, d->is_fixed ? tn_smaller(unit, d->extent) : unit);
+    tn_price_accesses(m, &s->t);
+    s->tiles.count = 0;
+    for (int64_t n = 1; n == 1 || n * vectors <= most; n++) {
+        bool is_whole = d->is_fixed && n * unit >= d->extent;
+        if (!is_whole && !is_dense &&
+            (n & (n - 1) || (n > 1 && n * vectors > MOST_VECTORS / 2 + 2)))
+            continue;
+        set_width(&s->t, d, is_whole && !s->t.instruction ? d->extent : n * unit);
+        if (!try_taps(s) || is_whole)
+            break;
+    }
+    for (int i = 0; i < s->tiles.count; i++) {
+        const tn_tiling *t = &s->tiles.items[i].tiling;
+        double cycles = tn_follows_output(t) ? s->tiles.items[i].cycles
+                                             : tn_overlap(t->cycles, s->least_traffic);
+        tn_levels levels = {0};
+        if (!t->roles && !t->transposed && would_rank(&s->chosen, cycles))
+            levels = tn_choose_levels(m, t, &cycles);
+        rank(&s->chosen, t, levels, cycles);
+    }
+}
+
+static tn_tiling unit_tiling(void) {
+    tn_tiling t = {0};
+    for (int i = 0; i < TN_MOST_DIMENSIONS; i++)
+        t.widths[i] = 1;
+    return t;
+}
+
+/* Unrolls the short dimensions that lie between neighbouring lanes of the output, as the channels
+ * of a pixel do. */
+static void unroll_between_lanes(search *s) {
+    const tn_stage_view *v = s->m->v;
+    int64_t covered = 1;
+    for (int i = v->plain.count - 1; i >= 0 && !(s->t.lanes & tn_set_of(i)); i--) {
+        const tn_dimension *d = v->plain.items[i];
+        if (!d->is_fixed || d->steps[TN_OUTPUT] != covered || d->extent > MOST_WOVEN / covered)
+            return;
+        set_width(&s->t, d, d->extent);
+        covered *= d->extent;
+    }
+}
+
+static bool runs_on(const search *s, const tn_dimension *outer, const tn_dimension *inner) {
+    for (int a = 0; a < s->m->v->accesses.count; a++)
+        if (inner->steps[a] && inner->steps[a] != TN_UNEVEN &&
+            outer->steps[a] == tn_saturating_mul(inner->steps[a], inner->extent) &&
+            tn_index_is_constant(outer->strides[a]))
+            return true;
+    return false;
+}
+
+/* Tries `d` as the outermost of the lanes, around `inner` points of others; and then, if it does
+ * not fill its vectors, the dimensions that run on from it too. */
+static void try_lanes(search *s, tn_dimension *d, int64_t inner) {
+    const tn_model *m = s->m;
+    const tn_stage_view *v = m->v;
+    tn_tiling before = s->t;
+    s->t.lanes |= tn_set_of(d->number);
+    s->t.across = d;
+    tn_tiling plain = s->t;
+    int64_t vectors = inner / tn_gcd(inner, v->lanes), unit = v->lanes * vectors / inner;
+    if (vectors > MOST_VECTORS) {
+        unit = tn_larger(v->lanes / inner, 1);
+        vectors = tn_ceil_div(inner, v->lanes);
+    }
+    s->t.roles = tn_find_roles(m, s->t.lanes);
+    const tn_instruction *instruction =
+        s->t.roles && inner == 1 ? tn_find_instruction(m, s->t.roles) : NULL;
+    if (instruction) {
+        s->t.instruction = instruction;
+        try_widths(s, instruction->columns, 1);
+    } else {
+        s->t.roles = s->t.roles && tn_is_worth_blocks(s->t.roles) ? s->t.roles : NULL;
+        if (!s->t.roles && !d->loop->reduces)
+            unroll_between_lanes(s);
+        try_widths(s, unit, vectors);
+    }
+    int64_t points = tn_saturating_mul(inner, d->extent);
+    bool is_short = d->is_fixed && points % v->lanes &&
+                    points < (int64_t)(v->stage->reduction ? 1 : 3) * v->lanes;
+    for (int i = 0; is_short && i < m->dimensions.count; i++) {
+        tn_dimension *outer = m->dimensions.items[i];
+        bool is_ordered =
+            outer->loop->reduces == d->loop->reduces ? i < d->number : outer->loop->reduces;
+        if (!is_ordered || outer == v->carrier || !runs_on(s, outer, d))
+            continue;
+        s->t = plain;
+        s->t.widths[d->number] = (int)d->extent;
+        try_lanes(s, outer, points);
+    }
+    s->t = before;
+}
+
+/* Short rows that are each reduced: a lane takes a row, after a transposition in registers. */
+static void try_folding_rows(search *s) {
+    const tn_stage_view *v = s->m->v;
+    tn_dimension *row = tn_contiguous(v->reducing, v->largest), *across = NULL;
+    TN_EACH (d, v->plain)
+        across = row && runs_on(s, d, row) ? d : across;
+    if (!across || !row->is_fixed || row->extent > MOST_WOVEN || across->extent < v->lanes)
+        return;
+    s->t = unit_tiling();
+    s->t.lanes = tn_set_of(row->number) | tn_set_of(across->number);
+    s->t.across = across;
+    s->t.widths[row->number] = (int)row->extent;
+    try_widths(s, v->lanes, MOST_VECTORS);
+}
+
+/* A square tile along the output and along an input that runs across it. */
+static void try_transposing(search *s, int access) {
+    const tn_stage_view *v = s->m->v;
+    tn_dimension *row = v->plain.items[v->plain.count - 1],
+                 *column = tn_contiguous(v->plain, access);
+    if (!column || column == row || !row->steps[access] || row->steps[access] == TN_UNEVEN ||
+        !tn_index_is(row->strides[TN_OUTPUT], 1) || column->extent < 4 || row->extent < 4)
+        return;
+    s->t = unit_tiling();
+    s->t.lanes = tn_set_of(row->number) | tn_set_of(column->number);
+    s->t.across = column;
+    s->t.transposed = access;
+    s->t.widths[row->number] = (int)tn_smaller(row->extent, v->lanes);
+    s->t.widths[column->number] = (int)tn_smaller(tn_smaller(column->extent, v->lanes), 16);
+    tn_price_accesses(s->m, &s->t);
+    if (tn_price_tiling(s->m, &s->t))
+        rank(&s->chosen, &s->t, (tn_levels){0}, tn_overlap(s->t.cycles, s->least_traffic));
+}
+
+/* A recurrence along the rows: each lane takes a row, and a square tile is transposed. */
+static bool scan_rows(const tn_model *m) {
+    const tn_stage_view *v = m->v;
+    if (!v->carrier || v->carrier->steps[TN_OUTPUT] > 2 || !v->plain.count || v->stage->reduction ||
+        v->plain.items[v->plain.count - 1]->steps[TN_OUTPUT] <= 2)
+        return false;
+    tn_tiling t = unit_tiling();
+    int lanes = (int)tn_smaller(v->lanes, 16);
+    t.across = v->plain.items[v->plain.count - 1];
+    t.lanes = tn_set_of(t.across->number);
+    set_width(&t, t.across, lanes);
+    set_width(&t, v->carrier, lanes);
+    t.cycles = (double)v->cycles;
+    tn_levels levels = {0};
+    TN_EACH (d, m->dimensions)
+        TN_PUSH(v->s->c, levels, (tn_level){d, tn_tiles_along(&t, d)});
+    tn_write_nest(m, &t, levels);
+    return true;
+}
+
+static bool is_promising(const tn_model *m, const tn_dimension *d) {
+    enum { FEW_DIMENSIONS = 3 };
+    bool is_near = m->dimensions.count <= FEW_DIMENSIONS || d->number >= m->v->plain.count - 2;
+    is_near &= !d->loop->reduces || m->dimensions.count <= FEW_DIMENSIONS;
+    for (int a = 0; a < m->v->accesses.count; a++)
+        is_near |= d->steps[a] && d->steps[a] <= MOST_WOVEN;
+    return is_near && d != m->v->carrier;
+}
+
+void tn_schedule_tiles(tn_stage_view *v) {
+    tn_merge_dimensions(v, &v->reducing);
+    tn_merge_dimensions(v, &v->plain);
+    tn_model m = tn_model_new(v);
+    if (scan_rows(&m))
+        return;
+    int notch = v->s->knobs[TN_KNOB_TILE], place = notch < 0 ? -2 * notch - 1 : 2 * notch;
+    search *s = TN_MAKE(v->s->c, search, &m, unit_tiling(), .tiles.wanted = place + 1,
+                        .chosen.wanted = place + 1, .least_traffic = tn_least_traffic_cycles(&m));
+    for (int i = 0; i < m.dimensions.count; i++) {
+        /* The output's own rows come first, and so win a tie. */
+        int at = i < v->plain.count ? v->plain.count - 1 - i : i;
+        if (is_promising(&m, m.dimensions.items[at]))
+            try_lanes(s, m.dimensions.items[at], 1);
+    }
+    for (int a = 1; !v->stage->reduction && !v->carrier && v->plain.count && a < v->accesses.count;
+         a++)
+        try_transposing(s, a);
+    try_folding_rows(s);
+    s->t = unit_tiling();
+    tn_price_accesses(&m, &s->t);
+    tn_price_tiling(&m, &s->t);
+    double cycles = tn_overlap(s->t.cycles, s->least_traffic);
+    if (would_rank(&s->chosen, cycles)) {
+        tn_levels levels = tn_choose_levels(&m, &s->t, &cycles);
+        rank(&s->chosen, &s->t, levels, cycles);
+    }
+
+    const candidate *best = &s->chosen.items[place < s->chosen.count ? place : 0];
+    if (best->tiling.roles) {
+        tn_write_product(&m, &best->tiling);
+    } else if (best->tiling.transposed) {
+        v->largest = best->tiling.transposed;
+        tn_schedule_transposition(v);
+    } else {
+        tn_write_nest(&m, &best->tiling, best->levels);
+    }
+}
