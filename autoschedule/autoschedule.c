@@ -253,9 +253,13 @@ static void schedule_plan(tn_scheduler *s) {
         run_phase(s, tn_write_out_short_reductions);
         run_phase(s, tn_choose_inlining);
     }
+    if (run_phase(s, tn_share_common_parts))
+        run_phase(s, tn_choose_inlining);
     if (run_phase(s, tn_pair_siblings))
         run_phase(s, tn_choose_inlining);
     run_phase(s, tn_hoist_invariant_parts);
+    if (run_phase(s, tn_divide_deep_products))
+        run_phase(s, tn_choose_inlining);
     run_phase(s, tn_choose_epilogues);
 
     for (int i = s->graph.stages.count - 1; i >= 0; i--) {

@@ -172,14 +172,28 @@ int tn_tile_points(const tn_tiling *t, tn_set dimensions) {
     return points;
 }
 
+/* A small table is permuted in registers. Computed offsets mostly lie close enough for that too,
+ * and those that the caller passes do not. */
+static tn_work price_gather(const tn_model *m, const tn_access *access, int lanes) {
+    const tn_scheduler *s = m->v->s;
+    if (access->tensor_bytes <= (int64_t)4 * s->target->vector_bytes)
+        return (tn_work){.shuffles = 2, .operations = 2};
+    bool is_given = false;
+    TN_EACH_OF (read, tn_reads_in(s->c, access->read))
+        is_given |= read != access->read && tn_producer(s->plan, read)->kind == TN_STAGE_INPUT &&
+                    tn_type_is_integer(read->type);
+    return (tn_work){.operations = 4,
+                     .loads = lanes / 2.0,
+                     .scalars = m->rates->gathering * lanes * (is_given ? 2 : 0.5)};
+}
+
 /* What the vectorizer makes of these sides, for each of their vectors. */
-static tn_work measure(const tn_model *m, tn_type type, tn_load_shape shape, int lanes) {
+static tn_work measure(const tn_model *m, const tn_access *access, tn_load_shape shape, int lanes) {
     int64_t points = 1;
     bool runs_on = true, stays = true;
     for (int i = shape.count - 1; i >= 0; i--) {
         if (shape.items[i].step == TN_UNEVEN)
-            return (tn_work){
-                .operations = 4, .loads = lanes / 2.0, .scalars = m->rates->gathering * lanes};
+            return price_gather(m, access, lanes);
         /* Any stride past a few vectors is as bad as any other. */
         shape.items[i].step = tn_smaller(shape.items[i].step, 1 << 20);
         runs_on &= shape.items[i].step == points;
@@ -190,7 +204,7 @@ static tn_work measure(const tn_model *m, tn_type type, tn_load_shape shape, int
         return (tn_work){.loads = 1};
     if (shape.count == 1 && shape.items[0].step >= m->v->s->target->vector_bytes)
         return (tn_work){.loads = (double)points, .shuffles = (double)points - 1};
-    tn_load_parts parts = tn_measure_load(m->v->s->c, type, shape, lanes);
+    tn_load_parts parts = tn_measure_load(m->v->s->c, access->source->type, shape, lanes);
     double vectors = (double)tn_ceil_div(points, lanes);
     return (tn_work){.loads = parts.loads / vectors, .shuffles = parts.shuffles / vectors};
 }
@@ -263,7 +277,7 @@ void tn_price_accesses(const tn_model *m, tn_tiling *t) {
         int lanes = t->instruction ? t->instruction->columns * t->instruction->depth : v->lanes;
         works[access_at] = !access_at         ? (tn_work){0}
                            : twin < access_at ? works[twin]
-                                              : measure(m, access.source->type, shape, lanes);
+                                              : measure(m, &access, shape, lanes);
         if (works[access_at].loads == 1 && m->varies[access_at] & t->lanes)
             works[access_at].loads += straddling(m, t, access_at);
     }
@@ -380,6 +394,9 @@ static tn_work finish_work(const body *b, tn_work store) {
                  (tn_work){.shuffles = folds, .operations = folds + totals / results});
     }
     add_work(&work, results, store);
+    /* Each row of the tile ends in a cache line that the next tile must fetch again. */
+    if (!v->stage->reduction && b->t->lanes)
+        work.stores += 2 * straddling(b->m, b->t, TN_OUTPUT) * results / b->vectors;
     work.operations += results * b->m->epilogue;
     return work;
 }
@@ -495,6 +512,8 @@ bool tn_price_tiling(const tn_model *m, tn_tiling *t) {
         t->visit_cycles += count * p.visit_cycles;
         size += fmax(p.size - SMALL_TILE, 0);
     }
+    /* A reduction of unknown length may be far too short for its lanes. */
+    t->cycles *= t->across && t->across->loop->reduces && !t->across->is_fixed ? 1.4 : 1;
     t->cycles += t->roles ? tn_packing_cycles(m, t, b.packed) : 0;
     t->cycles *= 1 + (size + SHAPE_INSTRUCTIONS * ((1 << edges) - 1)) / DOUBLING_INSTRUCTIONS;
     return size <= MOST_INSTRUCTIONS || (!t->unrolled && b.vectors <= 1);

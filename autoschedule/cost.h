@@ -104,6 +104,15 @@ double tn_traffic_cycles(const tn_model *m, const tn_tiling *t, tn_levels levels
 /* The same, if each byte had to come only once. */
 double tn_least_traffic_cycles(const tn_model *m);
 
+/* Prefetchers follow an instruction best if it goes from line to line. So data from afar comes a
+ * little more slowly, by this factor, to a map with a wide tile. */
+static inline double tn_striding(const tn_model *m, const tn_tiling *t) {
+    double bytes =
+        (double)tn_tile_points(t, t->lanes) * (double)m->v->accesses.items[m->v->largest].size;
+    double lines = bytes / m->v->s->target->line_bytes;
+    return m->v->stage->reduction || lines < 1 ? 1 : 1 + (lines - 1) / 25;
+}
+
 /* The time for both, which overlap only in part. */
 static inline double tn_overlap(double computing, double moving) {
     return computing > moving ? computing + moving / 4 : moving + computing / 4;

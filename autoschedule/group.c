@@ -17,6 +17,7 @@ typedef struct candidate {
     tn_group group;
     tn_member members[MOST_MEMBERS]; /* of group.members, the sink first */
     int reused;                      /* the shared axis along which contractions reuse an operand */
+    int64_t halo;        /* the most rows that a member computes beyond those of its block */
     bool has_short_rows; /* so little lies inside the shared axes that vectors must cross them */
 } candidate;
 
@@ -130,6 +131,21 @@ static bool is_box(tn_context *c, const tn_stage *stage) {
     return !stage->for_axes.count && tn_stage_is_bounded(c, stage);
 }
 
+/* Widens the producer's rows by those that the consumer's read at `index`. */
+static void add_rows(tn_scheduler *s, const tn_member *from, const tn_var *row,
+                     const tn_index *index, tn_member *member) {
+    tn_context *c = s->c;
+    for (int side = 0; side < 2; side++) {
+        const tn_index *at = tn_index_constant(c, side ? from->end - 1 : from->first);
+        at = tn_index_substitute(c, tn_index_substitute(c, index, TN_BIND(row, at)), s->guesses);
+        int64_t first = tn_larger(tn_index_least(c, at), INT32_MIN),
+                end = tn_smaller(tn_index_greatest(c, at), INT32_MAX) + 1;
+        bool is_first = member->first == member->end;
+        member->first = is_first ? first : tn_smaller(member->first, first);
+        member->end = is_first ? end : tn_larger(member->end, end);
+    }
+}
+
 /* Finds the producer's axis that each shared one runs along in this read. */
 static bool follow_read(candidate *d, const tn_stage *consumer, const tn_node *read,
                         tn_member *member, bool *is_stencil) {
@@ -154,6 +170,8 @@ static bool follow_read(candidate *d, const tn_stage *consumer, const tn_node *r
                 return false;
             *is_stencil |= is_shifted;
             member->axes[i] = axis;
+            if (i == d->group.shared - 1)
+                add_rows(d->s, from, from->axes[i]->var, index, member);
         }
         if (!found)
             return false;
@@ -168,6 +186,8 @@ static bool find_axes(candidate *d, const tn_stage *stage, tn_member *member, bo
     if (tn_stage_is_output(stage) || tn_stage_is_output(result)) {
         for (int i = 0; i < d->group.shared && i < stage->result_axes.count; i++)
             member->axes[i] = stage->result_axes.items[i];
+        member->first = d->members[0].first;
+        member->end = d->members[0].end;
         return d->members[0].axes[0] == sink->result_axes.items[0] &&
                (sink->reduction || stage->reduction || !d->has_short_rows) &&
                !tn_following_obstacle(s->plan, &s->graph, stage, sink, d->group.shared);
@@ -186,10 +206,11 @@ static void try_joining(candidate *d, const tn_stage *stage) {
     tn_scheduler *s = d->s;
     const tn_stage *result = tn_result_of(s, stage);
     if (stage->kind != TN_STAGE_DEFINED || !tn_stage_runs(&s->graph, stage) ||
-        !tn_is_free(s, stage) || tn_member_of(s, stage) || find_member(d, stage) ||
-        !is_box(s->c, stage) || !tn_can_put_off(s, stage, d->group.sink) ||
-        d->group.members.count == MOST_MEMBERS || tn_schedule_of(s, result)->is_prefetched ||
-        tn_schedule_of(s, stage)->inlining || tn_length(s->c, stage->body) > TN_LONG ||
+        !tn_is_free(s, stage) || tn_set_has(s->c, &s->parts, stage->version) ||
+        tn_member_of(s, stage) || find_member(d, stage) || !is_box(s->c, stage) ||
+        !tn_can_put_off(s, stage, d->group.sink) || d->group.members.count == MOST_MEMBERS ||
+        tn_schedule_of(s, result)->is_prefetched || tn_schedule_of(s, stage)->inlining ||
+        tn_length(s->c, stage->body) > TN_LONG ||
         tn_is_prepared(s, result) != tn_is_prepared(s, tn_result_of(s, d->group.sink)))
         return;
     tn_member member = {0};
@@ -198,6 +219,11 @@ static void try_joining(candidate *d, const tn_stage *stage) {
         return;
     if (contracts && (is_stencil || d->group.has_stencil || !suits_contraction(d, stage, &member)))
         return;
+    /* Each block computes its halo again. */
+    int64_t halo = member.end - member.first - 1;
+    if (halo > STENCIL_ROWS / 2)
+        return;
+    d->halo = tn_larger(d->halo, halo);
     d->group.has_stencil |= is_stencil;
     d->group.has_contraction |= contracts;
     d->members[d->group.members.count] = member;
@@ -210,6 +236,8 @@ static candidate *make_candidate(tn_scheduler *s, const tn_stage *sink, int firs
     tn_loop_list axes = sink->result_axes;
     for (int i = 0; i < shared; i++)
         d->members[0].axes[i] = axes.items[first + i];
+    d->members[0].first = tn_typical_value(s, axes.items[first + shared - 1]->extent) / 2;
+    d->members[0].end = d->members[0].first + 1;
     TN_PUSH(s->c, d->group.members, sink);
     d->group.has_contraction = tn_is_contraction(s->c, sink);
     const tn_node *all =
@@ -289,8 +317,8 @@ static int64_t choose_rows(const candidate *d, int64_t extent, int64_t blocks) {
         rows = tn_larger(tn_smaller(s->target->l2_bytes / 4 / bytes, (int64_t)4 * TILE_ROWS),
                          TILE_ROWS);
     else if (group->has_stencil)
-        rows =
-            tn_larger(tn_smaller(s->target->l2_bytes / 2 / bytes, STENCIL_ROWS), STENCIL_ROWS / 4);
+        rows = tn_larger(tn_smaller(s->target->l2_bytes / 2 / bytes, STENCIL_ROWS),
+                         tn_larger(STENCIL_ROWS / 4, 4 * d->halo));
     else if (reuses_along_rows(d) && bytes * REUSED_ROWS > s->target->l1_bytes / 2)
         rows = tn_power_of_two(tn_smaller(s->target->l2_bytes / 2 / bytes, REUSED_ROWS) + 1) / 2;
     else
@@ -350,6 +378,24 @@ static void write_shared_loops(candidate *d) {
     TN_PUSH(s->c, s->deferred, (tn_parallel_loops){outer, cycles});
 }
 
+/* Whether what is left inside the shared loops still runs along memory for a good way. */
+static bool keeps_rows(const candidate *d, int first) {
+    tn_scheduler *s = d->s;
+    const tn_stage *sink = d->group.sink;
+    int end = first + d->group.shared;
+    int64_t run = tn_type_size(sink->type);
+    for (int i = end; i < sink->result_axes.count; i++)
+        run = tn_saturating_mul(run, tn_typical_value(s, sink->result_axes.items[i]->extent));
+    const tn_var *row = d->members[0].axes[d->group.shared - 1]->var;
+    bool reduces_rows = sink->reduction;
+    TN_EACH (read, tn_flow_of(&s->graph, sink).reads)
+        reduces_rows &=
+            read->count <= 2 || !tn_node_uses(s->c, read->operands[read->count - 1], row);
+    if (end == 1)
+        return reduces_rows || !sink->reduction || d->group.has_contraction;
+    return !d->has_short_rows && (reduces_rows || run >= SHORT_ROW_BYTES / 2);
+}
+
 void tn_form_group(tn_scheduler *s, const tn_stage *sink) {
     if (sink->kind != TN_STAGE_DEFINED || !is_box(s->c, sink) ||
         (tn_result_of(s, sink)->tensor->array &&
@@ -369,10 +415,7 @@ void tn_form_group(tn_scheduler *s, const tn_stage *sink) {
                 kept -= first || d->has_short_rows || takes_outputs
                             ? (double)s->target->l2_bytes / 2
                             : 0;
-                bool keeps_rows = d->has_short_rows
-                                      ? shared == 1 && !first
-                                      : !first || first + shared < end || sink->reduction;
-                if (d->group.members.count > 1 && kept > most && keeps_rows) {
+                if (d->group.members.count > 1 && kept > most && keeps_rows(d, first)) {
                     best = d;
                     most = kept;
                 }

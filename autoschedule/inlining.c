@@ -133,6 +133,11 @@ bool tn_can_inline(tn_scheduler *s, const tn_stage *stage) {
     return can;
 }
 
+static bool is_padded(tn_context *c, const tn_node *node) {
+    tn_nodes reads = tn_reads_in(c, node);
+    return !reads.count || !tn_node_is_true(tn_read_predicate(reads.items[reads.count - 1]));
+}
+
 static bool should_inline(tn_scheduler *s, const tn_stage *stage, weight w) {
     tn_stages consumers = tn_flow_of(&s->graph, stage).consumers;
     if (w.depth > MOST_INLINED_DEPTH || w.cost > MOST_INLINED_COST || w.reads > MOST_INLINED_READS)
@@ -140,7 +145,8 @@ static bool should_inline(tn_scheduler *s, const tn_stage *stage, weight w) {
     if (w.finishes)
         return can_finish(s, stage, consumers.items[0]);
     const tn_node *moved = stage->body->op == TN_OP_CAST ? stage->body->operands[0] : stage->body;
-    moved = moved->op == TN_OP_SELECT && moved->operands[2]->op == TN_OP_CONSTANT
+    moved = moved->op == TN_OP_SELECT && moved->operands[2]->op == TN_OP_CONSTANT &&
+                    is_padded(s->c, moved->operands[1])
                 ? moved->operands[1]
                 : moved;
     if (w.cost <= 1 && w.reads <= 1 && (moved->op == TN_OP_READ || !w.reads))

@@ -1,5 +1,5 @@
-/* Chooses which reductions become one: a reduction of a reduction, and siblings that read the same
- * elements. */
+/* Chooses what is merged: a reduction of a reduction, a part that two stages compute, and
+ * reductions that read the same elements. */
 #include "autoschedule/scheduler.h"
 #include "schedule/steps/rewrites.h"
 
@@ -76,6 +76,42 @@ void tn_absorb_reductions(tn_scheduler *s) {
         }
 }
 
+/* One of the two must store as many points anyway, so that scratch memory stays in proportion. */
+static bool should_share(tn_scheduler *s, const tn_stage *first, const tn_stage *second) {
+    enum { CHEAP = 4, DEAR = 10, DEARER_THAN_MEMORY = 25 };
+    tn_context *c = s->c;
+    if (!tn_can_rewrite(s, first))
+        return false;
+    double points = tn_count_points(s, first, NULL);
+    if ((first->reduction && second->reduction) ||
+        tn_is_prepared(s, first) != tn_is_prepared(s, second) ||
+        points != tn_count_points(s, second, NULL) || tn_cost(c, first->body) < CHEAP)
+        return false;
+    const tn_node *part = tn_common_part(s->plan, first, second);
+    if (!part || !part->uses.buffers)
+        return false;
+    if (part == first->body && !first->reduction)
+        return !tn_stage_is_output(first);
+    /* Only stages that share their first axis can go a few rows at a time. */
+    const tn_node *read = tn_reads_in(c, part).items[0];
+    bool stays_close = points * tn_type_size(part->type) <= (double)s->target->l2_bytes;
+    TN_EACH (axis, first->axes)
+        stays_close |= read->count > 1 && read->operands[1]->index == axis->var->index;
+    return tn_cost(c, part) >= (stays_close ? DEAR : DEARER_THAN_MEMORY);
+}
+
+void tn_share_common_parts(tn_scheduler *s) {
+    TN_EACH (stage, s->graph.stages) {
+        bool can = tn_can_rewrite(s, stage);
+        for (int i = stage_at - 1; can && i >= 0 && i >= stage_at - LOOKBACK; i--) {
+            const tn_stage *first = tn_plan_stage(s->plan, s->graph.stages.items[i]->id);
+            can = !should_share(s, first, stage);
+            if (!can)
+                tn_write_merge(s, TN_STEP_SHARE, first, stage);
+        }
+    }
+}
+
 /* Products have registers for one tile only, so they are merged only if they are the same. */
 static bool should_pair(tn_scheduler *s, const tn_stage *first, const tn_stage *second,
                         bool is_pair) {
@@ -111,7 +147,7 @@ void tn_pair_siblings(tn_scheduler *s) {
             recent.items[recent.count++] = stage;
             continue;
         }
-        recent.items[at] = tn_write_pair(s, recent.items[at], stage);
+        recent.items[at] = tn_write_merge(s, TN_STEP_PAIR, recent.items[at], stage);
         if (recent.items[at]->axes.count > stage->axes.count)
             tn_set_add(s->c, &pairs, recent.items[at]);
     }

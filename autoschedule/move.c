@@ -30,6 +30,9 @@ static int64_t streamed_bytes(const tn_stage_view *v, bool aliases) {
         tn_flow_of(&s->graph, result).consumers.count || v->stage->kind != TN_STAGE_DEFINED ||
         notch < 0)
         return NEVER;
+    /* Streaming shifts the loop along the rows, which a group's other stages would not follow. */
+    if (v->member && v->member->group->shared >= v->stage->axes.count)
+        return NEVER;
     int64_t large =
         notch ? 0 : tn_larger(s->target->l3_bytes, TYPICAL_L3_BYTES) / (aliases ? 8 : 2);
     int64_t bytes = tn_type_size(result->type);

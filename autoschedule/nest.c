@@ -28,7 +28,7 @@ static double count_passes(tn_levels levels) {
 
 static double price(const tn_model *m, const tn_tiling *t, tn_levels levels) {
     return tn_overlap(t->cycles + 2 * (count_passes(levels) - 1) * t->visit_cycles,
-                      tn_traffic_cycles(m, t, levels));
+                      tn_traffic_cycles(m, t, levels) * tn_striding(m, t));
 }
 
 /* The levels with all but `kept` iterations of the one at `from` moved out to position `to`. */

@@ -164,12 +164,19 @@ static bool should_pack_b(const tn_model *m, const tn_tiling *t, int access) {
     int rows = count_rows(t);
     if (b->source->type != v->stage->type || !tn_node_is_true(tn_read_predicate(b->read)))
         return roles->height > (int64_t)2 * rows;
+    /* The reduction runs in the order of `a`, which must be that of `b` too. */
     int64_t longest = 0;
-    TN_EACH (d, v->reducing)
+    bool runs_on = true;
+    TN_EACH (d, v->reducing) {
         longest = tn_larger(longest, tn_saturating_mul(d->steps[access], d->extent));
+        TN_EACH (other, v->reducing)
+            runs_on &= d->steps[roles->largest_a] >= other->steps[roles->largest_a] ||
+                       d->steps[access] <= other->steps[access];
+    }
     bool is_compact =
         longest <= s->target->l1_bytes * 2 / 3 / b->size ||
-        longest <= roles->depth * tn_round_up(tn_tile_points(t, roles->columns), v->lanes);
+        (runs_on &&
+         longest <= roles->depth * tn_round_up(tn_tile_points(t, roles->columns), v->lanes));
     bool has_slow_edge = !s->target->has_masks && !t->across->is_fixed;
     return roles->height >= (int64_t)4 * rows && (!is_compact || has_slow_edge);
 }

@@ -28,7 +28,7 @@ typedef struct nest {
     tn_loop_list terms;           /* the reduction within a tile */
     const tn_loop *unrolled_term;
     tn_loop_list passes; /* the reduction outside it */
-    int64_t pass_depth, panel_count;
+    int64_t pass_depth, panel_count, row_shares;
     tn_loop_list panels; /* of a block, innermost first */
     tn_dimensions tasks; /* batches, blocks of columns and shares of rows: all independent */
     tn_dimensions row_dimensions;
@@ -225,7 +225,11 @@ static void split_blocks(nest *n) {
                 panels = narrower;
                 shares = more;
             }
+    /* Loops with ranges cannot be fused, so the rows alone must make enough tasks. */
+    if (threads > 2 && v->stage->limits.count && first && first->is_fixed && !n->passes_go_outside)
+        shares = tn_larger(shares, tn_smaller(2 * threads, first->extent));
     n->panel_count = panels;
+    n->row_shares = shares;
     tn_add_loop(s, &n->panels, tn_split_off(v, n->column, panels));
     /* With a run-time number of rows and too few blocks, each thread takes some of the rows. */
     bool is_open = first && !first->is_fixed && n->row_dimensions.count == 1 && !v->member;
@@ -309,9 +313,13 @@ static void pack_b(nest *n, const tn_access *b, const tn_loop *site) {
     tn_stage_view *v = n->v;
     const tn_group *group = v->member ? v->member->group : NULL;
     if (n->p->b_is_constant || !group) {
+        /* Where several threads would each pack the same block, all of them pack the whole first.
+         */
+        bool is_shared = n->row_shares > 2 && b->bytes <= n->s->target->l3_bytes / 2 &&
+                         b->bytes / 2 <= b->tensor_bytes && n->column->is_fixed;
         const tn_stage *pack = tn_write_copy(n->s, TN_STEP_PACK, v->stage, b->source,
-                                             n->p->b_is_constant ? NULL : site);
-        if (n->prefetches && b->bytes > n->s->target->l2_bytes / 2)
+                                             n->p->b_is_constant || is_shared ? NULL : site);
+        if (n->prefetches && !is_shared && b->bytes > n->s->target->l2_bytes / 2)
             tn_write_prefetch(n->s, pack, site, 1);
         else
             absorb_source(n, b);
@@ -354,7 +362,7 @@ static bool should_pack_a_once(const nest *n) {
     const tn_stage_view *v = n->v;
     const tn_access *a = &v->accesses.items[p->largest_a];
     bool is_small = n->row_dimensions.count && n->row_dimensions.items[0]->is_fixed &&
-                    a->bytes <= n->s->target->l3_bytes / 8;
+                    a->bytes <= n->s->target->l3_bytes / (n->column->extent > 4 ? 2 : 8);
     TN_EACH (d, v->reducing)
         is_small &= d->is_fixed;
     TN_EACH (d, n->tasks)
@@ -400,6 +408,13 @@ static levels write_order(nest *n) {
                     inner.items[tile_at]};
 }
 
+/* Whether the next rows of `a` are worth asking for: unlike the windows of an image, they are not
+ * in cache yet. */
+static bool has_far_rows(const nest *n) {
+    return n->v->reducing.count == 1 ||
+           n->v->accesses.items[n->p->largest_a].tensor_bytes > n->s->target->l3_bytes / 4;
+}
+
 static void fetch_a(nest *n, int access, levels at) {
     tn_scheduler *s = n->s;
     const tn_stage_view *v = n->v;
@@ -417,7 +432,7 @@ static void fetch_a(nest *n, int access, levels at) {
                           n->packs_a_once ? NULL : outside(n, at.rows));
     bool is_far = v->accesses.items[access].bytes > s->target->l2_bytes / 2 &&
                   (n->packs_a_once || !is_packed);
-    if (n->prefetches && is_far && v->reducing.count == 1 && n->row_dimensions.count &&
+    if (n->prefetches && is_far && has_far_rows(n) && n->row_dimensions.count &&
         n->p->a == tn_set_of(access))
         tn_write_prefetch(s, a, n->row_dimensions.items[n->row_dimensions.count - 1]->loop, 1);
 }
@@ -442,7 +457,7 @@ static bool should_prefetch(const nest *n) {
     const tn_roles *p = n->p;
     const tn_stage_view *v = n->v;
     int64_t l2 = n->s->target->l2_bytes, b_bytes = v->accesses.items[p->largest_b].bytes;
-    bool is_matrix = v->reducing.count == 1 || (p->height < FEWEST_ROWS / 2 && b_bytes > l2);
+    bool is_matrix = has_far_rows(n) || (p->height < FEWEST_ROWS / 2 && b_bytes > l2);
     return is_matrix && !v->member && n->row && p->depth >= SHALLOWEST && !streams_b(n) &&
            tn_larger(v->accesses.items[p->largest_a].bytes, b_bytes) > l2 / 2;
 }

@@ -31,13 +31,15 @@ static bool reads_rows(tn_context *c, const tn_stage *stage) {
 /* A short reduction is the same as its terms written out, and only those can be inlined. */
 void tn_write_out_short_reductions(tn_scheduler *s) {
     TN_EACH (stage, s->graph.stages) {
-        if (!tn_is_plain_reduction(stage) || !stage->axes.count || !tn_can_rewrite(s, stage))
+        if (!tn_is_plain_reduction(stage) || (!stage->axes.count && stage->home == TN_NO_STAGE) ||
+            !tn_can_rewrite(s, stage))
             continue;
         int64_t terms = tn_count_terms(stage);
         bool contracts = tn_is_contraction(s->c, stage);
-        bool is_short = terms <= FEW_TERMS
-                            ? !contracts || !tn_stage_is_output(stage)
-                            : terms <= WINDOW_TERMS && !contracts && !reads_rows(s->c, stage);
+        bool is_short =
+            terms <= FEW_TERMS
+                ? !contracts || !tn_stage_is_output(stage) || stage->body->op != TN_OP_MUL
+                : terms <= WINDOW_TERMS && !contracts && !reads_rows(s->c, stage);
         if (is_short && terms * tn_length(s->c, stage->body) <= TN_LONG)
             tn_write(s, TN_STEP_WRITE_OUT, stage, NULL, NULL);
     }
@@ -114,6 +116,50 @@ void tn_simplify_sums(tn_scheduler *s) {
                 break;
             tn_write_rewrite(s, TN_STEP_FACTOR, sum, axes, 0);
         }
+    }
+}
+
+/* Into how many equal parts to cut the first axis of the sum; 0 if its results keep threads busy.
+ */
+static int64_t count_parts(tn_scheduler *s, const tn_stage *stage) {
+    enum {
+        FEW_RESULTS = 8192,
+        FEWEST_RESULTS = 64,
+        PART_TERMS = 512,
+        FEWEST_PARTS = 8,
+        MOST_PARTS = 32
+    };
+    int64_t terms = tn_count_terms(stage), results = 1;
+    TN_EACH (axis, stage->axes)
+        results = tn_saturating_mul(results, tn_index_greatest(s->c, axis->extent));
+    if (terms == INT64_MAX || results > FEW_RESULTS || results < FEWEST_RESULTS ||
+        stage->all_axes.count >= TN_MAX_RANK)
+        return 0;
+    for (int64_t parts = tn_smaller(terms / PART_TERMS, MOST_PARTS); parts >= FEWEST_PARTS; parts--)
+        if (stage->reduction_axes.items[0]->extent->constant % parts == 0)
+            return parts;
+    return 0;
+}
+
+/* The parts are the same for any number of threads, and so are the bits of the result. */
+void tn_divide_deep_products(tn_scheduler *s) {
+    TN_EACH (stage, s->graph.stages) {
+        int64_t parts = stage->reduction == TN_OP_ADD && tn_is_plain_reduction(stage) &&
+                                tn_can_rewrite(s, stage) && !tn_is_prepared(s, stage) &&
+                                stage->axes.count > 1 && tn_is_contraction(s->c, stage)
+                            ? count_parts(s, stage)
+                            : 0;
+        if (!parts)
+            continue;
+        tn_loop_list axes = stage->reduction_axes;
+        const tn_stage *sum = stage;
+        if (axes.items[0]->extent->constant > parts)
+            sum = tn_write_rewrite(s, TN_STEP_RESHAPE, stage, (tn_loop_list){axes.items, 1, 0},
+                                   axes.items[0]->extent->constant / parts);
+        axes = sum->reduction_axes;
+        sum = tn_write_rewrite(s, TN_STEP_FACTOR, sum,
+                               (tn_loop_list){axes.items + 1, axes.count - 1, 0}, 0);
+        tn_set_add(s->c, &s->parts, sum->version);
     }
 }
 

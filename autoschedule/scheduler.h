@@ -32,6 +32,7 @@ typedef struct tn_scheduler {
     /* Written last, so that packs span the loops as they were, and copy nothing twice. */
     TN_LIST(tn_parallel_loops) deferred;
     tn_pool free, constants, members, overwritten; /* by the version of the stage */
+    tn_pool parts; /* the stages that hold the parts of a deep product, for threads to share */
     tn_pool freed; /* the loops of `for`s that are scheduled like any other */
 } tn_scheduler;
 
@@ -50,6 +51,7 @@ struct tn_group {
 typedef struct tn_member {
     tn_group *group;
     const tn_loop *axes[TN_MAX_RANK]; /* its own for each shared axis */
+    int64_t first, end; /* the rows that a row in the middle of the sink needs of it */
 } tn_member;
 
 static inline const tn_member *tn_member_of(tn_scheduler *s, const tn_stage *stage) {
@@ -147,7 +149,9 @@ const tn_stage *tn_write_copy(tn_scheduler *s, tn_step_kind kind, const tn_stage
 /* A step that makes a stage of a part of another, which is then the scheduler's too. */
 const tn_stage *tn_write_rewrite(tn_scheduler *s, tn_step_kind kind, const tn_stage *stage,
                                  tn_loop_list axes, int64_t amount);
-const tn_stage *tn_write_pair(tn_scheduler *s, const tn_stage *first, const tn_stage *second);
+/* Likewise of two stages. */
+const tn_stage *tn_write_merge(tn_scheduler *s, tn_step_kind kind, const tn_stage *first,
+                               const tn_stage *second);
 const tn_stage *tn_write_rfactor(tn_scheduler *s, const tn_loop *loop);
 void tn_write_prefetch(tn_scheduler *s, const tn_stage *source, const tn_loop *loop,
                        int64_t distance);
@@ -174,7 +178,9 @@ void tn_check_tensorization(const tn_plan *plan, tn_steps steps);
 void tn_write_out_short_reductions(tn_scheduler *s);
 void tn_absorb_reductions(tn_scheduler *s);
 void tn_simplify_sums(tn_scheduler *s);
+void tn_share_common_parts(tn_scheduler *s);
 void tn_pair_siblings(tn_scheduler *s);
+void tn_divide_deep_products(tn_scheduler *s);
 void tn_hoist_invariant_parts(tn_scheduler *s);
 bool tn_can_rewrite(tn_scheduler *s, const tn_stage *stage);
 

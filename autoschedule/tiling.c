@@ -53,7 +53,9 @@ static bool try_tile(search *s) {
     if (!tn_price_tiling(s->m, &s->t))
         return false;
     double cycles = s->t.cycles;
-    if (tn_follows_output(&s->t) && would_rank(&s->tiles, cycles))
+    if (!s->m->v->stage->reduction)
+        cycles = tn_overlap(cycles, s->least_traffic * tn_striding(s->m, &s->t));
+    else if (tn_follows_output(&s->t) && would_rank(&s->tiles, cycles))
         cycles = tn_overlap(cycles, tn_traffic_cycles(s->m, &s->t, tn_plain_levels(s->m, &s->t)));
     rank(&s->tiles, &s->t, (tn_levels){0}, cycles);
     return true;
@@ -143,7 +145,9 @@ static bool try_unrolling(search *s, int last, int more) {
 /* Likewise with no loop of the reduction unrolled, its innermost, or all. */
 static bool try_taps(search *s) {
     const tn_stage_view *v = s->m->v;
-    bool fits = try_unrolling(s, v->plain.count - 1, 2);
+    /* Each row at a run-time distance takes an address register. */
+    int more = s->t.roles || s->t.across->is_fixed ? 2 : 1;
+    bool fits = try_unrolling(s, v->plain.count - 1, more);
     int64_t taps = 1;
     tn_tiling before = s->t;
     for (int i = v->reducing.count - 1; fits && !s->t.roles && i >= 0; i--) {
@@ -154,7 +158,7 @@ static bool try_taps(search *s) {
         if (!d->is_fixed || taps > MOST_TAPS)
             break;
         set_width(&s->t, d, d->extent);
-        try_unrolling(s, v->plain.count - 1, 2);
+        try_unrolling(s, v->plain.count - 1, more);
     }
     s->t = before;
     return fits;

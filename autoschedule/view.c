@@ -48,6 +48,20 @@ static void split_at_blocks(tn_stage_view *v, const tn_loop *axis) {
     }
 }
 
+static const tn_index *drop_read(tn_rewriter *r, const tn_atom *atom) {
+    const tn_node *value = atom->value;
+    while (value && value->op == TN_OP_CAST)
+        value = value->operands[0];
+    return value && value->op == TN_OP_READ ? tn_index_constant(r->c, 0) : NULL;
+}
+
+static bool is_looked_up(tn_context *c, const tn_node *read) {
+    bool is_so = true;
+    TN_EACH_OF (index, tn_read_indices(c, read))
+        is_so &= !tn_rewrite_index(&(tn_rewriter){.c = c, .atom = drop_read}, index)->uses.depth;
+    return is_so;
+}
+
 static void find_accesses(tn_stage_view *v) {
     tn_context *c = v->s->c;
     const tn_stage *stage = v->stage;
@@ -55,9 +69,10 @@ static void find_accesses(tn_stage_view *v) {
     tn_nodes reads = tn_reads_in(c, stage->body);
     TN_EACH (read, reads)
         if (read_at < TN_MOST_ACCESSES)
-            TN_PUSH(
-                c, v->accesses,
-                (tn_access){read, tn_producer(v->s->plan, read), .size = tn_type_size(read->type)});
+            TN_PUSH(c, v->accesses,
+                    (tn_access){read, tn_producer(v->s->plan, read),
+                                .size = tn_type_size(read->type),
+                                .is_looked_up = is_looked_up(c, read)});
 }
 
 static int shared_position(const tn_stage_view *v, const tn_loop *loop) {
@@ -278,7 +293,8 @@ static void find_dimensions(tn_stage_view *v) {
             continue;
         tn_dimension *d = measure(v, loops.items[i], offsets, vars[i]);
         TN_EACH (offset, exact)
-            d->is_plain &= tn_index_stride(c, offset, vars[i]) != NULL;
+            d->is_plain &=
+                v->accesses.items[offset_at].is_looked_up || tn_index_stride(c, offset, vars[i]);
         v->points = tn_saturating_mul(v->points, d->extent);
         if (d->extent <= 1 && (d->is_fixed || shared_position(v, d->loop) >= 0))
             continue;
@@ -342,11 +358,13 @@ static bool runs_on(const tn_stage_view *v, const tn_dimension *outer, const tn_
     if (!outer->is_plain || !inner->is_plain || outer->loop->is_ordered ||
         inner->loop->is_ordered || v->accesses.count > TN_MOST_ACCESSES)
         return false;
-    for (int a = 0; a < v->accesses.count; a++)
-        if (!inner->strides[a] ||
-            outer->strides[a] !=
-                tn_index_mul(c, inner->strides[a], tn_measure_loop(v->s, inner->loop).span))
+    const tn_index *span = tn_measure_loop(v->s, inner->loop).span;
+    TN_EACH (access, v->accesses) {
+        const tn_index *stride = inner->strides[access_at];
+        if (stride ? outer->strides[access_at] != tn_index_mul(c, stride, span)
+                   : !access.is_looked_up)
             return false;
+    }
     /* An epilogue's reads are not in the view. */
     return outer->loop->reduces || !v->stage->finish ||
            (!tn_node_varies_with(c, v->stage->finish, outer->loop) &&

@@ -16,7 +16,8 @@ typedef struct tn_access {
     int64_t size;  /* of an element */
     int64_t bytes; /* that it touches, each as often as loops move it there */
     int64_t tensor_bytes;
-    int64_t origin; /* the offset of its first element */
+    bool is_looked_up; /* only other reads decide its indices */
+    int64_t origin;    /* the offset of its first element */
 } tn_access;
 
 typedef struct tn_dimension {

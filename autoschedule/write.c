@@ -147,8 +147,9 @@ const tn_stage *tn_write_rewrite(tn_scheduler *s, tn_step_kind kind, const tn_st
                       kind == TN_STEP_FACTOR ? "sum" : "part");
 }
 
-const tn_stage *tn_write_pair(tn_scheduler *s, const tn_stage *first, const tn_stage *second) {
-    return make_stage(s, (tn_step){TN_STEP_PAIR, .other = second->name}, first, second->name);
+const tn_stage *tn_write_merge(tn_scheduler *s, tn_step_kind kind, const tn_stage *first,
+                               const tn_stage *second) {
+    return make_stage(s, (tn_step){kind, .other = second->name}, first, second->name);
 }
 
 const tn_stage *tn_write_rfactor(tn_scheduler *s, const tn_loop *loop) {
@@ -159,7 +160,7 @@ const tn_stage *tn_write_rfactor(tn_scheduler *s, const tn_loop *loop) {
 
 void tn_write_prefetch(tn_scheduler *s, const tn_stage *source, const tn_loop *loop,
                        int64_t distance) {
-    if (loop)
+    if (loop && !tn_schedule_of(s, source)->inlining)
         emit(s, (tn_step){TN_STEP_PREFETCH, .other = source->name, .amount = distance},
              stage_of(s, loop), loop);
 }

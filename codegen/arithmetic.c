@@ -137,7 +137,12 @@ static LLVMValueRef extremum(tn_emitter *e, tn_op op, LLVMValueRef a, LLVMValueR
         return prefer(e, op, a, b);
     if (is_constant_number(b))
         return prefer(e, op, b, a);
-    return tn_llvm_select(e, LLVMBuildFCmp(e->b, LLVMRealUNO, a, a, ""), a, prefer(e, op, a, b));
+    /* The test for NaN should not wait for a running extreme. */
+    bool is_running =
+        LLVMIsASelectInst(a) || (LLVMIsALoadInst(a) && LLVMIsAAllocaInst(LLVMGetOperand(a, 0)));
+    LLVMValueRef tested = is_running ? b : a;
+    return tn_llvm_select(e, LLVMBuildFCmp(e->b, LLVMRealUNO, tested, tested, ""), tested,
+                          prefer(e, op, tested, is_running ? a : b));
 }
 
 LLVMValueRef tn_emit_limit(tn_emitter *e, tn_op op, LLVMValueRef x, double limit) {

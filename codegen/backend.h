@@ -39,6 +39,7 @@ typedef struct tn_abilities {
     bool propagates_nan;  /* in min and max */
     bool saturates_casts; /* from floats to integers of the same width */
     bool gathers;         /* elements of 4 and 8 bytes */
+    bool gathers_slowly;  /* so that it beats single loads only under a mask */
     bool permutes_bytes;  /* across a whole register */
     bool steps_pointers;  /* as part of a load or store, for a further micro-operation */
     bool streams_unaligned;

@@ -3,7 +3,27 @@
 
 #include <math.h>
 
+/* A shuffle of two halves of a register can put in the zeros that widen its lanes; or null. */
+static LLVMValueRef widen_by_shuffle(tn_emitter *e, LLVMValueRef value, tn_type from, tn_type to) {
+    enum { AVX2_BYTES = 32 };
+    int lanes = tn_llvm_lanes(value), ratio = tn_type_size(to) / tn_type_size(from);
+    int bytes = lanes * tn_type_size(to);
+    if (tn_type_is_signed(from) || ratio < 2 || !LLVMIsAShuffleVectorInst(value) ||
+        bytes != e->target->vector_bytes || (bytes != AVX2_BYTES && !e->can.permutes_bytes) ||
+        2 * tn_llvm_lanes(LLVMGetOperand(value, 0)) != lanes * ratio)
+        return NULL;
+    int *picks = TN_NEW(e->c, int, lanes *ratio);
+    for (int i = 0; i < lanes * ratio; i++)
+        picks[i] = i % ratio ? lanes * ratio : LLVMGetMaskValue(value, (unsigned)(i / ratio));
+    LLVMValueRef both = tn_llvm_join(e, LLVMGetOperand(value, 0), LLVMGetOperand(value, 1));
+    both = tn_llvm_shuffle(e, both, LLVMConstNull(LLVMTypeOf(both)), picks, lanes * ratio);
+    return LLVMBuildBitCast(e->b, both, tn_llvm_type(e, to, lanes), "");
+}
+
 static LLVMValueRef resize(tn_emitter *e, LLVMValueRef value, tn_type from, tn_type to) {
+    LLVMValueRef shuffled = widen_by_shuffle(e, value, from, to);
+    if (shuffled)
+        return shuffled;
     return LLVMBuildIntCast2(e->b, value, tn_llvm_type(e, to, tn_llvm_lanes(value)),
                              tn_type_is_signed(from), "");
 }

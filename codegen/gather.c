@@ -18,9 +18,14 @@ static LLVMValueRef address_of(tn_emitter *e, const gather *g, LLVMValueRef offs
                          &offset, 1, "");
 }
 
+static bool is_masked(const gather *g) {
+    return g->mask.scalar || tn_mask_known_count(g->mask) != g->mask.lanes;
+}
+
 static LLVMValueRef load_each(tn_emitter *e, const gather *g) {
     int lanes = g->mask.lanes, size = tn_type_size(g->type);
-    if (e->can.gathers && size >= 4 && lanes >= FEWEST_LANES)
+    if (e->can.gathers && (is_masked(g) || !e->can.gathers_slowly) && size >= 4 &&
+        lanes >= FEWEST_LANES)
         return tn_llvm_masked_gather(e, tn_llvm_type(e, g->type, lanes),
                                      address_of(e, g, g->offsets), tn_mask_tests(e, g->mask, size));
     LLVMValueRef *elements = TN_NEW(e->c, LLVMValueRef, lanes);
@@ -54,7 +59,7 @@ static LLVMValueRef permute(tn_emitter *e, const gather *g, LLVMValueRef address
 }
 
 static LLVMValueRef zero_where_off(tn_emitter *e, const gather *g, LLVMValueRef value) {
-    if (!g->mask.scalar && tn_mask_known_count(g->mask) == g->mask.lanes)
+    if (!is_masked(g))
         return value;
     return tn_llvm_select(e, tn_mask_tests(e, g->mask, tn_type_size(g->type)), value,
                           LLVMConstNull(LLVMTypeOf(value)));

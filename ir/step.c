@@ -32,6 +32,7 @@ const tn_step_form tn_step_forms[TN_STEP_COUNT] = {
     [TN_STEP_NARROW] = {"narrow", "", 0},
     [TN_STEP_ABSORB] = {"absorb", "t", 0},
     [TN_STEP_PAIR] = {"pair", "t", 1},
+    [TN_STEP_SHARE] = {"share", "t", 1},
 };
 
 void tn_step_print(tn_context *c, tn_text *text, const tn_step *step) {

@@ -34,6 +34,7 @@ typedef enum tn_step_kind {
     TN_STEP_NARROW,
     TN_STEP_ABSORB,
     TN_STEP_PAIR,
+    TN_STEP_SHARE,
     TN_STEP_COUNT,
 } tn_step_kind;
 

@@ -64,6 +64,14 @@ static inline const tn_stage *tn_plan_stage(const tn_plan *plan, int id) {
     return plan->schedules.items[id]->stage;
 }
 
+/* Where the stage comes in the order. */
+static inline int tn_plan_position(const tn_plan *plan, int id) {
+    int at = 0;
+    while (plan->order.items[at] != id)
+        at++;
+    return at;
+}
+
 static inline const tn_stage *tn_producer(const tn_plan *plan, const tn_node *read) {
     return tn_plan_stage(plan, read->version->id);
 }

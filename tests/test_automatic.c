@@ -119,6 +119,22 @@ TEST(a_tile_of_short_odd_rows_fits_the_registers) {
     assert_null(strstr(expect_shown_at(TEST_PLACE, TN_SHOW_ASM, t), "(%rsp)"));
 }
 
+TEST(a_wide_halo_is_not_computed_again_for_each_block) {
+    const char *kernel = "kernel f(X: f32[600, 64], R0: f32[R]) -> (Y: f32[600, 64]) {\n"
+                         "  T[y in 600, x in 64] = sqrt(X[y, x] * X[y, x]) / 2\n"
+                         "  Y[y, x] = T[y, x] + pad(T[y - R, x], 0)\n}\n";
+    assert_non_null(
+        strstr(expect_shown(TN_SHOW_SCHEDULE, .kernel = kernel, .sizes = "R=2"), "compute_at"));
+    assert_null(
+        strstr(expect_shown(TN_SHOW_SCHEDULE, .kernel = kernel, .sizes = "R=200"), "compute_at"));
+}
+
+TEST(a_deep_product_with_few_results_is_cut_in_parts) {
+    trial t = {.kernel = MATMUL, .sizes = "M=8 N=16 K=4608", .threads = 2};
+    expect_trial_at(TEST_PLACE, t);
+    expect_contains(expect_shown_at(TEST_PLACE, TN_SHOW_SCHEDULE, t), "C.reshape(k, 512)");
+}
+
 TEST(const_inputs_are_prepared_once) {
     static const char *const kernels[] = {
         "kernel f(X: f32[M, K], W: const f32[K, N], bias: const f32[N]) -> (Y: f32[M, N]) {"
@@ -201,6 +217,8 @@ int main(void) {
         cmocka_unit_test(threads_are_used_only_where_they_pay),
         cmocka_unit_test(threads_write_whole_rows_of_an_unaligned_transposition),
         cmocka_unit_test(a_tile_of_short_odd_rows_fits_the_registers),
+        cmocka_unit_test(a_wide_halo_is_not_computed_again_for_each_block),
+        cmocka_unit_test(a_deep_product_with_few_results_is_cut_in_parts),
         cmocka_unit_test(const_inputs_are_prepared_once),
         cmocka_unit_test(the_scratch_of_attention_grows_linearly),
         cmocka_unit_test(long_expressions_and_scalar_strides_are_scheduled_too),

@@ -73,6 +73,18 @@ TEST(pair) {
                    "P = S.pair(T)", "nothing that comes after the first");
 }
 
+TEST(share) {
+    const char *twice = "kernel f(X: i32[M, N]) -> (Y: i32[N, M]) {\n"
+                        "  S[i in M] = sum(X[i, k] * X[i, k] + 1 for k in N)\n"
+                        "  Y[j, i] = (X[i, j] * X[i, j] + 1) * S[i]\n}\n";
+    expect_steps(twice, "T = S.share(Y)", "M=5 N=19");
+    expect_contains(expect_shown(TN_SHOW_LOOPS, .kernel = twice, .sizes = "M=5 N=19",
+                                 .schedule = "T = S.share(Y); T.compute_root(); Y.compute_root()"),
+                    "= T[j + 19 * i] * S[i]");
+    expect_refusal(twice, "T = Y.share(S)", "must be a later, unscheduled stage");
+    expect_refusal(EXTREMES, "U = S.share(T)", "compute something that 'S' does");
+}
+
 TEST(reshape) {
     expect_steps(FLATTENED, "T = Y.reshape(x, 4)", "K=9");
     expect_refusal(FLATTENED, "T = Y.reshape(x, 5)", "not a fixed multiple of the factor");
@@ -102,11 +114,11 @@ TEST(compute_with) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(factor),       cmocka_unit_test(an_empty_mean_stays_zero),
-        cmocka_unit_test(absorb),       cmocka_unit_test(hoist),
-        cmocka_unit_test(pair),         cmocka_unit_test(reshape),
-        cmocka_unit_test(write_out),    cmocka_unit_test(narrow),
-        cmocka_unit_test(compute_with),
+        cmocka_unit_test(factor),  cmocka_unit_test(an_empty_mean_stays_zero),
+        cmocka_unit_test(absorb),  cmocka_unit_test(hoist),
+        cmocka_unit_test(pair),    cmocka_unit_test(share),
+        cmocka_unit_test(reshape), cmocka_unit_test(write_out),
+        cmocka_unit_test(narrow),  cmocka_unit_test(compute_with),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -134,16 +134,19 @@ static void initialize_llvm(void) {
     LLVMInitializeX86AsmParser();
 }
 
+static bool is_zen(const tn_target *target) {
+    return !strncmp(target->cpu, "znver", strlen("znver"));
+}
+
 static void describe(tn_target *target) {
     target->has_masks = tn_target_has(target, "avx512f");
     target->has_fma = tn_target_has(target, "fma");
     target->vector_bytes = target->has_masks ? 64 : tn_target_has(target, "avx") ? 32 : 16;
     target->vector_registers = target->has_masks ? 32 : 16;
     /* Intel's cores have a vector pipe less for 512 bits. */
-    bool is_zen = !strncmp(target->cpu, "znver", strlen("znver"));
-    target->rates.operations = is_zen ? 4 : target->has_masks ? 2 : 3;
-    target->rates.shuffles = is_zen ? 2 : 1;
-    target->rates.gathering = target->has_masks ? 1 : target->rates.gathering;
+    target->rates.operations = is_zen(target) ? 4 : target->has_masks ? 2 : 3;
+    target->rates.shuffles = is_zen(target) ? 2 : 1;
+    target->rates.gathering = target->has_masks && !is_zen(target) ? 2 : target->rates.gathering;
 }
 
 static tn_abilities abilities(const tn_target *target) {
@@ -154,6 +157,7 @@ static tn_abilities abilities(const tn_target *target) {
         .rounds = tn_target_has(target, "sse4.1"),
         .converts_f16 = tn_target_has(target, "f16c"),
         .gathers = target->has_masks,
+        .gathers_slowly = is_zen(target),
         .permutes_bytes = tn_target_has(target, "avx512vbmi"),
         .window_bytes = window_bytes,
         .least_masked_bytes = target->has_masks ? 1 : masked_with_avx,

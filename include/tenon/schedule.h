@@ -55,12 +55,13 @@ typedef struct tn_loops {
 #define tn_unsign(stage, tensor) tn_dsl_step_with(TN_HERE, "unsign", stage, tensor, TN_AXES(), 0)
 #define tn_rfactor(stage, loop) TN_DSL_STEP("rfactor", stage, loop)
 
-/* Rewrites, which come before the other steps on a stage. The first four return the new stage. */
+/* Rewrites, which come before the other steps on a stage. The first five return the new stage. */
 #define tn_factor(stage, ...) TN_DSL_STEP("factor", stage, __VA_ARGS__)
 #define tn_hoist(stage, axis) TN_DSL_STEP("hoist", stage, axis)
 #define tn_reshape(stage, axis, factor)                                                            \
     tn_dsl_step_with(TN_HERE, "reshape", stage, stage, TN_AXES(axis), factor)
 #define tn_pair(first, second) tn_dsl_step_with(TN_HERE, "pair", first, second, TN_AXES(), 0)
+#define tn_share(first, second) tn_dsl_step_with(TN_HERE, "share", first, second, TN_AXES(), 0)
 #define tn_absorb(stage, inner) tn_dsl_step_with(TN_HERE, "absorb", stage, inner, TN_AXES(), 0)
 #define tn_write_out(stage) TN_DSL_STEP("write_out", stage, )
 #define tn_narrow(stage) TN_DSL_STEP("narrow", stage, )

@@ -121,10 +121,7 @@ static const tn_statement *fold_and_store(const tn_nest *n, registers r) {
 static const tn_statement *update_with(const tn_nest *n, tn_element total, tn_summed term) {
     tn_context *c = n->c;
     const tn_node *old = tn_element_load(c, total, NULL), *value = tn_nest_lower(n, term.value);
-    /* min and max test their first operand for NaN, which should not wait for the last update. */
-    value = n->stage->reduction == TN_OP_ADD
-                ? tn_combine(c, term.is_negated ? TN_OP_SUB : TN_OP_ADD, old, value)
-                : tn_node_binary(c, n->stage->reduction, value, old);
+    value = tn_combine(c, term.is_negated ? TN_OP_SUB : n->stage->reduction, old, value);
     const tn_node *exists = tn_node_test(c, true);
     TN_EACH (tail, n->masked_tails)
         if (tn_tail_reduces(tail))

@@ -30,9 +30,9 @@ static const tn_node *gather_words(const tn_lanes *lanes, const tn_node *load,
     const tn_node *bits =
         with_number(c, TN_OP_SHL, tn_node_binary(c, TN_OP_SUB, wanted, start), 2 + size);
     bits = with_number(c, TN_OP_ADD, bits, position * 8 * size);
-    const tn_node *value = tn_node_cast(c, load->type, tn_node_binary(c, TN_OP_SHR, words, bits));
-    return tn_node_select(c, mask, value,
-                          tn_node_broadcast(c, tn_node_zero(c, load->type), lanes->count));
+    const tn_node *none = tn_node_broadcast(c, tn_node_zero(c, TN_I32), lanes->count);
+    return tn_node_cast(c, load->type,
+                        tn_node_select(c, mask, tn_node_binary(c, TN_OP_SHR, words, bits), none));
 }
 
 const tn_node *tn_gather(const tn_lanes *lanes, const tn_node *load,

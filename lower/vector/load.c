@@ -4,7 +4,13 @@
 
 #include <stdlib.h>
 
-enum { FEW_SOURCES = 3, MANY_SOURCES = 8, TRANSPOSED_BYTES = 16, SHORTEST_RUN_BYTES = 16 };
+enum {
+    FEW_SOURCES = 3,
+    MANY_SOURCES = 8,
+    TRANSPOSED_BYTES = 16,
+    SHORTEST_RUN_BYTES = 16,
+    NARROW_RECORDS_BYTES = 64
+};
 
 static const tn_node *load_registers(const tn_lanes *lanes, const tn_node *load,
                                      const tn_index *const *offsets) {
@@ -209,19 +215,23 @@ static const tn_node *load_field(const tn_lanes *lanes, const tn_node *load, con
     if (!load->buffer->is_dense || tn_tile_varies(lanes->tile, load->operands[0]) ||
         !is_multiple(c, offset, step) || !is_multiple(c, load->buffer->size, step))
         return NULL;
+    const tn_node *mask = tn_scalar(lanes->tile->v, load->operands[0]);
+    tn_pick *picks = TN_NEW(c, tn_pick, count);
+    /* Elements that are about to be widened are few, and two vectors that overlap hold them all. */
+    if (step * count * tn_type_size(load->type) <= NARROW_RECORDS_BYTES && step > 2) {
+        int total = (int)step * count, half = tn_power_of_two(total) / 2;
+        for (int i = 0; i < count; i++) {
+            int start = i < count / 2 ? 0 : total - half;
+            picks[i] = (tn_pick){
+                tn_node_load(c, load->buffer, tn_index_plus(c, offset, start), half, mask),
+                (int)step * i + field - start};
+        }
+        return tn_assemble(c, load->type, picks, count);
+    }
     const tn_node **vectors = TN_NEW(c, const tn_node *, step);
     for (int i = 0; i < step; i++)
         vectors[i] = tn_node_load(c, load->buffer, tn_index_plus(c, offset, (int64_t)i * count),
-                                  count, tn_scalar(lanes->tile->v, load->operands[0]));
-    /* Halving first lets the fields share shuffles as well. */
-    int *halves = TN_NEW(c, int, count);
-    for (; step % 2 == 0; step /= 2, field /= 2) {
-        for (int i = 0; i < count; i++)
-            halves[i] = 2 * i + field % 2;
-        for (int64_t i = 0; i < step / 2; i++)
-            vectors[i] = tn_node_shuffle(c, vectors[2 * i], vectors[2 * i + 1], count, halves);
-    }
-    tn_pick *picks = TN_NEW(c, tn_pick, count);
+                                  count, mask);
     for (int i = 0; i < count; i++)
         picks[i] =
             (tn_pick){vectors[(step * i + field) / count], (int)((step * i + field) % count)};
@@ -264,7 +274,7 @@ const tn_node *tn_widen_load(const tn_lanes *all, const tn_node *load) {
         return tn_node_load(c, load->buffer, tn_index_plus(c, offsets[first], -first), lanes->count,
                             tn_widen_mask(lanes, load->operands[0], load->buffer->is_dense));
     bool is_field = is_even && step > 1 && step <= MANY_SOURCES && step <= lanes->count &&
-                    lanes->count * tn_type_size(load->type) >= SHORTEST_RUN_BYTES &&
+                    step * lanes->count * tn_type_size(load->type) > SHORTEST_RUN_BYTES &&
                     !find_column(all, load, &col);
     for (int i = 0; i < lanes->count; i++)
         is_field &= offsets[i] != NULL;

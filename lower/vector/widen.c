@@ -153,6 +153,21 @@ static const tn_node *decide(const tn_lanes *lanes, const tn_index *const *slack
     return is_all ? tn_node_test(c, true) : constant_mask(c, is_on, lanes->count);
 }
 
+/* index >= 0 in each lane, in 32 bits if the index fits those once its constant is set aside. */
+static const tn_node *compare_lanes(const tn_lanes *lanes, const tn_index *index) {
+    tn_context *c = lanes->tile->v->c;
+    int64_t constant =
+        index->constant > INT32_MIN && index->constant < INT32_MAX ? index->constant : 0;
+    const tn_index *rest = tn_index_plus(c, index, -constant);
+    bool falls = rest->count == 1 && rest->summands[0].factor == -1;
+    rest = falls ? tn_index_times(c, rest, -1) : rest;
+    if (!tn_index_fits_i32(c, rest))
+        return tn_node_binary(c, TN_OP_GE, tn_widen_index(lanes, index, TN_I64),
+                              number(lanes, TN_I64, 0));
+    return tn_node_binary(c, falls ? TN_OP_LE : TN_OP_GE, tn_widen_index(lanes, rest, TN_I32),
+                          number(lanes, TN_I32, falls ? constant : -constant));
+}
+
 /* index >= 0, as a scalar if it is the same in all lanes. */
 static const tn_node *widen_holds(const tn_lanes *lanes, const tn_index *index) {
     tn_context *c = lanes->tile->v->c;
@@ -174,15 +189,8 @@ static const tn_node *widen_holds(const tn_lanes *lanes, const tn_index *index) 
                            lanes->count));
     }
     const tn_node *ramp = slacks ? distances(lanes, slacks, TN_I32) : NULL;
-    if (!ramp) {
-        int64_t constant = (int16_t)index->constant == index->constant ? index->constant : 0;
-        const tn_index *rest = tn_index_plus(c, index, -constant);
-        return tn_index_fits_i32(c, rest)
-                   ? tn_node_binary(c, TN_OP_GE, tn_widen_index(lanes, rest, TN_I32),
-                                    number(lanes, TN_I32, -constant))
-                   : tn_node_binary(c, TN_OP_GE, tn_widen_index(lanes, index, TN_I64),
-                                    number(lanes, TN_I64, 0));
-    }
+    if (!ramp)
+        return compare_lanes(lanes, index);
     const tn_index *lack = tn_index_times(c, slacks[first], -1);
     lack = tn_index_max(c, tn_index_min(c, lack, tn_index_constant(c, INT32_MAX)),
                         tn_index_constant(c, INT32_MIN));
@@ -268,6 +276,11 @@ static const tn_node *widen_operator(const tn_lanes *lanes, const tn_node *node)
     return tn_node_make(c, form, operands);
 }
 
+static bool is_padded_gather(const tn_lanes *lanes, const tn_node *node) {
+    return node->op == TN_OP_SELECT && node->operands[1]->op == TN_OP_LOAD &&
+           tn_varies_with_data(lanes->tile, node->operands[1]->index);
+}
+
 static const tn_node *widen(const tn_lanes *lanes, const tn_node *node) {
     tn_vectorizer *v = lanes->tile->v;
     if (node->op == TN_OP_SPREAD)
@@ -281,6 +294,13 @@ static const tn_node *widen(const tn_lanes *lanes, const tn_node *node) {
                                : NULL;
     if (cast && tn_index_fits_i32(v->c, cast))
         return tn_node_cast(v->c, node->type, tn_widen_index(lanes, cast, TN_I32));
+    if (node->op == TN_OP_CAST && is_padded_gather(lanes, node->operands[0])) {
+        /* Its mask has wide lanes, so it is cheaper to use on the wide values. */
+        const tn_node *const *parts = node->operands[0]->operands;
+        return tn_widen(lanes,
+                        tn_node_select(v->c, parts[0], tn_node_cast(v->c, node->type, parts[1]),
+                                       tn_node_cast(v->c, node->type, parts[2])));
+    }
     switch (node->op) {
     case TN_OP_INDEX: return tn_widen_index(lanes, node->index, TN_I64);
     case TN_OP_HOLDS: return spread_out(v->c, widen_holds(lanes, node->index), lanes->count);

@@ -221,7 +221,13 @@ static const tn_node *write_terms(tn_context *c, const tn_stage *stage, const tn
                       *term = tn_node_substitute(c, body, TN_BIND(axis->var, value));
         term = tn_node_select(c, exists, tn_predicate_reads(c, term, exists),
                               tn_reduction_identity(c, stage->reduction, stage->type));
-        total = write_terms(c, stage, total, term, at + 1);
+        /* Neighbouring windows can share the totals of their rows. Products join one chain instead,
+         * which fuses their additions. */
+        const tn_node *before = body->op == TN_OP_MUL ? total : NULL;
+        term = write_terms(c, stage, before, term, at + 1);
+        total = !term              ? total
+                : before || !total ? term
+                                   : tn_node_binary(c, stage->reduction, total, term);
     }
     return total;
 }

@@ -51,6 +51,9 @@ const char *tn_fresh_axis_name(tn_context *c, const tn_stage *stage, const char 
 const tn_node *tn_action_add_part(const tn_action *a, const char *name, const tn_node *body,
                                   tn_loop_list kept, tn_loop_list summed);
 
+/* Likewise, over the axes that `body` uses, in the order in which what it reads has them. */
+const tn_node *tn_action_split_off(const tn_action *a, const tn_node *body, tn_loop_list summed);
+
 void tn_apply_factor(const tn_action *a);
 void tn_apply_hoist(const tn_action *a);
 void tn_apply_reshape(const tn_action *a);
@@ -58,6 +61,7 @@ void tn_apply_write_out(const tn_action *a);
 void tn_apply_narrow(const tn_action *a);
 void tn_apply_absorb(const tn_action *a);
 void tn_apply_pair(const tn_action *a);
+void tn_apply_share(const tn_action *a);
 void tn_apply_split(const tn_action *a);
 void tn_apply_reorder(const tn_action *a);
 void tn_apply_fuse(const tn_action *a);

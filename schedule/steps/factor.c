@@ -69,13 +69,16 @@ static const tn_node *multiply(tn_context *c, const tn_stage *stage, tn_loop_lis
     return start;
 }
 
-/* How close to the last dimension of some read the axis comes. */
+/* How close to the last dimension of some read the axis comes, where it takes small steps. */
 static int depth_in_reads(tn_context *c, tn_nodes reads, const tn_loop *axis) {
     int depth = TN_MAX_RANK;
     TN_EACH (read, reads)
-        for (int d = 1; d < read->count; d++)
-            if (tn_node_uses(c, read->operands[d], axis->var))
+        for (int d = 1; d < read->count; d++) {
+            const tn_index *stride =
+                tn_index_stride(c, tn_index_value(c, read->operands[d]), axis->var);
+            if (!stride || (!tn_index_is(stride, 0) && tn_index_greatest(c, stride) <= 2))
                 depth = (int)tn_smaller(depth, read->count - 1 - d);
+        }
     return depth;
 }
 
@@ -109,8 +112,7 @@ const tn_node *tn_action_add_part(const tn_action *a, const char *name, const tn
     return tn_read_new(c, part, tn_axis_indices(c, kept), NULL);
 }
 
-/* The new stage lies in memory as what it reads does. */
-static const tn_node *split_off(const tn_action *a, const tn_node *body, tn_loop_list summed) {
+const tn_node *tn_action_split_off(const tn_action *a, const tn_node *body, tn_loop_list summed) {
     tn_context *c = a->c;
     tn_nodes reads = tn_reads_in(c, body);
     tn_loop_list kept = {0};
@@ -165,7 +167,8 @@ void tn_apply_factor(const tn_action *a) {
         TN_REFUSE_ACTION(a, "'%s' has ranges or adds to old values, so it must keep an axis",
                          stage->name);
     const tn_node *inner = multiply(c, stage, a->loops, true, NULL);
-    const tn_node *sum = split_off(a, inner ? inner : number(c, stage->type, 1), a->loops);
+    const tn_node *sum =
+        tn_action_split_off(a, inner ? inner : number(c, stage->type, 1), a->loops);
     stage->body = with_factors_outside(a, stage, sum, takes_all);
     stage->all_axes = without(c, stage->all_axes, a->loops);
     stage->reduction_axes = without(c, stage->reduction_axes, a->loops);
@@ -220,5 +223,6 @@ void tn_apply_hoist(const tn_action *a) {
     if (!part)
         TN_REFUSE_ACTION(a, "'%s' computes nothing that stays the same along '%s'", stage->name,
                          a->loop->name);
-    stage->body = tn_replace_node(a->c, body, part, split_off(a, part, (tn_loop_list){0}));
+    stage->body =
+        tn_replace_node(a->c, body, part, tn_action_split_off(a, part, (tn_loop_list){0}));
 }

@@ -85,13 +85,6 @@ static bool is_extreme(tn_op op) {
     return op == TN_OP_MIN || op == TN_OP_MAX;
 }
 
-static int position_of(const tn_plan *plan, int id) {
-    int at = 0;
-    while (plan->order.items[at] != id)
-        at++;
-    return at;
-}
-
 const tn_node *tn_paired_term(const tn_plan *plan, const tn_stage *first, const tn_stage *second) {
     tn_context *c = plan->c;
     if (!can_merge(plan, first, second) || !can_merge(plan, second, first))
@@ -110,12 +103,12 @@ const tn_node *tn_paired_term(const tn_plan *plan, const tn_stage *first, const 
     }
     if (!fits)
         return NULL;
-    int position = position_of(plan, first->id);
+    int position = tn_plan_position(plan, first->id);
     TN_EACH_OF (read, tn_reads_in(c, second->body))
-        fits &= position_of(plan, read->version->id) < position;
+        fits &= tn_plan_position(plan, read->version->id) < position;
     const tn_node *term =
         tn_node_substitute(c, second->body, tn_bind_axes(c, second->all_axes, axes));
-    if (!fits || position > position_of(plan, second->id))
+    if (!fits || position > tn_plan_position(plan, second->id))
         return NULL;
     return first->reduction == second->reduction ? term : opposite(c, term);
 }

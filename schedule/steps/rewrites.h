@@ -47,4 +47,8 @@ const tn_node *tn_absorbable_read(const tn_plan *plan, const tn_stage *stage,
 /* The second's term over the first's axes, as pair would take it; null if that step cannot. */
 const tn_node *tn_paired_term(const tn_plan *plan, const tn_stage *first, const tn_stage *second);
 
+/* The deepest part of the first's body that uses all its axes, and that the second computes too; or
+ * null. */
+const tn_node *tn_common_part(const tn_plan *plan, const tn_stage *first, const tn_stage *second);
+
 #endif

@@ -206,6 +206,7 @@ static void (*const appliers[TN_STEP_COUNT])(const tn_action *) = {
     [TN_STEP_NARROW] = tn_apply_narrow,
     [TN_STEP_ABSORB] = tn_apply_absorb,
     [TN_STEP_PAIR] = tn_apply_pair,
+    [TN_STEP_SHARE] = tn_apply_share,
 };
 
 /* Notes that the step names the stage, which takes that out of the automatic scheduler's hands,

@@ -137,8 +137,10 @@ static drawn_case draw(tn_context *c, const campaign *options, long seed, int ha
     int points = is_automatic && dice_chance(&d, 30)
                      ? options->points * 16
                      : options->points / DICE_INT(&d, 1, 4, 4, 16, 64);
-    bool is_rewritten = !is_automatic && dice_chance(&d, 22);
-    tn_step_kind first = (tn_step_kind)dice_between(&d, TN_STEP_COMPUTE_WITH, TN_STEP_COUNT - 1);
+    /* The rewrites take turns, so that a short run has them all. */
+    bool is_rewritten = !is_automatic && seed % 5 == 0;
+    tn_step_kind first = (tn_step_kind)(TN_STEP_COMPUTE_WITH +
+                                        labs(seed) / 5 % (TN_STEP_COUNT - TN_STEP_COMPUTE_WITH));
     const tn_target *target = tn_target_find(c, options->target);
     drawn_case k = {0};
     trial t = {0};

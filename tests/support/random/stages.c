@@ -157,6 +157,8 @@ static value folding_stage(stage *s) {
     value v = read_plainly(d, source, axes);
     s->tensor->folded = source;
     v = dice_chance(d->dice, 30) ? value_around(d, v, 1) : v;
+    if (dice_chance(d->dice, 40) && !tn_type_is_storage(v.type))
+        v = value_binary(d, v, '+', v);
     return s->reduced.count ? reduce(s, DICE_WORD(d->dice, "sum", "sum", "sum", "max", "min"), v)
                             : v;
 }
