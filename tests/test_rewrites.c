@@ -47,6 +47,21 @@ TEST(an_empty_mean_stays_zero) {
                          .outputs = "y = 0 0");
 }
 
+TEST(a_norm_that_is_scaled_to_stay_in_range_does) {
+    static const char *const terms[] = {"(X[k] / $s) * (X[k] / $s)", "T[k] * T[k]",
+                                        "X[k] / $s * X[k] / $s",
+                                        "X[k] * (1 / $s) * (X[k] * (1 / $s))"};
+    for (int i = 0; i < TN_COUNT(terms); i++)
+        expect_both_ways(.kernel = test_format("kernel f(x: f32[N], top: f32[]) -> (y: f32[]) {\n"
+                                               "  X[k in 64 * N] = x[k / 64]\n"
+                                               "  T[k in 64 * N] = X[k] / top[]\n"
+                                               "  y[] = sum(($s = top[], %s) for k in 64 * N)\n}\n",
+                                               terms[i]),
+                         .sizes = "N=2",
+                         .inputs = "x = 2.5353012e30 1.2676506e30; top = 1.2676506e30",
+                         .outputs = "y = 320");
+}
+
 TEST(absorb) {
     expect_steps(FROM_THE_LEFT, "y.absorb(T)", "M=5 J=7 K=19");
     expect_refusal(FROM_THE_LEFT, "T.compute_root(); y.absorb(T)", "an unscheduled temporary");
@@ -114,11 +129,17 @@ TEST(compute_with) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(factor),  cmocka_unit_test(an_empty_mean_stays_zero),
-        cmocka_unit_test(absorb),  cmocka_unit_test(hoist),
-        cmocka_unit_test(pair),    cmocka_unit_test(share),
-        cmocka_unit_test(reshape), cmocka_unit_test(write_out),
-        cmocka_unit_test(narrow),  cmocka_unit_test(compute_with),
+        cmocka_unit_test(factor),
+        cmocka_unit_test(an_empty_mean_stays_zero),
+        cmocka_unit_test(a_norm_that_is_scaled_to_stay_in_range_does),
+        cmocka_unit_test(absorb),
+        cmocka_unit_test(hoist),
+        cmocka_unit_test(pair),
+        cmocka_unit_test(share),
+        cmocka_unit_test(reshape),
+        cmocka_unit_test(write_out),
+        cmocka_unit_test(narrow),
+        cmocka_unit_test(compute_with),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -28,7 +28,7 @@ static const tn_node *gather_words(const tn_lanes *lanes, const tn_node *load,
                                        tn_buffer_readable(load->buffer) - in_word);
     const tn_node *words = gather_node(c, load->buffer, TN_I32, tn_node_test(c, true), NULL, start);
     const tn_node *bits =
-        with_number(c, TN_OP_SHL, tn_node_binary(c, TN_OP_SUB, wanted, start), 2 + size);
+        with_number(c, TN_OP_SHL, tn_node_binary(c, TN_OP_SUB, wanted, start), size == 1 ? 3 : 4);
     bits = with_number(c, TN_OP_ADD, bits, position * 8 * size);
     const tn_node *none = tn_node_broadcast(c, tn_node_zero(c, TN_I32), lanes->count);
     return tn_node_cast(c, load->type,
@@ -60,14 +60,14 @@ const tn_node *tn_gather(const tn_lanes *lanes, const tn_node *load,
         }
     }
     /* The offset of a lane that is on lies in the buffer, so its low bits are all of it. */
-    bool is_small = tn_buffer_readable(load->buffer);
-    if (is_small && tn_buffer_readable(load->buffer) >= WORD_BYTES && moving > 1 &&
-        tn_type_size(load->type) < WORD_BYTES && tn_type_is_integer(load->type))
+    int64_t elements = tn_buffer_readable(load->buffer);
+    if (elements >= WORD_BYTES && moving > 1 && tn_type_size(load->type) < WORD_BYTES &&
+        tn_type_is_integer(load->type))
         return gather_words(lanes, load, mask);
     /* Gathers from several rows at the same columns share their offsets. */
     const tn_index *own = tn_index_sub(c, load->index, base);
     bool is_narrow = tn_index_fits_i32(c, own) ||
-                     (is_small && tn_index_is_natural(c, base) && tn_index_fits_i32(c, base));
+                     (elements && tn_index_is_natural(c, base) && tn_index_fits_i32(c, base));
     return gather_node(c, load->buffer, load->type, mask,
                        tn_index_value(c, tn_scalar(lanes->tile->v, tn_node_index(c, base))),
                        tn_widen_index(lanes, own, is_narrow ? TN_I32 : TN_I64));

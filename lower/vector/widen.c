@@ -133,6 +133,7 @@ static const tn_node *widen_index(const tn_lanes *lanes, const tn_index *index, 
 
 const tn_node *tn_widen_index(const tn_lanes *lanes, const tn_index *index, tn_type type) {
     tn_vectorizer *v = lanes->tile->v;
+    /* Any two addresses that belong to the lanes tell the types apart. */
     const void **slot =
         tn_map_slot(v->c, &v->known, index, type == TN_I32 ? (const void *)lanes->points : lanes);
     if (!*slot)

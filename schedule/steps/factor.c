@@ -12,15 +12,34 @@ static const tn_node *number(tn_context *c, tn_type type, int value) {
     return tn_type_is_float(type) ? tn_node_real(c, type, value) : tn_node_integer(c, type, value);
 }
 
+static bool scales(const tn_node *node) {
+    return node->op == TN_OP_MUL || node->op == TN_OP_DIV;
+}
+
+/* In (x / s) * (y / t) and x / s * x, the scales may be what keeps the term from overflowing. */
+static bool keeps_its_brackets(const tn_node *product) {
+    for (int side = 0; side < 2 && tn_type_is_float(product->type); side++) {
+        const tn_node *scaled = product->operands[side], *other = product->operands[!side];
+        if (scales(scaled) &&
+            (scales(other) || scaled->operands[0] == other || scaled->operands[1] == other))
+            return true;
+    }
+    return false;
+}
+
 /* select(t, a * b, 0) is select(t, a, 0) * select(t, b, 0), even if `a` or `b` is infinite. */
 static bool is_masked_product(tn_context *c, const tn_node *node) {
     return node->op == TN_OP_SELECT && node->operands[0]->uses.buffers &&
-           node->operands[1]->op == TN_OP_MUL && node->operands[2] == tn_node_zero(c, node->type);
+           node->operands[1]->op == TN_OP_MUL && !keeps_its_brackets(node->operands[1]) &&
+           node->operands[2] == tn_node_zero(c, node->type);
 }
 
 static void add_factors(tn_context *c, const tn_node *node, int room, tn_factors *factors) {
     bool is_float = tn_type_is_float(node->type), has_room = factors->count + 2 <= room;
-    if (has_room && node->op == TN_OP_MUL) {
+    if (has_room && node->op == TN_OP_MUL && keeps_its_brackets(node)) {
+        for (int side = 0; side < 2; side++)
+            TN_PUSH(c, *factors, (tn_product_part){node->operands[side], false});
+    } else if (has_room && node->op == TN_OP_MUL) {
         add_factors(c, node->operands[0], room - 1, factors);
         add_factors(c, node->operands[1], room, factors);
     } else if (has_room && is_float && (node->op == TN_OP_DIV || node->op == TN_OP_NEG)) {
