@@ -267,8 +267,10 @@ static void schedule_plan(tn_scheduler *s) {
         if (!tn_stage_runs(&s->graph, stage) || tn_stage_only_copies(stage) ||
             !tn_is_free(s, stage) || tn_schedule_of(s, stage)->inlining)
             continue;
-        if (!tn_member_of(s, stage))
+        if (!tn_member_of(s, stage)) {
+            s->has_bulk_at_root |= tn_set_has(s->c, &s->bulky, stage->version);
             tn_form_group(s, stage);
+        }
         schedule_stage(s, stage);
     }
     tn_write_deferred(s, 0);
@@ -304,7 +306,14 @@ static void run(void *data) {
     TN_EACH (size, pipeline->open_sizes)
         TN_PUSH(c, s->guesses,
                 (tn_binding){size, tn_index_constant(c, s->is_large ? LARGE_SIZE : TYPICAL_SIZE)});
+    tn_scheduler second = *s;
+    second.plan = tn_plan_copy(s->plan);
+    second.shuns_bulk = true;
     schedule_plan(s);
+    if (s->has_bulk_at_root) {
+        *s = second;
+        schedule_plan(s);
+    }
 }
 
 static const char *keep(tn_context *c, const char *text) {

@@ -17,6 +17,7 @@ typedef struct candidate {
     tn_group group;
     tn_member members[MOST_MEMBERS]; /* of group.members, the sink first */
     int reused;                      /* the shared axis along which contractions reuse an operand */
+    bool has_bulk;                   /* the sink reads a stage that must not be computed whole */
     int64_t halo;        /* the most rows that a member computes beyond those of its block */
     bool has_short_rows; /* so little lies inside the shared axes that vectors must cross them */
 } candidate;
@@ -107,7 +108,7 @@ static bool suits_contraction(candidate *d, const tn_stage *stage, const tn_memb
             widest = tn_larger(widest, elements_over(s, stage, read, member, d->group.shared));
     int64_t passing = tn_saturating_mul(widest, tn_typical_value(s, row->extent));
     bool fits = elements <= s->target->l2_bytes / 4 / tn_type_size(stage->type);
-    if (!fits && passing / 8 < elements && !grows_quadratically(stage, row))
+    if (!fits && !d->has_bulk && passing / 8 < elements && !grows_quadratically(stage, row))
         return false;
     d->reused = best;
     return true;
@@ -240,6 +241,8 @@ static candidate *make_candidate(tn_scheduler *s, const tn_stage *sink, int firs
     d->members[0].end = d->members[0].first + 1;
     TN_PUSH(s->c, d->group.members, sink);
     d->group.has_contraction = tn_is_contraction(s->c, sink);
+    TN_EACH (read, tn_flow_of(&s->graph, sink).reads)
+        d->has_bulk |= tn_set_has(s->c, &s->bulky, read->version);
     const tn_node *all =
         sink->reduction && !d->group.has_contraction && !reads_windows(s, sink) ? sink->body : NULL;
     d->has_short_rows = elements_over(s, sink, all, &d->members[0], shared) <
@@ -412,10 +415,11 @@ void tn_form_group(tn_scheduler *s, const tn_stage *sink) {
                 double kept = count_kept_bytes(d, &(int64_t){0});
                 /* To change the order of the sink's loops, or to take on another output, it must
                  * save more than a cache holds. */
-                kept -= first || d->has_short_rows || takes_outputs
+                kept -= (first || d->has_short_rows || takes_outputs) && !d->has_bulk
                             ? (double)s->target->l2_bytes / 2
                             : 0;
-                if (d->group.members.count > 1 && kept > most && keeps_rows(d, first)) {
+                if (d->group.members.count > 1 && kept > most &&
+                    (d->has_bulk || keeps_rows(d, first))) {
                     best = d;
                     most = kept;
                 }

@@ -31,11 +31,11 @@ static bool should_inline_product(tn_scheduler *s, const tn_stage *stage, const 
     if (stage->reduction != TN_OP_ADD || !tn_can_inline(s, inner) ||
         tn_schedule_of(s, inner)->inlining || tn_flow_of(&s->graph, inner).consumers.count > 1 ||
         tn_is_prepared(s, inner) != tn_is_prepared(s, stage) ||
-        tn_factors_of(s->c, inner->body).count < 2 ||
+        tn_factors_of(s->c, inner).count < 2 ||
         tn_length(s->c, inner->body) + tn_length(s->c, stage->body) > TN_LONG)
         return false;
     int uses = 0;
-    TN_EACH_OF (factor, tn_factors_of(s->c, stage->body))
+    TN_EACH_OF (factor, tn_factors_of(s->c, stage))
         if (tn_node_reads(s->c, factor.value, inner))
             uses += tn_reads(factor.value, inner) && !factor.divides && reads_plainly(factor.value)
                         ? 1

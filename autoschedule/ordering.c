@@ -9,6 +9,8 @@
 enum {
     MOST_FACTORS = 32,
     MOST_TRIES = 3000,
+    MOST_POINTS = 1 << 27, /* of a new stage, unless it is at most GROWTH times an operand */
+    GROWTH = 4,
     STORE_COST = 4,   /* of an element of a new stage, in multiplications */
     STAGE_COST = 400, /* and of starting its loops */
 };
@@ -25,7 +27,8 @@ typedef struct product {
 typedef struct search {
     double extents[2 * TN_MAX_RANK];
     axis_set free;
-    axis_set pinned; /* a range ties them to other axes, so they stay in the stage */
+    axis_set pinned;    /* a range ties them to other axes, so they stay in the stage */
+    double most_points; /* of a new stage */
     bool can_take_all;
     int tries;
 } search;
@@ -81,6 +84,7 @@ static double cheapest(search *s, const product *p, axis_set *first) {
         tried |= left & -left;
         if ((takes_all &&
              (!s->can_take_all || (rest.count == 1 && used == (s->free | p->summed)))) ||
+            points(s, used & ~inner.summed) > s->most_points ||
             __builtin_popcount(used & ~inner.summed) > TN_MAX_RANK)
             continue;
         double cost = points(s, used) * multiplications(&inner);
@@ -100,8 +104,10 @@ static double cheapest(search *s, const product *p, axis_set *first) {
 }
 
 static double order_stage(const tn_scheduler *s, const tn_stage *stage, axis_set *first) {
-    tn_factors factors = tn_factors_of(s->c, stage->body);
-    search t = {.can_take_all = tn_is_plain_reduction(stage)};
+    tn_factors factors = tn_factors_of(s->c, stage);
+    search t = {.can_take_all = stage->reduction && !stage->initial->uses.buffers};
+    TN_EACH (limit, stage->limits)
+        t.can_take_all &= tn_is_condition(limit);
     product p = {.count = factors.count};
     if (factors.count >= MOST_FACTORS || stage->all_axes.count > TN_COUNT(t.extents))
         return INFINITY;
@@ -112,8 +118,14 @@ static double order_stage(const tn_scheduler *s, const tn_stage *stage, axis_set
         TN_EACH (factor, factors)
             p.factors[factor_at] |= tn_node_uses(s->c, factor.value, axis->var) ? own : 0;
         TN_EACH (limit, stage->limits)
-            t.pinned |= limit.axis == axis || tn_index_uses(s->c, limit.slack, axis->var) ? own : 0;
+            t.pinned |= (limit.axis == axis && !tn_is_condition(limit)) ||
+                                tn_index_uses(s->c, limit.slack, axis->var)
+                            ? own
+                            : 0;
     }
+    t.most_points = fmax(MOST_POINTS, GROWTH * points(&t, t.free));
+    for (int i = 0; i < p.count; i++)
+        t.most_points = fmax(t.most_points, GROWTH * points(&t, p.factors[i]));
     return cheapest(&t, &p, first);
 }
 

@@ -172,10 +172,35 @@ static bool is_operand(const tn_node *part) {
             part->operands[1]->op == TN_OP_READ && !part->operands[2]->count);
 }
 
+/* Whether the part has far more points than what it reads, as over pairs or windows that overlap.
+ */
+static bool outgrows_reads(const tn_scheduler *s, const tn_stage *stage, const tn_node *part) {
+    double read = 0;
+    int axes = 0;
+    TN_EACH_OF (operand, tn_reads_in(s->c, part)) {
+        double elements = 1;
+        TN_EACH (span, tn_producer(s->plan, operand)->tensor->spans)
+            elements *= (double)tn_typical_value(s, span);
+        read += elements;
+    }
+    TN_EACH (axis, stage->all_axes)
+        axes += tn_node_uses(s->c, part, axis->var);
+    return (read || axes > 1) && tn_count_points(s, stage, part) > 2 * read;
+}
+
+static bool is_bulky(const tn_scheduler *s, const tn_stage *stage, const tn_node *part) {
+    double points = 1;
+    TN_EACH (axis, stage->all_axes)
+        points *=
+            tn_node_uses(s->c, part, axis->var) ? (double)tn_index_greatest(s->c, axis->span) : 1;
+    return outgrows_reads(s, stage, part) &&
+           points * tn_type_size(part->type) > (double)s->target->l3_bytes / 4;
+}
+
 static bool is_worth_hoisting(tn_scheduler *s, const tn_stage *stage, const tn_node *part) {
     enum { CHEAP = 4, DEAR = 12 };
     tn_context *c = s->c;
-    double points = tn_count_points(s, stage, part), read = 0;
+    double points = tn_count_points(s, stage, part);
     int axes = 0;
     TN_EACH (axis, stage->all_axes)
         axes += tn_node_uses(c, part, axis->var);
@@ -192,23 +217,19 @@ static bool is_worth_hoisting(tn_scheduler *s, const tn_stage *stage, const tn_n
     TN_EACH (axis, inner)
         moves |=
             (stage->reduction || axis_at == inner.count - 1) && tn_node_uses(c, part, axis->var);
-    /* Over windows that overlap, or pairs, it would take more memory than what it reads. */
-    TN_EACH_OF (operand, tn_reads_in(c, part)) {
-        double elements = 1;
-        TN_EACH (span, tn_producer(s->plan, operand)->tensor->spans)
-            elements *= (double)tn_typical_value(s, span);
-        read += elements;
-    }
-    int64_t least = read && points > 2 * read ? DEAR : tn_is_contraction(c, stage) ? 1 : CHEAP;
-    return moves && tn_cost(c, part) >= least;
+    int64_t least = outgrows_reads(s, stage, part) ? DEAR : tn_is_contraction(c, stage) ? 1 : CHEAP;
+    return moves && tn_cost(c, part) >= least && !(s->shuns_bulk && is_bulky(s, stage, part));
 }
 
 static bool hoist_one(tn_scheduler *s, const tn_stage *stage) {
     TN_EACH (axis, stage->all_axes) {
         const tn_node *body, *part = tn_invariant_part(s->c, stage, axis, &body);
         if (part && is_worth_hoisting(s, stage, part)) {
+            bool is_large = is_bulky(s, stage, part);
             const tn_stage *made =
                 tn_write_rewrite(s, TN_STEP_HOIST, stage, (tn_loop_list){&axis, 1, 1}, 0);
+            if (is_large)
+                tn_set_add(s->c, &s->bulky, made->version);
             for (int i = 0; i < MOST_REWRITES && hoist_one(s, tn_plan_stage(s->plan, made->id));)
                 i++;
             return true;

@@ -32,6 +32,9 @@ typedef struct tn_scheduler {
     /* Written last, so that packs span the loops as they were, and copy nothing twice. */
     TN_LIST(tn_parallel_loops) deferred;
     tn_pool free, constants, members, overwritten; /* by the version of the stage */
+    /* Hoisted parts that are far larger than what they read, and must never be computed whole. */
+    tn_pool bulky;
+    bool has_bulk_at_root, shuns_bulk;
     tn_pool parts; /* the stages that hold the parts of a deep product, for threads to share */
     tn_pool freed; /* the loops of `for`s that are scheduled like any other */
 } tn_scheduler;

@@ -358,6 +358,11 @@ static bool runs_on(const tn_stage_view *v, const tn_dimension *outer, const tn_
     if (!outer->is_plain || !inner->is_plain || outer->loop->is_ordered ||
         inner->loop->is_ordered || v->accesses.count > TN_MOST_ACCESSES)
         return false;
+    /* Once the parts of a split are fused with others, a pack cannot tell which of them it follows.
+     */
+    if (v->stage->reduction && !outer->loop->reduces &&
+        (outer->loop->parent || inner->loop->parent))
+        return false;
     const tn_index *span = tn_measure_loop(v->s, inner->loop).span;
     TN_EACH (access, v->accesses) {
         const tn_index *stride = inner->strides[access_at];

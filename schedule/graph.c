@@ -59,6 +59,9 @@ const char *tn_following_obstacle(const tn_plan *plan, const tn_graph *graph, co
     if (!is_whole_box(plan, stage) || !is_whole_box(plan, host) || result->old->is_read ||
         tn_plan_schedule(plan, host->id)->computed.loop)
         return "each must be defined once, whole, at the root and with no layout";
+    if (tn_plan_stage(plan, host->result)->tensor->argument &&
+        tn_plan_stage(plan, host->result)->old->is_read)
+        return "the old values of the second are read";
     if (tn_flow_of(graph, result).consumers.count)
         return "another stage reads the first";
     if (!tn_stage_runs(graph, host) ||

@@ -180,6 +180,20 @@ TEST(the_scratch_of_attention_grows_linearly) {
     assert_true(longer < sizeof(float) * 2048 * 2048 / 4);
 }
 
+TEST(scratch_stays_in_proportion_to_the_tensors) {
+    static const char *const kernels[] = {
+        "kernel f(Q: f32[8, N, 16], K: f32[2, N, 16]) -> (S: f32[8, N]) {"
+        "  P[h in 8, i in N, j in N] = sum(Q[h, i, d] * K[h / 4, j, d] for d in 16)"
+        "  S[h, i] = max(P[h, i, j] for j in N) }",
+        "kernel f(X: f32[M], Z: f32[N], V: f32[N, 16]) -> (Y: f32[M, 16]) {"
+        "  Y[i, d] = sum(exp(-abs(X[i] - Z[k])) * V[k, d] for k in N) }",
+        "kernel f(X: f32[M], Z: f32[N], V: f32[16, N]) -> (Y: f32[16, M]) {"
+        "  Y[d, i] = sum(exp(-abs(X[i] - Z[k])) * V[d, k] for k in N) }"};
+    for (int i = 0; i < TN_COUNT(kernels); i++)
+        assert_in_range(scratch_of(kernels[i], 3 + (i > 0), 1 << 18, (int64_t[]){2048, 2048}), 0,
+                        4 << 20);
+}
+
 TEST(long_expressions_and_scalar_strides_are_scheduled_too) {
     tn_text terms = {0};
     for (int n = 1; n <= 150; n++)
@@ -221,6 +235,7 @@ int main(void) {
         cmocka_unit_test(a_deep_product_with_few_results_is_cut_in_parts),
         cmocka_unit_test(const_inputs_are_prepared_once),
         cmocka_unit_test(the_scratch_of_attention_grows_linearly),
+        cmocka_unit_test(scratch_stays_in_proportion_to_the_tensors),
         cmocka_unit_test(long_expressions_and_scalar_strides_are_scheduled_too),
         cmocka_unit_test(temporaries_that_do_not_meet_share_scratch),
         cmocka_unit_test(test_under_emulation),

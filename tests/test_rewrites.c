@@ -62,6 +62,28 @@ TEST(a_norm_that_is_scaled_to_stay_in_range_does) {
                          .outputs = "y = 320");
 }
 
+TEST(moved_factors_keep_the_value_of_a_sum_of_nothing_or_of_zeros) {
+    expect_both_ways(.kernel = CHAIN, .schedule = "T = y.factor(k)", .sizes = "M=1 J=2 K=0",
+                     .inputs = "A = inf 1", .outputs = "y = 0");
+    expect_both_ways(
+            .kernel = "kernel f(X: f32[N]) -> (y: f32[]) { y[] = 1 / sum(-2 * X[k] for k in N) }",
+            .sizes = "N=2", .inputs = "X = 0 0", .outputs = "y = inf");
+}
+
+TEST(a_factor_of_an_empty_sum_is_not_read) {
+    expect_both_ways(
+            .kernel = "kernel f(X: i32[N]) -> (y: i32[]) { y[] = sum(X[N - 1] * X[k] for k in N) }",
+            .schedule = "T = y.factor(k)", .sizes = "N=0", .outputs = "y = 0");
+}
+
+TEST(a_division_in_a_sum_stays_one) {
+    expect_trial(.kernel = "kernel f(x: f32[1]) -> (y: f32[64]) {\n"
+                           "  X[i in 64, k in 64] = select(i == k, x[0], 0)\n"
+                           "  s[k in 64] = select(k < 64, x[0], f32(k))\n"
+                           "  y[i] = sum(X[i, k] / max(s[k], f32(-k)) for k in 64)\n}\n",
+                 .inputs = "x = 1e-39");
+}
+
 TEST(absorb) {
     expect_steps(FROM_THE_LEFT, "y.absorb(T)", "M=5 J=7 K=19");
     expect_refusal(FROM_THE_LEFT, "T.compute_root(); y.absorb(T)", "an unscheduled temporary");
@@ -121,6 +143,9 @@ TEST(narrow) {
 
 TEST(compute_with) {
     expect_steps(EXTREMES, "o, n = T.split(i, 4); S.compute_with(T, o); T.parallel(o)", "M=9 N=19");
+    expect_refusal(
+        "kernel f(X: f32[N]) -> (S: f32[N], T: f32[N]) { S[i] = T[N - 1 - i]  T[i] = X[i] }\n",
+        "o, n = T.split(i, 8); S.compute_with(T, o)", "the old values of the second are read");
     expect_refusal(EXTREMES, "S.compute_with(T, k)", "loop 'k' reduces");
     expect_refusal(EXTREMES, "T.compute_with(S, i)", "has no loops that come after");
     expect_refusal(EXTREMES, "o, n = T.split(i, 4); T.reorder(n, o); S.compute_with(T, n)",
@@ -132,6 +157,9 @@ int main(void) {
         cmocka_unit_test(factor),
         cmocka_unit_test(an_empty_mean_stays_zero),
         cmocka_unit_test(a_norm_that_is_scaled_to_stay_in_range_does),
+        cmocka_unit_test(moved_factors_keep_the_value_of_a_sum_of_nothing_or_of_zeros),
+        cmocka_unit_test(a_division_in_a_sum_stays_one),
+        cmocka_unit_test(a_factor_of_an_empty_sum_is_not_read),
         cmocka_unit_test(absorb),
         cmocka_unit_test(hoist),
         cmocka_unit_test(pair),

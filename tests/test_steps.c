@@ -46,6 +46,15 @@ TEST(fuse) {
                    "'f' joins a reduction loop with another loop");
 }
 
+TEST(a_fused_loop_may_have_tiles_past_its_region) {
+    expect_steps(
+        "kernel f(X: f32[2, N]) -> (Y: f32[N]) {\n"
+        "  T[i in 2, j in N] = X[i, j]\n  Y[j] = T[0, j]\n}\n",
+        "o, n = Y.split(j, 7); T.compute_at(Y, o); f = T.fuse(i, j); a, b = T.split(f, 1)\n"
+        "g = T.fuse(a, b); p, q = T.split(g, 2); T.vectorize(q)",
+        "N=1");
+}
+
 TEST(unroll_and_vectorize) {
     for (int width = 1; width < 70; width += 11)
         expect_steps(MATMUL,
@@ -251,6 +260,7 @@ int main(void) {
         cmocka_unit_test(split),
         cmocka_unit_test(reorder),
         cmocka_unit_test(fuse),
+        cmocka_unit_test(a_fused_loop_may_have_tiles_past_its_region),
         cmocka_unit_test(unroll_and_vectorize),
         cmocka_unit_test(two_vector_loops_make_a_register_tile),
         cmocka_unit_test(parallel),

@@ -19,6 +19,9 @@ typedef struct survey {
     tn_pool passed;  /* atoms that have been seen, and tails, which are for `edges` */
     TN_LIST(int64_t) cuts;
     bool moves_lanes;
+    /* A tail that is not linear in the tile. `edges` takes a linear one to leave the tile's first
+     * element, which nothing has ensured of this one, so no cut may straighten it. */
+    bool has_crooked_tail;
 } survey;
 
 /* Adds the first iteration at which `bound` >= 0 no longer gives what it gave at the start. */
@@ -67,6 +70,18 @@ static void survey_index(survey *s, const tn_index *index) {
     }
 }
 
+static bool is_crooked(tn_context *c, const tn_node *tail, tn_statements around) {
+    TN_EACH (loop, around) {
+        if (!tn_is_tiled_loop(loop) || !tn_node_uses(c, tail, loop->loop.var))
+            continue;
+        const tn_index *stride =
+            tail->op == TN_OP_HOLDS ? tn_index_stride(c, tail->index, loop->loop.var) : NULL;
+        if (!stride || stride->count)
+            return true;
+    }
+    return false;
+}
+
 static survey find_cuts(tn_context *c, const tn_var *counter, const tn_statement *body) {
     survey s = {c, .counter = counter};
     tn_statements all = {0};
@@ -75,8 +90,10 @@ static survey find_cuts(tn_context *c, const tn_var *counter, const tn_statement
         tn_nodes tails = {0};
         if (inner->kind == TN_STORE)
             tn_node_conjuncts(c, inner->store.mask, &tails);
-        TN_EACH (tail, tails)
+        TN_EACH (tail, tails) {
             tn_set_add(c, &s.passed, tail);
+            s.has_crooked_tail |= is_crooked(c, tail, all);
+        }
         if (inner->kind != TN_FOR)
             continue;
         const tn_var *var = inner->loop.var;
@@ -147,7 +164,7 @@ static const tn_statement *cut_loop(tn_context *c, const tn_statement *s) {
         !var->upper || var->lower->count || var->upper->count)
         return s;
     survey whole = find_cuts(c, var, s->body);
-    if (!whole.cuts.count)
+    if (!whole.cuts.count || whole.has_crooked_tail)
         return s;
     int growth = whole.moves_lanes && is_tile(s->body) ? GROWTH_FOR_LANES : GROWTH;
     cutting k = {c, s, (tn_unrolled_size(c, s->body) + 1) * growth / 10};

@@ -1,7 +1,7 @@
 /* factor and hoist: a part of a stage's expression becomes a stage of its own.
  *
- *   S[i] = sum(A[i, j] * B[j, k] * x[k] for j, k)     S.factor(k)   T[j] = sum(B[j, k] * x[k] for
- * k) S[i, j] = X[i, j] * exp(s[j])                     S.hoist(i)    T[j] = exp(s[j]) */
+ *   S[i] = sum(w[j] * X[i, j, k] for j, k)    S.factor(k)    T[i, j] = sum(X[i, j, k] for k)
+ *   S[i, j] = X[i, j] * exp(s[j])             S.hoist(i)     T[j] = exp(s[j]) */
 #include "schedule/steps/action.h"
 #include "schedule/steps/rewrites.h"
 
@@ -13,15 +13,16 @@ static const tn_node *number(tn_context *c, tn_type type, int value) {
 }
 
 static bool scales(const tn_node *node) {
-    return node->op == TN_OP_MUL || node->op == TN_OP_DIV;
+    return node->op == TN_OP_MUL || node->op == TN_OP_DIV ||
+           (node->op == TN_OP_NEG && scales(node->operands[0]));
 }
 
 /* In (x / s) * (y / t) and x / s * x, the scales may be what keeps the term from overflowing. */
 static bool keeps_its_brackets(const tn_node *product) {
     for (int side = 0; side < 2 && tn_type_is_float(product->type); side++) {
         const tn_node *scaled = product->operands[side], *other = product->operands[!side];
-        if (scales(scaled) &&
-            (scales(other) || scaled->operands[0] == other || scaled->operands[1] == other))
+        if (scales(scaled) && (scales(other) || scaled->operands[0] == other ||
+                               scaled->operands[scaled->count - 1] == other))
             return true;
     }
     return false;
@@ -34,22 +35,30 @@ static bool is_masked_product(tn_context *c, const tn_node *node) {
            node->operands[2] == tn_node_zero(c, node->type);
 }
 
-static void add_factors(tn_context *c, const tn_node *node, int room, tn_factors *factors) {
-    bool is_float = tn_type_is_float(node->type), has_room = factors->count + 2 <= room;
+static bool uses_any(tn_context *c, const tn_node *node, tn_loop_list axes) {
+    TN_EACH (axis, axes)
+        if (tn_node_uses(c, node, axis->var))
+            return true;
+    return false;
+}
+
+/* A divisor that cannot leave the sum stays with its dividend: x * (1 / s) is not x / s. */
+static void add_factors(tn_context *c, const tn_stage *stage, const tn_node *node, int room,
+                        tn_factors *factors) {
+    bool has_room = factors->count + 2 <= room;
     if (has_room && node->op == TN_OP_MUL && keeps_its_brackets(node)) {
         for (int side = 0; side < 2; side++)
             TN_PUSH(c, *factors, (tn_product_part){node->operands[side], false});
     } else if (has_room && node->op == TN_OP_MUL) {
-        add_factors(c, node->operands[0], room - 1, factors);
-        add_factors(c, node->operands[1], room, factors);
-    } else if (has_room && is_float && (node->op == TN_OP_DIV || node->op == TN_OP_NEG)) {
-        add_factors(c, node->operands[0], room - 1, factors);
-        TN_PUSH(c, *factors,
-                node->op == TN_OP_DIV ? (tn_product_part){node->operands[1], true}
-                                      : (tn_product_part){number(c, node->type, -1), false});
+        add_factors(c, stage, node->operands[0], room - 1, factors);
+        add_factors(c, stage, node->operands[1], room, factors);
+    } else if (has_room && node->op == TN_OP_DIV && tn_type_is_float(node->type) &&
+               !uses_any(c, node->operands[1], stage->reduction_axes)) {
+        add_factors(c, stage, node->operands[0], room - 1, factors);
+        TN_PUSH(c, *factors, (tn_product_part){node->operands[1], true});
     } else if (has_room && is_masked_product(c, node)) {
         for (int side = 0; side < 2; side++)
-            add_factors(c,
+            add_factors(c, stage,
                         tn_node_select(c, node->operands[0], node->operands[1]->operands[side],
                                        node->operands[2]),
                         room - !side, factors);
@@ -58,29 +67,21 @@ static void add_factors(tn_context *c, const tn_node *node, int room, tn_factors
     }
 }
 
-tn_factors tn_factors_of(tn_context *c, const tn_node *node) {
+tn_factors tn_factors_of(tn_context *c, const tn_stage *stage) {
     tn_factors factors = {0};
-    add_factors(c, node, MOST_FACTORS, &factors);
+    add_factors(c, stage, stage->body, MOST_FACTORS, &factors);
     return factors;
-}
-
-static bool uses_any(tn_context *c, const tn_node *node, tn_loop_list axes) {
-    TN_EACH (axis, axes)
-        if (tn_node_uses(c, node, axis->var))
-            return true;
-    return false;
 }
 
 /* The product of `start`, if that is not null, and of those factors of the stage's body that use
  * one of the axes, or that use none. */
 static const tn_node *multiply(tn_context *c, const tn_stage *stage, tn_loop_list axes, bool using,
                                const tn_node *start) {
-    tn_factors factors = tn_factors_of(c, stage->body);
+    tn_factors factors = tn_factors_of(c, stage);
     for (int divides = 0; divides < 2; divides++)
         TN_EACH (factor, factors) {
             if (factor.divides != divides || uses_any(c, factor.value, axes) != using)
                 continue;
-            start = start || !divides ? start : number(c, stage->type, 1);
             start = !start
                         ? factor.value
                         : tn_node_binary(c, divides ? TN_OP_DIV : TN_OP_MUL, start, factor.value);
@@ -153,20 +154,41 @@ static tn_loop_list without(tn_context *c, tn_loop_list loops, tn_loop_list gone
     return rest;
 }
 
-/* An empty sum is 0, also where it is a mean: 0 / 0 must not take its place. */
-static const tn_node *with_factors_outside(const tn_action *a, const tn_stage *stage,
-                                           const tn_node *sum, bool takes_all) {
+/* Takes away the limits that an earlier `factor` left, and gives their tests. */
+static tn_indices take_conditions(tn_context *c, tn_stage *stage) {
+    tn_indices conditions = {0};
+    tn_range_limits rest = {0};
+    TN_EACH (limit, stage->limits)
+        if (tn_is_condition(limit))
+            TN_PUSH(c, conditions, limit.slack);
+        else
+            TN_PUSH(c, rest, limit);
+    stage->limits = rest;
+    return conditions;
+}
+
+/* Gives the stage the factors that stay outside `sum`. Unless all the conditions hold it has no
+ * terms, and is 0: not 0 / 0, or 0 times infinity. Nor is a sum ever -0. */
+static void keep_outer_factors(const tn_action *a, tn_stage *stage, const tn_node *sum,
+                               tn_indices conditions) {
     tn_context *c = a->c;
-    const tn_node *body = multiply(c, stage, a->loops, false, sum),
-                  *has_terms = tn_node_test(c, true);
-    bool divides = false;
-    TN_EACH_OF (factor, tn_factors_of(c, body))
-        divides |= factor.divides;
-    TN_EACH (axis, a->loops)
+    const tn_node *zero = tn_node_zero(c, stage->type),
+                  *body = multiply(c, stage, a->loops, false, sum);
+    tn_loop_list rest = without(c, stage->reduction_axes, a->loops);
+    bool is_exact = body == sum || !tn_type_is_float(stage->type);
+    const tn_node *has_terms = tn_node_test(c, true);
+    TN_EACH (axis, a->loops) {
         has_terms = tn_node_and(c, has_terms, tn_node_holds(c, axis->var->upper));
-    return tn_type_is_float(stage->type) && (takes_all || divides)
-               ? tn_node_select(c, has_terms, body, tn_node_zero(c, stage->type))
-               : body;
+        if (!is_exact && !tn_index_is_natural(c, axis->var->upper))
+            TN_PUSH(c, conditions, axis->var->upper);
+    }
+    body = tn_stands_alone(a->plan, body) ? body : tn_predicate_reads(c, body, has_terms);
+    stage->body = is_exact || rest.count ? body : tn_node_binary(c, TN_OP_ADD, body, zero);
+    TN_EACH (condition, conditions)
+        if (rest.count)
+            TN_PUSH(c, stage->limits, (tn_range_limit){condition, rest.items[0]});
+        else
+            stage->body = tn_node_select(c, tn_node_holds(c, condition), stage->body, zero);
 }
 
 void tn_apply_factor(const tn_action *a) {
@@ -174,6 +196,7 @@ void tn_apply_factor(const tn_action *a) {
     tn_stage *stage = tn_action_begin_rewrite(a);
     if (stage->reduction != TN_OP_ADD)
         TN_REFUSE_ACTION(a, "'%s' is not a sum", stage->name);
+    tn_indices conditions = take_conditions(c, stage);
     TN_EACH (axis, a->loops) {
         if (!axis->reduces)
             TN_REFUSE_ACTION(a, "'%s' is not a reduction axis", axis->name);
@@ -188,7 +211,7 @@ void tn_apply_factor(const tn_action *a) {
     const tn_node *inner = multiply(c, stage, a->loops, true, NULL);
     const tn_node *sum =
         tn_action_split_off(a, inner ? inner : number(c, stage->type, 1), a->loops);
-    stage->body = with_factors_outside(a, stage, sum, takes_all);
+    keep_outer_factors(a, stage, sum, conditions);
     stage->all_axes = without(c, stage->all_axes, a->loops);
     stage->reduction_axes = without(c, stage->reduction_axes, a->loops);
     if (takes_all) {
@@ -206,8 +229,10 @@ bool tn_reads_field(const tn_node *node) {
 const tn_node *tn_invariant_part(tn_context *c, const tn_stage *stage, const tn_loop *axis,
                                  const tn_node **body) {
     tn_loop_list along = {&axis, 1, 1};
-    const tn_node *same =
-        stage->reduction == TN_OP_ADD ? multiply(c, stage, along, false, NULL) : NULL;
+    bool regroups = stage->reduction == TN_OP_ADD;
+    TN_EACH_OF (factor, tn_factors_of(c, stage))
+        regroups &= !factor.divides;
+    const tn_node *same = regroups ? multiply(c, stage, along, false, NULL) : NULL;
     const tn_node *moving = same ? multiply(c, stage, along, true, NULL) : NULL;
     *body = moving ? tn_node_binary(c, TN_OP_MUL, same, moving) : stage->body;
 

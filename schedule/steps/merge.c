@@ -39,7 +39,7 @@ const tn_node *tn_absorbable_read(const tn_plan *plan, const tn_stage *stage,
     if (stage->reduction != TN_OP_ADD)
         found = tn_reads(stage->body, inner) ? stage->body : NULL;
     else
-        TN_EACH_OF (factor, tn_factors_of(plan->c, stage->body)) {
+        TN_EACH_OF (factor, tn_factors_of(plan->c, stage)) {
             bool is_it = tn_reads(factor.value, inner) && !factor.divides;
             /* Its square, or a function of it, is no sum of its terms. */
             if (tn_node_reads(plan->c, factor.value, inner) && (found || !is_it))

@@ -11,6 +11,11 @@ const char *tn_rewrite_obstacle(tn_context *c, const tn_stage_schedule *schedule
  * replaced whole. */
 bool tn_is_plain_reduction(const tn_stage *stage);
 
+/* Whether the limit only says for which sizes a reduction has any terms. */
+static inline bool tn_is_condition(tn_range_limit limit) {
+    return limit.axis && limit.axis->reduces && !tn_uses_vary(limit.slack->uses);
+}
+
 typedef struct tn_product_part {
     const tn_node *value;
     bool divides;
@@ -18,8 +23,8 @@ typedef struct tn_product_part {
 
 typedef TN_LIST(tn_product_part) tn_factors;
 
-/* Those of a * b / c are a, b, and c, which divides. */
-tn_factors tn_factors_of(tn_context *c, const tn_node *node);
+/* Of the body a * b / c, they are a, b, and c, which divides and uses no reduction axis. */
+tn_factors tn_factors_of(tn_context *c, const tn_stage *stage);
 
 /* Whether the node is a read whose last index stays the same, as in X[i, 2]. To copy it apart from
  * the other fields counts as a little work. */
