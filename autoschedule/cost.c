@@ -2,13 +2,10 @@
 #include "autoschedule/cost.h"
 
 #include "autoschedule/product.h"
-#include "lower/integers.h"
-#include "lower/vector/passes.h"
 
 #include <math.h>
 
 enum {
-    DIVISION_SCALARS = 20,
     VISIT_CYCLES = 10, /* to start a reduction loop and to see it end */
     SPARE_REGISTERS = 4,
     MOST_INSTRUCTIONS = 700,
@@ -17,15 +14,6 @@ enum {
     SMALL_TILE = 40,
     SHAPE_INSTRUCTIONS = 25, /* to choose among the shapes of a tile, and to start each */
 };
-
-static void add_work(tn_work *total, double times, tn_work work) {
-    total->multiplies += times * work.multiplies;
-    total->shuffles += times * work.shuffles;
-    total->operations += times * work.operations;
-    total->loads += times * work.loads;
-    total->stores += times * work.stores;
-    total->scalars += times * work.scalars;
-}
 
 static double instructions(tn_work w) {
     return w.multiplies + w.shuffles + w.operations + w.loads + w.stores + w.scalars;
@@ -44,244 +32,11 @@ static double issue_cycles(const tn_rates *r, tn_work w, double least) {
     return least + (instructions(w) - w.multiplies) / 10;
 }
 
-static tn_work work_of(const tn_stage_view *v, const tn_node *node) {
-    double cost = tn_operation_cost(node);
-    const tn_node *last = node->count ? node->operands[node->count - 1] : node;
-    bool is_float = tn_type_is_float(last->type);
-    double registers =
-        fmax(1, (double)(v->lanes * tn_type_size(last->type)) / v->s->target->vector_bytes);
-    bool is_fused = is_float && (node->op == TN_OP_ADD || node->op == TN_OP_SUB) &&
-                    (last->op == TN_OP_MUL || node->operands[0]->op == TN_OP_MUL);
-    /* A test on indices is decided outside the tile, and so is a select on one. */
-    if (node->op == TN_OP_SELECT && !node->operands[0]->uses.buffers)
-        return (tn_work){0};
-    if (node->type == TN_BOOL)
-        return (tn_work){.operations = node->count && node->uses.buffers ? registers : 0};
-    if (node->op == TN_OP_INDEX && node->uses.buffers)
-        return (tn_work){.operations = 2 * registers};
-    if ((node->op == TN_OP_DIV || node->op == TN_OP_MOD) && !is_float && last->op != TN_OP_CONSTANT)
-        return (tn_work){.scalars = (double)DIVISION_SCALARS * v->lanes};
-    if (node->op == TN_OP_MUL || cost > 1)
-        return (tn_work){.multiplies = cost * registers};
-    if (is_float && (node->op == TN_OP_MIN || node->op == TN_OP_MAX))
-        return (tn_work){.operations = 2 * registers};
-    return (tn_work){.operations = is_fused && v->s->target->has_fma ? 0 : cost * registers};
-}
-
-static void add_operation(tn_model *m, tn_set varies, tn_work work) {
-    TN_EACH (known, m->classes)
-        if (known.varies == varies) {
-            add_work(&m->classes.items[known_at].work, 1, work);
-            return;
-        }
-    TN_PUSH(m->v->s->c, m->classes, (tn_operation_class){varies, work});
-}
-
-static tn_set dimensions_of(const tn_model *m, tn_pool *known, const tn_node *node) {
-    tn_context *c = m->v->s->c;
-    TN_EACH (access, m->v->accesses)
-        if (node->op == TN_OP_READ && access.read == node)
-            return m->varies[access_at];
-    tn_set varies = 0;
-    for (int i = 0; i < node->count; i++)
-        varies |= *(const tn_set *)*tn_map_slot(c, known, node->operands[i], NULL);
-    TN_EACH (d, m->dimensions)
-        if (node->index && (!d->is_plain || node->uses.buffers) &&
-            tn_node_varies_with(c, node, d->loop))
-            varies |= tn_set_of(d_at);
-    return varies;
-}
-
-static void classify_operations(tn_model *m, const tn_node *body) {
-    const tn_stage_view *v = m->v;
-    tn_context *c = v->s->c;
-    tn_nodes parts = tn_node_parts(c, body);
-    tn_set *varies = TN_NEW(c, tn_set, parts.count);
-    tn_pool known = {0};
-    TN_EACH (node, parts) {
-        varies[node_at] = dimensions_of(m, &known, node);
-        *tn_map_slot(c, &known, node, NULL) = &varies[node_at];
-        add_operation(m, varies[node_at], work_of(v, node));
-    }
-    /* A product is joined to the total by the same instruction. */
-    bool is_fused = v->stage->reduction == TN_OP_ADD && tn_type_is_float(body->type) &&
-                    v->s->target->has_fma && (body->op == TN_OP_MUL || m->products > 1);
-    if (v->stage->reduction && !is_fused)
-        add_operation(m, ~(tn_set)0,
-                      work_of(v, tn_node_binary(c, v->stage->reduction, v->stage->initial,
-                                                v->stage->initial)));
-}
-
-static void find_sharing(tn_model *m, const tn_node *body, const tn_dimension *d) {
-    tn_context *c = m->v->s->c;
-    const tn_loop *axis = d->loop;
-    while (axis->outer)
-        axis = axis->parent;
-    if (!tn_loop_is_axis(axis) || m->v->accesses.count < 3)
-        return;
-    tn_nodes parts = tn_node_parts(c, body);
-    tn_nodes next = tn_node_parts(
-        c, tn_node_substitute(c, body, TN_BIND(axis->var, tn_index_plus(c, axis->var->index, 1))));
-    tn_pool repeated = {0};
-    TN_EACH (node, next)
-        tn_set_add(c, &repeated, node);
-    double all[2] = {0}, shared[2] = {0};
-    TN_EACH (node, parts) {
-        bool is_read = node->op == TN_OP_READ;
-        double weight = !tn_node_uses(c, node, axis->var) ? 0
-                        : is_read                         ? 1
-                                                          : tn_operation_cost(node);
-        all[is_read] += weight;
-        shared[is_read] += tn_set_has(c, &repeated, node) ? weight : 0;
-    }
-    m->shared_operations[d->number] = shared[0] / fmax(all[0], 1);
-    m->shared_reads[d->number] = shared[1] / fmax(all[1], 1);
-}
-
-static void add_dimension(tn_model *m, tn_dimension *d) {
-    d->number = m->dimensions.count;
-    TN_PUSH(m->v->s->c, m->dimensions, d);
-    m->reducing |= d->loop->reduces ? tn_set_of(d->number) : 0;
-    for (int a = 0; a < m->v->accesses.count; a++)
-        m->varies[a] |= d->steps[a] ? tn_set_of(d->number) : 0;
-}
-
-tn_model tn_model_new(tn_stage_view *v) {
-    tn_context *c = v->s->c;
-    tn_model m = {v, &v->s->target->rates, .varies = TN_NEW(c, tn_set, v->accesses.count),
-                  .products = tn_stage_products(c, v->stage).count,
-                  .epilogue = (double)tn_cost(c, v->stage->finish)};
-    TN_EACH (d, v->plain)
-        add_dimension(&m, d);
-    if (v->carrier)
-        add_dimension(&m, v->carrier);
-    TN_EACH (d, v->reducing)
-        add_dimension(&m, d);
-    const tn_node *body = tn_shrink_integers(v->s->plan, v->stage);
-    classify_operations(&m, body);
-    TN_EACH (d, v->plain)
-        find_sharing(&m, body, d);
-    tn_find_footprints(&m);
-    return m;
-}
-
 int tn_tile_points(const tn_tiling *t, tn_set dimensions) {
     int points = 1;
     for (dimensions &= t->lanes | t->unrolled; dimensions; dimensions &= dimensions - 1)
         points *= t->widths[__builtin_ctzll(dimensions)];
     return points;
-}
-
-/* A small table is permuted in registers. Computed offsets mostly lie close enough for that too,
- * and those that the caller passes do not. */
-static tn_work price_gather(const tn_model *m, const tn_access *access, int lanes) {
-    const tn_scheduler *s = m->v->s;
-    if (access->tensor_bytes <= (int64_t)4 * s->target->vector_bytes)
-        return (tn_work){.shuffles = 2, .operations = 2};
-    bool is_given = false;
-    TN_EACH_OF (read, tn_reads_in(s->c, access->read))
-        is_given |= read != access->read && tn_producer(s->plan, read)->kind == TN_STAGE_INPUT &&
-                    tn_type_is_integer(read->type);
-    return (tn_work){.operations = 4,
-                     .loads = lanes / 2.0,
-                     .scalars = m->rates->gathering * lanes * (is_given ? 2 : 0.5)};
-}
-
-/* What the vectorizer makes of these sides, for each of their vectors. */
-static tn_work measure(const tn_model *m, const tn_access *access, tn_load_shape shape, int lanes) {
-    int64_t points = 1;
-    bool runs_on = true, stays = true;
-    for (int i = shape.count - 1; i >= 0; i--) {
-        if (shape.items[i].step == TN_UNEVEN)
-            return price_gather(m, access, lanes);
-        /* Any stride past a few vectors is as bad as any other. */
-        shape.items[i].step = tn_smaller(shape.items[i].step, 1 << 20);
-        runs_on &= shape.items[i].step == points;
-        stays &= !shape.items[i].step;
-        points *= shape.items[i].extent;
-    }
-    if (runs_on || stays)
-        return (tn_work){.loads = 1};
-    if (shape.count == 1 && shape.items[0].step >= m->v->s->target->vector_bytes)
-        return (tn_work){.loads = (double)points, .shuffles = (double)points - 1};
-    tn_load_parts parts = tn_measure_load(m->v->s->c, access->source->type, shape, lanes);
-    double vectors = (double)tn_ceil_div(points, lanes);
-    return (tn_work){.loads = parts.loads / vectors, .shuffles = parts.shuffles / vectors};
-}
-
-/* The share of a contiguous access's vectors that lie in two cache lines, and so load twice. */
-static double straddling(const tn_model *m, const tn_tiling *t, int access) {
-    const tn_stage_view *v = m->v;
-    const tn_access *a = &v->accesses.items[access];
-    bool is_aligned = a->origin % v->lanes == 0;
-    TN_EACH (d, m->dimensions)
-        is_aligned &= t->lanes & tn_set_of(d_at) || d->steps[access] % v->lanes == 0;
-    return is_aligned ? 0 : (double)(v->lanes * a->size) / v->s->target->line_bytes;
-}
-
-/* Stores lane by lane, unless unrolled loops fill the gaps: then the vectors are woven together. */
-static tn_work price_store(const tn_model *m, const tn_tiling *t, tn_load_shape lanes) {
-    const tn_stage_view *v = m->v;
-    int64_t run = 1, points = 1, woven = 1;
-    for (int i = lanes.count - 1; i >= 0; i--) {
-        run *= lanes.items[i].step == points && run == points ? lanes.items[i].extent : 1;
-        points *= lanes.items[i].extent;
-    }
-    for (int i = v->plain.count - 1; run == 1 && points > 1 && i >= 0; i--) {
-        const tn_dimension *d = v->plain.items[i];
-        woven *= t->unrolled & tn_set_of(i) && d->steps[TN_OUTPUT] == woven ? t->widths[i] : 1;
-    }
-    if (woven > 1) {
-        /* Weaving rows costs what it costs to load their columns. */
-        bool is_dense = lanes.items[lanes.count - 1].step == woven;
-        double shuffles = woven < 4 ? (double)woven - 1 : log2((double)woven) * (is_dense ? 2 : 3);
-        double stores = is_dense ? 1 : fmax(1, (double)v->lanes / (double)woven);
-        return (tn_work){.shuffles = shuffles + stores - 1, .stores = stores};
-    }
-    double stores = run == points ? 1 : fmax(1, (double)v->lanes / (double)run);
-    return (tn_work){.shuffles = 2 * (stores - 1), .stores = stores};
-}
-
-/* The lanes of an access, outermost first, in `room`. Those that reduce lie outside the others. */
-static tn_load_shape shape_of(const tn_model *m, const tn_tiling *t, int access,
-                              tn_load_side *room) {
-    tn_load_shape shape = {room, 0, TN_MOST_DIMENSIONS};
-    tn_set groups[] = {access == TN_OUTPUT ? 0 : t->lanes & m->reducing, t->lanes & ~m->reducing};
-    for (int i = 0; i < TN_COUNT(groups); i++)
-        for (tn_set rest = groups[i]; rest; rest &= rest - 1) {
-            int d = __builtin_ctzll(rest);
-            room[shape.count++] =
-                (tn_load_side){t->widths[d], m->dimensions.items[d]->steps[access]};
-        }
-    return shape;
-}
-
-void tn_price_accesses(const tn_model *m, tn_tiling *t) {
-    const tn_stage_view *v = m->v;
-    tn_context *c = v->s->c;
-    tn_work *works = TN_NEW(c, tn_work, v->accesses.count);
-    TN_EACH (access, v->accesses) {
-        tn_load_shape shape = shape_of(m, t, access_at, (tn_load_side[TN_MOST_DIMENSIONS]){0});
-        int twin = 1;
-        for (; twin < access_at; twin++) {
-            bool is_same = v->accesses.items[twin].size == access.size;
-            TN_EACH (d, m->dimensions)
-                is_same &= d->steps[twin] == d->steps[access_at];
-            if (is_same && works[twin].shuffles)
-                break;
-        }
-        if (t->instruction && m->varies[access_at] & t->lanes)
-            TN_PUSH(c, shape,
-                    (tn_load_side){t->instruction->depth,
-                                   m->dimensions.items[m->dimensions.count - 1]->steps[access_at]});
-        int lanes = t->instruction ? t->instruction->columns * t->instruction->depth : v->lanes;
-        works[access_at] = !access_at         ? (tn_work){0}
-                           : twin < access_at ? works[twin]
-                                              : measure(m, &access, shape, lanes);
-        if (works[access_at].loads == 1 && m->varies[access_at] & t->lanes)
-            works[access_at].loads += straddling(m, t, access_at);
-    }
-    t->accesses = works;
 }
 
 /* One shape of a tile: the whole one, or one at an edge. */
@@ -362,20 +117,20 @@ static tn_work step_work(const body *b, double free) {
         double n = count(b, m->varies[a], m->shared_reads) * overlap(b, a);
         n /= instruction && !(m->varies[a] & b->t->lanes) ? instruction->rows : 1;
         bool moves = m->varies[a] & b->moving;
-        add_work(&work, moves ? n : n / b->trips,
-                 b->packed & tn_set_of(a) ? (tn_work){.loads = 1} : b->t->accesses[a]);
+        tn_add_work(&work, moves ? n : n / b->trips,
+                    b->packed & tn_set_of(a) ? (tn_work){.loads = 1} : b->t->accesses[a]);
         invariant += moves ? 0 : n;
     }
     work.loads += fmax(invariant - fmax(free, 0), 0);
     if (instruction)
-        add_work(&work, count_totals(b),
-                 (tn_work){.multiplies = 1, .operations = instruction->operands[0] != 'c'});
+        tn_add_work(&work, count_totals(b),
+                    (tn_work){.multiplies = 1, .operations = instruction->operands[0] != 'c'});
     for (int i = 0; !instruction && i < m->classes.count; i++) {
         tn_operation_class class = m->classes.items[i];
-        add_work(&work,
-                 count(b, class.varies, m->shared_operations) /
-                     (class.varies & b->moving ? 1 : b->trips),
-                 class.work);
+        tn_add_work(&work,
+                    count(b, class.varies, m->shared_operations) /
+                        (class.varies & b->moving ? 1 : b->trips),
+                    class.work);
     }
     return work;
 }
@@ -390,13 +145,13 @@ static tn_work finish_work(const body *b, tn_work store) {
         double kept = tn_tile_points(b->t, b->t->lanes & ~b->m->reducing);
         double folds = kept >= v->lanes ? 0 : ceil(log2(lanes)) * (kept > 1 ? 2 : 1);
         results /= b->vectors / ceil(kept / v->lanes);
-        add_work(&work, results,
-                 (tn_work){.shuffles = folds, .operations = folds + totals / results});
+        tn_add_work(&work, results,
+                    (tn_work){.shuffles = folds, .operations = folds + totals / results});
     }
-    add_work(&work, results, store);
+    tn_add_work(&work, results, store);
     /* Each row of the tile ends in a cache line that the next tile must fetch again. */
     if (!v->stage->reduction && b->t->lanes)
-        work.stores += 2 * straddling(b->m, b->t, TN_OUTPUT) * results / b->vectors;
+        work.stores += 2 * tn_straddling(b->m, b->t, TN_OUTPUT) * results / b->vectors;
     work.operations += results * b->m->epilogue;
     return work;
 }
@@ -459,7 +214,7 @@ static price price_body(body *b, tn_work store) {
     tn_work work = step_work(b, free), finish = finish_work(b, store);
     double size = instructions(work), spills = t->roles ? 0 : fmax(-free, 0) / 2;
     if (!(b->moving & m->reducing)) {
-        add_work(&work, 1, finish);
+        tn_add_work(&work, 1, finish);
         return (price){issue_cycles(m->rates, work, chain_cycles(b, 1, size)) + spills + 0.5, 0,
                        size};
     }
@@ -493,9 +248,7 @@ bool tn_price_tiling(const tn_model *m, tn_tiling *t) {
             tiles *= d->is_fixed ? (double)count : fmax((double)d->extent / widths[d_at], 1);
     }
     b.moving = b.moving ? b.moving : ~m->reducing;
-    tn_load_side room[TN_MOST_DIMENSIONS];
-    tn_work store =
-        t->transposed ? (tn_work){.stores = 1} : price_store(m, t, shape_of(m, t, TN_OUTPUT, room));
+    tn_work store = t->transposed ? (tn_work){.stores = 1} : tn_price_store(m, t);
     double size = 0;
     t->cycles = t->visit_cycles = 0;
     for (unsigned edge = 0; edge < 1U << edges; edge++) {

@@ -21,6 +21,15 @@ typedef struct tn_work {
     double loads, stores, scalars;
 } tn_work;
 
+static inline void tn_add_work(tn_work *total, double times, tn_work work) {
+    total->multiplies += times * work.multiplies;
+    total->shuffles += times * work.shuffles;
+    total->operations += times * work.operations;
+    total->loads += times * work.loads;
+    total->stores += times * work.stores;
+    total->scalars += times * work.scalars;
+}
+
 /* The operations of an expression that vary along just these dimensions, for one vector. */
 typedef struct tn_operation_class {
     tn_set varies;
@@ -67,12 +76,21 @@ typedef struct tn_tiling {
     double visit_cycles; /* of those, for getting the totals in and out once */
 } tn_tiling;
 
-/* cost.c */
+/* model.c */
 
 tn_model tn_model_new(tn_stage_view *v);
 
+/* access_cost.c */
+
 /* Needs the lanes and their widths. Gives the tiling its `accesses`. */
 void tn_price_accesses(const tn_model *m, tn_tiling *t);
+
+tn_work tn_price_store(const tn_model *m, const tn_tiling *t);
+
+/* The share of a contiguous access's vectors that lie in two cache lines, and so cost twice. */
+double tn_straddling(const tn_model *m, const tn_tiling *t, int access);
+
+/* cost.c */
 
 /* Gives the tiling its cycles, with all data close at hand. False if it needs too many registers,
  * or too much code. */

@@ -8,6 +8,9 @@
 
 typedef struct tn_group tn_group;
 
+/* What a run-time size is taken to be. */
+enum { TN_TYPICAL_SIZE = 512 };
+
 /* The threads to plan for where their number must not matter, or is not known. */
 enum { TN_TYPICAL_THREADS = 8 };
 

@@ -196,63 +196,6 @@ void tn_sort_dimensions(tn_dimensions dimensions, int access) {
     }
 }
 
-/* Whether each iteration of the axis has elements of the stage's tensor to itself: the store and
- * all reads of that tensor have the same index in some dimension, which follows this axis alone. */
-static bool is_independent(const tn_stage_view *v, const tn_loop *axis) {
-    tn_context *c = v->s->c;
-    TN_EACH_OF (index, indices_of(v, v->accesses.items[TN_OUTPUT])) {
-        const tn_index *stride = tn_index_stride(c, index, axis->var);
-        bool is_own = stride && !stride->count && stride->constant && !index->uses.buffers;
-        TN_EACH (other, v->stage->all_axes)
-            is_own &= other == axis || !tn_index_uses(c, index, other->var);
-        TN_EACH_OF (read, tn_reads_in(c, v->stage->body))
-            is_own &= !tn_same_tensor(tn_producer(v->s->plan, read), v->result) ||
-                      tn_read_indices(c, read).items[index_at] == index;
-        if (is_own)
-            return true;
-    }
-    return false;
-}
-
-/* Whether the loops of the stage's `for` hold nothing but its store, and run over a box. */
-static bool is_simple_for(const tn_stage_view *v) {
-    tn_context *c = v->s->c;
-    const tn_stage *stage = v->stage;
-    bool is_simple = true;
-    TN_EACH (read, tn_flow_of(&v->s->graph, stage).reads) {
-        const tn_stage *source = tn_producer(v->s->plan, read);
-        is_simple &= source->home != stage->id || source->kind == TN_STAGE_INPUT;
-    }
-    TN_EACH (limit, stage->limits)
-        is_simple &= !limit.slack->uses.buffers;
-    TN_EACH (axis, stage->all_axes) {
-        is_simple &= tn_depends_on_sizes_only(c, axis->span) && !tn_loop_is_endless(axis);
-        TN_EACH (other, stage->all_axes)
-            is_simple &= !tn_index_uses(c, axis->extent, other->var);
-    }
-    return is_simple;
-}
-
-/* Frees the loops of a `for` that carry nothing from one iteration to the next. Gives the one that
- * is left, if all others may go outside it. */
-static const tn_loop *free_loops(const tn_stage_view *v) {
-    const tn_loop *carrier = NULL;
-    int dependent = 0;
-    if (!v->stage->for_axes.count || !is_simple_for(v))
-        return NULL;
-    TN_EACH (axis, v->stage->all_axes) {
-        bool is_free =
-            axis->reduces ? !v->stage->old->is_read || !axis->is_ordered : is_independent(v, axis);
-        if (is_free && axis->is_ordered)
-            tn_set_add(v->s->c, &v->s->freed, axis);
-        carrier = is_free ? carrier : axis;
-        dependent += !is_free;
-    }
-    bool can_move = dependent == 1 && carrier->is_ordered && !v->stage->reduction &&
-                    !v->stage->accumulation && !v->stage->limits.count;
-    return can_move ? carrier : NULL;
-}
-
 static int64_t origin_of(const tn_stage_view *v, const tn_index *offset, const tn_var **counters,
                          int count) {
     tn_context *c = v->s->c;
@@ -287,7 +230,7 @@ static void find_dimensions(tn_stage_view *v) {
                 tn_saturating_mul(v->accesses.items[i].tensor_bytes, tn_typical_value(v->s, span));
         v->accesses.items[i].origin = origin_of(v, offsets.items[i], vars, loops.count);
     }
-    const tn_loop *carrier = free_loops(v);
+    const tn_loop *carrier = tn_free_loops(v);
     for (int i = first; i < loops.count; i++) {
         if (loops.items[i] != carrier && tn_carries(v->s, loops.items[i]))
             continue;
@@ -351,110 +294,4 @@ tn_dimension *tn_contiguous(tn_dimensions dimensions, int access) {
         if (d->steps[access] == 1 && (!found || d->extent > found->extent))
             found = d;
     return found;
-}
-
-static bool runs_on(const tn_stage_view *v, const tn_dimension *outer, const tn_dimension *inner) {
-    tn_context *c = v->s->c;
-    if (!outer->is_plain || !inner->is_plain || outer->loop->is_ordered ||
-        inner->loop->is_ordered || v->accesses.count > TN_MOST_ACCESSES)
-        return false;
-    /* Once the parts of a split are fused with others, a pack cannot tell which of them it follows.
-     */
-    if (v->stage->reduction && !outer->loop->reduces &&
-        (outer->loop->parent || inner->loop->parent))
-        return false;
-    const tn_index *span = tn_measure_loop(v->s, inner->loop).span;
-    TN_EACH (access, v->accesses) {
-        const tn_index *stride = inner->strides[access_at];
-        if (stride ? outer->strides[access_at] != tn_index_mul(c, stride, span)
-                   : !access.is_looked_up)
-            return false;
-    }
-    /* An epilogue's reads are not in the view. */
-    return outer->loop->reduces || !v->stage->finish ||
-           (!tn_node_varies_with(c, v->stage->finish, outer->loop) &&
-            !tn_node_varies_with(c, v->stage->finish, inner->loop));
-}
-
-void tn_merge_dimensions(tn_stage_view *v, tn_dimensions *dimensions) {
-    tn_scheduler *s = v->s;
-    tn_dimensions merged = {0};
-    for (int first = 0, end; first < dimensions->count; first = end) {
-        tn_loop_list loops = {0};
-        tn_dimension *d = dimensions->items[first];
-        TN_PUSH(s->c, loops, d->loop);
-        for (end = first + 1; end < dimensions->count && runs_on(v, d, dimensions->items[end]);
-             end++) {
-            tn_dimension *inner = dimensions->items[end];
-            inner->extent = tn_saturating_mul(inner->extent, d->extent);
-            inner->is_fixed &= d->is_fixed;
-            TN_PUSH(s->c, loops, inner->loop);
-            d = inner;
-        }
-        if (loops.count > 1)
-            tn_write_order(s, v->stage, loops);
-        d->loop = tn_write_fuse(s, loops);
-        TN_PUSH(s->c, merged, d);
-    }
-    *dimensions = merged;
-}
-
-const tn_loop *tn_split_off(tn_stage_view *v, tn_dimension *d, int64_t factor) {
-    if (!d || !d->loop || factor <= 1)
-        return NULL;
-    tn_halves halves = d->is_fixed && d->extent <= factor ? (tn_halves){NULL, d->loop}
-                                                          : tn_write_split(v->s, d->loop, factor);
-    d->loop = halves.outer;
-    d->extent = tn_ceil_div(d->extent, factor);
-    return halves.inner;
-}
-
-/* The order, with the deciding loops that reduce before the first other one that does. */
-static tn_loop_list with_deciding_sums(tn_stage_view *v, tn_loop_list order) {
-    tn_loop_list all = {0};
-    bool is_placed = false;
-    TN_EACH (loop, order) {
-        for (int i = 0; loop->reduces && !is_placed && i < v->deciding.count; i++)
-            tn_add_loop(v->s, &all,
-                        v->deciding.items[i]->loop->reduces ? v->deciding.items[i]->loop : NULL);
-        is_placed |= loop->reduces;
-        TN_PUSH(v->s->c, all, loop);
-    }
-    return all;
-}
-
-void tn_arrange(tn_stage_view *v, tn_dimensions chosen, tn_loop_list inner, int64_t cycles) {
-    enum { SHARES_PER_THREAD = 8 };
-    tn_scheduler *s = v->s;
-    tn_loop_list order = {0}, parallel = {0};
-    bool wants_more = v->may_use_threads && tn_wants_threads(s, v->stage, cycles);
-    int64_t shares = 1;
-    tn_dimensions outer = {0};
-    TN_EACH (d, v->deciding)
-        if (!d->loop->reduces)
-            TN_PUSH(s->c, outer, d);
-    TN_EACH (d, chosen)
-        TN_PUSH(s->c, outer, d);
-    TN_EACH (d, outer) {
-        if (!d->loop)
-            continue;
-        TN_PUSH(s->c, order, d->loop);
-        /* The dependences of a `for` are followed through splits, but not through fusions. */
-        wants_more &= !d->loop->reduces &&
-                      !(parallel.count && (d->loop->is_ordered || parallel.items[0]->is_ordered));
-        if (!wants_more)
-            continue;
-        TN_PUSH(s->c, parallel, d->loop);
-        /* A run-time extent may well be 1, so it is not counted on alone. */
-        shares = tn_saturating_mul(shares, d->is_fixed ? d->extent : 1);
-        wants_more = shares % s->threads && shares < (int64_t)SHARES_PER_THREAD * s->threads &&
-                     (d->is_fixed || d_at + 2 < outer.count || v->stage->reduction);
-        /* A range cannot end a loop that has been fused. */
-        TN_EACH (limit, v->stage->limits)
-            wants_more &= !limit.axis || limit.axis->is_ordered;
-    }
-    TN_EACH (loop, inner)
-        TN_PUSH(s->c, order, loop);
-    tn_write_order(s, v->stage, with_deciding_sums(v, order));
-    TN_PUSH(s->c, s->deferred, (tn_parallel_loops){parallel, cycles});
 }

@@ -61,6 +61,15 @@ int64_t tn_block_in(const tn_index *index, const tn_var *axis, int64_t limit);
 void tn_sort_dimensions(tn_dimensions dimensions, int access);
 /* The dimension along which the access is contiguous, or null. */
 tn_dimension *tn_contiguous(tn_dimensions dimensions, int access);
+
+/* carrying.c */
+
+/* Frees the loops of a `for` that carry nothing from one iteration to the next. Gives the one that
+ * is left, if all others may go outside it. */
+const tn_loop *tn_free_loops(const tn_stage_view *v);
+
+/* arrange.c */
+
 /* Fuses neighbours along which every access runs on. */
 void tn_merge_dimensions(tn_stage_view *v, tn_dimensions *dimensions);
 /* Splits off an inner loop of at most `factor`, and leaves the outer part in `d`, perhaps null. */

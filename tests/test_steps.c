@@ -48,8 +48,8 @@ TEST(fuse) {
 
 TEST(a_fused_loop_may_have_tiles_past_its_region) {
     expect_steps(
-        "kernel f(X: f32[2, N]) -> (Y: f32[N]) {\n"
-        "  T[i in 2, j in N] = X[i, j]\n  Y[j] = T[0, j]\n}\n",
+        "kernel f(X: f32[1, N]) -> (Y: f32[1, N]) {\n"
+        "  T[i in 1, j in N] = X[i, j]\n  Y[i, j] = T[0, j]\n}\n",
         "o, n = Y.split(j, 7); T.compute_at(Y, o); f = T.fuse(i, j); a, b = T.split(f, 1)\n"
         "g = T.fuse(a, b); p, q = T.split(g, 2); T.vectorize(q)",
         "N=1");
