@@ -177,10 +177,10 @@ LLVMValueRef tn_llvm_join(tn_emitter *e, LLVMValueRef low, LLVMValueRef high) {
 }
 
 LLVMValueRef tn_llvm_hide(tn_emitter *e, LLVMValueRef vector, int bytes) {
-    enum { SMALLEST_REGISTER_BYTES = 16 };
     LLVMTypeRef own = LLVMTypeOf(vector);
     int lanes = tn_llvm_lanes(vector);
-    if (bytes < SMALLEST_REGISTER_BYTES)
+    /* A whole register: LLVM 22 cannot select some shuffles that spread out a part of one. */
+    if (bytes < e->target->vector_bytes)
         return tn_llvm_slice(
             e, tn_llvm_hide(e, tn_llvm_join(e, vector, LLVMGetPoison(own)), 2 * bytes), 0, lanes);
     if (bytes > e->target->vector_bytes) {

@@ -55,6 +55,13 @@ TEST(a_fused_loop_may_have_tiles_past_its_region) {
         "N=1");
 }
 
+TEST(a_short_masked_load_may_be_spread_over_a_tile) {
+    expect_everywhere(.kernel = "kernel f(X: u32[10, 8]) -> (Y: u32[8, 8]) {\n"
+                                "  Y[i, j] = min(X[i + r, j] for r in 3)\n}\n",
+                      .schedule = "f = Y.fuse(i, j); a, b = Y.split(f, 7); o, n = Y.split(b, 4)\n"
+                                  "Y.vectorize(r); Y.vectorize(n)");
+}
+
 TEST(unroll_and_vectorize) {
     for (int width = 1; width < 70; width += 11)
         expect_steps(MATMUL,
@@ -261,6 +268,7 @@ int main(void) {
         cmocka_unit_test(reorder),
         cmocka_unit_test(fuse),
         cmocka_unit_test(a_fused_loop_may_have_tiles_past_its_region),
+        cmocka_unit_test(a_short_masked_load_may_be_spread_over_a_tile),
         cmocka_unit_test(unroll_and_vectorize),
         cmocka_unit_test(two_vector_loops_make_a_register_tile),
         cmocka_unit_test(parallel),
