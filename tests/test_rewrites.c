@@ -124,6 +124,10 @@ TEST(share) {
 
 TEST(reshape) {
     expect_steps(FLATTENED, "T = Y.reshape(x, 4)", "K=9");
+    expect_trial(
+            .kernel =
+                "kernel f(X: f32[65]) -> (Y: i64[1]) { Y[i] = argmax(X[r / 2] for r in 130 - i) }",
+            .schedule = "T = Y.reshape(r, 2)");
     expect_refusal(FLATTENED, "T = Y.reshape(x, 5)", "not a fixed multiple of the factor");
     expect_contains(chosen_for(FLATTENED, "K=64"), "Y.reshape(x, 4)");
 }

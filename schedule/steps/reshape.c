@@ -122,8 +122,9 @@ void tn_apply_reshape(const tn_action *a) {
                     axis == a->loop ? tn_index_mod(c, own, tn_index_constant(c, width)) : own);
     }
     reshaped->reduction = stage->reduction;
-    reshaped->initial = stage->initial;
-    reshaped->body = tn_node_substitute(c, stage->body, tn_bind_axes(c, stage->all_axes, values));
+    tn_bindings axes = tn_bind_axes(c, stage->all_axes, values);
+    reshaped->initial = tn_node_substitute(c, stage->initial, axes);
+    reshaped->body = tn_node_substitute(c, stage->body, axes);
     tn_stage_add_tensor(c, reshaped);
     tn_plan_add(a->plan, reshaped, stage->id);
     tn_action_take_from(a, stage->id, tn_read_new(c, reshaped, indices, NULL));
