@@ -92,6 +92,7 @@ const tn_statement *tn_rewrite_statement(tn_rewriter *r, const tn_statement *sta
     case TN_FOR:
         s.loop.begin = tn_rewrite_index(r, s.loop.begin);
         s.loop.end = tn_rewrite_index(r, s.loop.end);
+        s.loop.workers = tn_rewrite_index(r, s.loop.workers);
         break;
     case TN_IF: s.branch.test = tn_rewrite_node(r, s.branch.test); break;
     case TN_LET: s.let.value = tn_rewrite_node(r, s.let.value); break;

@@ -135,6 +135,14 @@ TEST(a_deep_product_with_few_results_is_cut_in_parts) {
     expect_contains(expect_shown_at(TEST_PLACE, TN_SHOW_SCHEDULE, t), "C.reshape(k, 512)");
 }
 
+TEST(a_cut_loop_may_decide_the_threads_of_one_inside_it) {
+    expect_both_ways(.kernel =
+                         "kernel f(X: i64[1, N + 1]) -> (A: i64[N, 2, 2]) {\n  for p in 1..3 {\n"
+                         "    A[i in p..N, p - 1, k in 0..min(A[i, 1, 1] + 1, 1)] =\n        "
+                         "pad(X[p - 1, i], 1)\n  }\n}\n",
+                     .sizes = "N=5");
+}
+
 TEST(const_inputs_are_prepared_once) {
     static const char *const kernels[] = {
         "kernel f(X: f32[M, K], W: const f32[K, N], bias: const f32[N]) -> (Y: f32[M, N]) {"
@@ -233,6 +241,7 @@ int main(void) {
         cmocka_unit_test(a_tile_of_short_odd_rows_fits_the_registers),
         cmocka_unit_test(a_wide_halo_is_not_computed_again_for_each_block),
         cmocka_unit_test(a_deep_product_with_few_results_is_cut_in_parts),
+        cmocka_unit_test(a_cut_loop_may_decide_the_threads_of_one_inside_it),
         cmocka_unit_test(const_inputs_are_prepared_once),
         cmocka_unit_test(the_scratch_of_attention_grows_linearly),
         cmocka_unit_test(scratch_stays_in_proportion_to_the_tensors),
