@@ -129,9 +129,12 @@ static int64_t count_parts(tn_scheduler *s, const tn_stage *stage) {
         MOST_PARTS = 32
     };
     int64_t terms = tn_count_terms(stage), results = 1;
-    TN_EACH (axis, stage->axes)
+    int sides = 0;
+    TN_EACH (axis, stage->axes) {
         results = tn_saturating_mul(results, tn_index_greatest(s->c, axis->extent));
-    if (terms == INT64_MAX || results > FEW_RESULTS || results < FEWEST_RESULTS ||
+        sides += tn_index_greatest(s->c, axis->extent) > 1;
+    }
+    if (terms == INT64_MAX || sides < 2 || results > FEW_RESULTS || results < FEWEST_RESULTS ||
         stage->all_axes.count >= TN_MAX_RANK)
         return 0;
     for (int64_t parts = tn_smaller(terms / PART_TERMS, MOST_PARTS); parts >= FEWEST_PARTS; parts--)
@@ -145,7 +148,7 @@ void tn_divide_deep_products(tn_scheduler *s) {
     TN_EACH (stage, s->graph.stages) {
         int64_t parts = stage->reduction == TN_OP_ADD && tn_is_plain_reduction(stage) &&
                                 tn_can_rewrite(s, stage) && !tn_is_prepared(s, stage) &&
-                                stage->axes.count > 1 && tn_is_contraction(s->c, stage)
+                                tn_is_contraction(s->c, stage)
                             ? count_parts(s, stage)
                             : 0;
         if (!parts)

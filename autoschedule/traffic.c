@@ -31,7 +31,9 @@ static bool absorb(const tn_model *m, footprint *f, int access) {
         int64_t step = step_of(m, d, access);
         int64_t iterations = step == TN_UNEVEN ? 0 : tn_floor_div(distance + step / 2, step);
         distance -= iterations ? iterations * step : 0;
-        is_alike = llabs(iterations) <= WIDEST_HALO;
+        /* A row that lies between two of the footprint's is not its neighbour, half a row back. */
+        is_alike =
+            llabs(iterations) <= tn_smaller(WIDEST_HALO, m->dimensions.items[d]->extent / 4 + 1);
         wider.before[d] = tn_smaller(wider.before[d], iterations);
         wider.after[d] = tn_larger(wider.after[d], iterations);
     }

@@ -143,6 +143,15 @@ TEST(a_cut_loop_may_decide_the_threads_of_one_inside_it) {
                      .sizes = "N=5");
 }
 
+TEST(a_strided_window_is_vector_code) {
+    expect_contains(
+        expect_shown(TN_SHOW_SCHEDULE, .target = "x86-64-v4",
+                     .kernel =
+                         "kernel f(X: f32[64, 46, 96]) -> (Y: f32[32, 23, 96]) {\n"
+                         "  Y[h, w, c] = max(X[2 * h + r, 2 * w + s, c] for r in 2, s in 2)\n}\n"),
+        "Y.vectorize(c");
+}
+
 TEST(const_inputs_are_prepared_once) {
     static const char *const kernels[] = {
         "kernel f(X: f32[M, K], W: const f32[K, N], bias: const f32[N]) -> (Y: f32[M, N]) {"
@@ -242,6 +251,7 @@ int main(void) {
         cmocka_unit_test(a_wide_halo_is_not_computed_again_for_each_block),
         cmocka_unit_test(a_deep_product_with_few_results_is_cut_in_parts),
         cmocka_unit_test(a_cut_loop_may_decide_the_threads_of_one_inside_it),
+        cmocka_unit_test(a_strided_window_is_vector_code),
         cmocka_unit_test(const_inputs_are_prepared_once),
         cmocka_unit_test(the_scratch_of_attention_grows_linearly),
         cmocka_unit_test(scratch_stays_in_proportion_to_the_tensors),
