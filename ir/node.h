@@ -53,14 +53,15 @@ typedef struct tn_tensor_version {
  * | LOAD        | `lanes` elements of `buffer` from `index` on. Operand: a mask, which is one test
  * |             | or one per lane. Where it fails, memory is not touched and the lane is zero.
  * | GATHER      | Likewise, from an i32 or i64 offset per lane, past any `index`. Operands: the
- * mask, the offsets. |             | With no mask, a lane may be wider than the elements, and take
- * several. | MUL_ADD     | a * b + c, fused if the target can | LANES       | A vector of its
- * scalar operands, or of its only one repeated | FIRST       | A test that holds in the lanes below
- * `index`, which may be any number | SHUFFLE     | Lane i is lane picks[i] of its two operands
- * joined, or anything for -1. They have |             | equal lanes, and the result may have any
- * number. Each may be 1. | SPREAD      | Its first operand as a vector along the loops that the
- * others count, the last |             | fastest. It is gone once loops are vectorized. |
- * INSTRUCTION | A call of `intrinsic`'s LLVM instruction, with an operand for each of its own: an
+ * |             | mask, the offsets. With no mask, a lane may be as wide as several elements.
+ * | MUL_ADD     | a * b + c, fused if the target can
+ * | LANES       | A vector of its scalar operands, or of its only one repeated
+ * | FIRST       | A test that holds in the lanes below `index`, which may be any number
+ * | SHUFFLE     | Lane i is lane picks[i] of its two operands joined, or anything for -1. They have
+ * |             | equal lanes, and the result may have any number. Each may be 1.
+ * | SPREAD      | Its first operand as a vector along the loops that the others count, the last
+ * |             | fastest. It is gone once loops are vectorized.
+ * | INSTRUCTION | A call of `intrinsic`'s LLVM instruction, with an operand for each of its own: an
  * |             | i64 constant for an immediate, else a value that is repeated to fill its register
  * |             | and bitcast. The result is bitcast to `type` and `lanes`. */
 struct tn_node {

@@ -1,9 +1,6 @@
 /* The steps that change a definition keep its values, and the automatic schedule takes them. */
 #include "tests/support/expect.h"
 
-#define expect_steps(text, steps, size_list)                                                       \
-    expect_both_ways(.kernel = (text), .schedule = (steps), .sizes = (size_list))
-
 #define CHAIN                                                                                      \
     "kernel f(A: f32[M, J], B: f32[J, K], x: f32[K]) -> (y: f32[M]) {\n"                           \
     "  y[i] = sum(A[i, j] * B[j, k] * x[k] for j in J, k in K)\n}\n"

@@ -4,9 +4,6 @@
 
 #include <string.h>
 
-#define expect_steps(text, steps, size_list)                                                       \
-    expect_both_ways(.kernel = (text), .schedule = (steps), .sizes = (size_list))
-
 #define TWO_READERS                                                                                \
     "kernel f(A: f32[M, K]) -> (Y: f32[M], Z: f32[M]) {\n"                                         \
     "  T[i in M] = sum(A[i, k] for k in K)\n  Y[i] = T[i] + 1\n  Z[i] = T[M - 1 - i]\n}\n"

@@ -209,8 +209,7 @@ static bool is_multiple(tn_context *c, const tn_index *index, int64_t step) {
 static const tn_node *load_field(const tn_lanes *lanes, const tn_node *load, const tn_index *offset,
                                  int64_t step) {
     tn_context *c = lanes->tile->v->c;
-    int count = lanes->count,
-        field = (int)(offset->constant - step * tn_floor_div(offset->constant, step));
+    int count = lanes->count, field = (int)tn_floor_mod(offset->constant, step);
     offset = tn_index_plus(c, offset, -field);
     if (!load->buffer->is_dense || tn_tile_varies(lanes->tile, load->operands[0]) ||
         !is_multiple(c, offset, step) || !is_multiple(c, load->buffer->size, step))

@@ -155,6 +155,8 @@ tn_imported_axis tn_import_range(tn_importer *im, tn_stage *stage, const tn_symb
 
 /* Adds to the stage and to the scope that the slack is at least 0. */
 void tn_import_limit(tn_importer *im, tn_stage *stage, const tn_index *slack, const tn_loop *axis);
+/* A limit of the stage as a whole. What it reads must be whole before the stage's loops start. */
+void tn_import_guard(tn_importer *im, tn_stage *stage, const tn_index *slack);
 
 /* Whether the axis's range reads a tensor; or one that some statement stores to again. */
 bool tn_range_reads(tn_importer *im, const tn_symbol *symbol, bool only_changing);

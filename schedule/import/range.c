@@ -153,6 +153,12 @@ static bool pin(tn_importer *im, const tn_node *node) {
     return has_inlined;
 }
 
+void tn_import_guard(tn_importer *im, tn_stage *stage, const tn_index *slack) {
+    if (!tn_index_is_natural(im->c, slack))
+        pin(im, tn_node_index(im->c, slack));
+    tn_import_limit(im, stage, slack, NULL);
+}
+
 static const tn_index *import_bound(tn_importer *im, tn_stage *stage, const tn_term *term) {
     tn_context *c = im->c;
     tn_import_expression(im, term, true);

@@ -234,8 +234,8 @@ static void import_accumulation(tn_importer *im, tn_stage *stage, const tn_defin
     tn_indices indices = tn_read_indices(im->c, old);
     TN_EACH (index, indices) {
         const tn_index *last = tn_index_plus(im->c, stage->tensor->shape.items[index_at], -1);
-        tn_import_limit(im, stage, index, NULL);
-        tn_import_limit(im, stage, tn_index_sub(im->c, last, index), NULL);
+        tn_import_guard(im, stage, index);
+        tn_import_guard(im, stage, tn_index_sub(im->c, last, index));
     }
     stage->initial =
         tn_read_new(im->c, stage->old, indices, tn_within(im->c, indices, stage->tensor->shape));

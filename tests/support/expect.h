@@ -25,6 +25,8 @@
 
 /* Likewise, once with the sizes fixed and once with them passed at run time. */
 #define expect_both_ways(...) expect_both_ways_at(TEST_PLACE, (trial){__VA_ARGS__})
+#define expect_steps(text, steps, size_list)                                                       \
+    expect_both_ways(.kernel = (text), .schedule = (steps), .sizes = (size_list))
 
 /* Likewise for each kind of target. A trial whose target does not run here is put off until
  * test_under_emulation, which the program must list as its last test. One that is never run fails
