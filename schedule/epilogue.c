@@ -82,9 +82,10 @@ static void check(const tn_plan *plan, const tn_graph *graph, const tn_stage *st
                   tn_stage_anchor(stage));
     if (stage->home != epilogue->home || epilogue->for_axes.count)
         TN_REFUSE(c, step,
-                  "the loops of a `for` lie between '%s' and '%s'\n  hint: compute_at would keep "
-                  "them close",
-                  stage->name, epilogue->name);
+                  "'%s' must be stored in each iteration of its own `for`, in order, and '%s' has "
+                  "not those loops\n"
+                  "  hint: compute_at would keep them close",
+                  epilogue->name, stage->name);
     int writer = tn_flow_of(graph, epilogue).writer;
     if (writer != epilogue->id)
         TN_REFUSE(c, step, "'%s' is already the epilogue of '%s'", epilogue->name,

@@ -78,8 +78,8 @@ TEST(a_step_that_could_break_a_dependence_names_it) {
         {SKEWED, "Y.reorder(j, i)", "the read of Y[i - 1, j + 1]"},
         {FAR_BACK, "p, q = Y.split(j, 9); Y.vectorize(q)", "the read of Y[i, j - 8]"},
         {ROWS, "T.reorder(j, i)", "cannot be taken together"},
-        {ROWS, "o, n = T.split(i, 4); T.vectorize(n)",
-         "runs the statements of a `for` one after another"},
+        {ROWS, "T.prefetch(X, i, 1)", "runs several statements in turn"},
+        {CHAINED, "o, n = Y.split(i, 4); Y.vectorize(n)", "vectorize: iterations of 'n' meet"},
         {CHAINED, "Y.parallel(i)", "the read of Y[i - 1, j] in 'Y'"},
         {SHIFT, "T.inline(); Y.compute_root()",
          "inline: loop 'i' would change the order of the store to Y[i, j] in 'Y' and the read of "
@@ -100,6 +100,33 @@ TEST(a_step_that_could_break_a_dependence_names_it) {
     for (int i = 0; i < 2 * TN_COUNT(cases); i++)
         expect_refusal_of(cases[i / 2][2], .kernel = cases[i / 2][0], .schedule = cases[i / 2][1],
                           .sizes = SIZES, .at_run_time = i % 2);
+}
+
+#define ITERATED(body)                                                                             \
+    "kernel f(X: i32[M, N]) -> (Y: i32[M], Z: i32[M]) {\n"                                         \
+    "  for i in M {\n    Z[i] = X[i, 0]\n" body "\n    Y[i] = Z[i] + 1\n  }\n}\n"
+
+TEST(independent_iterations_of_a_for_run_as_lanes) {
+    static const char *const kernels[] = {
+        ITERATED("for k in N { Z[i] = Z[i] * 3 + X[i, k] }"),
+        ITERATED("T[j in 3] = X[i, 0] * i32(j); Z[i] += T[0] * T[2]"),
+        ITERATED("for k in min(i, N) { Z[i] = Z[i] * 3 + X[i, k] }"),
+        ITERATED("T[j in N] = X[i, j] * 2; Z[i] += max(T[k] for k in N)"),
+    };
+    const char *steps = "o, n = Z.split(i, 8); Z.vectorize(n)";
+    for (int i = 0; i < 2 * TN_COUNT(kernels); i++)
+        expect_everywhere(.kernel = kernels[i / 2], .schedule = steps, .sizes = SIZES,
+                          .at_run_time = i % 2);
+    expect_contains(expect_shown(TN_SHOW_LOOPS, .kernel = kernels[0], .schedule = steps,
+                                 .sizes = "M=16 N=5", .target = "x86-64-v3"),
+                    "for Z.update.k in 5:\n    vector n in 8:");
+}
+
+TEST(what_guards_a_store_is_computed_before_its_loops) {
+    expect_refusal_of("is read by a range", .sizes = "M=3 N=4", .at_run_time = true,
+                      .kernel = "kernel f(X: f32[M]) -> (B: f32[N]) {\n  A[i in M] = i64(X[i])\n"
+                                "  for p in M, q in M { B[clamp(A[p], 0, N - 1)] += 1 }\n}\n",
+                      .schedule = "r = B.fuse(p, q); A.compute_at(B, r)");
 }
 
 TEST(pad_sees_the_ranges_that_a_temporary_was_made_with) {
@@ -161,6 +188,8 @@ int main(void) {
         cmocka_unit_test(steps_that_keep_every_order_give_the_same_values),
         cmocka_unit_test(a_step_that_could_break_a_dependence_names_it),
         cmocka_unit_test(a_statement_copies_only_what_it_would_overwrite_too_early),
+        cmocka_unit_test(independent_iterations_of_a_for_run_as_lanes),
+        cmocka_unit_test(what_guards_a_store_is_computed_before_its_loops),
         cmocka_unit_test(pad_sees_the_ranges_that_a_temporary_was_made_with),
         cmocka_unit_test(time_steps_take_turns_in_two_planes),
         cmocka_unit_test(a_carried_value_is_loaded_once),

@@ -6,6 +6,13 @@
 /* A constant bound above this comes from the limit on sizes, not from a split. */
 enum { LARGEST_USEFUL_BOUND = 1 << 24 };
 
+static bool holds_stages(const tn_graph *graph, const tn_stage *host) {
+    TN_EACH (stage, graph->stages)
+        if (stage->home == host->id && tn_stage_runs(graph, stage))
+            return true;
+    return false;
+}
+
 static tn_bounded_stage *add_stage(tn_bounds *bounds, const tn_stage_schedule *schedule) {
     tn_context *c = bounds->c;
     const tn_stage *stage = schedule->stage;
@@ -25,9 +32,19 @@ static tn_bounded_stage *add_stage(tn_bounds *bounds, const tn_stage_schedule *s
     b->loops = TN_NEW(c, tn_bounded_loop, tn_loop_id_limit(all));
     TN_EACH (loop, all) {
         tn_mark mark = tn_mark_of(schedule, loop);
-        b->loops[loop->id] =
-            (tn_bounded_loop){loop,       b,           loop->name,   loop->reduces,     mark.kind,
-                              mark.where, loop->start, loop->extent, .span = loop->span};
+        bool is_spread = mark.kind == TN_LOOP_VECTOR && loop->is_ordered &&
+                         !schedule->tensorized.loop &&
+                         (stage->kind == TN_STAGE_LOOP || holds_stages(bounds->graph, stage));
+        b->loops[loop->id] = (tn_bounded_loop){loop,
+                                               b,
+                                               loop->name,
+                                               loop->reduces,
+                                               is_spread ? TN_LOOP_PARALLEL : mark.kind,
+                                               mark.where,
+                                               loop->start,
+                                               loop->extent,
+                                               loop->span,
+                                               .is_spread = is_spread};
     }
     return b;
 }

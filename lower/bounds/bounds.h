@@ -19,6 +19,8 @@ typedef struct tn_bounded_loop {
     const tn_index *span;           /* at least the extent, and dependent on sizes alone */
     const tn_var *counter;          /* of a loop that runs, unless it has just one iteration */
     int position;                   /* in the nest; of its innermost part, if it has been split */
+    /* A vectorized `for` that holds other stages is placed and checked as a parallel loop is. */
+    bool is_spread;
 } tn_bounded_loop;
 
 typedef TN_LIST(tn_bounded_loop *) tn_bounded_loops;
@@ -96,6 +98,10 @@ static inline tn_bounded_loop *tn_bounded_loop_of(const tn_bounded_stage *b, con
 
 static inline bool tn_loop_is_tiled(const tn_bounded_loop *loop) {
     return loop->kind == TN_LOOP_UNROLLED || loop->kind == TN_LOOP_VECTOR;
+}
+
+static inline bool tn_loop_is_threaded(const tn_bounded_loop *loop) {
+    return loop->kind == TN_LOOP_PARALLEL && !loop->is_spread;
 }
 
 /* The depth of the innermost variable that is fixed inside `site`, which is null for the root. */

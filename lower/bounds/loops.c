@@ -30,7 +30,7 @@ static void add_to_nest(tn_context *c, tn_bounded_stage *b, const tn_loop *loop)
 }
 
 static void check_extent(tn_context *c, const tn_bounded_loop *loop) {
-    const char *step = loop->kind == TN_LOOP_VECTOR ? "vectorize" : "unroll";
+    const char *step = loop->kind == TN_LOOP_UNROLLED ? "unroll" : "vectorize";
     if (!tn_index_is_constant(loop->span) && !loop->loop->outer)
         tn_fail(c, loop->marked,
                 "%s: loop '%s' has extent %s, which is not constant\n  hint: split it first", step,
@@ -67,7 +67,7 @@ static int position_of(const tn_bounded_stage *b, const tn_loop *loop) {
 static void make_counters(tn_context *c, tn_bounded_stage *b) {
     const tn_index *zero = tn_index_constant(c, 0), *one = tn_index_constant(c, 1);
     TN_EACH (loop, b->nest) {
-        if (tn_loop_is_tiled(loop))
+        if (tn_loop_is_tiled(loop) || loop->is_spread)
             check_extent(c, loop);
         /* A reduction loop runs once even if it is empty, so that the identity is stored. */
         bool runs_once = loop->reduces || tn_index_is_constant(loop->span);

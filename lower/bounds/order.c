@@ -151,9 +151,9 @@ static _Noreturn void refuse(tn_context *c, const check *k, tn_use store, tn_use
     if (k->is_carried && runs_at_once(k->b, loop) && !loop->reduces) {
         bool is_tensorized = schedule->tensorized.step && loop->position >= k->b->vector_start;
         tn_fail(c, loop->marked, "%s: iterations of '%s' meet at one element, in %s%s",
-                is_tensorized                    ? "tensorize"
-                : loop->kind == TN_LOOP_PARALLEL ? "parallel"
-                                                 : "vectorize",
+                is_tensorized               ? "tensorize"
+                : tn_loop_is_threaded(loop) ? "parallel"
+                                            : "vectorize",
                 loop->name, references,
                 k->b->stage->accumulation ? "\n  hint: rfactor gives each a copy of the totals"
                                           : "");

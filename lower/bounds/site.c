@@ -131,8 +131,9 @@ static void check_storage(tn_context *c, const tn_bounded_stage *b) {
                   stored->name, stored->owner->stage->name);
     TN_EACH_OF (loop, tn_sliding_loops(c, b))
         if (loop->kind == TN_LOOP_PARALLEL)
-            TN_REFUSE(c, step, "the threads of parallel loop '%s' would share the storage of '%s'",
-                      loop->name, b->stage->name);
+            TN_REFUSE(c, step, "the %s loop '%s' would share the storage of '%s'",
+                      loop->is_spread ? "lanes of vector" : "threads of parallel", loop->name,
+                      b->stage->name);
 }
 
 static tn_bounded_loop *home_site(tn_bounds *bounds, const tn_stage *stage) {
@@ -144,11 +145,12 @@ static tn_bounded_loop *home_site(tn_bounds *bounds, const tn_stage *stage) {
         site = loop->loop->is_ordered ? loop : site;
     TN_ASSERT(bounds->c, site != NULL);
     tn_site tensorized = host->schedule->tensorized;
-    if (site->kind == TN_LOOP_VECTOR || (tensorized.loop && site->position >= host->vector_start))
-        tn_fail(bounds->c, tensorized.loop ? tensorized.step->where : site->marked,
-                "%s: each iteration of loop '%s' computes '%s' first\n  hint: where no iteration "
-                "depends on another, write it as an axis, not as a `for`",
-                tensorized.loop ? "tensorize" : "vectorize", site->name, stage->name);
+    if (tensorized.loop && (site->kind == TN_LOOP_VECTOR || site->position >= host->vector_start))
+        TN_REFUSE(
+            bounds->c, tensorized.step,
+            "each iteration of loop '%s' needs '%s' to be computed in it first\n  hint: where no "
+            "iteration depends on another, write it as an axis, not as a `for`",
+            site->name, stage->name);
     return site;
 }
 

@@ -8,7 +8,7 @@ static bool runs_in_parallel(const tn_nest *n, const tn_bounded_loop *loop) {
     if (tn_index_is(n->threads, 1))
         return false;
     TN_EACH (outer, n->loops)
-        if (outer->kind == TN_LOOP_PARALLEL && outer->counter)
+        if (tn_loop_is_threaded(outer) && outer->counter)
             return outer == loop;
     return false;
 }
@@ -172,6 +172,8 @@ static const tn_statement *loops_from(const tn_nest *n, int position) {
     if (position == totals->innermost_pass && totals->carried.buffer)
         s = tn_statement_pair(c, tn_nest_carry(n), s);
     s = tn_nest_loop(n, n->loops.items[position], s);
+    if (n->loops.items[position]->is_spread && n->loops.items[position]->counter)
+        s = tn_spread_loop(c, n->bounds->plan->pipeline->target, s);
     if (recurrence->serial == n->loops.items[position])
         s = tn_nest_begin_recurrence(n, s);
     if (position == totals->outermost_pass && totals->carried.buffer)

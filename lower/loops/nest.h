@@ -178,4 +178,9 @@ const tn_statement *tn_slide(tn_context *c, const tn_bounded_stage *b, const tn_
 const tn_statement *tn_slide_begin(tn_context *c, const tn_bounded_stage *b,
                                    const tn_statement *body);
 
+/* spread.c: runs the iterations of a serial loop, which are independent, as the lanes of vectors.
+ */
+const tn_statement *tn_spread_loop(tn_context *c, const tn_target *target,
+                                   const tn_statement *loop);
+
 #endif

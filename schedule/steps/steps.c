@@ -251,7 +251,7 @@ static const tn_stage *find_loops(tn_action *a, const tn_stage *named) {
 
 static bool only_runs_loops(tn_step_kind kind) {
     return kind == TN_STEP_SPLIT || kind == TN_STEP_REORDER || kind == TN_STEP_FUSE ||
-           kind == TN_STEP_UNROLL || kind == TN_STEP_PARALLEL;
+           kind == TN_STEP_UNROLL || kind == TN_STEP_VECTORIZE || kind == TN_STEP_PARALLEL;
 }
 
 void tn_plan_apply(tn_plan *plan, const tn_step *step) {
@@ -280,8 +280,10 @@ void tn_plan_apply(tn_plan *plan, const tn_step *step) {
     if (a.stage->kind == TN_STAGE_LOOP && !only_runs_loops(step->kind))
         TN_REFUSE_ACTION(
             &a,
-            "loop '%s' runs the statements of a `for` one after another\n  hint: where no "
-            "iteration depends on another, write '%s' as an axis of each statement",
+            "each iteration of loop '%s' runs several statements in turn, and the step would put "
+            "one ahead of the others\n  hint: where no iteration depends on another, write '%s' as "
+            "an "
+            "axis of each statement",
             a.loop->name, a.loop->name);
     if (strchr(tn_step_forms[step->kind].arguments, '#') && step->amount < 0)
         TN_REFUSE_ACTION(&a, "the threshold %s", "is negative");

@@ -161,9 +161,7 @@ void mark_loops(plan *p, nest *n, int percent) {
             continue;
         bool follows_vector = at + 1 < n->loops.count && l[1].is_vector;
         int vector_percent = !vectors ? 75 : vectors == 1 && follows_vector ? 35 : 0;
-        if (n->is_block)
-            vector_percent = 0;
-        else if (l->is_ordered && l->is_reduction)
+        if (n->is_block || (l->is_ordered && l->is_reduction))
             vector_percent /= 3;
         if (l->extent * shrinking <= MOST_LANES && dice_chance(p->dice, vector_percent)) {
             STEP(p, "%s.vectorize(%s)", n->name, l->name);
