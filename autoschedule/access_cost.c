@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+enum { FAR_STEP = 1 << 20 };
+
 /* A small table is permuted in registers. Computed offsets mostly lie close enough for that too,
  * and those that the caller passes do not. */
 static tn_work price_gather(const tn_model *m, const tn_access *access, int lanes) {
@@ -27,7 +29,7 @@ static tn_work measure(const tn_model *m, const tn_access *access, tn_load_shape
         if (shape.items[i].step == TN_UNEVEN)
             return price_gather(m, access, lanes);
         /* Any stride past a few vectors is as bad as any other. */
-        shape.items[i].step = tn_smaller(shape.items[i].step, 1 << 20);
+        shape.items[i].step = tn_smaller(shape.items[i].step, FAR_STEP);
         runs_on &= shape.items[i].step == points;
         stays &= !shape.items[i].step;
         points *= shape.items[i].extent;
@@ -58,8 +60,11 @@ static tn_load_shape shape_of(const tn_model *m, const tn_tiling *t, int access,
     for (int i = 0; i < TN_COUNT(groups); i++)
         for (tn_set rest = groups[i]; rest; rest &= rest - 1) {
             int d = __builtin_ctzll(rest);
+            const tn_dimension *side = m->dimensions.items[d];
+            /* No shuffle can follow a run-time stride, however short it is taken to be. */
+            bool is_open = side->steps[access] != TN_UNEVEN && side->strides[access]->count;
             room[shape.count++] =
-                (tn_load_side){t->widths[d], m->dimensions.items[d]->steps[access]};
+                (tn_load_side){t->widths[d], is_open ? FAR_STEP : side->steps[access]};
         }
     return shape;
 }
@@ -78,15 +83,17 @@ tn_work tn_price_store(const tn_model *m, const tn_tiling *t) {
         const tn_dimension *d = v->plain.items[i];
         woven *= t->unrolled & tn_set_of(i) && d->steps[TN_OUTPUT] == woven ? t->widths[i] : 1;
     }
+    /* At a run-time stride each piece has an address of its own, and at the edge a mask too. */
+    double masking = lanes.count && lanes.items[lanes.count - 1].step == FAR_STEP ? 4 : 1;
     if (woven > 1) {
         /* Weaving rows costs what it costs to load their columns. */
         bool is_dense = lanes.items[lanes.count - 1].step == woven;
         double shuffles = woven < 4 ? (double)woven - 1 : log2((double)woven) * (is_dense ? 2 : 3);
         double stores = is_dense ? 1 : fmax(1, (double)v->lanes / (double)woven);
-        return (tn_work){.shuffles = shuffles + stores - 1, .stores = stores};
+        return (tn_work){.shuffles = shuffles + stores - 1, .stores = masking * stores};
     }
     double stores = run == points ? 1 : fmax(1, (double)v->lanes / (double)run);
-    return (tn_work){.shuffles = 2 * (stores - 1), .stores = stores};
+    return (tn_work){.shuffles = 2 * (stores - 1), .stores = masking * stores};
 }
 
 void tn_price_accesses(const tn_model *m, tn_tiling *t) {

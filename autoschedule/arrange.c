@@ -96,7 +96,8 @@ void tn_arrange(tn_stage_view *v, tn_dimensions chosen, tn_loop_list inner, int6
         /* A run-time extent may well be 1, so it is not counted on alone. */
         shares = tn_saturating_mul(shares, d->is_fixed ? d->extent : 1);
         wants_more = shares % s->threads && shares < (int64_t)SHARES_PER_THREAD * s->threads &&
-                     (d->is_fixed || d_at + 2 < outer.count || v->stage->reduction);
+                     (d->is_fixed || d_at + 2 < outer.count ||
+                      (v->stage->reduction && outer.items[outer.count - 1]->is_plain));
         /* A range cannot end a loop that has been fused. */
         TN_EACH (limit, v->stage->limits)
             wants_more &= !limit.axis || limit.axis->is_ordered;

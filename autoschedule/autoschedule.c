@@ -4,10 +4,9 @@
 
 #include "autoschedule/cost.h"
 #include "schedule/import/pipeline.h"
+#include "schedule/premises.h"
 
 #include <string.h>
-
-enum { LARGE_SIZE = 4096 };
 
 static bool has_instruction(const tn_scheduler *s, tn_type a, tn_type b) {
     TN_EACH (instruction, s->target->instructions)
@@ -62,6 +61,8 @@ static void unsign_if_needed(tn_scheduler *s, const tn_stage *stage) {
 
 static void schedule_stage(tn_scheduler *s, const tn_stage *stage) {
     int written = s->steps.count;
+    if (tn_is_contraction(s->c, tn_schedule_of(s, stage)->stage))
+        tn_set_add(s->c, &s->contractions, stage->version);
     unsign_if_needed(s, stage);
     int put_off = s->deferred.count;
     tn_stage_view view = tn_view_stage(s, stage);
@@ -110,7 +111,7 @@ static void schedule_plan(tn_scheduler *s) {
     s->graph = tn_plan_link(s->plan);
     TN_EACH (stage, s->graph.stages) {
         if (!tn_schedule_of(s, stage)->first_step && stage->kind != TN_STAGE_INPUT &&
-            stage->kind != TN_STAGE_LOOP)
+            !stage->is_foreign && stage->kind != TN_STAGE_LOOP)
             tn_set_add(s->c, &s->free, stage->version);
         if ((stage->tensor->array && stage->tensor->array->is_const) ||
             (stage->body && !tn_stage_is_output(stage) && !stage->tensor->is_updated &&
@@ -167,22 +168,18 @@ static void run(void *data) {
     job *j = data;
     tn_context *c = &j->own;
     const tn_target *target = j->outer->target;
-    const tn_pipeline *pipeline =
-        tn_pipeline_new(c, j->outer->kernel, target, j->outer->defines, j->outer->define_count);
+    const tn_pipeline *pipeline = tn_pipeline_under(c, j->outer, j->outer->premises);
     tn_scheduler *s = &j->scheduler;
     *s = (tn_scheduler){c,
                         tn_follow_steps(pipeline, j->steps),
                         .target = target,
                         j->options.knobs,
                         j->options.threads,
-                        j->options.is_large};
+                        j->options.sizes.is_large,
+                        .guesses = tn_bind_sizes(pipeline, j->options.sizes.typical)};
     tn_check_tensorization(s->plan, j->steps);
     if (!s->threads)
         s->threads = (int)tn_larger(target->cores, TN_TYPICAL_THREADS);
-    TN_EACH (size, pipeline->open_sizes)
-        TN_PUSH(
-            c, s->guesses,
-            (tn_binding){size, tn_index_constant(c, s->is_large ? LARGE_SIZE : TN_TYPICAL_SIZE)});
     tn_scheduler second = *s;
     second.plan = tn_plan_copy(s->plan);
     second.shuns_bulk = true;
@@ -195,6 +192,11 @@ static void run(void *data) {
 
 static const char *keep(tn_context *c, const char *text) {
     return text ? tn_format(c, "%s", text) : NULL;
+}
+
+static void find_classes(void *data) {
+    job *j = data;
+    *j->options.classes = tn_find_size_classes(&j->scheduler, &j->options, j->outer->c, j->steps);
 }
 
 static void run_and_keep(void *data) {
@@ -217,6 +219,8 @@ static void run_and_keep(void *data) {
         TN_PUSH(c, steps, step);
     }
     j->steps = steps;
+    if (j->options.classes && !tn_try(&j->own, find_classes, j))
+        tn_fail(c, j->own.error_place, "%s", j->own.error);
 }
 
 tn_steps tn_complete_schedule(const tn_pipeline *pipeline, tn_steps steps,

@@ -17,19 +17,38 @@ typedef enum tn_knob {
 
 enum { TN_KNOB_REACH = 2 };
 
+typedef struct tn_size_guesses {
+    const int64_t *typical; /* by the id of each run-time size */
+    bool is_large;          /* some output is sure to be too large for the cache */
+} tn_size_guesses;
+
+/* Sizes for which some stages need other code than typical ones do. */
+typedef struct tn_size_class {
+    const tn_term *test;
+    int block;        /* classes that concern the same stages have the same one, from 1 on */
+    bool is_prepared; /* it tests only sizes of const inputs */
+    int breadth;      /* from 0 to 2; a narrower class may lie within a wider one */
+} tn_size_class;
+
+enum { TN_MOST_CLASSES = 12 };
+
+typedef struct tn_size_classes {
+    TN_LIST(tn_size_class) all; /* the likeliest first */
+    int *blocks;                /* by step; 0 for one that suits every size */
+} tn_size_classes;
+
 typedef struct tn_scheduler_options {
     int threads;      /* as in tn_options */
     const int *knobs; /* by tn_knob: 0 is the model's choice; up to TN_KNOB_REACH either way */
-    bool is_large;    /* schedule for the sizes that tn_large_case tests for */
+    tn_size_guesses sizes;
+    tn_size_classes *classes; /* if given, gets those that the steps would serve poorly */
+    tn_terms taken;           /* the tests of earlier schedules, whose sizes need no class */
 } tn_scheduler_options;
 
 /* The steps, followed by steps for each stage that they do not mention. Fails if they tensorize
  * onto an intrinsic that does not fit, naming steps that would mend that. */
 tn_steps tn_complete_schedule(const tn_pipeline *pipeline, tn_steps steps,
                               tn_scheduler_options options);
-
-/* The test for run-time sizes that deserve a schedule of their own, or null. */
-const tn_term *tn_large_case(const tn_pipeline *pipeline, tn_scheduler_options options);
 
 /* The plan that the steps give, once their providers have taken the stages that they can. */
 tn_plan *tn_follow_steps(const tn_pipeline *pipeline, tn_steps steps);

@@ -25,8 +25,9 @@ static int64_t terms_of(const tn_scheduler *s, const tn_loop *loop) {
     if (!loop->reduces || kind_of(s, loop) == TN_LOOP_VECTOR)
         return 1;
     const tn_index *span = tn_measure_loop(s, loop).span;
-    return tn_index_is_constant(span) && !tn_loop_is_endless(loop) ? tn_larger(span->constant, 1)
-                                                                   : INT64_MAX;
+    int64_t most = tn_index_greatest(s->c, span);
+    bool is_known = tn_index_is_constant(span) || most <= TN_BLOCK_TERMS;
+    return is_known && !tn_loop_is_endless(loop) ? tn_larger(most, 1) : INT64_MAX;
 }
 
 /* The position of the last loop before `end` that has more than one iteration, and that either

@@ -44,7 +44,7 @@ static bool should_inline_product(tn_scheduler *s, const tn_stage *stage, const 
 }
 
 static bool should_absorb(tn_scheduler *s, const tn_stage *stage, const tn_stage *inner) {
-    const tn_node *read = tn_is_free(s, inner) &&
+    const tn_node *read = tn_is_free(s, inner) && !inner->is_shared &&
                                   tn_flow_of(&s->graph, inner).consumers.count == 1 &&
                                   tn_is_prepared(s, inner) == tn_is_prepared(s, stage)
                               ? tn_absorbable_read(s->plan, stage, inner)

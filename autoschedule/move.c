@@ -52,12 +52,15 @@ static void stream_above(const tn_stage_view *v, int64_t bytes) {
         tn_write_stream(v->s, v->stage, bytes);
 }
 
-/* Whether one step along the dimension is a fixed multiple of that many bytes. */
+/* Whether one step along the dimension is a multiple of that many bytes. The rows of a large
+ * tensor are taken to alias. */
 static bool steps_by(const tn_stage_view *v, const tn_dimension *d, int access, int64_t bytes) {
     const tn_index *stride = d->strides[access];
-    if (stride && stride->count)
-        return v->s->is_large;
-    return stride && stride->constant % tn_larger(bytes / v->accesses.items[access].size, 1) == 0;
+    if (v->s->is_large && bytes == ALIASING_BYTES && stride && stride->count)
+        return true;
+    tn_context *c = v->s->c;
+    int64_t elements = tn_larger(bytes / v->accesses.items[access].size, 1);
+    return stride && tn_index_is(tn_index_mod(c, stride, tn_index_constant(c, elements)), 0);
 }
 
 static bool is_line_aligned(const tn_stage_view *v) {

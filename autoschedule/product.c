@@ -120,6 +120,15 @@ static void split_depth(nest *n) {
     for (int i = v->reducing.count - 1; i >= 0; i--) {
         tn_dimension *d = v->reducing.items[i];
         int64_t room = most / n->pass_depth;
+        int64_t longest = d->loop && !tn_loop_is_endless(d->loop)
+                              ? tn_index_greatest(n->s->c, tn_measure_loop(n->s, d->loop).span)
+                              : INT64_MAX;
+        if (!d->is_fixed && longest <= room && !n->prefetches && steps_to_unroll(n) == 1) {
+            n->pass_depth *= tn_larger(longest, 1);
+            tn_add_loop(n->s, &terms, d->loop);
+            d->loop = NULL;
+            continue;
+        }
         int64_t taken = !d->is_fixed ? room
                         : d->extent <= room + room / 4
                             ? d->extent

@@ -11,6 +11,9 @@ typedef struct tn_group tn_group;
 /* What a run-time size is taken to be. */
 enum { TN_TYPICAL_SIZE = 512 };
 
+/* An output of this size or more counts as large. */
+enum { TN_CACHED_BYTES = 4 << 20 };
+
 /* The threads to plan for where their number must not matter, or is not known. */
 enum { TN_TYPICAL_THREADS = 8 };
 
@@ -29,7 +32,7 @@ typedef struct tn_scheduler {
     const tn_target *target;
     const int *knobs;
     int threads;
-    bool is_large;       /* run-time sizes are large, and rows of the result whole cache lines */
+    bool is_large;       /* as in tn_size_guesses */
     tn_bindings guesses; /* a typical value for each run-time size */
     TN_LIST(const tn_step *) steps;
     /* Written last, so that packs span the loops as they were, and copy nothing twice. */
@@ -39,7 +42,8 @@ typedef struct tn_scheduler {
     tn_pool bulky;
     bool has_bulk_at_root, shuns_bulk;
     tn_pool parts; /* the stages that hold the parts of a deep product, for threads to share */
-    tn_pool freed; /* the loops of `for`s that are scheduled like any other */
+    tn_pool contractions; /* as they were before they read packs */
+    tn_pool freed;        /* the loops of `for`s that are scheduled like any other */
 } tn_scheduler;
 
 /* Stages that are computed together, a few rows at a time, so that their results stay in cache. */
@@ -179,6 +183,11 @@ void tn_block_long_sum(tn_scheduler *s, const tn_stage *stage, const tn_loop *bl
 /* Fails if the plan has an intrinsic that does not fit, naming steps that would mend that. `steps`
  * are those that made the plan. */
 void tn_check_tensorization(const tn_plan *plan, tn_steps steps);
+
+/* `steps` are all that the scheduler has written. The result lies in `kept`. */
+tn_size_classes tn_find_size_classes(const tn_scheduler *scheduler,
+                                     const tn_scheduler_options *options, tn_context *kept,
+                                     tn_steps steps);
 
 /* The phases that rewrite definitions. */
 void tn_write_out_short_reductions(tn_scheduler *s);

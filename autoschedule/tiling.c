@@ -173,6 +173,8 @@ static void try_widths(search *s, int64_t unit, int64_t vectors) {
     int64_t most = d->is_fixed                                      ? MOST_VECTORS
                    : v->stage->reduction || v->s->target->has_masks ? 4
                                                                     : 1;
+    /* A row with a border must be as long as a tile, and each of its ends has a copy of one. */
+    most = !d->is_fixed && !d->is_plain && v->plain.count > 1 ? 1 : most;
     most = d->loop->reduces && !d->is_fixed ? 1 + v->s->target->has_masks : most;
     set_width(&s->t, d, d->is_fixed ? tn_smaller(unit, d->extent) : unit);
     tn_price_accesses(m, &s->t);

@@ -123,14 +123,17 @@ static void time_calls(const char *folder, const char *target) {
     tn_options portable = fixed;
     portable.target = NULL;
     tn_module *small = jit(ADD, &fixed), *sized = jit(ADD, &(tn_options){.target = target});
+    tn_module *specialized = jit(ADD, &(tn_options){.target = target, .specializations = 1});
     way ways[] = {
         {"empty", call_fixed, (tn_function_pointer)empty, NULL, INFINITY},
         {"fixed", call_fixed, tn_module_function(small), NULL, INFINITY},
         {"open", call_open, tn_module_function(sized), NULL, INFINITY},
+        {"specialized", call_open, tn_module_function(specialized), NULL, INFINITY},
         {"one-target", call_fixed, build(folder, "one", &fixed), NULL, INFINITY},
         {"portable", call_fixed, build(folder, "portable", &portable), NULL, INFINITY},
         {"dlpack", call_by_position, NULL, small, INFINITY},
         {"dlpack-open", call_by_position, NULL, sized, INFINITY},
+        {"dlpack-specialized", call_by_position, NULL, specialized, INFINITY},
         {"dlpack-named", call_by_name, NULL, sized, INFINITY},
     };
     way *end = ways + sizeof ways / sizeof *ways;
@@ -147,6 +150,7 @@ static void time_calls(const char *folder, const char *target) {
         printf("%s %g\n", w->name, 1e9 * w->best / CALLS);
     tn_module_free(small);
     tn_module_free(sized);
+    tn_module_free(specialized);
 }
 
 static void time_cache_hit(const char *folder, const char *target) {

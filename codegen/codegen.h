@@ -41,6 +41,12 @@ typedef struct tn_unit {
      * scalar by address. */
     bool is_jit;
     bool uses_runtime; /* without it, memory comes from libc and there is no parallel loop */
+    /* If set, the unit's one function only returns call(data, arguments), the latter as a twin
+     * takes them. */
+    struct {
+        tn_function_pointer call;
+        void *data;
+    } forward;
 } tn_unit;
 
 typedef enum tn_format_kind { TN_EMIT_OBJECT, TN_EMIT_ASSEMBLY, TN_EMIT_LLVM } tn_format_kind;

@@ -109,6 +109,40 @@ static void export_packed_twin(tn_emitter *e, const tn_function *function, LLVMV
     tn_llvm_export(e, twin, tn_format(e->c, "%s.packed", function->name));
 }
 
+static LLVMValueRef constant_pointer(tn_emitter *e, uintptr_t address) {
+    return LLVMConstIntToPtr(tn_llvm_i64(e, (int64_t)address), e->pointer);
+}
+
+static void export_forwarder(tn_emitter *e, const tn_function *function) {
+    int count = function->parameters.count;
+    LLVMTypeRef *types = TN_NEW(e->c, LLVMTypeRef, count);
+    TN_EACH (parameter, function->parameters)
+        types[parameter_at] =
+            parameter.buffer ? e->pointer : tn_llvm_type(e, parameter.var->type, 1);
+    e->owner = function->name;
+    LLVMValueRef forwarder =
+        tn_llvm_define(e, "forwarder", LLVMFunctionType(e->i32, types, (unsigned)count, false));
+    if (tn_function_is_wide(function))
+        tn_llvm_hurry(e, forwarder);
+    LLVMValueRef array =
+        LLVMBuildAlloca(e->b, LLVMArrayType2(e->pointer, (uint64_t)count), "arguments");
+    TN_EACH (parameter, function->parameters) {
+        LLVMValueRef value = LLVMGetParam(forwarder, (unsigned)parameter_at);
+        LLVMValueRef item =
+            parameter.buffer ? value : LLVMBuildAlloca(e->b, types[parameter_at], "");
+        if (!parameter.buffer)
+            LLVMBuildStore(e->b, value, item);
+        LLVMBuildStore(e->b, item,
+                       tn_llvm_advance(e, array, parameter_at * (int64_t)sizeof(void *)));
+    }
+    LLVMTypeRef type = LLVMFunctionType(e->i32, TN_TYPES(e->pointer, e->pointer), false);
+    LLVMBuildRet(e->b,
+                 LLVMBuildCall2(
+                     e->b, type, constant_pointer(e, (uintptr_t)e->unit->forward.call),
+                     TN_VALUES(constant_pointer(e, (uintptr_t)e->unit->forward.data), array), ""));
+    tn_llvm_export(e, forwarder, function->name);
+}
+
 static bool needs_dispatch(tn_emitter *e, const entry *exported) {
     choice worst = exported->choices.items[0];
     TN_EACH (option, exported->choices)
@@ -148,6 +182,11 @@ static bool streams(tn_context *c, const tn_function *function) {
 
 void tn_emit_entries(tn_emitter *e) {
     const tn_variant *best = e->unit->variants.items;
+    if (e->unit->forward.call) {
+        aim_at(e, best->target);
+        export_forwarder(e, best->functions.items[0]);
+        return;
+    }
     TN_EACH (variant, e->unit->variants) {
         TN_ASSERT(e->c, variant.target->backend == best->target->backend &&
                             variant.functions.count == best->functions.count);

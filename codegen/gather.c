@@ -80,9 +80,10 @@ static LLVMValueRef look_up(tn_emitter *e, const gather *g, int64_t bytes) {
 }
 
 /* From a window at the lesser of the first and last offsets, if all lie in that, and it in the
- * buffer. `first` is the element at `base`, and `last` the last one at which a window can start. */
+ * buffer. `first` is the element at `base`, and `ends` the first one at which no window can start.
+ */
 static LLVMValueRef load_if_close(tn_emitter *e, const gather *g, LLVMValueRef first,
-                                  int64_t last) {
+                                  LLVMValueRef ends) {
     int lanes = g->mask.lanes, window = e->can.window_bytes;
     LLVMValueRef start = tn_llvm_operation(
         e, "llvm.smin",
@@ -93,7 +94,7 @@ static LLVMValueRef load_if_close(tn_emitter *e, const gather *g, LLVMValueRef f
     LLVMValueRef is_close = tn_llvm_apply(
         e, LLVMAnd,
         LLVMBuildNot(e->b, tn_llvm_operation(e, "llvm.vector.reduce.or", &is_far, 1), ""),
-        tn_llvm_compare_to(e, LLVMIntULE, tn_llvm_apply(e, LLVMAdd, first, start), last));
+        LLVMBuildICmp(e->b, LLVMIntULT, tn_llvm_apply(e, LLVMAdd, first, start), ends, ""));
     tn_fork fork = tn_llvm_if(e, is_close);
     LLVMValueRef values[2] = {
         zero_where_off(e, g, permute(e, g, address_of(e, g, start), window, distances))};
@@ -112,12 +113,18 @@ LLVMValueRef tn_emit_gather(tn_emitter *e, const tn_node *node) {
                 tn_emit_node(e, node->operands[1]), node->type, tn_type_size(node->buffer->type),
                 tn_emit_mask(e, node->operands[0], node->lanes)};
     int64_t elements = tn_buffer_readable(node->buffer), window = e->can.window_bytes / g.step;
-    if (!window || !elements || node->type != node->buffer->type ||
+    if (!window || (!elements && node->count < 3) || node->type != node->buffer->type ||
         node->lanes < FEWEST_LANES / 2 || node->lanes * g.step > e->target->vector_bytes)
         return load_each(e, &g);
     const tn_index *first = node->index ? node->index : tn_index_constant(e->c, 0);
-    if (elements > 2 * window)
-        return load_if_close(e, &g, tn_emit_index(e, first), elements - window);
+    if (!elements || elements > 2 * window) {
+        const tn_index *ends = tn_index_plus(
+            e->c, elements ? node->buffer->size : tn_index_value(e->c, node->operands[2]),
+            1 - window);
+        return load_if_close(
+            e, &g, tn_emit_index(e, first),
+            tn_emit_index(e, tn_index_max(e->c, ends, tn_index_constant(e->c, 0))));
+    }
     LLVMValueRef before = LLVMBuildIntCast2(e->b, tn_emit_index(e, first),
                                             tn_llvm_element(LLVMTypeOf(g.offsets)), true, "");
     if (!tn_index_is(first, 0))

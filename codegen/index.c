@@ -16,6 +16,10 @@ static const step atom_steps[] = {
     [TN_ATOM_MAX] = {TN_OP_MAX, TN_I64},
 };
 static const step plain_div = {TN_OP_DIV, TN_U64}, plain_mod = {TN_OP_MOD, TN_U64};
+/* For a divisor d, its inverse is (2^64 - 1) / d. The high half of a natural i64 times that is the
+ * quotient, or one less. */
+static const step multiply_high = {TN_OP_MUL, TN_U64}, subtract = {TN_OP_SUB, TN_I64};
+static const step reaches = {TN_OP_GE, TN_U64};
 /* The same value, which LLVM cannot trace back to its parts. */
 static const step hide = {TN_OP_NONE, TN_NO_TYPE};
 static const step advances[] = {
@@ -28,6 +32,15 @@ static const step advances[] = {
 static LLVMValueRef compute(tn_emitter *e, const step *how, LLVMValueRef a, LLVMValueRef b) {
     if (how == &hide)
         return LLVMBuildFreeze(e->b, a, "");
+    if (how == &reaches)
+        return LLVMBuildZExt(e->b, LLVMBuildICmp(e->b, LLVMIntUGE, a, b, ""), e->i64, "");
+    if (how == &multiply_high) {
+        LLVMTypeRef wide = LLVMInt128TypeInContext(e->llvm);
+        LLVMValueRef product = tn_llvm_apply(e, LLVMMul, LLVMBuildZExt(e->b, a, wide, ""),
+                                             LLVMBuildZExt(e->b, b, wide, ""));
+        product = tn_llvm_apply(e, LLVMLShr, product, LLVMConstInt(wide, 64, false));
+        return LLVMBuildTrunc(e->b, product, e->i64, "");
+    }
     if (how->op == TN_OP_LOAD)
         return LLVMBuildGEP2(e->b, tn_llvm_type(e, how->type, 1), a, &b, 1, "");
     return tn_emit_operator(e, how->op, how->type, (LLVMValueRef[]){a, b});
@@ -55,14 +68,28 @@ static tn_placed constant(tn_emitter *e, int64_t value) {
 
 static tn_placed emit_index(tn_emitter *e, const tn_index *index);
 
+/* Only the inverse takes a division, outside the loops that change the dividend alone. */
+static tn_placed divide_by_inverse(tn_emitter *e, const tn_atom *atom, tn_placed a, tn_placed d) {
+    /* A divisor of 0 gives 0, as if 0 were divided by 1. */
+    a = take_step(e, &multiply, a, take_step(e, &reaches, d, constant(e, 1)));
+    d = take_step(e, &atom_steps[TN_ATOM_MAX], d, constant(e, 1));
+    tn_placed low = take_step(e, &multiply_high, a, take_step(e, &plain_div, constant(e, -1), d));
+    tn_placed rest = take_step(e, &subtract, a, take_step(e, &multiply, low, d));
+    tn_placed lack = take_step(e, &reaches, rest, d);
+    return atom->kind == TN_ATOM_DIV
+               ? take_step(e, &add, low, lack)
+               : take_step(e, &subtract, rest, take_step(e, &multiply, lack, d));
+}
+
 static tn_placed compute_atom(tn_emitter *e, const tn_atom *atom) {
     if (atom->kind == TN_ATOM_VALUE)
         return (tn_placed){tn_emit_node(e, atom->value), e->frame->loops.count};
-    const step *how = &atom_steps[atom->kind];
-    if (tn_divides_plainly(e->c, atom))
-        how = atom->kind == TN_ATOM_DIV ? &plain_div : &plain_mod;
-    tn_placed left = emit_index(e, atom->left);
-    return take_step(e, how, left, emit_index(e, atom->right));
+    tn_placed left = emit_index(e, atom->left), right = emit_index(e, atom->right);
+    if (!tn_divides_plainly(e->c, atom))
+        return take_step(e, &atom_steps[atom->kind], left, right);
+    if (atom->right->count && right.level < left.level)
+        return divide_by_inverse(e, atom, left, right);
+    return take_step(e, atom->kind == TN_ATOM_DIV ? &plain_div : &plain_mod, left, right);
 }
 
 static tn_placed emit_atom(tn_emitter *e, const tn_atom *atom) {

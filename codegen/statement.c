@@ -72,14 +72,28 @@ static void emit_with(tn_emitter *e, const void *thing, LLVMValueRef value,
 }
 
 static LLVMValueRef let_value(tn_emitter *e, const tn_statement *let) {
-    if (let->let.value)
+    if (!let->let.asks_pool)
         return tn_emit_node(e, let->let.value);
+    LLVMValueRef one = tn_llvm_i64(e, 1);
     if (!e->unit->uses_runtime)
-        return tn_llvm_i64(e, 1);
-    return LLVMBuildSExt(e->b, tn_llvm_library(e, "tn_thread_count", e->i32, NULL, 0), e->i64, "");
+        return one;
+    tn_fork fork = tn_llvm_if(e, tn_emit_node(e, let->let.value));
+    LLVMValueRef count = tn_llvm_library(e, "tn_thread_count", e->i32, NULL, 0);
+    return tn_llvm_end_if_with(e, fork, LLVMBuildSExt(e->b, count, e->i64, ""), one);
 }
 
 static void emit_let(tn_emitter *e, const tn_statement *let) {
+    const tn_node *given = let->let.value;
+    const tn_atom *alias = given->op == TN_OP_INDEX ? tn_index_as_atom(given->index) : NULL;
+    /* Another name for a variable is as invariant as that is. */
+    if (alias && alias->var && !e->frame->is_wide) {
+        tn_frame_open(e);
+        tn_frame_record(e, tn_frame_entry(e, let->let.var, NULL, NULL),
+                        tn_frame_lookup(e, alias->var, alias->var->name), e->frame->scope);
+        tn_emit_statement(e, let->body);
+        tn_frame_close(e);
+        return;
+    }
     if (!e->frame->is_wide) {
         emit_with(e, let->let.var, let_value(e, let), let->body);
         return;
@@ -106,13 +120,16 @@ static void return_if(tn_emitter *e, LLVMValueRef fails, tn_result result) {
     tn_llvm_end_if(e, fork);
 }
 
-static LLVMValueRef acquire(tn_emitter *e, const tn_buffer *buffer) {
+static LLVMValueRef bytes_of(tn_emitter *e, const tn_buffer *buffer) {
     /* More than any machine has, and so refused, but not so much that the bytes could overflow. */
     const int64_t too_many = (int64_t)1 << 59;
     LLVMValueRef count = tn_emit_operator(
         e, TN_OP_MIN, TN_U64,
         (LLVMValueRef[]){tn_emit_index(e, buffer->size), tn_llvm_i64(e, too_many)});
-    LLVMValueRef bytes = tn_llvm_apply_to(e, LLVMMul, count, tn_type_size(buffer->type));
+    return tn_llvm_apply_to(e, LLVMMul, count, tn_type_size(buffer->type));
+}
+
+static LLVMValueRef acquire(tn_emitter *e, LLVMValueRef bytes) {
     if (e->unit->uses_runtime)
         return tn_llvm_library(e, "tn_scratch_acquire", e->pointer, &bytes, 1);
     /* aligned_alloc wants a multiple of the alignment, and may give null for 0. */
@@ -122,8 +139,27 @@ static LLVMValueRef acquire(tn_emitter *e, const tn_buffer *buffer) {
                            TN_VALUES(tn_llvm_i64(e, TN_BUFFER_ALIGNMENT), bytes));
 }
 
+/* Scratch memory of run-time size comes from the stack in a call that needs little. */
+static void emit_on_stack_or_heap(tn_emitter *e, const tn_buffer *buffer,
+                                  const tn_statement *body) {
+    LLVMValueRef bytes = bytes_of(e, buffer);
+    LLVMValueRef stack = tn_llvm_local(e, LLVMArrayType2(e->i8, TN_MOST_STACK_BYTES), "scratch");
+    LLVMSetAlignment(stack, TN_BUFFER_ALIGNMENT);
+    LLVMValueRef is_large = tn_llvm_compare_to(e, LLVMIntUGT, bytes, TN_MOST_STACK_BYTES);
+    tn_fork fork = tn_llvm_if(e, is_large);
+    LLVMValueRef heap = tn_llvm_end_if_with(e, fork, acquire(e, bytes), LLVMConstNull(e->pointer));
+    LLVMValueRef memory = tn_llvm_select(e, is_large, heap, stack);
+    return_if(e, LLVMBuildIsNull(e->b, memory, ""), TN_ERROR_MEMORY);
+    TN_PUSH(e->c, e->frame->allocations, heap);
+    emit_with(e, buffer, memory, body);
+    e->frame->allocations.count--;
+    fork = tn_llvm_if(e, is_large);
+    emit_free(e, heap);
+    tn_llvm_end_if(e, fork);
+}
+
 static void emit_on_heap(tn_emitter *e, const tn_buffer *buffer, const tn_statement *body) {
-    LLVMValueRef memory = acquire(e, buffer);
+    LLVMValueRef memory = acquire(e, bytes_of(e, buffer));
     return_if(e, LLVMBuildIsNull(e->b, memory, ""), TN_ERROR_MEMORY);
     TN_PUSH(e->c, e->frame->allocations, memory);
     emit_with(e, buffer, memory, body);
@@ -188,6 +224,8 @@ static void emit_allocation(tn_emitter *e, const tn_statement *allocation) {
         emit_with(e, buffer, define_table(e, buffer), allocation->body);
     } else if (buffer->storage == TN_STORAGE_STACK) {
         emit_on_stack(e, buffer, allocation->body);
+    } else if (buffer->storage == TN_STORAGE_HEAP && buffer->size->count) {
+        emit_on_stack_or_heap(e, buffer, allocation->body);
     } else {
         TN_ASSERT(e->c, buffer->storage == TN_STORAGE_HEAP || buffer->storage == TN_STORAGE_STATE);
         emit_on_heap(e, buffer, allocation->body);

@@ -148,7 +148,8 @@ static int call(const tn_module *module, const DLTensor *const *tensors, int cou
         arguments[p] = tn_dlpack_address(tensors[p]);
     for (int i = 0; i < s->formulas.size_count; i++)
         arguments[s->parameter_count + i] = &values[i];
-    int result = module->packed[TN_ENTRY_MAIN](arguments);
+    int result = module->specializer ? tn_module_call(module, arguments)
+                                     : module->packed[TN_ENTRY_MAIN](arguments);
     if (result && error)
         explain(module, &check, result);
     return result;

@@ -9,6 +9,8 @@
 #include <tenon/dsl.h>
 #include <unistd.h>
 
+enum { MOST_SPECIALIZATIONS = 1024 };
+
 struct tn_holding {
     struct tn_holding *next;
     void (*release)(void *);
@@ -93,6 +95,9 @@ static void check_options(tn_context *c, const tn_options *options) {
     }
     if (options->threads < 0)
         tn_fail(c, TN_NOWHERE, "options: 'threads' is negative");
+    if (options->specializations < 0 || options->specializations > MOST_SPECIALIZATIONS)
+        tn_fail(c, TN_NOWHERE, "options: 'specializations' must be from 0 to %d",
+                MOST_SPECIALIZATIONS);
     if (options->cache_bytes < 0)
         tn_fail(c, TN_NOWHERE, "options: 'cache_bytes' is negative");
 }

@@ -2,6 +2,7 @@
 
 #include "driver/cache.h"
 #include "driver/links.h"
+#include "driver/specializer.h"
 #include "driver/unit.h"
 #include "ir/stack.h"
 
@@ -96,6 +97,12 @@ static void compile_or_fetch(tn_compilation *compilation, void *result) {
             tn_cache_store(compilation, cache, l.object);
         load(&l);
     }
+    tn_module **held = tn_hold_module(compilation);
+    *held = l.module;
+    const tn_call_signature *signature = &l.module->signature;
+    if (compilation->options.specializations && signature->slots.count > signature->parameter_count)
+        tn_specializer_attach(compilation, &request, l.links, l.module);
+    *held = NULL;
     *(tn_module **)result = l.module;
 }
 
@@ -108,6 +115,7 @@ tn_module *tn_jit(tn_kernel *kernel, const tn_options *options) {
 void tn_module_free(tn_module *module) {
     if (!module)
         return;
+    tn_specializer_free(module->specializer);
     tn_image_free(module->image);
     tn_context_release(&module->arena);
     free(module);
@@ -180,10 +188,15 @@ static int call_entry(const tn_module *module, tn_entry entry, void *state,
     return call.result;
 }
 
-int tn_module_call(const tn_module *module, void *const *arguments) {
+int tn_module_call_general(const tn_module *module, void *const *arguments) {
     if (module && module->signature.slots.count <= FEW_ARGUMENTS)
         return module->packed[TN_ENTRY_MAIN](arguments);
     return call_entry(module, TN_ENTRY_MAIN, NULL, arguments);
+}
+
+int tn_module_call(const tn_module *module, void *const *arguments) {
+    return module && module->specializer ? tn_specializer_call(module->specializer, arguments)
+                                         : tn_module_call_general(module, arguments);
 }
 
 int tn_module_prepare(const tn_module *module, void **state, void *const *arguments) {

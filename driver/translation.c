@@ -18,8 +18,11 @@ tn_request tn_request_for(tn_compilation *compilation, const tn_target *target) 
     const tn_options *options = &compilation->options;
     const tn_kernel *kernel = compilation->kernel;
     tn_pool seen = {0};
-    TN_EACH (schedule, kernel->schedules)
+    TN_EACH (schedule, kernel->schedules) {
         check_features(&compilation->context, schedule.when, &seen);
+        TN_EACH (arm, schedule.arms)
+            check_features(&compilation->context, arm.when, &seen);
+    }
     TN_LIST(tn_define) own = {0};
     TN_EACH (size, kernel->sizes) {
         const tn_define *fixed =
@@ -36,55 +39,74 @@ tn_request tn_request_for(tn_compilation *compilation, const tn_target *target) 
                         .define_count = own.count};
 }
 
-/* The steps, with each partition given the intrinsics of its provider. */
-static tn_steps find_providers(tn_compilation *compilation, tn_steps steps) {
+/* The schedule, with each partition given the intrinsics of its provider. */
+static tn_schedule find_providers(tn_compilation *compilation, tn_schedule schedule) {
     tn_steps found = {0};
-    TN_EACH (step, steps) {
+    TN_EACH (step, schedule.steps) {
         if (step.kind == TN_STEP_PARTITION)
             step.offered = tn_provider_intrinsics(compilation, step.other, step.where);
         TN_PUSH(&compilation->context, found, step);
     }
-    return found;
+    schedule.steps = found;
+    return schedule;
 }
 
-/* Makes a plan of each schedule that can apply, and leaves those in `completed`. After the kernel's
- * own come the automatic ones: perhaps one for large sizes, and one that always applies. */
-static tn_lowering_job make_plans(const tn_request *request, tn_schedules *completed) {
-    tn_context *c = &request->compilation->context;
-    const tn_pipeline *pipeline = tn_pipeline_new(c, request->kernel, request->target,
-                                                  request->defines, request->define_count);
-    tn_lowering_job job = {.threads = request->threads,
-                           .wants_scratch_entries = request->wants_scratch_entries};
-    for (int i = 0;; i++) {
-        tn_scheduler_options options = {request->threads, request->knobs, false};
-        tn_schedule schedule = i < request->schedules.count
-                                   ? request->schedules.items[i]
-                                   : (tn_schedule){.where = request->kernel->where};
-        if (i == request->schedules.count) {
-            schedule.when = tn_large_case(pipeline, options);
-            options.is_large = schedule.when != NULL;
-        }
-        const tn_node *when =
-            schedule.when ? tn_pipeline_test(pipeline, schedule.when) : tn_node_test(c, true);
-        if (tn_node_is_false(when))
-            continue;
-        schedule.steps = tn_complete_schedule(
-            pipeline, find_providers(request->compilation, schedule.steps), options);
-        TN_PUSH(c, *completed, schedule);
-        TN_PUSH(c, job.branches, (tn_branch){when, tn_follow_steps(pipeline, schedule.steps)});
-        if (tn_node_is_true(when))
-            return job;
+typedef struct translation {
+    const tn_request *request;
+    const tn_pipeline *general;
+    const char *pass; /* after which to print the program; null to lower it all the way */
+    bool ignores_tests;
+    tn_lowered lowered;
+    const char *text;
+} translation;
+
+static void lower(void *data) {
+    translation *t = data;
+    const tn_request *request = t->request;
+    tn_schedules schedules = {0};
+    TN_EACH (schedule, request->schedules) {
+        bool is_off =
+            schedule.when && tn_node_is_false(tn_pipeline_test(t->general, schedule.when));
+        if (!is_off)
+            TN_PUSH(t->general->c, schedules, find_providers(request->compilation, schedule));
     }
+    t->lowered = (tn_lowered){0};
+    tn_case_options options = {
+        {request->threads, .knobs = request->knobs}, request->probe, t->ignores_tests};
+    tn_lowering_job job = {t->general,
+                           tn_make_cases(t->general, schedules, options, &t->lowered.schedules),
+                           request->threads, request->wants_scratch_entries};
+    if (t->pass)
+        t->text = tn_lower_until(&job, t->pass);
+    else
+        t->lowered.functions = tn_lower(&job, &t->lowered.intrinsics);
+}
+
+/* Steps that suit any size may not suit the one that their `when` tests for: with C fixed at 1, a
+ * statement may need no snapshot for them to name. They are then applied to open sizes. */
+static translation translate(const tn_request *request, const char *pass) {
+    tn_context *c = &request->compilation->context;
+    translation t = {request,
+                     tn_pipeline_new(c, request->kernel, request->target, request->defines,
+                                     request->define_count),
+                     .pass = pass};
+    if (tn_try(c, lower, &t))
+        return t;
+    const char *error = c->error;
+    tn_place where = c->error_place;
+    TN_EACH (schedule, request->schedules)
+        t.ignores_tests |=
+            schedule.when && schedule.when->uses & TN_USES_SIZE && schedule.steps.count;
+    c->overflowed = false;
+    if (!t.ignores_tests || !tn_try(c, lower, &t))
+        tn_fail(c, where, "%s", error);
+    return t;
 }
 
 tn_lowered tn_translate(const tn_request *request) {
-    tn_lowered result = {0};
-    tn_lowering_job job = make_plans(request, &result.schedules);
-    result.functions = tn_lower(&job, &result.intrinsics);
-    return result;
+    return translate(request, NULL).lowered;
 }
 
 const char *tn_translate_until(const tn_request *request, const char *pass) {
-    tn_lowering_job job = make_plans(request, &(tn_schedules){0});
-    return tn_lower_until(&job, pass);
+    return translate(request, pass).text;
 }

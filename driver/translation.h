@@ -2,7 +2,7 @@
 #ifndef TN_DRIVER_TRANSLATION_H
 #define TN_DRIVER_TRANSLATION_H
 
-#include "autoschedule/autoschedule.h"
+#include "autoschedule/cases.h"
 #include "driver/compilation.h"
 
 typedef struct tn_request {
@@ -15,6 +15,7 @@ typedef struct tn_request {
     int define_count;
     bool wants_scratch_entries;
     int knobs[TN_KNOB_COUNT];
+    tn_probe probe;
 } tn_request;
 
 /* The request for the compilation's kernel with its own schedules. */

@@ -326,9 +326,16 @@ const tn_index *tn_index_mod(tn_context *c, const tn_index *a, const tn_index *b
     if (tn_index_is(a, 0) || tn_index_is(b, 0))
         return tn_index_constant(c, 0);
     if (b->count) {
-        bool is_within =
-            tn_index_is_natural(c, a) && tn_index_greatest(c, tn_index_sub(c, a, b)) < 0;
-        return is_within ? a : compound(c, TN_ATOM_MOD, a, b);
+        /* The dividend may be known to lie in the first turn, or in one beside it. */
+        bool has_room = tn_index_least(c, a) > INT64_MIN / 4 &&
+                        tn_index_greatest(c, a) < INT64_MAX / 4 && tn_index_least(c, b) > 0 &&
+                        tn_index_greatest(c, b) < INT64_MAX / 4;
+        for (int turn = -has_room; turn <= has_room; turn++) {
+            const tn_index *rest = tn_index_add_scaled(c, a, -turn, b);
+            if (tn_index_is_natural(c, rest) && tn_index_greatest(c, tn_index_sub(c, rest, b)) < 0)
+                return rest;
+        }
+        return compound(c, TN_ATOM_MOD, a, b);
     }
     if (b->constant > 0)
         return floor_mod(c, a, b->constant);

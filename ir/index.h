@@ -140,6 +140,12 @@ static inline bool tn_index_is_natural(tn_context *c, const tn_index *index) {
     return tn_index_least(c, index) >= 0;
 }
 
+/* Whether it is a quotient or remainder of something that varies by a run-time size. */
+static inline bool tn_divides_by_size(const tn_atom *atom) {
+    return (atom->kind == TN_ATOM_DIV || atom->kind == TN_ATOM_MOD) && atom->right->count &&
+           !tn_uses_vary(atom->right->uses) && tn_uses_vary(atom->left->uses);
+}
+
 static inline bool tn_index_fits_i32(tn_context *c, const tn_index *index) {
     return tn_index_least(c, index) >= INT32_MIN && tn_index_greatest(c, index) <= INT32_MAX;
 }

@@ -56,7 +56,7 @@ enum {
 struct tn_term {
     tn_op op;
     tn_type type;
-    int id; /* below the kernel's term_count */
+    int id; /* below the kernel's term_count; -1 for those of size_terms.h */
     tn_place where;
     tn_terms operands; /* of a read: its indices, each of any integer type */
     union {
@@ -139,10 +139,17 @@ typedef struct tn_parameter {
 
 typedef TN_LIST(tn_parameter) tn_parameters;
 
+/* `when(test) { }`, or an `else` after it, inside a schedule. Its steps have its number. */
+typedef struct tn_arm {
+    const tn_term *when; /* null for a last `else` */
+    int block;           /* the same for all the arms of one chain, and counted from 1 */
+} tn_arm;
+
 typedef struct tn_schedule {
     const tn_term *when; /* a test over size names and has(); null if it always holds */
     tn_steps steps;
     tn_place where;
+    TN_LIST(tn_arm) arms;
 } tn_schedule;
 
 typedef TN_LIST(tn_schedule) tn_schedules;

@@ -303,6 +303,25 @@ tn_nodes tn_node_parts(tn_context *c, const tn_node *root) {
     return nodes;
 }
 
+/* A dividend that counts up by one needs no division: its row is cut where the quotient changes. */
+static bool takes_division(const tn_atom *atom) {
+    for (int i = 0; tn_divides_by_size(atom) && i < atom->left->count; i++) {
+        tn_summand x = atom->left->summands[i];
+        if (tn_uses_vary(x.atom->uses) && (!x.atom->var || x.factor != 1))
+            return true;
+    }
+    return false;
+}
+
+int tn_operation_cost(const tn_node *node) {
+    enum { DIVISION = 4 };
+    int divisions = 0;
+    for (int i = 0; node->op == TN_OP_INDEX && i < node->index->count; i++)
+        divisions += takes_division(node->index->summands[i].atom);
+    bool computes = node->count && node->op != TN_OP_READ && node->type != TN_BOOL;
+    return computes ? 1 + tn_operators[node->op].extra_cost : DIVISION * divisions;
+}
+
 /* The type whose range bounds a node: that of a cast's operand, if the cast keeps every value. */
 static tn_type bounding_type(const tn_node *node) {
     if (node->op != TN_OP_CAST)

@@ -15,7 +15,7 @@ typedef enum tn_storage {
     TN_STORAGE_STATE, /* likewise, but kept until a release statement */
 } tn_storage;
 
-enum { TN_BUFFER_ALIGNMENT = 64 };
+enum { TN_BUFFER_ALIGNMENT = 64, TN_MOST_STACK_BYTES = 32 << 10 /* of a call's scratch memory */ };
 
 typedef struct tn_buffer {
     const char *name;
@@ -53,7 +53,8 @@ typedef struct tn_tensor_version {
  * | LOAD        | `lanes` elements of `buffer` from `index` on. Operand: a mask, which is one test
  * |             | or one per lane. Where it fails, memory is not touched and the lane is zero.
  * | GATHER      | Likewise, from an i32 or i64 offset per lane, past any `index`. Operands: the
- * |             | mask, the offsets. With no mask, a lane may be as wide as several elements.
+ * |             | mask, the offsets, and perhaps how many elements the buffer has, all readable.
+ * |             | With no mask, a lane may be as wide as several elements.
  * | MUL_ADD     | a * b + c, fused if the target can
  * | LANES       | A vector of its scalar operands, or of its only one repeated
  * | FIRST       | A test that holds in the lanes below `index`, which may be any number
@@ -146,10 +147,7 @@ void tn_node_collect(tn_context *c, const tn_node *root, tn_nodes *nodes);
 tn_nodes tn_node_parts(tn_context *c, const tn_node *root);
 
 /* The time that the node's own operation takes, in additions. Reads and tests count for nothing. */
-static inline int tn_operation_cost(const tn_node *node) {
-    bool computes = node->count && node->op != TN_OP_READ && node->type != TN_BOOL;
-    return computes ? 1 + tn_operators[node->op].extra_cost : 0;
-}
+int tn_operation_cost(const tn_node *node);
 
 /* Constant bounds of an integer node, as tn_index_least and tn_index_greatest give. */
 int64_t tn_node_least(const tn_node *node);

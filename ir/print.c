@@ -233,9 +233,9 @@ static void print_line(printer *p, const tn_statement *s) {
         print_node(p, s->kind == TN_IF ? s->branch.test : s->check.test, 0);
         break;
     case TN_LET:
-        tn_append(p->c, p->text, "%s = %s", s->let.var->name, s->let.value ? "" : "threads()");
-        if (s->let.value)
-            print_node(p, s->let.value, 0);
+        tn_append(p->c, p->text, "%s = %s", s->let.var->name,
+                  s->let.asks_pool ? "threads() if " : "");
+        print_node(p, s->let.value, 0);
         break;
     case TN_ALLOCATE: {
         const tn_buffer *buffer = s->memory.buffer;

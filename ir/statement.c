@@ -67,7 +67,7 @@ const tn_statement *tn_statement_if(tn_context *c, const tn_node *test, const tn
 
 const tn_statement *tn_statement_let(tn_context *c, const tn_var *var, const tn_node *value,
                                      const tn_statement *body) {
-    return tn_statement_new(c, (tn_statement){TN_LET, body, .let = {var, value}});
+    return tn_statement_new(c, (tn_statement){TN_LET, body, .let = {var, value, false}});
 }
 
 const tn_statement *tn_statement_allocate(tn_context *c, const tn_buffer *buffer,

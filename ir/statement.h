@@ -70,10 +70,12 @@ struct tn_statement {
             const tn_statement *otherwise; /* may be null */
             bool is_interior;              /* `otherwise` is the same tile with all its masks */
         } branch;
-        /* With no value, the variable is the number of threads that the pool offers. */
         struct {
             const tn_var *var;
             const tn_node *value;
+            /* The variable is the number of threads that the pool offers if the value, a test,
+             * holds; and else 1. */
+            bool asks_pool;
         } let;
         /* ALLOCATE gives the buffer its storage for the body; a HEAP or STATE one stands outside
          * all loops and outlines. KEEP stores a STATE buffer's pointer through the argument `to`.
@@ -107,6 +109,7 @@ struct tn_statement {
             tn_result result;
         } check;
     };
+    bool is_rare; /* a hint to the passes that make versions of a tile */
 };
 
 /* A pointer to `buffer`, or else the scalar `var`. */

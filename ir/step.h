@@ -52,6 +52,7 @@ typedef struct tn_step {
     const char *results[2];     /* null where the author named none */
     const tn_kernel *intrinsic; /* what `other` names in tensorize; null for a built-in one */
     tn_intrinsics offered; /* in partition: those of the provider, once the driver has found it */
+    int arm;               /* the one of its schedule that it stands in, counted from 1; or 0 */
 } tn_step;
 
 typedef TN_LIST(tn_step) tn_steps;

@@ -1,5 +1,6 @@
 #include "lower/lower.h"
 
+#include "lower/code_size.h"
 #include "lower/entry/entry.h"
 #include "lower/integers.h"
 #include "lower/loops/loops.h"
@@ -18,7 +19,7 @@ typedef struct root {
 
 /* What the passes so far have made of one plan. */
 typedef struct branch {
-    const tn_node *when;
+    tn_case form;
     tn_plan *plan;
     tn_graph graph;
     tn_bounds *bounds;
@@ -27,9 +28,10 @@ typedef struct branch {
 
 typedef struct lowering {
     tn_context *c;
+    const tn_pipeline *general;
     tn_entry_options options;
     TN_LIST(branch *) branches;
-    tn_task_lists tasks;
+    tn_root_tasks tasks;
     tn_functions functions;
 } lowering;
 
@@ -83,36 +85,87 @@ static void build_loops(lowering *l) {
 
 /* A single stage in a single function needs no call. */
 static bool wants_outlines(const lowering *l, const branch *b) {
-    int count = b->roots.count + l->options.wants_scratch_entries;
+    int count = b->roots.count + l->branches.count - 1 + l->options.wants_scratch_entries;
     TN_EACH (array, b->plan->pipeline->kernel->arrays)
         count += array->is_const;
     return count > 1;
 }
 
+/* Where the stage comes among those of the kernel as it was written. One that a step has made comes
+ * with the next of those. */
+static int *find_turns(tn_context *c, const branch *b) {
+    const tn_pipeline *pipeline = b->plan->pipeline;
+    int *written = TN_NEW(c, int, pipeline->stages.count),
+        *turns = TN_NEW(c, int, b->graph.stages.count);
+    TN_EACH (id, pipeline->order)
+        written[id] = id_at;
+    for (int at = b->graph.stages.count - 1, turn = pipeline->order.count; at >= 0; at--) {
+        const tn_stage *stage = b->graph.stages.items[at];
+        if (stage->result < pipeline->stages.count)
+            turn = (int)tn_smaller(turn, written[stage->result]);
+        turns[stage->id] = turn;
+    }
+    return turns;
+}
+
+/* The memory that other cases have too, by the buffer that stands for it in this one. */
+static tn_pool find_common_memory(lowering *l, const branch *b, tn_pool *temporaries) {
+    tn_context *c = l->c;
+    const tn_pipeline *own = b->plan->pipeline;
+    tn_pool common = {0};
+    TN_EACH (parameter, own->kernel->parameters)
+        if (parameter.array && own != l->general)
+            *tn_map_slot(c, &common, own->tensors[parameter.array->id]->argument, NULL) =
+                l->general->tensors[parameter.array->id]->argument;
+    TN_EACH (stage, own->stages) {
+        if (!stage->is_shared || stage->old || stage->tensor->argument)
+            continue;
+        const tn_stage *whole = l->general->stages.items[stage->id];
+        const void **buffer =
+            tn_map_slot(c, temporaries, whole, tn_index_constant(c, b->form.schedule));
+        const tn_index *size;
+        tn_dense_strides(c, whole->tensor->spans, &size);
+        *buffer = *buffer ? *buffer : tn_scratch_new(c, whole, whole->name, size);
+        *tn_map_slot(c, &common, tn_bounded(b->bounds, stage->id)->memory.buffer, NULL) = *buffer;
+    }
+    return common;
+}
+
 static void place_buffers(lowering *l) {
     tn_context *c = l->c;
+    tn_pool temporaries = {0};
     TN_EACH (b, l->branches) {
-        tn_task_list list = {.when = b->when};
-        bool outlines = wants_outlines(l, b);
+        const tn_guard *guard = tn_guard_new(l->general, b->plan->pipeline, b->form.when);
+        tn_pool common = find_common_memory(l, b, &temporaries);
+        const int *turns = find_turns(c, b);
         TN_EACH (r, b->roots) {
-            const tn_bounded_stage *result = r.stage->result;
-            tn_root_task task = tn_root_task_new(c, l->options, r.code, result->memory.buffer);
-            task.updates =
-                result->stage->tensor->is_updated || result->stage->kind == TN_STAGE_LOOP;
-            if (outlines && task.statement->kind != TN_OUTLINE)
-                task.statement = tn_statement_outline(c, result->stage->name, task.statement);
+            const tn_stage *result = r.stage->result->stage;
+            tn_root_task task =
+                tn_root_task_new(c, l->options, r.code, r.stage->result->memory.buffer);
+            task.guard = guard;
+            task.turn = (int64_t)b->form.schedule * INT32_MAX +
+                        (b->plan->pipeline->premises.parts ? turns[r.stage->stage->id] : 0);
+            task.updates = result->tensor->is_updated || result->kind == TN_STAGE_LOOP ||
+                           (result->is_shared && b->plan->pipeline->premises.part);
+            if (wants_outlines(l, b) && task.statement->kind != TN_OUTLINE)
+                task.statement = tn_statement_outline(c, result->name, task.statement);
             if (c->overflowed)
                 tn_fail(c, r.stage->stage->where, "the offsets in '%s' overflow 64 bits",
                         r.stage->stage->name);
             b->roots.items[r_at].code = task.statement;
-            TN_PUSH(c, list.tasks, task);
+            tn_root_task_share(c, &task, &common);
+            TN_PUSH(c, l->tasks, task);
+            for (tn_root_task *at = &l->tasks.items[l->tasks.count - 1];
+                 at > l->tasks.items && at[-1].turn > task.turn; at--) {
+                at[0] = at[-1];
+                at[-1] = task;
+            }
         }
-        TN_PUSH(c, l->tasks, list);
     }
 }
 
 static void make_entries(lowering *l) {
-    l->functions = tn_make_entries(l->branches.items[0]->plan->pipeline, l->options, l->tasks);
+    l->functions = tn_make_entries(l->general, l->options, l->tasks);
     TN_EACH (function, l->functions)
         tn_function_verify(l->c, function);
 }
@@ -131,6 +184,7 @@ static const pass passes[] = {
     {"bounds", infer_bounds, NULL},
     {"loops", build_loops, NULL},
     {"cut", NULL, tn_cut_loops},
+    {"borders", NULL, tn_separate_borders},
     {"interiors", NULL, tn_separate_interiors},
     {"edges", NULL, tn_separate_edges},
     {"peel", NULL, tn_peel_loops},
@@ -150,12 +204,13 @@ static void rewrite_roots(const lowering *l, const pass *p) {
 }
 
 static lowering run_passes(const tn_lowering_job *job, int count) {
-    tn_context *c = job->branches.items[0].plan->c;
+    tn_context *c = job->general->c;
     const tn_var *pool_threads =
         tn_var_new(c, "threads", tn_index_constant(c, 1), tn_index_constant(c, INT32_MAX), 0);
-    lowering l = {c, .options = {job->threads, job->wants_scratch_entries, pool_threads}};
-    TN_EACH (b, job->branches)
-        TN_PUSH(c, l.branches, TN_MAKE(c, branch, b.when, .plan = tn_plan_copy(b.plan)));
+    lowering l = {c, job->general,
+                  .options = {job->threads, job->wants_scratch_entries, pool_threads}};
+    TN_EACH (b, job->cases)
+        TN_PUSH(c, l.branches, TN_MAKE(c, branch, b, .plan = tn_plan_copy(b.plan)));
     for (const pass *p = passes; p < passes + count; p++) {
         if (p->run)
             p->run(&l);
@@ -179,6 +234,15 @@ tn_functions tn_lower(const tn_lowering_job *job, tn_intrinsics *intrinsics) {
     return l.functions;
 }
 
+int64_t tn_measure_case(const tn_pipeline *general, tn_case one, int threads) {
+    lowering l = run_passes(&(tn_lowering_job){general, {&one, 1, 1}, .threads = threads},
+                            TN_COUNT(passes) - 2);
+    int64_t size = 0;
+    TN_EACH (r, l.branches.items[0]->roots)
+        size += tn_code_size(l.c, r.code);
+    return size;
+}
+
 /* Prints the last thing that the passes have made of the branch. */
 static void print_branch(tn_context *c, tn_text *text, const branch *b, int indent) {
     TN_EACH (r, b->roots) {
@@ -191,7 +255,7 @@ static void print_branch(tn_context *c, tn_text *text, const branch *b, int inde
         const tn_stage_schedule *schedule = tn_plan_schedule(b->plan, b->plan->order.items[i]);
         const tn_stage *stage = schedule->stage;
         if (b->graph.stages.count ? !tn_stage_runs(&b->graph, stage)
-                                  : stage->kind == TN_STAGE_INPUT)
+                                  : stage->kind == TN_STAGE_INPUT || stage->is_foreign)
             continue;
         if (b->bounds)
             tn_print_bounds(text, b->bounds, tn_bounded(b->bounds, stage->id), indent);
@@ -210,17 +274,22 @@ static const char *print_program(const lowering *l) {
     }
     for (int i = 0; !l->functions.count && i < l->branches.count; i++) {
         const branch *b = l->branches.items[i];
-        if (!tn_node_is_true(b->when))
-            tn_append(c, &text, "%sif %s:\n", i ? "else " : "", tn_node_text(c, b->when));
-        else if (i)
+        const branch *last = i ? l->branches.items[i - 1] : NULL;
+        bool is_next =
+            last && (last->form.schedule != b->form.schedule ||
+                     last->plan->pipeline->premises.part == b->plan->pipeline->premises.part);
+        if (!tn_node_is_true(b->form.known))
+            tn_append(c, &text, "%sif %s:\n", is_next ? "else " : "",
+                      tn_node_text(c, b->form.known));
+        else if (is_next)
             tn_append(c, &text, "else:\n");
-        print_branch(c, &text, b, l->branches.count > 1 ? 2 : 0);
+        print_branch(c, &text, b, is_next || !tn_node_is_true(b->form.known) ? 2 : 0);
     }
     return text.items;
 }
 
 const char *tn_lower_until(const tn_lowering_job *job, const char *name) {
-    tn_context *c = job->branches.items[0].plan->c;
+    tn_context *c = job->general->c;
     tn_text names = {0};
     for (int i = 0; i < TN_COUNT(passes); i++) {
         if (!strcmp(passes[i].name, name)) {

@@ -22,7 +22,8 @@ static tn_graph make_graph(const tn_plan *plan) {
                        *result = tn_plan_stage(plan, stage->result);
         TN_PUSH(c, graph.stages, stage);
         bool is_live = tn_stage_is_output(stage) || tn_stage_is_output(result) ||
-                       result->tensor->is_updated || stage->kind == TN_STAGE_LOOP;
+                       result->tensor->is_updated || result->is_shared ||
+                       stage->kind == TN_STAGE_LOOP;
         graph.flows.items[id] = (tn_flow){id_at, is_live, .writer = id};
     }
     TN_EACH (stage, graph.stages)

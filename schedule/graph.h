@@ -31,7 +31,8 @@ static inline tn_flow tn_flow_of(const tn_graph *graph, const tn_stage *stage) {
 /* Whether the stage has loops of its own in the program. */
 static inline bool tn_stage_runs(const tn_graph *graph, const tn_stage *stage) {
     tn_flow flow = tn_flow_of(graph, stage);
-    return flow.is_live && stage->kind != TN_STAGE_INPUT && flow.writer == stage->id;
+    return flow.is_live && stage->kind != TN_STAGE_INPUT && !stage->is_foreign &&
+           flow.writer == stage->id;
 }
 
 /* Why the output that `stage` computes cannot follow the first `shared` axes of `host`, which is

@@ -1,4 +1,4 @@
-/* A pipeline: a kernel's stages for one target and one set of fixed sizes. It never changes. */
+/* A pipeline: a kernel's stages for one target and what is known of the sizes. It never changes. */
 #ifndef TN_SCHEDULE_PIPELINE_H
 #define TN_SCHEDULE_PIPELINE_H
 
@@ -13,12 +13,25 @@ typedef struct tn_condition {
 
 typedef TN_LIST(tn_condition) tn_conditions;
 
+typedef struct tn_size_range {
+    int64_t least, most, multiple;
+} tn_size_range;
+
+/* See premises.h. All zero takes nothing for granted. */
+typedef struct tn_premises {
+    const tn_size_range *sizes; /* by the id of the symbol */
+    const int *parts;           /* by the id of the stage */
+    int part;                   /* the one that is computed */
+} tn_premises;
+
 typedef struct tn_pipeline {
     tn_context *c;
     const tn_kernel *kernel;
     const tn_target *target;
     const tn_define *defines;
     int define_count;
+    tn_premises premises;
+    const struct tn_pipeline *general; /* whose scalars and addresses it shares; or null */
     const tn_node **symbols;        /* the value of each size and scalar, by id; null for an axis */
     const tn_tensor_desc **tensors; /* by the id of the array */
     tn_vars open_sizes;             /* those that are passed at run time */

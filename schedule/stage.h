@@ -66,6 +66,8 @@ typedef struct tn_stage {
     tn_indices indices; /* of its store, as stored; empty if those are just its axes */
     tn_op accumulation; /* it joins a value to each element with this, so in any order */
     bool is_pinned;     /* a range reads it, so it is computed whole, in its turn */
+    bool is_shared;     /* likewise, as the code for another `when` reads it or computes it */
+    bool is_foreign;    /* the code for another `when` computes it */
     bool is_unbounded;  /* no box holds what is read of it, so it can only be inlined */
     tn_op reduction;
     const tn_node *body, *initial;
@@ -125,6 +127,7 @@ static inline bool tn_same_tensor(const tn_stage *a, const tn_stage *b) {
 /* Why the stage can only be computed whole, in its turn; or null. */
 static inline const char *tn_stage_anchor(const tn_stage *stage) {
     return stage->is_pinned            ? "is read by a range"
+           : stage->is_shared          ? "is read across the bounds of a `when`"
            : stage->tensor->is_updated ? "belongs to a tensor that is updated"
                                        : NULL;
 }

@@ -32,6 +32,12 @@ expect 0 "picky: ok" check picky.tn
 has out "M=333"
 lacks out "not checked"
 expect 0 "schedule 1 of 3 is not checked" check picky.tn M=64
+cat >arms.tn <<'END'
+kernel arms(A: i32[N]) -> (Y: i32[N]) { Y[i] = A[i] + 1 }
+schedule arms { when(N == 777) { o, v = Y.split(i, 3) } else when(N == 777) { } }
+END
+expect 0 "agrees with N=777" check arms.tn
+has out "on line 2 is not checked"
 expect 1 "found no sizes that the kernel accepts" check picky.tn N=10
 expect 1 "no scalar or size named 'ofset'; did you mean 'offset'?" check picky.tn ofset=1
 other=aarch64

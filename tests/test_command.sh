@@ -180,6 +180,6 @@ until [[ -s progress ]] || ! kill -0 "$tuner"; do sleep 0.02; done
 kill -INT "$tuner" || true
 wait "$tuner" || fail "tune failed on Ctrl-C: $(cat progress)"
 has progress "timed; best"
-has best "schedule two {"
+has best "schedule two when(N == 64) {"
 cat two.tn best >tuned.tn
 expect 0 "two: ok" check tuned.tn -D N=64

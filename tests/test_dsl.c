@@ -129,12 +129,22 @@ TEST(every_step_has_a_call) {
     tn_compute_root(tn_rfactor(S, io));
     tn_stream(tn_cache_write(Y, i));
     tn_otherwise(k);
+    tn_begin_when(k, tn_eq(N, 3));
     tn_compute_at(S, Y, i);
+    tn_else_when(k, tn_lt(N, 9));
+    tn_else(k);
     tn_store_at(S, Y, i);
+    tn_end_when(k);
     tn_epilogue(S, Y);
     tn_prefetch(S, X, io, 8);
     tn_tensorize(S, io, "sdot");
     tn_partition(k, "cblas");
+    tn_compute_with(Y, S, i);
+    tn_write_out(tn_factor(S, io));
+    tn_narrow(tn_hoist(S, io));
+    tn_absorb(tn_reshape(S, io, 4), Y);
+    tn_inline(tn_pair(S, Y));
+    tn_inline(tn_share(S, Y));
     expect_same(k, "kernel f(X: f32[N]) -> (Y: f32[N]) relaxed { Y[i] = -sum(X[io] for io in N) }"
                    "schedule f when(has(\"sse4.2\") and N > 1) {"
                    "  io2, ii = Y.split(i, 4); io2_ii = Y.fuse(io2, ii); Y.parallel(io2_ii)"
@@ -143,8 +153,15 @@ TEST(every_step_has_a_call) {
                    "  X_packed2 = Y.sum.pack(X, io); X_packed2.inline()"
                    "  Y_sum_partial = Y.sum.rfactor(io); Y_sum_partial.compute_root()"
                    "  Y_local = Y.cache_write(i); Y_local.stream() }"
-                   "schedule f { Y.sum.compute_at(Y, i); Y.sum.store_at(Y, i); Y.sum.epilogue(Y)"
-                   "  Y.sum.prefetch(X, io, 8); Y.sum.tensorize(io, sdot); partition(cblas) }");
+                   "schedule f { when(N == 3) { Y.sum.compute_at(Y, i) } else when(N < 9) { }"
+                   "  else { Y.sum.store_at(Y, i) } Y.sum.epilogue(Y)"
+                   "  Y.sum.prefetch(X, io, 8); Y.sum.tensorize(io, sdot); partition(cblas)"
+                   "  Y.compute_with(Y.sum, i)"
+                   "  Y_sum_sum = Y.sum.factor(io); Y_sum_sum.write_out()"
+                   "  Y_sum_part = Y.sum.hoist(io); Y_sum_part.narrow()"
+                   "  Y_sum_reshaped = Y.sum.reshape(io, 4); Y_sum_reshaped.absorb(Y)"
+                   "  Y_pair = Y.sum.pair(Y); Y_pair.inline()"
+                   "  Y_shared = Y.sum.share(Y); Y_shared.inline() }");
 }
 
 TEST(an_instruction_takes_tensors_and_integers) {

@@ -35,8 +35,9 @@ static tn_steps steps(int which) {
 }
 
 static const char *text_after(const tn_plan *plan, const char *pass) {
-    tn_lowering_job job = {.threads = 0};
-    TN_PUSH(plan->c, job.branches, (tn_branch){tn_node_test(plan->c, true), plan});
+    const tn_node *always = tn_node_test(plan->c, true);
+    tn_lowering_job job = {.general = pipeline};
+    TN_PUSH(plan->c, job.cases, (tn_case){always, always, .plan = plan});
     return tn_lower_until(&job, pass);
 }
 
@@ -84,9 +85,8 @@ TEST(the_program_can_be_shown_after_each_pass) {
         {"link", "Y[i] = 2 * select(0 <= i - 1, X[i - 1 if 0 <= i - 1], 0)"},
         {"bounds", "axis: i = 8 * o + n\n  tail: 8 * o + n < N"},
         {"loops", "for o in (N + 7) / 8:\n  vector n in 8:"},
-        {"interiors", "Y[8 * o + n] = 2 * X[8 * o + n - 1]"},
-        {"peel", "for o.side in 2:"},
-        {"vectorize", "Y[8 * o : 8] = "},
+        {"borders", "for o.side in 2:"},
+        {"vectorize", "Y[0 : 8] = "},
         {"entries", "f:\n  check "},
     };
     const tn_options options = {.target = "x86-64-v3"};

@@ -41,7 +41,7 @@ static tally run_and_summarize(const campaign *options) {
     for (int kind = 0; kind < TN_STEP_COUNT; kind++)
         if (t.steps[kind])
             printf(" %s %ld,", tn_step_forms[kind].name, t.steps[kind]);
-    printf(" extern %ld, instruction %ld\n", t.externs, t.instructions);
+    printf(" extern %ld, instruction %ld, when %ld\n", t.externs, t.instructions, t.armed);
     printf("  %ld of %ld steps were kept; %ld cases had their sizes fixed; %ld were programs:\n ",
            t.steps_kept, t.steps_drawn, t.resized, t.programs);
     for (int f = 0; f < FEATURE_COUNT; f++)
@@ -76,6 +76,7 @@ TEST(on_the_host_with_every_step) {
         if (kind != TN_STEP_PARTITION)
             assert_in_range(t.steps[kind], 2, t.run);
     assert_in_range(t.externs, 2, t.run);
+    assert_in_range(t.armed, 2, t.run);
     for (int f = 0; f < FEATURE_COUNT; f++)
         assert_in_range(t.features[f], 2, t.run);
 }

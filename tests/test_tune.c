@@ -82,7 +82,8 @@ TEST(drops_faster_schedules_with_other_results) {
 
 TEST(keeps_the_default_when_stopped_at_once) {
     watcher w = {.most_reports = 1};
-    assert_string_equal(tuned(slowly, &w), SCHEDULE);
+    assert_string_equal(tuned(slowly, &w),
+                        test_format("schedule increment when(N == 32) %s", strchr(SCHEDULE, '{')));
     assert_int_equal(w.latest.timed, 0);
 }
 
@@ -92,6 +93,22 @@ TEST(needs_values_for_run_time_sizes) {
     expect_contains(tn_tune(kernel, NULL, &tuning), "schedule increment");
     assert_null(tn_tune(kernel, NULL, NULL));
     expect_contains(tn_error(kernel), "the size 'N' has no value");
+    tn_kernel_free(kernel);
+}
+
+TEST(the_result_names_the_class_of_sizes_that_it_is_for) {
+    static const char *const tests[] = {"when(C == 3) {", "when(not ("};
+    tn_kernel *kernel = tn_kernel_parse(
+        "kernel f(X: f32[N, C], G: f32[C]) -> (Y: f32[N, C]) { Y[i, c] = X[i, c] * G[c] }");
+    for (int i = 0; i < TN_COUNT(tests); i++) {
+        tn_tuning tuning = {0.05, .values = (tn_define[]){{"N", 100}, {"C", i ? 200 : 3}},
+                            .value_count = 2};
+        const char *text = tn_tune(kernel, NULL, &tuning);
+        expect_contains(text, tests[i]);
+        for (int c = 2; c <= 3; c++)
+            expect_trial(.kernel = test_format("%s%s", tn_kernel_text(kernel), text),
+                         .sizes = test_format("?N=9 ?C=%d", c));
+    }
     tn_kernel_free(kernel);
 }
 
@@ -141,6 +158,7 @@ int main(void) {
         cmocka_unit_test(drops_faster_schedules_with_other_results),
         cmocka_unit_test(keeps_the_default_when_stopped_at_once),
         cmocka_unit_test(needs_values_for_run_time_sizes),
+        cmocka_unit_test(the_result_names_the_class_of_sizes_that_it_is_for),
         cmocka_unit_test(each_copy_limit_moves_every_byte),
         cmocka_unit_test(the_peak_takes_the_widest_instruction_for_its_type),
     };

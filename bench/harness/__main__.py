@@ -13,6 +13,7 @@ from models import contest as models
 from . import costs, linked, native, report, targets
 from .case import BUILD, CaseError, Name, Settings
 from .contest import FAMILIES, PYTHON_PEERS, SIMPLER, build, run_case
+from .race import OWN_WAYS
 from .report import Row
 from .suites import SUITES
 
@@ -26,7 +27,7 @@ SPECIAL: dict[str, tuple[str, Callable[[Settings, str], Iterable[Row]]]] = {
 SLOW = ("halide", "tvm")
 VARIANTS = ("move-malloc", "move-open", "drawn-open")
 RESULTS = BUILD / "results.tsv"
-PEERS = (*native.LIBRARIES, *PYTHON_PEERS, *SIMPLER, *linked.FORMS, "hand", "none")
+PEERS = (*native.LIBRARIES, *PYTHON_PEERS, *SIMPLER, *linked.FORMS, *OWN_WAYS, "none")
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -37,6 +37,7 @@ class Settings:
     seconds: float = 0.4  # of racing, for each case
     loop: float = 0  # seconds for which Tenon runs alone, instead of a race
     simulated: int = 0  # threads whose gain is measured, instead of a race against peers
+    specializes: bool = False  # the JIT fixes the run-time sizes by itself
 
     @property
     def avx2_only(self) -> bool:
@@ -126,6 +127,10 @@ class Case:
     peer_tolerance: float = 0  # if peers need more than Tenon
     spelling: str = ""  # what sets it apart from its twins
     twins: list["Case"] = field(default_factory=list)  # other spellings, on the same buffers
+
+    @property
+    def kernel_name(self) -> str:
+        return str(re.findall(r"kernel (\w+)", self.text)[0])
 
     @property
     def bytes(self) -> int:

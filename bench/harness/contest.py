@@ -8,7 +8,20 @@ from types import ModuleType
 
 from . import arithmetic, functions, generated, linked, loops, movement, native, polybench
 from .case import SOURCES, Case, CaseError, Name, Settings, poison, require_agreement
-from .race import LIMIT, TENON, Contender, fastest, race, run_alone, spelled, without_stragglers
+from .race import (
+    HINTED,
+    LIMIT,
+    OWN_WAYS,
+    PORTABLE,
+    SPECIALIZED,
+    TENON,
+    Contender,
+    fastest,
+    race,
+    run_alone,
+    spelled,
+    without_stragglers,
+)
 from .report import Row
 
 FAMILIES = arithmetic.FAMILIES | movement.FAMILIES | functions.FAMILIES
@@ -42,6 +55,12 @@ def hand_schedule(case: Case, settings: Settings) -> str:
         return case.hand
     lanes = (64 if case.type == "f32" else 32) // (1 if settings.uses_avx512 else 4)
     return (SOURCES / "gemm_schedule.txt").read_text().replace("WIDTH", str(lanes))
+
+
+def hint(case: Case) -> str:
+    """A schedule that only names the sizes."""
+    test = " and ".join(f"{name} == {size}" for name, size in case.open_sizes.items())
+    return f"\nschedule {case.kernel_name} when({test}) {{ }}\n" if test else ""
 
 
 @cache
@@ -119,8 +138,9 @@ class Contest:
             row.scratch = max(row.scratch or 0, job.scratch_bytes)
 
     def add_kernel(self, label: str, case: Case, schedule: str) -> None:
+        settings = replace(self.settings, specializes=label == SPECIALIZED)
         try:
-            contender, job = native.kernel_contender(label, case, schedule, self.settings)
+            contender, job = native.kernel_contender(label, case, schedule, settings)
             contender.kernel = f"{1e3 * job.seconds:.0f} ms, {job.scratch_bytes / 1024:.0f} K"
             self.admit(contender, case)
         except CaseError as error:
@@ -134,7 +154,8 @@ class Contest:
 
     def add_linked(self, form: str, schedule: str) -> None:
         try:
-            self.admit(linked.contender(form, self.case, schedule, self.settings), self.case)
+            case = replace(self.case, earlier=[])  # the program gives back its last output alone
+            self.admit(linked.contender(form, case, schedule, self.settings), case)
         except CaseError as error:
             self.row.error = f"{form}: {error}"
 
@@ -142,9 +163,13 @@ class Contest:
         if peer == "hand":
             if steps := hand_schedule(self.case, self.settings):
                 self.add_kernel(peer, self.case, steps)
+        elif peer == HINTED:
+            self.add_kernel(peer, self.case, hint(self.case))
+        elif peer == SPECIALIZED:
+            self.add_kernel(peer, self.case, schedule)
         elif peer in SIMPLER:
             self.add_simpler(peer)
-        elif peer in linked.FORMS:
+        elif peer in (*linked.FORMS, PORTABLE):
             self.add_linked(peer, schedule)
         else:
             self.add_library(peer)
@@ -201,5 +226,5 @@ def run_case(name: Name, peers: tuple[str, ...], schedule: str, settings: Settin
             race(entered, settings)
         elif contest.contenders:
             run_alone(contest.contenders[0], settings.loop)
-        contest.record(tuple(peer for peer in peers if peer != "hand"))
+        contest.record(tuple(peer for peer in peers if peer not in OWN_WAYS))
         return contest.row

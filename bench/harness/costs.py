@@ -13,6 +13,8 @@ from .report import Row
 CALLS = {
     "small kernel": ("fixed", "empty", 5),
     "small kernel, run-time size": ("open", "empty", 5),
+    "call of a specialized version": ("specialized", "open", 20),
+    "DLPack call of a specialized version": ("dlpack-specialized", "dlpack-open", 20),
     "dispatch of a portable object": ("portable", "one-target", 2),
     "DLPack call": ("dlpack", "", 50),
     "DLPack call, run-time size": ("dlpack-open", "", 50),

@@ -1,14 +1,14 @@
 """Contenders that `tenon build` makes. Each is linked with linked.c, and runs as a process."""
 
-import re
 import struct
 import subprocess
+import time
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from .case import BUILD, Case, CaseError, Settings
-from .race import Contender
+from .race import PORTABLE, Contender
 
 FORMS = (".o", ".so")
 
@@ -21,23 +21,28 @@ def run(*command: str | Path) -> None:
 
 def caller_text(case: Case) -> str:
     """The bench_call that linked.c declares."""
-    name = re.findall(r"kernel (\w+)", case.text)[0]
     arguments = [f"t[{i}]" for i in range(len(case.tensors))]
     arguments += map(str, case.open_sizes.values())
     return (
         '#include "kernel.h"\n'
-        f"int bench_call(void *const *t) {{ return {name}({', '.join(arguments)}); }}\n"
+        f"int bench_call(void *const *t) {{ return {case.kernel_name}({', '.join(arguments)}); }}\n"
     )
 
 
-def link(folder: Path, form: str, case: Case, schedule: str, settings: Settings) -> Path:
-    source, caller, program = folder / "kernel.tn", folder / "caller.c", folder / "program"
-    source.write_text(case.text + schedule)
+def build(folder: Path, form: str, text: str, settings: Settings) -> Path:
+    source = folder / "kernel.tn"
+    source.write_text(text)
+    kernel = source.with_suffix(".o" if form == PORTABLE else form)
+    target = PORTABLE if form == PORTABLE else settings.target
+    options = ["--target", target, "--threads", str(settings.threads)]
+    run(BUILD.parent / "tenon", "build", source, "-o", kernel, *options)
+    return kernel
+
+
+def link(kernel: Path, case: Case) -> Path:
+    caller, program = kernel.with_name("caller.c"), kernel.with_name("program")
     caller.write_text(caller_text(case))
-    kernel, root = source.with_suffix(form), BUILD.parent
-    options = ["--target", settings.target, "--threads", str(settings.threads)]
-    run(root / "tenon", "build", source, "-o", kernel, *options)
-    libraries = [BUILD / "libbench-linked.a", kernel, root / "libtenon-runtime.a"]
+    libraries = [BUILD / "libbench-linked.a", kernel, BUILD.parent / "libtenon-runtime.a"]
     run("cc", "-O2", "-fopenmp", caller, *libraries, "-lm", "-ldl", "-o", program)
     return program
 
@@ -74,9 +79,12 @@ def contender(form: str, case: Case, schedule: str, settings: Settings) -> Conte
     if "const " in case.text:
         raise CaseError("it would prepare its const inputs in every call")
     with TemporaryDirectory() as folder:
-        program = Program(link(Path(folder), form, case, schedule, settings), case)
+        start = time.perf_counter()
+        kernel = build(Path(folder), form, case.text + schedule, settings)
+        cost = f"{time.perf_counter() - start:.2f} s, {kernel.stat().st_size / 1024:.0f} KiB"
+        program = Program(link(kernel, case), case)
         program.time(1)  # so that it has loaded its library before the folder goes
     process = program.process
     return Contender(
-        form, "", program.time, program.fetch_output, process.communicate, form, process.pid
+        form, cost, program.time, program.fetch_output, process.communicate, form, process.pid
     )

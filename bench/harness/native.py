@@ -43,6 +43,7 @@ class Compilation(ctypes.Structure):
     _fields_ = (
         ("text", c_char_p),
         ("target", c_char_p),
+        ("specializes", ctypes.c_bool),
         ("seconds", c_double),
         ("scratch_bytes", c_int64),
         ("error", c_char * 2048),
@@ -181,7 +182,8 @@ def compile_seconds(text: str, settings: Settings) -> float:
 def kernel_contender(
     name: str, case: Case, schedule: str, settings: Settings
 ) -> tuple[Contender, Compilation]:
-    job, made = Compilation((case.text + schedule).encode(), settings.target.encode()), CContender()
+    text = (case.text + schedule).encode()
+    job, made = Compilation(text, settings.target.encode(), settings.specializes), CContender()
     description = describe(Problem("", "", case.open_sizes, [*case.tensors]), settings.threads)
     if not tenon().bench_create_kernel(byref(description), byref(job), byref(made)):
         raise CaseError(job.error.decode())

@@ -12,6 +12,9 @@ from pathlib import Path
 from .case import Settings
 
 TENON, LIMIT = "Tenon", "limit"
+# Other ways to give Tenon run-time sizes.
+HINTED, SPECIALIZED, PORTABLE = "hinted", "specialized", "portable"
+OWN_WAYS = ("hand", HINTED, SPECIALIZED, PORTABLE)  # these are shown, and are no rivals
 
 
 def spelled(name: str, index: int) -> str:
@@ -20,7 +23,7 @@ def spelled(name: str, index: int) -> str:
 
 
 def is_rival(name: str) -> bool:
-    return name != LIMIT and not name.startswith(TENON)
+    return name not in (LIMIT, *OWN_WAYS) and not name.startswith(TENON)
 
 
 def nothing() -> None:

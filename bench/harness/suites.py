@@ -227,7 +227,9 @@ SUITES = {
         " ".join(f"loops-{name}" for name in LOOPS.split()),
     ),
     "drawn": DRAWN,
-    "drawn-open": replace(DRAWN, peers=("fixed", "C"), suffix="-open"),
+    "drawn-open": replace(
+        DRAWN, peers=("fixed", "C", "hinted", "specialized", "portable"), suffix="-open"
+    ),
     "einsum": Suite(
         "",
         ("NumPy",),

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from .race import TENON, spelled
+from .race import HINTED, PORTABLE, SPECIALIZED, TENON, spelled
 from .report import Row
 
 WORST_LISTED = 25
@@ -15,10 +15,15 @@ class Target(NamedTuple):
     rivals: Callable[[Row, int], list[str]]  # of a row's spelling; the best of them counts
     least: float = 0
     mean: float = 0
+    own: str = TENON  # the contender that is judged
 
 
 def twins(row: Row, _: int) -> list[str]:
     return [spelled(TENON, i) for i in range(len(row.spellings))] if len(row.spellings) > 1 else []
+
+
+def fixed(_: Row, spelling: int) -> list[str]:
+    return [] if spelling else ["fixed"]
 
 
 DRAWN = (
@@ -27,7 +32,10 @@ DRAWN = (
     Target("the best twin", twins, 1 / 1.25),
     Target("NumPy and XLA", lambda *_: ["NumPy", "XLA"], 0.9, 3.5),
     Target("OpenCV", lambda *_: ["OpenCV"], 0.8, 2),
-    Target("fixed sizes", lambda _, i: [] if i else ["fixed"], 1 / 3, 0.8),
+    Target("fixed sizes", fixed, 1 / 3, 0.8),
+    Target("fixed sizes, from a portable object", fixed, 1 / 3, 0.8, PORTABLE),
+    Target("fixed sizes, with a hint", fixed, mean=0.97, own=HINTED),
+    Target("fixed sizes, once specialized", fixed, mean=0.97, own=SPECIALIZED),
 )
 EINSUM = (Target("numpy.einsum", lambda *_: ["NumPy"], 0.95, 2),)
 
@@ -37,9 +45,10 @@ def ratios(target: Target, rows: list[Row]) -> Iterator[tuple[float, str]]:
     for row in rows:
         times = row.figures
         for i in range(0 if row.error else len(row.spellings)):
-            if rivals := [times[x] for x in target.rivals(row, i) if x in times]:
+            rivals = [times[x] for x in target.rivals(row, i) if x in times]
+            if rivals and target.own in times:
                 name = row.case + f"-twin{i + 1}" * (len(row.spellings) > 1)
-                yield min(rivals) / times[spelled(TENON, i)], name
+                yield min(rivals) / times[spelled(target.own, i)], name
 
 
 def print_verdicts(rows: list[Row], targets: tuple[Target, ...]) -> None:
@@ -66,3 +75,8 @@ def print_verdicts(rows: list[Row], targets: tuple[Target, ...]) -> None:
         print(f"=> longest compile time: {slowest.compile_ms:.0f} ms (target 1000; {slowest.case})")
         share, name = max(((x.scratch or 0) / x.tensor_bytes, x.case) for x in compiled)
         print(f"=> most scratch memory: {share:.2f} times the inputs and outputs ({name})")
+    if built := [(x.others[PORTABLE][1].split(), x.case) for x in rows if PORTABLE in x.others]:
+        seconds, name = max((float(words[0]), name) for words, name in built)
+        sizes = sorted(int(words[2]) for words, _ in built)
+        print(f"=> longest build of a portable object: {seconds:.2f} s (target 2; {name})")
+        print(f"=> its size: {sizes[len(sizes) // 2]} KiB at the median, and at most {sizes[-1]}")

@@ -17,6 +17,7 @@ typedef struct call {
 
 typedef struct bench_compilation {
     const char *text, *target;
+    bool specializes;
     double seconds;        /* from text to callable */
     int64_t scratch_bytes; /* of one call */
     char error[2048];      /* or empty */
@@ -56,7 +57,9 @@ static void release(void *state) {
 static tn_module *compile(bench_compilation *job, int threads) {
     double start = bench_now();
     tn_kernel *kernel = tn_kernel_parse(job->text);
-    tn_module *module = tn_jit(kernel, &(tn_options){.target = job->target, .threads = threads});
+    tn_module *module = tn_jit(kernel, &(tn_options){.target = job->target,
+                                                     .threads = threads,
+                                                     .specializations = job->specializes});
     job->seconds = bench_now() - start;
     if (!module)
         snprintf(job->error, sizeof job->error, "%s", tn_error(kernel));
@@ -105,6 +108,9 @@ TN_API bool bench_create_kernel(const bench_problem *problem, bench_compilation 
         return false;
     }
     job->scratch_bytes = (int64_t)scratch_taken;
+    for (double end = bench_now() + 1;
+         job->specializes && !tn_module_specializations(c.module) && bench_now() < end;)
+        run_plain(&c);
     *contender = (bench_contender){.run = c.prepared ? run_prepared : run_plain,
                                    .release = release,
                                    .state = bench_keep(&c, sizeof c)};

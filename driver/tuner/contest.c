@@ -12,8 +12,15 @@ static const double least_gain = 0.98, sure_loss = 1.5;
 /* A race stops early once it has taken this share of the budget. */
 static const double longest_race = 0.05;
 
-static tn_request request_for(tn_compilation *compilation, const tn_candidate *candidate) {
+static bool holds_for_workload(const void *workload, const tn_term *when) {
+    return !tn_workload_schedule(workload, (tn_schedules){&(tn_schedule){.when = when}, 1, 1});
+}
+
+/* Only what the workload's sizes will run is compiled. */
+static tn_request request_for(const tn_contest *contest, tn_compilation *compilation,
+                              const tn_candidate *candidate) {
     tn_request request = tn_request_for(compilation, tn_jit_target(compilation));
+    request.probe = (tn_probe){holds_for_workload, &contest->before};
     request.schedules = candidate->schedules;
     memcpy(request.knobs, candidate->knobs, sizeof request.knobs);
     return request;
@@ -113,7 +120,7 @@ static void judge(tn_compilation *compilation, void *data) {
     entry *e = data;
     tn_contest *contest = e->contest;
     tn_context *c = &compilation->context;
-    tn_request request = request_for(compilation, e->candidate);
+    tn_request request = request_for(contest, compilation, e->candidate);
     tn_lowered lowered = tn_translate(&request);
     if (!is_new(contest, tn_schedules_text(c, compilation->kernel, lowered.schedules)))
         return;
@@ -161,7 +168,7 @@ double tn_contest_enter(tn_contest *contest, const tn_candidate *candidate) {
         *e.module = loser;
         contest->best = *candidate;
         contest->best_ratio = ratio;
-        tn_request request = request_for(compilation, candidate);
+        tn_request request = request_for(contest, compilation, candidate);
         contest->best_schedules = tn_translate(&request).schedules;
     }
     tn_module_free(*e.module);
@@ -180,9 +187,10 @@ void tn_contest_begin(tn_contest *contest, tn_compilation *compilation, const tn
     if (tuning->seconds == 0)
         contest->tuning.seconds = DEFAULT_SECONDS;
 
-    tn_request request = request_for(compilation, &contest->best);
+    tn_request request = request_for(contest, compilation, &contest->best);
     contest->before = tn_workload_begin(c, &request, settings);
     tn_workload_require_extents(&contest->before);
+    tn_workload_prepare_timing(&contest->before);
     tn_lowered lowered = tn_translate(&request);
     contest->default_schedules = contest->best_schedules = lowered.schedules;
     is_new(contest, tn_schedules_text(c, compilation->kernel, lowered.schedules));
@@ -190,7 +198,6 @@ void tn_contest_begin(tn_contest *contest, tn_compilation *compilation, const tn
     contest->default_module = tn_hold_module(compilation);
     *contest->default_module = tn_module_make(compilation, &request, &lowered);
 
-    tn_workload_prepare_timing(&contest->before);
     contest->actual = tn_workload_copy(&contest->before);
     contest->expected = tn_workload_copy(&contest->before);
     double start = tn_now();

@@ -5,17 +5,10 @@
 
 #include <math.h>
 #include <string.h>
-#include <time.h>
 
 enum { MOST_CALLS_PER_RESET = 32 };
 
 static const double batch_seconds = 1e-3, least_seconds = 1e-5;
-
-double tn_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 static double time_calls(const tn_stopwatch *watch) {
     double start = tn_now();

@@ -2,10 +2,8 @@
 #ifndef TN_DRIVER_TUNER_TIMING_H
 #define TN_DRIVER_TUNER_TIMING_H
 
+#include "driver/clock.h"
 #include "driver/tuner/workload.h"
-
-/* Seconds on a clock that only moves forwards. */
-double tn_now(void);
 
 /* Something to time, and what is known of it so far. */
 typedef struct tn_stopwatch {

@@ -2,6 +2,7 @@
 #include "driver/tuner/tune.h"
 
 #include "driver/tuner/contest.h"
+#include "ir/size_terms.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -87,10 +88,13 @@ static bool try_unrolling(tn_contest *contest, int which, tn_step split) {
     tn_steps steps = contest->best_schedules.items[which].steps;
     if (split.amount > SMALL_FACTOR || !split.results[1])
         return false;
-    tn_step last_two[2] = {steps.items[steps.count - 1],
-                           {TN_STEP_UNROLL, split.where, .stage = split.stage}};
+    int last = steps.count - 1;
+    while (steps.items[last].arm != split.arm)
+        last--;
+    tn_step last_two[2] = {steps.items[last],
+                           {TN_STEP_UNROLL, split.where, .stage = split.stage, .arm = split.arm}};
     TN_PUSH(&contest->compilation->context, last_two[1].loops, split.results[1]);
-    return try_steps(contest, which, steps.count - 1, last_two, 2);
+    return try_steps(contest, which, last, last_two, 2);
 }
 
 /* Changes one step at a time, for as long as that helps. */
@@ -112,6 +116,25 @@ static void vary_steps(tn_contest *contest) {
     }
 }
 
+/* Steps that were found for fixed sizes may suit no others, and so their `when` says so. */
+static tn_schedules for_fixed_sizes(const tn_contest *contest, tn_schedules schedules) {
+    tn_context *c = &contest->compilation->context;
+    const tn_request *request = &contest->before.request;
+    const tn_term *test = NULL;
+    TN_EACH (size, request->kernel->sizes) {
+        const tn_define *fixed =
+            tn_define_find(request->defines, request->define_count, size->name);
+        if (fixed)
+            test = tn_size_term(c, TN_OP_AND, test, tn_size_test(c, size, TN_OP_EQ, fixed->value));
+    }
+    tn_schedules tested = {0};
+    TN_EACH (schedule, schedules) {
+        schedule.when = tn_size_term(c, TN_OP_AND, test, schedule.when);
+        TN_PUSH(c, tested, schedule);
+    }
+    return tested;
+}
+
 const char *tn_search(tn_compilation *compilation, const tn_tuning *tuning, tn_settings settings) {
     tn_contest contest;
     tn_contest_begin(&contest, compilation, tuning, settings);
@@ -121,7 +144,8 @@ const char *tn_search(tn_compilation *compilation, const tn_tuning *tuning, tn_s
         try_knobs(&contest, (tn_schedules){0}, automatic_ratio);
     try_knobs(&contest, own, 1);
     vary_steps(&contest);
-    return tn_schedules_text(&compilation->context, compilation->kernel, tn_contest_end(&contest));
+    return tn_schedules_text(&compilation->context, compilation->kernel,
+                             for_fixed_sizes(&contest, tn_contest_end(&contest)));
 }
 
 typedef struct tuning_call {

@@ -106,6 +106,8 @@ typedef struct tn_builder {
     int shared_scope;      /* of the reductions whose stages still hold their values */
     bool shares_old_value; /* one of them reads an output that is yet to be stored to */
     int terms_left, steps_left;
+    int open_arm; /* of the latest schedule, counted from 1; or 0 */
+    tn_place arm_start;
     int schedule_terms; /* those that the schedules have used up */
     tn_implementation *implementation;
     tn_terms order;
@@ -362,6 +364,11 @@ void tn_finish_intrinsic(tn_builder *b);
 
 /* `when` may be null. */
 void tn_start_schedule(tn_builder *b, tn_place where, const tn_term *when);
+/* Starts `when(test) {` inside the latest schedule, or with `is_else` the next arm of that block,
+ * whose test may be null. */
+void tn_start_arm(tn_builder *b, tn_place where, const tn_term *when, bool is_else);
+void tn_end_arms(tn_builder *b, tn_place where);
+void tn_check_arms_ended(tn_builder *b);
 void tn_remove_schedules(tn_builder *b);
 /* Copies the step, with its names, to the end of the latest schedule. */
 void tn_record_step(tn_builder *b, tn_step step);

@@ -67,6 +67,7 @@ static void complete(tn_builder *b) {
     list_sizes(b);
     if (b->implementation)
         tn_finish_intrinsic(b);
+    tn_check_arms_ended(b);
     tn_resolve_intrinsics(b);
     b->signature = NULL;
     b->is_finished = true;

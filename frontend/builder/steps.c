@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+enum { MOST_ARMS = 256 };
+
 static void check_schedulable(tn_builder *b, tn_place where) {
     if (b->implementation)
         TN_BUILDER_FAIL(b, where, "'%s' is an intrinsic, which has no schedule", b->kernel.name);
@@ -14,15 +16,55 @@ static void count_step(tn_builder *b, tn_place where) {
         TN_BUILDER_FAIL(b, where, "too many steps; the limit is %d", TN_MAX_STEPS);
 }
 
-void tn_start_schedule(tn_builder *b, tn_place where, const tn_term *when) {
+static const tn_term *checked_test(tn_builder *b, tn_place where, const tn_term *when) {
     count_step(b, where);
     if (when)
         tn_check_sizes_only(b, where, when, TN_BOOL, "when()");
+    return when ? tn_instantiate_size(b, when) : NULL;
+}
+
+void tn_check_arms_ended(tn_builder *b) {
+    if (b->open_arm)
+        TN_BUILDER_FAIL(b, b->arm_start, "this 'when' is never ended");
+}
+
+void tn_start_schedule(tn_builder *b, tn_place where, const tn_term *when) {
+    tn_check_arms_ended(b);
     TN_PUSH(&b->context, b->kernel.schedules,
-            (tn_schedule){.when = when ? tn_instantiate_size(b, when) : NULL, .where = where});
+            (tn_schedule){.when = checked_test(b, where, when), .where = where});
+}
+
+static tn_schedule *latest_schedule(tn_builder *b, tn_place where) {
+    if (!b->kernel.schedules.count)
+        tn_start_schedule(b, where, NULL);
+    return &b->kernel.schedules.items[b->kernel.schedules.count - 1];
+}
+
+void tn_start_arm(tn_builder *b, tn_place where, const tn_term *when, bool is_else) {
+    tn_schedule *schedule = latest_schedule(b, where);
+    tn_arm last =
+        schedule->arms.count ? schedule->arms.items[schedule->arms.count - 1] : (tn_arm){0};
+    if (b->open_arm && !is_else)
+        TN_BUILDER_FAIL(
+            b, where, "a 'when' cannot stand inside another\n  hint: join their tests with 'and'");
+    if (is_else && (!b->open_arm || !last.when))
+        TN_BUILDER_FAIL(b, where, "this 'else' follows no 'when'");
+    tn_check_limit(&b->context, where, schedule->arms.count + 1, MOST_ARMS,
+                   "'when's and 'else's in one schedule");
+    TN_PUSH(&b->context, schedule->arms,
+            (tn_arm){checked_test(b, where, when), last.block + !is_else});
+    b->open_arm = schedule->arms.count;
+    b->arm_start = is_else ? b->arm_start : where;
+}
+
+void tn_end_arms(tn_builder *b, tn_place where) {
+    if (!b->open_arm)
+        TN_BUILDER_FAIL(b, where, "there is no 'when' to end");
+    b->open_arm = 0;
 }
 
 void tn_remove_schedules(tn_builder *b) {
+    b->open_arm = 0;
     b->kernel.schedules = (tn_schedules){0};
     b->steps_left = TN_MAX_STEPS;
     b->terms_left += b->schedule_terms;
@@ -61,8 +103,8 @@ static void check_loop_count(tn_builder *b, const tn_step *step) {
 
 void tn_record_step(tn_builder *b, tn_step step) {
     const char *arguments = tn_step_forms[step.kind].arguments;
-    if (!b->kernel.schedules.count)
-        tn_start_schedule(b, step.where, NULL);
+    tn_schedule *schedule = latest_schedule(b, step.where);
+    step.arm = b->open_arm;
     count_step(b, step.where);
     check_loop_count(b, &step);
     if (step.kind != TN_STEP_PARTITION)
@@ -78,7 +120,7 @@ void tn_record_step(tn_builder *b, tn_step step) {
     step.loops = loops;
     for (int i = 0; i < TN_COUNT(step.results) && step.results[i]; i++)
         step.results[i] = keep_name(b, step.where, step.results[i], "a result");
-    TN_PUSH(&b->context, b->kernel.schedules.items[b->kernel.schedules.count - 1].steps, step);
+    TN_PUSH(&b->context, schedule->steps, step);
 }
 
 static void remove_intrinsic(tn_builder *b, tn_meaning *meaning) {

@@ -48,6 +48,31 @@ void tn_dsl_otherwise(tn_place where, tn_kernel *kernel) {
     tn_dsl_run_on_schedules(start_schedule, (tn_dsl_call){where, .kernel = kernel});
 }
 
+static void start_arm(tn_builder *b, tn_dsl_call *call) {
+    tn_start_arm(b, call->where, tn_open_value(b, call->where, call->value), call->number);
+}
+
+void tn_dsl_begin_when(tn_place where, tn_kernel *kernel, tn_expr test, bool is_else) {
+    tn_dsl_run_on_schedules(start_arm,
+                            (tn_dsl_call){where, kernel, .number = is_else, .value = test});
+}
+
+static void start_last_arm(tn_builder *b, tn_dsl_call *call) {
+    tn_start_arm(b, call->where, NULL, true);
+}
+
+void tn_dsl_else(tn_place where, tn_kernel *kernel) {
+    tn_dsl_run_on_schedules(start_last_arm, (tn_dsl_call){where, .kernel = kernel});
+}
+
+static void end_arms(tn_builder *b, tn_dsl_call *call) {
+    tn_end_arms(b, call->where);
+}
+
+void tn_dsl_end_when(tn_place where, tn_kernel *kernel) {
+    tn_dsl_run_on_schedules(end_arms, (tn_dsl_call){where, .kernel = kernel});
+}
+
 static void clear_schedules(tn_builder *b, tn_dsl_call *call) {
     (void)call;
     tn_remove_schedules(b);

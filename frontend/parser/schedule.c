@@ -83,11 +83,45 @@ static void parse_step(tn_parser *p) {
     tn_record_step(p->b, step);
 }
 
-/* steps = {step | ";"} */
+static bool is_at_when(const tn_parser *p) {
+    tn_parser next = *p;
+    return tn_accept(&next, "when") && tn_looking_at(&next, "(");
+}
+
+static bool is_at_else(const tn_parser *p) {
+    tn_parser next = *p;
+    return tn_accept(&next, "else") && (tn_looking_at(&next, "{") || is_at_when(&next));
+}
+
+/* arms = "when" "(" expression ")" "{" steps "}" ["else" (arms | "{" steps "}")] */
+static void parse_arms(tn_parser *p) {
+    do {
+        tn_place where = tn_here(p);
+        bool is_else = tn_accept(p, "else");
+        if (is_at_when(p)) {
+            p->token += 2;
+            tn_start_arm(p->b, where, tn_parse_expression(p), is_else);
+            tn_close_clause(p);
+        } else {
+            tn_start_arm(p->b, where, NULL, is_else);
+        }
+        tn_expect(p, "{");
+        tn_parse_steps(p);
+        tn_expect(p, "}");
+    } while (is_at_else(p));
+    tn_end_arms(p->b, tn_here(p));
+}
+
+/* steps = {step | arms | ";"} */
 void tn_parse_steps(tn_parser *p) {
-    while (p->token->kind != TN_TOKEN_END && !tn_looking_at(p, "}"))
-        if (!tn_accept(p, ";"))
+    while (p->token->kind != TN_TOKEN_END && !tn_looking_at(p, "}")) {
+        if (is_at_else(p))
+            tn_fail(p->c, tn_here(p), "this 'else' follows no 'when'");
+        if (is_at_when(p))
+            parse_arms(p);
+        else if (!tn_accept(p, ";"))
             parse_step(p);
+    }
 }
 
 /* schedule = "schedule" NAME ["when" "(" expression ")"] "{" steps "}"

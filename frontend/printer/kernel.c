@@ -178,20 +178,51 @@ void tn_declaration_print(tn_context *c, tn_text *text, const tn_kernel *kernel)
     tn_append(c, text, "}\n");
 }
 
-void tn_schedule_print(tn_context *c, tn_text *text, const tn_kernel *kernel,
-                       const tn_schedule *schedule) {
-    tn_append(c, text, "schedule %s ", kernel->name);
-    if (schedule->when) {
+static void print_when(tn_context *c, tn_text *text, const tn_term *when) {
+    if (when) {
         tn_append(c, text, "when(");
-        tn_expression_print(c, text, schedule->when, TN_NO_TYPE);
+        tn_expression_print(c, text, when, TN_NO_TYPE);
         tn_append(c, text, ") ");
     }
     tn_append(c, text, "{\n");
+}
+
+/* Prints the arms from `*printed` on, as far as the start of `wanted`; or, if that is 0, as far as
+ * the end of the open block. */
+static void move_to_arm(tn_context *c, tn_text *text, const tn_schedule *schedule, int *printed,
+                        bool *is_open, int wanted) {
+    for (;;) {
+        const tn_arm *next =
+            *printed < schedule->arms.count ? &schedule->arms.items[*printed] : NULL;
+        bool is_else = *is_open && next && next->block == next[-1].block;
+        if (wanted ? *printed == wanted : !*is_open)
+            return;
+        if (*is_open)
+            tn_append(c, text, is_else ? "  } else " : "  }\n");
+        *is_open = next && (is_else || wanted);
+        if (!*is_open)
+            return;
+        tn_append(c, text, "%s", is_else ? "" : "  ");
+        print_when(c, text, next->when);
+        ++*printed;
+    }
+}
+
+void tn_schedule_print(tn_context *c, tn_text *text, const tn_kernel *kernel,
+                       const tn_schedule *schedule) {
+    tn_append(c, text, "schedule %s ", kernel->name);
+    print_when(c, text, schedule->when);
+    int printed = 0;
+    bool is_open = false;
     TN_EACH (step, schedule->steps) {
-        tn_append(c, text, "  ");
+        move_to_arm(c, text, schedule, &printed, &is_open, step.arm);
+        tn_append(c, text, step.arm ? "    " : "  ");
         tn_step_print(c, text, &step);
         tn_append(c, text, "\n");
     }
+    if (printed < schedule->arms.count)
+        move_to_arm(c, text, schedule, &printed, &is_open, schedule->arms.count);
+    move_to_arm(c, text, schedule, &printed, &is_open, 0);
     tn_append(c, text, "}\n");
 }
 

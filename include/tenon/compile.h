@@ -32,6 +32,9 @@ typedef struct tn_options {
     int64_t cache_bytes;          /* the most that the folder holds; 0 means 64 MiB */
     const char *c_compiler;       /* links a .so; by default `cc`, or ARCHITECTURE-linux-gnu-gcc */
     bool ignores_unknown_defines; /* for one list of sizes that serves several files */
+    /* The most shapes for which a JIT module compiles itself again, with their sizes fixed, once
+     * they keep coming back. A sum's last bits may change when such a version takes over. */
+    int specializations;
 } tn_options;
 
 typedef struct tn_module tn_module;
@@ -81,6 +84,9 @@ TN_API const tn_argument *tn_module_argument(const tn_module *module, int positi
 
 /* Whether the code came from the disk cache. */
 TN_API bool tn_module_is_cached(const tn_module *module);
+
+/* How many versions with fixed sizes the module has made of itself so far. */
+TN_API int tn_module_specializations(const tn_module *module);
 
 /* What a tn_result means, as a phrase. */
 TN_API const char *tn_result_text(int result);

@@ -12,7 +12,12 @@ typedef struct tn_loops {
  * is used. */
 #define tn_when(kernel, test) tn_dsl_when(TN_HERE, kernel, TN_EXPR(test))
 #define tn_otherwise(kernel) tn_dsl_otherwise(TN_HERE, kernel)
-/* For tn_when: whether the target has a feature, such as "avx512f". */
+/* Inside one schedule, these choose among steps for just the stages that they name. */
+#define tn_begin_when(kernel, test) tn_dsl_begin_when(TN_HERE, kernel, TN_EXPR(test), false)
+#define tn_else_when(kernel, test) tn_dsl_begin_when(TN_HERE, kernel, TN_EXPR(test), true)
+#define tn_else(kernel) tn_dsl_else(TN_HERE, kernel)
+#define tn_end_when(kernel) tn_dsl_end_when(TN_HERE, kernel)
+/* For a test: whether the target has a feature, such as "avx512f". */
 #define tn_has(kernel, feature) tn_dsl_has(TN_HERE, kernel, feature)
 /* Removes the schedules, and with them any error that is not in the definition. */
 #define tn_clear_schedules(kernel) tn_dsl_clear_schedules(TN_HERE, kernel)
@@ -87,6 +92,9 @@ typedef struct tn_loops {
 
 TN_API void tn_dsl_when(tn_place where, tn_kernel *kernel, tn_expr test);
 TN_API void tn_dsl_otherwise(tn_place where, tn_kernel *kernel);
+TN_API void tn_dsl_begin_when(tn_place where, tn_kernel *kernel, tn_expr test, bool is_else);
+TN_API void tn_dsl_else(tn_place where, tn_kernel *kernel);
+TN_API void tn_dsl_end_when(tn_place where, tn_kernel *kernel);
 TN_API tn_expr tn_dsl_has(tn_place where, tn_kernel *kernel, const char *feature);
 TN_API void tn_dsl_clear_schedules(tn_place where, tn_kernel *kernel);
 TN_API tn_tensor tn_dsl_tensor_named(tn_place where, tn_kernel *kernel, const char *name);

@@ -198,7 +198,8 @@ static void check_read(search *s, const tn_bounded_stage *b, const tn_node *read
         if (flow_of(s, writer->stage).order > flow_of(s, outermost->stage).order)
             return;
         bool is_around = writer == b || tn_site_in(b->computed, writer->stage->id);
-        if (later->kind == TN_STAGE_INPUT || (is_around && later->old->id == version->id))
+        if (later->kind == TN_STAGE_INPUT || later->is_foreign ||
+            (is_around && later->old->id == version->id))
             continue;
         tn_use store = up_to(s, store_by(s, writer->stage, later), writer->stage, level);
         tn_use use = up_to(s, read_by(s, stage, read), stage, level);

@@ -194,8 +194,24 @@ static void align_stream(const tn_bounds *bounds, tn_bounded_stage *b) {
     }
 }
 
+/* 2 * x + n < 2 * W, for n below 2, is x < W. Lanes that read one element then share its mask. */
+static const tn_index *divide_out(tn_context *c, const tn_index *slack) {
+    for (int i = 0; i < slack->count; i++) {
+        tn_summand x = slack->summands[i];
+        const tn_index *coarse =
+            !x.atom->uses.depth && x.factor > 1 ? tn_index_floor_div(c, slack, x.factor) : slack;
+        bool is_plain = coarse->count < slack->count;
+        for (int j = 0; j < coarse->count; j++)
+            is_plain &= coarse->summands[j].atom->var || !coarse->summands[j].atom->uses.depth;
+        if (is_plain)
+            return coarse;
+    }
+    return slack;
+}
+
 static void add_tail(tn_context *c, tn_bounded_stage *b, const tn_index *slack,
                      const tn_loop *loop) {
+    slack = b->schedule->pattern || b->stage->reduction ? slack : divide_out(c, slack);
     if (!tn_index_is_natural(c, slack))
         TN_PUSH(c, b->tails, (tn_tail){slack, .loop = loop});
 }

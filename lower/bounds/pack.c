@@ -108,6 +108,22 @@ static const tn_node *add_edge(const packing *p, const tn_index *slack) {
     return trimmed == slack ? tn_node_test(c, true) : tn_node_holds(c, slack);
 }
 
+/* The slack of the fused loop that holds the whole axis, which needs no division; or else `own`. */
+static const tn_index *plain_slack(const packing *p, const tn_loop *axis, const tn_index **along,
+                                   const tn_index *own) {
+    TN_EACH (loop, p->consumer->schedule->all_loops) {
+        bool is_exact = tn_loop_find(loop->parts, axis) >= 0 && !loop->is_mixed &&
+                        p->consumer->spans[loop->id]->count;
+        TN_EACH (part, loop->parts) {
+            const tn_bounded_loop *bounded = tn_bounded_loop_of(p->consumer, part);
+            is_exact &= bounded->extent == bounded->span && !moves(p, part);
+        }
+        if (is_exact)
+            return tn_index_slack(p->c, along[loop->id], p->consumer->spans[loop->id]);
+    }
+    return own;
+}
+
 /* A pack of no loop goes as far out as the part that its consumer computes stays the same. */
 static void find_place(const packing *p) {
     tn_bounded_stage *pack = p->pack;
@@ -161,7 +177,9 @@ void tn_bound_pack(tn_bounds *bounds, tn_bounded_stage *pack) {
         const tn_index *value = tn_index_add(c, axis->start, along[loop->id]);
         const tn_index *last = covers(&p, loop) ? value : tn_axis_last(c, axis);
         check_loops(&p, value);
-        is_inside = tn_node_and(c, is_inside, add_edge(&p, tn_index_sub(c, last, value)));
+        const tn_index *slack = plain_slack(&p, loop, along, tn_index_sub(c, last, value));
+        check_loops(&p, slack);
+        is_inside = tn_node_and(c, is_inside, add_edge(&p, slack));
         TN_PUSH(c, values, (tn_binding){loop->var, value});
         TN_PUSH(c, pack->ranges,
                 (tn_range){loop->var,

@@ -1,12 +1,10 @@
 /* NAME, its variants that take the caller's scratch memory, and prepare, run and release. */
 #include "lower/entry/entry.h"
 
-enum { MOST_STACK_BYTES = 32 << 10 };
-
 typedef struct builder {
     const tn_pipeline *pipeline;
     tn_context *c;
-    tn_task_lists branches;
+    tn_root_tasks tasks;
     tn_conditions conditions;
     tn_state state;
     const tn_buffer *scratch, *scratch_bytes, *state_out;
@@ -52,25 +50,32 @@ static void add_parameters(builder *b, tn_function *f) {
 
 /* A call with too little work for a second thread does not even ask how many there are. */
 static const tn_statement *count_threads(builder *b, const tn_statement *body) {
-    enum { MOST_REPEATED_TASKS = 4 };
+    enum { MOST_TESTS = 12 };
     tn_context *c = b->c;
     const tn_var *threads = b->state.pool_threads;
     const tn_node *is_wanted = tn_node_test(c, false);
     bool is_used = false;
-    int count = 0;
-    TN_EACH (branch, b->branches) {
-        TN_EACH (task, branch.tasks) {
-            is_wanted = ++count > MOST_REPEATED_TASKS || b->state.constants.count
-                            ? tn_node_test(c, true)
-                            : tn_node_or(c, is_wanted, task.wants_threads);
-            TN_EACH (var, task.captures.vars)
-                is_used |= var == threads;
-        }
+    TN_EACH (task, b->tasks) {
+        is_wanted = task_at >= MOST_TESTS || b->state.constants.count
+                        ? tn_node_test(c, true)
+                        : tn_node_or(c, is_wanted,
+                                     tn_node_and(c, tn_flag_is_set(c, task.guard->is_chosen),
+                                                 task.wants_threads));
+        TN_EACH (var, task.captures.vars)
+            is_used |= var == threads;
     }
-    if (!is_used)
-        return body;
-    return tn_statement_if(c, is_wanted, tn_statement_let(c, threads, NULL, body),
-                           tn_statement_let(c, threads, tn_node_integer(c, TN_I64, 1), body));
+    return is_used
+               ? tn_statement_new(c, (tn_statement){TN_LET, body,
+                                                    .let = {threads, is_wanted, .asks_pool = true}})
+               : body;
+}
+
+static const tn_statement *choose_cases(builder *b, tn_entry entry, const tn_statement *body) {
+    tn_pool bound = {0};
+    TN_EACH (task, b->tasks)
+        if (tn_set_add(b->c, &bound, task.guard))
+            body = tn_guard_bind(task.guard, entry == TN_ENTRY_PREPARE, body);
+    return body;
 }
 
 /* Puts in front of the body the checks that the function has the arguments for. */
@@ -97,7 +102,7 @@ static const tn_statement *add_checks(builder *b, const tn_function *f, const tn
             TN_PUSH(c, tensors, tensor);
     }
     TN_PUSH(c, all, tn_check_overlap(c, tensors));
-    TN_PUSH(c, all, count_threads(b, body));
+    TN_PUSH(c, all, choose_cases(b, f->entry, count_threads(b, body)));
     return tn_statement_block(c, all);
 }
 
@@ -105,7 +110,7 @@ static const tn_statement *provide_scratch(builder *b, tn_entry entry, tn_block_
                                            const tn_statement *body) {
     tn_context *c = b->c;
     const tn_index *bytes = scratch->bytes, *zero = tn_index_constant(c, 0);
-    bool is_small = !bytes->count && bytes->constant <= MOST_STACK_BYTES;
+    bool is_small = !bytes->count && bytes->constant <= TN_MOST_STACK_BYTES;
     const tn_index *asked = is_small ? zero : tn_index_plus(c, bytes, TN_BUFFER_ALIGNMENT);
     if (entry == TN_ENTRY_SCRATCH_SIZE)
         return tn_statement_store(c, b->scratch_bytes, zero, tn_node_index(c, asked), NULL);
@@ -122,10 +127,10 @@ static const tn_statement *provide_scratch(builder *b, tn_entry entry, tn_block_
 }
 
 /* Those of the tasks that belong in the function, with the memory that they need. */
-static const tn_statement *run_tasks(builder *b, const tn_function *f, tn_root_tasks offered) {
+static const tn_statement *run_tasks(builder *b, const tn_function *f) {
     tn_context *c = b->c;
     tn_root_tasks tasks = {0};
-    TN_EACH (task, offered)
+    TN_EACH (task, b->tasks)
         if (belongs(b, f->entry, task.statement))
             TN_PUSH(c, tasks, task);
     bool has_state = f->entry == TN_ENTRY_PREPARE || f->entry == TN_ENTRY_RUN;
@@ -143,21 +148,12 @@ static const tn_statement *run_tasks(builder *b, const tn_function *f, tn_root_t
         TN_EACH (buffer, task.captures.buffers)
             if (has_state && (f->entry == TN_ENTRY_RUN || buffer->storage == TN_STORAGE_SCRATCH))
                 s = tn_block_view(&b->state.layout, buffer, s);
-        TN_PUSH(c, all, s);
+        TN_PUSH(c, all, tn_statement_if(c, tn_flag_is_set(c, task.guard->is_chosen), s, NULL));
     }
     const tn_statement *body = tn_statement_block(c, all);
     if (f->entry == TN_ENTRY_PREPARE)
         body = tn_state_fill(&b->state, body, b->state_out);
     return tn_block_measure(&scratch, provide_scratch(b, f->entry, &scratch, body));
-}
-
-static const tn_statement *run_branches(builder *b, const tn_function *f) {
-    const tn_statement *s = NULL;
-    for (int i = b->branches.count - 1; i >= 0; i--) {
-        tn_task_list branch = b->branches.items[i];
-        s = tn_statement_if(b->c, branch.when, run_tasks(b, f, branch.tasks), s);
-    }
-    return s;
 }
 
 static void add_plain_entry(builder *b, tn_entry entry) {
@@ -170,7 +166,7 @@ static void add_plain_entry(builder *b, tn_entry entry) {
         TN_PUSH(b->c, f->parameters, (tn_function_parameter){.var = b->given_bytes});
     }
     add_parameters(b, f);
-    f->body = add_checks(b, f, run_branches(b, f));
+    f->body = add_checks(b, f, run_tasks(b, f));
 }
 
 static void add_const_entries(builder *b) {
@@ -178,17 +174,13 @@ static void add_const_entries(builder *b) {
     tn_function *f = new_function(b, TN_ENTRY_PREPARE);
     b->state_out = add_pointer(b, f, "state", TN_I64);
     add_parameters(b, f);
-    tn_root_tasks tasks = {0};
-    TN_EACH (branch, b->branches)
-        TN_EACH (task, branch.tasks)
-            TN_PUSH(c, tasks, task);
-    f->body = add_checks(b, f, tn_block_measure(&b->state.layout, run_tasks(b, f, tasks)));
+    f->body = add_checks(b, f, tn_block_measure(&b->state.layout, run_tasks(b, f)));
 
     f = new_function(b, TN_ENTRY_RUN);
     const tn_buffer *state = add_pointer(b, f, "state", TN_U8);
     add_parameters(b, f);
     b->state.layout.tests.count = 0;
-    f->body = add_checks(b, f, tn_block_measure(&b->state.layout, run_branches(b, f)));
+    f->body = add_checks(b, f, tn_block_measure(&b->state.layout, run_tasks(b, f)));
     f->body = tn_state_open(&b->state, state, f->body);
 
     f = new_function(b, TN_ENTRY_RELEASE);
@@ -196,21 +188,21 @@ static void add_const_entries(builder *b) {
         c, (tn_statement){TN_RELEASE, .memory = {.buffer = add_pointer(b, f, "state", TN_U8)}});
 }
 
-tn_functions tn_make_entries(const tn_pipeline *pipeline, tn_entry_options options,
-                             tn_task_lists branches) {
-    tn_context *c = pipeline->c;
-    builder b = {.pipeline = pipeline,
+tn_functions tn_make_entries(const tn_pipeline *general, tn_entry_options options,
+                             tn_root_tasks tasks) {
+    tn_context *c = general->c;
+    builder b = {.pipeline = general,
                  .c = c,
-                 .branches = branches,
-                 .conditions = tn_entry_conditions(pipeline),
-                 .state = {pipeline, options.pool_threads,
+                 .tasks = tasks,
+                 .conditions = tn_entry_conditions(general),
+                 .state = {general, options.pool_threads,
                            .layout = tn_block_layout_new(c, "state", TN_STORAGE_STATE)}};
     add_plain_entry(&b, TN_ENTRY_MAIN);
     if (options.wants_scratch_entries) {
         add_plain_entry(&b, TN_ENTRY_SCRATCH_SIZE);
         add_plain_entry(&b, TN_ENTRY_WITH_SCRATCH);
     }
-    if (tn_state_lay_out(&b.state, branches))
+    if (tn_state_lay_out(&b.state, tasks))
         add_const_entries(&b);
     return b.functions;
 }

@@ -13,6 +13,16 @@ typedef struct tn_entry_options {
 
 typedef TN_LIST(const tn_tensor_desc *) tn_tensor_descs;
 
+/* What decides whether a case's tasks run. One that always runs has no flags, which are 0 or 1.
+ */
+typedef struct tn_guard {
+    const tn_pipeline *pipeline;
+    const tn_node *when;
+    const tn_node *may_hold; /* the part of it that the const inputs decide */
+    const tn_var *is_chosen, *is_possible;
+    tn_bindings sizes; /* its own, over the function's */
+} tn_guard;
+
 /* A stage computed at the root, ready for codegen but for the scratch buffers it captures. */
 typedef struct tn_root_task {
     const tn_statement *statement;
@@ -20,20 +30,25 @@ typedef struct tn_root_task {
     tn_captures captures;
     const tn_node *wants_threads; /* some parallel loop has work for a second thread */
     bool updates;                 /* other tasks store to its result too */
+    const tn_guard *guard;
+    int64_t turn; /* orders it among the tasks of other cases */
 } tn_root_task;
 
 typedef TN_LIST(tn_root_task) tn_root_tasks;
 
-/* What one schedule makes of the kernel. */
-typedef struct tn_task_list {
-    const tn_node *when;
-    tn_root_tasks tasks;
-} tn_task_list;
+tn_functions tn_make_entries(const tn_pipeline *general, tn_entry_options options,
+                             tn_root_tasks tasks);
 
-typedef TN_LIST(tn_task_list) tn_task_lists;
-
-tn_functions tn_make_entries(const tn_pipeline *pipeline, tn_entry_options options,
-                             tn_task_lists branches);
+const tn_guard *tn_guard_new(const tn_pipeline *general, const tn_pipeline *own,
+                             const tn_node *when);
+/* Binds the flags and sizes around `body`. Prepare chooses each case that is possible. */
+const tn_statement *tn_guard_bind(const tn_guard *guard, bool is_prepare, const tn_statement *body);
+const tn_node *tn_flag_is_set(tn_context *c, const tn_var *flag);
+/* For each buffer, an index that is 1 if a task that uses it runs, or with `is_kept` may run later;
+ * and else 0. */
+tn_pool tn_find_needs(tn_context *c, tn_root_tasks tasks, bool is_kept);
+/* The variables of the const inputs' sizes. */
+tn_vars tn_const_sizes(const tn_pipeline *pipeline);
 
 /* What must hold on entry, in the order in which it can be checked. */
 tn_conditions tn_entry_conditions(const tn_pipeline *pipeline);
@@ -46,6 +61,9 @@ const tn_statement *tn_check_overlap(tn_context *c, tn_tensor_descs tensors);
 /* Gives each scratch buffer inside the statement its place on the stack or in `workspace`. */
 tn_root_task tn_root_task_new(tn_context *c, tn_entry_options options,
                               const tn_statement *statement, const tn_buffer *result);
+
+/* Makes views of the buffers that `common` maps to others, so that the task captures those. */
+void tn_root_task_share(tn_context *c, tn_root_task *task, tn_pool *common);
 
 /* Buffers laid out one after another in a block. A run-time offset gets a variable. */
 typedef struct tn_block_layout {
@@ -77,12 +95,13 @@ typedef struct tn_state {
     const tn_var *pool_threads;
     tn_pool constants; /* the const inputs, their sizes, and the tasks and results made of those */
     tn_pool inputs;    /* the tensor of each const input, by its buffer */
+    tn_pool needs;     /* see tn_find_needs */
     tn_vars sizes;     /* of the const inputs; the block starts with them */
     tn_block_layout layout;
 } tn_state;
 
 /* Finds the constants, and makes room for those that run reads. False if no input is const. */
-bool tn_state_lay_out(tn_state *state, tn_task_lists branches);
+bool tn_state_lay_out(tn_state *state, tn_root_tasks tasks);
 /* Allocates the block, copies sizes and inputs in, runs `tasks`, and puts its address in `out`. */
 const tn_statement *tn_state_fill(tn_state *state, const tn_statement *tasks, const tn_buffer *out);
 /* Views the block in `given`, and binds the const sizes around `body`. */

@@ -68,7 +68,7 @@ static slot *take_slot(tn_context *c, slots *all, const tn_index *bytes, const t
 
 void tn_block_share(tn_block_layout *layout, tn_root_tasks tasks, tn_block_layout *other) {
     tn_context *c = layout->c;
-    tn_pool last_tasks = {0}, taken = {0};
+    tn_pool last_tasks = {0}, taken = {0}, needs = tn_find_needs(c, tasks, false);
     for (int t = 0; t < tasks.count; t++)
         TN_EACH (buffer, tasks.items[t].captures.buffers)
             *tn_map_slot(c, &last_tasks, buffer, NULL) = &tasks.items[t];
@@ -78,7 +78,9 @@ void tn_block_share(tn_block_layout *layout, tn_root_tasks tasks, tn_block_layou
             if (buffer->storage != TN_STORAGE_SCRATCH || !tn_set_add(c, &taken, buffer) ||
                 (other && tn_set_has(c, &other->offsets, buffer)))
                 continue;
-            slot *s = take_slot(c, &all, tn_buffer_bytes(c, buffer), &tasks.items[task_at]);
+            const tn_index *bytes =
+                tn_index_mul(c, tn_buffer_bytes(c, buffer), *tn_map_slot(c, &needs, buffer, NULL));
+            slot *s = take_slot(c, &all, bytes, &tasks.items[task_at]);
             s->last_user = *tn_map_slot(c, &last_tasks, buffer, NULL);
             TN_PUSH(c, s->buffers, buffer);
         }

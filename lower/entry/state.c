@@ -1,6 +1,5 @@
 /* What prepare keeps for run: const inputs, their sizes, and the results made of those alone. */
 #include "lower/entry/entry.h"
-#include "schedule/import/pipeline.h"
 
 /* A task is constant if it makes a temporary out of constants alone. */
 static void classify(tn_state *state, tn_root_task task) {
@@ -27,8 +26,10 @@ static void keep(tn_state *state, const tn_buffer *buffer) {
     const tn_tensor_desc *input = *tn_map_slot(c, &state->inputs, buffer, NULL);
     if (*offset || !tn_set_has(c, &state->constants, buffer))
         return;
+    const tn_index *need = *tn_map_slot(c, &state->needs, buffer, NULL);
     if (!input) {
-        *offset = tn_block_reserve(&state->layout, tn_buffer_bytes(c, buffer));
+        *offset =
+            tn_block_reserve(&state->layout, tn_index_mul(c, tn_buffer_bytes(c, buffer), need));
         return;
     }
     /* A copy keeps the input's strides, so that the same code reads both. */
@@ -36,11 +37,12 @@ static void keep(tn_state *state, const tn_buffer *buffer) {
     tn_buffer whole = {
         .type = input->array->type,
         .size = tn_index_plus(c, tn_index_add(c, before, tn_tensor_reach(c, input, 1)), 1)};
-    *offset = tn_index_add_scaled(c, tn_block_reserve(&state->layout, tn_buffer_bytes(c, &whole)),
-                                  tn_type_size(input->array->type), before);
+    *offset = tn_index_add_scaled(
+        c, tn_block_reserve(&state->layout, tn_index_mul(c, tn_buffer_bytes(c, &whole), need)),
+        tn_type_size(input->array->type), before);
 }
 
-bool tn_state_lay_out(tn_state *state, tn_task_lists branches) {
+bool tn_state_lay_out(tn_state *state, tn_root_tasks tasks) {
     tn_context *c = state->pipeline->c;
     const tn_pipeline *pipeline = state->pipeline;
     TN_EACH (array, pipeline->kernel->arrays)
@@ -51,23 +53,30 @@ bool tn_state_lay_out(tn_state *state, tn_task_lists branches) {
         }
     if (!state->constants.count)
         return false;
-    const bool *is_const = tn_sizes_in(c, pipeline->kernel, true, true);
-    TN_EACH (size, pipeline->kernel->sizes) {
-        const tn_node *value = pipeline->symbols[size->id];
-        if (is_const[size->id] && value->op == TN_OP_INDEX) {
-            TN_PUSH(c, state->sizes, tn_index_as_atom(value->index)->var);
-            tn_set_add(c, &state->constants, tn_index_as_atom(value->index)->var);
-        }
-    }
+    state->sizes = tn_const_sizes(pipeline);
+    TN_EACH (size, state->sizes)
+        tn_set_add(c, &state->constants, size);
     tn_block_reserve(&state->layout, tn_index_constant(c, tn_round_up(state->sizes.count * 8 + 1,
                                                                       TN_BUFFER_ALIGNMENT)));
-    TN_EACH (branch, branches)
-        TN_EACH (task, branch.tasks) {
-            classify(state, task);
-            TN_EACH (buffer, task.captures.buffers)
-                if (!tn_set_has(c, &state->constants, task.statement))
-                    keep(state, buffer);
-        }
+    tn_root_tasks others = {0};
+    TN_EACH (task, tasks) {
+        if (tn_set_add(c, &state->constants, task.guard))
+            TN_EACH_OF (size, tn_const_sizes(task.guard->pipeline))
+                tn_set_add(c, &state->constants, size);
+        classify(state, task);
+        if (!tn_set_has(c, &state->constants, task.statement))
+            TN_PUSH(c, others, task);
+    }
+    state->needs = tn_find_needs(c, others, true);
+    /* What prepare computes needs room wherever it may, even if only another case reads it. */
+    tn_pool all = tn_find_needs(c, tasks, true);
+    TN_EACH (task, tasks)
+        if (tn_set_has(c, &state->constants, task.statement))
+            *tn_map_slot(c, &state->needs, task.result, NULL) =
+                *tn_map_slot(c, &all, task.result, NULL);
+    TN_EACH (task, others)
+        TN_EACH (buffer, task.captures.buffers)
+            keep(state, buffer);
     return true;
 }
 
@@ -119,8 +128,13 @@ const tn_statement *tn_state_fill(tn_state *state, const tn_statement *tasks,
             array->is_const ? *tn_map_slot(c, &state->layout.offsets, input->argument, NULL) : NULL;
         const tn_buffer *copy =
             tn_buffer_new(c, array->name, array->type, TN_STORAGE_SCRATCH, offset);
-        if (offset)
-            TN_PUSH(c, all, tn_statement_view(c, copy, block, offset, copy_input(c, input, copy)));
+        if (!offset)
+            continue;
+        const tn_index *need = *tn_map_slot(c, &state->needs, input->argument, NULL);
+        TN_PUSH(c, all,
+                tn_statement_if(
+                    c, tn_node_holds(c, tn_index_plus(c, need, -1)),
+                    tn_statement_view(c, copy, block, offset, copy_input(c, input, copy)), NULL));
     }
     TN_PUSH(c, all, tasks);
     TN_PUSH(c, all,

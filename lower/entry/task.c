@@ -80,3 +80,15 @@ tn_root_task tn_root_task_new(tn_context *c, tn_entry_options options,
     return (tn_root_task){statement, result, workspace, tn_statement_captures(c, statement),
                           .wants_threads = wants_threads(c, options.pool_threads, statement)};
 }
+
+void tn_root_task_share(tn_context *c, tn_root_task *task, tn_pool *common) {
+    TN_EACH (buffer, task->captures.buffers) {
+        const tn_buffer *parent = *tn_map_slot(c, common, buffer, NULL);
+        if (!parent)
+            continue;
+        task->statement =
+            tn_statement_view(c, buffer, parent, tn_index_constant(c, 0), task->statement);
+        task->captures.buffers.items[buffer_at] = parent;
+        task->result = task->result == buffer ? parent : task->result;
+    }
+}

@@ -56,9 +56,10 @@ const tn_statement *tn_nest_loop(const tn_nest *n, const tn_bounded_loop *loop,
         s.loop.is_rigid = true;
         s.loop.lanes = loop->reduces ? 0 : n->lanes;
     }
-    if (runs_in_parallel(n, loop)) {
+    const tn_index *workers = runs_in_parallel(n, loop) ? count_workers(n, loop) : NULL;
+    if (workers && !tn_index_is(workers, 1)) {
         s.loop.kind = TN_LOOP_PARALLEL;
-        s.loop.workers = count_workers(n, loop);
+        s.loop.workers = workers;
         s.loop.worker =
             tn_var_new(c, "worker", tn_index_constant(c, 0), NULL, loop->counter->depth);
     }

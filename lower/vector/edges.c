@@ -18,6 +18,7 @@ typedef struct tile {
     tn_statements loops;
     TN_LIST(edge *) edges; /* those along vectors first */
     int vector_loops;
+    bool is_deep; /* it has a reduction of run-time length, which hides the cost of clamping rows */
     bool carries; /* its registers cannot take turns, as the next tile needs them all */
 } tile;
 
@@ -92,6 +93,7 @@ static tile survey(tn_context *c, const tn_statement *s) {
         if (inner->kind == TN_FOR && inner->loop.kind == TN_LOOP_VECTOR &&
             inner->body->kind == TN_FOR)
             t.vector_loops = 2;
+        t.is_deep |= inner->kind == TN_FOR && inner->loop.end->count;
         if (inner->kind == TN_STORE && inner->store.value->op == TN_OP_LOAD)
             t.carries |= inner->store.value->buffer->is_carried;
         /* The stores of one tile all have the same mask. */
@@ -163,10 +165,11 @@ static const tn_statement *narrow_statement(void *data, const tn_statement *s) {
     tn_context *c = n->memory.c;
     tn_statement copy = *s;
     if (s->kind == TN_STORE || s->kind == TN_PREFETCH) {
-        if (tn_is_register(s->store.buffer))
+        copy = *tn_rewrite_statement(&n->memory, s);
+        if (copy.kind == TN_STORE && tn_is_register(s->store.buffer))
             copy.store.offset =
                 tn_index_substitute(c, s->store.offset, (tn_bindings){&n->in_registers, 1, 1});
-        return tn_rewrite_statement(&n->memory, &copy);
+        return tn_statement_new(c, copy);
     }
     if (s->kind == TN_IF)
         copy.branch.test = tn_rewrite_node(&n->memory, s->branch.test);
@@ -179,6 +182,15 @@ static const tn_statement *narrow_statement(void *data, const tn_statement *s) {
         copy.loop.end = tn_index_plus(c, n->narrow->upper, 1);
     }
     return tn_statement_map(c, &copy, narrow_statement, n);
+}
+
+const tn_statement *tn_move_lanes(tn_context *c, const tn_statement *tile, const tn_var *lane,
+                                  const tn_index *position, const tn_var *other) {
+    narrowing n = {{c, {&n.in_memory, 1, 1}, .node = narrow_register, .data = &n},
+                   {lane, position},
+                   {lane, other->index},
+                   other};
+    return narrow_statement(&n, tile);
 }
 
 static const tn_statement *narrow_columns(const tile *t, const tn_statement *s, const edge *e) {
@@ -196,15 +208,14 @@ static const tn_statement *narrow_columns(const tile *t, const tn_statement *s, 
     const tn_index *zero = tn_index_constant(c, 0);
     const tn_var *turn = tn_var_new(c, tn_format(c, "%s.piece", var->name), zero,
                                     tn_index_constant(c, count / piece - 1), var->depth);
-    narrowing n = {.narrow =
-                       tn_var_new(c, var->name, zero, tn_index_constant(c, piece - 1), var->depth)};
-    n.in_memory = (tn_binding){var, tn_index_add_scaled(c, n.narrow->index, piece, turn->index)};
-    n.in_registers = (tn_binding){var, n.narrow->index};
-    n.memory = (tn_rewriter){
-        .c = c, .bindings = {&n.in_memory, 1, 1}, .node = narrow_register, .data = &n};
+    const tn_var *narrow =
+        tn_var_new(c, var->name, zero, tn_index_constant(c, piece - 1), var->depth);
     const tn_index *turns = tn_index_min(c, tn_index_ceil_div(c, e->room, widest.factor * piece),
                                          tn_index_constant(c, count / piece));
-    return tn_statement_for(c, turn, zero, turns, narrow_statement(&n, s));
+    return tn_statement_for(c, turn, zero, turns,
+                            tn_move_lanes(c, s, var,
+                                          tn_index_add_scaled(c, narrow->index, piece, turn->index),
+                                          narrow));
 }
 
 static const tn_statement *masked_version(const tile *t, const tn_statement *s, int first) {
@@ -220,6 +231,8 @@ static const tn_statement *versions(const tile *t, const tn_statement *s, int fi
         return s;
     const edge *e = t->edges.items[first];
     const tn_statement *rest = e->is_exact ? NULL : masked_version(t, s, first);
+    if (rest && t->is_deep && !e->has_lanes && tn_index_as_atom(e->part))
+        return rest;
     for (int i = 0; e->is_exact && i < e->remainders.count; i++) {
         const tn_index *room = tn_index_constant(c, e->remainders.items[i]);
         const tn_statement *exact = versions(t, with_room(c, s, e, room->constant), first + 1);
@@ -241,9 +254,9 @@ static const tn_statement *separate(void *data, const tn_statement *s) {
     if (s->kind == TN_IF && s->branch.is_interior)
         return s;
     if (!tn_tile_store(s) && !tn_is_register_tile(s))
-        return tn_statement_map(data, s, separate, data);
+        return s->is_rare ? s : tn_statement_map(data, s, separate, data);
     tile t = survey(data, s);
-    return versions(&t, s, 0);
+    return s->is_rare && t.edges.count ? masked_version(&t, s, 0) : versions(&t, s, 0);
 }
 
 const tn_statement *tn_separate_edges(tn_context *c, const tn_statement *s) {

@@ -1,7 +1,7 @@
 /* A load whose offsets follow no pattern. */
 #include "lower/vector/lanes.h"
 
-enum { WORD_BYTES = 4 };
+enum { WORD_BYTES = 4, FEWEST_DIVIDED = 4 };
 
 static const tn_node *gather_node(tn_context *c, const tn_buffer *buffer, tn_type type,
                                   const tn_node *mask, const tn_index *base,
@@ -9,7 +9,12 @@ static const tn_node *gather_node(tn_context *c, const tn_buffer *buffer, tn_typ
     tn_node form = {
         .op = TN_OP_GATHER, .type = type, .lanes = offsets->lanes, .count = 2, .index = base};
     form.buffer = buffer;
-    return tn_node_make(c, form, (const tn_node *[]){mask, offsets});
+    /* Only a parameter's size is sure to be known wherever it is read. */
+    const tn_index *size =
+        buffer->is_dense && buffer->storage == TN_STORAGE_ARGUMENT ? buffer->size : NULL;
+    form.count += size && size->count;
+    return tn_node_make(c, form,
+                        (const tn_node *[]){mask, offsets, size ? tn_node_index(c, size) : NULL});
 }
 
 static const tn_node *with_number(tn_context *c, tn_op op, const tn_node *a, int64_t b) {
@@ -38,7 +43,8 @@ static const tn_node *gather_words(const tn_lanes *lanes, const tn_node *load,
 const tn_node *tn_gather(const tn_lanes *lanes, const tn_node *load,
                          const tn_index *const *offsets) {
     tn_context *c = lanes->tile->v->c;
-    if (offsets && !tn_tile_varies(lanes->tile, load->operands[0])) {
+    if (offsets && !tn_tile_varies(lanes->tile, load->operands[0]) &&
+        (lanes->count < FEWEST_DIVIDED || !tn_has_lane_division(lanes, load->index))) {
         tn_pick *picks = TN_NEW(c, tn_pick, lanes->count);
         for (int i = 0; i < lanes->count; i++)
             if (offsets[i])

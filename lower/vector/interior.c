@@ -128,6 +128,8 @@ static const tn_statement *separate_tile(const surroundings *around, const tn_st
 
 static const tn_statement *separate(void *data, const tn_statement *s) {
     surroundings around = *(surroundings *)data;
+    if (s->is_rare)
+        return s;
     if (tn_tile_store(s))
         return separate_tile(&around, s);
     if (s->kind == TN_FOR && !tn_is_tiled_loop(s))

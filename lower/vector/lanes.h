@@ -59,6 +59,9 @@ bool tn_lanes_step(const tn_lanes *lanes, const tn_index *const *indices, int64_
 const tn_node *tn_widen(const tn_lanes *lanes, const tn_node *node);
 /* As an i64, or its low bits as an i32. */
 const tn_node *tn_widen_index(const tn_lanes *lanes, const tn_index *index, tn_type type);
+/* The same for a quotient or remainder by a run-time size; null if each lane must be divided. */
+const tn_node *tn_widen_division(const tn_lanes *lanes, const tn_atom *atom, tn_type type);
+bool tn_has_lane_division(const tn_lanes *lanes, const tn_index *index);
 const tn_node *tn_widen_load(const tn_lanes *all, const tn_node *load);
 /* `offsets` are those of tn_lanes_indices. */
 const tn_node *tn_gather(const tn_lanes *lanes, const tn_node *load,

@@ -9,6 +9,9 @@
 /* Cuts loops at the fixed iterations where a select, pad, clamp or remainder changes its case. */
 const tn_statement *tn_cut_loops(tn_context *c, const tn_statement *s);
 
+/* Does the same for rows of run-time length, and gives their ends tiles of their own. */
+const tn_statement *tn_separate_borders(tn_context *c, const tn_statement *s);
+
 /* Gives each tile a version for where no pad, clamp or test on indices makes a difference. */
 const tn_statement *tn_separate_interiors(tn_context *c, const tn_statement *s);
 
@@ -20,6 +23,11 @@ const tn_statement *tn_peel_loops(tn_context *c, const tn_statement *s);
 
 /* Leaves no unrolled or vector loop, and no register buffer of more than one vector. */
 const tn_statement *tn_vectorize(tn_context *c, const tn_statement *s);
+
+/* The tile with its loops over `lane` replaced by loops over `other`, which picks the registers.
+ * Everything else has `position` in its place. */
+const tn_statement *tn_move_lanes(tn_context *c, const tn_statement *tile, const tn_var *lane,
+                                  const tn_index *position, const tn_var *other);
 
 /* About how many operations vectorizing would leave. */
 int64_t tn_unrolled_size(tn_context *c, const tn_statement *s);
@@ -48,6 +56,13 @@ static inline const tn_statement *tn_tile_store(const tn_statement *s) {
     while (tn_is_tiled_loop(s))
         s = s->body;
     return s->kind == TN_STORE ? s : NULL;
+}
+
+/* A tile that is not worth versions of its own. */
+static inline const tn_statement *tn_statement_rare(tn_context *c, const tn_statement *tile) {
+    tn_statement rare = *tile;
+    rare.is_rare = true;
+    return tn_statement_new(c, rare);
 }
 
 static inline bool tn_is_register(const tn_buffer *buffer) {

@@ -81,6 +81,9 @@ static const tn_node *widen_atom(const tn_lanes *lanes, const tn_atom *atom, tn_
         value = value->operands[0];
     if (value)
         return tn_node_cast(c, type, tn_widen(lanes, value));
+    const tn_node *divided = tn_widen_division(lanes, atom, type);
+    if (divided)
+        return divided;
     bool is_narrow = tn_index_fits_i32(c, atom->left) && tn_index_fits_i32(c, atom->right) &&
                      (atom->kind >= TN_ATOM_MIN || tn_index_is_natural(c, atom->right));
     tn_type own = atom->kind == TN_ATOM_MUL ? type : is_narrow ? TN_I32 : TN_I64;
@@ -282,6 +285,24 @@ static bool is_padded_gather(const tn_lanes *lanes, const tn_node *node) {
            tn_varies_with_data(lanes->tile, node->operands[1]->index);
 }
 
+/* The node's value as an index, or null. A quotient of natural indices cannot wrap, so it is one.
+ */
+static const tn_index *index_of(tn_context *c, const tn_node *node) {
+    if (node->op == TN_OP_INDEX)
+        return node->index;
+    if (node->type != TN_I64)
+        return NULL;
+    if (node->op == TN_OP_CONSTANT)
+        return tn_index_constant(c, node->constant.integer);
+    if (node->op != TN_OP_DIV && node->op != TN_OP_MOD)
+        return NULL;
+    const tn_index *a = index_of(c, node->operands[0]),
+                   *b = a ? index_of(c, node->operands[1]) : NULL;
+    return b && tn_index_is_natural(c, a) && tn_index_is_natural(c, b)
+               ? tn_index_apply(c, node->op == TN_OP_DIV ? TN_ATOM_DIV : TN_ATOM_MOD, a, b)
+               : NULL;
+}
+
 static const tn_node *widen(const tn_lanes *lanes, const tn_node *node) {
     tn_vectorizer *v = lanes->tile->v;
     if (node->op == TN_OP_SPREAD)
@@ -290,9 +311,10 @@ static const tn_node *widen(const tn_lanes *lanes, const tn_node *node) {
                           (node->count == 2 && node->operands[1]->op == TN_OP_INSTRUCTION);
     if (!is_instruction && !tn_tile_varies(lanes->tile, node))
         return tn_node_broadcast(v->c, tn_scalar(v, node), lanes->count);
-    const tn_index *cast = node->op == TN_OP_CAST && node->operands[0]->op == TN_OP_INDEX
-                               ? node->operands[0]->index
-                               : NULL;
+    const tn_index *own = index_of(v->c, node);
+    if (own)
+        return tn_widen_index(lanes, own, TN_I64);
+    const tn_index *cast = node->op == TN_OP_CAST ? index_of(v->c, node->operands[0]) : NULL;
     if (cast && tn_index_fits_i32(v->c, cast))
         return tn_node_cast(v->c, node->type, tn_widen_index(lanes, cast, TN_I32));
     if (node->op == TN_OP_CAST && is_padded_gather(lanes, node->operands[0])) {
@@ -303,7 +325,6 @@ static const tn_node *widen(const tn_lanes *lanes, const tn_node *node) {
                                        tn_node_cast(v->c, node->type, parts[2])));
     }
     switch (node->op) {
-    case TN_OP_INDEX: return tn_widen_index(lanes, node->index, TN_I64);
     case TN_OP_HOLDS: return spread_out(v->c, widen_holds(lanes, node->index), lanes->count);
     case TN_OP_LOAD: return tn_widen_load(lanes, node);
     case TN_OP_SELECT: return widen_select(lanes, node);

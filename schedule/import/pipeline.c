@@ -1,5 +1,6 @@
 /* A kernel's parameters and tables, and the two passes over its statements. */
 #include "schedule/import/importer.h"
+#include "schedule/premises.h"
 
 void tn_require_addressable(tn_importer *im, const tn_array *array, const tn_index *elements) {
     tn_context *c = im->c;
@@ -10,11 +11,13 @@ void tn_require_addressable(tn_importer *im, const tn_array *array, const tn_ind
     tn_import_require(im, test, TN_ERROR_SIZE);
 }
 
-static tn_buffer *argument_buffer(tn_context *c, const tn_array *array) {
+static tn_buffer *argument_buffer(const tn_pipeline *pipeline, const tn_array *array) {
+    tn_context *c = pipeline->c;
     tn_buffer *buffer = tn_buffer_new(c, array->name, array->type, TN_STORAGE_ARGUMENT, NULL);
-    buffer->address =
-        tn_var_new(c, tn_format(c, "%s.address", array->name), tn_index_constant(c, INT64_MIN / 2),
-                   tn_index_constant(c, INT64_MAX / 2), 0);
+    buffer->address = pipeline->general ? pipeline->general->tensors[array->id]->argument->address
+                                        : tn_var_new(c, tn_format(c, "%s.address", array->name),
+                                                     tn_index_constant(c, INT64_MIN / 2),
+                                                     tn_index_constant(c, INT64_MAX / 2), 0);
     buffer->alignment = tn_larger(array->alignment, tn_type_size(array->type));
     buffer->is_dense = !array->strides.count;
     return buffer;
@@ -25,7 +28,7 @@ static const tn_tensor_desc *import_tensor(tn_importer *im, const tn_array *arra
     tn_tensor_desc *tensor = TN_MAKE(c, tn_tensor_desc, .array = array);
     tensor->first = im->pipeline->stages.count;
     tensor->is_updated = im->arrays[array->id].is_updated;
-    tn_buffer *argument = array->values ? NULL : argument_buffer(c, array);
+    tn_buffer *argument = array->values ? NULL : argument_buffer(im->pipeline, array);
     tensor->argument = argument;
     TN_EACH (extent, array->extents)
         TN_PUSH(c, tensor->extents, tn_import_extent(im, extent, array->name));
@@ -102,10 +105,8 @@ static tn_importer start_import(tn_pipeline *pipeline, tn_pool *findings) {
                          .scope = {.home = TN_NO_STAGE}};
 }
 
-const tn_pipeline *tn_pipeline_new(tn_context *c, const tn_kernel *kernel, const tn_target *target,
-                                   const tn_define *defines, int define_count) {
-    tn_pipeline *pipeline =
-        TN_MAKE(c, tn_pipeline, c, kernel, target, defines, .define_count = define_count);
+static const tn_pipeline *import_pipeline(tn_pipeline *pipeline) {
+    tn_context *c = pipeline->c;
     tn_import_symbols(pipeline);
     tn_pool findings = {0};
     tn_importer im = start_import(pipeline, &findings);
@@ -117,6 +118,23 @@ const tn_pipeline *tn_pipeline_new(tn_context *c, const tn_kernel *kernel, const
         tn_find_boxes(&survey);
     }
     import_kernel(&im);
+    return pipeline;
+}
+
+const tn_pipeline *tn_pipeline_new(tn_context *c, const tn_kernel *kernel, const tn_target *target,
+                                   const tn_define *defines, int define_count) {
+    return import_pipeline(
+        TN_MAKE(c, tn_pipeline, c, kernel, target, defines, .define_count = define_count));
+}
+
+const tn_pipeline *tn_pipeline_under(tn_context *c, const tn_pipeline *general,
+                                     tn_premises premises) {
+    tn_pipeline *pipeline =
+        TN_MAKE(c, tn_pipeline, c, general->kernel, general->target, general->defines,
+                general->define_count, premises, .general = c == general->c ? general : NULL);
+    import_pipeline(pipeline);
+    if (premises.parts && pipeline->stages.count == general->stages.count)
+        tn_mark_parts(pipeline);
     return pipeline;
 }
 

@@ -8,6 +8,10 @@
 const tn_pipeline *tn_pipeline_new(tn_context *c, const tn_kernel *kernel, const tn_target *target,
                                    const tn_define *defines, int define_count);
 
+/* The same kernel with the same fixed sizes, under the premises. It may lie in another context. */
+const tn_pipeline *tn_pipeline_under(tn_context *c, const tn_pipeline *general,
+                                     tn_premises premises);
+
 /* The test of a schedule's `when`. */
 const tn_node *tn_pipeline_test(const tn_pipeline *pipeline, const tn_term *test);
 

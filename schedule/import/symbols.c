@@ -39,11 +39,17 @@ static const tn_node *import_size(tn_pipeline *pipeline, const tn_symbol *size, 
             tn_fail(c, size->where, "the size '%s' is negative: %" PRId64, size->name, fixed.value);
         return tn_node_integer(c, TN_I64, fixed.value);
     }
-    const tn_var *var = is_extent ? tn_var_new(c, size->name, tn_index_constant(c, 0),
-                                               tn_index_constant(c, TN_MAX_SIZE), 0)
-                                  : tn_var_typed(c, size->name, TN_I64);
+    tn_size_range range = pipeline->premises.sizes ? pipeline->premises.sizes[size->id]
+                          : is_extent              ? (tn_size_range){0, TN_MAX_SIZE, 1}
+                                                   : (tn_size_range){INT64_MIN, INT64_MAX, 1};
+    if (range.least == range.most)
+        return tn_node_integer(c, TN_I64, range.least);
+    const tn_var *var = tn_var_new(
+        c, range.multiple > 1 ? tn_format(c, "%s.blocks", size->name) : size->name,
+        range.least > INT64_MIN ? tn_index_constant(c, range.least / range.multiple) : NULL,
+        range.most < INT64_MAX ? tn_index_constant(c, range.most / range.multiple) : NULL, 0);
     TN_PUSH(c, pipeline->open_sizes, var);
-    return tn_node_index(c, var->index);
+    return tn_node_index(c, tn_index_times(c, var->index, range.multiple));
 }
 
 void tn_import_symbols(tn_pipeline *pipeline) {
@@ -56,6 +62,11 @@ void tn_import_symbols(tn_pipeline *pipeline) {
     TN_EACH (parameter, kernel->parameters) {
         if (!parameter.scalar)
             continue;
+        if (pipeline->general) {
+            pipeline->symbols[parameter.scalar->id] =
+                pipeline->general->symbols[parameter.scalar->id];
+            continue;
+        }
         tn_var *var = tn_var_typed(c, parameter.scalar->name, parameter.scalar->type);
         var->is_scalar = true;
         pipeline->symbols[parameter.scalar->id] =

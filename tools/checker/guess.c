@@ -46,8 +46,11 @@ tn_guesser tn_guesser_make(const tn_workload *w, tn_settings given, tn_schedules
         }
 
     tn_pool seen = {0};
-    TN_EACH (schedule, schedules)
+    TN_EACH (schedule, schedules) {
         find_literals(c, &g, &seen, schedule.when);
+        TN_EACH (arm, schedule.arms)
+            find_literals(c, &g, &seen, arm.when);
+    }
     TN_EACH (stage, kernel->definitions) {
         find_literals(c, &g, &seen, stage->body);
         tn_symbols axes = tn_definition_axes(c, stage);

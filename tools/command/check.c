@@ -14,7 +14,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { STRIDE_GAP = 3, MOST_MARGIN = 1 << 16, RUN_OVERHEAD = 250 };
+enum { STRIDE_GAP = 3, LATE_ATTEMPTS = 12, MOST_MARGIN = 1 << 16, RUN_OVERHEAD = 250 };
 
 /* A run is given up when ranges that come from the data make it this many times as costly. */
 enum { MOST_SURPRISE = 64 };
@@ -36,6 +36,7 @@ static const series small_draws = {TN_GUESS_SMALL, 3, 24, 1e4, TN_INPUT_KIND_COU
                     first_draw = {TN_GUESS_ORDINARY, 1, 3000, 3e5, TN_INPUT_KIND_COUNT, 2e5},
                     further_draws = {TN_GUESS_ORDINARY, 2, 3000, 1e6, 3, 0},
                     scalar_draws = {TN_GUESS_SCALARS, 24, 72, 1e5, 3, 0},
+                    arm_draw = {TN_GUESS_ORDINARY, 1, 400, 1e5, 2, 0},
                     long_draw = {TN_GUESS_LONG, 1, 36, 1e6, 2, 5e5};
 
 typedef struct check {
@@ -49,6 +50,7 @@ typedef struct check {
 
     /* How far it has come: */
     series series;
+    int arm; /* that the sizes must choose, counted from 1; or 0 */
     int schedule, long_size, attempt, draws;
 } check;
 
@@ -61,10 +63,19 @@ static double cost_of(const tn_workload *w) {
     return tn_workload_work(w).steps + bytes / 4;
 }
 
+static bool chooses_arm(const check *k, const tn_workload *w) {
+    const tn_schedule *schedule = &k->schedules.items[k->schedule];
+    tn_schedules chain = {0};
+    for (int i = 0; i < k->arm; i++)
+        if (schedule->arms.items[i].block == schedule->arms.items[k->arm - 1].block)
+            TN_PUSH(w->c, chain, (tn_schedule){.when = schedule->arms.items[i].when});
+    return tn_workload_schedule(w, chain) == chain.count - 1;
+}
+
 static bool is_worth_trying(const check *k, tn_workload *w) {
     if (!tn_workload_measure(w))
         return !k->guesser.open.count;
-    if (tn_workload_schedule(w, k->schedules) != k->schedule)
+    if (tn_workload_schedule(w, k->schedules) != k->schedule || !chooses_arm(k, w))
         return false;
     if (!k->guesser.size_count && k->series.kind == TN_GUESS_ORDINARY)
         return true;
@@ -98,7 +109,8 @@ static void attempt(tn_compilation *compilation, void *data) {
     tn_context *c = &compilation->context;
     tn_workload w = tn_workload_begin(
         c, &k->request, tn_guess(c, &k->guesser, k->series.kind, k->long_size, k->attempt));
-    tn_workload_choose_strides(&w, k->draws % 2 ? 0 : STRIDE_GAP);
+    /* Late attempts have the other kind of strides, which the schedule may be waiting for. */
+    tn_workload_choose_strides(&w, (k->draws + k->attempt / LATE_ATTEMPTS) % 2 ? 0 : STRIDE_GAP);
     if (!is_worth_trying(k, &w))
         return;
     w.extra_margin = margin_for_mistaken_strides(&w);
@@ -155,6 +167,24 @@ static bool check_schedule(tn_compilation *compilation, check *k) {
     return true;
 }
 
+static bool is_automatic(const tn_term *when) {
+    return when && when->id < 0;
+}
+
+static void check_arms(tn_compilation *compilation, check *k, tn_text *missed) {
+    const tn_schedule *schedule = &k->schedules.items[k->schedule];
+    TN_EACH (arm, schedule->arms) {
+        int before = k->draws;
+        k->arm = arm_at + 1;
+        run_series(compilation, k, arm_draw);
+        if (k->draws == before && arm.when && !is_automatic(arm.when))
+            tn_append(&compilation->context, missed,
+                      "%s: the `when` on line %d is not checked, as no sizes tried chose it\n",
+                      k->name, arm.when->where.line);
+    }
+    k->arm = 0;
+}
+
 static void print_agreement(const check *k) {
     const tn_agreement *a = &k->examination.agreement;
     printf("%s: ok, %" PRId64 " elements compared", k->name, a->compared);
@@ -178,13 +208,21 @@ static void check_request(tn_compilation *compilation, check *k, tn_settings giv
 
     tn_text missed = {0};
     bool has_run = false;
-    for (k->schedule = 0; k->schedule < k->schedules.count; k->schedule++)
-        if (check_schedule(compilation, k))
+    int count = 0, position = 0;
+    TN_EACH (schedule, k->schedules)
+        count += !is_automatic(schedule.when);
+    TN_EACH (schedule, k->schedules) {
+        k->schedule = schedule_at;
+        position += !is_automatic(schedule.when);
+        if (check_schedule(compilation, k)) {
             has_run = true;
-        else
+            check_arms(compilation, k, &missed);
+        } else if (!is_automatic(schedule.when)) {
             tn_append(c, &missed,
                       "%s: schedule %d of %d is not checked, as no sizes tried chose it\n", k->name,
-                      k->schedule + 1, k->schedules.count);
+                      position, count);
+        }
+    }
     if (!has_run)
         tn_fail(c, k->request.kernel->where, "%s: %s\n  hint: give values as NAME=VALUE",
                 k->guesser.open.count ? "found no sizes that the kernel accepts"

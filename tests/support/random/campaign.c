@@ -36,6 +36,8 @@ typedef struct drawn_case {
     unsigned features;
     int steps_drawn;
     bool is_scheduled, is_mended, is_resized;
+    bool has_arms;
+    trial armed;
 } drawn_case;
 
 static notebook *notes;
@@ -171,20 +173,37 @@ static outcome as_fault(outcome refusal) {
     return o;
 }
 
+static outcome try_trial(tn_context *c, const trial *t) {
+    const char *shown;
+    note_trial(t);
+    return notes->options->is_emulated ? trial_show(c, t, TN_SHOW_ASM, &shown) : trial_run(t);
+}
+
+/* Some cases that agree are tried again with arms, which may tie too many stages together. */
+static outcome try_arms(tn_context *c, drawn_case *k, outcome plain) {
+    dice d = {.seed = ~k->trial.seed};
+    trial t = k->trial;
+    t.schedule =
+        plain.verdict == VERDICT_AGREES && dice_chance(&d, 40) ? random_arms(c, &d, &t) : NULL;
+    outcome o = t.schedule ? try_trial(c, &t) : plain;
+    if (!t.schedule || o.verdict == VERDICT_REFUSED)
+        return plain;
+    k->has_arms = strstr(t.schedule, "when(") != NULL;
+    k->armed = t;
+    return o;
+}
+
 /* Runs the case, or only compiles it if it is to be emulated, without the steps that are refused.
  * To refuse the kernel itself is a fault. */
 static outcome attempt(tn_context *c, drawn_case *k) {
     for (;; k->is_mended = true) {
-        const char *shown;
-        note_trial(&k->trial);
-        outcome o = notes->options->is_emulated ? trial_show(c, &k->trial, TN_SHOW_ASM, &shown)
-                                                : trial_run(&k->trial);
+        outcome o = try_trial(c, &k->trial);
         bool has_steps = k->trial.schedule && *k->trial.schedule;
         if (o.verdict == VERDICT_REFUSED && notes->options->is_verbose &&
             (!k->is_mended || !has_steps))
             printf("seed %" PRIu64 " is refused: %s\n", k->trial.seed, o.message);
         if (o.verdict != VERDICT_REFUSED)
-            return o;
+            return try_arms(c, k, o);
         if (has_steps)
             drop_refused_step(c, &k->trial, o.message);
         else if (k->trial.kernel != k->kernel)
@@ -200,6 +219,7 @@ static void count_case(tn_context *c, const drawn_case *k) {
     tally *t = &notes->tally;
     const char *steps = k->trial.schedule ? k->trial.schedule : "";
     t->run++;
+    t->armed += k->has_arms;
     t->resized += k->is_resized;
     t->programs += k->features != 0;
     for (int f = 0; f < FEATURE_COUNT; f++)
@@ -231,7 +251,7 @@ static bool run_batch(tn_context *c, int count) {
             if (!strstr(outcomes[i].message, TRIAL_TOO_LARGE))
                 break;
         }
-        trials[i] = cases[i].trial;
+        trials[i] = cases[i].has_arms ? cases[i].armed : cases[i].trial;
     }
     alarm(0);
     if (options->is_emulated)

@@ -27,6 +27,7 @@ typedef struct tally {
     long externs, instructions;
     long programs, features[FEATURE_COUNT]; /* likewise */
     long steps_drawn, steps_kept;
+    long armed; /* cases that also ran with steps under `when`s */
 } tally;
 
 tally campaign_run(const campaign *options);

@@ -45,6 +45,9 @@ void random_schedule(tn_context *c, dice *d, const tn_target *target, trial *t);
  * follow. */
 void random_rewrites(tn_context *c, dice *d, const tn_target *target, tn_step_kind first, trial *t);
 
+/* The trial's schedule with some of its steps in the arms of `when`s; null with no open size. */
+const char *random_arms(tn_context *c, dice *d, const trial *t);
+
 int count_lines(const char *text);
 
 /* Drops the step that the message points at, or else the last one. */

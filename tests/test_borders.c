@@ -1,0 +1,120 @@
+/* Rows of run-time length whose reads are clamped, reflected, padded, wrapped or selected. */
+#include "tests/support/expect.h"
+
+#include <string.h>
+#include <tenon/tenon.h>
+
+#define ALONG_X "o, n = Y.split(x, 8); Y.vectorize(n)"
+
+static const char *const reads[] = {
+    "X[y, clamp(x - 2, 0, W - 1)] + 3 * X[y, clamp(x + 3, 0, W - 1)]",
+    "X[y, reflect(x - 3, W)] - X[y, reflect(x + 1, W)]",
+    "pad(X[y - 1, x - 1], 7) + pad(X[y, x + 2], 0)",
+    "X[y, (x - 1) % W] + 2 * X[y, (x + 2) % W]",
+    "X[y, (x + 21) % W]",
+    "select(x < H, X[y, x], 2 * X[y, W - 1 - x])",
+    "sum(i32(r) * X[y, clamp(x + r - 2, 0, W - 1)] for r in 5)",
+    "X[y, clamp(x / 2 - 1, 0, W - 1)]",
+    "Y[y, x] + X[y, min(x + 1, W - 1)]",
+};
+
+static const char *kernel_of(const char *value) {
+    return test_format("kernel f(X: i32[H, W]) -> (Y: i32[H, W]) { Y[y, x] = %s }", value);
+}
+
+/* Each width, up to several tiles, takes its own mix of end tiles, masks and single elements. */
+TEST(every_width_agrees) {
+    for (int i = 0; i < TN_COUNT(reads); i++)
+        for (int width = i % 2; width <= 34; width += 1 + (width > 14) * 2)
+            expect_trial(.kernel = kernel_of(reads[i]), .schedule = ALONG_X,
+                         .sizes = test_format("?H=11 ?W=%d", width));
+}
+
+TEST(on_each_target_with_automatic_schedules) {
+    for (int i = 0; i < TN_COUNT(reads); i++)
+        expect_everywhere(.kernel = kernel_of(reads[i]), .sizes = "?H=11 ?W=37");
+}
+
+static const char *vector_code(const char *text) {
+    tn_kernel *kernel = tn_kernel_parse(text);
+    const char *code = tn_show_after(kernel, "vectorize", &(tn_options){.target = "x86-64-v4"});
+    assert_non_null(code);
+    code = test_format("%s", code);
+    tn_kernel_free(kernel);
+    return code;
+}
+
+TEST(no_border_takes_a_gather) {
+    for (int i = 0; i < TN_COUNT(reads) - 2; i++) {
+        const char *code =
+            vector_code(test_format("%s schedule f { %s }", kernel_of(reads[i]), ALONG_X));
+        expect_contains(code, " : 8]");
+        if (strstr(code, "gather"))
+            fail_msg("%s:\n%s", reads[i], code);
+    }
+}
+
+TEST(interleaved_channels_and_unrolled_rows) {
+    for (int width = 1; width < 30; width += 4)
+        expect_trial(
+                .kernel = "kernel f(X: u8[H, W, 3]) -> (Y: u8[H, W, 3]) {\n"
+                          "  Y[y, x, c] = max(X[reflect(y + r - 1, H), reflect(x + s - 1, W), c] "
+                          "for r in 3, s in 3)\n}\n",
+                .schedule =
+                    "p, q = Y.split(y, 2); o, n = Y.split(x, 8); Y.reorder(p, o, r, s, q, n, c);"
+                    "Y.unroll(q); Y.vectorize(n); Y.vectorize(c)",
+                .sizes = test_format("?H=5 ?W=%d", width));
+}
+
+/* Divisors of 0, of 1, under a vector and over one. */
+TEST(divisions_by_a_size_agree) {
+    static const char *const values[] = {
+        "X[y * H / P, x * W / Q]",
+        "X[(3 * x + y) % H, (5 * x) % W]",
+        "X[(2 * x - 7) % H, (Q - 1 - x) % W]",
+        "i32(x / W + 100 * ((x + y) % H))",
+        "i32((x * x) / W) + i32(x / (H - 1)) + i32((3 * x) % (H - 1))",
+    };
+    static const char *const schedules[] = {NULL, ALONG_X, "Y.compute_root()"};
+    for (int i = 0; i < 15 * TN_COUNT(values); i++)
+        expect_trial(.kernel =
+                         test_format("kernel f(X: i32[H, W]) -> (Y: i32[P, Q]) { Y[y, x] = %s }",
+                                     values[i / 15]),
+                     .schedule = schedules[i % 3],
+                     .sizes =
+                         test_format("?H=%d ?W=%d ?P=9 ?Q=%d", 1 + i % 5, 1 + i % 5 * 9, 70 + i));
+}
+
+TEST(an_index_that_rows_share_is_computed_once) {
+    expect_contains(
+        vector_code("kernel f(X: f32[H, W]) -> (Y: f32[H, Q]) { Y[y, x] = X[y, x * W / Q] }"),
+        "buffer Y_part: i64[Q]");
+}
+
+TEST(concatenations_and_flattened_axes) {
+    for (int i = 0; i < 12; i++) {
+        expect_trial(
+                .kernel =
+                    "kernel f(P: i32[A], Q: i32[B], R: i32[C]) -> (Y: i32[A + B + C]) {\n"
+                    "  Y[x] = select(x < A, P[x], select(x < A + B, Q[x - A], R[x - A - B]))\n}\n",
+                .schedule = ALONG_X,
+                .sizes = test_format("?A=%d ?B=%d ?C=%d", i * 7 % 20, i * 5 % 19, i % 3 * 9));
+        expect_trial(.kernel =
+                         "kernel f(X: i32[H, W + 1]) -> (Y: i32[H * W]) { Y[x] = X[x / W, x % W] }",
+                     .schedule = ALONG_X, .sizes = test_format("?H=%d ?W=%d", i % 4, i * 2));
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_width_agrees),
+        cmocka_unit_test(on_each_target_with_automatic_schedules),
+        cmocka_unit_test(no_border_takes_a_gather),
+        cmocka_unit_test(interleaved_channels_and_unrolled_rows),
+        cmocka_unit_test(divisions_by_a_size_agree),
+        cmocka_unit_test(an_index_that_rows_share_is_computed_once),
+        cmocka_unit_test(concatenations_and_flattened_axes),
+        cmocka_unit_test(test_under_emulation),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,182 @@
+/* Run-time sizes: what a `when` tells the compiler, the arms of a schedule, and size classes. */
+#include "tests/support/kernels.h"
+#include "tests/support/modules.h"
+
+#include <string.h>
+#include <tenon/tenon.h>
+
+#define BLEND "kernel f(X: f32[N, C], G: f32[C]) -> (Y: f32[N, C]) { Y[i, c] = X[i, c] * G[c] }\n"
+#define TWO_PARTS                                                                                  \
+    "kernel f(X: f32[M, C], Z: f32[N]) -> (Y: f32[M, C], W: f32[N]) {\n"                           \
+    "  S[i in M] = sum(X[i, c] for c in C)\n  T[n in N] = 2 * Z[n]\n"                              \
+    "  Y[i, c] = X[i, c] - S[i]\n  W[n] = T[n] + sum(S[i] for i in M)\n}\n"
+#define PROJECT                                                                                    \
+    "kernel f(X: f32[M, K], W: const f32[K, N]) -> (Y: f32[M, N]) {\n"                             \
+    "  Y[i, j] = sum(X[i, k] * W[k, j] for k in K)\n}\n"
+
+static const char *shown(tn_view view, const char *kernel, const char *steps) {
+    return expect_shown(view, .kernel = kernel, .schedule = steps, .target = "x86-64-v4",
+                        .threads = 1);
+}
+
+static int count(const char *text, const char *part) {
+    int found = 0;
+    for (; (text = strstr(text, part)); text++)
+        found++;
+    return found;
+}
+
+TEST(a_size_that_is_tested_for_is_as_good_as_fixed) {
+    const char *fixed = expect_shown(TN_SHOW_SCHEDULE, .kernel = BLEND, .sizes = "C=3 ?N=1",
+                                     .target = "x86-64-v4", .threads = 1);
+    const char *hinted = shown(TN_SHOW_SCHEDULE, BLEND "schedule f when(C == 3) { }", NULL);
+    expect_contains(hinted, strchr(fixed, '{'));
+    /* The class has no second arm among the automatic ones. */
+    assert_int_equal(count(hinted, "C == 3"), 1);
+    for (int c = 2; c <= 4; c++)
+        expect_trial(.kernel = BLEND "schedule f when(C == 3) { Y.vectorize(c) }",
+                     .sizes = test_format("?N=9 ?C=%d", c));
+    expect_refusal(BLEND "schedule f when(C >= 3) { Y.vectorize(c) }", NULL, "not constant");
+}
+
+TEST(a_tested_multiple_has_no_tail) {
+    const char *steps = "{ o, n = Y.split(i, 16); Y.vectorize(n) }";
+    const char *kernel = "kernel f(X: f32[N]) -> (Y: f32[N]) { Y[i] = X[i] + 1 }\n";
+    const char *text = test_format(
+        "%sschedule f when(N %% 32 == 0) %s schedule f { Y.compute_root() }", kernel, steps);
+    assert_null(strstr(shown(TN_SHOW_LOOPS, text, NULL), "n if"));
+    expect_contains(shown(TN_SHOW_LOOPS, test_format("%sschedule f %s", kernel, steps), NULL),
+                    "n if");
+    for (int n = 0; n <= 64; n += 16)
+        expect_trial(.kernel = text, .sizes = test_format("?N=%d", n));
+}
+
+TEST(a_tested_stride_gets_the_dense_path) {
+    const char *text = "kernel f(X: f32[N] strides(s)) -> (Y: f32[N]) { Y[i] = X[i] + 1 }\n";
+    expect_contains(shown(TN_SHOW_SCHEDULE, text, NULL), "when(s == 1)");
+    for (int s = -1; s <= 2; s++)
+        expect_trial(.kernel = text, .sizes = test_format("?N=77 ?s=%d", s));
+}
+
+TEST(steps_that_need_the_size_open_still_apply) {
+    /* With one row, the statement overwrites nothing that it has yet to read. */
+    expect_trial(.kernel = "kernel f() -> (Y: f32[M, N]) { Y[i, j] = Y[M - 1 - i, j] + 1 }\n"
+                           "schedule f when(M == 1) { Y.old.parallel(d0) }",
+                 .sizes = "?M=1 ?N=5");
+    expect_trial(.kernel = "kernel f(X: f32[N]) -> (Y: f32[2]) { Y[i] = X[i + 3] }\n"
+                           "schedule f when(N == 3) { }",
+                 .sizes = "?N=3", .result = TN_ERROR_BOUNDS);
+}
+
+TEST(each_block_chooses_for_its_own_stages) {
+    const char *steps =
+        "when(C == 3) { S.unroll(c); Y.vectorize(c) } else when(C < 3) { Y.parallel(i) }\n"
+        "when(N >= 16) { o, n = W.split(n, 16); W.vectorize(n) } else { T.inline() }\n";
+    for (int i = 0; i < 6; i++)
+        expect_everywhere(.kernel = TWO_PARTS, .schedule = steps, .threads = 2,
+                          .sizes = test_format("?M=7 ?C=%d ?N=%d", 2 + i % 3, i < 3 ? 5 : 21));
+    /* Three arms and two make five cases, not six. */
+    const char *loops = shown(TN_SHOW_LOOPS, TWO_PARTS, steps);
+    assert_int_equal(count(loops, "buffer S:"), 3);
+    assert_int_equal(count(loops, "buffer T:"), 1);
+
+    const char *schedule = shown(TN_SHOW_SCHEDULE, TWO_PARTS, steps);
+    expect_contains(schedule, "  } else when(C < 3) {\n    Y.parallel(i)\n");
+    assert_string_equal(shown(TN_SHOW_SCHEDULE, test_format("%s%s", TWO_PARTS, schedule), NULL),
+                        schedule);
+}
+
+TEST(what_only_another_block_reads_is_still_computed) {
+    expect_trial(.kernel = "kernel f(X: i32[N]) -> (Y: i32[M]) {\n"
+                           "  A[j in M] = sum(X[r] for r in N)\n  B[j in M] = A[j] + 1\n"
+                           "  Y[j] = sum(B[r] for r in j)\n}\n",
+                 .schedule = "when(N == 3) { A.write_out() } else { A.compute_root() } when(M > 2) "
+                             "{ Y.parallel(j) }",
+                 .sizes = "?N=3 ?M=4");
+    expect_trial(.kernel = "kernel f(X: i32[M, N]) -> (Y: i32[M]) {\n"
+                           "  S[i in M] = sum(X[i, r] for r in N)\n  T[i in M] = S[i] + 1\n"
+                           "  Y[i] = T[M - 1 - i]\n}\n",
+                 .schedule = "when(N == 3) { S.epilogue(T) }", .sizes = "?N=3 ?M=4");
+}
+
+TEST(steps_outside_a_block_join_each_arm) {
+    const char *steps = "o, n = Y.split(i, 4)\n"
+                        "when(C == 3) { p, q = Y.split(c, 3) } else { p, q = Y.split(c, 2) }\n"
+                        "Y.vectorize(q)";
+    for (int c = 3; c <= 4; c++)
+        expect_trial(.kernel = BLEND, .schedule = steps, .sizes = test_format("?N=9 ?C=%d", c));
+    assert_int_equal(count(shown(TN_SHOW_SCHEDULE, BLEND, steps), "Y.vectorize(q)"), 2);
+}
+
+TEST(blocks_are_checked) {
+    static const char *const cases[][2] = {
+        {"when(C == 3) { Y.unroll(c) } when(M > 2) { Y.parallel(i) }",
+         "an earlier `when` chooses for 'Y'"},
+        {"when(C == 3) { Y.unroll(c) } when(M > 2) { S.compute_at(Y, i) }",
+         "an earlier `when` chooses"},
+        {"when(C == 3) { when(M > 2) { } }", "cannot stand inside another"},
+        {"else { Y.parallel(i) }", "follows no 'when'"},
+        {"when(C == 3) { } else { } else { }", "follows no 'when'"},
+        {"when(C == 3) { Q.unroll(c) }", "no tensor or stage 'Q'"},
+        {"when(has(\"avx3\")) { Y.unroll(c) }", "avx3"},
+        {"when(X[0, 0] > 0) { }", "cannot depend on a tensor"},
+    };
+    for (int i = 0; i < TN_COUNT(cases); i++)
+        expect_refusal(TWO_PARTS, cases[i][0], cases[i][1]);
+}
+
+TEST(short_dimensions_get_arms_unasked) {
+    const char *schedule = shown(TN_SHOW_SCHEDULE, BLEND, NULL);
+    for (int c = 1; c <= 4; c++)
+        expect_contains(schedule, test_format("when(C == %d)", c));
+    for (int c = 0; c <= 18; c += c < 5 ? 1 : 6) {
+        expect_trial(.kernel = BLEND, .sizes = test_format("?N=37 ?C=%d", c));
+        expect_trial(.kernel = TWO_PARTS, .sizes = test_format("?M=37 ?N=5 ?C=%d", c));
+    }
+    /* The stages that do not meet the size stand outside its block. */
+    schedule = shown(TN_SHOW_SCHEDULE, TWO_PARTS, NULL);
+    assert_true(strstr(schedule, "W.vectorize") < strstr(schedule, "when(C == 3)"));
+    assert_null(strstr(shown(TN_SHOW_SCHEDULE, INCREMENT, NULL), "when"));
+}
+
+TEST(products_of_few_rows_or_columns_get_arms) {
+    const char *schedule = shown(TN_SHOW_SCHEDULE, MATMUL, NULL);
+    expect_contains(schedule, "when(M == 1)");
+    expect_contains(schedule, "when(N == 1)");
+    static const char *const sizes[] = {"M=1 N=150 K=9",  "M=150 N=1 K=9",  "M=5 N=150 K=9",
+                                        "M=150 N=11 K=9", "M=20 N=20 K=20", "M=13 N=131 K=7"};
+    for (int i = 0; i < TN_COUNT(sizes); i++)
+        expect_trial(.kernel = MATMUL, .sizes = sizes[i], .at_run_time = true);
+}
+
+TEST(all_arms_share_one_prepared_state) {
+    for (int n = 1; n <= 70; n += n < 5 ? 1 : 13)
+        expect_trial(.kernel = PROJECT, .sizes = test_format("?M=%d ?K=9 ?N=%d", 1 + n % 7, n));
+    /* Prepare cannot know the rows, and so they choose no arm. */
+    const char *schedule = shown(TN_SHOW_SCHEDULE, PROJECT, NULL);
+    expect_contains(schedule, "when(N == 1)");
+    assert_null(strstr(schedule, "M =="));
+    /* Nor does it run an arm's tasks on sizes that are not the arm's. */
+    expect_trial(.kernel = "kernel f(X: f32[M], W: const f32[K]) -> (Y: f32[M]) {\n"
+                           "  T[i in M] = 2 * W[i]\n  Y[i] = X[i] + T[i]\n}\n"
+                           "schedule f when(M == 900) { T.compute_root() }",
+                 .sizes = "?M=2 ?K=3");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_size_that_is_tested_for_is_as_good_as_fixed),
+        cmocka_unit_test(a_tested_multiple_has_no_tail),
+        cmocka_unit_test(a_tested_stride_gets_the_dense_path),
+        cmocka_unit_test(steps_that_need_the_size_open_still_apply),
+        cmocka_unit_test(each_block_chooses_for_its_own_stages),
+        cmocka_unit_test(what_only_another_block_reads_is_still_computed),
+        cmocka_unit_test(steps_outside_a_block_join_each_arm),
+        cmocka_unit_test(blocks_are_checked),
+        cmocka_unit_test(short_dimensions_get_arms_unasked),
+        cmocka_unit_test(products_of_few_rows_or_columns_get_arms),
+        cmocka_unit_test(all_arms_share_one_prepared_state),
+        cmocka_unit_test(test_under_emulation),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
