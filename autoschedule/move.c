@@ -121,8 +121,9 @@ static void schedule_rows(tn_stage_view *v, bool is_reordered) {
     tn_dimension *row = v->plain.items[v->plain.count - 1];
     int64_t vectors = tn_scale_by_knob(s, TN_KNOB_TILE, ROW_VECTORS);
     bool is_short = row->is_fixed && row->extent <= 2 * vectors * v->lanes;
-    if (!row->is_fixed && !s->target->has_masks)
-        vectors = 1;
+    if (!row->is_fixed)
+        vectors =
+            s->target->has_masks ? tn_smaller(vectors, tn_ceil_div(row->extent, v->lanes)) : 1;
     tn_loop_list inner = {0};
     const tn_loop *lanes = tn_split_off(v, row, is_short ? row->extent : vectors * v->lanes);
     /* A copy into a small buffer follows its source. Elsewhere a few rows of the source at a time
@@ -158,8 +159,9 @@ static void cover(const tn_stage_view *v, int access, int64_t wanted, int64_t *w
     for (int64_t covered = 1; covered < wanted;) {
         int at = -1;
         TN_EACH (d, v->plain)
-            at =
-                d->steps[access] == covered && tn_index_is(d->strides[access], covered) ? d_at : at;
+            if (d->steps[access] == covered &&
+                (!is_tile || tn_index_is(d->strides[access], covered)))
+                at = d_at;
         if (at < 0)
             return;
         const tn_dimension *d = v->plain.items[at];
@@ -167,7 +169,8 @@ static void cover(const tn_stage_view *v, int access, int64_t wanted, int64_t *w
         int64_t width = is_tile && covered & (covered - 1) ? wanted : tn_ceil_div(wanted, covered);
         bool is_whole = d->is_fixed && d->extent <= width;
         widths[at] = tn_larger(widths[at], is_whole ? d->extent : width);
-        if (!is_whole)
+        /* A block goes by a guessed extent, since a wrong guess costs it little. */
+        if (!is_whole && (is_tile || d->extent > width || d->extent < 2))
             return;
         covered *= d->extent;
     }
@@ -243,9 +246,12 @@ static blocking choose_blocking(const tn_stage_view *v) {
     bool is_narrow = !is_aligned && innermost->is_fixed && bytes_moved(v) <= target->l2_bytes / 2;
     /* Each row with a run-time stride takes an address register. */
     bool is_open = !innermost->is_fixed && !v->s->is_large && v->stage->kind == TN_STAGE_DEFINED;
-    blocking b = {
-        choose_tile(v, v->lanes, is_narrow || is_open ? tn_larger(v->lanes / 2, 4) : v->lanes),
-        .is_far = bytes_moved(v) >= tn_larger(target->l3_bytes, TYPICAL_L3_BYTES) / 2};
+    bool is_guessed = false;
+    TN_EACH (d, v->plain)
+        is_guessed |= !d->is_fixed && !v->s->is_large;
+    blocking b = {choose_tile(v, v->lanes, is_narrow ? tn_larger(v->lanes / 2, 4) : v->lanes),
+                  .is_far = !is_guessed &&
+                            bytes_moved(v) >= tn_larger(target->l3_bytes, TYPICAL_L3_BYTES) / 2};
     bool aliases = has_aliasing_rows(v, b.tile, TN_OUTPUT, 1);
     /* Lines are streamed only whole. */
     b.streamed = is_aligned ? streamed_bytes(v, aliases) : NEVER;

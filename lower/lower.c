@@ -186,6 +186,7 @@ static const pass passes[] = {
     {"cut", NULL, tn_cut_loops},
     {"borders", NULL, tn_separate_borders},
     {"interiors", NULL, tn_separate_interiors},
+    {"shift", NULL, tn_shift_last_tiles},
     {"edges", NULL, tn_separate_edges},
     {"peel", NULL, tn_peel_loops},
     {"vectorize", NULL, tn_vectorize},

@@ -91,6 +91,29 @@ TEST(an_index_that_rows_share_is_computed_once) {
         "buffer Y_part: i64[Q]");
 }
 
+#define IN_TILES                                                                                   \
+    "p, q = Y.split(y, 4); o, n = Y.split(x, 8); Y.reorder(p, o, q, n); Y.vectorize(q); "          \
+    "Y.vectorize(n)"
+
+/* Only the first two may store an element twice. */
+TEST(last_tiles_that_overlap_agree) {
+    static const char *const statements[] = {
+        "Y[y, x] = X[x, y]",
+        "Y[y, x] = X[x, y] + i32(100 * y + x)",
+        "Y[y, x] = Y[y, x] + X[x, y]",
+    };
+    static const char *const schedules[] = {IN_TILES, IN_TILES "; Y.parallel(p)",
+                                            IN_TILES "; P = Y.pack(X, p)"};
+    for (int i = 0; i < 45; i++) {
+        const char *kernel =
+            test_format("kernel f(X: i32[W, H]) -> (Y: i32[H, W]) { %s }", statements[i % 3]);
+        expect_trial(.kernel = kernel, .schedule = schedules[i / 3 % 3],
+                     .sizes = test_format("?H=%d ?W=%d", 3 + i / 9 * 2, 7 + i / 9 * 3));
+        const char *code = vector_code(test_format("%s schedule f { " IN_TILES " }", kernel));
+        assert_int_equal(strstr(code, "if 0 <= H - 4 and 0 <= W - 8:") != NULL, i % 3 < 2);
+    }
+}
+
 TEST(concatenations_and_flattened_axes) {
     for (int i = 0; i < 12; i++) {
         expect_trial(
@@ -113,6 +136,7 @@ int main(void) {
         cmocka_unit_test(interleaved_channels_and_unrolled_rows),
         cmocka_unit_test(divisions_by_a_size_agree),
         cmocka_unit_test(an_index_that_rows_share_is_computed_once),
+        cmocka_unit_test(last_tiles_that_overlap_agree),
         cmocka_unit_test(concatenations_and_flattened_axes),
         cmocka_unit_test(test_under_emulation),
     };

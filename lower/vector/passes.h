@@ -15,6 +15,9 @@ const tn_statement *tn_separate_borders(tn_context *c, const tn_statement *s);
 /* Gives each tile a version for where no pad, clamp or test on indices makes a difference. */
 const tn_statement *tn_separate_interiors(tn_context *c, const tn_statement *s);
 
+/* Spares a tile with two tails its masks, by moving the last ones back over their neighbours. */
+const tn_statement *tn_shift_last_tiles(tn_context *c, const tn_statement *s);
+
 /* Gives each tile a version without masks, and exact or masked ones for the edges. */
 const tn_statement *tn_separate_edges(tn_context *c, const tn_statement *s);
 
