@@ -27,7 +27,7 @@ typedef struct tn_size_class {
     const tn_term *test;
     int block;        /* classes that concern the same stages have the same one, from 1 on */
     bool is_prepared; /* it tests only sizes of const inputs */
-    int breadth;      /* from 0 to 2; a narrower class may lie within a wider one */
+    int breadth;      /* from 0 to 3; a narrower class may lie within a wider one */
 } tn_size_class;
 
 enum { TN_MOST_CLASSES = 12 };

@@ -26,7 +26,7 @@ tn_schedule tn_add_class_arms(tn_context *c, tn_schedule typical, tn_size_classe
     for (int block = 1; block <= TN_MOST_CLASSES; block++) {
         if (!has_class[block])
             continue;
-        for (int breadth = 0; breadth <= 2; breadth++)
+        for (int breadth = 0; breadth <= 3; breadth++)
             TN_EACH (class, classes.all)
                 if (class.block == block && class.breadth == breadth)
                     TN_PUSH(c, schedule.arms, (tn_arm){class.test, block});
@@ -94,7 +94,7 @@ tn_size_classes tn_afford_classes(const tn_pipeline *general, tn_schedule typica
         rehearsal r = measure(form);
         if (r.size > room)
             break;
-        if (r.is_typical && class.breadth)
+        if (r.is_typical && class.test->op != TN_OP_EQ)
             continue;
         room -= r.size;
         TN_PUSH(general->c, kept.all, class);

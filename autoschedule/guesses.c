@@ -3,7 +3,7 @@
 #include "autoschedule/scheduler.h"
 #include "schedule/premises.h"
 
-enum { LARGE_SIZE = 4096, LONE_SIZE = 1 << 18, LARGEST_TRIED = 1 << 24 };
+enum { SHORT_SIZE = 16, LARGE_SIZE = 4096, LONE_SIZE = 1 << 18, LARGEST_TRIED = 1 << 24 };
 
 typedef struct guesser {
     const tn_pipeline *general;
@@ -25,7 +25,7 @@ static int64_t *find_usual_sizes(const guesser *g) {
         TN_EACH (size, general->kernel->sizes) {
             const tn_index *own = general->symbols[size->id]->index;
             for (int d = 0; own && parameter.array && d < parameter.array->extents.count; d++)
-                if (g->ranges[size->id].most > TN_TYPICAL_SIZE &&
+                if (g->ranges[size->id].most > g->ranges[size->id].least &&
                     general->tensors[parameter.array->id]->extents.items[d] == own)
                     TN_PUSH(c, open, size);
         }
@@ -50,7 +50,9 @@ static tn_bindings set_all(const guesser *g, int64_t value) {
         tn_size_range range = g->ranges[size->id];
         int64_t own =
             g->usual && g->usual[size->id] && value == TN_TYPICAL_SIZE ? g->usual[size->id] : value;
-        own = g->usual && range.most < own ? range.most * 3 / 4 : own;
+        /* A size with a low bound lies well below that, the more so in a tensor of many. */
+        if (g->usual && range.most < TN_TYPICAL_SIZE)
+            own = tn_smaller(range.most * 3 / 4, tn_larger(own / 3, SHORT_SIZE));
         if (range.multiple)
             g->values[size->id] =
                 tn_larger(tn_smaller(tn_round_up(own, range.multiple), range.most), range.least);

@@ -88,8 +88,12 @@ tn_levels tn_plain_levels(const tn_model *m, const tn_tiling *t) {
         TN_PUSH(v->s->c, order, d);
     tn_sort_dimensions((tn_dimensions){order.items, order.count - v->reducing.count, 0}, TN_OUTPUT);
     tn_levels levels = {0};
+    /* A loop that probably runs once must not keep a recurrence out of the registers. */
     TN_EACH (d, order)
-        if (tn_tiles_along(t, d) > 1 || !d->is_fixed)
+        if (v->carrier && d != v->carrier && tn_tiles_along(t, d) <= 1 && !d->is_fixed)
+            TN_PUSH(v->s->c, levels, (tn_level){d, tn_tiles_along(t, d)});
+    TN_EACH (d, order)
+        if (tn_tiles_along(t, d) > 1 || (!d->is_fixed && (!v->carrier || d == v->carrier)))
             TN_PUSH(v->s->c, levels, (tn_level){d, tn_tiles_along(t, d)});
     return levels;
 }

@@ -8,7 +8,7 @@
 
 /* A row of a multiple of ALIASING_BYTES makes even a result that L3 holds worth streaming. */
 enum { ALIASING_BYTES = 1024, FAR_BYTES = 16 << 20 };
-enum { LONG_AXIS = 64, FEW_ROWS = 8, SMALL_SIZE = 128, LAST_RANK = 9 };
+enum { LONG_AXIS = 64, FEW_ROWS = 8, SMALL_SIZE = 128, TINY_SIZE = 12, LAST_RANK = 9 };
 
 typedef struct candidate {
     const tn_term *test;
@@ -26,11 +26,13 @@ typedef struct search {
     tn_pool contractions;
     tn_pool bounded,
         small; /* the sizes that have a class up to a vector, or are in the small one */
-    const tn_term *are_small;
+    const tn_term *are_small, *are_tiny;
     TN_LIST(candidate) candidates;
 } search;
 
+/* The size that an extent is, give or take a constant; or null. */
 static const tn_symbol *size_of(const search *s, const tn_index *extent) {
+    extent = extent ? tn_index_plus(s->c, extent, -extent->constant) : NULL;
     TN_EACH (size, s->own->kernel->sizes)
         if (extent && extent->count && s->own->symbols[size->id]->index == extent)
             return size;
@@ -131,13 +133,18 @@ static bool is_innermost(const search *s, const tn_index *extent) {
     return false;
 }
 
-/* Short products need no packs and no blocks, and short rows are reduced several at a time. */
-static void note_small(search *s, const tn_loop *axis) {
+/* Short products need no packs and no blocks, and short rows are reduced several at a time. A tiny
+ * product, of a few terms and at most a vector of columns, needs no more than one small tile. */
+static void note_small(search *s, const tn_loop *axis, int64_t tiny) {
     const tn_symbol *size = size_of(s, axis->extent);
-    if (size && tn_index_greatest(s->c, axis->extent) > SMALL_SIZE &&
-        tn_set_add(s->c, &s->small, size))
-        s->are_small = tn_size_term(s->kept, TN_OP_AND, s->are_small,
-                                    tn_size_test(s->kept, size, TN_OP_LE, SMALL_SIZE));
+    if (!size || tn_index_greatest(s->c, axis->extent) <= SMALL_SIZE ||
+        !tn_set_add(s->c, &s->small, size))
+        return;
+    s->are_small = tn_size_term(s->kept, TN_OP_AND, s->are_small,
+                                tn_size_test(s->kept, size, TN_OP_LE, SMALL_SIZE));
+    if (tiny)
+        s->are_tiny = tn_size_term(s->kept, TN_OP_AND, s->are_tiny,
+                                   tn_size_test(s->kept, size, TN_OP_LE, tiny));
 }
 
 static void find_short_axes(search *s, const tn_stage *stage) {
@@ -153,7 +160,7 @@ static void find_short_axes(search *s, const tn_stage *stage) {
              is_rows = contracts && !axis->reduces && runs_along(schedule, axis, TN_LOOP_UNROLLED);
         if (contracts ? is_lanes || is_rows || axis->reduces
                       : is_lanes && axis->reduces && stage->axes.count)
-            note_small(s, axis);
+            note_small(s, axis, !contracts || is_rows ? 0 : axis->reduces ? TINY_SIZE : lanes);
         if (is_lanes)
             add_classes(s, stage, axis->extent,
                         (!contracts || is_mixed) && is_innermost(s, axis->extent) ? channels
@@ -303,9 +310,10 @@ static void admit(const search *s, survey *v, candidate class, tn_size_classes *
         classes->all.items[other_at].block = joins[other.block] ? block : other.block;
     TN_PUSH(s->kept, classes->all,
             (tn_size_class){class.test, block, is_prepared,
-                            .breadth = class.test->op == TN_OP_EQ ? 0
-                                       : class.size               ? 1
-                                                                  : 2});
+                            .breadth = class.test == s->are_tiny    ? 0
+                                       : class.test->op == TN_OP_EQ ? 1
+                                       : class.size                 ? 2
+                                                                    : 3});
 }
 
 tn_size_classes tn_find_size_classes(const tn_scheduler *scheduler,
@@ -329,6 +337,8 @@ tn_size_classes tn_find_size_classes(const tn_scheduler *scheduler,
         }
     if (s.are_small)
         TN_PUSH(c, s.candidates, (candidate){s.are_small, .rank = 1});
+    if (s.are_tiny && s.are_tiny->op == TN_OP_AND)
+        TN_PUSH(c, s.candidates, (candidate){s.are_tiny, .rank = 1});
     if (!s.candidates.count)
         return classes;
     survey v = survey_stages(&s, steps);

@@ -12,6 +12,7 @@ static const char *const reads[] = {
     "pad(X[y - 1, x - 1], 7) + pad(X[y, x + 2], 0)",
     "X[y, (x - 1) % W] + 2 * X[y, (x + 2) % W]",
     "X[y, (x + 21) % W]",
+    "X[y, (x - 14) % W]",
     "select(x < H, X[y, x], 2 * X[y, W - 1 - x])",
     "sum(i32(r) * X[y, clamp(x + r - 2, 0, W - 1)] for r in 5)",
     "X[y, clamp(x / 2 - 1, 0, W - 1)]",

@@ -143,8 +143,10 @@ TEST(products_of_few_rows_or_columns_get_arms) {
     const char *schedule = shown(TN_SHOW_SCHEDULE, MATMUL, NULL);
     expect_contains(schedule, "when(M == 1)");
     expect_contains(schedule, "when(N == 1)");
+    expect_contains(schedule, "K <= 12");
     static const char *const sizes[] = {"M=1 N=150 K=9",  "M=150 N=1 K=9",  "M=5 N=150 K=9",
-                                        "M=150 N=11 K=9", "M=20 N=20 K=20", "M=13 N=131 K=7"};
+                                        "M=150 N=11 K=9", "M=20 N=20 K=20", "M=13 N=131 K=7",
+                                        "M=50 N=3 K=5"};
     for (int i = 0; i < TN_COUNT(sizes); i++)
         expect_trial(.kernel = MATMUL, .sizes = sizes[i], .at_run_time = true);
 }
@@ -163,8 +165,32 @@ TEST(all_arms_share_one_prepared_state) {
                  .sizes = "?M=2 ?K=3");
 }
 
+TEST(an_extent_that_is_a_size_and_a_constant_gets_arms) {
+    const char *kernel =
+        "kernel f(X: u8[N, C]) -> (Y: u8[N, C + 1]) { Y[i, c] = pad(X[i, c], 255) }";
+    expect_contains(shown(TN_SHOW_SCHEDULE, kernel, NULL), "when(C == 3)");
+    for (int c = 0; c < 6; c++)
+        expect_trial(.kernel = kernel, .sizes = test_format("?N=70 ?C=%d", c));
+}
+
+TEST(a_fused_loop_needs_its_producer_whole) {
+    const char *kernel = "kernel f(X: f32[I, K, L]) -> (Y: f32[I, K, L]) {\n"
+                         "  T[i in I, k in K, l in L] = 2 * X[i, k, l]\n"
+                         "  Y[i, k, l] = T[i, k, l] + 1\n}\n";
+    const char *steps =
+        "f = Y.fuse(k, l); o, n = Y.split(f, 8); Y.vectorize(n); T.compute_at(Y, i)";
+    const char *loops = shown(TN_SHOW_LOOPS, kernel, steps);
+    expect_contains(loops, "for T.k in K:");
+    expect_contains(loops, "for T.l in L:");
+    for (int l = 0; l < 12; l += 3)
+        expect_trial(.kernel = kernel, .schedule = steps,
+                     .sizes = test_format("?I=2 ?K=5 ?L=%d", l));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_extent_that_is_a_size_and_a_constant_gets_arms),
+        cmocka_unit_test(a_fused_loop_needs_its_producer_whole),
         cmocka_unit_test(a_size_that_is_tested_for_is_as_good_as_fixed),
         cmocka_unit_test(a_tested_multiple_has_no_tail),
         cmocka_unit_test(a_tested_stride_gets_the_dense_path),

@@ -133,6 +133,31 @@ static tn_interval confine(tn_bounds *bounds, const tn_bounded_stage *b, int dim
                          range.upper ? tn_index_min(c, range.upper, last) : last};
 }
 
+/* The ranges of the consumer's variables while the loops down to `depth` stand still. A fused axis
+ * that none of those moves is taken whole, which its quotient and remainder would not show. */
+static tn_ranges ranges_within(tn_context *c, const tn_bounded_stage *consumer, int depth) {
+    tn_ranges ranges = {0};
+    TN_EACH (range, consumer->ranges) {
+        TN_EACH (loop, consumer->stage->all_axes) {
+            if (loop->var != range.var || consumer->stage->kind == TN_STAGE_PACK)
+                continue;
+            const tn_bounded_loop *axis = tn_bounded_loop_of(consumer, loop);
+            const tn_index *own = tn_index_sub(
+                c, tn_index_substitute(c, loop->var->index, consumer->values), axis->start);
+            bool is_whole = true, is_fused = false;
+            TN_EACH (running, consumer->nest)
+                is_whole &= !running->counter || running->counter->depth > depth ||
+                            !tn_index_uses(c, own, running->counter);
+            for (int i = 0; i < own->count; i++)
+                is_fused |= !own->summands[i].atom->var;
+            if (is_whole && is_fused)
+                range = (tn_range){loop->var, {axis->start, tn_axis_last(c, axis)}};
+        }
+        TN_PUSH(c, ranges, range);
+    }
+    return ranges;
+}
+
 /* What all consumers read along one dimension, while the variables up to `depth` stay fixed. */
 static tn_interval footprint(tn_bounds *bounds, const tn_bounded_stage *b, int dimension,
                              int depth) {
@@ -140,12 +165,12 @@ static tn_interval footprint(tn_bounds *bounds, const tn_bounded_stage *b, int d
     tn_interval box = {0};
     bool is_first = true;
     TN_EACH (consumer, tn_flow_of(bounds->graph, b->result->stage).consumers) {
+        tn_ranges ranges = ranges_within(c, tn_bounded(bounds, consumer->id), depth);
         TN_EACH (read, tn_flow_of(bounds->graph, consumer).reads) {
             if (!tn_reads(read, b->result->stage))
                 continue;
-            tn_interval range =
-                tn_index_interval(c, tn_index_value(c, read->operands[dimension + 1]),
-                                  tn_bounded(bounds, consumer->id)->ranges, depth);
+            tn_interval range = tn_index_interval(
+                c, tn_index_value(c, read->operands[dimension + 1]), ranges, depth);
             box = is_first ? range : box;
             box.lower = box.lower && range.lower ? tn_index_min(c, box.lower, range.lower) : NULL;
             box.upper = box.upper && range.upper ? tn_index_max(c, box.upper, range.upper) : NULL;

@@ -7,6 +7,8 @@
 #include "lower/vector/row.h"
 
 enum { MOST_PIECES = 32, SMALL_TILE = 400, GROWTH = 3, MOST_UNROLLED_TAPS = 16 };
+/* In a short row the halo goes element by element, so a wider one becomes a piece of its own. */
+enum { WIDEST_HALO = 12 };
 
 /* What changes its case along the row. */
 typedef struct survey {
@@ -281,7 +283,8 @@ static const tn_statement *cover(tn_row row, budget *left) {
         h = find_halo(&wide.row);
         far_cases = count_cases(&wide.row, h);
     }
-    if (row.period == 1 && far_cases && --left->pieces > 0) {
+    bool is_wide = tn_larger(h.sides[0], h.sides[1]) > WIDEST_HALO;
+    if (row.period == 1 && (far_cases || is_wide) && --left->pieces > 0) {
         survey cases = survey_row(&row);
         TN_EACH (test, cases.tests) {
             const tn_index *slope =
