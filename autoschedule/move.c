@@ -8,6 +8,7 @@ enum {
     SOURCE_ROWS = 32,
     LONG_ROW_VECTORS = 32,
     ROW_VECTORS = 4,
+    MOST_READ_TILES = 8,
     CACHED_ROWS = 128,
     STAGED_ROWS = 256,
     STAGED_BYTES = 1024,
@@ -201,7 +202,10 @@ static int64_t *choose_tile(const tn_stage_view *v, int64_t along, int64_t acros
         int64_t *widths = unit_tile(v);
         cover(v, TN_OUTPUT, along, widths, true);
         cover(v, v->largest, across, widths, true);
-        if (product(widths, v->plain.count) <= tn_larger(tile_room(v), along * 16) || along <= 2)
+        int64_t points = product(widths, v->plain.count);
+        /* Each read has a tile of its own, and what the registers cannot hold takes stack. */
+        bool is_modest = points * (v->accesses.count - 1) <= MOST_READ_TILES * tile_room(v);
+        if ((points <= tn_larger(tile_room(v), along * 16) && is_modest) || along <= 2)
             return widths;
         if (across * v->accesses.items[v->largest].size > BLOCK_BYTES || across > along)
             across /= 2;

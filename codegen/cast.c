@@ -8,8 +8,9 @@ static LLVMValueRef widen_by_shuffle(tn_emitter *e, LLVMValueRef value, tn_type 
     enum { AVX2_BYTES = 32 };
     int lanes = tn_llvm_lanes(value), ratio = tn_type_size(to) / tn_type_size(from);
     int bytes = lanes * tn_type_size(to);
-    if (tn_type_is_signed(from) || ratio < 2 || !LLVMIsAShuffleVectorInst(value) ||
-        bytes != e->target->vector_bytes || (bytes != AVX2_BYTES && !e->can.permutes_bytes) ||
+    if (tn_type_is_signed(from) || from == TN_BOOL || ratio < 2 ||
+        !LLVMIsAShuffleVectorInst(value) || bytes != e->target->vector_bytes ||
+        (bytes != AVX2_BYTES && !e->can.permutes_bytes) ||
         2 * tn_llvm_lanes(LLVMGetOperand(value, 0)) != lanes * ratio)
         return NULL;
     int *picks = TN_NEW(e->c, int, lanes *ratio);

@@ -56,7 +56,9 @@ static LLVMValueRef leading_lanes(tn_emitter *e, tn_mask mask) {
 static LLVMValueRef leading_bits(tn_emitter *e, LLVMValueRef count, int lanes) {
     LLVMValueRef ones = tn_llvm_i64(e, -1);
     LLVMValueRef amount = lanes < 64 ? count : tn_llvm_apply_to(e, LLVMAnd, count, 63);
-    LLVMValueRef bits = LLVMBuildNot(e->b, tn_llvm_apply(e, LLVMShl, ones, amount), "");
+    /* Not ~(-1 << n): where n is at most 1, LLVM compares that to zero wrongly. */
+    LLVMValueRef bits =
+        tn_llvm_apply(e, LLVMAdd, tn_llvm_apply(e, LLVMShl, tn_llvm_i64(e, 1), amount), ones);
     return lanes < 64 ? bits
                       : tn_llvm_select(e, tn_llvm_compare_to(e, LLVMIntEQ, count, 64), ones, bits);
 }

@@ -238,8 +238,28 @@ TEST(a_reduction_under_ranges_that_read_each_other) {
                            "}");
 }
 
+TEST(a_mask_of_one_lane_is_not_taken_for_empty) {
+    expect_everywhere(
+            .kernel = "GE: u8[5] = [1, 1, 1, 0, 0]\n"
+                      "kernel f(A: u8[2]) -> (F: u8[2]) {\n  C[i] = A[1]\n"
+                      "  D[i] = min(C[i + r] * select(r >= 0 and r < 1, GE[r], 1) for r in -2..1)\n"
+                      "  F[i] = sum(D[i + r] for r in -1..0)\n}\n",
+            .schedule = "D.reorder(r, i); o, n = D.split(r, 2); D.vectorize(n); D.unroll(o); "
+                        "C.compute_at(D, o)");
+}
+
+TEST(a_test_that_all_lanes_share_widens_like_any_other) {
+    expect_everywhere(
+            .kernel = "kernel f(X: i16[M, N]) -> (Y: i16[M, N]) { Y[i, j] = i16(i < 5) + X[i, j] }",
+            .schedule = "p, q = Y.split(i, 16); o, n = Y.split(j, 32); Y.reorder(p, o, q, n); "
+                        "Y.vectorize(q); Y.vectorize(n)",
+            .sizes = "M=32 N=64");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_mask_of_one_lane_is_not_taken_for_empty),
+        cmocka_unit_test(a_test_that_all_lanes_share_widens_like_any_other),
         cmocka_unit_test(a_reduction_under_ranges_that_read_each_other),
         cmocka_unit_test(a_range_may_saturate_to_i64),
         cmocka_unit_test(an_inner_split_may_be_wider_than_its_loop),
