@@ -112,8 +112,7 @@ void tn_price_accesses(const tn_model *m, tn_tiling *t) {
         }
         if (t->instruction && m->varies[access_at] & t->lanes)
             TN_PUSH(c, shape,
-                    (tn_load_side){t->instruction->depth,
-                                   m->dimensions.items[m->dimensions.count - 1]->steps[access_at]});
+                    (tn_load_side){t->instruction->depth, t->roles->terms->steps[access_at]});
         int lanes = t->instruction ? t->instruction->columns * t->instruction->depth : v->lanes;
         works[access_at] = !access_at         ? (tn_work){0}
                            : twin < access_at ? works[twin]

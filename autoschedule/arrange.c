@@ -4,7 +4,8 @@
 static bool runs_on(const tn_stage_view *v, const tn_dimension *outer, const tn_dimension *inner) {
     tn_context *c = v->s->c;
     if (!outer->is_plain || !inner->is_plain || outer->loop->is_ordered ||
-        inner->loop->is_ordered || v->accesses.count > TN_MOST_ACCESSES)
+        inner->loop->is_ordered || outer->level != inner->level ||
+        v->accesses.count > TN_MOST_ACCESSES)
         return false;
     /* Once the parts of a split are fused with others, a pack cannot tell which of them it follows.
      */

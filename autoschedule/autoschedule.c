@@ -8,15 +8,7 @@
 
 #include <string.h>
 
-static bool has_instruction(const tn_scheduler *s, tn_type a, tn_type b) {
-    TN_EACH (instruction, s->target->instructions)
-        if (instruction->a == a && instruction->b == b)
-            return true;
-    return false;
-}
-
-/* A long expression takes one vector at a time, and no more. */
-static void schedule_plainly(tn_stage_view *v) {
+void tn_schedule_plainly(tn_stage_view *v) {
     enum { MOST_LANE_OPERATIONS = 200000 };
     int64_t room = MOST_LANE_OPERATIONS / tn_length(v->s->c, v->stage->body);
     tn_dimension *along = v->plain.count      ? v->plain.items[v->plain.count - 1]
@@ -32,44 +24,22 @@ static void schedule_plainly(tn_stage_view *v) {
     tn_write_mark(v->s, TN_STEP_VECTORIZE, lanes);
 }
 
-static void schedule_stage(tn_scheduler *s, const tn_stage *stage);
-
-/* The factor that runs along the output is packed anyway, and takes on its bias there. */
-static void unsign_if_needed(tn_scheduler *s, const tn_stage *stage) {
-    if (!stage->axes.count || tn_member_of(s, stage) || !tn_is_contraction(s->c, stage) ||
-        stage->body->op != TN_OP_MUL || !tn_can_unsign(stage))
-        return;
-    const tn_var *last = stage->axes.items[stage->axes.count - 1]->var;
-    int side = tn_node_uses(s->c, stage->body->operands[1], last);
-    const tn_node *read = tn_signed_factor(s->plan, stage, side),
-                  *other = stage->body->operands[1 - side];
-    if (!read || other->op != TN_OP_CAST || tn_node_uses(s->c, other, last) ||
-        !tn_stands_alone(s->plan, other))
-        return;
-    const tn_node *narrow = other->operands[0];
-    if (has_instruction(s, narrow->type, TN_I8) || !has_instruction(s, narrow->type, TN_U8) ||
-        tn_reads(narrow, tn_producer(s->plan, read)) ||
-        tn_plan_find(s->plan, read->version->name)->id != read->version->id)
-        return;
-    const tn_stage *biased =
-        tn_write_copy(s, TN_STEP_UNSIGN, stage, tn_producer(s->plan, read), NULL);
-    if (tn_is_prepared(s, tn_producer(s->plan, read)))
-        tn_set_add(s->c, &s->constants, biased->version);
-    tn_nodes sums = tn_reads_in(s->c, tn_schedule_of(s, stage)->stage->initial);
-    schedule_stage(s, tn_producer(s->plan, sums.items[sums.count - 1]));
-}
-
 static void schedule_stage(tn_scheduler *s, const tn_stage *stage) {
     int written = s->steps.count;
     if (tn_is_contraction(s->c, tn_schedule_of(s, stage)->stage))
         tn_set_add(s->c, &s->contractions, stage->version);
-    unsign_if_needed(s, stage);
+    int made = s->plan->schedules.count;
+    if (!tn_member_of(s, stage))
+        tn_recode_factors(s, tn_schedule_of(s, stage)->stage);
+    for (int end = s->plan->schedules.count; made < end; made++)
+        if (tn_plan_stage(s->plan, made)->reduction)
+            schedule_stage(s, tn_plan_stage(s->plan, made));
     int put_off = s->deferred.count;
     tn_stage_view view = tn_view_stage(s, stage);
     stage = view.stage;
     if (tn_length(s->c, stage->body) > TN_LONG || view.accesses.count > TN_MOST_ACCESSES ||
         view.plain.count + view.reducing.count >= TN_MOST_DIMENSIONS)
-        schedule_plainly(&view);
+        tn_schedule_plainly(&view);
     else if (tn_only_moves(&view))
         tn_schedule_move(&view);
     else
@@ -107,15 +77,26 @@ static bool run_phase(tn_scheduler *s, void (*phase)(tn_scheduler *)) {
     return s->steps.count > before;
 }
 
+static bool merge(tn_scheduler *s, void (*phase)(tn_scheduler *)) {
+    bool is_merged = run_phase(s, phase);
+    if (is_merged)
+        run_phase(s, tn_choose_inlining);
+    return is_merged;
+}
+
+/* What one round inlines may bring the next temporary up to the product. */
+static void condense(tn_scheduler *s) {
+    for (int round = 0; round < TN_MAX_RANK && run_phase(s, tn_condense_operands);)
+        round++;
+}
+
 static void schedule_plan(tn_scheduler *s) {
     s->graph = tn_plan_link(s->plan);
     TN_EACH (stage, s->graph.stages) {
         if (!tn_schedule_of(s, stage)->first_step && stage->kind != TN_STAGE_INPUT &&
             !stage->is_foreign && stage->kind != TN_STAGE_LOOP)
             tn_set_add(s->c, &s->free, stage->version);
-        if ((stage->tensor->array && stage->tensor->array->is_const) ||
-            (stage->body && !tn_stage_is_output(stage) && !stage->tensor->is_updated &&
-             stage->home == TN_NO_STAGE && tn_is_constant(s, stage->body)))
+        if (tn_flow_of(&s->graph, stage).is_constant)
             tn_set_add(s->c, &s->constants, stage->version);
         if (stage->old)
             tn_set_add(s->c, &s->overwritten, stage->old->version);
@@ -125,16 +106,20 @@ static void schedule_plan(tn_scheduler *s) {
     bool is_rewritten = false;
     for (int round = 0; round < TN_MAX_RANK && run_phase(s, tn_absorb_reductions); round++)
         is_rewritten = true;
+    condense(s);
     is_rewritten |= run_phase(s, tn_simplify_sums);
     if (is_rewritten) {
         run_phase(s, tn_write_out_short_reductions);
         run_phase(s, tn_choose_inlining);
     }
-    if (run_phase(s, tn_share_common_parts))
-        run_phase(s, tn_choose_inlining);
-    if (run_phase(s, tn_pair_siblings))
-        run_phase(s, tn_choose_inlining);
-    run_phase(s, tn_hoist_invariant_parts);
+    /* Stages that read two merged ones may turn out the same in their turn. */
+    for (int round = 0, merges = 1; round < TN_MAX_RANK && merges; round++) {
+        merges = merge(s, tn_share_common_parts);
+        merges += merge(s, tn_pair_siblings);
+    }
+    if (run_phase(s, tn_hoist_invariant_parts))
+        condense(s);
+    run_phase(s, tn_embed_block_sums);
     if (run_phase(s, tn_divide_deep_products))
         run_phase(s, tn_choose_inlining);
     run_phase(s, tn_choose_epilogues);

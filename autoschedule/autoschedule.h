@@ -22,12 +22,15 @@ typedef struct tn_size_guesses {
     bool is_large;          /* some output is sure to be too large for the cache */
 } tn_size_guesses;
 
+/* A narrower class may lie within a wider one, and so is tested first. */
+typedef enum tn_breadth { TN_ALL_TINY, TN_ONE_EXACT, TN_ONE_BOUNDED, TN_WIDE } tn_breadth;
+
 /* Sizes for which some stages need other code than typical ones do. */
 typedef struct tn_size_class {
     const tn_term *test;
     int block;        /* classes that concern the same stages have the same one, from 1 on */
     bool is_prepared; /* it tests only sizes of const inputs */
-    int breadth;      /* from 0 to 3; a narrower class may lie within a wider one */
+    tn_breadth breadth;
 } tn_size_class;
 
 enum { TN_MOST_CLASSES = 12 };

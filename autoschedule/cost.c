@@ -2,6 +2,7 @@
 #include "autoschedule/cost.h"
 
 #include "autoschedule/product.h"
+#include "schedule/inner_sum.h"
 
 #include <math.h>
 
@@ -119,7 +120,7 @@ static tn_work step_work(const body *b, double free) {
         bool moves = m->varies[a] & b->moving;
         tn_add_work(&work, moves ? n : n / b->trips,
                     b->packed & tn_set_of(a) ? (tn_work){.loads = 1} : b->t->accesses[a]);
-        invariant += moves ? 0 : n;
+        invariant += moves || !(m->operands & tn_set_of(a)) ? 0 : n;
     }
     work.loads += fmax(invariant - fmax(free, 0), 0);
     if (instruction)
@@ -176,15 +177,14 @@ static bool fits_registers(const body *b, double totals) {
     double rows = ceil(tn_tile_points(t, t->roles->rows) /
                        (double)(t->instruction ? t->instruction->rows : 1));
     /* With few registers, one more lets a broadcast start before the last is used up. */
-    int spare =
-        1 + (target->vector_registers <= 16 || !target->has_fma ||
-             (t->instruction && t->instruction->operands[0] != 'c') ||
-             (!t->instruction && b->m->v->stage->body->op != TN_OP_MUL && b->m->products == 1));
+    int spare = 1 + (target->vector_registers <= 16 || !target->has_fma ||
+                     (t->instruction && t->instruction->operands[0] != 'c') ||
+                     (!t->instruction && b->m->sum->body->op != TN_OP_MUL && b->m->products == 1));
     double held = target->has_lane_fma ? rows + fmin(totals / rows, 2)
                                        : fmax(count_held(b), totals / rows) + spare;
     /* With several products, LLVM broadcasts for all the rows at once. */
     held += b->m->products > 1 && !target->has_lane_fma ? rows : 0;
-    return totals + held <= target->vector_registers;
+    return totals * (1 + tn_inner_levels(b->m->v->stage)) + held <= target->vector_registers;
 }
 
 typedef struct price {

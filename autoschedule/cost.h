@@ -47,8 +47,10 @@ typedef struct tn_model {
     /* By dimension: the share of the reads, and of the operations, that the next iteration makes
      * too. It is 2 / 3 of the reads for X[i - 1] + X[i] + X[i + 1]. */
     double shared_reads[TN_MOST_DIMENSIONS], shared_operations[TN_MOST_DIMENSIONS];
-    int products;    /* in each term of the reduction */
-    double epilogue; /* its operations */
+    const tn_stage *sum; /* the innermost that is embedded in the stage, or else the stage */
+    tn_set operands;     /* the reads in its term */
+    int products;        /* in each term of the reduction */
+    double epilogue;     /* its operations */
     const struct tn_footprint *footprints;
     int footprint_count;
 } tn_model;
@@ -58,7 +60,8 @@ typedef struct tn_model {
 typedef struct tn_roles {
     tn_set a, b;
     int largest_a, largest_b;
-    tn_set rows, columns; /* the dimensions along which only `a` varies, and only `b` */
+    tn_set rows, columns;      /* the dimensions along which only `a` varies, and only `b` */
+    const tn_dimension *terms; /* the one that an instruction would take several of at once */
     int64_t height, width, depth;
     bool b_is_constant;
     bool are_resident; /* L2 holds all the operands, and not the output */

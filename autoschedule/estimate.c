@@ -85,11 +85,14 @@ bool tn_wants_threads(const tn_scheduler *s, const tn_stage *stage, int64_t cycl
 }
 
 bool tn_is_constant(tn_scheduler *s, const tn_node *node) {
-    tn_nodes reads = tn_reads_in(s->c, node);
-    TN_EACH (read, reads)
-        if (!tn_is_prepared(s, tn_producer(s->plan, read)))
+    bool reads_any = false;
+    TN_EACH_OF (read, tn_reads_in(s->c, node)) {
+        const tn_stage *source = tn_producer(s->plan, read);
+        if (!tn_is_prepared(s, source) && !tn_stage_is_table(source))
             return false;
-    return reads.count > 0;
+        reads_any |= tn_is_prepared(s, source);
+    }
+    return reads_any;
 }
 
 bool tn_can_put_off(tn_scheduler *s, const tn_stage *stage, const tn_stage *consumer) {

@@ -46,7 +46,7 @@ static int64_t elements_over(tn_scheduler *s, const tn_stage *stage, const tn_no
 static bool reads_windows(const tn_scheduler *s, const tn_stage *stage) {
     tn_context *c = s->c;
     TN_EACH (read, tn_flow_of(&s->graph, stage).reads) {
-        if (!tn_node_is_true(read->operands[0]))
+        if (tn_read_is_padded(c, read, stage))
             return true;
         for (int d = 1; d < read->count; d++) {
             const tn_index *index = tn_index_value(c, read->operands[d]);
@@ -82,7 +82,7 @@ static bool moves_with_reduction(tn_context *c, const tn_stage *stage, const tn_
  * stays in cache, or if the rows would not. */
 static bool suits_contraction(candidate *d, const tn_stage *stage, const tn_member *member) {
     tn_scheduler *s = d->s;
-    if (reads_windows(s, stage))
+    if (reads_windows(s, stage) || tn_needs_recoding(s, stage))
         return false;
     int best = -1;
     int64_t elements = 0, widest = elements_over(s, stage, NULL, member, d->group.shared);
@@ -125,10 +125,16 @@ static bool jumps(const tn_index *index) {
     return false;
 }
 
-static bool is_box(tn_context *c, const tn_stage *stage) {
-    TN_EACH (limit, stage->limits)
-        if (limit.axis)
+/* Whether its rows can be cut in blocks. Its other axes may have ranges, as in causal attention. */
+static bool has_whole_rows(tn_context *c, const tn_stage *stage, const tn_member *member,
+                           int shared) {
+    TN_EACH (limit, stage->limits) {
+        bool is_shared = false;
+        for (int i = 0; i < shared; i++)
+            is_shared |= member->axes[i] == limit.axis;
+        if (limit.axis && (is_shared || limit.slack->uses.buffers))
             return false;
+    }
     return !stage->for_axes.count && tn_stage_is_bounded(c, stage);
 }
 
@@ -208,7 +214,7 @@ static void try_joining(candidate *d, const tn_stage *stage) {
     const tn_stage *result = tn_result_of(s, stage);
     if (stage->kind != TN_STAGE_DEFINED || !tn_stage_runs(&s->graph, stage) ||
         !tn_is_free(s, stage) || tn_set_has(s->c, &s->parts, stage->version) ||
-        tn_member_of(s, stage) || find_member(d, stage) || !is_box(s->c, stage) ||
+        tn_member_of(s, stage) || find_member(d, stage) || stage->for_axes.count ||
         !tn_can_put_off(s, stage, d->group.sink) || d->group.members.count == MOST_MEMBERS ||
         tn_schedule_of(s, result)->is_prefetched || tn_schedule_of(s, stage)->inlining ||
         tn_length(s->c, stage->body) > TN_LONG ||
@@ -216,7 +222,9 @@ static void try_joining(candidate *d, const tn_stage *stage) {
         return;
     tn_member member = {0};
     bool is_stencil = false, contracts = tn_is_contraction(s->c, stage);
-    if (!find_axes(d, stage, &member, &is_stencil) || (is_stencil && d->group.has_contraction))
+    if (!find_axes(d, stage, &member, &is_stencil) ||
+        !has_whole_rows(s->c, stage, &member, d->group.shared) ||
+        (is_stencil && d->group.has_contraction))
         return;
     if (contracts && (is_stencil || d->group.has_stencil || !suits_contraction(d, stage, &member)))
         return;
@@ -247,7 +255,8 @@ static candidate *make_candidate(tn_scheduler *s, const tn_stage *sink, int firs
         sink->reduction && !d->group.has_contraction && !reads_windows(s, sink) ? sink->body : NULL;
     d->has_short_rows = elements_over(s, sink, all, &d->members[0], shared) <
                         SHORT_ROW_BYTES / (all ? 8 : 2) / tn_type_size(sink->type);
-    if (d->group.has_contraction && !suits_contraction(d, sink, &d->members[0]))
+    if (!has_whole_rows(s->c, sink, &d->members[0], shared) ||
+        (d->group.has_contraction && !suits_contraction(d, sink, &d->members[0])))
         return d;
     int order = tn_flow_of(&s->graph, sink).order;
     for (int i = order - 1; takes_outputs && i >= 0 && i >= order - LOOKBACK; i--)
@@ -362,6 +371,8 @@ static void write_shared_loops(candidate *d) {
                     tn_is_worth_threads(s, sink, cycles) ? tn_ceil_div(threads, batches) : 1);
     if (!tn_index_is_constant(row->extent) && group->has_contraction)
         group->rows = tn_round_up(group->rows, TILE_ROWS);
+    if (tn_index_is_constant(row->extent))
+        group->rows = tn_larger(tn_smaller(group->rows, row->extent->constant), 1);
     const tn_loop *blocks = tn_write_split(s, row, group->rows).outer;
     tn_loop_list order = {0};
     TN_EACH (loop, outer)
@@ -400,7 +411,7 @@ static bool keeps_rows(const candidate *d, int first) {
 }
 
 void tn_form_group(tn_scheduler *s, const tn_stage *sink) {
-    if (sink->kind != TN_STAGE_DEFINED || !is_box(s->c, sink) ||
+    if (sink->kind != TN_STAGE_DEFINED || !has_whole_rows(s->c, sink, NULL, 0) ||
         (tn_result_of(s, sink)->tensor->array &&
          tn_result_of(s, sink)->tensor->array->stored.count))
         return;

@@ -1,6 +1,7 @@
 /* What the scheduler takes run-time sizes to be: 512, or the nearest that their `when` allows. */
 #include "autoschedule/cases.h"
 #include "autoschedule/scheduler.h"
+#include "ir/interpreter/arithmetic.h"
 #include "schedule/premises.h"
 
 enum { SHORT_SIZE = 16, LARGE_SIZE = 4096, LONE_SIZE = 1 << 18, LARGEST_TRIED = 1 << 24 };
@@ -60,8 +61,23 @@ static tn_bindings set_all(const guesser *g, int64_t value) {
     return tn_bind_sizes(g->general, g->values);
 }
 
+/* A product of sizes may wrap, so it is no index, and substituting does not work it out. */
+static const tn_node *fold_integers(tn_rewriter *r, const tn_node *node) {
+    if (node->count != 2 || node->operands[0]->type != TN_I64 || node->op >= TN_OP_AND)
+        return NULL;
+    node = tn_rewrite_parts(r, node);
+    if (node->count != 2 || node->operands[0]->op != TN_OP_CONSTANT ||
+        node->operands[1]->op != TN_OP_CONSTANT)
+        return node;
+    tn_word value =
+        tn_word_apply(node->op, TN_I64, tn_word_from_constant(TN_I64, node->operands[0]->constant),
+                      tn_word_from_constant(TN_I64, node->operands[1]->constant));
+    return tn_node_integer(r->c, node->type, (int64_t)value);
+}
+
 static bool holds_at(const guesser *g, const tn_node *test, int64_t value) {
-    return !tn_node_is_false(tn_node_substitute(g->general->c, test, set_all(g, value)));
+    tn_rewriter r = {.c = g->general->c, .bindings = set_all(g, value), .node = fold_integers};
+    return !tn_node_is_false(tn_rewrite_node(&r, test));
 }
 
 static bool has_large_output(const guesser *g, int64_t value) {

@@ -6,7 +6,8 @@ enum { LONG_AXIS = 32, LEAST_REUSE = 8, MOST_REWRITES = 12 };
 
 /* Whether the part is a read, perhaps padded and cast, which a pack takes as it is. */
 static bool is_operand(const tn_node *part) {
-    while (part->op == TN_OP_CAST)
+    while (part->op == TN_OP_CAST &&
+           tn_type_size(part->type) >= tn_type_size(part->operands[0]->type))
         part = part->operands[0];
     return part->op == TN_OP_READ ||
            (part->op == TN_OP_SELECT && !part->operands[0]->uses.buffers &&
@@ -39,7 +40,7 @@ static bool is_bulky(const tn_scheduler *s, const tn_stage *stage, const tn_node
 }
 
 static bool is_worth_hoisting(tn_scheduler *s, const tn_stage *stage, const tn_node *part) {
-    enum { CHEAP = 4, DEAR = 12 };
+    enum { CHEAP = 4, DEAR = 12, FEW_POINTS = 8 };
     tn_context *c = s->c;
     double points = tn_count_points(s, stage, part);
     int axes = 0;
@@ -49,8 +50,18 @@ static bool is_worth_hoisting(tn_scheduler *s, const tn_stage *stage, const tn_n
         return points >= LONG_AXIS && points * LONG_AXIS <= tn_count_points(s, stage, NULL) &&
                axes <= TN_MAX_RANK &&
                tn_node_uses(c, part, stage->all_axes.items[stage->all_axes.count - 1]->var);
-    if (is_operand(part) || points * LEAST_REUSE > tn_count_points(s, stage, NULL) ||
-        axes > TN_MAX_RANK)
+    if (is_operand(part) || tn_is_byte_factor(s, stage, part) ||
+        points * LEAST_REUSE > tn_count_points(s, stage, NULL) || axes > TN_MAX_RANK)
+        return false;
+    /* A part made of indices alone is not prepared, and nor would its reader be. With a few
+     * points, unrolling folds it. */
+    if (tn_is_prepared(s, stage)
+            ? !tn_is_constant(s, part)
+            : !part->uses.buffers && points <= FEW_POINTS && tn_is_contraction(c, stage))
+        return false;
+    /* Constants that are narrow already would only grow. */
+    if (tn_is_constant(s, part) && !tn_is_prepared(s, stage) && tn_feeds_product(s, stage) &&
+        !tn_narrowest_cut(s->plan, stage, part).parts.count)
         return false;
     /* What stays the same in a long innermost loop is computed before that loop anyway. */
     tn_loop_list inner = stage->reduction ? stage->reduction_axes : stage->axes;

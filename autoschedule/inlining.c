@@ -1,5 +1,5 @@
 /* Which stages are computed where they are read, and which on the tiles of a reduction. */
-#include "autoschedule/scheduler.h"
+#include "autoschedule/view.h"
 
 enum {
     MOST_TAPS = 49,
@@ -138,6 +138,24 @@ static bool is_padded(tn_context *c, const tn_node *node) {
     return !reads.count || !tn_node_is_true(tn_read_predicate(reads.items[reads.count - 1]));
 }
 
+/* Whether the stage picks among the elements of its rows, and the consumer reads it by columns. One
+ * tile could not both shuffle and transpose. */
+static bool is_shuffled_and_turned(tn_scheduler *s, const tn_stage *stage,
+                                   const tn_stage *consumer) {
+    if (stage->axes.count < 2 || consumer->axes.count < 2 || consumer->reduction)
+        return false;
+    bool is_shuffled = false, is_turned = false;
+    TN_EACH (read, tn_flow_of(&s->graph, stage).reads)
+        TN_EACH_OF (index, tn_read_indices(s->c, read))
+            is_shuffled |= tn_block_in(index, stage->axes.items[stage->axes.count - 1]->var,
+                                       SHORT_AXIS + 1) > 0;
+    const tn_loop *last = consumer->axes.items[consumer->axes.count - 1];
+    TN_EACH (read, tn_flow_of(&s->graph, consumer).reads)
+        is_turned |= tn_reads(read, stage) && tn_node_uses(s->c, read, last->var) &&
+                     !tn_node_uses(s->c, read->operands[read->count - 1], last->var);
+    return is_shuffled && is_turned && tn_typical_value(s, last->span) > SHORT_AXIS;
+}
+
 static bool should_inline(tn_scheduler *s, const tn_stage *stage, weight w) {
     tn_stages consumers = tn_flow_of(&s->graph, stage).consumers;
     if (w.depth > MOST_INLINED_DEPTH || w.cost > MOST_INLINED_COST || w.reads > MOST_INLINED_READS)
@@ -153,10 +171,12 @@ static bool should_inline(tn_scheduler *s, const tn_stage *stage, weight w) {
         return true;
     double repeats = 0;
     TN_EACH (consumer, consumers) {
-        if (tn_is_prepared(s, consumer) != tn_is_prepared(s, stage) ||
-            tn_is_contraction(s->c, consumer))
-            return false;
         repeats += count_evaluations(s, stage, consumer) / tn_count_points(s, stage, NULL);
+        bool is_unpacked_byte = repeats <= 1 && tn_type_size(stage->type) == 1 && w.reads == 1;
+        if (tn_is_prepared(s, consumer) != tn_is_prepared(s, stage) ||
+            (tn_is_contraction(s->c, consumer) && !is_unpacked_byte) ||
+            is_shuffled_and_turned(s, stage, consumer))
+            return false;
     }
     return (repeats - 1) * (double)(w.cost + w.reads) <= repeats + ROUND_TRIP;
 }

@@ -22,7 +22,7 @@ static tn_loop_kind kind_of(const tn_scheduler *s, const tn_loop *loop) {
 
 /* How many terms the loop adds to one total. Each lane of a vector has a total of its own. */
 static int64_t terms_of(const tn_scheduler *s, const tn_loop *loop) {
-    if (!loop->reduces || kind_of(s, loop) == TN_LOOP_VECTOR)
+    if (!loop->reduces || loop->level || kind_of(s, loop) == TN_LOOP_VECTOR)
         return 1;
     const tn_index *span = tn_measure_loop(s, loop).span;
     int64_t most = tn_index_greatest(s->c, span);

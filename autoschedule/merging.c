@@ -1,6 +1,7 @@
 /* Chooses what is merged: a reduction of a reduction, a part that two stages compute, and
  * reductions that read the same elements. */
 #include "autoschedule/scheduler.h"
+#include "schedule/inner_sum.h"
 #include "schedule/steps/rewrites.h"
 
 enum { LOOKBACK = 16, MOST_SIBLINGS = 6, LEAST_TERMS = 16 };
@@ -76,6 +77,59 @@ void tn_absorb_reductions(tn_scheduler *s) {
         }
 }
 
+/* Whether the sum's operands will lie as a tile wants them: packed, or by their own layout. */
+static bool will_be_tiled(tn_scheduler *s, const tn_stage *sum) {
+    int long_axes = 0;
+    bool is_arranged = false;
+    TN_EACH_OF (read, tn_reads_in(s->c, sum->body)) {
+        const tn_array *array = tn_producer(s->plan, read)->tensor->array;
+        is_arranged |= tn_is_constant(s, read) || (array && array->stored.count);
+    }
+    TN_EACH (axis, sum->axes) {
+        bool is_shared = true;
+        TN_EACH_OF (read, tn_reads_in(s->c, tn_innermost_sum(s->c, sum)->body))
+            is_shared &= tn_node_uses(s->c, read, axis->var);
+        long_axes += !is_shared && tn_typical_value(s, axis->span) > 1;
+    }
+    return long_axes + is_arranged > 1;
+}
+
+/* A product for each block of a sum is finished in registers, and never stored. */
+static bool should_embed(tn_scheduler *s, const tn_stage *stage, const tn_stage *inner) {
+    bool is_blocks = inner->reduction && inner->axes.count > stage->axes.count &&
+                     tn_is_free(s, inner) && !inner->is_shared && tn_is_product(s, inner) &&
+                     tn_flow_of(&s->graph, inner).consumers.count == 1 &&
+                     tn_is_prepared(s, inner) == tn_is_prepared(s, stage) &&
+                     tn_count_terms(inner) <= TN_BLOCK_TERMS &&
+                     tn_type_size(inner->type) == tn_type_size(stage->type);
+    const tn_node *read = is_blocks ? tn_embeddable_read(s->plan, stage, inner) : NULL;
+    if (!read || !reads_plainly(read) || stage->limits.count ||
+        tn_length(s->c, inner->body) + tn_length(s->c, stage->body) > TN_LONG / 2)
+        return false;
+    /* Each axis of the blocks must run through both operands, or it would be reused itself. */
+    TN_EACH (axis, stage->all_axes) {
+        if (!tn_node_uses(s->c, read, axis->var) && !tn_index_is(axis->extent, 1))
+            return false;
+        for (int d = 0; axis->reduces && d < inner->axes.count; d++)
+            TN_EACH_OF (operand, tn_reads_in(s->c, tn_innermost_sum(s->c, inner)->body))
+                if (read->operands[d + 1]->index == axis->var->index &&
+                    !tn_node_uses(s->c, operand, inner->axes.items[d]->var))
+                    return false;
+    }
+    return will_be_tiled(s, inner);
+}
+
+void tn_embed_block_sums(tn_scheduler *s) {
+    TN_EACH (stage, s->graph.stages) {
+        TN_EACH (read, tn_flow_of(&s->graph, stage).reads) {
+            const tn_stage *outer = tn_plan_stage(s->plan, stage->id),
+                           *inner = tn_producer(s->plan, read);
+            if (outer->reduction && tn_can_rewrite(s, outer) && should_embed(s, outer, inner))
+                tn_write(s, TN_STEP_EMBED, outer, inner->name, NULL);
+        }
+    }
+}
+
 /* One of the two must store as many points anyway, so that scratch memory stays in proportion. */
 static bool should_share(tn_scheduler *s, const tn_stage *first, const tn_stage *second) {
     enum { CHEAP = 4, DEAR = 10, DEARER_THAN_MEMORY = 25 };
@@ -103,8 +157,9 @@ static bool should_share(tn_scheduler *s, const tn_stage *first, const tn_stage 
 void tn_share_common_parts(tn_scheduler *s) {
     TN_EACH (stage, s->graph.stages) {
         bool can = tn_can_rewrite(s, stage);
-        for (int i = stage_at - 1; can && i >= 0 && i >= stage_at - LOOKBACK; i--) {
+        for (int i = stage_at - 1, seen = 0; can && i >= 0 && seen < LOOKBACK; i--) {
             const tn_stage *first = tn_plan_stage(s->plan, s->graph.stages.items[i]->id);
+            seen += tn_stage_runs(&s->graph, first);
             can = !should_share(s, first, stage);
             if (!can)
                 tn_write_merge(s, TN_STEP_SHARE, first, stage);

@@ -2,6 +2,7 @@
  * along which they vary, and what neighbouring iterations have in common. */
 #include "autoschedule/cost.h"
 #include "lower/integers.h"
+#include "schedule/inner_sum.h"
 
 #include <math.h>
 
@@ -111,9 +112,16 @@ static void add_dimension(tn_model *m, tn_dimension *d) {
 
 tn_model tn_model_new(tn_stage_view *v) {
     tn_context *c = v->s->c;
-    tn_model m = {v, &v->s->target->rates, .varies = TN_NEW(c, tn_set, v->accesses.count),
-                  .products = tn_stage_products(c, v->stage).count,
+    const tn_stage *sum = tn_innermost_sum(c, v->stage);
+    tn_model m = {v,
+                  &v->s->target->rates,
+                  .varies = TN_NEW(c, tn_set, v->accesses.count),
+                  .sum = sum,
+                  .products = tn_stage_products(c, sum).count,
                   .epilogue = (double)tn_cost(c, v->stage->finish)};
+    TN_EACH_OF (read, tn_reads_in(c, m.sum->body))
+        TN_EACH (access, v->accesses)
+            m.operands |= access.read == read ? tn_set_of(access_at) : 0;
     TN_EACH (d, v->plain)
         add_dimension(&m, d);
     if (v->carrier)

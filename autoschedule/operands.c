@@ -1,5 +1,7 @@
 /* The operands of a reduction with reuse: their roles, and which are packed at what cost. */
 #include "autoschedule/product.h"
+#include "schedule/inner_sum.h"
+#include "schedule/value_range.h"
 
 #include <math.h>
 
@@ -24,6 +26,39 @@ static bool is_an_index(const tn_model *m, int access) {
     return false;
 }
 
+/* Only in the lanes do quantized weights stay narrow, and serve a single row as well as many. */
+static bool broadcasts_weights(const tn_model *m, const tn_roles *r) {
+    tn_scheduler *s = m->v->s;
+    const tn_node *read = access_of(m, r->largest_a)->read;
+    return !r->b_is_constant && r->height >= m->v->lanes && tn_is_constant(s, read) &&
+           (m->sum != m->v->stage || tn_fields_in_a_byte(s, read) > 1);
+}
+
+int tn_fields_in_a_byte(const tn_scheduler *s, const tn_node *read) {
+    if (!tn_type_is_integer(read->type) || tn_type_size(read->type) != 1)
+        return 1;
+    tn_value_range range = tn_range_in(s->plan, read);
+    return range.least < 0 ? 1 : 8 / tn_bits_for(range.greatest);
+}
+
+/* An instruction takes terms that lie side by side in `a`. If those are only a few, as the taps of
+ * a filter are, a pack brings those of the longest dimension together. */
+static const tn_dimension *choose_terms(const tn_model *m, int a) {
+    enum { DEEPEST_INSTRUCTION = 8 };
+    const tn_dimension *nearest = NULL, *longest = NULL;
+    if (!a)
+        return NULL;
+    TN_EACH (d, m->v->reducing) {
+        if (d->level < tn_inner_levels(m->v->stage))
+            continue;
+        nearest = !nearest || d->steps[a] <= nearest->steps[a] ? d : nearest;
+        longest = !longest || d->extent >= longest->extent ? d : longest;
+    }
+    bool is_short = nearest && nearest->extent < DEEPEST_INSTRUCTION && nearest->extent % 2;
+    return is_short && !tn_read_is_padded(m->v->s->c, access_of(m, a)->read, m->v->stage) ? longest
+                                                                                          : nearest;
+}
+
 const tn_roles *tn_find_roles(const tn_model *m, tn_set lanes) {
     const tn_stage_view *v = m->v;
     if (lanes & m->reducing || v->deciding.count || v->carrier ||
@@ -33,7 +68,7 @@ const tn_roles *tn_find_roles(const tn_model *m, tn_set lanes) {
         .height = 1, .width = 1, .depth = 1, .b_is_constant = !tn_is_prepared(v->s, v->stage)};
     tn_set along_a = 0, along_b = 0;
     for (int a = 1; a < v->accesses.count; a++) {
-        if (!(m->varies[a] & m->reducing) || is_an_index(m, a))
+        if (!(m->varies[a] & m->reducing) || !(m->operands & tn_set_of(a)) || is_an_index(m, a))
             continue;
         bool is_b = m->varies[a] & lanes;
         int *largest = is_b ? &r.largest_b : &r.largest_a;
@@ -43,8 +78,16 @@ const tn_roles *tn_find_roles(const tn_model *m, tn_set lanes) {
         *(is_b ? &along_b : &along_a) |= m->varies[a];
         r.b_is_constant &= !is_b || tn_is_constant(v->s, access_of(m, a)->read);
     }
+    r.terms = choose_terms(m, r.largest_a);
     r.rows = along_a & ~along_b & ~m->reducing;
     r.columns = along_b & ~along_a & ~m->reducing;
+    /* The scales of the blocks go with the operands that they follow. */
+    for (int a = 1; a < v->accesses.count; a++) {
+        if (m->operands & tn_set_of(a) || !(m->varies[a] & m->reducing) || is_an_index(m, a))
+            continue;
+        r.a |= m->varies[a] & r.columns ? 0 : tn_set_of(a);
+        r.b |= m->varies[a] & lanes && !(m->varies[a] & r.rows) ? tn_set_of(a) : 0;
+    }
     TN_EACH (d, m->dimensions) {
         r.height = capped_product(r.height, r.rows & tn_set_of(d_at) ? d->extent : 1);
         r.width = capped_product(r.width, r.columns & tn_set_of(d_at) ? d->extent : 1);
@@ -56,15 +99,18 @@ const tn_roles *tn_find_roles(const tn_model *m, tn_set lanes) {
     bool is_fixed = true;
     TN_EACH (d, m->dimensions)
         is_fixed &= d->is_fixed;
-    r.are_resident = is_fixed && !v->member && bytes <= (double)v->s->target->l2_bytes / 2 &&
+    r.are_resident = is_fixed && !v->member && m->sum == v->stage &&
+                     bytes <= (double)v->s->target->l2_bytes / 2 &&
                      access_of(m, TN_OUTPUT)->bytes > v->s->target->l2_bytes &&
                      r.depth <= TN_TYPICAL_PASS;
-    return r.a && r.b && !(lanes & ~r.columns) ? tn_duplicate(v->s->c, &r, sizeof r) : NULL;
+    return r.a && r.b && !(lanes & ~r.columns) && !broadcasts_weights(m, &r)
+               ? tn_duplicate(v->s->c, &r, sizeof r)
+               : NULL;
 }
 
 /* The narrow type of the factor that holds the read, or none. */
 static tn_type narrow_type(const tn_model *m, int access) {
-    const tn_node *body = m->v->stage->body;
+    const tn_node *body = m->sum->body;
     for (int side = 0; side < 2; side++) {
         const tn_node *factor = body->operands[side];
         tn_nodes reads = tn_reads_in(m->v->s->c, factor);
@@ -81,12 +127,10 @@ static bool takes(tn_type wanted, tn_type found) {
 
 const tn_instruction *tn_find_instruction(const tn_model *m, const tn_roles *roles) {
     const tn_stage_view *v = m->v;
-    const tn_stage *stage = v->stage;
-    const tn_dimension *along = NULL;
-    TN_EACH (d, v->reducing)
-        along = !along || d->steps[roles->largest_a] <= along->steps[roles->largest_a] ? d : along;
+    const tn_stage *stage = m->sum;
+    const tn_dimension *along = roles->terms;
     if (stage->reduction != TN_OP_ADD || stage->body->op != TN_OP_MUL || !along ||
-        v->accesses.count != 3)
+        __builtin_popcountll(m->operands) != 2)
         return NULL;
     /* An instruction wants the first factor the same in each column, and the second in each row. */
     TN_EACH (d, m->dimensions)
@@ -119,18 +163,18 @@ static bool can_copy(const tn_model *m, const tn_roles *roles, int access) {
     return source->kind != TN_STAGE_PACK && !tn_same_tensor(source, m->v->result);
 }
 
-static bool shares_tensor_with_b(const tn_model *m, const tn_roles *roles, int access) {
+static bool shares_tensor(const tn_model *m, int access) {
     TN_EACH (other, m->v->accesses)
-        if (roles->b & tn_set_of(other_at) &&
+        if (other_at && other_at != access &&
             tn_same_tensor(other.source, access_of(m, access)->source))
             return true;
     return false;
 }
 
-bool tn_is_windowed(const tn_model *m, const tn_roles *roles, int access) {
+bool tn_can_window(const tn_model *m, const tn_roles *roles, int access) {
     const tn_access *a = access_of(m, access);
     const tn_stage *stage = m->v->stage;
-    if (tn_node_is_true(tn_read_predicate(a->read)) || roles->a != tn_set_of(access))
+    if (tn_node_is_true(tn_read_predicate(a->read)))
         return false;
     /* Its bounding box must follow from the sizes. */
     tn_vars vars = tn_node_vars(m->v->s->c, a->read);
@@ -141,11 +185,30 @@ bool tn_is_windowed(const tn_model *m, const tn_roles *roles, int access) {
         if (a->read->operands[d]->uses.buffers)
             return false;
     return can_copy(m, roles, access) && !stage->limits.count && !stage->for_axes.count &&
-           stage->home == TN_NO_STAGE && !shares_tensor_with_b(m, roles, access);
+           stage->home == TN_NO_STAGE && !shares_tensor(m, access);
+}
+
+bool tn_is_windowed(const tn_model *m, const tn_roles *roles, int access) {
+    return (roles->a & m->operands) == tn_set_of(access) && tn_can_window(m, roles, access);
 }
 
 static int count_rows(const tn_tiling *t) {
     return tn_tile_points(t, t->roles->rows) / (t->instruction ? t->instruction->rows : 1);
+}
+
+/* Whether a layout has put the operand in panels already, with an instruction's terms side by side.
+ */
+static bool lies_packed(const tn_model *m, const tn_tiling *t, int access) {
+    const tn_array *array = access_of(m, access)->source->tensor->array;
+    bool is_operand = t->instruction && m->operands & tn_set_of(access);
+    int64_t depth = is_operand ? t->instruction->depth : 1;
+    bool has_terms = depth == 1;
+    TN_EACH (d, m->v->reducing)
+        has_terms |=
+            d->steps[access] == 1 && d->steps[t->roles->largest_a] == 1 && d->extent == depth;
+    return array && array->stored.count && has_terms && t->across->steps[access] == depth &&
+           t->across->is_fixed && t->across->loop->outer &&
+           (!is_operand || t->instruction->columns <= t->across->extent);
 }
 
 static bool should_pack_b(const tn_model *m, const tn_tiling *t, int access) {
@@ -155,6 +218,8 @@ static bool should_pack_b(const tn_model *m, const tn_tiling *t, int access) {
     const tn_access *b = access_of(m, access);
     /* With no rows to reuse it, a copy of windows that overlap would only be larger. */
     if (roles->height == 1 && b->bytes / 2 > b->tensor_bytes)
+        return false;
+    if (lies_packed(m, t, access))
         return false;
     if (t->accesses[access].shuffles || t->accesses[access].scalars || t->instruction ||
         roles->b_is_constant)
@@ -187,15 +252,16 @@ static bool should_pack_a(const tn_model *m, const tn_tiling *t, int access) {
     int64_t step = TN_UNEVEN;
     TN_EACH (d, v->reducing)
         step = d->steps[access] ? tn_smaller(step, d->steps[access]) : step;
-    if (!t->roles->rows)
+    if (!t->roles->rows || !(m->operands & tn_set_of(access)))
         return false;
     bool is_far = step >= (int64_t)4 * v->s->target->line_bytes / a->size &&
                   a->bytes > v->s->target->l1_bytes;
-    bool wants =
-        t->instruction
-            ? step != 1 || t->instruction->rows > 1 || tn_type_size(t->instruction->a) != a->size
-            : (is_far && t->roles->width > tn_tile_points(t, t->roles->columns)) ||
-                  tn_type_is_storage(a->source->type);
+    bool wants = t->instruction
+                     ? t->roles->terms->steps[access] != 1 || t->instruction->rows > 1 ||
+                           tn_schedule_of(v->s, a->source)->inlining ||
+                           tn_type_size(t->instruction->a) != a->size
+                     : (is_far && t->roles->width > tn_tile_points(t, t->roles->columns)) ||
+                           tn_type_is_storage(a->source->type);
     return wants && !tn_is_windowed(m, t->roles, access);
 }
 
@@ -258,7 +324,8 @@ double tn_packing_cycles(const tn_model *m, const tn_tiling *t, tn_set packed) {
 
 double tn_panel_cycles(const tn_model *m, const tn_tiling *t, double totals) {
     const tn_target *target = m->v->s->target;
-    double vectors = ceil(totals / fmax(count_rows(t), 1)) * __builtin_popcountll(t->roles->b);
+    double vectors =
+        ceil(totals / fmax(count_rows(t), 1)) * __builtin_popcountll(t->roles->b & m->operands);
     double bytes = vectors * target->vector_bytes;
     return (double)t->roles->depth * bytes > (double)target->l1_bytes / 2
                ? bytes / m->rates->bytes[TN_L2]

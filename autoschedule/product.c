@@ -27,7 +27,9 @@ typedef struct nest {
     tn_loop_list unrolled, lanes; /* the tile; an instruction's loops count as its lanes */
     tn_loop_list terms;           /* the reduction within a tile */
     const tn_loop *unrolled_term;
-    tn_loop_list passes; /* the reduction outside it */
+    tn_loop_list unrolled_terms; /* those of an embedded sum, and the squeezed one */
+    const tn_loop *squeezed;     /* the steps that share a byte of `b` */
+    tn_loop_list passes;         /* the reduction outside it */
     int64_t pass_depth, panel_count, row_shares;
     tn_loop_list panels; /* of a block, innermost first */
     tn_dimensions tasks; /* batches, blocks of columns and shares of rows: all independent */
@@ -66,8 +68,9 @@ static void split_tile(nest *n) {
 /* For one column and one step of the reduction. */
 static int64_t b_element_bytes(const nest *n) {
     const tn_instruction *instruction = n->t->instruction;
-    return instruction ? tn_type_size(instruction->b) * instruction->depth
-                       : tn_type_size(n->v->stage->type) * __builtin_popcountll(n->p->b);
+    return instruction
+               ? tn_type_size(instruction->b) * instruction->depth
+               : tn_type_size(n->v->stage->type) * __builtin_popcountll(n->p->b & n->m->operands);
 }
 
 /* The rows of `a` and the totals pass through L2 as well, and another thread may share it. */
@@ -101,6 +104,35 @@ static int64_t steps_to_unroll(const nest *n) {
                : 1;
 }
 
+/* Weights of a few bits are prepared several to a byte, and taken apart in the tile. */
+static void split_squeezed(nest *n, tn_loop_list *terms) {
+    if (!n->p->b_is_constant || !(n->packed & tn_set_of(n->p->largest_b)) || !n->v->reducing.count)
+        return;
+    tn_dimension *d = n->v->reducing.items[n->v->reducing.count - 1];
+    int count = tn_fields_in_a_byte(n->s, n->v->accesses.items[n->p->largest_b].read);
+    while (count > 1 && d->is_fixed && d->extent % count)
+        count /= 2;
+    if (count < 2 || !d->steps[n->p->largest_b])
+        return;
+    n->squeezed = split_exactly(n, d, count);
+    n->pass_depth = count;
+    TN_PUSH(n->s->c, n->unrolled_terms, n->squeezed);
+    TN_PUSH(n->s->c, *terms, n->squeezed);
+}
+
+/* An embedded sum lies in the tile whole, and its first few steps are unrolled. */
+static void take_inner_sum(nest *n, tn_dimension *d, tn_loop_list *terms) {
+    int64_t room = MOST_UNROLLED_DEPTH / n->pass_depth;
+    n->pass_depth *= d->extent;
+    while (room > 1 && room < d->extent && d->extent % room)
+        room--;
+    const tn_loop *steps = tn_split_off(n->v, d, room);
+    tn_add_loop(n->s, &n->unrolled_terms, steps);
+    tn_add_loop(n->s, terms, steps);
+    tn_add_loop(n->s, terms, d->loop);
+    d->loop = NULL;
+}
+
 static void split_depth(nest *n) {
     const tn_roles *p = n->p;
     tn_stage_view *v = n->v;
@@ -117,8 +149,13 @@ static void split_depth(nest *n) {
         most = tn_smaller(most, TN_BLOCK_TERMS);
     tn_loop_list terms = {0};
     n->pass_depth = 1;
+    split_squeezed(n, &terms);
     for (int i = v->reducing.count - 1; i >= 0; i--) {
         tn_dimension *d = v->reducing.items[i];
+        if (d->level) {
+            take_inner_sum(n, d, &terms);
+            continue;
+        }
         int64_t room = most / n->pass_depth;
         int64_t longest = d->loop && !tn_loop_is_endless(d->loop)
                               ? tn_index_greatest(n->s->c, tn_measure_loop(n->s, d->loop).span)
@@ -318,17 +355,46 @@ static void absorb_source(nest *n, const tn_access *access) {
         tn_write(s, TN_STEP_INLINE, source, NULL, NULL);
 }
 
+/* With few rows, there is no time to fetch the next block of weights while this one is in use. */
+static bool streams_prepared(const nest *n) {
+    bool has_few_rows = n->p->height <= 4 * n->tile_rows || n->m->sum != n->v->stage;
+    TN_EACH (d, n->row_dimensions)
+        has_few_rows |= !d->is_fixed;
+    return has_few_rows && n->terms.count &&
+           n->v->accesses.items[n->p->largest_b].bytes > n->s->target->l1_bytes;
+}
+
+/* The tile's own loop asks for what lies a fixed way ahead in the pack. */
+static void prefetch_along(nest *n, const tn_stage *pack) {
+    int64_t bytes = n->tile_columns * b_element_bytes(n);
+    int at = n->terms.count - 1;
+    for (; at > 0 && (n->terms.items[at] == n->unrolled_term ||
+                      tn_loop_find(n->unrolled_terms, n->terms.items[at]) >= 0);
+         at--)
+        bytes *= tn_typical_value(n->s, tn_measure_loop(n->s, n->terms.items[at]).span);
+    if (tn_node_varies_with(n->s->c, pack->body, n->terms.items[at]))
+        tn_write_prefetch(n->s, pack, n->terms.items[at],
+                          tn_ceil_div(n->s->target->l1_bytes / 4, bytes));
+}
+
 static void pack_b(nest *n, const tn_access *b, const tn_loop *site) {
     tn_stage_view *v = n->v;
     const tn_group *group = v->member ? v->member->group : NULL;
-    if (n->p->b_is_constant || !group) {
+    bool is_prepared = n->p->b_is_constant && tn_is_constant(n->s, b->read);
+    if (is_prepared || !group) {
         /* Where several threads would each pack the same block, all of them pack the whole first.
          */
         bool is_shared = n->row_shares > 2 && b->bytes <= n->s->target->l3_bytes / 2 &&
                          b->bytes / 2 <= b->tensor_bytes && n->column->is_fixed;
         const tn_stage *pack = tn_write_copy(n->s, TN_STEP_PACK, v->stage, b->source,
-                                             n->p->b_is_constant || is_shared ? NULL : site);
-        if (n->prefetches && !is_shared && b->bytes > n->s->target->l2_bytes / 2)
+                                             is_prepared || is_shared ? NULL : site);
+        TN_EACH (axis, pack->axes)
+            if (axis->packed == n->squeezed && b == &v->accesses.items[n->p->largest_b])
+                tn_write_mark(n->s, TN_STEP_SQUEEZE, axis);
+        bool is_streamed = is_prepared && streams_prepared(n);
+        if (is_streamed)
+            prefetch_along(n, pack);
+        if (!is_streamed && n->prefetches && !is_shared && b->bytes > n->s->target->l2_bytes / 2)
             tn_write_prefetch(n->s, pack, site, 1);
         else
             absorb_source(n, b);
@@ -356,6 +422,8 @@ static void mark_tile(nest *n, const tn_loop *first) {
         !stage->for_axes.count &&
         n->p->depth * tn_ceil_div(tn_tile_points(n->t, ~(tn_set)0), n->v->lanes) >= 1024;
     tn_write_mark(s, TN_STEP_UNROLL, n->unrolled_term);
+    TN_EACH (loop, n->unrolled_terms)
+        tn_write_mark(s, TN_STEP_UNROLL, loop);
     for (int i = 0; !is_function && i < n->unrolled.count; i++)
         tn_write_mark(s, TN_STEP_UNROLL, n->unrolled.items[i]);
     for (int i = 0; !is_function && !instruction && i < n->lanes.count; i++)
@@ -442,7 +510,7 @@ static void fetch_a(nest *n, int access, levels at) {
     bool is_far = v->accesses.items[access].bytes > s->target->l2_bytes / 2 &&
                   (n->packs_a_once || !is_packed);
     if (n->prefetches && is_far && has_far_rows(n) && n->row_dimensions.count &&
-        n->p->a == tn_set_of(access))
+        (n->p->a & n->m->operands) == tn_set_of(access))
         tn_write_prefetch(s, a, n->row_dimensions.items[n->row_dimensions.count - 1]->loop, 1);
 }
 
@@ -450,6 +518,13 @@ static void fetch_b(nest *n, int access, levels at) {
     enum { MANY_PANELS = 16 };
     const tn_access *b = &n->v->accesses.items[access];
     bool is_packed = n->packed & tn_set_of(access);
+    /* Windows that overlap would each weave the padding in again. */
+    if (is_packed && n->t->instruction && !n->v->member && b->bytes / 4 > b->tensor_bytes &&
+        !n->p->b_is_constant && tn_can_window(n->m, n->p, access)) {
+        const tn_stage *box = tn_write_copy(n->s, TN_STEP_WINDOW, n->v->stage, b->source, NULL);
+        tn_write_copy(n->s, TN_STEP_PACK, n->v->stage, box, outside(n, at.block));
+        return;
+    }
     if (is_packed)
         pack_b(n, b, outside(n, at.block));
     if (is_packed || !streams_b(n) || access != n->p->largest_b || !n->passes.count)
@@ -509,6 +584,11 @@ void tn_write_product(const tn_model *m, const tn_tiling *t) {
             (t->unrolled & tn_set_of(d_at) || !(t->unrolled & p->rows)))
             n.row = d;
     tn_sort_dimensions(v->reducing, p->largest_a);
+    for (int i = 0; t->instruction && i < v->reducing.count - 1; i++)
+        if (v->reducing.items[i] == p->terms) {
+            v->reducing.items[i] = v->reducing.items[i + 1];
+            v->reducing.items[i + 1] = m->dimensions.items[p->terms->number];
+        }
     n.packs_a = n.packed & p->a;
     n.packs_b = n.packed & p->b;
     n.result_holds_totals =

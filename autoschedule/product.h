@@ -12,6 +12,9 @@ enum { TN_TYPICAL_PASS = 512 };
 /* The roles of the reads if these dimensions are the lanes; null unless there are some of each. */
 const tn_roles *tn_find_roles(const tn_model *m, tn_set lanes);
 
+/* How many of the values that the read can give would fit in one byte; 1 if it is no byte. */
+int tn_fields_in_a_byte(const tn_scheduler *s, const tn_node *read);
+
 /* Whether it pays to cut the operands in blocks, and to pack them. */
 static inline bool tn_is_worth_blocks(const tn_roles *roles) {
     return roles->height > 1 || roles->b_is_constant;
@@ -28,7 +31,8 @@ const tn_instruction *tn_find_instruction(const tn_model *m, const tn_roles *rol
 /* The reads that are copied into the order of the tile. */
 tn_set tn_packed_reads(const tn_model *m, const tn_tiling *t);
 
-/* Whether the read is padded, and better copied as a box with its padding. */
+/* Whether the read is padded, and can be copied as a box with its padding. Rows then are. */
+bool tn_can_window(const tn_model *m, const tn_roles *roles, int access);
 bool tn_is_windowed(const tn_model *m, const tn_roles *roles, int access);
 
 double tn_packing_cycles(const tn_model *m, const tn_tiling *t, tn_set packed);

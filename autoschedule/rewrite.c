@@ -39,6 +39,8 @@ void tn_write_out_short_reductions(tn_scheduler *s) {
             terms <= FEW_TERMS
                 ? !contracts || !tn_stage_is_output(stage) || stage->body->op != TN_OP_MUL
                 : terms <= WINDOW_TERMS && !contracts && !reads_rows(s->c, stage);
+        /* A sum over the blocks of a product will take that in. */
+        is_short &= terms < 2 || contracts || !tn_feeds_product(s, stage);
         if (is_short && terms * tn_length(s->c, stage->body) <= TN_LONG)
             tn_write(s, TN_STEP_WRITE_OUT, stage, NULL, NULL);
     }

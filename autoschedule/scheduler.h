@@ -170,6 +170,19 @@ void tn_add_loop(tn_scheduler *s, tn_loop_list *loops, const tn_loop *loop);
 /* Whether it reduces reads that are each reused along some axis, as a matrix product does. */
 bool tn_is_contraction(tn_context *c, const tn_stage *stage);
 
+/* Likewise, or it multiplies a single row by const weights. */
+bool tn_is_product(tn_scheduler *s, const tn_stage *stage);
+
+/* Whether it is a product or reads one, as the sum over its blocks does. */
+bool tn_feeds_product(tn_scheduler *s, const tn_stage *stage);
+
+/* Whether the part is a byte, less any zero point, that the stage multiplies by another. */
+bool tn_is_byte_factor(tn_scheduler *s, const tn_stage *stage, const tn_node *part);
+
+/* Takes the zero points out of such factors, and gives them the signs that an instruction wants. */
+void tn_recode_factors(tn_scheduler *s, const tn_stage *stage);
+bool tn_needs_recoding(tn_scheduler *s, const tn_stage *stage);
+
 /* About the most terms that a float total takes in a row. */
 enum { TN_BLOCK_TERMS = 1024 };
 
@@ -194,6 +207,8 @@ void tn_write_out_short_reductions(tn_scheduler *s);
 void tn_absorb_reductions(tn_scheduler *s);
 void tn_simplify_sums(tn_scheduler *s);
 void tn_share_common_parts(tn_scheduler *s);
+void tn_condense_operands(tn_scheduler *s);
+void tn_embed_block_sums(tn_scheduler *s);
 void tn_pair_siblings(tn_scheduler *s);
 void tn_divide_deep_products(tn_scheduler *s);
 void tn_hoist_invariant_parts(tn_scheduler *s);

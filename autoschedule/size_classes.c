@@ -39,6 +39,14 @@ static const tn_symbol *size_of(const search *s, const tn_index *extent) {
     return NULL;
 }
 
+/* A range that an argument moves marks work that comes piece by piece, as a decoder's tokens do. */
+static bool has_scalar(tn_context *c, const tn_index *index) {
+    TN_EACH_OF (var, tn_node_vars(c, tn_node_index(c, index)))
+        if (var->is_scalar)
+            return true;
+    return false;
+}
+
 /* Whether an axis of that extent is shifted, scaled or cut by a range, as those of space and time
  * are. Such an axis is seldom short. */
 static bool is_spatial(const search *s, const tn_index *extent) {
@@ -48,7 +56,7 @@ static bool is_spatial(const search *s, const tn_index *extent) {
             if (axis->extent != extent)
                 continue;
             TN_EACH (limit, stage->limits)
-                if (tn_index_uses(c, limit.slack, axis->var))
+                if (tn_index_uses(c, limit.slack, axis->var) && !has_scalar(c, limit.slack))
                     return true;
             TN_EACH_OF (read, tn_reads_in(c, stage->body))
                 TN_EACH_OF (index, tn_read_indices(c, read))
@@ -288,32 +296,50 @@ static bool *find_concerned(const search *s, const survey *v, candidate class) {
     return concerns;
 }
 
-/* Gives the class's stages one block, which takes in those that some of them had. An arm
- * that `prepare` cannot pick would need its own copy of what that keeps. */
-static void admit(const search *s, survey *v, candidate class, tn_size_classes *classes) {
+/* Stages that read what `prepare` keeps get no arm that it cannot pick, as that would need its own
+ * copy. Beside such stages, only products take enough time to be worth one. */
+static void leave_out_constants(const search *s, const survey *v, bool *concerns) {
+    bool meets_constants = false, *multiplies = TN_NEW(s->c, bool, s->own->stages.count);
+    TN_EACH (stage, s->own->stages) {
+        meets_constants |= concerns[stage->id] && v->reads_constant[stage->id];
+        multiplies[v->ties.of_stage[stage->id]] |= tn_is_contraction(s->c, stage);
+    }
+    for (int id = 0; meets_constants && id < s->own->stages.count; id++)
+        concerns[id] &= multiplies[id] && !v->reads_constant[id];
+}
+
+/* Gives the class's stages one block, which takes in those that some of them had. */
+static bool admit(const search *s, survey *v, candidate class, tn_size_classes *classes) {
     int count = s->own->stages.count, block = classes->all.count + 1;
-    const bool *concerns = find_concerned(s, v, class);
-    bool *joins = TN_NEW(s->c, bool, block + 1), reads_constant = false;
+    bool *concerns = find_concerned(s, v, class);
+    bool is_prepared = class.size && tn_sizes_in(s->c, s->own->kernel, true, true)[class.size->id];
+    if (!is_prepared)
+        leave_out_constants(s, v, concerns);
+    bool *joins = TN_NEW(s->c, bool, block + 1), reads_constant = false, has_stages = false;
     for (int id = 0; id < count; id++)
         joins[v->blocks[id]] |= concerns[id] && v->blocks[id];
-    for (int id = 0; id < count; id++)
+    for (int id = 0; id < count; id++) {
         reads_constant |= (concerns[id] || joins[v->blocks[id]]) && v->reads_constant[id];
-    bool is_prepared = class.size && tn_sizes_in(s->c, s->own->kernel, true, true)[class.size->id];
-    bool are_prepared = is_prepared;
+        has_stages |= concerns[id];
+    }
+    bool are_prepared = is_prepared, is_asked_for = has_stages;
     TN_EACH (other, classes->all)
         are_prepared &= !joins[other.block] || other.is_prepared;
-    if (reads_constant && !are_prepared)
-        return;
+    if (class.stage && class.stage->id < count)
+        is_asked_for = concerns[v->ties.of_stage[class.stage->id]];
+    if ((reads_constant && !are_prepared) || !is_asked_for)
+        return false;
     for (int id = 0; id < count; id++)
         v->blocks[id] = concerns[id] || joins[v->blocks[id]] ? block : v->blocks[id];
     TN_EACH (other, classes->all)
         classes->all.items[other_at].block = joins[other.block] ? block : other.block;
     TN_PUSH(s->kept, classes->all,
             (tn_size_class){class.test, block, is_prepared,
-                            .breadth = class.test == s->are_tiny    ? 0
-                                       : class.test->op == TN_OP_EQ ? 1
-                                       : class.size                 ? 2
-                                                                    : 3});
+                            .breadth = class.test == s->are_tiny    ? TN_ALL_TINY
+                                       : class.test->op == TN_OP_EQ ? TN_ONE_EXACT
+                                       : class.size                 ? TN_ONE_BOUNDED
+                                                                    : TN_WIDE});
+    return true;
 }
 
 tn_size_classes tn_find_size_classes(const tn_scheduler *scheduler,
@@ -346,8 +372,9 @@ tn_size_classes tn_find_size_classes(const tn_scheduler *scheduler,
     for (int rank = -1; rank <= LAST_RANK; rank++)
         TN_EACH (class, s.candidates)
             if (class.rank == rank && classes.all.count < TN_MOST_CLASSES &&
-                tn_set_add(c, &seen, tn_pipeline_test(s.own, class.test)))
-                admit(&s, &v, class, &classes);
+                !tn_set_has(c, &seen, tn_pipeline_test(s.own, class.test)) &&
+                admit(&s, &v, class, &classes))
+                tn_set_add(c, &seen, tn_pipeline_test(s.own, class.test));
     classes.blocks = TN_NEW(kept, int, steps.count);
     for (int at = 0; at < steps.count; at++)
         classes.blocks[at] = v.ties.of_step[at] < 0 ? 0 : v.blocks[v.ties.of_step[at]];

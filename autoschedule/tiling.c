@@ -2,6 +2,7 @@
  * which dimensions fill the lanes, then how many vectors, and what is unrolled around them. */
 #include "autoschedule/nest.h"
 #include "autoschedule/product.h"
+#include "schedule/inner_sum.h"
 
 #include <math.h>
 
@@ -50,7 +51,7 @@ static void rank(ranking *r, const tn_tiling *t, tn_levels levels, double cycles
 }
 
 static bool try_tile(search *s) {
-    if (!tn_price_tiling(s->m, &s->t))
+    if ((tn_inner_levels(s->m->v->stage) && !s->t.roles) || !tn_price_tiling(s->m, &s->t))
         return false;
     double cycles = s->t.cycles;
     if (!s->m->v->stage->reduction)
@@ -305,6 +306,17 @@ static void try_transposing(search *s, int access) {
         rank(&s->chosen, &s->t, (tn_levels){0}, tn_overlap(s->t.cycles, s->least_traffic));
 }
 
+static void try_scalars(search *s) {
+    s->t = unit_tiling();
+    tn_price_accesses(s->m, &s->t);
+    tn_price_tiling(s->m, &s->t);
+    double cycles = tn_overlap(s->t.cycles, s->least_traffic);
+    if (would_rank(&s->chosen, cycles)) {
+        tn_levels levels = tn_choose_levels(s->m, &s->t, &cycles);
+        rank(&s->chosen, &s->t, levels, cycles);
+    }
+}
+
 /* A recurrence along the rows: each lane takes a row, and a square tile is transposed. */
 static bool scan_rows(const tn_model *m) {
     const tn_stage_view *v = m->v;
@@ -353,13 +365,11 @@ void tn_schedule_tiles(tn_stage_view *v) {
          a++)
         try_transposing(s, a);
     try_folding_rows(s);
-    s->t = unit_tiling();
-    tn_price_accesses(&m, &s->t);
-    tn_price_tiling(&m, &s->t);
-    double cycles = tn_overlap(s->t.cycles, s->least_traffic);
-    if (would_rank(&s->chosen, cycles)) {
-        tn_levels levels = tn_choose_levels(&m, &s->t, &cycles);
-        rank(&s->chosen, &s->t, levels, cycles);
+    if (!tn_inner_levels(v->stage))
+        try_scalars(s);
+    if (!s->chosen.count) {
+        tn_schedule_plainly(v);
+        return;
     }
 
     const candidate *best = &s->chosen.items[place < s->chosen.count ? place : 0];

@@ -118,12 +118,13 @@ static tn_dimension *measure(tn_stage_view *v, const tn_loop *loop, tn_indices o
     tn_context *c = v->s->c;
     int shared = shared_position(v, loop);
     const tn_index *span = tn_measure_loop(v->s, loop).span;
-    tn_dimension *d = TN_MAKE(c, tn_dimension, loop, tn_typical_value(v->s, span),
-                              tn_index_is_constant(span) && !tn_loop_is_endless(loop) &&
-                                  !tn_range_is_read(v->stage, loop),
-                              shared < 0 && !has_tail(v->s, loop) && !is_computed_with(v, loop),
-                              TN_NEW(c, int64_t, offsets.count),
-                              .strides = TN_NEW(c, const tn_index *, offsets.count));
+    tn_dimension *d =
+        TN_MAKE(c, tn_dimension, loop, tn_typical_value(v->s, span),
+                tn_index_is_constant(span) && !tn_loop_is_endless(loop) &&
+                    !tn_range_is_read(v->stage, loop),
+                shared < 0 && !has_tail(v->s, loop) && !is_computed_with(v, loop),
+                TN_NEW(c, int64_t, offsets.count),
+                .strides = TN_NEW(c, const tn_index *, offsets.count), .level = loop->level);
     /* The rows of a sparse matrix are mostly far shorter than their bound. */
     if (tn_range_is_read(v->stage, loop) && loop->reduces)
         d->extent = tn_larger(tn_smaller(d->extent, TYPICAL_SPARSE_ROW), 1);
@@ -186,11 +187,15 @@ static tn_indices offsets_over(const tn_stage_view *v, const tn_index **values, 
     return offsets;
 }
 
+static bool goes_inside(const tn_dimension *a, const tn_dimension *b, int access) {
+    return a->level != b->level ? a->level > b->level : a->steps[access] < b->steps[access];
+}
+
 void tn_sort_dimensions(tn_dimensions dimensions, int access) {
     for (int i = 1; i < dimensions.count; i++) {
         tn_dimension *d = dimensions.items[i];
         int at = i;
-        for (; at && dimensions.items[at - 1]->steps[access] < d->steps[access]; at--)
+        for (; at && goes_inside(dimensions.items[at - 1], d, access); at--)
             dimensions.items[at] = dimensions.items[at - 1];
         dimensions.items[at] = d;
     }

@@ -27,6 +27,7 @@ typedef struct tn_dimension {
     bool is_plain;  /* it moves addresses evenly and nothing else, and has no tail */
     int64_t *steps; /* by access: how many elements one iteration moves */
     const tn_index **strides;
+    int level;  /* as in tn_loop */
     int number; /* its position in the cost model's tables */
 } tn_dimension;
 
@@ -77,6 +78,9 @@ const tn_loop *tn_split_off(tn_stage_view *v, tn_dimension *d, int64_t factor);
 /* Orders the deciding loops, those of `chosen` and then `inner`, and runs as many of the former in
  * parallel as give even shares, if the work is worth it. */
 void tn_arrange(tn_stage_view *v, tn_dimensions chosen, tn_loop_list inner, int64_t cycles);
+
+/* autoschedule.c: one vector at a time, and no more, as a long expression needs. */
+void tn_schedule_plainly(tn_stage_view *v);
 
 /* tiling.c: any other stage. */
 void tn_schedule_tiles(tn_stage_view *v);

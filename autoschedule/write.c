@@ -3,13 +3,24 @@
 
 #include <string.h>
 
+/* A part that a step has taken out of a stage is the scheduler's too. */
+static void adopt(tn_scheduler *s, const tn_stage *part) {
+    tn_set_add(s->c, &s->free, part->version);
+    if (part->home == TN_NO_STAGE && tn_is_constant(s, part->body))
+        tn_set_add(s->c, &s->constants, part->version);
+}
+
 static void emit(tn_scheduler *s, tn_step step, const tn_stage *stage, const tn_loop *loop) {
     step.stage = stage->name;
     step.where = stage->where;
     if (loop)
         TN_PUSH(s->c, step.loops, loop->name);
     const tn_step *kept = tn_duplicate(s->c, &step, sizeof step);
+    int made = s->plan->schedules.count;
     tn_plan_apply(s->plan, kept);
+    for (; made < s->plan->schedules.count; made++)
+        if (tn_plan_stage(s->plan, made)->kind == TN_STAGE_DEFINED && step.kind != TN_STEP_RFACTOR)
+            adopt(s, tn_plan_stage(s->plan, made));
     TN_PUSH(s->c, s->steps, kept);
 }
 
@@ -123,7 +134,7 @@ const tn_stage *tn_write_copy(tn_scheduler *s, tn_step_kind kind, const tn_stage
                               const tn_stage *source, const tn_loop *loop) {
     const char *name = stage_name(s, stage, source->name);
     /* What is copied may change from one iteration of a `for` to the next. */
-    bool is_outermost = !loop && kind != TN_STEP_UNSIGN;
+    bool is_outermost = !loop && (kind == TN_STEP_PACK || kind == TN_STEP_WINDOW);
     TN_EACH (outer, tn_schedule_of(s, stage)->loops)
         loop = is_outermost && tn_carries(s, outer) ? outer : loop;
     emit(s, (tn_step){kind, .other = source->name, .results = {name}}, stage, loop);
@@ -134,11 +145,7 @@ static const tn_stage *make_stage(tn_scheduler *s, tn_step step, const tn_stage 
                                   const char *suffix) {
     step.results[0] = stage_name(s, stage, suffix);
     emit(s, step, stage, NULL);
-    const tn_stage *part = tn_plan_find(s->plan, step.results[0]);
-    tn_set_add(s->c, &s->free, part->version);
-    if (part->home == TN_NO_STAGE && tn_is_constant(s, part->body))
-        tn_set_add(s->c, &s->constants, part->version);
-    return part;
+    return tn_plan_find(s->plan, step.results[0]);
 }
 
 const tn_stage *tn_write_rewrite(tn_scheduler *s, tn_step_kind kind, const tn_stage *stage,

@@ -105,6 +105,8 @@ const tn_operator tn_operators[TN_OP_COUNT] = {
     [TN_OP_ARGMAX] = {"argmax", 1, .takes = TN_TAKES_NUMBERS},
     [TN_OP_ARGMIN] = {"argmin", 1, .takes = TN_TAKES_NUMBERS},
 
+    [TN_OP_SUM] = {.name = "inner_sum"},
+
     [TN_OP_FITS] = {"fits", .gives_test = true},
     [TN_OP_MUL_ADD] = {"mul_add", 3, .takes = TN_TAKES_FLOATS},
     [TN_OP_LANES] = {.name = "lanes"},

@@ -91,6 +91,9 @@ typedef enum tn_op {
     TN_OP_ARGMAX,
     TN_OP_ARGMIN,
 
+    /* Only in the term of a stage; see schedule/inner_sum.h. */
+    TN_OP_SUM,
+
     /* Only in the loop IR; see node.h. */
     TN_OP_INDEX,
     TN_OP_HOLDS,

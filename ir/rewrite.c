@@ -122,3 +122,23 @@ const tn_statement *tn_statement_substitute(tn_context *c, const tn_statement *s
                                             tn_bindings bindings) {
     return tn_rewrite_statement(&(tn_rewriter){.c = c, .bindings = bindings}, statement);
 }
+
+typedef struct replacing {
+    tn_nodes old;
+    const tn_node *replacement;
+} replacing;
+
+static const tn_node *replace_listed(tn_rewriter *r, const tn_node *node) {
+    const replacing *to = r->data;
+    TN_EACH (old, to->old)
+        if (old == node)
+            return to->replacement;
+    return NULL;
+}
+
+const tn_statement *tn_statement_replace(tn_context *c, const tn_statement *statement, tn_nodes old,
+                                         const tn_node *replacement) {
+    replacing to = {old, replacement};
+    return tn_rewrite_statement(&(tn_rewriter){.c = c, .node = replace_listed, .data = &to},
+                                statement);
+}

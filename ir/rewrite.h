@@ -35,6 +35,10 @@ const tn_node *tn_node_substitute(tn_context *c, const tn_node *node, tn_binding
 /* A list of one binding, which lasts until the end of the enclosing block. */
 #define TN_BIND(var, value) ((tn_bindings){&(tn_binding){var, value}, 1, 1})
 
+/* The statement with `replacement` wherever it had one of `old`. */
+const tn_statement *tn_statement_replace(tn_context *c, const tn_statement *statement, tn_nodes old,
+                                         const tn_node *replacement);
+
 const tn_statement *tn_statement_substitute(tn_context *c, const tn_statement *statement,
                                             tn_bindings bindings);
 

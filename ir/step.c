@@ -20,6 +20,8 @@ const tn_step_form tn_step_forms[TN_STEP_COUNT] = {
     [TN_STEP_RFACTOR] = {"rfactor", "l", 1},
     [TN_STEP_SUBTOTAL] = {"subtotal", "l", 0},
     [TN_STEP_UNSIGN] = {"unsign", "t", 1},
+    [TN_STEP_SIGN] = {"sign", "t", 1},
+    [TN_STEP_UNBIAS] = {"unbias", "t", 0},
     [TN_STEP_PREFETCH] = {"prefetch", "tln", 0},
     [TN_STEP_STREAM] = {"stream", "#", 0},
     [TN_STEP_TENSORIZE] = {"tensorize", "li", 0},
@@ -33,6 +35,9 @@ const tn_step_form tn_step_forms[TN_STEP_COUNT] = {
     [TN_STEP_ABSORB] = {"absorb", "t", 0},
     [TN_STEP_PAIR] = {"pair", "t", 1},
     [TN_STEP_SHARE] = {"share", "t", 1},
+    [TN_STEP_EMBED] = {"embed", "t", 0},
+    [TN_STEP_CONDENSE] = {"condense", "", 0},
+    [TN_STEP_SQUEEZE] = {"squeeze", "l", 0},
 };
 
 void tn_step_print(tn_context *c, tn_text *text, const tn_step *step) {

@@ -26,6 +26,8 @@ typedef enum tn_step_kind {
     TN_STEP_TENSORIZE,
     TN_STEP_PARTITION,
     TN_STEP_UNSIGN,
+    TN_STEP_SIGN,
+    TN_STEP_UNBIAS,
     TN_STEP_COMPUTE_WITH,
     TN_STEP_FACTOR, /* from here on, they rewrite a definition and leave its loops to others */
     TN_STEP_HOIST,
@@ -35,6 +37,9 @@ typedef enum tn_step_kind {
     TN_STEP_ABSORB,
     TN_STEP_PAIR,
     TN_STEP_SHARE,
+    TN_STEP_CONDENSE,
+    TN_STEP_EMBED,
+    TN_STEP_SQUEEZE,
     TN_STEP_COUNT,
 } tn_step_kind;
 

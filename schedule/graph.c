@@ -17,6 +17,7 @@ static tn_graph make_graph(const tn_plan *plan) {
     tn_context *c = plan->c;
     int count = plan->order.count;
     tn_graph graph = {.flows = {TN_NEW(c, tn_flow, count), count, count}};
+    const bool *is_constant = tn_find_constants(plan);
     TN_EACH (id, plan->order) {
         const tn_stage *stage = tn_plan_stage(plan, id),
                        *result = tn_plan_stage(plan, stage->result);
@@ -24,7 +25,7 @@ static tn_graph make_graph(const tn_plan *plan) {
         bool is_live = tn_stage_is_output(stage) || tn_stage_is_output(result) ||
                        result->tensor->is_updated || result->is_shared ||
                        stage->kind == TN_STAGE_LOOP;
-        graph.flows.items[id] = (tn_flow){id_at, is_live, .writer = id};
+        graph.flows.items[id] = (tn_flow){id_at, is_live, is_constant[id], .writer = id};
     }
     TN_EACH (stage, graph.stages)
         if (stage->finish)
@@ -39,7 +40,8 @@ static tn_graph make_graph(const tn_plan *plan) {
             TN_EACH_OF (index, tn_stage_store_indices(c, stage, tn_plan_stage(plan, stage->result)))
                 TN_PUSH(c, expressions, tn_node_index(c, index));
         TN_EACH (expression, expressions)
-            if (expression != stage->initial || expression->op != TN_OP_READ)
+            if (expression != stage->initial || expression->op != TN_OP_READ ||
+                !tn_same_tensor(tn_producer(plan, expression), stage))
                 add_reads(c, &graph, stage, expression);
     }
     return graph;
@@ -108,7 +110,8 @@ static tn_type type_in_use(tn_context *c, const tn_stage_schedule *consumer, con
     return consumer->stage->body == read ? read->type : type;
 }
 
-/* A pack of f16 holds f32, say, so that its consumer does not convert each element many times. */
+/* A pack of f16 holds f32, say, so that its consumer does not convert each element many times.
+ * One that is prepared stays narrow, as it comes from memory in each call. */
 static void widen_pack(tn_plan *plan, const tn_graph *graph, const tn_stage *pack) {
     tn_context *c = plan->c;
     TN_EACH (read, graph->flows.items[pack->consumer].reads) {
@@ -136,7 +139,7 @@ tn_graph tn_plan_link(tn_plan *plan) {
             continue;
         if (tn_plan_schedule(plan, stage->id)->epilogue && !stage->finish)
             tn_absorb_epilogue(plan, &graph, stage);
-        if (stage->kind == TN_STAGE_PACK)
+        if (stage->kind == TN_STAGE_PACK && !tn_is_prepared_pack(plan, &graph, stage))
             widen_pack(plan, &graph, stage);
     }
     move_to_epilogues(plan, &graph);

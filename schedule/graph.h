@@ -5,9 +5,10 @@
 #include "schedule/plan.h"
 
 typedef struct tn_flow {
-    int order;    /* the stage's position among all */
-    bool is_live; /* some output depends on it */
-    int writer;   /* the stage that computes it: itself, or the reduction whose epilogue it is */
+    int order;        /* the stage's position among all */
+    bool is_live;     /* some output depends on it */
+    bool is_constant; /* see tn_find_constants */
+    int writer; /* the stage that computes it: itself, or the reduction whose epilogue it is */
     tn_nodes reads;
     tn_stages consumers;
 } tn_flow;
@@ -33,6 +34,12 @@ static inline bool tn_stage_runs(const tn_graph *graph, const tn_stage *stage) {
     tn_flow flow = tn_flow_of(graph, stage);
     return flow.is_live && stage->kind != TN_STAGE_INPUT && !stage->is_foreign &&
            flow.writer == stage->id;
+}
+
+static inline bool tn_is_prepared_pack(const tn_plan *plan, const tn_graph *graph,
+                                       const tn_stage *stage) {
+    return stage->kind == TN_STAGE_PACK && tn_flow_of(graph, stage).is_constant &&
+           !tn_plan_schedule(plan, stage->id)->computed.loop;
 }
 
 /* Why the output that `stage` computes cannot follow the first `shared` axes of `host`, which is

@@ -28,11 +28,12 @@ static const tn_node *expand_read(tn_rewriter *r, const tn_node *read) {
     return body;
 }
 
-/* What `unsign` has made waits for its own pack, unless the copy is of its source. */
+/* What `sign` or `unsign` has made waits for its own pack, unless the copy is of its source. */
 static bool is_kept(const expansion *e, const tn_stage_schedule *producer) {
     if (!e->kept || producer->stage->id == e->kept->id)
         return e->kept != NULL;
-    return producer->inlining->kind == TN_STEP_UNSIGN &&
+    tn_step_kind kind = producer->inlining->kind;
+    return (kind == TN_STEP_UNSIGN || kind == TN_STEP_SIGN) &&
            !tn_reads(tn_reads_in(e->plan->c, producer->stage->body).items[0], e->kept);
 }
 

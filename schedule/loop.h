@@ -20,6 +20,7 @@ struct tn_loop {
     int id;            /* greater than the ids of the loops that it comes from */
     const tn_var *var; /* stands for its value in the stage's definition */
     bool reduces;
+    int level;       /* of the inner sum that it belongs to, if any; see schedule/inner_sum.h */
     bool is_ordered; /* it comes from a `for`, so its iterations may depend on earlier ones */
 
     /* Of an axis. Those of a pack or window have no extent until its bounds are inferred. */

@@ -1,5 +1,7 @@
 #include "schedule/plan.h"
 
+#include "schedule/read.h"
+
 #include <string.h>
 
 struct tn_plan_family {
@@ -82,6 +84,25 @@ tn_plan *tn_plan_new(const tn_pipeline *pipeline) {
     TN_EACH (id, pipeline->order)
         plan->order.items[id_at] = id;
     return plan;
+}
+
+const bool *tn_find_constants(const tn_plan *plan) {
+    bool *is_constant = TN_NEW(plan->c, bool, plan->schedules.count), has_any = false;
+    TN_EACH (id, plan->order) {
+        const tn_stage *stage = tn_plan_stage(plan, id);
+        has_any |= is_constant[id] = stage->tensor->array && stage->tensor->array->is_const;
+        if (!has_any || !stage->body || tn_stage_is_output(stage) || stage->tensor->is_updated ||
+            stage->home != TN_NO_STAGE)
+            continue;
+        bool reads_others = false;
+        TN_EACH_OF (read, tn_reads_in(plan->c, stage->body)) {
+            is_constant[id] |= is_constant[read->version->id];
+            reads_others |=
+                !is_constant[read->version->id] && !tn_stage_is_table(tn_producer(plan, read));
+        }
+        is_constant[id] &= !reads_others;
+    }
+    return is_constant;
 }
 
 tn_plan *tn_plan_copy(const tn_plan *plan) {

@@ -33,6 +33,7 @@ typedef struct tn_stage_schedule {
     TN_LIST(tn_prefetch) prefetches;
     tn_site computed, stored, cached, subtotal, tensorized;
     const struct tn_pattern *pattern; /* the intrinsic at `tensorized`, if not a micro-kernel */
+    const tn_loop *squeezed;          /* of a pack: the axis whose iterations share a byte */
     const char *cache_name;
     const tn_step *inlining, *epilogue, *reordering;
     const tn_step *first_step, *first_loop_step; /* with none, it is left to the scheduler */
@@ -96,6 +97,9 @@ const char *tn_plan_fresh_name(const tn_plan *plan, const char *name);
 
 /* Where the plan and its copies keep what they have made of an intrinsic or instruction. */
 const struct tn_pattern **tn_plan_pattern(const tn_plan *plan, const void *intrinsic);
+
+/* By id, whether each stage is a const input, or a temporary made of those alone. */
+const bool *tn_find_constants(const tn_plan *plan);
 
 /* The mark of a loop, which is TN_LOOP_SERIAL if it has none. */
 tn_mark tn_mark_of(const tn_stage_schedule *schedule, const tn_loop *loop);

@@ -34,6 +34,23 @@ bool tn_read_is_safe(tn_context *c, const tn_node *read, const tn_stage *produce
     return tn_node_is_true(within) || within == tn_read_predicate(read);
 }
 
+bool tn_read_is_padded(tn_context *c, const tn_node *read, const tn_stage *reader) {
+    tn_nodes tests = {0};
+    tn_node_conjuncts(c, tn_read_predicate(read), &tests);
+    TN_EACH (test, tests) {
+        bool is_limit = tn_node_is_true(test);
+        TN_EACH (limit, reader->limits)
+            is_limit |= test == tn_node_holds(c, limit.slack);
+        bool moves = !reader->limits.count;
+        TN_EACH (axis, reader->reduction_axes)
+            moves |= tn_node_uses(c, test, axis->var);
+        is_limit |= !moves;
+        if (!is_limit)
+            return true;
+    }
+    return false;
+}
+
 tn_nodes tn_reads_in(tn_context *c, const tn_node *node) {
     tn_nodes reads = {0};
     TN_EACH_OF (part, tn_node_parts(c, node))
@@ -75,4 +92,20 @@ const tn_node *tn_replace_node(tn_context *c, const tn_node *node, const tn_node
                                const tn_node *replacement) {
     const tn_node *pair[] = {old, replacement};
     return tn_rewrite_node(&(tn_rewriter){.c = c, .node = replace, .data = (void *)pair}, node);
+}
+
+const tn_node *tn_accumulated_term(tn_context *c, const tn_stage *stage, const tn_node *old,
+                                   tn_op *op) {
+    const tn_node *term = NULL, *body = stage->body;
+    *op = stage->reduction ? stage->reduction : body->op == TN_OP_SUB ? TN_OP_ADD : body->op;
+    if (stage->reduction)
+        term = stage->initial == old ? body : NULL;
+    else if (body->op == TN_OP_SUB && body->operands[0] == old)
+        term = tn_node_make(c, (tn_node){.op = TN_OP_NEG, .type = stage->type, .count = 1},
+                            &body->operands[1]);
+    else if (*op == body->op &&
+             (*op == TN_OP_ADD || *op == TN_OP_MUL || *op == TN_OP_MIN || *op == TN_OP_MAX))
+        for (int side = 0; side < 2; side++)
+            term = body->operands[side] == old ? body->operands[1 - side] : term;
+    return term && !tn_node_reads(c, term, stage->old) ? term : NULL;
 }

@@ -25,11 +25,20 @@ const tn_node *tn_within(tn_context *c, tn_indices indices, tn_indices extents);
 /* Whether the read is in bounds for any sizes, even those that leave its stage nothing to do. */
 bool tn_read_is_safe(tn_context *c, const tn_node *read, const tn_stage *producer);
 
+/* Whether the read's predicate may fail for some terms of its stage, as that of a pad does. One
+ * that a range has brought with it does not count. */
+bool tn_read_is_padded(tn_context *c, const tn_node *read, const tn_stage *reader);
+
 /* The distinct reads in an expression, which may be null. Those in indices come first. */
 tn_nodes tn_reads_in(tn_context *c, const tn_node *node);
 
 /* Whether any of those is of the producer. */
 bool tn_node_reads(tn_context *c, const tn_node *node, const tn_stage *producer);
+
+/* For S[...] = S[...] + e, with `old` that read and no other of S in e, gives e and sets `op` to
+ * the sum, product, minimum or maximum. Else gives null. */
+const tn_node *tn_accumulated_term(tn_context *c, const tn_stage *stage, const tn_node *old,
+                                   tn_op *op);
 
 /* The expression with `predicate` added to that of each read. */
 const tn_node *tn_predicate_reads(tn_context *c, const tn_node *node, const tn_node *predicate);

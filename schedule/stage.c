@@ -12,10 +12,10 @@ tn_stage *tn_stage_new(tn_context *c, int id, const char *name, tn_stage_kind ki
 
 tn_loop *tn_stage_add_axis_like(tn_context *c, tn_stage *stage, tn_loop form) {
     const tn_index *extent = form.var ? tn_index_plus(c, form.var->upper, 1) : form.extent;
-    tn_loop *axis =
-        tn_loop_new(c, &stage->all_axes,
-                    (tn_loop){form.name, stage->id, .reduces = form.reduces, form.is_ordered,
-                              tn_index_constant(c, 0), extent, form.span, form.origin});
+    tn_loop *axis = tn_loop_new(c, &stage->all_axes,
+                                (tn_loop){form.name, stage->id, .reduces = form.reduces,
+                                          .is_ordered = form.is_ordered, tn_index_constant(c, 0),
+                                          extent, form.span, form.origin});
     axis->extent = form.extent;
     if (!form.is_ordered)
         TN_PUSH(c, *(form.reduces ? &stage->reduction_axes : &stage->axes), axis);

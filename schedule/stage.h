@@ -113,6 +113,10 @@ static inline bool tn_stage_is_output(const tn_stage *stage) {
     return stage->kind == TN_STAGE_DEFINED && stage->tensor->argument;
 }
 
+static inline bool tn_stage_is_table(const tn_stage *stage) {
+    return stage->tensor->argument && stage->tensor->argument->values;
+}
+
 /* Whether it is a pack, window or snapshot: only bounds inference says how large those are. */
 static inline bool tn_stage_only_copies(const tn_stage *stage) {
     return stage->kind == TN_STAGE_PACK || stage->kind == TN_STAGE_WINDOW ||

@@ -12,6 +12,10 @@
 #define FAR_BACK MATRIX("for j in 8..N { Y[i, j] += Y[i, j - 8] }")
 #define ROWS                                                                                       \
     MATRIX("for i in M { T[j in N] = X[i, j] + 1  Y[i, j] = T[N - 1 - j]  Y[i, 0] += T[0] }")
+#define MEANS                                                                                      \
+    "kernel f(X: i32[M, N]) -> (Count: i32[4], Y: i32[4, N]) {\n  for i in M {\n"                  \
+    "    Count[X[i, 0] & 3] += 1\n    total[j in N] = sum(X[i, j] * i32(k) for k in 5)\n"          \
+    "    Y[X[i, 0] & 3, j] += total[j]\n  }\n}\n"
 #define CHAINED MATRIX("for i in 1..M { Y[i, j] = Y[i - 1, j]  Y[i, 0] += X[i, 1] }")
 #define SHIFT MATRIX("T[i in M, j in N] = pad(Y[i - 1, j], 0)  Y[i, j] = T[i, j] + X[i, j]")
 #define SAVED                                                                                      \
@@ -44,6 +48,11 @@ TEST(steps_that_keep_every_order_give_the_same_values) {
         {FAR_BACK, "p, q = Y.split(j, 8); Y.vectorize(q)"},
         {ROWS, "o, n = T.split(i, 4); T.reorder(n, o); T.parallel(n)"},
         {ROWS, "T.inline(); o, n = Y.split(j, 8); Y.vectorize(n)"},
+        {ROWS, "T.prefetch(X, i, 1); o, n = Y.split(i, 2); Y.update.prefetch(Y, o, 3)"},
+        {MEANS, "R = Count.rfactor(i); S = Y.rfactor(i); R.parallel(i)"},
+        {MEANS, "o, n = Y.split(i, 4); R = Y.rfactor(o); S = Count.rfactor(o); R.parallel(o)"},
+        {MEANS, "o, n = Y.split(i, 4); R = Count.rfactor(n); S = Y.rfactor(n); R.vectorize(n)"},
+        {MEANS, "total.reorder(k, j); L = total.cache_write(i)"},
         {CHAINED, "o, n = Y.split(i, 2); Y.unroll(n)"},
         {SHIFT, "Y.reorder(j, i); T.compute_at(Y, j)"},
         {SOLVE, "o, n = Y.split(i, 4); Y.reorder(o, j); Y.parallel(o)"},
@@ -78,7 +87,11 @@ TEST(a_step_that_could_break_a_dependence_names_it) {
         {SKEWED, "Y.reorder(j, i)", "the read of Y[i - 1, j + 1]"},
         {FAR_BACK, "p, q = Y.split(j, 9); Y.vectorize(q)", "the read of Y[i, j - 8]"},
         {ROWS, "T.reorder(j, i)", "cannot be taken together"},
-        {ROWS, "T.prefetch(X, i, 1)", "runs several statements in turn"},
+        {ROWS, "T.tensorize(i, transpose_1xw)", "runs several statements"},
+        {ROWS, "R = Y.update.rfactor(i)", "the store to Y[i, j] in 'Y' may depend on"},
+        {CHAINED, "R = Y.update.rfactor(i)", "the read of Y[i - 1, j] in 'Y' may depend on"},
+        {SCAN, "R = Y.rfactor(j)", "the read of Y[i, j - 1] in 'Y'"},
+        {MEANS, "R = Count.rfactor(i); R.parallel(i)", "meet at one element, in the store to Y["},
         {CHAINED, "o, n = Y.split(i, 4); Y.vectorize(n)", "vectorize: iterations of 'n' meet"},
         {CHAINED, "Y.parallel(i)", "the read of Y[i - 1, j] in 'Y'"},
         {SHIFT, "T.inline(); Y.compute_root()",

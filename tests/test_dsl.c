@@ -145,6 +145,10 @@ TEST(every_step_has_a_call) {
     tn_absorb(tn_reshape(S, io, 4), Y);
     tn_inline(tn_pair(S, Y));
     tn_inline(tn_share(S, Y));
+    tn_embed(Y, S);
+    tn_condense(S);
+    tn_unbias(S, X);
+    tn_squeeze(tn_sign(S, X), io);
     expect_same(k, "kernel f(X: f32[N]) -> (Y: f32[N]) relaxed { Y[i] = -sum(X[io] for io in N) }"
                    "schedule f when(has(\"sse4.2\") and N > 1) {"
                    "  io2, ii = Y.split(i, 4); io2_ii = Y.fuse(io2, ii); Y.parallel(io2_ii)"
@@ -161,7 +165,9 @@ TEST(every_step_has_a_call) {
                    "  Y_sum_part = Y.sum.hoist(io); Y_sum_part.narrow()"
                    "  Y_sum_reshaped = Y.sum.reshape(io, 4); Y_sum_reshaped.absorb(Y)"
                    "  Y_pair = Y.sum.pair(Y); Y_pair.inline()"
-                   "  Y_shared = Y.sum.share(Y); Y_shared.inline() }");
+                   "  Y_shared = Y.sum.share(Y); Y_shared.inline()"
+                   "  Y.embed(Y.sum); Y.sum.condense(); Y.sum.unbias(X)"
+                   "  X_signed = Y.sum.sign(X); X_signed.squeeze(io) }");
 }
 
 TEST(an_instruction_takes_tensors_and_integers) {

@@ -187,8 +187,27 @@ TEST(a_fused_loop_needs_its_producer_whole) {
                      .sizes = test_format("?I=2 ?K=5 ?L=%d", l));
 }
 
+TEST(a_large_transposition_streams_whatever_its_sizes) {
+    const char *steps =
+        expect_shown(TN_SHOW_SCHEDULE, .sizes = "?M=1 ?N=1", .target = "x86-64-v4",
+                     .kernel = "kernel f(X: f32[M, N]) -> (Y: f32[N, M]) { Y[n, m] = X[m, n] }");
+    expect_contains(steps, "Y.stream()");
+}
+
+TEST(a_read_that_the_entry_checks_is_reused_along_a_triangle) {
+    const char *kernel = "kernel f(L: f32[H, N, N], V: f32[H / 3, N, 64]) -> (Y: f32[H, N, 64]) {\n"
+                         "  Y[h, i, d] = sum(L[h, i, j] * V[h / 3, j, d] for j in i + 1)\n}\n";
+    const char *steps = "io, ii = Y.split(i, 4); Y.reorder(h, io, j, ii, d); P = Y.pack(V, h)";
+    expect_steps(kernel, steps, "H=6 N=9");
+    expect_contains(
+        expect_shown(TN_SHOW_LOOPS, .kernel = kernel, .schedule = steps, .sizes = "?H=6 N=9"),
+        "buffer P: f32[576]");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_large_transposition_streams_whatever_its_sizes),
+        cmocka_unit_test(a_read_that_the_entry_checks_is_reused_along_a_triangle),
         cmocka_unit_test(an_extent_that_is_a_size_and_a_constant_gets_arms),
         cmocka_unit_test(a_fused_loop_needs_its_producer_whole),
         cmocka_unit_test(a_size_that_is_tested_for_is_as_good_as_fixed),

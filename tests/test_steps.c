@@ -217,6 +217,12 @@ TEST(prefetch) {
                                            "  T[i in 9] = sum(X[i, k] for k in 16)  Y[i] = T[i] }",
                                  .schedule = "T.compute_at(Y, i); T.prefetch(X, i, 4)"),
                     "prefetch X[16 * i + 16 * T.k + 64]");
+    expect_contains(
+        expect_shown(
+            TN_SHOW_LOOPS,
+            .kernel = "kernel f(X: f32[8, 16]) -> (Y: f32[8]) { Y[i] = sum(X[i, k] for k in 16) }",
+            .schedule = "P = Y.pack(X, i); Y.prefetch(P, i, 2)"),
+        "prefetch X[16 * i + 16 * k + 32]");
     trial t = {.kernel = MATMUL, .schedule = "C.prefetch(A, i, 1000)", .sizes = "M=3 N=4 K=40"};
     expect_both_ways_at(TEST_PLACE, t);
     expect_contains(expect_shown_at(TEST_PLACE, TN_SHOW_LLVM, t), "llvm.prefetch");

@@ -95,10 +95,10 @@ static const char *derive_name(tn_builder *b, const char *from, const char *join
 
 static void name_results(tn_builder *b, tn_step *step) {
     static const char *const suffixes[TN_STEP_COUNT] = {
-        [TN_STEP_PACK] = "packed",    [TN_STEP_WINDOW] = "window", [TN_STEP_UNSIGN] = "unsigned",
-        [TN_STEP_FACTOR] = "sum",     [TN_STEP_HOIST] = "part",    [TN_STEP_RESHAPE] = "reshaped",
-        [TN_STEP_PAIR] = "pair",      [TN_STEP_SHARE] = "shared",  [TN_STEP_CACHE_WRITE] = "local",
-        [TN_STEP_RFACTOR] = "partial"};
+        [TN_STEP_PACK] = "packed",     [TN_STEP_WINDOW] = "window", [TN_STEP_UNSIGN] = "unsigned",
+        [TN_STEP_FACTOR] = "sum",      [TN_STEP_HOIST] = "part",    [TN_STEP_RESHAPE] = "reshaped",
+        [TN_STEP_PAIR] = "pair",       [TN_STEP_SHARE] = "shared",  [TN_STEP_CACHE_WRITE] = "local",
+        [TN_STEP_RFACTOR] = "partial", [TN_STEP_SIGN] = "signed"};
     const tn_names *loops = &step->loops;
     const char **results = step->results, *suffix = suffixes[step->kind];
     if (step->kind == TN_STEP_SPLIT && loops->count) {

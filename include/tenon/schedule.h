@@ -51,6 +51,8 @@ typedef struct tn_loops {
     tn_dsl_step_with(TN_HERE, "epilogue", stage, reader, TN_AXES(), 0)
 #define tn_prefetch(stage, tensor, loop, distance)                                                 \
     tn_dsl_step_with(TN_HERE, "prefetch", stage, tensor, TN_AXES(loop), distance)
+#define tn_unbias(stage, tensor) tn_dsl_step_with(TN_HERE, "unbias", stage, tensor, TN_AXES(), 0)
+#define tn_squeeze(pack, loop) TN_DSL_STEP("squeeze", pack, loop)
 
 /* These return the stage that they make. tn_pack(stage, tensor, loop) and tn_window copy once per
  * call if the loop is left out. */
@@ -58,6 +60,7 @@ typedef struct tn_loops {
 #define tn_window(stage, ...) TN_DSL_COPY("window", stage, __VA_ARGS__)
 #define tn_cache_write(stage, loop) TN_DSL_STEP("cache_write", stage, loop)
 #define tn_unsign(stage, tensor) tn_dsl_step_with(TN_HERE, "unsign", stage, tensor, TN_AXES(), 0)
+#define tn_sign(stage, tensor) tn_dsl_step_with(TN_HERE, "sign", stage, tensor, TN_AXES(), 0)
 #define tn_rfactor(stage, loop) TN_DSL_STEP("rfactor", stage, loop)
 
 /* Rewrites, which come before the other steps on a stage. The first five return the new stage. */
@@ -68,6 +71,8 @@ typedef struct tn_loops {
 #define tn_pair(first, second) tn_dsl_step_with(TN_HERE, "pair", first, second, TN_AXES(), 0)
 #define tn_share(first, second) tn_dsl_step_with(TN_HERE, "share", first, second, TN_AXES(), 0)
 #define tn_absorb(stage, inner) tn_dsl_step_with(TN_HERE, "absorb", stage, inner, TN_AXES(), 0)
+#define tn_embed(stage, inner) tn_dsl_step_with(TN_HERE, "embed", stage, inner, TN_AXES(), 0)
+#define tn_condense(stage) TN_DSL_STEP("condense", stage, )
 #define tn_write_out(stage) TN_DSL_STEP("write_out", stage, )
 #define tn_narrow(stage) TN_DSL_STEP("narrow", stage, )
 

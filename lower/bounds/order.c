@@ -29,6 +29,7 @@ typedef struct check {
     int position;    /* otherwise: the loop in which the read is made, before the stores in there */
     int cases;
     const tn_bounded_loop *culprit;
+    const tn_stage *store; /* the stage itself, or a statement in its `for` */
 } check;
 
 static bool runs_at_once(const tn_bounded_stage *b, const tn_bounded_loop *loop) {
@@ -96,9 +97,12 @@ static bool derive_halves(check *k, int at, const tn_loop *inner) {
 
 /* Iterations of a loop that picks a private copy never meet. False if these would have to. */
 static bool meet_along(check *k, const tn_loop *loop) {
-    const tn_stage *stage = k->b->stage;
+    const tn_stage *stage = k->store;
+    bool is_private = stage == k->b->stage ? stage->accumulation
+                                           : !stage->tensor->array &&
+                                                 tn_loop_find(k->b->schedule->packed, loop) >= 0;
     TN_EACH (index, stage->indices)
-        if (index == loop->var->index && stage->accumulation) {
+        if (index == loop->var->index && is_private) {
             bool can_meet = !excludes_zero(k->gaps[loop->id]);
             k->gaps[loop->id] = (gap){0};
             return can_meet;
@@ -179,6 +183,7 @@ bool tn_has_changed_order(const tn_bounded_stage *b) {
 static bool check_pairs(tn_context *c, check *k, tn_use store, tn_use other) {
     const tn_stage *stage = k->b->stage;
     tn_loop_list axes = {0};
+    k->store = stage->kind == TN_STAGE_LOOP ? store.reference.stage : stage;
     TN_EACH (axis, stage->all_axes) {
         k->gaps[axis->id] = (gap){0};
         if (!axis->reduces && (k->is_carried || !axis->is_ordered))

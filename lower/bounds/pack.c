@@ -10,11 +10,14 @@ typedef struct packing {
     /* While the body is simplified, each axis has a variable that knows its range. */
     const tn_var **ranged; /* by the id of the axis */
     tn_bindings unranged;
+    const tn_index *fields; /* how many iterations of a squeezed axis there are */
 } packing;
 
 /* Whether the consumer takes the loop's iterations at once, those beyond its end included. */
 static bool is_padded(const packing *p, const tn_loop *packed) {
     const tn_bounded_stage *consumer = p->consumer;
+    if (p->pack->schedule->squeezed && p->pack->schedule->squeezed->packed == packed)
+        return true;
     TN_EACH (loop, consumer->nest)
         if (tn_loop_descends(loop->loop, packed) &&
             (tn_loop_is_tiled(loop) ||
@@ -82,6 +85,10 @@ static const tn_index **bound_axes(packing *p) {
         const tn_var *var = p->ranged[loop->id] =
             tn_var_new(c, axis->name, axis->start, tn_axis_last(c, axis), 1);
         TN_PUSH(c, p->unranged, (tn_binding){var, loop->var->index});
+        if (loop == pack->schedule->squeezed) {
+            p->fields = axis->span;
+            axis->extent = axis->span = tn_index_constant(c, 1);
+        }
         given[loop->packed->id] = tn_index_sub(c, var->index, origin);
         TN_PUSH(c, shape, axis->span);
         TN_PUSH(c, pack->memory.origins, axis->start);
@@ -153,6 +160,36 @@ static void check_loops(const packing *p, const tn_index *value) {
     }
 }
 
+/* One byte with the body at each iteration of the squeezed axis, the first in the lowest bits. */
+static const tn_node *join_fields(const packing *p, const tn_node *body) {
+    tn_context *c = p->c;
+    const tn_loop *axis = p->pack->schedule->squeezed;
+    const tn_node *byte = tn_node_zero(c, TN_U8);
+    for (int64_t i = 0; i < axis->packed->factor; i++) {
+        const tn_index *at = tn_index_constant(c, i);
+        const tn_node *exists = tn_node_less(c, at, p->fields);
+        const tn_node *field = tn_predicate_reads(
+            c, tn_node_substitute(c, body, TN_BIND(p->ranged[axis->id], at)), exists);
+        field = tn_node_binary(c, TN_OP_SHL, tn_node_cast(c, TN_U8, field),
+                               tn_node_integer(c, TN_U8, i * 8 / axis->packed->factor));
+        byte = tn_node_select(c, exists, tn_node_binary(c, TN_OP_BIT_OR, byte, field), byte);
+    }
+    return tn_node_cast(c, body->type, byte);
+}
+
+/* The bounds of an index of the consumer, over the pack's own axes. */
+static tn_interval over_own_axes(const packing *p, tn_interval bounds) {
+    tn_context *c = p->c;
+    const tn_loop *squeezed = p->pack->schedule->squeezed;
+    if (squeezed) {
+        const tn_var *var = p->ranged[squeezed->id];
+        bounds.lower = tn_index_substitute(c, bounds.lower, TN_BIND(var, var->lower));
+        bounds.upper = tn_index_substitute(c, bounds.upper, TN_BIND(var, var->upper));
+    }
+    return (tn_interval){tn_index_substitute(c, bounds.lower, p->unranged),
+                         tn_index_substitute(c, bounds.upper, p->unranged)};
+}
+
 void tn_bound_pack(tn_bounds *bounds, tn_bounded_stage *pack) {
     tn_context *c = bounds->c;
     tn_stage *stage = tn_duplicate(c, pack->stage, sizeof *stage);
@@ -183,12 +220,12 @@ void tn_bound_pack(tn_bounds *bounds, tn_bounded_stage *pack) {
         TN_PUSH(c, values, (tn_binding){loop->var, value});
         TN_PUSH(c, pack->ranges,
                 (tn_range){loop->var,
-                           {tn_index_substitute(c, value, p.unranged),
-                            tn_index_substitute(c, tn_index_min(c, value, last), p.unranged)}});
+                           over_own_axes(&p, (tn_interval){value, tn_index_min(c, value, last)})});
     }
     const tn_node *body =
         tn_predicate_reads(c, tn_node_substitute(c, stage->body, values), is_inside);
     body = tn_node_select(c, is_inside, body, tn_node_zero(c, stage->type));
+    body = pack->schedule->squeezed ? join_fields(&p, body) : body;
     stage->body = tn_node_substitute(c, body, p.unranged);
     pack->stage = stage;
 }

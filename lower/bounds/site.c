@@ -193,10 +193,15 @@ void tn_place_stage(tn_bounds *bounds, tn_bounded_stage *b) {
     const tn_bounded_stage *host = home->owner;
     TN_EACH (binding, host->outer)
         TN_PUSH(bounds->c, b->outer, binding);
-    TN_EACH (axis, host->stage->for_axes)
-        TN_PUSH(bounds->c, b->outer,
-                (tn_binding){axis->var,
-                             tn_index_substitute(bounds->c, axis->var->index, host->values)});
+    /* Any of the loops of a `for` of several statements may pick a private copy. */
+    bool has_copies = host->stage->kind == TN_STAGE_LOOP;
+    tn_loop_list lists[] = {host->stage->for_axes,
+                            has_copies ? host->schedule->packed : (tn_loop_list){0}};
+    for (int i = 0; i < TN_COUNT(lists); i++)
+        TN_EACH (loop, lists[i])
+            TN_PUSH(bounds->c, b->outer,
+                    (tn_binding){loop->var,
+                                 tn_index_substitute(bounds->c, loop->var->index, host->values)});
 }
 
 void tn_check_sites(tn_bounds *bounds, const tn_bounded_stage *b) {

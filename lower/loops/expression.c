@@ -55,6 +55,8 @@ static const tn_node *lower_part(tn_rewriter *r, const tn_node *node) {
         return tn_element_load(r->c, load.element, load.mask);
     }
     const tn_nest *n = r->data;
+    if (node->op == TN_OP_SUM)
+        return n->inner_sum;
     TN_EACH (test, n->met_limits)
         if (node == test)
             return tn_node_test(r->c, true);

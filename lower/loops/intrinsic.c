@@ -1,5 +1,6 @@
 /* Puts an extern function or an instruction in the place of the loops that it stands for. */
 #include "lower/loops/nest.h"
+#include "schedule/inner_sum.h"
 
 static tn_bounded_loop *partner_of(const tn_nest *n, int axis) {
     return tn_bounded_loop_of(n->b, n->b->partners[axis]);
@@ -56,7 +57,8 @@ static tn_match match_loops(const tn_nest *n, bool takes_edges) {
     TN_EACH (loop, n->loops) {
         if (loop_at >= n->b->vector_start)
             TN_PUSH(c, subject->counters, loop->counter);
-        else if (loop->reduces && loop->counter && !subject->outer_reduction)
+        else if (loop->reduces && loop->loop->level >= n->level && loop->counter &&
+                 !subject->outer_reduction)
             subject->outer_reduction = loop->name;
     }
     tn_nest inside = within_limits(n);
@@ -80,6 +82,8 @@ tn_mismatch tn_find_mismatch(tn_bounds *bounds, tn_bounded_stage *b) {
     if (!b->schedule->pattern)
         return (tn_mismatch){0};
     tn_nest n = tn_nest_new(bounds, b, tn_index_constant(bounds->c, 1));
+    if (tn_pattern_is_instruction(n.pattern))
+        n = tn_nest_at_level(&n, tn_inner_levels(n.stage));
     return best_match(&n).mismatch;
 }
 

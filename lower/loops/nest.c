@@ -1,6 +1,8 @@
 /* The loops of a stage, down to its tile, with the stages that are computed in them. */
 #include "lower/loops/nest.h"
 
+#include "schedule/inner_sum.h"
+
 enum { TYPICAL_SPARSE_ROW = 64 };
 
 /* Only the outermost parallel loop gets threads. */
@@ -43,6 +45,20 @@ static const tn_index *count_workers(const tn_nest *n, const tn_bounded_loop *pa
     return tn_index_min(c, n->threads, tn_index_max(c, busy, tn_index_constant(c, 1)));
 }
 
+/* Such a loop gets no class of sizes for a single row, which would need a second pack. */
+static bool reuses_prepared_pack(const tn_nest *n, const tn_bounded_loop *loop) {
+    bool reuses = false;
+    TN_EACH (read, tn_flow_of(n->bounds->graph, n->stage).reads) {
+        const tn_stage *source = tn_producer(n->bounds->plan, read);
+        if (!tn_is_prepared_pack(n->bounds->plan, n->bounds->graph, source))
+            continue;
+        if (loop->reduces || tn_node_uses(n->c, read, loop->loop->var))
+            return false;
+        reuses = true;
+    }
+    return reuses;
+}
+
 const tn_statement *tn_nest_loop(const tn_nest *n, const tn_bounded_loop *loop,
                                  const tn_statement *body) {
     tn_context *c = n->c;
@@ -56,6 +72,7 @@ const tn_statement *tn_nest_loop(const tn_nest *n, const tn_bounded_loop *loop,
         s.loop.is_rigid = true;
         s.loop.lanes = loop->reduces ? 0 : n->lanes;
     }
+    s.loop.may_be_single = loop->kind == TN_LOOP_UNROLLED && reuses_prepared_pack(n, loop);
     const tn_index *workers = runs_in_parallel(n, loop) ? count_workers(n, loop) : NULL;
     if (workers && !tn_index_is(workers, 1)) {
         s.loop.kind = TN_LOOP_PARALLEL;
@@ -225,6 +242,43 @@ int tn_stage_lanes(tn_context *c, const tn_target *target, const tn_stage *stage
     return (int)(target->vector_bytes / widest);
 }
 
+tn_nest tn_nest_at_level(const tn_nest *n, int level) {
+    tn_nest inner = *n;
+    inner.level = level;
+    inner.stage = tn_sum_at_level(n->c, n->b->stage, level);
+    int end = n->pattern ? n->b->vector_start : n->loops.count;
+    while (level && inner.tile < end && n->loops.items[inner.tile]->loop->level < level)
+        inner.tile++;
+    return inner;
+}
+
+/* An embedded sum must be complete, in registers, before the term around it is taken. */
+static void check_inner_sums(const tn_nest *n) {
+    int deepest = tn_inner_levels(n->stage);
+    const tn_bounded_loop *last = NULL;
+    for (int p = 0; deepest && p < n->loops.count; p++) {
+        const tn_bounded_loop *loop = n->loops.items[p];
+        if (!loop->reduces)
+            continue;
+        int level = loop->loop->level;
+        bool is_replaced = n->pattern && p >= n->b->vector_start;
+        const char *fault =
+            is_replaced && level < deepest
+                ? "cannot be tensorized, as it has an embedded sum inside"
+            : !is_replaced && loop->kind == TN_LOOP_VECTOR
+                ? "cannot be vectorized, as the stage has an embedded sum"
+            : last && last->loop->level > level
+                ? tn_format(n->c, "must stay outside '%s', of the embedded sum", last->name)
+            : level && p < n->tile
+                ? "belongs to an embedded sum, so only the tile may lie inside it"
+                : NULL;
+        if (fault)
+            tn_fail(n->c, n->b->schedule->first_step->where, "loop '%s' of '%s' %s", loop->name,
+                    n->stage->name, fault);
+        last = loop;
+    }
+}
+
 tn_nest tn_nest_new(tn_bounds *bounds, const tn_bounded_stage *b, const tn_index *threads) {
     tn_nest n = {bounds->c,
                  bounds,
@@ -235,6 +289,7 @@ tn_nest tn_nest_new(tn_bounds *bounds, const tn_bounded_stage *b, const tn_index
                  find_tile(b),
                  tn_stage_lanes(bounds->c, bounds->plan->pipeline->target, b->stage),
                  .threads = threads};
+    check_inner_sums(&n);
     tn_nest_place_tails(&n);
     tn_nest_place_totals(&n);
     if (b->schedule->subtotal.loop)
@@ -271,5 +326,6 @@ const tn_statement *tn_build_loops(tn_bounds *bounds, tn_bounded_stage *b,
         s = tn_statement_allocate(c, n.totals.partial.buffer, s);
     if (c->overflowed)
         tn_fail(c, b->stage->where, "the offsets in '%s' overflow 64 bits", b->stage->name);
-    return tn_statement_if(c, n.is_needed, s, NULL);
+    return tn_statement_if(c, n.is_needed, tn_statement_pair(c, tn_nest_prefetches(&n, -1), s),
+                           NULL);
 }

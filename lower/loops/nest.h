@@ -49,6 +49,9 @@ typedef struct tn_nest {
     tn_tails masked_tails;           /* those that ends and tests do not enforce */
     tn_nodes met_limits;             /* the stage's tests of the limits that they do */
 
+    int level;                /* of the sum that `stage` and `tile` stand for */
+    const tn_node *inner_sum; /* the value of the one in its term */
+
     tn_totals totals;
     tn_recurrence recurrence;
 } tn_nest;
@@ -57,6 +60,9 @@ typedef struct tn_nest {
 
 /* Makes all the choices about a nest, and builds none of it. */
 tn_nest tn_nest_new(tn_bounds *bounds, const tn_bounded_stage *b, const tn_index *threads);
+
+/* The nest as an embedded sum sees it: its tile starts at its own first loop. */
+tn_nest tn_nest_at_level(const tn_nest *n, int level);
 
 static inline bool tn_nest_is_tiled(const tn_nest *n, const tn_bounded_loop *loop) {
     return loop->position >= n->tile && tn_loop_is_tiled(loop);
@@ -167,7 +173,7 @@ const tn_node *tn_nest_instruction(const tn_nest *n, const tn_node *old, const t
 
 /* prefetch.c */
 
-/* What is prefetched in each iteration of the loop at `position`. */
+/* What is prefetched in each iteration of the loop at `position`; or at -1, before the loops. */
 const tn_statement *tn_nest_prefetches(const tn_nest *n, int position);
 
 /* slide.c */

@@ -72,6 +72,20 @@ static tn_bindings look_ahead(const tn_nest *n, const tn_bounded_loop *loop, int
     return tn_values_if(n->c, n->b, loop->loop, tn_index_plus(n->c, now, distance));
 }
 
+/* Likewise along the loop of a `for` around the stage. */
+static tn_bindings look_ahead_around(const tn_nest *n, const tn_bounded_loop *loop,
+                                     int64_t distance) {
+    const tn_var *counter = loop->counter;
+    tn_bindings values = {0};
+    TN_EACH (value, n->b->values) {
+        if (counter)
+            value.value = tn_index_substitute(
+                n->c, value.value, TN_BIND(counter, tn_index_plus(n->c, counter->index, distance)));
+        TN_PUSH(n->c, values, value);
+    }
+    return values;
+}
+
 /* The first loop inside `position` in which the same elements are read again, or null. */
 static const tn_bounded_loop *repeating_loop(const tn_nest *n, int position,
                                              const tn_index *offset) {
@@ -150,20 +164,15 @@ static const tn_bounded_loop *storage_site(const tn_nest *n, const tn_stage *sta
 
 typedef TN_LIST(tn_element) elements;
 
-/* What a pack will copy, given the values of its consumer's loops. */
+/* What a pack will copy, given the values of its consumer's axes. It must be the plan's
+ * pack: once bounded, one is tied to the present iteration. */
 static elements sources_of(const tn_nest *n, const tn_stage *pack, tn_bindings values) {
     tn_context *c = n->c;
-    tn_bindings axes = {0};
-    TN_EACH (binding, n->b->outer)
-        TN_PUSH(c, axes, binding);
-    TN_EACH (axis, pack->axes)
-        TN_PUSH(c, axes,
-                (tn_binding){axis->var, tn_index_substitute(c, axis->packed->var->index, values)});
     elements all = {0};
     TN_EACH_OF (read, tn_reads_in(c, pack->body)) {
         const tn_bounded_stage *source = tn_bounded(n->bounds, read->version->id);
         if (!storage_site(n, source->stage))
-            TN_PUSH(c, all, tn_element_at(c, source, tn_read_indices(c, read), axes));
+            TN_PUSH(c, all, tn_element_at(c, source, tn_read_indices(c, read), values));
     }
     return all;
 }
@@ -173,11 +182,15 @@ static elements elements_ahead(const tn_nest *n, tn_prefetch prefetch, int named
     tn_context *c = n->c;
     const tn_step *step = prefetch.site.step;
     const tn_bounded_stage *tensor = tn_bounded(n->bounds, prefetch.tensor);
-    if (n->loops.items[named]->kind == TN_LOOP_VECTOR)
+    const tn_bounded_stage *owner = tn_bounded(n->bounds, prefetch.site.loop->stage);
+    const tn_bounded_loop *loop =
+        owner->nest.items[tn_bounded_loop_of(owner, prefetch.site.loop)->position];
+    if (loop->kind == TN_LOOP_VECTOR)
         TN_REFUSE(c, step, "loop '%s' is vectorized", prefetch.site.loop->name);
-    tn_bindings ahead = look_ahead(n, n->loops.items[named], step->amount);
+    tn_bindings ahead =
+        named < 0 ? look_ahead_around(n, loop, step->amount) : look_ahead(n, loop, step->amount);
     if (tensor->stage->kind == TN_STAGE_PACK && is_inside(n, tensor->computed, named))
-        return sources_of(n, tensor->stage, ahead);
+        return sources_of(n, tn_plan_stage(n->bounds->plan, prefetch.tensor), ahead);
     if (is_inside(n, storage_site(n, tensor->stage), named))
         TN_REFUSE(c, step, "'%s' does not exist yet at the start of loop '%s'", tensor->stage->name,
                   prefetch.site.loop->name);
@@ -201,7 +214,8 @@ static elements elements_ahead(const tn_nest *n, tn_prefetch prefetch, int named
 const tn_statement *tn_nest_prefetches(const tn_nest *n, int position) {
     tn_statements all = {0};
     TN_EACH (prefetch, n->b->schedule->prefetches) {
-        int named = tn_bounded_loop_of(n->b, prefetch.site.loop)->position;
+        const tn_loop *loop = prefetch.site.loop;
+        int named = loop->stage == n->stage->id ? tn_bounded_loop_of(n->b, loop)->position : -1;
         TN_EACH_OF (element, elements_ahead(n, prefetch, named))
             TN_PUSH(n->c, all, fetch(n, named, element, position));
     }

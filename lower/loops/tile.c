@@ -1,5 +1,6 @@
 /* The innermost loops of a stage: a register for each element, loaded, updated and stored. */
 #include "lower/loops/nest.h"
+#include "schedule/inner_sum.h"
 
 /* What the registers cannot hold goes on the stack, of which a kernel may take little. */
 enum { MOST_TOTAL_BYTES = 32 << 10 };
@@ -22,8 +23,8 @@ static void lay_out(const tn_nest *n, registers *r) {
             tn_index_add(c, r->element.offset, tn_index_mul(c, loop->loop.var->index, size));
         size = tn_index_mul(c, size, loop->loop.end);
     }
-    r->element.buffer = tn_buffer_new(c, tn_format(c, "%s.total", n->stage->name), n->stage->type,
-                                      TN_STORAGE_REGISTER, size);
+    const char *name = tn_format(c, n->level ? "%s.inner%d" : "%s.total", n->stage->name, n->level);
+    r->element.buffer = tn_buffer_new(c, name, n->stage->type, TN_STORAGE_REGISTER, size);
 }
 
 static registers make_registers(const tn_nest *n) {
@@ -46,15 +47,19 @@ static registers make_registers(const tn_nest *n) {
     return r;
 }
 
-static const tn_statement *assign(const tn_nest *n, const registers *r, const tn_node *value) {
-    const tn_statement *s =
-        tn_statement_store(n->c, r->element.buffer, r->element.offset, value, n->mask);
+static const tn_statement *over_registers(const tn_nest *n, const registers *r,
+                                          const tn_statement *s) {
     for (int i = r->loops.count - 1; i >= 0; i--) {
         tn_statement loop = r->loops.items[i];
         loop.body = s;
         s = tn_statement_new(n->c, loop);
     }
     return s;
+}
+
+static const tn_statement *assign(const tn_nest *n, const registers *r, const tn_node *value) {
+    return over_registers(
+        n, r, tn_statement_store(n->c, r->element.buffer, r->element.offset, value, n->mask));
 }
 
 /* The running total goes to the first of the lanes that share it. */
@@ -124,7 +129,7 @@ static const tn_statement *update_with(const tn_nest *n, tn_element total, tn_su
     value = tn_combine(c, term.is_negated ? TN_OP_SUB : n->stage->reduction, old, value);
     const tn_node *exists = tn_node_test(c, true);
     TN_EACH (tail, n->masked_tails)
-        if (tn_tail_reduces(tail))
+        if (tn_tail_reduces(tail) && tail.loop->level <= n->level)
             exists = tn_node_and(c, exists, tn_node_holds(c, tail.slack));
     return tn_statement_store(c, total.buffer, total.offset, tn_node_select(c, exists, value, old),
                               n->mask);
@@ -175,6 +180,31 @@ static const tn_statement *update_by_instruction(const tn_nest *n, tn_element to
     return tn_statement_if(c, applies, whole, partial);
 }
 
+static const tn_statement *update(const tn_nest *n, tn_element total);
+
+/* An embedded sum has registers of its own, inside the reduction loops of the levels above it. */
+static const tn_statement *update_with_inner_sum(const tn_nest *n, tn_element total) {
+    tn_context *c = n->c;
+    tn_nest inner = tn_nest_at_level(n, n->level + 1), outer = *n;
+    registers r = make_registers(&inner);
+    outer.inner_sum = tn_element_load(c, r.element, NULL);
+    tn_statements parts = {0};
+    TN_PUSH(c, parts, assign(&inner, &r, tn_nest_lower(&inner, inner.stage->initial)));
+    TN_PUSH(c, parts, update(&inner, r.element));
+    TN_EACH_OF (term, tn_stage_products(c, n->stage))
+        TN_PUSH(c, parts, over_registers(&inner, &r, update_with(&outer, total, term)));
+    return loops_around(n, n->tile, inner.tile,
+                        tn_statement_allocate(c, r.element.buffer, tn_statement_block(c, parts)));
+}
+
+static const tn_statement *update(const tn_nest *n, tn_element total) {
+    if (n->level < tn_inner_levels(n->b->stage))
+        return update_with_inner_sum(n, total);
+    return tn_pattern_is_instruction(n->pattern)
+               ? loops_around(n, n->tile, n->b->vector_start, update_by_instruction(n, total))
+               : update_from_definition(n, total);
+}
+
 /* Whether an elementwise tile is better computed whole, and then woven together to be stored. */
 static bool crosses_registers(const tn_nest *n) {
     enum { MOST_WOVEN_BYTES = 4 << 10 };
@@ -215,15 +245,11 @@ const tn_statement *tn_nest_tile(const tn_nest *n) {
     if (!stage->reduction)
         return plain_tile(n);
     registers r = make_registers(n);
-    const tn_statement *update =
-        tn_pattern_is_instruction(n->pattern)
-            ? loops_around(n, n->tile, n->b->vector_start, update_by_instruction(n, r.element))
-            : update_from_definition(n, r.element);
     const tn_node *identity = tn_reduction_identity(c, stage->reduction, stage->type);
     const tn_statement *parts[] = {
         n->b->schedule->subtotal.loop ? assign(n, &r, identity)
                                       : tn_nest_resume(n, n->tile, start, &r),
-        tn_statement_if(c, n->has_terms, update, NULL), fold_and_store(n, r)};
+        tn_statement_if(c, n->has_terms, update(n, r.element), NULL), fold_and_store(n, r)};
     return tn_statement_allocate(c, r.element.buffer,
                                  tn_statement_block(c, (tn_statements){parts, TN_COUNT(parts), 0}));
 }

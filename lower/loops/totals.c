@@ -49,7 +49,9 @@ void tn_nest_place_totals(tn_nest *n) {
     tn_totals *totals = &n->totals;
     tn_site cached = n->b->schedule->cached;
     bool is_extern = tn_pattern_is_extern(n->pattern);
-    int position = cached.loop ? tn_bounded_loop_of(n->b, cached.loop)->position : -1;
+    /* At the loop of a `for` around the stage, the cache holds all its partial totals. */
+    bool is_around = cached.loop && cached.loop->stage != stage->id;
+    int position = cached.loop && !is_around ? tn_bounded_loop_of(n->b, cached.loop)->position : -1;
     if (is_extern && cached.loop && position >= n->b->vector_start)
         TN_REFUSE(n->c, cached.step, "loop '%s' has been replaced by '%s'", cached.loop->name,
                   n->pattern->intrinsic->name);
@@ -66,9 +68,9 @@ void tn_nest_place_totals(tn_nest *n) {
     if (totals->cache_position >= 0)
         totals->cache = tn_nest_local_buffer(n, n->b->schedule->cache_name, position);
 
-    if (tn_stage_is_output(stage) && can_hold_totals(stage, stage)) {
+    if (!is_around && tn_stage_is_output(stage) && can_hold_totals(stage, stage)) {
         totals->partial = tn_nest_own_element(n, n->b);
-    } else if (can_hold_totals(stage, n->b->result->stage)) {
+    } else if (!is_around && can_hold_totals(stage, n->b->result->stage)) {
         totals->partial = tn_nest_own_element(n, n->b->result);
     } else if (totals->cache.buffer ? reduces_in(n, 0, position + 1)
                                     : is_extern || totals->outermost_pass >= 0) {

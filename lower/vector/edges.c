@@ -9,7 +9,7 @@ typedef struct edge {
     const tn_index *part, *room;
     int64_t whole; /* the room that a whole tile takes */
     tn_nodes tests;
-    bool is_exact, has_lanes;
+    bool is_exact, has_lanes, may_be_single;
     TN_LIST(int64_t) remainders;
 } edge;
 
@@ -21,13 +21,6 @@ typedef struct tile {
     bool is_deep; /* it has a reduction of run-time length, which hides the cost of clamping rows */
     bool carries; /* its registers cannot take turns, as the next tile needs them all */
 } tile;
-
-static const tn_statement *loop_of(const tile *t, const tn_var *var) {
-    TN_EACH (loop, t->loops)
-        if (loop->loop.var == var)
-            return loop;
-    return NULL;
-}
 
 /* Adds the values below a whole tile that the room can take, as far as its factors tell. */
 static void add_remainders(tn_context *c, edge *e, const tn_index *room) {
@@ -64,7 +57,7 @@ static edge *edge_along(tile *t, const tn_index *part, const tn_index *room, boo
 static void add_test(tile *t, const tn_node *test) {
     tn_context *c = t->c;
     const tn_index *part = tn_index_constant(c, 0);
-    bool has_lanes = false;
+    bool has_lanes = false, may_be_single = false;
     TN_EACH (loop, t->loops) {
         const tn_index *stride =
             test->op == TN_OP_HOLDS ? tn_index_stride(c, test->index, loop->loop.var) : NULL;
@@ -72,12 +65,14 @@ static void add_test(tile *t, const tn_node *test) {
             return;
         part = tn_index_add_scaled(c, part, -stride->constant, loop->loop.var->index);
         has_lanes |= stride->constant && loop->loop.kind == TN_LOOP_VECTOR;
+        may_be_single |= stride->constant && loop->loop.may_be_single;
     }
     const tn_index *room = tn_index_plus(c, tn_index_add(c, test->index, part), 1);
     if (!part->count || !room->count)
         return;
     edge *e = edge_along(t, part, room, has_lanes);
     e->room = tn_index_min(c, e->room, room);
+    e->may_be_single = may_be_single;
     TN_PUSH(c, e->tests, test);
     add_remainders(c, e, room);
 }
@@ -88,7 +83,7 @@ static tile survey(tn_context *c, const tn_statement *s) {
     tn_statement_collect(c, s, &all);
     tn_nodes tests = {0};
     TN_EACH (inner, all) {
-        if (tn_is_tiled_loop(inner) && !loop_of(&t, inner->loop.var))
+        if (tn_is_tiled_loop(inner) && !tn_loop_over(t.loops, inner->loop.var))
             TN_PUSH(c, t.loops, inner);
         if (inner->kind == TN_FOR && inner->loop.kind == TN_LOOP_VECTOR &&
             inner->body->kind == TN_FOR)
@@ -111,23 +106,10 @@ static tile survey(tn_context *c, const tn_statement *s) {
     return t;
 }
 
-typedef struct resolution {
-    const edge *edge;
-    const tn_node *test;
-} resolution;
-
-static const tn_node *resolve_test(tn_rewriter *r, const tn_node *node) {
-    const resolution *to = r->data;
-    TN_EACH (test, to->edge->tests)
-        if (test == node)
-            return to->test;
-    return NULL;
-}
-
 static const tn_statement *with_room(tn_context *c, const tn_statement *s, const edge *e,
                                      int64_t room) {
-    resolution to = {e, tn_node_less(c, e->part, tn_index_constant(c, room))};
-    return tn_rewrite_statement(&(tn_rewriter){.c = c, .node = resolve_test, .data = &to}, s);
+    return tn_statement_replace(c, s, e->tests,
+                                tn_node_less(c, e->part, tn_index_constant(c, room)));
 }
 
 static const tn_node *clamp_load(tn_rewriter *r, const tn_node *node) {
@@ -199,7 +181,7 @@ static const tn_statement *narrow_columns(const tile *t, const tn_statement *s, 
     for (int i = 1; i < e->part->count; i++)
         widest = e->part->summands[i].factor > widest.factor ? e->part->summands[i] : widest;
     const tn_var *var = widest.atom->var;
-    const tn_statement *loop = loop_of(t, var);
+    const tn_statement *loop = tn_loop_over(t->loops, var);
     bool is_vector = loop->loop.kind == TN_LOOP_VECTOR;
     int64_t count = loop->loop.end->constant, piece = is_vector ? loop->loop.lanes : 1;
     if ((is_vector && t->vector_loops > 1) || (is_vector && loop->loop.is_rigid) ||
@@ -231,7 +213,11 @@ static const tn_statement *versions(const tile *t, const tn_statement *s, int fi
         return s;
     const edge *e = t->edges.items[first];
     const tn_statement *rest = e->is_exact ? NULL : masked_version(t, s, first);
-    if (rest && t->is_deep && !e->has_lanes && tn_index_as_atom(e->part))
+    bool serves_whole = rest && t->is_deep && !e->has_lanes && tn_index_as_atom(e->part);
+    if (rest && e->may_be_single)
+        rest = tn_statement_if(c, tn_node_equal(c, e->room, tn_index_constant(c, 1)),
+                               versions(t, with_room(c, s, e, 1), first + 1), rest);
+    if (serves_whole)
         return rest;
     for (int i = 0; e->is_exact && i < e->remainders.count; i++) {
         const tn_index *room = tn_index_constant(c, e->remainders.items[i]);

@@ -54,6 +54,14 @@ static inline bool tn_is_tiled_loop(const tn_statement *s) {
            (s->loop.kind == TN_LOOP_UNROLLED || s->loop.kind == TN_LOOP_VECTOR);
 }
 
+/* The one of the loops that counts with `var`, or null. */
+static inline const tn_statement *tn_loop_over(tn_statements loops, const tn_var *var) {
+    TN_EACH (loop, loops)
+        if (loop->loop.var == var)
+            return loop;
+    return NULL;
+}
+
 /* The store that `s` is, or that nothing but unrolled and vector loops in `s` lead to; or null. */
 static inline const tn_statement *tn_tile_store(const tn_statement *s) {
     while (tn_is_tiled_loop(s))

@@ -54,13 +54,6 @@ static bool has_own_elements(tn_row *row, const tn_statement *store) {
     return true;
 }
 
-static const tn_node *drop_tail(tn_rewriter *r, const tn_node *node) {
-    TN_EACH (tail, *(const tn_nodes *)r->data)
-        if (tail == node)
-            return tn_node_test(r->c, true);
-    return NULL;
-}
-
 /* Moves the tests along x from the masks of the stores into the row's own ends. */
 static bool take_tails(tn_row *row) {
     tn_context *c = row->c;
@@ -92,8 +85,7 @@ static bool take_tails(tn_row *row) {
             row->end = tn_index_min(c, row->end, tn_index_plus(c, rest, 1));
         TN_PUSH(c, tails, test);
     }
-    row->tile =
-        tn_rewrite_statement(&(tn_rewriter){.c = c, .node = drop_tail, .data = &tails}, row->tile);
+    row->tile = tn_statement_replace(c, row->tile, tails, tn_node_test(c, true));
     return mask != NULL;
 }
 

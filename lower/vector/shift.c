@@ -10,13 +10,6 @@ typedef struct nest {
     tn_nodes tails;
 } nest;
 
-static const tn_statement *loop_of(const nest *n, const tn_var *var) {
-    TN_EACH (loop, n->loops)
-        if (var && loop->loop.var == var)
-            return loop;
-    return NULL;
-}
-
 /* Whether one more of `outer` does the same as `count` more of `lane`. In a pack it does not. */
 static bool is_one_axis(const nest *n, const tn_var *outer, const tn_var *lane, int64_t count) {
     tn_context *c = n->c;
@@ -33,7 +26,7 @@ static const tn_statement *read_tail(const nest *n, const tn_node *tail, const t
     const tn_statement *lanes = NULL;
     const tn_index *slack = tail->op == TN_OP_HOLDS ? tail->index : NULL;
     for (int i = 0; slack && i < slack->count; i++) {
-        const tn_statement *loop = loop_of(n, slack->summands[i].atom->var);
+        const tn_statement *loop = tn_loop_over(n->loops, slack->summands[i].atom->var);
         if (loop && tn_is_tiled_loop(loop) && slack->summands[i].factor == -1)
             lanes = loop;
     }
@@ -42,7 +35,7 @@ static const tn_statement *read_tail(const nest *n, const tn_node *tail, const t
     *extent = tn_index_add(n->c, tn_index_plus(n->c, slack, 1), lanes->loop.var->index);
     for (int i = 0; i < slack->count; i++) {
         tn_summand x = slack->summands[i];
-        const tn_statement *loop = loop_of(n, x.atom->var);
+        const tn_statement *loop = tn_loop_over(n->loops, x.atom->var);
         if (!loop || loop == lanes)
             continue;
         if (tn_is_tiled_loop(loop) || x.factor > 0 ||
@@ -51,14 +44,6 @@ static const tn_statement *read_tail(const nest *n, const tn_node *tail, const t
         *extent = tn_index_add_scaled(n->c, *extent, -x.factor, loop->loop.var->index);
     }
     return (*extent)->count && !tn_uses_vary((*extent)->uses) ? lanes : NULL;
-}
-
-static const tn_node *drop_tail(tn_rewriter *r, const tn_node *node) {
-    const nest *n = r->data;
-    TN_EACH (tail, n->tails)
-        if (tail == node)
-            return tn_node_test(r->c, true);
-    return NULL;
 }
 
 static const tn_statement *shift_tile(nest *n, const tn_statement *tile) {
@@ -80,8 +65,7 @@ static const tn_statement *shift_tile(nest *n, const tn_statement *tile) {
         TN_PUSH(c, shifts, (tn_binding){lane, tn_index_add(c, lane->index, shift)});
         fits = tn_node_and(c, fits, tn_node_less(c, last, extent));
     }
-    const tn_statement *whole =
-        tn_rewrite_statement(&(tn_rewriter){.c = c, .node = drop_tail, .data = n}, tile);
+    const tn_statement *whole = tn_statement_replace(c, tile, n->tails, tn_node_test(c, true));
     return tn_statement_if(c, fits, tn_statement_substitute(c, whole, shifts),
                            tn_statement_rare(c, tile));
 }

@@ -174,24 +174,16 @@ static void find_position(tn_importer *im, tn_stage *stage, const tn_stage *extr
  * the `+`. */
 static const tn_node *find_accumulation(tn_importer *im, tn_stage *stage, const tn_node *old) {
     tn_context *c = im->c;
-    const tn_node *term = NULL;
-    tn_op op = stage->reduction ? stage->reduction : stage->body->op;
-    if (stage->reduction)
-        term = stage->initial == old ? stage->body : NULL;
-    else if (op == TN_OP_SUB && stage->body->operands[0] == old)
-        term = tn_node_make(c, (tn_node){.op = TN_OP_NEG, .type = stage->type, .count = 1},
-                            &stage->body->operands[1]);
-    else if (op == TN_OP_ADD || op == TN_OP_MUL || op == TN_OP_MIN || op == TN_OP_MAX)
-        for (int side = 0; side < 2; side++)
-            term = stage->body->operands[side] == old ? stage->body->operands[1 - side] : term;
-    if (!term || tn_node_reads(c, term, stage->old))
+    tn_op op;
+    const tn_node *term = tn_accumulated_term(c, stage, old, &op);
+    if (!term)
         return NULL;
     for (int id = stage->id; id < im->pipeline->stages.count; id++)
         TN_EACH_OF (expression, tn_stage_expressions(c, im->pipeline->stages.items[id]))
             if ((id != stage->id || (expression != stage->body && expression != old)) &&
                 tn_node_reads(c, expression, stage->old))
                 return NULL;
-    stage->accumulation = op == TN_OP_SUB ? TN_OP_ADD : op;
+    stage->accumulation = op;
     return term;
 }
 

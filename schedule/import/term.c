@@ -103,6 +103,17 @@ tn_interval tn_import_dimension(tn_importer *im, const tn_term *read, int dimens
                          tn_index_substitute(c, ranges[dimension].end, earlier)};
 }
 
+/* The stage runs over a box, so a read that was proved only within its limits tests for those. If
+ * it is `within` its tensor or not whatever their axes are, it tests for that instead, and so
+ * stays the same along them. */
+static const tn_node *guard(tn_context *c, const tn_stage *stage, const tn_node *within) {
+    const tn_node *limits = tn_within_limits(c, stage);
+    bool is_apart = !within->uses.buffers && !tn_node_is_true(limits);
+    TN_EACH_OF (var, tn_node_vars(c, within))
+        is_apart &= !var->depth || !tn_node_uses(c, limits, var);
+    return is_apart && limits->uses.depth ? within : limits;
+}
+
 static const tn_node *import_read(tn_importer *im, const tn_term *term, tn_imported *known) {
     tn_context *c = im->c;
     const tn_array_state *array = &im->arrays[term->array->id];
@@ -126,10 +137,8 @@ static const tn_node *import_read(tn_importer *im, const tn_term *term, tn_impor
         /* An element that is read in any case is one value for the proofs, under a select too. */
         const void **made =
             tn_map_slot(c, &im->certain_reads, tn_read_new(c, producer, indices, NULL), NULL);
-        /* The stage runs over a box, so a read that is in bounds only within its limits tests for
-         * those. */
         if (!is_tested)
-            *made = tn_read_new(c, producer, indices, tn_within_limits(c, im->stage));
+            *made = tn_read_new(c, producer, indices, guard(c, im->stage, within));
         return *made ? *made : tn_read_new(c, producer, indices, within);
     }
     const tn_node *fill = tn_import_node(im, term->fill);

@@ -1,4 +1,5 @@
 /* Finds an intrinsic's operands in a stage's expression. */
+#include "schedule/inner_sum.h"
 #include "schedule/match/match.h"
 
 /* Operands may be swapped at this many operators, and this many operators are compared. */
@@ -100,6 +101,11 @@ static tn_mismatch find_term(tn_match *match) {
     const tn_stage *stage = match->subject->stage, *pattern = match->pattern->stage;
     const tn_node *body = pattern->body, *old = match->pattern->output;
     tn_op reduction = pattern->reduction;
+    if (tn_inner_sum_in(c, stage->body))
+        return (tn_mismatch){
+            tn_format(c, "is not an instruction, which the embedded sum of '%s' needs",
+                      stage->name),
+            .is_final = true};
     match->term = body;
     match->accumulates = reduction && pattern->initial == old;
     /* c[i] = c[i] + a[i] is one step of a sum. */

@@ -1,6 +1,7 @@
 /* pack and window: stages that copy what another reads. Bounds inference gives them
  * their extents. */
 #include "schedule/steps/action.h"
+#include "schedule/value_range.h"
 
 /* The stage, for the step to redirect its reads, and in `reads` those of the tensor to
  * be copied. */
@@ -95,6 +96,40 @@ void tn_apply_pack(const tn_action *a) {
         pack_along(a, pack, loops.items[i], &indices);
     stage->body = tn_replace_node(c, stage->body, pack->body, tn_read_new(c, pack, indices, NULL));
     add_copy(a, pack);
+}
+
+/* The consumer's P[ko, h, ki] becomes P[ko, 0, ki] >> 4 * h & 15, if h has two iterations. Bounds
+ * inference makes the pack store that. */
+void tn_apply_squeeze(const tn_action *a) {
+    tn_context *c = a->c;
+    const tn_stage *pack = a->stage;
+    if (pack->kind != TN_STAGE_PACK || a->schedule->first_loop_step || a->schedule->squeezed)
+        TN_REFUSE_ACTION(a, "'%s' must be a pack whose loops no step has changed", pack->name);
+    const tn_loop *along = a->loop->packed;
+    int64_t count = along->outer ? along->factor : 0;
+    if (count != 2 && count != 4 && count != 8)
+        TN_REFUSE_ACTION(a, "'%s' must be the inner loop of a split by 2, 4 or 8", along->name);
+    int64_t bits = 8 / count;
+    tn_value_range range = tn_range_in(a->plan, pack->body);
+    if (!tn_type_is_integer(pack->type) || tn_type_size(pack->type) != 1 || range.least < 0 ||
+        tn_bits_for(range.greatest) > bits)
+        TN_REFUSE_ACTION(a, "'%s' is not known to hold bytes from 0 to %d", pack->name,
+                         (1 << bits) - 1);
+    a->schedule->squeezed = a->loop;
+    tn_stage *consumer = tn_plan_redefine(a->plan, pack->consumer);
+    TN_EACH_OF (read, tn_reads_in(c, consumer->body)) {
+        if (!tn_reads(read, pack))
+            continue;
+        const tn_node *byte = tn_node_cast(
+            c, TN_U8, tn_node_substitute(c, read, TN_BIND(along->var, tn_index_constant(c, 0))));
+        const tn_node *shift =
+            tn_node_cast(c, TN_U8, tn_node_index(c, tn_index_times(c, along->var->index, bits)));
+        const tn_node *field =
+            tn_node_binary(c, TN_OP_BIT_AND, tn_node_binary(c, TN_OP_SHR, byte, shift),
+                           tn_node_integer(c, TN_U8, (1 << bits) - 1));
+        consumer->body =
+            tn_replace_node(c, consumer->body, read, tn_node_cast(c, pack->type, field));
+    }
 }
 
 typedef struct redirection {

@@ -73,6 +73,7 @@ void tn_apply_split(const tn_action *a) {
         TN_REFUSE_ACTION(a, "the factor for '%s' must be at least 1", a->loop->name);
     /* No extent reaches 2^61, so a wider split means the same. */
     tn_loop half = {.reduces = a->loop->reduces,
+                    .level = a->loop->level,
                     .is_ordered = a->loop->is_ordered,
                     .parent = a->loop,
                     .factor = tn_smaller(a->step->amount, (int64_t)1 << 61)};
@@ -99,7 +100,7 @@ void tn_apply_reorder(const tn_action *a) {
 void tn_apply_fuse(const tn_action *a) {
     if (a->loops.count < 2)
         TN_REFUSE_ACTION(a, "it takes at least %d loops", 2);
-    tn_loop fused = {.parts = a->loops};
+    tn_loop fused = {.level = a->loop->level, .parts = a->loops};
     int first = tn_loop_find(a->schedule->loops, a->loop);
     TN_EACH (loop, a->loops) {
         check_unmarked(a, loop);
@@ -109,6 +110,9 @@ void tn_apply_fuse(const tn_action *a) {
                              "  hint: reorder them first",
                              a->loops.items[loop_at - 1]->name, loop->name,
                              a->loops.items[loop_at - 1]->name);
+        if (loop->level != fused.level)
+            TN_REFUSE_ACTION(a, "only one of '%s' and '%s' belongs to the embedded sum",
+                             a->loop->name, loop->name);
         fused.is_mixed |= loop->is_mixed || loop->reduces != a->loop->reduces;
         fused.reduces |= loop->reduces;
         fused.is_ordered |= loop->is_ordered;

@@ -1,7 +1,9 @@
-/* absorb and pair: two reductions become one.
+/* absorb, embed and pair: two reductions become one.
  *
  *   S[i] = sum(w[j] * T[i, j] for j), T = sum(e for k)    S.absorb(T)   sum(w[j] * e for j, k)
+ *   S[i] = sum(f(T[i, j]) for j), likewise                S.embed(T)    see schedule/inner_sum.h
  *   S[i] = sum(a for k), T[i] = sum(b for k)              S.pair(T)     P[t, i], with S = P[0] */
+#include "schedule/inner_sum.h"
 #include "schedule/steps/action.h"
 #include "schedule/steps/rewrites.h"
 
@@ -49,6 +51,25 @@ const tn_node *tn_absorbable_read(const tn_plan *plan, const tn_stage *stage,
     return found && count == 1 && tn_node_is_true(tn_read_predicate(found)) ? found : NULL;
 }
 
+/* Gives the stage the reduction axes of `inner`, and the values of all of that stage's axes at the
+ * read. Each axis goes `deeper` levels down. */
+static tn_bindings take_axes(const tn_action *a, tn_stage *stage, const tn_stage *inner,
+                             const tn_node *read, int deeper) {
+    tn_context *c = a->c;
+    tn_bindings values = tn_bind_axes(c, inner->axes, tn_read_indices(c, read));
+    stage->all_axes.capacity = stage->all_axes.count;
+    stage->reduction_axes.capacity = stage->reduction_axes.count;
+    TN_EACH (axis, inner->reduction_axes) {
+        tn_loop form = *axis;
+        form.name = tn_fresh_axis_name(c, stage, axis->name);
+        tn_loop *own = tn_stage_add_axis_like(c, stage, form);
+        own->level = axis->level + deeper;
+        TN_PUSH(c, values, (tn_binding){axis->var, own->var->index});
+    }
+    tn_action_end_rewrite(a, stage);
+    return values;
+}
+
 void tn_apply_absorb(const tn_action *a) {
     tn_context *c = a->c;
     tn_stage *stage = tn_action_begin_rewrite(a);
@@ -60,17 +81,47 @@ void tn_apply_absorb(const tn_action *a) {
                          "'%s' must be an unscheduled temporary that reduces as '%s' does, over a "
                          "box, and be its term or one factor of that",
                          inner->name, stage->name);
-    tn_bindings values = tn_bind_axes(c, inner->axes, tn_read_indices(c, read));
-    stage->all_axes.capacity = stage->all_axes.count;
-    stage->reduction_axes.capacity = stage->reduction_axes.count;
-    TN_EACH (axis, inner->reduction_axes) {
-        tn_loop form = *axis;
-        form.name = tn_fresh_axis_name(c, stage, axis->name);
-        TN_PUSH(c, values,
-                (tn_binding){axis->var, tn_stage_add_axis_like(c, stage, form)->var->index});
-    }
+    tn_bindings values = take_axes(a, stage, inner, read, 0);
     stage->body = tn_replace_node(c, stage->body, read, tn_node_substitute(c, inner->body, values));
-    tn_action_end_rewrite(a, stage);
+}
+
+const tn_node *tn_embeddable_read(const tn_plan *plan, const tn_stage *stage,
+                                  const tn_stage *inner) {
+    tn_context *c = plan->c;
+    if (!stage->reduction || inner->reduction != TN_OP_ADD || inner->kind != TN_STAGE_DEFINED ||
+        tn_plan_schedule(plan, inner->id)->first_step || !tn_is_plain_reduction(inner) ||
+        inner->for_axes.count || inner->home != stage->home || inner->tensor->is_updated ||
+        inner->indices.count || inner->tensor->argument || !reads_lasting_values(plan, inner) ||
+        stage->reduction_axes.count + inner->reduction_axes.count > TN_MAX_RANK)
+        return NULL;
+    TN_EACH (axis, inner->reduction_axes)
+        if (!tn_index_is_constant(axis->extent) || axis->extent->constant < 1)
+            return NULL;
+    const tn_node *found = NULL;
+    TN_EACH_OF (node, tn_node_parts(c, stage->body)) {
+        bool is_it = tn_reads(node, inner);
+        if (is_it ? found || !tn_node_is_true(tn_read_predicate(node))
+                  : (node->index || node->op == TN_OP_READ) && tn_node_reads(c, node, inner))
+            return NULL;
+        found = is_it ? node : found;
+    }
+    return found;
+}
+
+void tn_apply_embed(const tn_action *a) {
+    tn_context *c = a->c;
+    tn_stage *stage = tn_action_begin_rewrite(a);
+    tn_expand_stage(a->plan, a->other->id, NULL);
+    const tn_stage *inner = tn_plan_stage(a->plan, a->other->id);
+    const tn_node *read = tn_embeddable_read(a->plan, stage, inner);
+    if (!read)
+        TN_REFUSE_ACTION(a,
+                         "'%s' must be an unscheduled temporary that sums a fixed number of terms, "
+                         "and that the reduction '%s' reads at one place, outside any index",
+                         inner->name, stage->name);
+    const tn_node *sum = tn_node_substitute(c, tn_inner_sum_new(c, inner->initial, inner->body),
+                                            take_axes(a, stage, inner, read, 1));
+    stage->body = tn_replace_node(c, stage->body, read, sum);
 }
 
 /* The greatest of some values is the opposite of the least of their opposites. */

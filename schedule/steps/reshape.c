@@ -1,5 +1,6 @@
 /* reshape, write_out and narrow: steps that change the axes of a reduction, and not its terms. */
 #include "schedule/import/pipeline.h"
+#include "schedule/inner_sum.h"
 #include "schedule/steps/action.h"
 #include "schedule/steps/rewrites.h"
 
@@ -13,6 +14,8 @@ const char *tn_rewrite_obstacle(tn_context *c, const tn_stage_schedule *schedule
         return "has been scheduled already\n  hint: rewrite it first";
     if (stage->for_axes.count)
         return "holds the loops of a `for`";
+    if (tn_inner_levels(stage))
+        return "has an embedded sum\n  hint: rewrite it before that step";
     return tn_stage_is_bounded(c, stage) ? NULL : "has a range that the sizes do not bound";
 }
 

@@ -49,11 +49,40 @@ int64_t tn_count_terms(const tn_stage *stage);
 const tn_node *tn_absorbable_read(const tn_plan *plan, const tn_stage *stage,
                                   const tn_stage *inner);
 
+/* The read of `inner` that embed would replace with its sum; null if that step cannot. */
+const tn_node *tn_embeddable_read(const tn_plan *plan, const tn_stage *stage,
+                                  const tn_stage *inner);
+
 /* The second's term over the first's axes, as pair would take it; null if that step cannot. */
 const tn_node *tn_paired_term(const tn_plan *plan, const tn_stage *first, const tn_stage *second);
 
 /* The deepest part of the first's body that uses all its axes, and that the second computes too; or
  * null. */
 const tn_node *tn_common_part(const tn_plan *plan, const tn_stage *first, const tn_stage *second);
+
+/* Where an expression is best cut to be stored: the parts that need stages, and the bits that those
+ * take, with what is read outside them. */
+typedef struct tn_cut {
+    tn_nodes parts;
+    double bits;
+} tn_cut;
+
+tn_cut tn_narrowest_cut(const tn_plan *plan, const tn_stage *stage, const tn_node *node);
+
+/* What condense cuts: an elementwise stage's body, or the largest constant parts of a term. */
+tn_nodes tn_condensed_roots(const tn_plan *plan, const tn_stage *stage);
+
+/* A factor of a sum as value + bias. The bias stays the same through the sum, or is null. */
+typedef struct tn_biased_factor {
+    const tn_node *value, *bias;
+} tn_biased_factor;
+
+tn_biased_factor tn_split_bias(tn_context *c, const tn_stage *sum, const tn_node *factor);
+
+/* Whether it sums products of two factors in i32, over a box. */
+bool tn_is_integer_product(const tn_stage *sum);
+
+/* The plain read of a byte that the factor's value only casts, as sign and unsign need; or null. */
+const tn_node *tn_byte_read(const tn_plan *plan, tn_biased_factor factor);
 
 #endif

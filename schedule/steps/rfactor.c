@@ -1,5 +1,6 @@
 /* rfactor: a new stage takes over the reduction, but for one loop, which becomes an axis of it.
  * For S[i] = sum over ko and ki, factoring ko gives R[ko, i] = sum over ki, and S[i] = sum of R. */
+#include "schedule/inner_sum.h"
 #include "schedule/steps/action.h"
 
 static bool lies_in(tn_site site, const tn_stage *stage) {
@@ -7,8 +8,10 @@ static bool lies_in(tn_site site, const tn_stage *stage) {
 }
 
 static void check(const tn_action *a) {
-    if (!a->loop->is_ordered || !a->stage->accumulation)
+    if (!a->loop->is_ordered)
         tn_action_check_reduces(a);
+    if (tn_inner_levels(a->stage))
+        TN_REFUSE_ACTION(a, "'%s' has an embedded sum", a->stage->name);
     const tn_stage_schedule *own = a->schedule;
     bool is_tied = own->tensorized.step || own->cached.step || own->subtotal.step ||
                    own->prefetches.count || own->packed.count;
@@ -29,7 +32,8 @@ static void check(const tn_action *a) {
 }
 
 const tn_index *tn_action_count_parts(const tn_action *a) {
-    const tn_index *count = tn_size_bound(a->c, tn_whole_spans(a->c, a->schedule)[a->loop->id]);
+    const tn_stage_schedule *owner = tn_plan_schedule(a->plan, a->loop->stage);
+    const tn_index *count = tn_size_bound(a->c, tn_whole_spans(a->c, owner)[a->loop->id]);
     if (!count || tn_loop_is_endless(a->loop))
         TN_REFUSE_ACTION(a,
                          "the sizes do not bound loop '%s', each iteration of which would need "
@@ -198,6 +202,7 @@ static void reduce_partials(const factoring *f) {
 void tn_apply_rfactor(const tn_action *a) {
     check(a);
     if (a->loop->is_ordered) {
+        tn_action_check_unmixed(a);
         tn_privatize(a);
         return;
     }

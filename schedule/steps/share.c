@@ -25,7 +25,8 @@ static void match(tn_context *c, matching *m, const tn_loop *own, const tn_loop 
     TN_PUSH(c, m->back, (tn_binding){own->var, other->var->index});
 }
 
-/* Two axes match if each is the same index of a tensor that both stages read. */
+/* Two axes match if each is the same index of a tensor that both stages read. Those that are
+ * left match by their positions. */
 static matching match_axes(tn_context *c, const tn_stage *first, const tn_stage *second) {
     matching m = {0};
     tn_nodes others = tn_reads_in(c, second->body);
@@ -34,6 +35,8 @@ static matching match_axes(tn_context *c, const tn_stage *first, const tn_stage 
             for (int d = 1; read->version == other->version && d < read->count; d++)
                 match(c, &m, axis_at_index(first, read->operands[d]),
                       axis_at_index(second, other->operands[d]));
+    for (int i = 0; i < first->all_axes.count && i < second->all_axes.count; i++)
+        match(c, &m, first->all_axes.items[i], second->all_axes.items[i]);
     return m;
 }
 

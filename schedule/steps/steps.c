@@ -194,7 +194,9 @@ static void (*const appliers[TN_STEP_COUNT])(const tn_action *) = {
     [TN_STEP_CACHE_WRITE] = apply_cache_write,
     [TN_STEP_RFACTOR] = tn_apply_rfactor,
     [TN_STEP_SUBTOTAL] = apply_subtotal,
-    [TN_STEP_UNSIGN] = tn_apply_unsign,
+    [TN_STEP_UNSIGN] = tn_apply_recode,
+    [TN_STEP_SIGN] = tn_apply_recode,
+    [TN_STEP_UNBIAS] = tn_apply_unbias,
     [TN_STEP_PREFETCH] = apply_prefetch,
     [TN_STEP_STREAM] = apply_stream,
     [TN_STEP_TENSORIZE] = tn_apply_tensorize,
@@ -207,6 +209,9 @@ static void (*const appliers[TN_STEP_COUNT])(const tn_action *) = {
     [TN_STEP_ABSORB] = tn_apply_absorb,
     [TN_STEP_PAIR] = tn_apply_pair,
     [TN_STEP_SHARE] = tn_apply_share,
+    [TN_STEP_EMBED] = tn_apply_embed,
+    [TN_STEP_CONDENSE] = tn_apply_condense,
+    [TN_STEP_SQUEEZE] = tn_apply_squeeze,
 };
 
 /* Notes that the step names the stage, which takes that out of the automatic scheduler's hands,
@@ -254,6 +259,24 @@ static bool only_runs_loops(tn_step_kind kind) {
            kind == TN_STEP_UNROLL || kind == TN_STEP_VECTORIZE || kind == TN_STEP_PARALLEL;
 }
 
+/* The stage that a step on the loop of a `for` of several statements acts on: the whole `for`, or
+ * the statement that the step names. */
+static const tn_stage *choose_subject(const tn_action *a, const tn_stage *named) {
+    tn_step_kind kind = a->step->kind;
+    if (a->stage->kind != TN_STAGE_LOOP || only_runs_loops(kind))
+        return a->stage;
+    if (kind == TN_STEP_SUBTOTAL)
+        tn_action_check_reduces(a);
+    if (kind != TN_STEP_PREFETCH && kind != TN_STEP_CACHE_WRITE && kind != TN_STEP_RFACTOR)
+        TN_REFUSE_ACTION(a,
+                         "loop '%s' runs several statements, and this step takes the loops of one\n"
+                         "  hint: where no iteration depends on another, write '%s' as an axis of "
+                         "each statement",
+                         a->loop->name, a->loop->name);
+    mention(a, named, true);
+    return named;
+}
+
 void tn_plan_apply(tn_plan *plan, const tn_step *step) {
     /* A provider is offered the stages that no step mentions, so that waits for the last step. */
     if (step->kind == TN_STEP_PARTITION)
@@ -263,7 +286,7 @@ void tn_plan_apply(tn_plan *plan, const tn_step *step) {
     bool is_placing = step->kind == TN_STEP_COMPUTE_AT || step->kind == TN_STEP_STORE_AT ||
                       step->kind == TN_STEP_COMPUTE_WITH;
     bool is_copying = step->kind == TN_STEP_PACK || step->kind == TN_STEP_WINDOW;
-    a.stage = find_stage(&a, step->stage);
+    const tn_stage *named = a.stage = find_stage(&a, step->stage);
     if (is_placing || is_copying)
         mention(&a, a.stage, is_copying);
     else
@@ -276,15 +299,8 @@ void tn_plan_apply(tn_plan *plan, const tn_step *step) {
         find_loops(&a, a.stage);
     else if (step->kind == TN_STEP_EPILOGUE)
         mention(&a, a.other, false);
+    a.stage = choose_subject(&a, named);
     a.schedule = tn_plan_edit(plan, a.stage->id);
-    if (a.stage->kind == TN_STAGE_LOOP && !only_runs_loops(step->kind))
-        TN_REFUSE_ACTION(
-            &a,
-            "each iteration of loop '%s' runs several statements in turn, and the step would put "
-            "one ahead of the others\n  hint: where no iteration depends on another, write '%s' as "
-            "an "
-            "axis of each statement",
-            a.loop->name, a.loop->name);
     if (strchr(tn_step_forms[step->kind].arguments, '#') && step->amount < 0)
         TN_REFUSE_ACTION(&a, "the threshold %s", "is negative");
     appliers[step->kind](&a);

@@ -27,11 +27,8 @@ extern const tn_micro_kernel tn_micro_kernels[TN_MICRO_KERNEL_COUNT];
 /* The first feature that the step's intrinsic needs and the target lacks, or null. */
 const char *tn_step_missing_feature(const tn_step *step, const tn_target *target);
 
-/* What `unsign` needs: the read of an i8 that is one factor of a sum in i32, or null; a stage with
- * no limits and no `for` of its own; and another factor that can be computed apart from
- * its stage. */
-const tn_node *tn_signed_factor(const tn_plan *plan, const tn_stage *stage, int side);
-bool tn_can_unsign(const tn_stage *stage);
+/* Whether a part of a stage's expression can be computed apart from it: it reads no copy, and is in
+ * bounds for any sizes. */
 bool tn_stands_alone(const tn_plan *plan, const tn_node *node);
 
 #endif

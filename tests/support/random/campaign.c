@@ -140,9 +140,9 @@ static drawn_case draw(tn_context *c, const campaign *options, long seed, int ha
                      ? options->points * 16
                      : options->points / DICE_INT(&d, 1, 4, 4, 16, 64);
     /* The rewrites take turns, so that a short run has them all. */
-    bool is_rewritten = !is_automatic && seed % 5 == 0;
+    bool is_rewritten = !is_automatic && seed % 4 == 0;
     tn_step_kind first = (tn_step_kind)(TN_STEP_COMPUTE_WITH +
-                                        labs(seed) / 5 % (TN_STEP_COUNT - TN_STEP_COMPUTE_WITH));
+                                        labs(seed) / 4 % (TN_STEP_EMBED - TN_STEP_COMPUTE_WITH));
     const tn_target *target = tn_target_find(c, options->target);
     drawn_case k = {0};
     trial t = {0};

@@ -296,6 +296,26 @@ static void schedule_block(plan *p, nest *block) {
     block->hosting = block->loops.count;
 }
 
+/* The steps that one statement takes at a loop of the `for` that it shares with others. */
+static void share_block(plan *p, const nest *block) {
+    const loop *l = &DICE_ITEM(p->dice, block->loops);
+    const char *copies = NULL;
+    bool privatizes = dice_chance(p->dice, 60);
+    TN_EACH (n, p->nests) {
+        if (n->home != block || n->is_inlined || !n->definition)
+            continue;
+        if (privatizes && n->definition->accumulates)
+            STEP(p, "%s = %s.rfactor(%s)", copies = plan_name(p, 'R'), n->name, l->name);
+        else if (n->reads.count && dice_chance(p->dice, 15))
+            STEP(p, "%s.prefetch(%s, %s, 2)", n->name, DICE_ITEM(p->dice, n->reads)->array->name,
+                 l->name);
+        else if (n->definition->reduction && dice_chance(p->dice, 25))
+            STEP(p, "%s = %s.cache_write(%s)", plan_name(p, 'L'), n->name, l->name);
+    }
+    if (copies && !l->is_marked)
+        STEP(p, "%s.parallel(%s)", copies, l->name);
+}
+
 static void parse(void *data) {
     sample_parse(data);
 }
@@ -310,6 +330,8 @@ void random_schedule(tn_context *c, dice *d, const tn_target *target, trial *t) 
             schedule_block(&p, block);
         for (int at = p.nests.count - 1; at >= 0; at--)
             schedule_stage(&p, p.nests.items[at]);
+        TN_EACH (block, p.blocks)
+            share_block(&p, block);
         t->schedule = p.steps.items;
         if (p.intrinsics.count)
             t->kernel = tn_format(c, "%s%s", p.intrinsics.items, t->kernel);
