@@ -48,3 +48,6 @@ add_dependencies(bench tenon-command tenon-runtime-static)
 
 add_executable(bench-model models/main.c)
 bench_finish(bench-model tenon)
+
+add_executable(bench-decoder models/decoder.c models/gguf.c)
+bench_finish(bench-decoder tenon)

@@ -1,6 +1,7 @@
 """The families of cases that compute. Each gives a kernel, its inputs and the right answer."""
 
 import math
+import re
 
 import numpy as np
 
@@ -226,12 +227,20 @@ kernel attention(Q: f32[heads, length, depth], K: f32[heads, length, depth],
 
 
 def attention(name: Name) -> Case:
-    """attention-HEADSxLENGTHxDEPTH, with open"""
+    """attention-HEADSxLENGTHxDEPTH, with causal, g3 (heads that share keys and values); open"""
     heads, length, depth = name.shape
-    q, k, v = (name.random(*name.shape) for _ in range(3))
+    group, text = name.number("g", 1), ATTENTION
+    q, k, v = (name.random(count, length, depth) for count in (heads, *[heads // group] * 2))
+    scores = q @ np.repeat(k, group, 0).mT / depth**0.5
+    if group > 1:
+        text = re.sub(r"([KV](: f32)?\[h(eads)?)", rf"\1 / {group}", text)
+    if "causal" in name:
+        text = text.replace("j in length", "j in i + 1")
+        scores[:, *np.triu_indices(length, 1)] = -np.inf
     sizes = {"heads": heads, "length": length, "depth": depth}
-    case = simple_case(name, ATTENTION, sizes, [q, k, v], normalized(q @ k.mT / depth**0.5) @ v)
-    case.operations = 4 * heads * length * length * depth
+    case = simple_case(name, text, sizes, [q, k, v], normalized(scores) @ np.repeat(v, group, 0))
+    case.operations = 4 * heads * length * length * depth  # as if it were not causal
+    case.problems = [] if group > 1 or "causal" in name else case.problems
     return case
 
 

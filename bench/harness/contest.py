@@ -6,7 +6,17 @@ from dataclasses import replace
 from functools import cache
 from types import ModuleType
 
-from . import arithmetic, functions, generated, linked, loops, movement, native, polybench
+from . import (
+    arithmetic,
+    functions,
+    generated,
+    linked,
+    loops,
+    movement,
+    native,
+    polybench,
+    quantized,
+)
 from .case import SOURCES, Case, CaseError, Name, Settings, poison, require_agreement
 from .race import (
     HINTED,
@@ -25,7 +35,7 @@ from .race import (
 from .report import Row
 
 FAMILIES = arithmetic.FAMILIES | movement.FAMILIES | functions.FAMILIES
-FAMILIES |= polybench.FAMILIES | loops.FAMILIES | generated.FAMILIES
+FAMILIES |= polybench.FAMILIES | loops.FAMILIES | generated.FAMILIES | quantized.FAMILIES
 PYTHON_PEERS = {
     "Halide": "peers.halide_peer",
     "TVM": "peers.tvm_peer",
@@ -34,11 +44,12 @@ PYTHON_PEERS = {
     "SciPy": "peers.scipy_peer",
     "OpenCV": "peers.opencv_peer",
     "XLA": "peers.xla_peer",
+    "ONNX": "peers.onnx_peer",
     "C": "peers.c_peer",
     "fastC": "peers.fast_c_peer",
 }
 # Tenon's own kernel as a peer: for the case's name without these words.
-SIMPLER = {"fixed": ("open", "strided"), "unfused": ("bias", "relu")}
+SIMPLER = {"fixed": ("open", "strided"), "unfused": ("bias", "relu"), "full": ("causal",)}
 ONE_THREAD = "one thread"
 
 

@@ -78,6 +78,17 @@ def fresh_narrow(d: Draw) -> list[str]:
     return [f"gemm-{kind}-{d.shape(3, 64, 1500)}" for kind in ("u8i8", "i8i8", "bf16")]
 
 
+def fresh_quantized(d: Draw) -> list[str]:
+    def shape() -> str:
+        return f"{d.size(32, 512)}x{d.size(256, 2048)}x{d.size(256, 2048, 256)}"
+
+    return [
+        *(f"blocks-{form}-{shape()}" for form in ("Q8_0", "Q4_0", "Q4_K")),
+        f"qlinear-matmul-{d.word('u8 i8')}-{shape()}",
+        f"qlinear-nhwc-{d.word('u8 i8')}-{d.image()}x{d.size(32, 256, 16)}x{d.size(32, 256, 16)}",
+    ]
+
+
 def fresh_dense(d: Draw) -> list[str]:
     def conv(layout: str) -> str:
         channels = f"{d.size(32, 256, 16)}x{d.size(32, 256, 16)}"
@@ -199,6 +210,20 @@ SUITES = {
         gemm-{u8i8,i8i8,bf16}-const-{128x768x768,128x3072x768,512x768x3072}""",
         "gemm-{u8i8,i8i8,bf16}-2048x2048x2048",
         fresh_narrow,
+    ),
+    "quantized": Suite(
+        "blocks at 70% of the limit; with zero points at 85%, and ahead of ONNX Runtime",
+        ("ONNX",),
+        """blocks-{Q8_0,Q4_0,Q4_K}-{128x1536x512,512x1024x1024,128x1536x512-open}
+        qlinear-matmul-{u8,i8}-{128x3072x768,512x768x3072}
+        qlinear-{nhwc,nchw}-{u8,i8}-{56x56x64x64,28x28x128x128,14x14x256x256}""",
+        fresh=fresh_quantized,
+    ),
+    "causal": Suite(
+        "twice the speed of full attention",
+        ("full",),
+        "attention-{9x128x64-g3,9x512x64-g3,8x1024x128-g4,12x512x64}{,-open}",
+        suffix="-causal",
     ),
     "dense": DENSE,
     "awkward": AWKWARD,

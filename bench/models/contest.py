@@ -15,7 +15,7 @@ from harness.case import BUILD, CACHE, SOURCES, Array, CaseError, Settings, requ
 from harness.race import TENON, Contender, fastest, race, run_alone
 from harness.report import Row
 
-GOAL = "1.3x, or 85% of the limit where that is less, in no more memory; compiles in under 3 s"
+GOAL = "ResNet-18 at 1.5x; MiniLM at 1.3x, or 85% of the limit; compiles in under 3 s"
 CASES = {"minilm-16": 16, "minilm-128": 128, "minilm-512": 512, "resnet18": 0}  # with the length
 HERE = SOURCES / "models"
 PEER = "ONNX Runtime"
@@ -75,7 +75,7 @@ def write_inputs(folder: Path, length: int) -> None:
 
 def operations(length: int) -> float:
     if not length:
-        return 2 * 1_814_073_344  # ResNet-18's multiplications at 224 by 224
+        return 2 * 1_814_073_344  # as ResNet-18 is defined; Winograd's way takes fewer
     return 6 * 2 * length * 384 * (4 * 384 + 2 * 1536 + 2 * length)
 
 

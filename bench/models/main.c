@@ -8,6 +8,7 @@
  * seconds. It loads the weights at the first line, and leaves that result in INPUTS/result. At the
  * end it prints the best seconds of each layer. */
 #include "clock.h"
+#include "files.h"
 
 #include <tenon/tenon.h>
 
@@ -63,25 +64,6 @@ typedef struct network {
     size_t result_bytes;
 } network;
 
-static void *allocate(size_t bytes) {
-    void *memory = aligned_alloc(64, (bytes / 64 + 1) * 64);
-    if (!memory)
-        err(1, "%zu bytes", bytes);
-    return memory;
-}
-
-static void *read_file(const char *path, size_t *size) {
-    FILE *file = fopen(path, "rb");
-    if (!file || fseek(file, 0, SEEK_END) != 0)
-        err(1, "%s", path);
-    *size = (size_t)ftell(file);
-    void *data = allocate(*size);
-    if (fseek(file, 0, SEEK_SET) != 0 || fread(data, 1, *size, file) != *size)
-        err(1, "%s", path);
-    fclose(file);
-    return data;
-}
-
 static size_t bytes_of(const network *net, const tn_argument *argument) {
     int64_t bytes = tn_type_size(argument->type);
     for (int d = 0; d < argument->rank; d++)
@@ -96,7 +78,7 @@ static void *read_tensor(const network *net, int layer_number, const tn_argument
     else
         snprintf(path, sizeof path, "%s/%s", net->inputs, argument->name);
     size_t size;
-    void *data = read_file(path, &size);
+    void *data = bench_read_file(path, &size);
     if (size != bytes_of(net, argument))
         errx(1, "%s has %zu bytes, which is not %s", path, size, argument->description);
     return data;
@@ -111,7 +93,7 @@ static const struct model *find_model(const char *path) {
 
 static void compile(network *net, const char *path, tn_options options) {
     size_t size;
-    char *text = read_file(path, &size);
+    char *text = bench_read_file(path, &size);
     tn_program *program = tn_parse(text, size, path);
     free(text);
     if (tn_program_error(program))
@@ -139,8 +121,8 @@ static void allocate_activations(network *net) {
                 net->result_bytes = bytes_of(net, tn_module_argument(l->module, i));
         most = net->result_bytes > most ? net->result_bytes : most;
     }
-    net->activations[0] = allocate(most);
-    net->activations[1] = allocate(most);
+    net->activations[0] = bench_allocate(most);
+    net->activations[1] = bench_allocate(most);
 }
 
 static void require_success(int result, int layer_number) {
@@ -185,12 +167,8 @@ static void load_and_try(network *net) {
         load_layer(net, i);
     malloc_trim(0);
     run(net);
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/result", net->inputs);
-    FILE *file = fopen(path, "wb");
-    if (!file || fwrite(net->activations[net->layer_count % 2], net->result_bytes, 1, file) != 1 ||
-        fclose(file) != 0)
-        err(1, "%s", path);
+    bench_write_file(net->inputs, "result", net->activations[net->layer_count % 2],
+                     net->result_bytes);
 }
 
 static void answer(double start) {
