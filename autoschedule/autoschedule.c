@@ -37,8 +37,7 @@ static void schedule_stage(tn_scheduler *s, const tn_stage *stage) {
     int put_off = s->deferred.count;
     tn_stage_view view = tn_view_stage(s, stage);
     stage = view.stage;
-    if (tn_length(s->c, stage->body) > TN_LONG || view.accesses.count > TN_MOST_ACCESSES ||
-        view.plain.count + view.reducing.count >= TN_MOST_DIMENSIONS)
+    if (!tn_can_model(&view))
         tn_schedule_plainly(&view);
     else if (tn_only_moves(&view))
         tn_schedule_move(&view);
@@ -94,7 +93,7 @@ static void schedule_plan(tn_scheduler *s) {
     s->graph = tn_plan_link(s->plan);
     TN_EACH (stage, s->graph.stages) {
         if (!tn_schedule_of(s, stage)->first_step && stage->kind != TN_STAGE_INPUT &&
-            !stage->is_foreign && stage->kind != TN_STAGE_LOOP)
+            !stage->is_foreign && stage->kind != TN_STAGE_LOOP && !tn_wants_intrinsic(s, stage))
             tn_set_add(s->c, &s->free, stage->version);
         if (tn_flow_of(&s->graph, stage).is_constant)
             tn_set_add(s->c, &s->constants, stage->version);
@@ -126,6 +125,11 @@ static void schedule_plan(tn_scheduler *s) {
 
     for (int i = s->graph.stages.count - 1; i >= 0; i--) {
         const tn_stage *stage = s->graph.stages.items[i];
+        if (tn_stage_runs(&s->graph, stage) && tn_wants_intrinsic(s, stage)) {
+            int put_off = s->deferred.count;
+            tn_schedule_around_intrinsic(s, stage);
+            tn_write_deferred(s, put_off);
+        }
         if (!tn_stage_runs(&s->graph, stage) || tn_stage_only_copies(stage) ||
             !tn_is_free(s, stage) || tn_schedule_of(s, stage)->inlining)
             continue;
@@ -198,7 +202,8 @@ static void run_and_keep(void *data) {
                         keep(c, written->stage),
                         keep(c, written->other),
                         .amount = written->amount,
-                        .results = {keep(c, written->results[0]), keep(c, written->results[1])}};
+                        .results = {keep(c, written->results[0]), keep(c, written->results[1])},
+                        .intrinsic = written->intrinsic};
         TN_EACH (loop, written->loops)
             TN_PUSH(c, step.loops, keep(c, loop));
         TN_PUSH(c, steps, step);

@@ -67,11 +67,21 @@ typedef struct tn_roles {
     bool are_resident; /* L2 holds all the operands, and not the output */
 } tn_roles;
 
+/* How an intrinsic that a schedule asks for lies on the stage. */
+typedef struct tn_fitting {
+    const tn_step *step;
+    const tn_pattern *pattern;
+    int dimensions[TN_MAX_RANK]; /* by its axes: their numbers, or -1 for an axis of extent 1 */
+    int accesses[3];             /* by its operands, as tn_pattern_operands lists them */
+    tn_set copied;               /* the accesses that need a pack, or a write cache, to fit */
+} tn_fitting;
+
 typedef struct tn_tiling {
     int widths[TN_MOST_DIMENSIONS]; /* the iterations of each dimension in a tile */
     tn_set lanes, unrolled;         /* the dimensions that are vectors, and the others in it */
     const tn_dimension *across;     /* of the lanes, the outermost; or null for scalar code */
     const tn_instruction *instruction;
+    const tn_fitting *fitting;
     int transposed;          /* the input that is transposed in registers, or 0 */
     const tn_roles *roles;   /* null unless the operands are reused enough for blocks and packs */
     const tn_work *accesses; /* for one vector of each, as it lies */
@@ -79,7 +89,19 @@ typedef struct tn_tiling {
     double visit_cycles; /* of those, for getting the totals in and out once */
 } tn_tiling;
 
+static inline tn_tiling tn_unit_tiling(void) {
+    tn_tiling t = {0};
+    for (int i = 0; i < TN_MOST_DIMENSIONS; i++)
+        t.widths[i] = 1;
+    return t;
+}
+
 /* model.c */
+
+static inline bool tn_can_model(const tn_stage_view *v) {
+    return tn_length(v->s->c, v->stage->body) <= TN_LONG && v->accesses.count <= TN_MOST_ACCESSES &&
+           v->plain.count + v->reducing.count < TN_MOST_DIMENSIONS;
+}
 
 tn_model tn_model_new(tn_stage_view *v);
 

@@ -37,6 +37,12 @@ static void judge(verdict *v) {
     }
 }
 
+tn_mismatch tn_find_misfit(const tn_plan *plan) {
+    verdict v = {.plan = tn_plan_copy(plan)};
+    judge(&v);
+    return v.mismatch;
+}
+
 static void add_step(search *s, tn_steps *steps, tn_step step, const char *loop) {
     step.stage = s->tensorize->stage;
     step.where = s->tensorize->where;
@@ -194,8 +200,15 @@ static const char *find_hint(const verdict *v, tn_steps steps) {
 
 void tn_check_tensorization(const tn_plan *plan, tn_steps steps) {
     bool is_needed = false;
-    TN_EACH (schedule, plan->schedules)
+    TN_EACH (schedule, plan->schedules) {
         is_needed |= schedule->pattern && schedule->tensorized.step->kind == TN_STEP_TENSORIZE;
+        if (schedule->wanted.step && schedule->first_step && !schedule->tensorized.step)
+            TN_REFUSE(plan->c, schedule->wanted.step,
+                      "the step %s takes '%s' out of the automatic scheduler's hands\n  hint: "
+                      "leave that out, or name the loop that '%s' replaces",
+                      tn_step_forms[schedule->first_step->kind].name, schedule->stage->name,
+                      schedule->wanted.step->other);
+    }
     if (!is_needed)
         return;
     verdict v = {.plan = tn_plan_copy(plan)};

@@ -14,9 +14,9 @@ bool tn_rounds_by_order(const tn_stage *stage) {
 /* The loops that an instruction replaces run at once, as those of a vector do. */
 static tn_loop_kind kind_of(const tn_scheduler *s, const tn_loop *loop) {
     const tn_stage_schedule *schedule = tn_plan_schedule(s->plan, loop->stage);
-    bool is_replaced =
-        schedule->pattern && tn_loop_find(schedule->loops, loop) >=
-                                 tn_loop_find(schedule->loops, schedule->tensorized.loop);
+    bool is_replaced = tn_pattern_is_instruction(schedule->pattern) &&
+                       tn_loop_find(schedule->loops, loop) >=
+                           tn_loop_find(schedule->loops, schedule->tensorized.loop);
     return is_replaced ? TN_LOOP_VECTOR : tn_kind_of(s, loop);
 }
 

@@ -267,7 +267,7 @@ static bool should_pack_a(const tn_model *m, const tn_tiling *t, int access) {
 
 tn_set tn_packed_reads(const tn_model *m, const tn_tiling *t) {
     const tn_roles *roles = t->roles;
-    tn_set wanted = 0, packed = 0;
+    tn_set wanted = t->fitting ? t->fitting->copied : 0, packed = 0;
     for (int a = 1; a < m->v->accesses.count; a++)
         if (roles->b & tn_set_of(a) ? should_pack_b(m, t, a)
                                     : roles->a & tn_set_of(a) && should_pack_a(m, t, a))

@@ -25,7 +25,8 @@ typedef struct nest {
     int64_t tile_rows, tile_columns;
     tn_dimension *row, *column;   /* the innermost of the tile's rows; the one that blocks cut */
     tn_loop_list unrolled, lanes; /* the tile; an instruction's loops count as its lanes */
-    tn_loop_list terms;           /* the reduction within a tile */
+    const tn_loop *partners[TN_MAX_RANK]; /* by the axes of a fitted intrinsic */
+    tn_loop_list terms;                   /* the reduction within a tile */
     const tn_loop *unrolled_term;
     tn_loop_list unrolled_terms; /* those of an embedded sum, and the squeezed one */
     const tn_loop *squeezed;     /* the steps that share a byte of `b` */
@@ -46,10 +47,49 @@ static const tn_loop *split_exactly(nest *n, tn_dimension *d, int64_t factor) {
     return halves.inner;
 }
 
+/* Whether the tile is one call of a function that the schedule has asked for. */
+static bool is_call(const nest *n) {
+    return n->t->fitting && !tn_pattern_is_instruction(n->t->fitting->pattern);
+}
+
+static int64_t most_depth(const nest *n);
+
+/* A size name takes a whole pass of the reduction, or all of it if the intrinsic overwrites. */
+static void split_for_intrinsic(nest *n, tn_tiling *rest) {
+    const tn_fitting *fitting = n->t->fitting;
+    const tn_stage *definition = fitting->pattern->stage;
+    bool overwrites = definition->reduction && definition->initial != fitting->pattern->output;
+    TN_EACH (axis, fitting->pattern->axes) {
+        if (fitting->dimensions[axis_at] < 0)
+            continue;
+        tn_dimension *d = n->m->dimensions.items[fitting->dimensions[axis_at]];
+        int64_t room = tn_larger(most_depth(n) / n->pass_depth, 1);
+        int64_t taken = !axis->extent->count ? axis->extent->constant
+                        : !axis->reduces     ? rest->widths[d->number]
+                        : !d->is_fixed       ? room
+                        : overwrites || d->extent <= room + room / 4
+                            ? tn_larger(d->extent, 1)
+                            : tn_balance(d->extent, room, room >= 64 ? 16 : 1);
+        if (axis->reduces && axis->extent->count &&
+            (overwrites || (d->is_fixed && taken == d->extent))) {
+            n->partners[axis_at] = d->loop;
+            d->loop = NULL;
+            d->extent = 1;
+        } else {
+            n->partners[axis_at] = split_exactly(n, d, taken);
+        }
+        TN_PUSH(n->s->c, n->lanes, n->partners[axis_at]);
+        rest->widths[d->number] = (int)(rest->widths[d->number] / taken);
+        n->pass_depth *= axis->reduces ? taken : 1;
+    }
+}
+
 static void split_tile(nest *n) {
     tn_tiling rest = *n->t;
     const tn_instruction *instruction = rest.instruction;
-    if (instruction) {
+    if (rest.fitting) {
+        split_for_intrinsic(n, &rest);
+    } else if (instruction) {
         if (instruction->rows > 1) {
             TN_PUSH(n->s->c, n->lanes, split_exactly(n, n->row, instruction->rows));
             rest.widths[n->row->number] /= instruction->rows;
@@ -62,12 +102,14 @@ static void split_tile(nest *n) {
     }
     tn_split_tile(n->m, &rest, rest.unrolled & n->p->rows, &n->unrolled);
     tn_split_tile(n->m, &rest, rest.unrolled & ~n->p->rows, &n->unrolled);
-    tn_split_tile(n->m, &rest, rest.lanes, instruction ? &n->unrolled : &n->lanes);
+    tn_split_tile(n->m, &rest, rest.lanes, instruction || rest.fitting ? &n->unrolled : &n->lanes);
 }
 
 /* For one column and one step of the reduction. */
 static int64_t b_element_bytes(const nest *n) {
     const tn_instruction *instruction = n->t->instruction;
+    if (n->t->fitting)
+        return n->v->accesses.items[n->p->largest_b].size;
     return instruction
                ? tn_type_size(instruction->b) * instruction->depth
                : tn_type_size(n->v->stage->type) * __builtin_popcountll(n->p->b & n->m->operands);
@@ -106,7 +148,8 @@ static int64_t steps_to_unroll(const nest *n) {
 
 /* Weights of a few bits are prepared several to a byte, and taken apart in the tile. */
 static void split_squeezed(nest *n, tn_loop_list *terms) {
-    if (!n->p->b_is_constant || !(n->packed & tn_set_of(n->p->largest_b)) || !n->v->reducing.count)
+    if (n->t->fitting || !n->p->b_is_constant || !(n->packed & tn_set_of(n->p->largest_b)) ||
+        !n->v->reducing.count)
         return;
     tn_dimension *d = n->v->reducing.items[n->v->reducing.count - 1];
     int count = tn_fields_in_a_byte(n->s, n->v->accesses.items[n->p->largest_b].read);
@@ -133,11 +176,10 @@ static void take_inner_sum(nest *n, tn_dimension *d, tn_loop_list *terms) {
     d->loop = NULL;
 }
 
-static void split_depth(nest *n) {
+/* Another pass means another trip of the totals through memory, so a panel is as deep as fits. */
+static int64_t most_depth(const nest *n) {
     const tn_roles *p = n->p;
-    tn_stage_view *v = n->v;
-    /* Another pass means another trip of the totals through memory, so a panel is as deep as
-     * fits. */
+    const tn_stage_view *v = n->v;
     int64_t fits = block_bytes(n) / (b_element_bytes(n) * n->tile_columns);
     bool is_one_block =
         p->width <= n->tile_columns || v->reducing.count > 1 || p->height <= n->tile_rows;
@@ -145,10 +187,14 @@ static void split_depth(nest *n) {
                    : is_one_block ? tn_larger(fits, DEPTH)
                                   : tn_smaller(tn_larger(fits, DEPTH / 4), DEPTH);
     most = tn_scale_by_knob(n->s, TN_KNOB_DEPTH, most);
-    if (tn_rounds_by_order(v->stage))
-        most = tn_smaller(most, TN_BLOCK_TERMS);
+    return tn_rounds_by_order(v->stage) ? tn_smaller(most, TN_BLOCK_TERMS) : most;
+}
+
+static void split_depth(nest *n) {
+    const tn_roles *p = n->p;
+    tn_stage_view *v = n->v;
+    int64_t most = most_depth(n);
     tn_loop_list terms = {0};
-    n->pass_depth = 1;
     split_squeezed(n, &terms);
     for (int i = v->reducing.count - 1; i >= 0; i--) {
         tn_dimension *d = v->reducing.items[i];
@@ -156,7 +202,7 @@ static void split_depth(nest *n) {
             take_inner_sum(n, d, &terms);
             continue;
         }
-        int64_t room = most / n->pass_depth;
+        int64_t room = tn_larger(most / n->pass_depth, 1);
         int64_t longest = d->loop && !tn_loop_is_endless(d->loop)
                               ? tn_index_greatest(n->s->c, tn_measure_loop(n->s, d->loop).span)
                               : INT64_MAX;
@@ -171,6 +217,10 @@ static void split_depth(nest *n) {
                             ? d->extent
                             : tn_balance(d->extent, room, room >= 64 ? 16 : 1);
         n->pass_depth *= tn_larger(taken, 1);
+        if (is_call(n)) {
+            tn_add_loop(n->s, &terms, tn_split_off(v, d, taken));
+            continue;
+        }
         int64_t unrolled = steps_to_unroll(n);
         /* Unrolled taps that neighbouring rows share would be kept in registers, of which none is
          * left. */
@@ -418,14 +468,19 @@ static void mark_tile(nest *n, const tn_loop *first) {
     const tn_stage *stage = n->v->stage;
     const tn_instruction *instruction = n->t->instruction;
     bool is_function =
-        !instruction && n->terms.count && n->lanes.count == 1 && stage->reduction == TN_OP_ADD &&
-        !stage->for_axes.count &&
+        !instruction && !n->t->fitting && n->terms.count && n->lanes.count == 1 &&
+        stage->reduction == TN_OP_ADD && !stage->for_axes.count &&
         n->p->depth * tn_ceil_div(tn_tile_points(n->t, ~(tn_set)0), n->v->lanes) >= 1024;
     tn_write_mark(s, TN_STEP_UNROLL, n->unrolled_term);
     TN_EACH (loop, n->unrolled_terms)
         tn_write_mark(s, TN_STEP_UNROLL, loop);
     for (int i = 0; !is_function && i < n->unrolled.count; i++)
         tn_write_mark(s, TN_STEP_UNROLL, n->unrolled.items[i]);
+    if (n->t->fitting) {
+        tn_write_order(s, stage, n->lanes);
+        tn_write_tensorize(s, n->t->fitting->step, n->lanes.items[0]);
+        return;
+    }
     for (int i = 0; !is_function && !instruction && i < n->lanes.count; i++)
         tn_write_mark(s, TN_STEP_VECTORIZE, n->lanes.items[i]);
     if (instruction || is_function)
@@ -492,12 +547,32 @@ static bool has_far_rows(const nest *n) {
            n->v->accesses.items[n->p->largest_a].tensor_bytes > n->s->target->l3_bytes / 4;
 }
 
+/* A pack follows the order that the loops have at its step, so for that step those of a fitted
+ * intrinsic stand as the operand must lie. */
+static void order_for_pack(nest *n, int access) {
+    const tn_fitting *fitting = n->t->fitting;
+    if (!fitting || !(n->packed & tn_set_of(access)))
+        return;
+    tn_context *c = n->s->c;
+    const tn_pattern *pattern = fitting->pattern;
+    tn_loop_list stored = {0}, order = {0};
+    TN_EACH_OF (read, tn_pattern_operands(c, pattern))
+        if (fitting->accesses[read_at] == access)
+            TN_EACH_OF (axis, tn_pattern_storage_order(c, pattern, read))
+                tn_add_loop(n->s, &stored, n->partners[tn_loop_find(pattern->axes, axis)]);
+    int next = 0;
+    TN_EACH (loop, n->lanes)
+        TN_PUSH(c, order, tn_loop_find(stored, loop) < 0 ? loop : stored.items[next++]);
+    tn_write_order(n->s, n->v->stage, order);
+}
+
 static void fetch_a(nest *n, int access, levels at) {
     tn_scheduler *s = n->s;
     const tn_stage_view *v = n->v;
     const tn_stage *a = v->accesses.items[access].source;
     bool is_packed = n->packed & tn_set_of(access);
-    if (tn_is_windowed(n->m, n->p, access)) {
+    order_for_pack(n, access);
+    if (!is_packed && tn_is_windowed(n->m, n->p, access)) {
         /* Each block of columns would make its own window, so many share one. */
         bool is_local =
             v->member || (n->row_dimensions.count > 1 && iterations(n->tasks) <= s->threads);
@@ -518,6 +593,7 @@ static void fetch_b(nest *n, int access, levels at) {
     enum { MANY_PANELS = 16 };
     const tn_access *b = &n->v->accesses.items[access];
     bool is_packed = n->packed & tn_set_of(access);
+    order_for_pack(n, access);
     /* Windows that overlap would each weave the padding in again. */
     if (is_packed && n->t->instruction && !n->v->member && b->bytes / 4 > b->tensor_bytes &&
         !n->p->b_is_constant && tn_can_window(n->m, n->p, access)) {
@@ -544,6 +620,15 @@ static bool should_prefetch(const nest *n) {
     bool is_matrix = has_far_rows(n) || (p->height < FEWEST_ROWS / 2 && b_bytes > l2);
     return is_matrix && !v->member && n->row && p->depth >= SHALLOWEST && !streams_b(n) &&
            tn_larger(v->accesses.items[p->largest_a].bytes, b_bytes) > l2 / 2;
+}
+
+/* Totals that the result cannot hold need a cache: between passes, and for a function to add to. */
+static const tn_loop *cache_site(const nest *n, levels at) {
+    if (n->passes.count && !n->result_holds_totals && outside(n, at.passes))
+        return outside(n, at.passes);
+    bool is_staged =
+        is_call(n) && (!n->result_holds_totals || n->t->fitting->copied & tn_set_of(TN_OUTPUT));
+    return is_staged ? outside(n, at.tile) : NULL;
 }
 
 /* Each operand is packed whole, if at all. */
@@ -576,6 +661,7 @@ void tn_write_product(const tn_model *m, const tn_tiling *t) {
               (int64_t)fmin(t->cycles, 1e18),
               tn_tile_points(t, p->rows),
               .tile_columns = tn_tile_points(t, p->columns),
+              .pass_depth = 1,
               .column = m->dimensions.items[t->across->number]};
     if (!t->instruction)
         n.tile_columns = tn_round_up(n.tile_columns, v->lanes);
@@ -602,8 +688,9 @@ void tn_write_product(const tn_model *m, const tn_tiling *t) {
     split_blocks(&n);
     n.packs_a_once = should_pack_a_once(&n);
     levels at = write_order(&n);
-    if (n.passes.count && !n.result_holds_totals && outside(&n, at.passes))
-        tn_write(n.s, TN_STEP_CACHE_WRITE, v->stage, NULL, outside(&n, at.passes));
+    const tn_loop *cached = cache_site(&n, at);
+    if (cached)
+        tn_write(n.s, TN_STEP_CACHE_WRITE, v->stage, NULL, cached);
     for (int a = 1; a < v->accesses.count; a++)
         if (p->b & tn_set_of(a))
             fetch_b(&n, a, at);

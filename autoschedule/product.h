@@ -22,7 +22,7 @@ static inline bool tn_is_worth_blocks(const tn_roles *roles) {
 
 /* With operands that stay in cache, what counts is to store the output in its own order. */
 static inline bool tn_follows_output(const tn_tiling *t) {
-    return t->roles && t->roles->are_resident && !t->instruction;
+    return t->roles && t->roles->are_resident && !t->instruction && !t->fitting;
 }
 
 /* The target's best instruction for the stage's term, or null. */

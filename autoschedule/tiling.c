@@ -200,13 +200,6 @@ static void try_widths(search *s, int64_t unit, int64_t vectors) {
     }
 }
 
-static tn_tiling unit_tiling(void) {
-    tn_tiling t = {0};
-    for (int i = 0; i < TN_MOST_DIMENSIONS; i++)
-        t.widths[i] = 1;
-    return t;
-}
-
 /* Unrolls the short dimensions that lie between neighbouring lanes of the output, as the channels
  * of a pixel do. */
 static void unroll_between_lanes(search *s) {
@@ -280,7 +273,7 @@ static void try_folding_rows(search *s) {
         across = row && runs_on(s, d, row) ? d : across;
     if (!across || !row->is_fixed || row->extent > MOST_WOVEN || across->extent < v->lanes)
         return;
-    s->t = unit_tiling();
+    s->t = tn_unit_tiling();
     s->t.lanes = tn_set_of(row->number) | tn_set_of(across->number);
     s->t.across = across;
     s->t.widths[row->number] = (int)row->extent;
@@ -295,7 +288,7 @@ static void try_transposing(search *s, int access) {
     if (!column || column == row || !row->steps[access] || row->steps[access] == TN_UNEVEN ||
         !tn_index_is(row->strides[TN_OUTPUT], 1) || column->extent < 4 || row->extent < 4)
         return;
-    s->t = unit_tiling();
+    s->t = tn_unit_tiling();
     s->t.lanes = tn_set_of(row->number) | tn_set_of(column->number);
     s->t.across = column;
     s->t.transposed = access;
@@ -307,7 +300,7 @@ static void try_transposing(search *s, int access) {
 }
 
 static void try_scalars(search *s) {
-    s->t = unit_tiling();
+    s->t = tn_unit_tiling();
     tn_price_accesses(s->m, &s->t);
     tn_price_tiling(s->m, &s->t);
     double cycles = tn_overlap(s->t.cycles, s->least_traffic);
@@ -323,7 +316,7 @@ static bool scan_rows(const tn_model *m) {
     if (!v->carrier || v->carrier->steps[TN_OUTPUT] > 2 || !v->plain.count || v->stage->reduction ||
         v->plain.items[v->plain.count - 1]->steps[TN_OUTPUT] <= 2)
         return false;
-    tn_tiling t = unit_tiling();
+    tn_tiling t = tn_unit_tiling();
     int lanes = (int)tn_smaller(v->lanes, 16);
     t.across = v->plain.items[v->plain.count - 1];
     t.lanes = tn_set_of(t.across->number);
@@ -353,7 +346,7 @@ void tn_schedule_tiles(tn_stage_view *v) {
     if (scan_rows(&m))
         return;
     int notch = v->s->knobs[TN_KNOB_TILE], place = notch < 0 ? -2 * notch - 1 : 2 * notch;
-    search *s = TN_MAKE(v->s->c, search, &m, unit_tiling(), .tiles.wanted = place + 1,
+    search *s = TN_MAKE(v->s->c, search, &m, tn_unit_tiling(), .tiles.wanted = place + 1,
                         .chosen.wanted = place + 1, .least_traffic = tn_least_traffic_cycles(&m));
     for (int i = 0; i < m.dimensions.count; i++) {
         /* The output's own rows come first, and so win a tie. */

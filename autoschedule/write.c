@@ -12,7 +12,7 @@ static void adopt(tn_scheduler *s, const tn_stage *part) {
 
 static void emit(tn_scheduler *s, tn_step step, const tn_stage *stage, const tn_loop *loop) {
     step.stage = stage->name;
-    step.where = stage->where;
+    step.where = step.where.line ? step.where : stage->where;
     if (loop)
         TN_PUSH(s->c, step.loops, loop->name);
     const tn_step *kept = tn_duplicate(s->c, &step, sizeof step);
@@ -84,6 +84,13 @@ void tn_write_deferred(tn_scheduler *s, int first) {
                  stage_of(s, loop), loop);
     }
     s->deferred.count = first;
+}
+
+void tn_write_tensorize(tn_scheduler *s, const tn_step *wish, const tn_loop *loop) {
+    emit(s,
+         (tn_step){TN_STEP_TENSORIZE, wish->where, .other = wish->other,
+                   .intrinsic = wish->intrinsic},
+         stage_of(s, loop), loop);
 }
 
 void tn_write_stream(tn_scheduler *s, const tn_stage *stage, int64_t bytes) {

@@ -24,7 +24,7 @@ const tn_step_form tn_step_forms[TN_STEP_COUNT] = {
     [TN_STEP_UNBIAS] = {"unbias", "t", 0},
     [TN_STEP_PREFETCH] = {"prefetch", "tln", 0},
     [TN_STEP_STREAM] = {"stream", "#", 0},
-    [TN_STEP_TENSORIZE] = {"tensorize", "li", 0},
+    [TN_STEP_TENSORIZE] = {"tensorize", "?i", 0},
     [TN_STEP_PARTITION] = {"partition", "p", 0},
     [TN_STEP_COMPUTE_WITH] = {"compute_with", "tl", 0},
     [TN_STEP_FACTOR] = {"factor", "*", 1},
@@ -50,7 +50,7 @@ void tn_step_print(tn_context *c, tn_text *text, const tn_step *step) {
         tn_append(c, text, "%s.", step->stage);
     tn_append(c, text, "%s(", form->name);
     const char *comma = "";
-    for (const char *argument = form->arguments; *argument; argument++, comma = ", ") {
+    for (const char *argument = form->arguments; *argument; argument++) {
         if (*argument == 'n' || (*argument == '#' && step->amount))
             tn_append(c, text, "%s%" PRId64, comma, step->amount);
         else if (*argument == 't' || *argument == 'i' || *argument == 'p')
@@ -58,6 +58,7 @@ void tn_step_print(tn_context *c, tn_text *text, const tn_step *step) {
         else if (*argument != '#')
             TN_EACH (loop, step->loops)
                 tn_append(c, text, "%s%s", loop_at ? ", " : comma, loop);
+        comma = *argument == '?' && !step->loops.count ? comma : ", ";
     }
     tn_append(c, text, ")");
 }

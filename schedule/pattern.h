@@ -26,4 +26,18 @@ static inline const tn_stage *tn_pattern_operand(const tn_pattern *pattern, cons
     return pattern->pipeline->stages.items[read->version->id];
 }
 
+/* Its output, and then the reads of its term. */
+tn_nodes tn_pattern_operands(tn_context *c, const tn_pattern *pattern);
+
+/* Where one of those lies in its tensor, over the pattern's axes and size names. */
+const tn_index *tn_pattern_offset(tn_context *c, const tn_pattern *pattern, const tn_node *read);
+
+/* The axes along which it moves, from the longest stride to the shortest. */
+tn_loop_list tn_pattern_storage_order(tn_context *c, const tn_pattern *pattern,
+                                      const tn_node *read);
+
+/* Whether a size name gives the length of its one reduction axis, and none of its strides. It then
+ * stops where the reduction ends, and needs no zeros beyond. The pattern may be null. */
+bool tn_pattern_takes_any_depth(tn_context *c, const tn_pattern *pattern);
+
 #endif

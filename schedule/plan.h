@@ -33,7 +33,11 @@ typedef struct tn_stage_schedule {
     TN_LIST(tn_prefetch) prefetches;
     tn_site computed, stored, cached, subtotal, tensorized;
     const struct tn_pattern *pattern; /* the intrinsic at `tensorized`, if not a micro-kernel */
-    const tn_loop *squeezed;          /* of a pack: the axis whose iterations share a byte */
+    struct {
+        const tn_step *step; /* a tensorize with no loop */
+        const struct tn_pattern *pattern;
+    } wanted;
+    const tn_loop *squeezed; /* of a pack: the axis whose iterations share a byte */
     const char *cache_name;
     const tn_step *inlining, *epilogue, *reordering;
     const tn_step *first_step, *first_loop_step; /* with none, it is left to the scheduler */

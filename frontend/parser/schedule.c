@@ -44,6 +44,11 @@ static void parse_arguments(tn_parser *p, tn_step *step) {
             TN_PUSH(p->c, step->loops, tn_take_dotted(p, "a loop"));
         letter += *letter != '*';
     }
+    /* What stood for the optional loop was the intrinsic. */
+    if (*letter == 'i' && step->loops.count) {
+        step->other = step->loops.items[--step->loops.count];
+        letter++;
+    }
     if (*letter && !strchr("?*#", *letter)) {
         p->token--;
         refuse_arguments(p, form);

@@ -5,8 +5,8 @@
 /* The most elements that a generated intrinsic keeps in registers, in vectors. */
 enum { MOST_GENERATED_VECTORS = 64 };
 
-/* Code from the definition: a vector along the last ordinary loop, and the others unrolled. The
- * edge tiles of an extern function are rare, and get only the vector. */
+/* Code from the definition: a vector along the last ordinary loop, and the others unrolled. That
+ * serves for the edge tiles of an extern function too. */
 static void mark_generated(const tn_target *target, const tn_bounded_stage *b) {
     const tn_pattern *pattern = b->schedule->pattern;
     bool is_extern = tn_pattern_is_extern(pattern);
@@ -22,8 +22,6 @@ static void mark_generated(const tn_target *target, const tn_bounded_stage *b) {
         if (!is_fixed || loop->span->constant > room || loop->span->constant < 1)
             return;
         loop->kind = kind;
-        if (is_extern)
-            return;
         room = tn_smaller(room / loop->span->constant, MOST_GENERATED_VECTORS);
         kind = TN_LOOP_UNROLLED;
     }

@@ -103,7 +103,9 @@ static const tn_node *add_edge(const packing *p, const tn_index *slack) {
     tn_context *c = p->c;
     const tn_index *trimmed = slack;
     TN_EACH (axis, p->pack->stage->axes) {
-        if (!is_padded(p, axis->packed))
+        if (!is_padded(p, axis->packed) ||
+            (axis->packed->reduces &&
+             tn_pattern_takes_any_depth(c, p->consumer->schedule->pattern)))
             continue;
         const tn_var *var = p->ranged[axis->id];
         const tn_index *stride = tn_index_stride(c, slack, var);

@@ -10,7 +10,10 @@ static tn_bounded_loop *partner_of(const tn_nest *n, int axis) {
 static tn_element output_of(const tn_nest *n) {
     if (!tn_pattern_is_extern(n->pattern))
         return (tn_element){0};
-    return n->totals.cache.buffer ? n->totals.cache : n->totals.partial;
+    const tn_totals *totals = &n->totals;
+    return totals->subtotal.buffer ? totals->subtotal
+           : totals->cache.buffer  ? totals->cache
+                                   : totals->partial;
 }
 
 /* Whether the slack depends on one of the replaced loops, other than `except`. */
@@ -115,7 +118,9 @@ static bool is_zeroed_beyond(const tn_nest *n, const tn_node *found, tn_tail tai
 static bool is_padded(const tn_nest *n, const tn_match *match, tn_tail tail) {
     tn_context *c = n->c;
     if (!tail.loop || tail.is_limit ||
-        (tail.loop->reduces ? !tn_match_ignores_zeros(match) : !n->totals.cache.buffer))
+        (tail.loop->reduces
+             ? !tn_match_ignores_zeros(match) || tn_pattern_takes_any_depth(c, n->pattern)
+             : !n->totals.cache.buffer))
         return false;
     TN_EACH (operand, match->operands) {
         if (operand.wanted->op != TN_OP_READ || is_zeroed_beyond(n, operand.found, tail))
@@ -204,20 +209,36 @@ static const tn_statement *fill_output(const tn_nest *n, void *data, const tn_no
     return tn_nest_assign(n, n->b->vector_start, output_of(n), value);
 }
 
+/* Joins what the function has summed from zero with the running total. */
+static const tn_statement *add_subtotal(const tn_nest *n, void *data, const tn_node *total) {
+    tn_context *c = n->c;
+    tn_op reduction = n->stage->reduction;
+    if (total == tn_reduction_identity(c, reduction, n->stage->type))
+        return tn_statement_nothing();
+    return fill_output(
+        n, data, tn_node_binary(c, reduction, total, tn_element_load(c, output_of(n), n->mask)));
+}
+
 const tn_statement *tn_nest_call(const tn_nest *n, const tn_statement *otherwise) {
     tn_context *c = n->c;
+    const tn_buffer *subtotal = n->totals.subtotal.buffer;
+    int start = n->b->vector_start;
     tn_match match = tn_nest_match(n);
     const tn_statement *before = NULL;
-    if (match.accumulates)
-        before = tn_nest_resume(n, n->b->vector_start, fill_output, NULL);
+    if (subtotal)
+        before =
+            fill_output(n, NULL, tn_reduction_identity(c, n->stage->reduction, n->stage->type));
+    else if (match.accumulates)
+        before = tn_nest_resume(n, start, fill_output, NULL);
     else if (!n->stage->reduction && n->pattern->stage->old->is_read)
         before = fill_output(n, NULL, tn_element_load(c, n->totals.partial, n->mask));
     const tn_statement *parts[] = {
         before, make_call(n, &match),
-        tn_nest_suspend(n, n->b->vector_start, tn_element_load(c, output_of(n), n->mask))};
+        subtotal ? tn_nest_resume(n, start, add_subtotal, NULL) : NULL,
+        tn_nest_suspend(n, start, tn_element_load(c, output_of(n), n->mask))};
+    const tn_statement *s = tn_statement_block(c, (tn_statements){parts, TN_COUNT(parts), 0});
     return tn_statement_if(c, is_whole(n, &match),
-                           tn_statement_block(c, (tn_statements){parts, TN_COUNT(parts), 0}),
-                           otherwise);
+                           subtotal ? tn_statement_allocate(c, subtotal, s) : s, otherwise);
 }
 
 /* The operand as a vector along the loops of its dimensions, zero beyond the reduction's end. */

@@ -11,6 +11,7 @@ typedef struct tn_totals {
     tn_element cache;                   /* within an iteration of the loop there */
     tn_element partial;                 /* otherwise */
     bool has_own_partial;               /* `partial` is not the result itself */
+    tn_element subtotal;                /* where an extern function takes one, for its tile */
     tn_element carried;                 /* the first level of those that `subtotal` sets aside */
     const tn_index *levels, *level_size;
 } tn_totals;

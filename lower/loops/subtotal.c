@@ -32,9 +32,6 @@ static const tn_index *visit_number(const tn_nest *n, const tn_index **count) {
 
 static void check(const tn_nest *n) {
     tn_site site = n->b->schedule->subtotal;
-    if (tn_pattern_is_extern(n->pattern))
-        TN_REFUSE(n->c, site.step, "'%s' keeps its own totals in memory",
-                  n->pattern->intrinsic->name);
     if (tn_bounded_loop_of(n->b, site.loop)->position >= n->b->vector_start)
         TN_REFUSE(n->c, site.step, "loop '%s' is vectorized or tensorized, or lies in such a loop",
                   site.loop->name);
@@ -43,6 +40,9 @@ static void check(const tn_nest *n) {
 void tn_nest_place_carries(tn_nest *n) {
     tn_context *c = n->c;
     check(n);
+    if (tn_pattern_is_extern(n->pattern))
+        n->totals.subtotal = tn_nest_local_buffer(n, tn_format(c, "%s.subtotal", n->stage->name),
+                                                  n->b->vector_start - 1);
     if (n->totals.outermost_pass < 0)
         return;
     const tn_index *visits, *zero = tn_index_constant(c, 0), *one = tn_index_constant(c, 1);

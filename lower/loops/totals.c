@@ -1,11 +1,28 @@
 /* Where a reduction keeps its running totals between visits to a tile, and how it finishes them. */
 #include "lower/loops/nest.h"
 
+/* The loops from `position` inwards, but those of an extern function as its output has them. */
+static tn_bounded_loops storage_order(const tn_nest *n, int position) {
+    tn_loop_list last = {0};
+    if (tn_pattern_is_extern(n->pattern))
+        TN_EACH_OF (axis, tn_pattern_storage_order(n->c, n->pattern, n->pattern->output))
+            TN_PUSH(n->c, last, n->b->partners[tn_loop_find(n->pattern->axes, axis)]);
+    tn_bounded_loops order = {0};
+    TN_EACH (loop, n->loops)
+        if (loop_at >= position && tn_loop_find(last, loop->loop) < 0)
+            TN_PUSH(n->c, order, loop);
+    TN_EACH (loop, last)
+        if (loop && tn_bounded_loop_of(n->b, loop)->position >= position)
+            TN_PUSH(n->c, order, tn_bounded_loop_of(n->b, loop));
+    return order;
+}
+
 tn_element tn_nest_local_buffer(const tn_nest *n, const char *name, int position) {
     tn_context *c = n->c;
     const tn_index *size = tn_index_constant(c, 1), *offset = tn_index_constant(c, 0);
-    for (int p = n->loops.count - 1; p > position; p--) {
-        const tn_bounded_loop *loop = n->loops.items[p];
+    tn_bounded_loops order = storage_order(n, position + 1);
+    for (int i = order.count - 1; i >= 0; i--) {
+        const tn_bounded_loop *loop = order.items[i];
         if (loop->reduces || !loop->counter)
             continue;
         offset = tn_index_add(c, offset, tn_index_mul(c, loop->counter->index, size));

@@ -88,9 +88,7 @@ static bool is_vector(tn_context *c, const tn_node *read, tn_indices shape) {
 }
 
 tn_mismatch tn_check_vector_operands(tn_context *c, const tn_pattern *pattern) {
-    tn_nodes reads = tn_reads_in(c, pattern->stage->body);
-    TN_PUSH(c, reads, pattern->output);
-    TN_EACH (read, reads)
+    TN_EACH_OF (read, tn_pattern_operands(c, pattern))
         if (!is_vector(c, read, tn_pattern_operand(pattern, read)->tensor->shape))
             return (tn_mismatch){
                 tn_format(

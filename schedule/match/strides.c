@@ -22,11 +22,6 @@ static const tn_tensor_desc *tensor_of(const tn_match *match, const tn_node *wan
     return tn_pattern_operand(match->pattern, wanted)->tensor;
 }
 
-static const tn_index *wanted_offset(const tn_match *match, const tn_node *wanted) {
-    return tn_element_offset(match->c, tn_read_indices(match->c, wanted), (tn_indices){0},
-                             tensor_of(match, wanted)->strides);
-}
-
 static void add_strides(const tn_match *match, equations *list, const tn_node *wanted,
                         tn_element element) {
     tn_context *c = match->c;
@@ -34,7 +29,8 @@ static void add_strides(const tn_match *match, equations *list, const tn_node *w
         tn_partner loop = match->subject->partners[axis_at];
         if (!loop.name)
             continue;
-        const tn_index *stride = tn_index_stride(c, wanted_offset(match, wanted), axis->var);
+        const tn_index *stride =
+            tn_index_stride(c, tn_pattern_offset(c, match->pattern, wanted), axis->var);
         const tn_index *found = tn_index_stride(c, element.offset, loop.counter);
         TN_EACH (counter, match->subject->counters)
             found = found && tn_index_uses(c, found, counter) ? NULL : found;
@@ -158,7 +154,8 @@ const tn_index *tn_match_pointer(const tn_match *match, const tn_node *wanted,
         TN_PUSH(c, origin, (tn_binding){axis->var, zero});
     TN_EACH (counter, match->subject->counters)
         TN_PUSH(c, origin, (tn_binding){counter, zero});
-    const tn_index *first = tn_index_substitute(c, wanted_offset(match, wanted), origin);
+    const tn_index *first =
+        tn_index_substitute(c, tn_pattern_offset(c, match->pattern, wanted), origin);
     return tn_index_sub(c, tn_index_substitute(c, offset, origin),
                         tn_index_substitute(c, first, match->sizes));
 }

@@ -215,7 +215,7 @@ static void (*const appliers[TN_STEP_COUNT])(const tn_action *) = {
 };
 
 /* Notes that the step names the stage, which takes that out of the automatic scheduler's hands,
- * unless it only rewrites it. */
+ * unless it only rewrites it, or asks the scheduler for an intrinsic. */
 static void mention(const tn_action *a, const tn_stage *stage, bool uses_loops) {
     tn_stage_schedule *schedule = tn_plan_edit(a->plan, stage->id);
     if (stage->kind == TN_STAGE_INPUT)
@@ -224,7 +224,7 @@ static void mention(const tn_action *a, const tn_stage *stage, bool uses_loops) 
         TN_REFUSE_ACTION(a, "'%s' is inlined, and has no loops", stage->name);
     if (schedule->all_loops.count > MOST_LOOPS)
         TN_REFUSE_ACTION(a, "'%s' has more than %d loops, the limit", stage->name, MOST_LOOPS);
-    if (a->step->kind >= TN_STEP_FACTOR)
+    if (a->step->kind >= TN_STEP_FACTOR || (a->step->kind == TN_STEP_TENSORIZE && !uses_loops))
         return;
     if (!schedule->first_step)
         schedule->first_step = a->step;

@@ -107,11 +107,45 @@ static void check_usable(const tn_action *a, const tn_kernel *intrinsic) {
                          intrinsic->name);
 }
 
+static const tn_pattern *find_pattern(const tn_action *a) {
+    const tn_pattern *pattern =
+        a->step->intrinsic ? tn_pattern_of(a->plan, a->step->intrinsic) : built_in_pattern(a);
+    check_usable(a, pattern->intrinsic);
+    return pattern;
+}
+
+static const tn_micro_kernel *find_micro_kernel(const tn_step *step) {
+    for (int i = 0; !step->intrinsic && i < TN_MICRO_KERNEL_COUNT; i++)
+        if (!strcmp(step->other, tn_micro_kernels[i].name))
+            return &tn_micro_kernels[i];
+    return NULL;
+}
+
+/* The automatic scheduler answers with more steps, and last with a tensorize that has a loop. */
+static void ask_for_intrinsic(const tn_action *a) {
+    const char *name = a->stage->name, *sum = tn_format(a->c, "%s.sum", name);
+    if (find_micro_kernel(a->step))
+        TN_REFUSE_ACTION(a, "'%s' has no size of its own, so it needs a loop", a->step->other);
+    a->schedule->wanted.pattern = find_pattern(a);
+    a->schedule->wanted.step = a->step;
+    if (!a->stage->reduction)
+        TN_REFUSE_ACTION(a, "'%s' is not a product or a convolution\n  hint: %s", name,
+                         tn_plan_find(a->plan, sum)
+                             ? tn_format(a->c, "its sum is the stage '%s'", sum)
+                             : "name the loop that the intrinsic replaces");
+}
+
 void tn_apply_tensorize(const tn_action *a) {
     tn_stage_schedule *schedule = a->schedule;
-    if (schedule->tensorized.step)
-        TN_REFUSE_ACTION(a, "'%s' is already tensorized onto '%s'", a->stage->name,
-                         schedule->tensorized.step->other);
+    const tn_step *earlier = schedule->tensorized.step, *wish = schedule->wanted.step;
+    if (wish && !(a->loop && !strcmp(wish->other, a->step->other)))
+        earlier = wish;
+    if (earlier)
+        TN_REFUSE_ACTION(a, "'%s' is already tensorized onto '%s'", a->stage->name, earlier->other);
+    if (!a->loop) {
+        ask_for_intrinsic(a);
+        return;
+    }
     for (int i = tn_loop_find(schedule->loops, a->loop); i < schedule->loops.count; i++) {
         const tn_loop *loop = schedule->loops.items[i];
         if (tn_mark_of(schedule, loop).kind == TN_LOOP_PARALLEL || loop->is_mixed)
@@ -120,12 +154,8 @@ void tn_apply_tensorize(const tn_action *a) {
                                             : "is parallel");
     }
     schedule->tensorized = (tn_site){a->loop, a->step};
-    for (int i = 0; !a->step->intrinsic && i < TN_MICRO_KERNEL_COUNT; i++)
-        if (!strcmp(a->step->other, tn_micro_kernels[i].name)) {
-            mark_micro_kernel(a, &tn_micro_kernels[i]);
-            return;
-        }
-    schedule->pattern =
-        a->step->intrinsic ? tn_pattern_of(a->plan, a->step->intrinsic) : built_in_pattern(a);
-    check_usable(a, schedule->pattern->intrinsic);
+    if (find_micro_kernel(a->step))
+        mark_micro_kernel(a, find_micro_kernel(a->step));
+    else
+        schedule->pattern = find_pattern(a);
 }
