@@ -8,6 +8,7 @@
 
 enum {
     OPERANDS = 3, /* the output and the two factors */
+    BOTH_FACTORS = 1 << 1 | 1 << 2,
     MOST_LISTED = 512,
     MOST_TRIED = 12,
     CALL_CYCLES = 20,
@@ -125,7 +126,9 @@ static bool can_lie_on(const search *f, const tn_loop *axis, const tn_dimension 
 /* Lists the candidate with each choice of copies. One that is not needed costs a little. */
 static void add_candidates(search *f) {
     tn_fitting fitting = f->fitting;
-    for (unsigned copies = 0; copies < 1U << OPERANDS; copies++) {
+    /* A built-in instruction would fit any strides, by gathering its lanes one by one. */
+    unsigned needed = fitting.pattern->intrinsic->implementation->is_built_in ? BOTH_FACTORS : 0;
+    for (unsigned copies = needed; copies < 1U << OPERANDS; copies++) {
         fitting.copied = 0;
         for (int i = 0; i < OPERANDS; i++)
             fitting.copied |= copies >> i & 1 ? tn_set_of(fitting.accesses[i]) : 0;
