@@ -1,10 +1,11 @@
 /* A quantized linear layer: u8 activations and i8 weights, each with a zero point, summed in i32
  * and requantised to u8. reference() has the same in plain C.
  *
- * Dot-product instructions multiply the raw bytes, so the zero points are taken out of the sum:
+ * Dot-product instructions multiply the raw bytes. So the automatic schedule takes the zero points
+ * out of the sum, with the step `unbias`, and sums the rows and the columns in stages of their own:
  *
- *     sum((x - zx) * (w - zw)) = sum(x * w) - zx * sum(w) - zw * sum(x) + K * zx
- * * zw */
+ *     sum((x - zx) * (w - zw)) = sum(x * w) - zx * sum(w) - zw * sum(x) + K * zx * zw
+ */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,11 +14,8 @@
 static const char source[] =
     "kernel quantized_linear(X: u8[M, K], W: const i8[K, N], bias: i32[N], scale: f32[N],\n"
     "                        zx: i32, zw: i32, zy: i32) -> (Y: u8[M, N]) {\n"
-    "  columns[j in N] = sum(i32(W[k, j]) for k in K)\n"
-    "  rows[i in M] = sum(i32(X[i, k]) for k in K)\n"
-    "  dot[i in M, j in N] = sum(i32(X[i, k]) * i32(W[k, j]) for k in K)\n"
-    "  Y[i, j] = sat_u8(f32(zy) + round(scale[j] * f32(\n"
-    "      dot[i, j] - zx * columns[j] - zw * rows[i] + i32(K) * zx * zw + bias[j])))\n"
+    "  dot[i in M, j in N] = sum((i32(X[i, k]) - zx) * (i32(W[k, j]) - zw) for k in K)\n"
+    "  Y[i, j] = sat_u8(f32(zy) + round(scale[j] * f32(dot[i, j] + bias[j])))\n"
     "}\n";
 
 enum { M = 19, K = 130, N = 70 };

@@ -6,7 +6,8 @@ function(tenon_add_tutorial name source)
   target_link_libraries(${name} PRIVATE Tenon::tenon m)
 endfunction()
 
-foreach(stem IN ITEMS 1_first_kernel 2_gemm 3_tensorize 4_layouts 5_int8)
+foreach(stem IN ITEMS 1_first_kernel 2_gemm 3_tensorize 4_layouts 5_int8 9_image_pipeline
+                      10_recurrences)
   string(REGEX REPLACE "^[0-9]+" tutorial name ${stem})
   tenon_add_tutorial(${name} ${stem}.c)
   tenon_add_test(${name} ${name} $<$<STREQUAL:${name},tutorial_gemm>:131>)
