@@ -80,6 +80,10 @@ expect_notices() {
     done
 }
 
+expect_man_page() {
+    cmp "$TENON_SOURCE_DIR/docs/tenon.1" "$prefix/share/man/man1/tenon.1"
+}
+
 expect_no_llvm() {
     local symbols
     symbols=$(readelf --dynamic --syms --wide "$1")

@@ -13,6 +13,7 @@ done
 dpkg-deb --extract packages/tenon_*.deb root
 prefix=$work/root/usr
 expect_notices
+expect_man_page
 use_with_pkg_config
 build_project "$tutorial" filter
 filter/filter

@@ -13,6 +13,7 @@ if grep -rlF -e "$TENON_SOURCE_DIR" -e "$TENON_BUILD_DIR" "$prefix"/lib*/{cmake,
 fi
 
 expect_notices
+expect_man_page
 use_with_pkg_config
 build_project "$projects/several" several -DJIT_PROGRAM="$TENON_SOURCE_DIR/tutorials/1_first_kernel.c"
 ctest --test-dir several --output-on-failure --no-tests=error
