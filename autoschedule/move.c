@@ -4,15 +4,15 @@
 #include <string.h>
 
 enum {
-    BLOCK_BYTES = 16,
-    SOURCE_ROWS = 32,
-    LONG_ROW_VECTORS = 32,
-    ROW_VECTORS = 4,
+    BLOCK_BYTES = 16,      /* the shortest piece of a source row that a tile should load */
+    SOURCE_ROWS = 32,      /* that the hardware's prefetcher can follow at once */
+    LONG_ROW_VECTORS = 32, /* from here on, a row's unaligned ends hardly count */
+    ROW_VECTORS = 4,       /* in one step along a row */
     MOST_READ_TILES = 8,
-    CACHED_ROWS = 128,
-    STAGED_ROWS = 256,
-    STAGED_BYTES = 1024,
-    ALIASING_BYTES = 1024
+    CACHED_ROWS = 128,    /* of the source, in a block of a transposition that streams */
+    STAGED_ROWS = 256,    /* likewise, where they are first copied to a buffer */
+    STAGED_BYTES = 1024,  /* of each of those */
+    ALIASING_BYTES = 1024 /* rows that lie a multiple of this apart compete for a few cache sets */
 };
 
 enum { NEVER = -1, TYPICAL_L3_BYTES = 32 << 20 };

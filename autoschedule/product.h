@@ -40,7 +40,7 @@ double tn_packing_cycles(const tn_model *m, const tn_tiling *t, tn_set packed);
 /* The least time for one step of a tile of that many totals, if its panel must come from L2. */
 double tn_panel_cycles(const tn_model *m, const tn_tiling *t, double totals);
 
-/* product.c */
+/* product/ */
 
 void tn_write_product(const tn_model *m, const tn_tiling *t);
 

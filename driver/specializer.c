@@ -34,7 +34,7 @@ typedef struct watched {
 typedef struct tn_specializer {
     const tn_module *general;
     int size_count;
-    uint64_t mask;             /* the table has one more entries than this */
+    uint64_t mask;             /* the size of the table, less one */
     _Atomic(version *) *table; /* at most half full */
     atomic_int room, made;     /* for more shapes; how many have a module */
     tn_image *forwarder;
@@ -161,9 +161,10 @@ static void make_specializer(void *data) {
     int most = a->request->compilation->options.specializations,
         entries = tn_power_of_two(2 * (int64_t)most);
     tn_specializer *s =
-        TN_MAKE(c, tn_specializer, a->module, signature->slots.count - signature->parameter_count,
-                (uint64_t)entries - 1, TN_NEW(c, _Atomic(version *), entries), most,
-                .lock = PTHREAD_MUTEX_INITIALIZER, .text = keep(c, a->text));
+        TN_MAKE(c, tn_specializer, .general = a->module,
+                .size_count = signature->slots.count - signature->parameter_count,
+                .mask = (uint64_t)entries - 1, .table = TN_NEW(c, _Atomic(version *), entries),
+                .room = most, .lock = PTHREAD_MUTEX_INITIALIZER, .text = keep(c, a->text));
     copy_options(c, s, a);
     a->module->specializer = s;
 }
