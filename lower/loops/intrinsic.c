@@ -225,7 +225,8 @@ const tn_statement *tn_nest_call(const tn_nest *n, const tn_statement *otherwise
     int start = n->b->vector_start;
     tn_match match = tn_nest_match(n);
     const tn_statement *before = NULL;
-    if (subtotal)
+    bool starts_afresh = subtotal && match.accumulates;
+    if (starts_afresh)
         before =
             fill_output(n, NULL, tn_reduction_identity(c, n->stage->reduction, n->stage->type));
     else if (match.accumulates)
@@ -234,7 +235,7 @@ const tn_statement *tn_nest_call(const tn_nest *n, const tn_statement *otherwise
         before = fill_output(n, NULL, tn_element_load(c, n->totals.partial, n->mask));
     const tn_statement *parts[] = {
         before, make_call(n, &match),
-        subtotal ? tn_nest_resume(n, start, add_subtotal, NULL) : NULL,
+        starts_afresh ? tn_nest_resume(n, start, add_subtotal, NULL) : NULL,
         tn_nest_suspend(n, start, tn_element_load(c, output_of(n), n->mask))};
     const tn_statement *s = tn_statement_block(c, (tn_statements){parts, TN_COUNT(parts), 0});
     return tn_statement_if(c, is_whole(n, &match),
