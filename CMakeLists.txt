@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.21)
-project(Tenon VERSION 0.1.0 DESCRIPTION "A small tensor compiler" LANGUAGES C)
+include(cmake/version.cmake)
+project(Tenon VERSION ${tenon_version} DESCRIPTION "A small tensor compiler" LANGUAGES C)
 
 set(TENON_LLVM "" CACHE STRING "The major version of LLVM; empty for the newest supported one")
 set(TENON_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")

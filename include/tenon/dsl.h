@@ -9,6 +9,8 @@
 #include <tenon/compile.h>
 #include <tenon/macros.h>
 
+#pragma GCC system_header /* for short errors: see macros.h */
+
 /* Kernels. Null means no memory, and every call accepts it. */
 #define tn_kernel_new(name) tn_dsl_kernel(TN_HERE, name)
 TN_API void tn_kernel_free(tn_kernel *kernel);
@@ -17,13 +19,15 @@ TN_API const char *tn_error(const tn_kernel *kernel);
 /* Allows instructions that flush subnormals. */
 #define tn_relaxed(kernel) tn_dsl_relaxed(TN_HERE, kernel)
 
-/* A size name, fixed by a tn_define or else passed at run time. */
+/* A size name, fixed by a tn_define or else passed at run time. Those are passed last, in the order
+ * in which they first appear in the parameters, which need not be the order of these calls. */
 #define tn_size(kernel, name) tn_dsl_size(TN_HERE, kernel, name)
 /* An input passed by value. */
-#define tn_scalar(kernel, name, type) tn_dsl_scalar(TN_HERE, kernel, name, type)
+#define tn_scalar(kernel, name, type) tn_dsl_scalar(TN_HERE, kernel, name, TN_DSL_TYPE(type))
 /* tn_input(kernel, name, type, extents...) */
 #define tn_input(kernel, name, ...)                                                                \
-    tn_dsl_input(TN_HERE, kernel, name, TN_DSL_FIRST(__VA_ARGS__), TN_DSL_REST(__VA_ARGS__))
+    tn_dsl_input(TN_HERE, kernel, name, TN_DSL_TYPE(TN_DSL_FIRST(__VA_ARGS__)),                    \
+                 TN_DSL_REST(__VA_ARGS__))
 #define tn_extent(tensor, dimension) tn_dsl_extent(TN_HERE, tensor, dimension)
 
 /* Properties of a parameter. Each returns the tensor. */
@@ -35,7 +39,8 @@ TN_API const char *tn_error(const tn_kernel *kernel);
 /* tn_table(kernel, name, type, values, extents...) copies elements of that type, in row-major
  * order. The extents are numbers. */
 #define tn_table(kernel, name, type, ...)                                                          \
-    tn_dsl_table(TN_HERE, kernel, name, type, TN_DSL_FIRST(__VA_ARGS__), TN_DSL_REST(__VA_ARGS__))
+    tn_dsl_table(TN_HERE, kernel, name, TN_DSL_TYPE(type), TN_DSL_FIRST(__VA_ARGS__),              \
+                 TN_DSL_REST(__VA_ARGS__))
 
 /* Axes: `name in extent`, `name in start..end`, and one of a temporary with no extents. */
 #define tn_axis_new(kernel, name, extent) tn_dsl_axis(TN_HERE, kernel, name, TN_EXPR(extent))
@@ -53,7 +58,7 @@ TN_API const char *tn_error(const tn_kernel *kernel);
  * tn_accumulate (+=). Those also store to a tensor again, or to a part of it: `indices` is
  * TN_AXES(i, j), or TN_EXPRS(0, j) where one is a number. */
 #define tn_declare_output(kernel, name, ...)                                                       \
-    tn_dsl_declare_output(TN_HERE, kernel, name, TN_DSL_FIRST(__VA_ARGS__),                        \
+    tn_dsl_declare_output(TN_HERE, kernel, name, TN_DSL_TYPE(TN_DSL_FIRST(__VA_ARGS__)),           \
                           TN_DSL_REST(__VA_ARGS__))
 #define tn_assign(tensor, indices, value) tn_dsl_assign(TN_HERE, tensor, indices, TN_EXPR(value))
 #define tn_accumulate(tensor, indices, value)                                                      \
@@ -74,9 +79,9 @@ TN_API const char *tn_error(const tn_kernel *kernel);
 /* tn_at(tensor, indices...) reads an element; tn_pad(tn_at(...), fill) gives `fill` outside. */
 #define tn_at(...) tn_dsl_at(TN_HERE, TN_DSL_FIRST(__VA_ARGS__), TN_DSL_REST(__VA_ARGS__))
 #define tn_pad(read, fill) tn_apply("pad", read, fill)
-#define tn_cast(type, x) tn_dsl_cast(TN_HERE, type, TN_EXPR(x))
-#define tn_saturate(type, x) tn_dsl_saturate(TN_HERE, type, TN_EXPR(x))
-#define tn_as(type, x) tn_dsl_bitcast(TN_HERE, type, TN_EXPR(x))
+#define tn_cast(type, x) tn_dsl_cast(TN_HERE, TN_DSL_TYPE(type), TN_EXPR(x))
+#define tn_saturate(type, x) tn_dsl_saturate(TN_HERE, TN_DSL_TYPE(type), TN_EXPR(x))
+#define tn_as(type, x) tn_dsl_bitcast(TN_HERE, TN_DSL_TYPE(type), TN_EXPR(x))
 /* A number as the text form spells it, such as "0.1", rounded once to the type that it takes. */
 #define tn_literal(kernel, text) tn_dsl_literal(TN_HERE, kernel, text)
 

@@ -61,7 +61,7 @@ TN_API int64_t tn_layout_block_size(const tn_layout *layout, char letter);
 
 /* Declares `part` as a pointer to each part in turn, from the outermost or from the innermost. */
 #define TN_LAYOUT_EACH(part, layout)                                                               \
-    for (const tn_layout_part *(part) = (layout)->parts; part < (layout)->parts + (layout)->rank;  \
+    for (const tn_layout_part *part = (layout)->parts; part < (layout)->parts + (layout)->rank;    \
          part++)
 #define TN_LAYOUT_EACH_REVERSED(part, layout)                                                      \
     for (const tn_layout_part *part = (layout)->rank ? (layout)->parts + (layout)->rank - 1        \

@@ -4,6 +4,15 @@
 
 #include <tenon/base.h>
 
+#ifdef __cplusplus
+#include <initializer_list>
+#include <type_traits>
+#endif
+
+/* After an error, GCC lists every macro that the faulty token went through, which in a nested
+ * expression takes hundreds of lines. It leaves out those of system headers. */
+#pragma GCC system_header
+
 /* Handles are passed by value, and last as long as their kernel. Their fields are private. */
 typedef struct tn_tensor {
     tn_kernel *kernel;
@@ -36,12 +45,11 @@ TN_API tn_place tn_dsl_place(const char *file, int line);
 
 #define TN_HERE tn_dsl_place(__FILE__, __LINE__)
 
+#define TN_DSL_NOT_A_VALUE "expected a number or a handle, not a string or a pointer"
+
 /* TN_EXPR(x) makes an expression of a number or a handle. It names x only once, so that the size of
  * nested calls stays linear. */
 #ifdef __cplusplus
-#include <initializer_list>
-#include <type_traits>
-
 inline tn_expr tn_dsl_convert(tn_expr value) {
     return value;
 }
@@ -53,7 +61,12 @@ template <typename Number> tn_expr tn_dsl_convert(Number value) {
            : std::is_unsigned<Number>::value     ? tn_dsl_unsigned(static_cast<uint64_t>(value))
                                                  : tn_dsl_signed(static_cast<int64_t>(value));
 }
+template <typename Pointee> tn_expr tn_dsl_convert(Pointee *) {
+    static_assert(!sizeof(Pointee *), TN_DSL_NOT_A_VALUE);
+    return tn_expr();
+}
 #define TN_EXPR(x) tn_dsl_convert(x)
+#define TN_DSL_TYPE(type) (type)
 #define TN_DSL_ARRAY(...) (std::initializer_list<tn_expr>{tn_expr(), __VA_ARGS__}.begin())
 #define TN_AXES(...)                                                                               \
     tn_dsl_list(TN_DSL_ARRAY(__VA_ARGS__) + 1,                                                     \
@@ -66,9 +79,15 @@ template <typename Number> tn_expr tn_dsl_convert(Number value) {
 #else
 #define TN_DSL_DECLARE(...) __VA_ARGS__
 #endif
+#define TN_DSL_IS_POINTER(x) (__builtin_classify_type(x) == __builtin_classify_type(""))
+/* Neither is defined. They keep one mistake from causing more errors: the first stands in for the
+ * variable below when x is faulty, and the second takes the string that the assertion refused. */
+extern const tn_expr tn_dsl_value;
+tn_expr tn_dsl_string(const char *);
 #define TN_EXPR(x)                                                                                 \
     (__extension__({                                                                               \
         TN_DSL_DECLARE(__auto_type tn_dsl_value =)(x);                                             \
+        _Static_assert(!TN_DSL_IS_POINTER(tn_dsl_value), TN_DSL_NOT_A_VALUE);                      \
         _Generic(tn_dsl_value,                                                                     \
             tn_expr: tn_dsl_same,                                                                  \
             tn_tensor: tn_dsl_tensor,                                                              \
@@ -77,8 +96,21 @@ template <typename Number> tn_expr tn_dsl_convert(Number value) {
             long double: tn_dsl_real,                                                              \
             unsigned long: tn_dsl_unsigned,                                                        \
             unsigned long long: tn_dsl_unsigned,                                                   \
+            char *: tn_dsl_string,                                                                 \
+            const char *: tn_dsl_string,                                                           \
             default: tn_dsl_signed)(tn_dsl_value);                                                 \
     }))
+/* Refuses a number, as in tn_input(k, "A", 4, 4). In C, TN_F32 is an int just as 4 is, so the test
+ * is made in a block where the names of the types are variables of type tn_type. */
+#define TN_DSL_TYPE(type)                                                                          \
+    (__extension__({                                                                               \
+         TN_DSL_DECLARE(__attribute__((unused)) tn_type TN_NO_TYPE, TN_F16, TN_BF16, TN_F32,       \
+                        TN_F64, TN_I8, TN_I16, TN_I32, TN_I64, TN_U8, TN_U16, TN_U32, TN_U64,      \
+                        TN_BOOL;)                                                                  \
+         _Static_assert(_Generic((type), tn_type: 1, default: 0),                                  \
+                        "expected a type, such as TN_F32");                                        \
+     }),                                                                                           \
+     (type))
 #define TN_DSL_ARRAY(...) ((const tn_expr[]){{0}, __VA_ARGS__})
 /* A list of axes, which may be empty. */
 #define TN_AXES(...)                                                                               \

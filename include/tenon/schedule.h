@@ -4,6 +4,8 @@
 
 #include <tenon/dsl.h>
 
+#pragma GCC system_header /* for short errors: see macros.h */
+
 typedef struct tn_loops {
     tn_axis outer, inner;
 } tn_loops;

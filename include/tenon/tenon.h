@@ -5,6 +5,7 @@
 #include <tenon/base.h>
 #include <tenon/compile.h>
 #include <tenon/convert.h>
+#include <tenon/cxx.h>
 #include <tenon/dsl.h>
 #include <tenon/generator.h>
 #include <tenon/layout.h>
@@ -12,5 +13,6 @@
 #include <tenon/schedule.h>
 #include <tenon/text.h>
 #include <tenon/tune.h>
+#include <tenon/version.h>
 
 #endif
