@@ -24,6 +24,8 @@ function(tenon_add_test name)
     TENON=${PROJECT_BINARY_DIR}/tenon
     TENON_LLVM=${tenon_llvm_major}
     TENON_SANITIZE=${TENON_SANITIZE}
+    TENON_LIBRARY=${PROJECT_BINARY_DIR}/libtenon.so
+    PYTHONPATH=${PROJECT_SOURCE_DIR}/python
     CC=${CMAKE_C_COMPILER}
     CXX=c++
     OMP_WAIT_POLICY=passive) # tests run side by side, so idle threads must not spin
