@@ -52,7 +52,7 @@ install(EXPORT TenonTargets NAMESPACE Tenon:: DESTINATION ${tenon_package})
 configure_package_config_file(cmake/TenonConfig.cmake.in package/TenonConfig.cmake
   INSTALL_DESTINATION ${tenon_package}
   PATH_VARS CMAKE_INSTALL_BINDIR CMAKE_INSTALL_LIBDIR tenon_sources)
-write_basic_package_version_file(package/TenonConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(package/TenonConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${tenon_package})
 install(FILES cmake/TenonKernels.cmake DESTINATION ${tenon_package})
 

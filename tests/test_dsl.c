@@ -138,6 +138,7 @@ TEST(every_step_has_a_call) {
     tn_epilogue(S, Y);
     tn_prefetch(S, X, io, 8);
     tn_tensorize(S, io, "sdot");
+    tn_tensorize(S, "udot");
     tn_partition(k, "cblas");
     tn_compute_with(Y, S, i);
     tn_write_out(tn_factor(S, io));
@@ -159,8 +160,8 @@ TEST(every_step_has_a_call) {
                    "  Y_local = Y.cache_write(i); Y_local.stream() }"
                    "schedule f { when(N == 3) { Y.sum.compute_at(Y, i) } else when(N < 9) { }"
                    "  else { Y.sum.store_at(Y, i) } Y.sum.epilogue(Y)"
-                   "  Y.sum.prefetch(X, io, 8); Y.sum.tensorize(io, sdot); partition(cblas)"
-                   "  Y.compute_with(Y.sum, i)"
+                   "  Y.sum.prefetch(X, io, 8); Y.sum.tensorize(io, sdot); Y.sum.tensorize(udot)"
+                   "  partition(cblas); Y.compute_with(Y.sum, i)"
                    "  Y_sum_sum = Y.sum.factor(io); Y_sum_sum.write_out()"
                    "  Y_sum_part = Y.sum.hoist(io); Y_sum_part.narrow()"
                    "  Y_sum_reshaped = Y.sum.reshape(io, 4); Y_sum_reshaped.absorb(Y)"

@@ -25,7 +25,7 @@ if(lacks_numpy)
   message(STATUS "Leaving out the NumPy tutorial, which needs NumPy 1.23 or later")
 else()
   tenon_add_test(tutorial_numpy
-    ${TENON_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/7_numpy.py $<TARGET_FILE:tenon>)
+    ${TENON_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/7_numpy.py)
 endif()
 
 find_package(MPI QUIET COMPONENTS C)

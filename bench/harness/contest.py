@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import cache
 from types import ModuleType
 
+from peers import user_tile
+
 from . import (
     arithmetic,
     functions,
@@ -49,7 +51,12 @@ PYTHON_PEERS = {
     "fastC": "peers.fast_c_peer",
 }
 # Tenon's own kernel as a peer: for the case's name without these words.
-SIMPLER = {"fixed": ("open", "strided"), "unfused": ("bias", "relu"), "full": ("causal",)}
+SIMPLER = {
+    "fixed": ("open", "strided"),
+    "unfused": ("bias", "relu"),
+    "full": ("causal",),
+    "built-in": ("tile",),
+}
 ONE_THREAD = "one thread"
 
 
@@ -123,6 +130,9 @@ class Contest:
         self.stack.callback(contender.close)
         check(contender, case)
         self.contenders.append(contender)
+
+    def user_tile(self) -> str:
+        return user_tile.schedule(self.case, self.settings) if "tile" in self.name else ""
 
     def add_tenon(self, schedule: str) -> None:
         """The row gets the longest compile time and the most scratch memory of any spelling."""
@@ -218,7 +228,7 @@ def run_case(name: Name, peers: tuple[str, ...], schedule: str, settings: Settin
     """With a schedule, the automatic one runs beside it."""
     with ExitStack() as stack:
         contest = Contest(name, settings, stack)
-        contest.add_tenon(schedule)
+        contest.add_tenon(schedule or contest.user_tile())
         if settings.simulated:
             peers = (ONE_THREAD,)
             contest.add_kernel(ONE_THREAD, contest.case, schedule)

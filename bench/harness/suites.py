@@ -200,6 +200,16 @@ SUITES = {
         fresh_gemm,
         suffix="-bias-relu",
     ),
+    "tile": Suite(
+        "a user's micro-kernel: none below 0.9x",
+        ("built-in",),
+        """gemm-f32-{64x64x64,100x100x100,256x256x256,1023x769x515,100x100x100-open}
+        gemm-f32-{nt,tn}-512x512x512 gemm-f32-nt-const-bias-128x768x3072 gemm-f32-500x500x500-open
+        conv-{nhwc,nchw}-{1x56x56x64x64,1x14x14x256x256}-r3""",
+        "gemm-f32-1000x1000x1000",
+        lambda d: [f"gemm-f32-{d.shape(3, 20, 1500)}" for _ in range(6)],
+        suffix="-tile",
+    ),
     "move": MOVE,
     "move-malloc": replace(MOVE, suffix="-malloc"),
     "move-open": replace(MOVE, suffix="-open"),

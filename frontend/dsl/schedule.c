@@ -176,14 +176,14 @@ void tn_dsl_use_intrinsic(tn_place where, tn_kernel *kernel, tn_kernel *intrinsi
     tn_dsl_run_on_schedules(use_intrinsic, (tn_dsl_call){where, kernel, .extra = intrinsic});
 }
 
-void tn_dsl_tensorize_named(tn_place where, tn_tensor stage, tn_axis loop, const char *name) {
+void tn_dsl_tensorize_named(tn_place where, tn_tensor stage, tn_exprs loops, const char *name) {
     tn_dsl_run_on_schedules(step, (tn_dsl_call){where, .name = "tensorize", .other_name = name,
-                                                .tensor = stage, .list = {&loop, 1}});
+                                                .tensor = stage, .list = loops});
 }
 
-void tn_dsl_tensorize(tn_place where, tn_tensor stage, tn_axis loop, tn_kernel *intrinsic) {
+void tn_dsl_tensorize(tn_place where, tn_tensor stage, tn_exprs loops, tn_kernel *intrinsic) {
     tn_dsl_use_intrinsic(where, stage.kernel, intrinsic);
-    tn_dsl_tensorize_named(where, stage, loop, tn_kernel_name(intrinsic));
+    tn_dsl_tensorize_named(where, stage, loops, tn_kernel_name(intrinsic));
 }
 
 void tn_dsl_partition(tn_place where, tn_kernel *kernel, const char *provider) {

@@ -78,21 +78,26 @@ typedef struct tn_loops {
 #define tn_write_out(stage) TN_DSL_STEP("write_out", stage, )
 #define tn_narrow(stage) TN_DSL_STEP("narrow", stage, )
 
-/* `intrinsic` is a tn_kernel *, or the name of a built-in one. */
-#ifdef __cplusplus
-#define tn_tensorize(stage, loop, intrinsic)                                                       \
-    tn_dsl_tensorize_either(TN_HERE, stage, loop, intrinsic)
-#else
-#define tn_tensorize(stage, loop, intrinsic)                                                       \
-    _Generic(intrinsic,                                                                            \
-        char *: tn_dsl_tensorize_named,                                                            \
-        const char *: tn_dsl_tensorize_named,                                                      \
-        default: tn_dsl_tensorize)(TN_HERE, stage, loop, intrinsic)
-#endif
+/* (stage, loop, intrinsic), or (stage, intrinsic) to have the automatic scheduler find the loops.
+ * `intrinsic` is a tn_kernel *, or the name of a built-in one. */
+#define tn_tensorize(stage, ...)                                                                   \
+    TN_DSL_THIRD(__VA_ARGS__, TN_DSL_TENSORIZE, TN_DSL_TENSORIZE_ANYWHERE, ~)(stage, __VA_ARGS__)
 /* Lets schedules name an intrinsic that no step has used yet. */
 #define tn_use_intrinsic(kernel, intrinsic) tn_dsl_use_intrinsic(TN_HERE, kernel, intrinsic)
 #define tn_partition(kernel, provider) tn_dsl_partition(TN_HERE, kernel, provider)
 
+#define TN_DSL_THIRD(a, b, third, ...) third
+#define TN_DSL_TENSORIZE_ANYWHERE(stage, intrinsic) TN_DSL_TENSORIZE(stage, , intrinsic)
+#ifdef __cplusplus
+#define TN_DSL_TENSORIZE(stage, loop, intrinsic)                                                   \
+    tn_dsl_tensorize_either(TN_HERE, stage, TN_AXES(loop), intrinsic)
+#else
+#define TN_DSL_TENSORIZE(stage, loop, intrinsic)                                                   \
+    _Generic(intrinsic,                                                                            \
+        char *: tn_dsl_tensorize_named,                                                            \
+        const char *: tn_dsl_tensorize_named,                                                      \
+        default: tn_dsl_tensorize)(TN_HERE, stage, TN_AXES(loop), intrinsic)
+#endif
 #define TN_DSL_STEP(name, stage, ...) tn_dsl_step(TN_HERE, name, stage, TN_AXES(__VA_ARGS__))
 #define TN_DSL_COPY(name, stage, ...)                                                              \
     tn_dsl_step_with(TN_HERE, name, stage, TN_DSL_FIRST(__VA_ARGS__), TN_DSL_REST(__VA_ARGS__), 0)
@@ -111,19 +116,20 @@ TN_API tn_axis tn_dsl_fuse(tn_place where, tn_tensor stage, tn_exprs loops);
 TN_API tn_tensor tn_dsl_step(tn_place where, const char *name, tn_tensor stage, tn_exprs loops);
 TN_API tn_tensor tn_dsl_step_with(tn_place where, const char *name, tn_tensor stage,
                                   tn_tensor other, tn_exprs loops, int64_t amount);
-TN_API void tn_dsl_tensorize(tn_place where, tn_tensor stage, tn_axis loop, tn_kernel *intrinsic);
-TN_API void tn_dsl_tensorize_named(tn_place where, tn_tensor stage, tn_axis loop, const char *name);
+TN_API void tn_dsl_tensorize(tn_place where, tn_tensor stage, tn_exprs loops, tn_kernel *intrinsic);
+TN_API void tn_dsl_tensorize_named(tn_place where, tn_tensor stage, tn_exprs loops,
+                                   const char *name);
 TN_API void tn_dsl_use_intrinsic(tn_place where, tn_kernel *kernel, tn_kernel *intrinsic);
 TN_API void tn_dsl_partition(tn_place where, tn_kernel *kernel, const char *provider);
 
 #ifdef __cplusplus
-inline void tn_dsl_tensorize_either(tn_place where, tn_tensor stage, tn_axis loop,
+inline void tn_dsl_tensorize_either(tn_place where, tn_tensor stage, tn_exprs loops,
                                     tn_kernel *intrinsic) {
-    tn_dsl_tensorize(where, stage, loop, intrinsic);
+    tn_dsl_tensorize(where, stage, loops, intrinsic);
 }
-inline void tn_dsl_tensorize_either(tn_place where, tn_tensor stage, tn_axis loop,
+inline void tn_dsl_tensorize_either(tn_place where, tn_tensor stage, tn_exprs loops,
                                     const char *name) {
-    tn_dsl_tensorize_named(where, stage, loop, name);
+    tn_dsl_tensorize_named(where, stage, loops, name);
 }
 #endif
 

@@ -3,7 +3,7 @@
 #define TENON_VERSION_H
 
 #define TN_VERSION_MAJOR 0
-#define TN_VERSION_MINOR 1
+#define TN_VERSION_MINOR 2
 #define TN_VERSION_PATCH 0
 
 /* One number for #if: 10203 is 1.2.3. */
