@@ -73,7 +73,8 @@ typedef struct tn_fitting {
     const tn_pattern *pattern;
     int dimensions[TN_MAX_RANK]; /* by its axes: their numbers, or -1 for an axis of extent 1 */
     int accesses[3];             /* by its operands, as tn_pattern_operands lists them */
-    tn_set copied;               /* the accesses that need a pack, or a write cache, to fit */
+    tn_set fused;  /* further dimensions that its one reduction axis runs along, as taps are */
+    tn_set copied; /* the accesses that need a pack, or a write cache, to fit */
 } tn_fitting;
 
 typedef struct tn_tiling {

@@ -10,7 +10,8 @@
 #include <time.h>
 
 /* The tile: c[6, 16] += a[6, depth] b[depth, 16]. Its totals stay in registers for the whole sum.
- * Each step loads one row of b, and multiplies it by one element from each row of a. */
+ * Each step loads one row of b, and multiplies it by one element from each row of a. Without
+ * the pragmas, GCC would pass the totals through the stack. */
 enum { ROWS = 6, COLUMNS = 16 };
 
 #ifdef __x86_64__

@@ -117,8 +117,11 @@ static void order_for_pack(tn_product *n, int access) {
     tn_loop_list stored = {0}, order = {0};
     TN_EACH_OF (read, tn_pattern_operands(c, pattern))
         if (fitting->accesses[read_at] == access)
-            TN_EACH_OF (axis, tn_pattern_storage_order(c, pattern, read))
+            TN_EACH_OF (axis, tn_pattern_storage_order(c, pattern, read)) {
+                for (int i = 0; axis->reduces && i < n->fused.count - 1; i++)
+                    TN_PUSH(c, stored, n->fused.items[i]);
                 tn_add_loop(n->s, &stored, n->partners[tn_loop_find(pattern->axes, axis)]);
+            }
     int next = 0;
     TN_EACH (loop, n->lanes)
         TN_PUSH(c, order, tn_loop_find(stored, loop) < 0 ? loop : stored.items[next++]);

@@ -9,13 +9,16 @@
 enum {
     OPERANDS = 3, /* the output and the two factors */
     BOTH_FACTORS = 1 << 1 | 1 << 2,
-    MOST_LISTED = 512,
+    MOST_LISTED = 1024,
     MOST_TRIED = 12,
     CALL_CYCLES = 20,
+    TRANSPOSED_STORE = 8, /* cycles, for one vector */
     /* The tile along an axis whose extent is a size name. */
     OPEN_ROWS = 48,
     OPEN_VECTORS = 4,
 };
+
+#define EDGE_SURCHARGE 0.05
 
 typedef struct candidate {
     tn_fitting fitting;
@@ -93,25 +96,34 @@ static tn_tiling tiling_of(const search *f, const tn_fitting *fitting) {
     return t;
 }
 
-/* Edge tiles are priced as whole ones, so that the intrinsic does as much of the work as it can. */
-static double price(const tn_model *m, const tn_tiling *t) {
-    const tn_fitting *fitting = t->fitting;
-    double tiles = 1, steps = 1, depth = 1;
+/* The terms that one call takes. */
+static double call_depth(const tn_model *m, const tn_fitting *fitting) {
+    double depth = 1;
     TN_EACH (d, m->dimensions)
-        *(d->loop->reduces ? &steps : &tiles) *= (double)tn_tiles_along(t, d);
-    TN_EACH (axis, fitting->pattern->axes) {
-        if (!axis->reduces || fitting->dimensions[axis_at] < 0)
-            continue;
-        double extent = (double)m->dimensions.items[fitting->dimensions[axis_at]]->extent;
-        double taken = axis->extent->count ? extent : (double)axis->extent->constant;
-        depth *= taken;
-        steps *= ceil(extent / taken) * taken / extent;
+        depth *= fitting->fused & tn_set_of(d_at) ? (double)d->extent : 1;
+    TN_EACH (axis, fitting->pattern->axes)
+        if (axis->reduces && fitting->dimensions[axis_at] >= 0)
+            depth *= (double)(axis->extent->count
+                                  ? m->dimensions.items[fitting->dimensions[axis_at]]->extent
+                                  : axis->extent->constant);
+    return depth;
+}
+
+/* Tenon's own code for an edge takes just the vectors that it needs. It counts a little more, so
+ * that the intrinsic does as much of the work as it can. */
+static double price(const tn_model *m, const tn_tiling *t) {
+    double vectors = 1, whole = 1, steps = 1;
+    TN_EACH (d, m->dimensions) {
+        double extent = (double)d->extent, width = t->widths[d_at];
+        *(d->loop->reduces ? &steps : &vectors) *=
+            d == t->across ? ceil(extent / m->v->lanes) : extent;
+        whole *= floor(extent / width) * width / fmax(extent, 1);
     }
-    double vectors = ceil((double)tn_tile_points(t, ~m->reducing) / m->v->lanes);
-    double stores = t->across->steps[TN_OUTPUT] == 1 ? 1 : m->v->lanes;
-    double step = vectors / m->rates->multiplies + (CALL_CYCLES + 2 * vectors) / depth;
-    return tiles * (steps * step + vectors * stores) +
-           tn_packing_cycles(m, t, tn_packed_reads(m, t));
+    double totals = ceil((double)tn_tile_points(t, ~m->reducing) / m->v->lanes);
+    double step = (1 + EDGE_SURCHARGE * (1 - whole)) / m->rates->multiplies +
+                  (2 + CALL_CYCLES / totals) / fmax(call_depth(m, t->fitting), 1);
+    double store = t->across->steps[TN_OUTPUT] == 1 ? 1 : TRANSPOSED_STORE;
+    return vectors * (steps * step + store) + tn_packing_cycles(m, t, tn_packed_reads(m, t));
 }
 
 /* Whether the axis and the dimension move the same operands. */
@@ -140,11 +152,30 @@ static void add_candidates(search *f) {
     }
 }
 
+/* A sum of any length may run along whole further dimensions too, up to a block of terms. */
+static void fuse_taps(search *f, tn_set taken) {
+    const tn_model *m = &f->model;
+    tn_loop_list sums = f->fitting.pattern->stage->reduction_axes;
+    tn_set fixed = 0;
+    TN_EACH (d, m->dimensions)
+        fixed |= d->is_fixed && d->loop->reduces ? tn_set_of(d_at) : 0;
+    bool can =
+        sums.count == 1 && sums.items[0]->extent->count && fixed & taken && !f->stage->limits.count;
+    tn_set taps = can ? fixed & ~taken : 0;
+    for (tn_set some = taps; f->candidates.count < MOST_LISTED; some = (some - 1) & taps) {
+        f->fitting.fused = some;
+        if (!some || call_depth(m, &f->fitting) <= TN_BLOCK_TERMS * 1.25)
+            add_candidates(f);
+        if (!some)
+            break;
+    }
+}
+
 /* Gives the axes from `at` on each a dimension that is not `taken`, in every way. */
 static void lay_axes(search *f, int at, tn_set taken) {
     tn_loop_list axes = f->fitting.pattern->axes;
     if (at == axes.count) {
-        add_candidates(f);
+        fuse_taps(f, taken);
         return;
     }
     f->fitting.dimensions[at] = -1;

@@ -27,7 +27,8 @@ typedef struct tn_product {
     tn_dimension *row, *column;   /* the innermost of the tile's rows; the one that blocks cut */
     tn_loop_list unrolled, lanes; /* the tile; an instruction's loops count as its lanes */
     const tn_loop *partners[TN_MAX_RANK]; /* by the axes of a fitted intrinsic */
-    tn_loop_list terms;                   /* the reduction within a tile */
+    tn_loop_list fused; /* those that its reduction axis takes, once they are one */
+    tn_loop_list terms; /* the reduction within a tile */
     const tn_loop *unrolled_term;
     tn_loop_list unrolled_terms; /* those of an embedded sum, and the squeezed one */
     const tn_loop *squeezed;     /* the steps that share a byte of `b` */
@@ -95,8 +96,9 @@ static inline const tn_loop *tn_loop_outside(const tn_product *n, const tn_loop 
 /* Splits off the loops of the tile, and leaves the rest of the reduction as the passes. */
 void tn_split_product_tile(tn_product *n);
 
-/* Unrolls, vectorizes or tensorizes those loops, of which `first` is the outermost. */
-void tn_mark_product_tile(tn_product *n, const tn_loop *first);
+/* Unrolls, vectorizes or tensorizes those loops, of which `first` is the outermost. Gives the loop
+ * that then stands in its place. */
+const tn_loop *tn_mark_product_tile(tn_product *n, const tn_loop *first);
 
 /* blocks.c */
 

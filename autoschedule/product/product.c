@@ -113,6 +113,5 @@ void tn_write_product(const tn_model *m, const tn_tiling *t) {
     if (cached)
         tn_write(n.s, TN_STEP_CACHE_WRITE, m->v->stage, NULL, cached);
     tn_fetch_operands(&n, at);
-    tn_mark_product_tile(&n, at.tile);
-    tn_block_long_sum(n.s, m->v->stage, at.tile);
+    tn_block_long_sum(n.s, m->v->stage, tn_mark_product_tile(&n, at.tile));
 }

@@ -33,12 +33,20 @@ static void split_for_intrinsic(tn_product *n, tn_tiling *rest) {
     TN_EACH (axis, fitting->pattern->axes) {
         if (fitting->dimensions[axis_at] < 0)
             continue;
+        TN_EACH (tap, n->v->reducing)
+            if (axis->reduces && fitting->fused & tn_set_of(tap->number)) {
+                n->pass_depth *= tap->extent;
+                TN_PUSH(n->s->c, n->fused, tap->loop);
+                TN_PUSH(n->s->c, n->lanes, tap->loop);
+                tap->loop = NULL;
+                tap->extent = 1;
+            }
         tn_dimension *d = n->m->dimensions.items[fitting->dimensions[axis_at]];
         int64_t room = tn_larger(most_depth(n) / n->pass_depth, 1);
         int64_t taken = !axis->extent->count ? axis->extent->constant
                         : !axis->reduces     ? rest->widths[d->number]
                         : !d->is_fixed       ? room
-                        : overwrites || d->extent <= room + room / 4
+                        : overwrites || fitting->fused || d->extent <= room + room / 4
                             ? tn_larger(d->extent, 1)
                             : tn_balance(d->extent, room, room >= 64 ? 16 : 1);
         if (axis->reduces && axis->extent->count &&
@@ -50,6 +58,8 @@ static void split_for_intrinsic(tn_product *n, tn_tiling *rest) {
             n->partners[axis_at] = split_exactly(n, d, taken);
         }
         TN_PUSH(n->s->c, n->lanes, n->partners[axis_at]);
+        if (axis->reduces && fitting->fused)
+            TN_PUSH(n->s->c, n->fused, n->partners[axis_at]);
         rest->widths[d->number] = (int)(rest->widths[d->number] / taken);
         n->pass_depth *= axis->reduces ? taken : 1;
     }
@@ -193,7 +203,16 @@ void tn_split_product_tile(tn_product *n) {
     split_depth(n);
 }
 
-void tn_mark_product_tile(tn_product *n, const tn_loop *first) {
+/* Loops are fused only now, as packs need them apart. */
+static const tn_loop *call_intrinsic(tn_product *n, const tn_loop *first) {
+    tn_write_order(n->s, n->v->stage, n->lanes);
+    const tn_loop *fused = tn_write_fuse(n->s, n->fused), *replaced = n->lanes.items[0];
+    bool leads = fused && replaced == n->fused.items[0];
+    tn_write_tensorize(n->s, n->t->fitting->step, leads ? fused : replaced);
+    return leads && first == replaced ? fused : first;
+}
+
+const tn_loop *tn_mark_product_tile(tn_product *n, const tn_loop *first) {
     tn_scheduler *s = n->s;
     const tn_stage *stage = n->v->stage;
     const tn_instruction *instruction = n->t->instruction;
@@ -206,14 +225,12 @@ void tn_mark_product_tile(tn_product *n, const tn_loop *first) {
         tn_write_mark(s, TN_STEP_UNROLL, loop);
     for (int i = 0; !is_function && i < n->unrolled.count; i++)
         tn_write_mark(s, TN_STEP_UNROLL, n->unrolled.items[i]);
-    if (n->t->fitting) {
-        tn_write_order(s, stage, n->lanes);
-        tn_write_tensorize(s, n->t->fitting->step, n->lanes.items[0]);
-        return;
-    }
+    if (n->t->fitting)
+        return call_intrinsic(n, first);
     for (int i = 0; !is_function && !instruction && i < n->lanes.count; i++)
         tn_write_mark(s, TN_STEP_VECTORIZE, n->lanes.items[i]);
     if (instruction || is_function)
         tn_write(s, TN_STEP_TENSORIZE, stage, instruction ? instruction->name : "multiply_tile",
                  instruction ? n->lanes.items[0] : first);
+    return first;
 }

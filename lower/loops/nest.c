@@ -109,7 +109,7 @@ tn_bounded_loops tn_nest_crossing_loops(const tn_nest *n, const tn_index *offset
 const tn_statement *tn_nest_plain_loops(const tn_nest *n, int position, const tn_statement *body) {
     /* Values that lie across the registers are transposed there, rather than stored one by one. */
     bool stores_registers =
-        !n->pattern && body->kind == TN_STORE &&
+        !tn_pattern_is_instruction(n->pattern) && body->kind == TN_STORE &&
         (n->stage->reduction || (body->store.value->op == TN_OP_LOAD &&
                                  body->store.value->buffer->storage == TN_STORAGE_REGISTER));
     tn_bounded_loops crossing =
