@@ -1,7 +1,7 @@
 #include "driver/build.h"
 
 #include "driver/links.h"
-#include "driver/unit.h"
+#include "driver/toolchain.h"
 
 #include <gnu/lib-names.h>
 #include <string.h>
@@ -38,6 +38,7 @@ typedef struct building {
     tn_kernel *const *kernels;
     int count;
     const char *path;
+    FILE *warnings;
 } building;
 
 /* The header's name is only implied, so the user may not have thought of a file that has it. */
@@ -51,6 +52,20 @@ static void protect_foreign_header(tn_compilation *compilation, const tn_pending
                 "cannot write the header '%s': a file that Tenon did not write has that name\n"
                 "  hint: give the output another name, or move that file",
                 header->path);
+}
+
+/* Whoever asks for a portable build expects it to run everywhere. */
+static void warn_of_cpus_left_out(tn_context *c, const building *b, const tn_unit *unit) {
+    for (int k = 0; k < b->count; k++) {
+        const tn_kernel *kernel = b->kernels[k];
+        const char *needed = tn_cpus_needed(c, tn_unit_targets(c, unit, kernel));
+        if (needed)
+            fprintf(b->warnings,
+                    "tenon: warning: kernel '%s' runs only on %s, and returns TN_ERROR_CPU on "
+                    "other CPUs\n"
+                    "  hint: to run on those too, put its schedule under when(has(\"FEATURE\"))\n",
+                    kernel->name, needed);
+    }
 }
 
 static void build(tn_compilation *compilation, void *data) {
@@ -69,18 +84,20 @@ static void build(tn_compilation *compilation, void *data) {
         tn_protect_inputs(compilation, kernel, b->path);
     }
     const char *target = compilation->options.target;
-    tn_unit unit = tn_unit_make(compilation, b->kernels, b->count,
-                                tn_targets_named(c, target ? target : "portable"), true);
-    tn_bytes code = tn_emit(c, &unit, wanted->format);
+    tn_targets targets = tn_targets_named(c, target ? target : "portable");
+    tn_linkable linkable = tn_linkable_make(compilation, b->kernels, b->count, targets, true);
+    tn_bytes code = tn_emit(c, &linkable.unit, wanted->format);
+    if (b->warnings && targets.count > 1)
+        warn_of_cpus_left_out(c, b, &linkable.unit);
 
     tn_pending_file files[2] = {tn_file_begin(compilation, b->path)};
     if (wanted->finish)
-        wanted->finish(compilation, &files[0], &unit, code);
+        wanted->finish(compilation, &files[0], &linkable.unit, code);
     else
         tn_file_write(c, &files[0], NULL, code);
     bool has_header = wanted->format == TN_EMIT_OBJECT;
     if (has_header) {
-        const char *header = tn_header_text(compilation, b->kernels, b->count, &unit);
+        const char *header = tn_header_text(compilation, b->kernels, b->count, &linkable);
         int stem = (int)(strlen(b->path) - strlen(wanted->suffix));
         files[1] = tn_file_begin(compilation, tn_format(c, "%.*s.h", stem, b->path));
         protect_foreign_header(compilation, &files[1]);
@@ -89,9 +106,14 @@ static void build(tn_compilation *compilation, void *data) {
     tn_files_commit(compilation, files, 1 + has_header);
 }
 
+bool tn_build_and_warn(tn_kernel *const *kernels, int count, const char *path,
+                       const tn_options *options, FILE *warnings) {
+    return tn_compile(kernels, count, options, build, &(building){kernels, count, path, warnings});
+}
+
 bool tn_build_all(tn_kernel *const *kernels, int count, const char *path,
                   const tn_options *options) {
-    return tn_compile(kernels, count, options, build, &(building){kernels, count, path});
+    return tn_build_and_warn(kernels, count, path, options, NULL);
 }
 
 bool tn_build(tn_kernel *kernel, const char *path, const tn_options *options) {

@@ -1,4 +1,4 @@
-/* Calls with DLPack tensors. */
+/* Calls that say why they are refused: with DLPack tensors, or with named sizes. */
 #include "driver/arguments.h"
 #include "driver/module.h"
 #include "ir/overlap.h"
@@ -86,9 +86,18 @@ static bool is_nested(const DLTensor *tensor) {
     return true;
 }
 
+/* For a refusal that no one argument is at fault for. */
+__attribute__((cold)) static void explain_result(const tn_module *module,
+                                                 const tn_argument_check *check,
+                                                 void *const *arguments, int result) {
+    char text[sizeof check->error->text];
+    tn_explain_result(&module->demands, &module->signature, arguments, result, text, sizeof text);
+    tn_refuse_argument(check, -1, "%s", text);
+}
+
 /* The kernel makes its own checks; this only finds the argument that it refused. */
 __attribute__((cold)) static void explain(const tn_module *module, const tn_argument_check *check,
-                                          int result) {
+                                          void *const *arguments, int result) {
     const tn_call_signature *s = check->signature;
     for (int p = 0; p < s->parameter_count; p++) {
         const tn_slot *slot = &s->slots.items[p];
@@ -112,7 +121,7 @@ __attribute__((cold)) static void explain(const tn_module *module, const tn_argu
             }
         }
     }
-    tn_refuse_argument(check, -1, "%s", tn_result_text(result));
+    explain_result(module, check, arguments, result);
 }
 
 __attribute__((noinline)) static bool check_carefully(tn_argument_check check, int count) {
@@ -151,7 +160,7 @@ static int call(const tn_module *module, const DLTensor *const *tensors, int cou
     int result = module->specializer ? tn_module_call(module, arguments)
                                      : module->packed[TN_ENTRY_MAIN](arguments);
     if (result && error)
-        explain(module, &check, result);
+        explain(module, &check, arguments, result);
     return result;
 }
 
@@ -279,4 +288,47 @@ int tn_call_named(const tn_module *module, const tn_named_tensor *tensors, int c
 int tn_call_versioned_named(const tn_module *module, const tn_named_versioned_tensor *tensors,
                             int count, tn_call_error *error) {
     return call_named(module, NULL, tensors, count, error);
+}
+
+/* Points each size's argument at its value. False, with the error written, unless each has one. */
+static bool place_sizes(const tn_argument_check *check, const tn_define *sizes, int count,
+                        void **arguments) {
+    const tn_call_signature *s = check->signature;
+    if (count < 0 || (count && !sizes))
+        return tn_refuse_argument(check, -1, "the list of sizes is null, or its count is negative");
+    for (int i = 0; i < count; i++) {
+        if (!sizes[i].name)
+            return tn_refuse_argument(check, -1, "size %d lacks a name", i);
+        int p = s->parameter_count;
+        while (p < s->slots.count && !is_named(&s->slots.items[p], sizes[i].name))
+            p++;
+        if (p == s->slots.count)
+            return tn_refuse_argument(check, -1, "has no run-time size named '%.100s'",
+                                      sizes[i].name);
+        if (arguments[p])
+            return tn_refuse_argument(check, p, "is given twice");
+        arguments[p] = (void *)&sizes[i].value;
+    }
+    for (int p = s->parameter_count; p < s->slots.count; p++)
+        if (!arguments[p])
+            return tn_refuse_argument(check, p, "is missing");
+    return true;
+}
+
+int tn_call_with_sizes(const tn_module *module, void *const *parameters, const tn_define *sizes,
+                       int size_count, tn_call_error *error) {
+    if (!can_call(module, parameters, module ? module->signature.parameter_count : 0, error))
+        return TN_ERROR_ARGUMENT;
+    const tn_call_signature *s = &module->signature;
+    const tn_argument_check check = {s, .error = error};
+    void *arguments[s->slots.count + 1];
+    memset(arguments, 0, sizeof arguments);
+    for (int p = 0; p < s->parameter_count; p++)
+        arguments[p] = parameters[p];
+    if (!place_sizes(&check, sizes, size_count, arguments))
+        return TN_ERROR_ARGUMENT;
+    int result = tn_module_call(module, arguments);
+    if (result && error)
+        explain_result(module, &check, arguments, result);
+    return result;
 }

@@ -131,6 +131,20 @@ void tn_protect_inputs(tn_compilation *compilation, const tn_kernel *kernel, con
                     compilation->options.libraries[i]);
 }
 
+static const char *temporary_folder(void) {
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder == '/' ? folder : P_tmpdir;
+}
+
+static void make_folder(tn_compilation *compilation, tn_pending_file *pending, const char *parent) {
+    tn_context *c = &compilation->context;
+    char *folder = tn_format(c, "%s/.tenon-XXXXXX", parent);
+    void **held = tn_hold(compilation, remove_folder);
+    if (!(pending->folder = *held = mkdtemp(folder)))
+        fail_to_write(c, pending->target ? pending->path : parent, errno);
+    pending->file = tn_format(c, "%s/draft", folder);
+}
+
 tn_pending_file tn_file_begin(tn_compilation *compilation, const char *path) {
     tn_context *c = &compilation->context;
     tn_pending_file pending = {path, .descriptor = -1};
@@ -142,15 +156,14 @@ tn_pending_file tn_file_begin(tn_compilation *compilation, const char *path) {
     pending.is_stream = pending.descriptor >= 0 || (exists && !S_ISREG(old.st_mode));
 
     /* A file can only be renamed within its file system. */
-    const char *temporary = getenv("TMPDIR");
-    char *folder = tn_format(c, "%s/.tenon-XXXXXX",
-                             !pending.is_stream               ? folder_of(c, pending.target)
-                             : temporary && *temporary == '/' ? temporary
-                                                              : P_tmpdir);
-    void **held = tn_hold(compilation, remove_folder);
-    if (!(pending.folder = *held = mkdtemp(folder)))
-        fail_to_write(c, path, errno);
-    pending.file = tn_format(c, "%s/draft", folder);
+    make_folder(compilation, &pending,
+                pending.is_stream ? temporary_folder() : folder_of(c, pending.target));
+    return pending;
+}
+
+tn_pending_file tn_file_temporary(tn_compilation *compilation, const char *description) {
+    tn_pending_file pending = {description, .descriptor = -1};
+    make_folder(compilation, &pending, temporary_folder());
     return pending;
 }
 

@@ -30,6 +30,9 @@ typedef struct tn_pending_file {
 
 tn_pending_file tn_file_begin(tn_compilation *compilation, const char *path);
 
+/* One that has no target, and is never committed. Errors name it by `description`. */
+tn_pending_file tn_file_temporary(tn_compilation *compilation, const char *description);
+
 /* Writes a file in the pending file's folder, and gives its path. A null name is the pending file
  * itself. */
 const char *tn_file_write(tn_context *c, const tn_pending_file *pending, const char *name,

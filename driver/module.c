@@ -27,12 +27,14 @@ typedef struct loading {
     const tn_request *request;
     tn_links links;
     tn_bytes object;
+    tn_demands demands;
     tn_module *module;
 } loading;
 
-static void make_signature(void *data) {
+static void describe(void *data) {
     loading *l = data;
     l->module->signature = tn_signature_make(&l->module->arena, l->request);
+    l->module->demands = tn_demands_copy(&l->module->arena, &l->demands);
 }
 
 static void find_entry(loading *l, tn_entry entry) {
@@ -48,9 +50,10 @@ static void find_entry(loading *l, tn_entry entry) {
 static void load(void *data) {
     loading *l = data;
     tn_context *c = &l->compilation->context;
+    l->demands = tn_demands_find(c, l->request);
     tn_module **held = tn_hold_module(l->compilation);
     l->module = *held = calloc(1, sizeof *l->module);
-    if (!l->module || !tn_try(&l->module->arena, make_signature, l))
+    if (!l->module || !tn_try(&l->module->arena, describe, l))
         tn_fail(c, TN_NOWHERE, "%s", l->module ? l->module->arena.error : "out of memory");
     l->module->image = tn_image_load(c, l->object, l->links.items, l->links.count);
     find_entry(l, TN_ENTRY_MAIN);
@@ -220,6 +223,16 @@ const tn_argument *tn_module_argument(const tn_module *module, int position) {
     if (position < 0 || position >= tn_module_argument_count(module))
         return NULL;
     return &module->signature.slots.items[position].argument;
+}
+
+const char *tn_module_demand(const tn_module *module, int position) {
+    return module && position >= 0 && position < module->demands.stated.count
+               ? module->demands.stated.items[position]
+               : NULL;
+}
+
+const char *tn_module_broken_demand(const tn_module *module, void *const *arguments) {
+    return module && arguments ? tn_demands_test(&module->demands, arguments).text : NULL;
 }
 
 bool tn_module_is_cached(const tn_module *module) {

@@ -2,12 +2,14 @@
 #ifndef TN_DRIVER_MODULE_H
 #define TN_DRIVER_MODULE_H
 
+#include "driver/demands.h"
 #include "driver/signature.h"
 #include "driver/translation.h"
 
 struct tn_module {
-    tn_context arena; /* holds the signature */
+    tn_context arena; /* holds the signature and the demands */
     tn_call_signature signature;
+    tn_demands demands;
     tn_image *image;
     tn_function_pointer typed[TN_ENTRY_COUNT];
     int (*packed[TN_ENTRY_COUNT])(void *const *arguments);

@@ -1,4 +1,5 @@
-/* Archives and shared libraries, made from an object by the system's own tools. */
+#include "driver/toolchain.h"
+
 #include "driver/build.h"
 
 #include <errno.h>
@@ -19,13 +20,15 @@ static void add_words(tn_context *c, tn_names *command, const char *const *words
 
 #define ADD(c, command, ...) add_words(c, command, (const char *[]){__VA_ARGS__, NULL})
 
-/* Gives 0 or an errno. */
-static int spawn(pid_t *child, const char **command, const char *log) {
+int tn_spawn(pid_t *child, const char *const *command, int input, const char *log) {
     posix_spawn_file_actions_t actions;
     int cause = posix_spawn_file_actions_init(&actions);
     if (cause)
         return cause;
-    cause = posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log, O_WRONLY, 0);
+    if (input >= 0)
+        cause = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+    if (!cause)
+        cause = posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log, O_WRONLY, 0);
     if (!cause)
         cause = posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
     if (!cause)
@@ -34,26 +37,34 @@ static int spawn(pid_t *child, const char **command, const char *log) {
     return cause;
 }
 
+int tn_wait(pid_t child) {
+    int status = 0;
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    return status;
+}
+
+const char *tn_log_text(tn_compilation *compilation, const char *log) {
+    tn_bytes output = tn_read_file(compilation, log, LONGEST_LOG, "");
+    int length = (int)output.size - (output.size && output.data[output.size - 1] == '\n');
+    return tn_format(&compilation->context, "%s%.*s", length ? ":\n" : "", length, output.data);
+}
+
 static void run_tool(tn_compilation *compilation, const tn_pending_file *pending,
                      tn_names command) {
     tn_context *c = &compilation->context;
     const char *log = tn_file_write(c, pending, "log", (tn_bytes){0}), *tool = command.items[0];
+    const char *product = pending->target ? tn_format(c, "'%s'", pending->path) : pending->path;
     TN_PUSH(c, command, NULL);
     pid_t child;
-    int cause = spawn(&child, command.items, log);
+    int cause = tn_spawn(&child, command.items, -1, log);
     if (cause)
-        tn_fail(c, TN_NOWHERE, "cannot make '%s': cannot run '%s': %s", pending->path, tool,
+        tn_fail(c, TN_NOWHERE, "cannot make %s: cannot run '%s': %s", product, tool,
                 strerror(cause));
     /* A program that reaps all children itself leaves no status, and then the file is the proof. */
-    int status = 0;
-    while (waitpid(child, &status, 0) < 0 && errno == EINTR)
-        continue;
-    if (!status && !access(pending->file, F_OK))
-        return;
-    tn_bytes output = tn_read_file(compilation, log, LONGEST_LOG, "");
-    int length = (int)output.size - (output.size && output.data[output.size - 1] == '\n');
-    tn_fail(c, TN_NOWHERE, "cannot make '%s': '%s' failed%s%.*s", pending->path, tool,
-            length ? ":\n" : "", length, output.data);
+    if (tn_wait(child) || access(pending->file, F_OK))
+        tn_fail(c, TN_NOWHERE, "cannot make %s: '%s' failed%s", product, tool,
+                tn_log_text(compilation, log));
 }
 
 void tn_make_archive(tn_compilation *compilation, const tn_pending_file *pending,
@@ -65,16 +76,20 @@ void tn_make_archive(tn_compilation *compilation, const tn_pending_file *pending
     run_tool(compilation, pending, command);
 }
 
-static const char *c_compiler_for(tn_compilation *compilation, const tn_target *target) {
+const char *tn_machine_name(tn_context *c, const tn_target *target) {
+    char *name = tn_format(c, "%s", tn_target_architecture(target));
+    for (char *dash = name; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    return name;
+}
+
+const char *tn_c_compiler_for(tn_compilation *compilation, const tn_target *target) {
     tn_context *c = &compilation->context;
     if (compilation->options.c_compiler)
         return compilation->options.c_compiler;
     if (target->backend == tn_target_find(c, "host")->backend)
         return "cc";
-    char *architecture = tn_format(c, "%s", tn_target_architecture(target));
-    for (char *dash = architecture; (dash = strchr(dash, '-'));)
-        *dash = '_';
-    return tn_format(c, "%s-linux-gnu-gcc", architecture);
+    return tn_format(c, "%s-linux-gnu-gcc", tn_machine_name(c, target));
 }
 
 /* Compiled from source, so that it suits any architecture and needs no installed file. */
@@ -103,17 +118,32 @@ static void add_library(tn_context *c, const char *library, tn_names *command) {
         tn_format(c, "%.*s", (int)(strrchr(path, '/') + 1 - path), path));
 }
 
+static void link_with_libraries(tn_compilation *compilation, const tn_pending_file *pending,
+                                tn_names command) {
+    tn_context *c = &compilation->context;
+    for (int i = 0; i < compilation->options.library_count; i++)
+        add_library(c, compilation->options.libraries[i], &command);
+    ADD(c, &command, "-lm");
+    run_tool(compilation, pending, command);
+}
+
+void tn_make_program(tn_compilation *compilation, const tn_pending_file *pending,
+                     const tn_target *target, tn_names inputs) {
+    tn_context *c = &compilation->context;
+    tn_names command = {0};
+    ADD(c, &command, tn_c_compiler_for(compilation, target), "-o", pending->file);
+    TN_EACH (input, inputs)
+        TN_PUSH(c, command, input);
+    link_with_libraries(compilation, pending, command);
+}
+
 void tn_make_shared_library(tn_compilation *compilation, const tn_pending_file *pending,
                             const tn_unit *unit, tn_bytes object) {
     tn_context *c = &compilation->context;
-    const tn_options *options = &compilation->options;
     tn_names command = {0};
-    ADD(c, &command, c_compiler_for(compilation, unit->variants.items[0].target), "-shared", "-o",
-        pending->file, tn_file_write(c, pending, "kernels.o", object));
+    ADD(c, &command, tn_c_compiler_for(compilation, unit->variants.items[0].target), "-shared",
+        "-o", pending->file, tn_file_write(c, pending, "kernels.o", object));
     if (unit->uses_runtime)
         add_runtime(c, unit->variants.items[0].target, pending, &command);
-    for (int i = 0; i < options->library_count; i++)
-        add_library(c, options->libraries[i], &command);
-    ADD(c, &command, "-lm");
-    run_tool(compilation, pending, command);
+    link_with_libraries(compilation, pending, command);
 }

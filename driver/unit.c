@@ -51,14 +51,26 @@ static const char *decisions_of(const attempt *a) {
     return text.items;
 }
 
+/* The features of `target` that `other` lacks. */
+static tn_names features_beyond(tn_context *c, const tn_target *target, const tn_target *other) {
+    tn_names names = {0};
+    char *features = tn_format(c, "%s", target->features);
+    for (const char *feature; (feature = strsep(&features, "+,"));)
+        if (*feature && !tn_target_has(other, feature))
+            TN_PUSH(c, names, feature);
+    return names;
+}
+
 /* LLVM finds uses of its own for the byte shuffles that come with newer instructions. */
 static bool could_shuffle_better(const attempt *better, const attempt *below) {
     bool has_bytes = false;
     TN_EACH (array, better->request.kernel->arrays)
         has_bytes |= tn_type_size(array->type) == 1;
-    char *features = tn_format(better->c, "%s", better->request.target->features);
-    for (const char *feature; has_bytes && (feature = strsep(&features, "+,"));) {
-        bool is_explained = !*feature || tn_target_has(below->request.target, feature);
+    if (!has_bytes)
+        return false;
+    TN_EACH_OF (feature,
+                features_beyond(better->c, better->request.target, below->request.target)) {
+        bool is_explained = false;
         TN_EACH (instruction, better->request.target->instructions)
             is_explained |= !strcmp(instruction->feature, feature);
         if (!is_explained)
@@ -75,7 +87,7 @@ static bool gains_nothing(const attempt *better, const attempt *below) {
 
 /* The kernel's functions for each target: none where it cannot run or would gain nothing. */
 static tn_functions *lower_variants(tn_compilation *compilation, tn_targets targets,
-                                    bool wants_scratch_entries, tn_names *externs) {
+                                    bool wants_scratch_entries, tn_intrinsics *externs) {
     tn_context *c = &compilation->context;
     tn_functions *variants = TN_NEW(c, tn_functions, targets.count);
     const attempt *below = NULL;
@@ -90,7 +102,7 @@ static tn_functions *lower_variants(tn_compilation *compilation, tn_targets targ
             variants[t] = a->lowered.functions;
             TN_EACH (intrinsic, a->lowered.intrinsics)
                 if (intrinsic->implementation->symbol)
-                    TN_PUSH(c, *externs, intrinsic->implementation->symbol);
+                    TN_PUSH(c, *externs, intrinsic);
             below = a;
         }
     }
@@ -131,13 +143,13 @@ static void add_kernel(tn_compilation *compilation, tn_functions *variants, int 
     }
 }
 
-tn_unit tn_unit_make(tn_compilation *compilation, tn_kernel *const *kernels, int count,
-                     tn_targets targets, bool wants_scratch_entries) {
+tn_linkable tn_linkable_make(tn_compilation *compilation, tn_kernel *const *kernels, int count,
+                             tn_targets targets, bool wants_scratch_entries) {
     tn_context *c = &compilation->context;
     tn_functions *variants = TN_NEW(c, tn_functions, targets.count);
     bool *is_used = TN_NEW(c, bool, targets.count);
     exports all = {0};
-    tn_names externs = {0};
+    tn_intrinsics externs = {0};
     for (int k = 0; k < count; k++) {
         compilation->kernel = kernels[k];
         const tn_functions *lowered =
@@ -146,10 +158,12 @@ tn_unit tn_unit_make(tn_compilation *compilation, tn_kernel *const *kernels, int
         for (int t = 0; t < targets.count; t++)
             is_used[t] |= lowered[t].count > 0;
     }
-    TN_EACH (symbol, externs)
+    TN_EACH (intrinsic, externs) {
+        const char *symbol = intrinsic->implementation->symbol;
         if ((compilation->kernel = exporter_of(all, symbol)))
             tn_fail(c, compilation->kernel->where,
                     "'%s' names both a function of this kernel and an extern symbol", symbol);
+    }
     compilation->kernel = kernels[0];
 
     tn_unit unit = {kernels[0]->name,
@@ -157,5 +171,41 @@ tn_unit tn_unit_make(tn_compilation *compilation, tn_kernel *const *kernels, int
     TN_EACH (target, targets)
         if (is_used[target_at])
             TN_PUSH(c, unit.variants, (tn_variant){target, variants[target_at]});
-    return unit;
+    return (tn_linkable){unit, externs};
+}
+
+tn_unit tn_unit_make(tn_compilation *compilation, tn_kernel *const *kernels, int count,
+                     tn_targets targets, bool wants_scratch_entries) {
+    return tn_linkable_make(compilation, kernels, count, targets, wants_scratch_entries).unit;
+}
+
+tn_targets tn_unit_targets(tn_context *c, const tn_unit *unit, const tn_kernel *kernel) {
+    tn_targets targets = {0};
+    TN_EACH (variant, unit->variants)
+        TN_EACH (function, variant.functions)
+            if (function && !strcmp(function->name, kernel->name))
+                TN_PUSH(c, targets, variant.target);
+    return targets;
+}
+
+const char *tn_cpus_needed(tn_context *c, tn_targets targets) {
+    const tn_target *baseline = tn_target_find(c, tn_target_architecture(targets.items[0]));
+    tn_text text = {0};
+    TN_EACH (target, targets) {
+        tn_names features = features_beyond(c, target, baseline);
+        if (!features.count)
+            return NULL;
+        bool is_covered = false;
+        for (int later = target_at + 1; later < targets.count; later++)
+            is_covered |= !features_beyond(c, targets.items[later], target).count;
+        if (is_covered)
+            continue;
+        /* "host" would mean nothing on another machine. */
+        bool is_host = !strncmp(target->name, "host", strlen("host"));
+        tn_append(c, &text, "%s%s", text.count ? " or " : "",
+                  is_host ? baseline->name : target->name);
+        for (int i = 0; is_host && i < features.count; i++)
+            tn_append(c, &text, "%s %s", i ? "," : " with", features.items[i]);
+    }
+    return text.items;
 }

@@ -186,7 +186,41 @@ TEST(explains_the_kernels_own_refusals) {
     expect_refused(m, LIST(F32(a + 1, SHAPE(4)), F32(c, SHAPE(4))), TN_ERROR_ALIGNMENT, 0,
                    "f: argument 'A' is not aligned to 64 bytes");
     expect_refused(m, LIST(F32(a, SHAPE(3)), F32(c, SHAPE(4))), TN_ERROR_BOUNDS, -1,
-                   "f: these sizes or scalars would go out of bounds");
+                   "f: requires M <= N, for the read of A; here N = 3, M = 4");
+    tn_module_free(m);
+}
+
+TEST(takes_sizes_by_name) {
+    tn_module *m = compile_text(PRODUCT, NULL);
+    void *parameters[] = {&(float){2}, a, b, c};
+    static const struct {
+        tn_define sizes[2];
+        int count, result;
+        const char *text;
+    } cases[] = {
+        {{{"K", 3}}, 1, TN_ERROR_ARGUMENT, "mv: argument 'M' is missing"},
+        {{{"K", 3}, {"K", 3}}, 2, TN_ERROR_ARGUMENT, "mv: argument 'K' is given twice"},
+        {{{"K", 3}, {"A", 2}}, 2, TN_ERROR_ARGUMENT, "mv: has no run-time size named 'A'"},
+        {{{NULL, 3}}, 1, TN_ERROR_ARGUMENT, "mv: size 0 lacks a name"},
+        {{{"K", 3}},
+         -1,
+         TN_ERROR_ARGUMENT,
+         "mv: the list of sizes is null, or its count is negative"},
+        {{{"K", -3}, {"M", 2}},
+         2,
+         TN_ERROR_SIZE,
+         "mv: requires 0 <= K <= 140737488355328, for a size in an extent; here K = -3"},
+    };
+    for (int i = 0; i < TN_COUNT(cases); i++) {
+        assert_int_equal(tn_call_with_sizes(m, parameters, cases[i].sizes, cases[i].count, &error),
+                         cases[i].result);
+        assert_string_equal(error.text, cases[i].text);
+        assert_true(c[0] == -1);
+    }
+    assert_int_equal(tn_call_with_sizes(NULL, parameters, NULL, 0, NULL), TN_ERROR_ARGUMENT);
+    assert_int_equal(tn_call_with_sizes(m, parameters, (tn_define[]){{"K", 3}, {"M", 2}}, 2, NULL),
+                     TN_OK);
+    expect_floats(c, 160, 340, -1);
     tn_module_free(m);
 }
 
@@ -237,6 +271,7 @@ int main(void) {
         cmocka_unit_test_setup(asks_for_a_size_that_the_shapes_leave_open, reset),
         cmocka_unit_test_setup(takes_strides_from_the_tensors, reset),
         cmocka_unit_test_setup(explains_the_kernels_own_refusals, reset),
+        cmocka_unit_test_setup(takes_sizes_by_name, reset),
         cmocka_unit_test_setup(honours_the_version_and_flags_of_managed_tensors, reset),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

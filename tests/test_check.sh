@@ -38,11 +38,12 @@ schedule arms { when(N == 777) { o, v = Y.split(i, 3) } else when(N == 777) { } 
 END
 expect 0 "agrees with N=777" check arms.tn
 has out "on line 2 is not checked"
-expect 1 "found no sizes that the kernel accepts" check picky.tn N=10
+expect 1 "found no sizes that the kernel accepts: requires" check picky.tn N=10
+has err "for the read of A; here offset = "
 expect 1 "no scalar or size named 'ofset'; did you mean 'offset'?" check picky.tn ofset=1
 other=aarch64
 [[ $(uname -m) != aarch64 ]] || other=x86-64
-expect 1 "code for target '$other' cannot run on this CPU" check picky.tn --target "$other"
+expect 1 "code for target '$other' cannot run on this CPU" bench picky.tn --target "$other"
 
 # Whole programs. Any scalar or element may bound a loop, and a `for` may add in any order.
 cat >programs.tn <<'END'

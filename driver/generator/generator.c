@@ -1,4 +1,5 @@
 /* The command line of a generator program. */
+#include "driver/build.h"
 #include "driver/generator/command_line.h"
 #include "frontend/builder/kernel.h"
 
@@ -35,7 +36,7 @@ bool tn_generate(tn_kernel *const *kernels, int count, int argc, char **argv) {
     invocation call = {.argc = argc, .argv = argv};
     bool is_written = false;
     if (tn_try(&call.context, parse_or_show_usage, &call))
-        is_written = tn_build_all(kernels, count, call.output, &call.options);
+        is_written = tn_build_and_warn(kernels, count, call.output, &call.options, stderr);
     else if (kernels && count > 0 && kernels[0])
         tn_kernel_report(kernels[0], TN_NOWHERE, call.context.error);
     tn_context_release(&call.context);

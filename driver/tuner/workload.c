@@ -221,10 +221,33 @@ static void allocate_operands(tn_workload *w) {
         w->interpreter_arguments[count + size_at] = &w->measured->values[size->id];
 }
 
+const char *tn_workload_explain(const tn_workload *w, const tn_demands *demands, int result) {
+    enum { LONGEST = 1024 };
+    void **arguments = w->arguments;
+    if (!arguments) {
+        arguments = TN_NEW(w->c, void *, w->signature.slots.count);
+        TN_EACH (parameter, w->request.kernel->parameters)
+            if (parameter.scalar)
+                arguments[parameter_at] = &w->measured->values[parameter.scalar->id];
+        for (int i = 0; i < w->signature.formulas.size_count; i++)
+            arguments[w->signature.parameter_count + i] = &w->values[i];
+    }
+    char *text = tn_allocate(w->c, LONGEST);
+    tn_explain_result(demands, &w->signature, arguments, result, text, LONGEST);
+    return text;
+}
+
+static _Noreturn void refuse_arguments(const tn_workload *w, const tn_demands *demands,
+                                       int result) {
+    tn_fail(w->c, w->request.kernel->where, "the kernel refused its arguments: %s",
+            tn_workload_explain(w, demands, result));
+}
+
 void tn_workload_allocate(tn_workload *w) {
-    if (!tn_workload_measure(w))
-        tn_fail(w->c, w->request.kernel->where, "with these sizes, %s",
-                tn_result_text(TN_ERROR_SIZE));
+    if (!tn_workload_measure(w)) {
+        tn_demands demands = tn_demands_find(w->c, &w->request);
+        refuse_arguments(w, &demands, TN_ERROR_SIZE);
+    }
     allocate_operands(w);
 }
 
@@ -243,8 +266,7 @@ tn_workload tn_workload_copy(const tn_workload *w) {
 void tn_workload_call(const tn_workload *w, const tn_module *module) {
     int result = tn_module_call(module, w->arguments);
     if (result)
-        tn_fail(w->c, w->request.kernel->where, "the kernel refused its arguments: %s",
-                tn_result_text(result));
+        refuse_arguments(w, &module->demands, result);
 }
 
 char *tn_operand_element(const tn_operand *operand, int64_t n) {

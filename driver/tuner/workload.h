@@ -63,6 +63,9 @@ tn_workload tn_workload_copy(const tn_workload *w);
 /* Copies the content of `from`, which has the same sizes. */
 void tn_workload_restore(tn_workload *w, const tn_workload *from);
 
+/* Why the kernel gave that result, as tn_explain_result says. `w` is measured. */
+const char *tn_workload_explain(const tn_workload *w, const tn_demands *demands, int result);
+
 /* Fails if the kernel returns an error. */
 void tn_workload_call(const tn_workload *w, const tn_module *module);
 

@@ -1,4 +1,5 @@
-/* Calling a compiled kernel with DLPack tensors, each checked against its declaration. */
+/* Calling a compiled kernel with DLPack tensors, each checked against its declaration, or with
+ * named sizes. */
 #ifndef TENON_CALL_H
 #define TENON_CALL_H
 
@@ -27,6 +28,11 @@ typedef struct tn_named_tensor {
  * is the one that comes first in the signature. */
 TN_API int tn_call_named(const tn_module *module, const tn_named_tensor *tensors, int count,
                          tn_call_error *error);
+
+/* tn_module_call with the run-time sizes by name, in any order. `parameters` has the inputs and
+ * outputs, as plain pointers, so no shape is checked. */
+TN_API int tn_call_with_sizes(const tn_module *module, void *const *parameters,
+                              const tn_define *sizes, int size_count, tn_call_error *error);
 
 /* DLPack declares this from version 1.0 on. With an older header, a pointer that a producer gave
  * can still be passed. */

@@ -44,7 +44,9 @@ typedef struct tn_module tn_module;
 TN_API tn_module *tn_jit(tn_kernel *kernel, const tn_options *options);
 TN_API void tn_module_free(tn_module *module);
 
-/* `int NAME(inputs..., outputs..., int64_t sizes...)`, to be cast to its type. */
+/* `int NAME(inputs..., outputs..., int64_t sizes...)`, to be cast to its type. The sizes come in
+ * order of first appearance: M, K, N for A: f32[M, K], B: f32[K, N]. tn_call_with_sizes, in
+ * tenon/call.h, takes them by name. */
 TN_API tn_function_pointer tn_module_function(const tn_module *module);
 
 /* Calls the same function with an array: a tensor's pointer, or a pointer to a scalar or size. */
@@ -81,6 +83,14 @@ typedef struct tn_argument {
 /* The arguments in order, which the module owns. Null for a position out of range. */
 TN_API int tn_module_argument_count(const tn_module *module);
 TN_API const tn_argument *tn_module_argument(const tn_module *module, int position);
+
+/* What the kernel demands of its sizes and scalars, such as "K <= N, for the read of B". Null past
+ * the last. The module owns the text. */
+TN_API const char *tn_module_demand(const tn_module *module, int position);
+
+/* The first demand that these arguments of tn_module_call break, or null. It may also be one that
+ * all kernels make, such as that no extent overflows. Tensors are not read, and may be null. */
+TN_API const char *tn_module_broken_demand(const tn_module *module, void *const *arguments);
 
 /* Whether the code came from the disk cache. */
 TN_API bool tn_module_is_cached(const tn_module *module);

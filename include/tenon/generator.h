@@ -9,7 +9,8 @@
  *     PROGRAM OUTPUT [-D NAME=N]... [--target T] [--threads N] [--link FILE.so]...
  *                    [--ignore-unknown-sizes]
  *
- * False on an error, which tn_error() gives for the first kernel. It uses getopt's globals. */
+ * False on an error, which tn_error() gives for the first kernel. It prints warnings to
+ * standard error, and uses getopt's globals. */
 TN_API bool tn_generate(tn_kernel *const *kernels, int count, int argc, char **argv);
 
 #endif

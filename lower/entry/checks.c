@@ -3,7 +3,7 @@
 
 static void add(tn_context *c, tn_conditions *conditions, const tn_node *test, tn_result result) {
     if (!tn_node_is_true(test))
-        TN_PUSH(c, *conditions, (tn_condition){test, result});
+        TN_PUSH(c, *conditions, (tn_condition){test, .result = result});
 }
 
 const tn_node *tn_tensor_is_empty(tn_context *c, const tn_tensor_desc *tensor) {
@@ -53,14 +53,18 @@ tn_conditions tn_entry_conditions(const tn_pipeline *pipeline) {
     tn_context *c = pipeline->c;
     tn_conditions conditions = {0};
     /* The algebra takes these bounds for granted, so they are tested outside it. */
-    TN_EACH (size, pipeline->open_sizes)
-        if (size->upper)
-            add(c, &conditions,
-                tn_node_binary(c, TN_OP_LE, tn_node_cast(c, TN_U64, tn_node_symbol(c, size)),
-                               tn_node_integer(c, TN_U64, TN_MAX_SIZE)),
-                TN_ERROR_SIZE);
+    TN_EACH (size, pipeline->open_sizes) {
+        if (!size->upper)
+            continue;
+        const tn_node *test =
+            tn_node_binary(c, TN_OP_LE, tn_node_cast(c, TN_U64, tn_node_symbol(c, size)),
+                           tn_node_integer(c, TN_U64, TN_MAX_SIZE));
+        TN_PUSH(c, conditions,
+                (tn_condition){test, TN_ERROR_SIZE, "a size in an extent", .demand = test,
+                               .is_limit = true});
+    }
     TN_EACH (condition, pipeline->conditions)
-        add(c, &conditions, condition.test, condition.result);
+        TN_PUSH(c, conditions, condition);
     TN_EACH (parameter, pipeline->kernel->parameters) {
         const tn_tensor_desc *tensor =
             parameter.array ? pipeline->tensors[parameter.array->id] : NULL;

@@ -125,8 +125,9 @@ const tn_constraint *tn_import_definition(void *importer, const tn_atom *atom);
 const tn_node *tn_scope_is_empty(const tn_importer *im);
 /* The test that index >= 0, and that computing it does not overflow; false for a null index. */
 const tn_node *tn_safely_holds(tn_context *c, const tn_index *index);
-/* Makes the kernel return `result` on entry unless the test holds. */
-void tn_import_require(tn_importer *im, const tn_node *test, tn_result result);
+/* Makes the kernel return the condition's result on entry, unless its `demand` or any `is_empty`
+ * holds. Fills in its test. */
+void tn_import_require(tn_importer *im, tn_condition condition);
 
 /* Gives the pipeline its sizes and scalars. */
 void tn_import_symbols(tn_pipeline *pipeline);

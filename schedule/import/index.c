@@ -239,8 +239,12 @@ static bool stays_within(tn_importer *im, const tn_index *index, const tn_index 
     const tn_node *test = range_test(im, index, least, greatest);
     c->overflowed = had_overflowed;
     if (test)
-        tn_import_require(im, im->stage ? tn_node_or(c, tn_scope_is_empty(im), test) : test,
-                          TN_ERROR_SIZE);
+        tn_import_require(im, (tn_condition){.result = TN_ERROR_SIZE,
+                                             "integer arithmetic in",
+                                             im->stage ? im->stage->name : "an extent",
+                                             test,
+                                             im->stage ? tn_scope_is_empty(im) : NULL,
+                                             greatest >= TN_ROOMY});
     return test != NULL;
 }
 
@@ -295,6 +299,9 @@ const tn_index *tn_import_size(tn_importer *im, const tn_term *term) {
     if (tn_imported_of(im, term)->has_overflowed)
         tn_fail(im->c, term->where, "this size overflows 64 bits");
     if (tn_index_least(im->c, size) == INT64_MIN || tn_index_greatest(im->c, size) == INT64_MAX)
-        tn_import_require(im, tn_node_fits(im->c, size), TN_ERROR_SIZE);
+        tn_import_require(im, (tn_condition){.result = TN_ERROR_SIZE,
+                                             "an extent or stride",
+                                             .demand = tn_node_fits(im->c, size),
+                                             .is_limit = true});
     return size;
 }

@@ -8,7 +8,9 @@ void tn_require_addressable(tn_importer *im, const tn_array *array, const tn_ind
     const tn_node *test = tn_safely_holds(c, tn_index_sub(c, most, elements));
     if (c->overflowed || tn_node_is_false(test))
         tn_fail(c, array->where, "'%s' is too large: its size overflows 2^60 bytes", array->name);
-    tn_import_require(im, test, TN_ERROR_SIZE);
+    tn_import_require(
+        im, (tn_condition){
+                .result = TN_ERROR_SIZE, "the size of", array->name, test, .is_limit = true});
 }
 
 static tn_buffer *argument_buffer(const tn_pipeline *pipeline, const tn_array *array) {

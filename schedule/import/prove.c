@@ -271,14 +271,16 @@ static const tn_node *prove_branches(tn_importer *im, const access *a, bool is_b
 }
 
 static void prove_access(tn_importer *im, access a) {
-    tn_context *c = im->c;
     const tn_node *is_empty = tn_scope_is_empty(im);
     a.ranges = narrow_axes(im, a.facts);
     for (int is_below = 0; is_below < 2 && !tn_node_is_true(is_empty); is_below++) {
         const tn_node *test = prove_branches(im, &a, is_below);
         if (is_hopeless(im, &a, test))
             refuse(im, &a, is_below);
-        tn_import_require(im, tn_node_or(c, is_empty, test), TN_ERROR_BOUNDS);
+        const char *use = a.read == im->store ? "the store to" : "the read of";
+        tn_import_require(
+            im,
+            (tn_condition){.result = TN_ERROR_BOUNDS, use, a.read->array->name, test, is_empty});
     }
 }
 

@@ -20,7 +20,7 @@ const tn_index *tn_import_extent(tn_importer *im, const tn_term *term, const cha
     if (tn_node_is_false(test))
         tn_fail(c, term->where, "an extent of '%s' is negative: %s", owner,
                 tn_index_text(c, extent));
-    tn_import_require(im, test, TN_ERROR_SIZE);
+    tn_import_require(im, (tn_condition){.result = TN_ERROR_SIZE, "an extent of", owner, test});
     return extent;
 }
 
@@ -55,9 +55,12 @@ const tn_node *tn_safely_holds(tn_context *c, const tn_index *index) {
     return fits || test->op == TN_OP_CONSTANT ? test : tn_node_and(c, tn_node_fits(c, index), test);
 }
 
-void tn_import_require(tn_importer *im, const tn_node *test, tn_result result) {
+void tn_import_require(tn_importer *im, tn_condition condition) {
+    const tn_node *test = condition.test =
+        condition.is_empty ? tn_node_or(im->c, condition.is_empty, condition.demand)
+                           : condition.demand;
     if (!im->is_survey && tn_set_add(im->c, &im->required, test) && !tn_node_is_true(test))
-        TN_PUSH(im->c, im->pipeline->conditions, (tn_condition){test, result});
+        TN_PUSH(im->c, im->pipeline->conditions, condition);
 }
 
 static const tn_index *index_along(tn_importer *im, const tn_term *read, int dimension) {

@@ -1,29 +1,27 @@
 #include "tests/support/emulation.h"
 
-#include "codegen/codegen.h"
+#include "driver/build.h"
+#include "driver/toolchain.h"
+#include "tools/checker/guest.h"
 
-#include <fcntl.h>
-#include <ftw.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <tenon/dsl.h>
-#include <unistd.h>
 
 typedef struct machine {
-    const char *target, *architecture, *cpu;
+    const char *target, *cpu;
 } machine;
 
 /* Each CPU has as little as qemu offers beyond what the target needs. */
 static const machine machines[] = {
-    {"x86-64", "x86_64", "Opteron_G1"},
-    {"x86-64-v2", "x86_64", "Nehalem"},
-    {"x86-64-v3", "x86_64", "Haswell"},
-    {"aarch64", "aarch64", "cortex-a53"},
-    {"aarch64:neoverse-n1", "aarch64", "neoverse-n1"},
-    {"aarch64:neoverse-v2", "aarch64", "max"},
+    {"x86-64", "Opteron_G1"},
+    {"x86-64-v2", "Nehalem"},
+    {"x86-64-v3", "Haswell"},
+    {"aarch64", "cortex-a53"},
+    {"aarch64:neoverse-n1", "neoverse-n1"},
+    {"aarch64:neoverse-v2", "max"},
 };
 
 typedef struct guest {
@@ -34,9 +32,10 @@ typedef struct guest {
 } guest;
 
 typedef struct batch {
-    tn_context context;
+    tn_compilation compilation;
     const machine *machine;
-    const char *folder;
+    const tn_target *target;
+    tn_pending_file program;
     TN_LIST(guest *) guests; /* those that compiled */
     tn_names objects;
     tn_text thunks;
@@ -69,50 +68,39 @@ static const machine *find_machine(const char *target) {
 }
 
 /* Gives the wait status, or -1 if the program did not start. */
-static int run_program(const char *const *arguments, bool is_quiet) {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    for (int stream = STDOUT_FILENO; is_quiet && stream <= STDERR_FILENO; stream++)
-        posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_WRONLY, 0);
+static int run_quietly(const char *const *command) {
     pid_t child;
-    int status = -1;
-    if (!posix_spawnp(&child, arguments[0], &actions, NULL, (char *const *)arguments, environ))
-        waitpid(child, &status, 0);
-    posix_spawn_file_actions_destroy(&actions);
-    return status;
+    return tn_spawn(&child, command, -1, "/dev/null") ? -1 : tn_wait(child);
 }
 
-static const char *compiler_of(tn_context *c, const machine *m) {
-    return tn_format(c, "%s-linux-gnu-gcc", m->architecture);
-}
-
-static const char *qemu_of(tn_context *c, const machine *m) {
-    return tn_format(c, "qemu-%s", m->architecture);
+static bool is_installed(const char *program) {
+    return !run_quietly((const char *[]){program, "--version", NULL});
 }
 
 bool emulation_is_possible(const char *target) {
-    const machine *m = find_machine(target);
-    tn_context c = {0};
-    bool is_possible =
-        m && !run_program((const char *[]){compiler_of(&c, m), "--version", NULL}, true) &&
-        !run_program((const char *[]){qemu_of(&c, m), "--version", NULL}, true);
-    tn_context_release(&c);
+    if (!find_machine(target))
+        return false;
+    tn_compilation compilation = {0};
+    const tn_target *found = tn_target_find(&compilation.context, target);
+    bool is_possible = is_installed(tn_c_compiler_for(&compilation, found)) &&
+                       is_installed(tn_qemu_for(&compilation.context, found));
+    tn_compilation_end(&compilation);
     return is_possible;
 }
 
 static const char *path_of(batch *b, const char *name) {
-    return tn_format(&b->context, "%s/%s", b->folder, name);
+    return tn_format(&b->compilation.context, "%s/%s", b->program.folder, name);
 }
 
 /* Renames the kernel, as one program holds many, and builds its object. */
 static const char *build(guest *g, tn_kernel *kernel, tn_options options) {
     batch *b = g->batch;
-    kernel->name = tn_format(&b->context, "guest%d", b->function_count++);
-    const char *path = path_of(b, tn_format(&b->context, "%s.o", kernel->name));
+    kernel->name = tn_format(&b->compilation.context, "guest%d", b->function_count++);
+    const char *path = path_of(b, tn_format(&b->compilation.context, "%s.o", kernel->name));
     options.threads = 1;
     if (!tn_build(kernel, path, &options))
         sample_refuse(&g->sample, tn_error(kernel));
-    TN_PUSH(&b->context, b->objects, path);
+    TN_PUSH(&b->compilation.context, b->objects, path);
     return kernel->name;
 }
 
@@ -133,15 +121,9 @@ static void build_externs(guest *g) {
     }
 }
 
-static const char *c_type(tn_context *c, tn_type type) {
-    if (type == TN_F32 || type == TN_F64)
-        return type == TN_F32 ? "float" : "double";
-    return tn_format(c, "%sint%d_t", tn_type_is_signed(type) ? "" : "u", 8 * tn_type_size(type));
-}
-
 /* The call goes through the kernel's own header. */
 static void write_thunk(batch *b, const sample *s) {
-    tn_context *c = &b->context;
+    tn_context *c = &b->compilation.context;
     tn_append(c, &b->thunks, "#include \"%s.h\"\nstatic int call%d(void *data, void *const *a) {\n",
               s->kernel->name, b->guests.count);
     tn_append(c, &b->thunks, "    return %s(", s->kernel->name);
@@ -150,7 +132,7 @@ static void write_thunk(batch *b, const sample *s) {
             i < s->kernel->parameters.count ? &s->kernel->parameters.items[i] : NULL;
         tn_append(c, &b->thunks, "%s", i ? ", " : "");
         if (!p || p->scalar)
-            tn_append(c, &b->thunks, "*(%s *)", c_type(c, p ? p->scalar->type : TN_I64));
+            tn_append(c, &b->thunks, "*(%s *)", tn_c_type(c, p ? p->scalar->type : TN_I64, false));
         tn_append(c, &b->thunks, "a[%d]", i);
     }
     tn_append(c, &b->thunks, ");\n}\n");
@@ -163,13 +145,13 @@ static void add_guest(void *data) {
     build(g, g->sample.kernel, g->sample.options);
     sample_fill(&g->sample);
     write_thunk(g->batch, &g->sample);
-    TN_PUSH(&g->batch->context, g->batch->guests, g);
+    TN_PUSH(&g->batch->compilation.context, g->batch->guests, g);
 }
 
 static FILE *open_file(batch *b, const char *name, const char *mode) {
     FILE *file = fopen(path_of(b, name), mode);
     if (!file)
-        tn_fail(&b->context, TN_NOWHERE, "emulation: cannot open '%s'", name);
+        tn_fail(&b->compilation.context, TN_NOWHERE, "emulation: cannot open '%s'", name);
     return file;
 }
 
@@ -187,31 +169,25 @@ static void write_files(batch *b) {
 }
 
 static void link_program(batch *b) {
-    tn_context *c = &b->context;
-    const char *start[] = {compiler_of(c, b->machine),
-                           "-static",
+    tn_context *c = &b->compilation.context;
+    const char *start[] = {"-static",
                            "-pthread",
                            "-I" TENON_SOURCE_DIR,
                            TENON_SOURCE_DIR "/tests/support/guest/main.c",
                            TENON_SOURCE_DIR "/tests/support/snapshot.c",
-                           path_of(b, "thunks.c"),
-                           "-o",
-                           path_of(b, "guest")};
-    tn_names command = {0};
+                           path_of(b, "thunks.c")};
+    tn_names inputs = {0};
     for (int i = 0; i < TN_COUNT(start); i++)
-        TN_PUSH(c, command, start[i]);
+        TN_PUSH(c, inputs, start[i]);
     TN_EACH (object, b->objects)
-        TN_PUSH(c, command, object);
-    TN_PUSH(c, command, "-lm");
-    TN_PUSH(c, command, NULL);
-    if (run_program(command.items, false))
-        tn_fail(c, TN_NOWHERE, "emulation: the objects do not link");
+        TN_PUSH(c, inputs, object);
+    tn_make_program(&b->compilation, &b->program, b->target, inputs);
 }
 
 static bool read_results(guest *g, FILE *file) {
     size_t bytes = g->sample.before->bytes;
     for (placement where = 0; where < PLACEMENT_COUNT; where++) {
-        g->after[where] = tn_allocate(&g->batch->context, bytes);
+        g->after[where] = tn_allocate(&g->batch->compilation.context, bytes);
         if (!fread(g->after[where], bytes, 1, file))
             return false;
     }
@@ -225,11 +201,10 @@ static void judge(void *data) {
 
 /* Runs the guests from `next` on, and gives the one to go on with. */
 static int run_until_crash(batch *b, int next) {
-    tn_context *c = &b->context;
-    int status = run_program((const char *[]){qemu_of(c, b->machine), "-cpu", b->machine->cpu,
-                                              path_of(b, "guest"), path_of(b, "before"),
-                                              path_of(b, "after"), tn_format(c, "%d", next), NULL},
-                             true);
+    tn_context *c = &b->compilation.context;
+    int status = run_quietly((const char *[]){tn_qemu_for(c, b->target), "-cpu", b->machine->cpu,
+                                              b->program.file, path_of(b, "before"),
+                                              path_of(b, "after"), tn_format(c, "%d", next), NULL});
     FILE *results = open_file(b, "after", "rb");
     for (; next < b->guests.count && read_results(b->guests.items[next], results); next++)
         *b->guests.items[next]->outcome = sample_attempt(&b->guests.items[next]->sample, judge);
@@ -251,31 +226,30 @@ static void link_and_run(void *data) {
         next = run_until_crash(b, next);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
-    (void)status, (void)kind, (void)walk;
-    return remove(path);
+static void set_up(void *data) {
+    batch *b = data;
+    b->target = tn_target_find(&b->compilation.context, b->machine->target);
+    b->program = tn_file_temporary(&b->compilation, "the emulated program");
 }
 
 void emulation_run(const trial *trials, int count, outcome *outcomes) {
     batch b = {.machine = find_machine(trials->target)};
-    const char *temporary = getenv("TMPDIR");
-    b.folder = mkdtemp(tn_format(&b.context, "%s/tenon-XXXXXX", temporary ? temporary : "/tmp"));
-    if (!b.folder || !b.machine) {
+    if (!b.machine || !tn_try(&b.compilation.context, set_up, &b)) {
         fprintf(stderr, "cannot set up the emulation of %s\n", trials->target);
         abort();
     }
-    guest *guests = TN_NEW(&b.context, guest, count);
+    guest *guests = TN_NEW(&b.compilation.context, guest, count);
     for (int i = 0; i < count; i++) {
         guests[i] = (guest){.sample.trial = trials[i], .batch = &b, .outcome = &outcomes[i]};
         outcomes[i] = sample_attempt(&guests[i].sample, add_guest);
     }
-    if (b.guests.count && !tn_try(&b.context, link_and_run, &b))
+    if (b.guests.count && !tn_try(&b.compilation.context, link_and_run, &b))
         TN_EACH (g, b.guests) {
             g->outcome->verdict = VERDICT_FAULTY;
-            snprintf(g->outcome->message, sizeof g->outcome->message, "%s", b.context.error);
+            snprintf(g->outcome->message, sizeof g->outcome->message, "%s",
+                     b.compilation.context.error);
         }
     for (int i = 0; i < count; i++)
         sample_release(&guests[i].sample);
-    nftw(b.folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
-    tn_context_release(&b.context);
+    tn_compilation_end(&b.compilation);
 }

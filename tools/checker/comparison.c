@@ -56,15 +56,36 @@ static void stop_watching(void) {
         sigaction(crash_signals[i], &usual_actions[i], NULL);
 }
 
-static int call(const comparison *m, const tn_module *module, const tn_workload *w) {
+static int call_guest(const comparison *m, const tn_guest *guest, const tn_workload *w,
+                      bool prepares) {
+    int result = tn_guest_call(guest, w, prepares);
+    if (result == TN_GUEST_CRASHED)
+        refuse(m, "it crashed");
+    return result;
+}
+
+static int call(const comparison *m, const tn_examination *e, const tn_workload *w) {
+    if (e->guest)
+        return call_guest(m, e->guest, w, false);
     watch_for_crash(m);
-    int result = tn_module_call(module, w->arguments);
+    int result = tn_module_call(e->module, w->arguments);
     stop_watching();
     return result;
 }
 
+static int prepare_and_run(tn_compilation *compilation, const comparison *m,
+                           const tn_examination *e) {
+    if (e->guest)
+        return call_guest(m, e->guest, &m->actual, true);
+    watch_for_crash(m);
+    tn_runner *runner = tn_runner_make(compilation, e->module, &m->actual);
+    tn_runner_call(runner);
+    stop_watching();
+    return runner->result;
+}
+
 int tn_examine_sizes(const tn_examination *e, const tn_workload *w) {
-    return call(&(comparison){w->c, e->subject, "zeros", .before = w}, e->module, w);
+    return call(&(comparison){w->c, e->subject, "zeros", .before = w}, e, w);
 }
 
 static void compare_element(comparison *m, int p, const tn_array *array, int64_t n) {
@@ -132,15 +153,11 @@ bool tn_examine(tn_compilation *compilation, tn_examination *e, tn_workload *bef
         return false;
     if (result)
         refuse(&m, tn_format(c, "the interpreter found that %s", tn_result_text((int)result)));
-    compare_run(&m, call(&m, e->module, &m.actual));
+    compare_run(&m, call(&m, e, &m.actual));
     if (!before->signature.prepared_count)
         return true;
     m.subject = tn_format(c, "%s, once prepared", e->subject);
     tn_workload_restore(&m.actual, before);
-    watch_for_crash(&m);
-    tn_runner *runner = tn_runner_make(compilation, e->module, &m.actual);
-    tn_runner_call(runner);
-    stop_watching();
-    compare_run(&m, runner->result);
+    compare_run(&m, prepare_and_run(compilation, &m, e));
     return true;
 }

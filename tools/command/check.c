@@ -1,6 +1,7 @@
 /* `tenon check` */
 #include "driver/links.h"
 #include "driver/tuner/work.h"
+#include "driver/unit.h"
 #include "schedule/steps/steps.h"
 #include "tools/checker/comparison.h"
 #include "tools/checker/guess.h"
@@ -46,7 +47,8 @@ typedef struct check {
     bool is_intrinsic;
     tn_schedules schedules;
     tn_guesser guesser;
-    int refusal; /* the kernel's latest */
+    tn_demands demands;
+    char refusal[512]; /* why the kernel refused a draw, the last time that it did */
 
     /* How far it has come: */
     series series;
@@ -73,8 +75,6 @@ static bool chooses_arm(const check *k, const tn_workload *w) {
 }
 
 static bool is_worth_trying(const check *k, tn_workload *w) {
-    if (!tn_workload_measure(w))
-        return !k->guesser.open.count;
     if (tn_workload_schedule(w, k->schedules) != k->schedule || !chooses_arm(k, w))
         return false;
     if (!k->guesser.size_count && k->series.kind == TN_GUESS_ORDINARY)
@@ -104,6 +104,10 @@ static int count_runs(const series *s, const tn_workload *w, double cost) {
     return (int)fmax(fmin(fmax(s->least_runs, s->budget / cost), most_points_of_a_draw / cost), 1);
 }
 
+static void note_refusal(check *k, const tn_workload *w, int result) {
+    snprintf(k->refusal, sizeof k->refusal, "%s", tn_workload_explain(w, &k->demands, result));
+}
+
 static void attempt(tn_compilation *compilation, void *data) {
     check *k = data;
     tn_context *c = &compilation->context;
@@ -111,6 +115,10 @@ static void attempt(tn_compilation *compilation, void *data) {
         c, &k->request, tn_guess(c, &k->guesser, k->series.kind, k->long_size, k->attempt));
     /* Late attempts have the other kind of strides, which the schedule may be waiting for. */
     tn_workload_choose_strides(&w, (k->draws + k->attempt / LATE_ATTEMPTS) % 2 ? 0 : STRIDE_GAP);
+    if (!tn_workload_measure(&w)) {
+        note_refusal(k, &w, TN_ERROR_SIZE);
+        return;
+    }
     if (!is_worth_trying(k, &w))
         return;
     w.extra_margin = margin_for_mistaken_strides(&w);
@@ -120,7 +128,7 @@ static void attempt(tn_compilation *compilation, void *data) {
     tn_workload_allocate(&w);
     int result = tn_examine_sizes(&k->examination, &w);
     if (result) {
-        k->refusal = result;
+        note_refusal(k, &w, result);
         return;
     }
     bool has_run = false;
@@ -195,12 +203,32 @@ static void print_agreement(const check *k) {
     putchar('\n');
 }
 
+static void load(tn_compilation *compilation, check *k, const tn_lowered *lowered) {
+    tn_context *c = &compilation->context;
+    if (tn_target_runs_here(c, k->request.target)) {
+        tn_module **module = tn_hold_module(compilation);
+        k->examination.module = *module = tn_module_make(compilation, &k->request, lowered);
+        k->demands = (*module)->demands;
+    } else {
+        k->examination.guest = tn_guest_start(compilation, k->request.target, lowered->functions);
+        k->demands = tn_demands_find(c, &k->request);
+    }
+}
+
+static tn_request request_for(tn_compilation *compilation, const tn_command *command) {
+    tn_request request = tn_request_for(compilation, command->checked_target);
+    if (!tn_target_runs_here(&compilation->context, request.target))
+        request.threads = 1; /* a guest has no runtime */
+    return request;
+}
+
 static void check_request(tn_compilation *compilation, check *k, tn_settings given) {
     tn_context *c = &compilation->context;
     tn_workload w = tn_workload_begin(c, &k->request, given);
     tn_lowered lowered = tn_translate(&k->request);
-    tn_module **module = tn_hold_module(compilation);
-    k->examination.module = *module = tn_module_make(compilation, &k->request, &lowered);
+    load(compilation, k, &lowered);
+    TN_EACH (demand, k->demands.stated)
+        printf("%s: requires %s\n", k->name, demand);
     k->schedules = lowered.schedules;
     k->guesser = tn_guesser_make(&w, given, k->schedules);
     k->examination.random.seed = XXH3_64bits(k->name, strlen(k->name));
@@ -227,7 +255,7 @@ static void check_request(tn_compilation *compilation, check *k, tn_settings giv
         tn_fail(c, k->request.kernel->where, "%s: %s\n  hint: give values as NAME=VALUE",
                 k->guesser.open.count ? "found no sizes that the kernel accepts"
                                       : "the kernel refused its arguments",
-                tn_result_text(k->refusal ? k->refusal : TN_ERROR_SIZE));
+                *k->refusal ? k->refusal : tn_result_text(TN_ERROR_SIZE));
     if (missed.count)
         fputs(missed.items, stdout);
     print_agreement(k);
@@ -235,7 +263,7 @@ static void check_request(tn_compilation *compilation, check *k, tn_settings giv
 
 static void check_kernel(tn_compilation *compilation, void *data) {
     const tn_kernel *kernel = compilation->kernel;
-    check k = {kernel->name, .request = tn_request_for(compilation, tn_jit_target(compilation))};
+    check k = {kernel->name, .request = request_for(compilation, data)};
     k.examination.subject =
         tn_format(&compilation->context, "kernel '%s' differs from the interpreter", kernel->name);
     check_request(compilation, &k, tn_command_settings(data, kernel));
@@ -272,9 +300,13 @@ static const char *obstacle(tn_compilation *compilation, const tn_request *reque
         if (feature)
             return tn_format(c, "target '%s' lacks %s", request->target->name, feature);
     }
-    if (symbol && !tn_links_find(tn_links_gather(compilation, request->schedules), symbol))
-        return tn_format(c, "no --link library defines '%s'", symbol);
-    return NULL;
+    if (!symbol)
+        return NULL;
+    bool is_defined =
+        tn_target_runs_here(c, request->target)
+            ? tn_links_find(tn_links_gather(compilation, request->schedules), symbol) != NULL
+            : tn_guest_can_link(compilation, request->target, symbol);
+    return is_defined ? NULL : tn_format(c, "no --link library defines '%s'", symbol);
 }
 
 static void check_intrinsic(tn_compilation *compilation, void *data) {
@@ -282,8 +314,7 @@ static void check_intrinsic(tn_compilation *compilation, void *data) {
     tn_context *c = &compilation->context;
     const tn_kernel *intrinsic = compilation->kernel;
     check k = {tn_format(c, "intrinsic %s", intrinsic->name),
-               .request = tn_request_for(compilation, tn_jit_target(compilation)),
-               .is_intrinsic = true};
+               .request = request_for(compilation, data), .is_intrinsic = true};
     k.examination.subject =
         tn_format(c, "intrinsic '%s' does not do what its definition says", intrinsic->name);
     k.request.kernel = caller_of(c, intrinsic);
@@ -305,7 +336,27 @@ static bool is_used(const tn_kernel *intrinsic, const tn_kernel *kernel) {
     return false;
 }
 
+/* The best variant of the target that this CPU runs, or else that qemu does. */
+static const tn_target *choose_target(tn_compilation *compilation) {
+    tn_context *c = &compilation->context;
+    const char *name = compilation->options.target;
+    tn_targets targets = tn_targets_named(c, name ? name : "host");
+    TN_EACH (target, targets)
+        if (tn_target_runs_here(c, target))
+            return target;
+    const char *qemu = tn_qemu_for(c, targets.items[0]);
+    TN_EACH (target, targets)
+        if (tn_guest_can_run(compilation, target)) {
+            printf("code for %s runs under %s, on one thread\n", target->name, qemu);
+            return target;
+        }
+    tn_fail(c, TN_NOWHERE,
+            "code for target '%s' cannot run on this CPU, and %s lacks some of its features too",
+            name, qemu);
+}
+
 void tn_command_check(tn_command *command) {
+    command->checked_target = choose_target(&command->root);
     for (int i = 0; i < tn_program_intrinsic_count(command->program); i++) {
         tn_kernel *intrinsic = tn_program_intrinsic_at(command->program, i);
         const tn_implementation *implementation = intrinsic->implementation;

@@ -1,7 +1,7 @@
 /* What the verbs share, and the two that are one call of the library. */
 #include "tools/command/command.h"
 
-#include "driver/files.h"
+#include "driver/build.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -104,7 +104,7 @@ const char *tn_seconds_text(tn_context *c, double seconds) {
 void tn_command_build(tn_command *command) {
     tn_kernel *const *kernels = command->kernels.items;
     tn_options options = options_for(command, kernels[0]);
-    if (!tn_build_all(kernels, command->kernels.count, command->output, &options))
+    if (!tn_build_and_warn(kernels, command->kernels.count, command->output, &options, stderr))
         print_error(command, tn_error(kernels[0]));
 }
 

@@ -19,8 +19,9 @@ typedef struct tn_command {
     double seconds; /* 0 if not given */
 
     tn_program *program;
-    TN_LIST(tn_kernel *) kernels; /* those chosen */
-    bool has_failed;              /* an error has been printed */
+    TN_LIST(tn_kernel *) kernels;    /* those chosen */
+    const tn_target *checked_target; /* which this CPU may be unable to run */
+    bool has_failed;                 /* an error has been printed */
 } tn_command;
 
 typedef struct tn_verb {
