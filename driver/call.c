@@ -317,10 +317,14 @@ static bool place_sizes(const tn_argument_check *check, const tn_define *sizes, 
 
 int tn_call_with_sizes(const tn_module *module, void *const *parameters, const tn_define *sizes,
                        int size_count, tn_call_error *error) {
-    if (!can_call(module, parameters, module ? module->signature.parameter_count : 0, error))
+    if (!can_call(module, NULL, 0, error))
         return TN_ERROR_ARGUMENT;
     const tn_call_signature *s = &module->signature;
     const tn_argument_check check = {s, .error = error};
+    if (!parameters) {
+        tn_refuse_argument(&check, -1, "the list of parameters is null");
+        return TN_ERROR_ARGUMENT;
+    }
     void *arguments[s->slots.count + 1];
     memset(arguments, 0, sizeof arguments);
     for (int p = 0; p < s->parameter_count; p++)

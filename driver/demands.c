@@ -69,13 +69,32 @@ static void print_test(tn_context *c, tn_text *text, const tn_node *test, tn_op 
     }
 }
 
-static const tn_node *assume_no_overflow(tn_rewriter *r, const tn_node *node) {
-    return node->op == TN_OP_FITS ? tn_node_test(r->c, true) : NULL;
+/* The test without those of its alternatives that are in `seen`, which gets all of them. */
+static const tn_node *new_alternatives(tn_context *c, const tn_node *test, tn_pool *seen) {
+    if (!tn_set_add(c, seen, test))
+        return tn_node_test(c, false);
+    if (test->op != TN_OP_OR)
+        return test;
+    const tn_node *left = new_alternatives(c, test->operands[0], seen);
+    return tn_node_or(c, left, new_alternatives(c, test->operands[1], seen));
 }
 
-/* What a reader needs to see of a condition. */
+static const tn_node *simplify(tn_rewriter *r, const tn_node *node) {
+    if (node->op != TN_OP_OR)
+        return node->op == TN_OP_FITS ? tn_node_test(r->c, true) : NULL;
+    const tn_condition *condition = r->data;
+    tn_pool seen = {0};
+    if (condition->is_empty)
+        new_alternatives(r->c, condition->is_empty, &seen);
+    const tn_node *rest = new_alternatives(r->c, tn_rewrite_parts(r, node), &seen);
+    return tn_node_is_false(rest) ? NULL : rest;
+}
+
+/* What a reader needs to see of a condition: what it comes to if nothing overflows, and the
+ * statement is not empty. */
 static const tn_node *gist_of(tn_context *c, const tn_condition *condition) {
-    return tn_rewrite_node(&(tn_rewriter){c, .node = assume_no_overflow}, condition->demand);
+    return tn_rewrite_node(&(tn_rewriter){c, .node = simplify, .data = (void *)condition},
+                           condition->demand);
 }
 
 /* The slot for the strongest of the conditions that differ from this one by a constant alone, as

@@ -217,6 +217,8 @@ TEST(takes_sizes_by_name) {
         assert_string_equal(error.text, cases[i].text);
         assert_true(c[0] == -1);
     }
+    assert_int_equal(tn_call_with_sizes(m, NULL, NULL, 0, &error), TN_ERROR_ARGUMENT);
+    assert_string_equal(error.text, "mv: the list of parameters is null");
     assert_int_equal(tn_call_with_sizes(NULL, parameters, NULL, 0, NULL), TN_ERROR_ARGUMENT);
     assert_int_equal(tn_call_with_sizes(m, parameters, (tn_define[]){{"K", 3}, {"M", 2}}, 2, NULL),
                      TN_OK);

@@ -31,6 +31,9 @@ TEST(states_each_demand_once) {
                    "M + 3 <= N, for the read of X");
     EXPECT_DEMANDS("kernel f(X: f32[N]) -> (Y: f32[N - 2]) { Y[i] = X[i + 2] }", NULL,
                    "N >= 2, for an extent of Y");
+    EXPECT_DEMANDS("kernel f(X: f32[N], s: i64) -> (Y: f32[M]) { Y[i] = X[i * s] }", NULL,
+                   "max(M * s - s, 0) < N, for the read of X",
+                   "min(M * s - s, 0) >= 0, for the read of X");
     EXPECT_DEMANDS("kernel f(at: i64) -> (Y: f32[N]) { Y[at] = 1 }", NULL,
                    "at < N, for the store to Y", "at >= 0, for the store to Y");
 }
