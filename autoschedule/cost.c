@@ -16,21 +16,21 @@ enum {
     SHAPE_INSTRUCTIONS = 25, /* to choose among the shapes of a tile, and to start each */
 };
 
-static double instructions(tn_work w) {
+double tn_count_instructions(tn_work w) {
     return w.multiplies + w.shuffles + w.operations + w.loads + w.stores + w.scalars;
 }
 
 /* The busiest unit sets the pace, and the others get in its way a little. */
-static double issue_cycles(const tn_rates *r, tn_work w, double least) {
+double tn_issue_cycles(const tn_rates *r, tn_work w, double least) {
     double bounds[] = {w.multiplies / r->multiplies,
                        w.shuffles / r->shuffles,
                        (w.multiplies + w.shuffles + w.operations) / r->operations,
                        w.loads / r->loads,
                        w.stores / r->stores,
-                       instructions(w) / r->instructions};
+                       tn_count_instructions(w) / r->instructions};
     for (int i = 0; i < TN_COUNT(bounds); i++)
         least = fmax(least, bounds[i]);
-    return least + (instructions(w) - w.multiplies) / 10;
+    return least + (tn_count_instructions(w) - w.multiplies) / 10;
 }
 
 int tn_tile_points(const tn_tiling *t, tn_set dimensions) {
@@ -212,18 +212,18 @@ static price price_body(body *b, tn_work store) {
     double free =
         target->vector_registers - totals - count_held(b) - (t->roles ? 0 : SPARE_REGISTERS / 2);
     tn_work work = step_work(b, free), finish = finish_work(b, store);
-    double size = instructions(work), spills = t->roles ? 0 : fmax(-free, 0) / 2;
+    double size = tn_count_instructions(work), spills = t->roles ? 0 : fmax(-free, 0) / 2;
     if (!(b->moving & m->reducing)) {
         tn_add_work(&work, 1, finish);
-        return (price){issue_cycles(m->rates, work, chain_cycles(b, 1, size)) + spills + 0.5, 0,
+        return (price){tn_issue_cycles(m->rates, work, chain_cycles(b, 1, size)) + spills + 0.5, 0,
                        size};
     }
     double streamed = t->roles ? tn_panel_cycles(m, t, totals) : 0;
-    double step = issue_cycles(m->rates, work, fmax(chain_cycles(b, steps, size), streamed));
+    double step = tn_issue_cycles(m->rates, work, fmax(chain_cycles(b, steps, size), streamed));
     /* A vector is more to load than the element that is broadcast against it. */
     step += t->roles ? totals / count(b, t->roles->rows, NULL) / 24 : 0;
     double visit =
-        issue_cycles(m->rates, finish, 0) + (t->roles ? VISIT_CYCLES : VISIT_CYCLES / 3.0);
+        tn_issue_cycles(m->rates, finish, 0) + (t->roles ? VISIT_CYCLES : VISIT_CYCLES / 3.0);
     double visits = t->roles ? fmax(steps / TN_TYPICAL_PASS, 1) : 1;
     return (price){steps * (step + spills + 0.1) + visits * visit, visit, size};
 }

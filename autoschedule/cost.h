@@ -118,6 +118,11 @@ double tn_straddling(const tn_model *m, const tn_tiling *t, int access);
 
 /* cost.c */
 
+double tn_count_instructions(tn_work w);
+
+/* The cycles that the work takes, if it cannot take fewer than `least`. */
+double tn_issue_cycles(const tn_rates *r, tn_work w, double least);
+
 /* Gives the tiling its cycles, with all data close at hand. False if it needs too many registers,
  * or too much code. */
 bool tn_price_tiling(const tn_model *m, tn_tiling *t);

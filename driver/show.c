@@ -1,10 +1,24 @@
 /* A kernel at one stage of compilation, as text. */
+#include "driver/report/report.h"
 #include "driver/unit.h"
 
 typedef struct showing {
     tn_view view;
     const char *pass, *text;
 } showing;
+
+static tn_report report_on(tn_request request) {
+    tn_lowered own = tn_translate(&request), automatic = {0};
+    bool has_steps = false;
+    TN_EACH (schedule, request.schedules)
+        has_steps |= schedule.steps.count > 0;
+    request.schedules = (tn_schedules){0};
+    if (has_steps)
+        automatic = tn_translate(&request);
+    return tn_report_new((tn_program_cases){own.general, own.cases},
+                         (tn_program_cases){automatic.general, automatic.cases}, own.schedules,
+                         request.threads);
+}
 
 static const char *text_of(tn_compilation *compilation, tn_view view, const char *pass) {
     tn_context *c = &compilation->context;
@@ -15,7 +29,7 @@ static const char *text_of(tn_compilation *compilation, tn_view view, const char
         tn_unit unit = tn_unit_make(compilation, &kernel, 1, targets, false);
         return tn_emit(c, &unit, view == TN_SHOW_LLVM ? TN_EMIT_LLVM : TN_EMIT_ASSEMBLY).data;
     }
-    if (view != TN_SHOW_SCHEDULE && view != TN_SHOW_LOOPS)
+    if ((unsigned)view > TN_SHOW_HTML)
         tn_fail(c, TN_NOWHERE, "show: %d is not a view", (int)view);
     if (targets.count > 1)
         tn_fail(c, TN_NOWHERE,
@@ -23,6 +37,10 @@ static const char *text_of(tn_compilation *compilation, tn_view view, const char
                 name, targets.items[0]->name);
 
     tn_request request = tn_request_for(compilation, targets.items[0]);
+    if (view == TN_SHOW_REPORT || view == TN_SHOW_HTML) {
+        tn_report report = report_on(request);
+        return view == TN_SHOW_HTML ? tn_report_page(&report) : tn_report_text(&report);
+    }
     return view == TN_SHOW_SCHEDULE ? tn_schedules_text(c, kernel, tn_translate(&request).schedules)
                                     : tn_translate_until(&request, pass);
 }

@@ -70,7 +70,7 @@ static void lower(void *data) {
         if (!is_off)
             TN_PUSH(t->general->c, schedules, find_providers(request->compilation, schedule));
     }
-    t->lowered = (tn_lowered){0};
+    t->lowered = (tn_lowered){.general = t->general};
     tn_case_options options = {
         {request->threads, .knobs = request->knobs}, request->probe, t->ignores_tests};
     tn_lowering_job job = {t->general,
@@ -79,7 +79,7 @@ static void lower(void *data) {
     if (t->pass)
         t->text = tn_lower_until(&job, t->pass);
     else
-        t->lowered.functions = tn_lower(&job, &t->lowered.intrinsics);
+        t->lowered.functions = tn_lower(&job, &t->lowered.intrinsics, &t->lowered.cases);
 }
 
 /* Steps that suit any size may not suit the one that their `when` tests for: with C fixed at 1, a

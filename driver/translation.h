@@ -25,6 +25,8 @@ typedef struct tn_lowered {
     tn_functions functions;   /* in order of tn_entry; the same ones for every target */
     tn_schedules schedules;   /* those that can apply, with the automatic steps written out */
     tn_intrinsics intrinsics; /* the extern and llvm intrinsics in use */
+    tn_lowered_cases cases;
+    const tn_pipeline *general; /* over whose sizes the cases' tests are */
 } tn_lowered;
 
 /* The result lies in the context of the request's compilation. */

@@ -1,21 +1,41 @@
 /* The loop IR as text, for people. */
+#include "ir/print.h"
+
 #include "ir/kernel.h"
-#include "ir/statement.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 
 /* Shared operands can make an expression's text exponentially long. */
 enum { LONGEST_EXPRESSION = 4000, ATOMIC = 100 };
 
+enum { SCREEN_COLUMNS = 120, FEWEST_COLUMNS = 40, SHORTEST_NAMED = 16, CONTINUATION = 4 };
+
+/* A node or atom of a line that is too long. */
+typedef struct part {
+    int uses, length;
+    const char *name;
+} part;
+
+/* Such a line is printed once to count the uses of its parts, and again with names for those that
+ * repeat. */
+typedef struct abbreviations {
+    tn_pool parts;
+    bool is_counting;
+    tn_names definitions;
+} abbreviations;
+
 typedef struct printer {
     tn_context *c;
     tn_text *text;
     int limit;
+    abbreviations *short_forms; /* null to write everything out */
+    const void *defined;        /* the part that is about to be written out all the same */
 } printer;
 
-static printer start(tn_context *c, tn_text *text) {
-    return (printer){c, text, text->count + LONGEST_EXPRESSION};
+static printer start(tn_context *c, tn_text *text, abbreviations *short_forms) {
+    return (printer){c, text, text->count + LONGEST_EXPRESSION, short_forms, NULL};
 }
 
 static void put(printer *p, const char *words) {
@@ -31,8 +51,43 @@ static bool is_cut_short(printer *p) {
 
 static void print_node(printer *p, const tn_node *node, int precedence);
 static void print_index(printer *p, const tn_index *index, int precedence);
+static void print_atom(printer *p, const tn_atom *atom, int precedence);
+
+/* Prints the node or the atom by its name, if it has earned one. */
+static bool abbreviate(printer *p, const tn_node *node, const tn_atom *atom) {
+    abbreviations *all = p->short_forms;
+    const void *key = node ? (const void *)node : atom;
+    if (!all || p->defined == key)
+        return false;
+    const void **slot = tn_map_slot(p->c, &all->parts, key, NULL);
+    part *own = *slot ? (part *)*slot : TN_NEW(p->c, part, 1);
+    *slot = own;
+    own->uses += all->is_counting;
+    if (!all->is_counting && (own->uses < 2 || own->length < SHORTEST_NAMED))
+        return false;
+    if (all->is_counting ? own->uses == 1 : !own->name) {
+        tn_text text = {0};
+        printer inner = start(p->c, &text, all);
+        inner.defined = key;
+        node ? print_node(&inner, node, 0) : print_atom(&inner, atom, 0);
+        if (all->is_counting) {
+            own->length = text.count;
+        } else {
+            own->name = tn_format(p->c, "$%d", all->definitions.count + 1);
+            TN_PUSH(p->c, all->definitions, tn_format(p->c, "%s = %s", own->name, text.items));
+        }
+    }
+    if (all->is_counting)
+        tn_append(p->c, p->text, "%*s", own->length < SHORTEST_NAMED ? own->length : SHORTEST_NAMED,
+                  "");
+    else
+        put(p, own->name);
+    return true;
+}
 
 static void print_atom(printer *p, const tn_atom *atom, int precedence) {
+    if (atom->left && abbreviate(p, NULL, atom))
+        return;
     static const tn_op ops[] = {[TN_ATOM_MUL] = TN_OP_MUL,
                                 [TN_ATOM_DIV] = TN_OP_DIV,
                                 [TN_ATOM_MOD] = TN_OP_MOD,
@@ -52,7 +107,9 @@ static void print_atom(printer *p, const tn_atom *atom, int precedence) {
     } else {
         bool needs_brackets = precedence > op->precedence && atom->kind != TN_ATOM_MUL;
         put(p, needs_brackets || precedence == ATOMIC ? "(" : "");
-        print_index(p, atom->left, op->precedence);
+        /* 2 * (i / 4) * j is not 2 * i / 4 * j. */
+        bool follows_factor = atom->kind == TN_ATOM_MUL && precedence == op->precedence + 1;
+        print_index(p, atom->left, op->precedence + follows_factor);
         tn_append(p->c, p->text, " %s ", op->name);
         print_index(p, atom->right, ATOMIC);
         put(p, needs_brackets || precedence == ATOMIC ? ")" : "");
@@ -168,7 +225,7 @@ static void print_operator(printer *p, const tn_node *node, int precedence) {
 }
 
 static void print_node(printer *p, const tn_node *node, int precedence) {
-    if (is_cut_short(p))
+    if (is_cut_short(p) || ((node->count || node->index) && abbreviate(p, node, NULL)))
         return;
     if (node->op == TN_OP_CONSTANT && tn_type_is_float(node->type))
         tn_append(p->c, p->text, "%g", node->constant.real);
@@ -192,7 +249,7 @@ static void print_node(printer *p, const tn_node *node, int precedence) {
 
 const char *tn_node_text(tn_context *c, const tn_node *node) {
     tn_text text = {0};
-    printer p = start(c, &text);
+    printer p = start(c, &text, NULL);
     print_node(&p, node, 0);
     return text.items;
 }
@@ -264,22 +321,98 @@ static void print_line(printer *p, const tn_statement *s) {
     }
 }
 
-void tn_statement_print(tn_context *c, tn_text *text, const tn_statement *s, int indent) {
+typedef struct listing {
+    tn_context *c;
+    tn_glosser *gloss;
+    void *data;
+    tn_lines lines;
+} listing;
+
+/* The space at which to break a line that is longer than `room`: inside the fewest brackets, after
+ * a comma or before an operator if it can be, and late. 0 if there is none. */
+static int find_break(const char *text, int room) {
+    int best = 0, best_rank = INT_MAX, depth = 0;
+    for (int i = 1; text[i] && (i <= room || !best); i++) {
+        depth += !!strchr("([", text[i]) - !!strchr(")]", text[i]);
+        if (text[i] != ' ')
+            continue;
+        bool is_joint = text[i - 1] == ',' || !strncmp(text + i, " and ", 5) ||
+                        !strncmp(text + i, " or ", 4) || !strncmp(text + i, " if ", 4);
+        int rank = 3 * depth + (is_joint ? 0 : strchr("+-|", text[i + 1]) ? 1 : 4);
+        if (i < room / 2 || rank <= best_rank) {
+            best = i;
+            best_rank = i < room / 2 ? INT_MAX : rank;
+        }
+    }
+    return best;
+}
+
+static void add_line(listing *l, const tn_statement *s, int indent, const char *text) {
+    for (int margin = indent; *text; margin = indent + CONTINUATION) {
+        int room =
+            margin < SCREEN_COLUMNS - FEWEST_COLUMNS ? SCREEN_COLUMNS - margin : FEWEST_COLUMNS;
+        int length = (int)strlen(text), end = length > room ? find_break(text, room) : 0;
+        TN_PUSH(l->c, l->lines,
+                (tn_line){s, tn_format(l->c, "%*s%.*s", margin, "", end ? end : length, text)});
+        text += end ? end + 1 : length;
+    }
+}
+
+static bool nests(const tn_statement *s) {
+    return s->kind == TN_FOR || s->kind == TN_IF || s->kind == TN_OUTLINE;
+}
+
+static const char *line_of(tn_context *c, const tn_statement *s, abbreviations *short_forms) {
+    tn_text text = {0};
+    printer p = start(c, &text, short_forms);
+    print_line(&p, s);
+    put(&p, nests(s) ? ":" : "");
+    return text.items;
+}
+
+static void add_statement_line(listing *l, const tn_statement *s, int indent) {
+    const char *text = line_of(l->c, s, NULL);
+    if (indent + (int)strlen(text) > SCREEN_COLUMNS) {
+        abbreviations short_forms = {.is_counting = true};
+        line_of(l->c, s, &short_forms);
+        short_forms.is_counting = false;
+        text = line_of(l->c, s, &short_forms);
+        TN_EACH (definition, short_forms.definitions)
+            add_line(l, s, indent, definition);
+    }
+    add_line(l, s, indent, text);
+}
+
+static void list(listing *l, const tn_statement *s, int indent) {
     if (s->kind == TN_BLOCK) {
-        tn_append(c, text, "%s", "");
         TN_EACH (inner, s->block)
-            tn_statement_print(c, text, inner, indent);
+            list(l, inner, indent);
         return;
     }
-    bool nests = s->kind == TN_FOR || s->kind == TN_IF || s->kind == TN_OUTLINE;
-    tn_append(c, text, "%*s", indent, "");
-    printer p = start(c, text);
-    print_line(&p, s);
-    put(&p, nests ? ":\n" : "\n");
-    if (s->body)
-        tn_statement_print(c, text, s->body, nests ? indent + 2 : indent);
-    if (s->kind == TN_IF && s->branch.otherwise) {
-        tn_append(c, text, "%*selse:\n", indent, "");
-        tn_statement_print(c, text, s->branch.otherwise, indent + 2);
+    tn_gloss gloss = l->gloss ? l->gloss(l->data, s) : (tn_gloss){0};
+    if (gloss.comment)
+        add_line(l, s, indent, tn_format(l->c, "# %s", gloss.comment));
+    if (gloss.line)
+        add_line(l, s, indent, gloss.line);
+    else
+        add_statement_line(l, s, indent);
+    if (s->body && !gloss.is_whole)
+        list(l, s->body, nests(s) ? indent + 2 : indent);
+    if (s->kind == TN_IF && s->branch.otherwise && !gloss.is_whole) {
+        add_line(l, s, indent, "else:");
+        list(l, s->branch.otherwise, indent + 2);
     }
+}
+
+tn_lines tn_statement_lines(tn_context *c, const tn_statement *s, int indent, tn_glosser *gloss,
+                            void *data) {
+    listing l = {c, gloss, .data = data};
+    list(&l, s, indent);
+    return l.lines;
+}
+
+void tn_statement_print(tn_context *c, tn_text *text, const tn_statement *s, int indent) {
+    tn_append(c, text, "%s", "");
+    TN_EACH_OF (line, tn_statement_lines(c, s, indent, NULL, NULL))
+        tn_append(c, text, "%s\n", line.text);
 }

@@ -11,37 +11,22 @@
 
 enum { MOST_UNROLLED_OPERATIONS = 100000 };
 
-/* A stage that is computed at the root, and its code so far. */
-typedef struct root {
-    const tn_bounded_stage *stage;
-    const tn_statement *code;
-} root;
-
-/* What the passes so far have made of one plan. */
-typedef struct branch {
-    tn_case form;
-    tn_plan *plan;
-    tn_graph graph;
-    tn_bounds *bounds;
-    TN_LIST(root) roots;
-} branch;
-
 typedef struct lowering {
     tn_context *c;
     const tn_pipeline *general;
     tn_entry_options options;
-    TN_LIST(branch *) branches;
+    tn_lowered_cases cases;
     tn_root_tasks tasks;
     tn_functions functions;
 } lowering;
 
 static void link_stages(lowering *l) {
-    TN_EACH (b, l->branches)
+    TN_EACH (b, l->cases)
         b->graph = tn_plan_link(b->plan);
 }
 
 static void shrink_integers(lowering *l) {
-    TN_EACH (b, l->branches)
+    TN_EACH (b, l->cases)
         TN_EACH (stage, b->graph.stages) {
             const tn_node *body =
                 tn_stage_runs(&b->graph, stage) && !tn_plan_schedule(b->plan, stage->id)->pattern
@@ -53,7 +38,7 @@ static void shrink_integers(lowering *l) {
 }
 
 static void infer_bounds(lowering *l) {
-    TN_EACH (b, l->branches) {
+    TN_EACH (b, l->cases) {
         b->bounds = tn_infer_bounds(b->plan, &b->graph);
         if (b->bounds->mismatched)
             tn_refuse_mismatch(l->c, b->bounds->mismatched->schedule, b->bounds->mismatch, "");
@@ -65,7 +50,7 @@ static void build_loops(lowering *l) {
     const tn_index *threads = l->options.pool_threads->index;
     if (l->options.threads)
         threads = tn_index_min(c, threads, tn_index_constant(c, l->options.threads));
-    TN_EACH (b, l->branches) {
+    TN_EACH (b, l->cases) {
         TN_EACH (stage, b->graph.stages) {
             tn_bounded_stage *bounded =
                 tn_stage_runs(&b->graph, stage) ? tn_bounded(b->bounds, stage->id) : NULL;
@@ -78,14 +63,14 @@ static void build_loops(lowering *l) {
                         "limit",
                         stage->kind == TN_STAGE_LOOP ? "all the statements in the 'for' of " : "",
                         stage->name, MOST_UNROLLED_OPERATIONS);
-            TN_PUSH(c, b->roots, (root){bounded, code});
+            TN_PUSH(c, b->roots, (tn_root){bounded, code, .loops = code});
         }
     }
 }
 
 /* A single stage in a single function needs no call. */
-static bool wants_outlines(const lowering *l, const branch *b) {
-    int count = b->roots.count + l->branches.count - 1 + l->options.wants_scratch_entries;
+static bool wants_outlines(const lowering *l, const tn_lowered_case *b) {
+    int count = b->roots.count + l->cases.count - 1 + l->options.wants_scratch_entries;
     TN_EACH (array, b->plan->pipeline->kernel->arrays)
         count += array->is_const;
     return count > 1;
@@ -93,7 +78,7 @@ static bool wants_outlines(const lowering *l, const branch *b) {
 
 /* Where the stage comes among those of the kernel as it was written. One that a step has made comes
  * with the next of those. */
-static int *find_turns(tn_context *c, const branch *b) {
+static int *find_turns(tn_context *c, const tn_lowered_case *b) {
     const tn_pipeline *pipeline = b->plan->pipeline;
     int *written = TN_NEW(c, int, pipeline->stages.count),
         *turns = TN_NEW(c, int, b->graph.stages.count);
@@ -109,7 +94,7 @@ static int *find_turns(tn_context *c, const branch *b) {
 }
 
 /* The memory that other cases have too, by the buffer that stands for it in this one. */
-static tn_pool find_common_memory(lowering *l, const branch *b, tn_pool *temporaries) {
+static tn_pool find_common_memory(lowering *l, const tn_lowered_case *b, tn_pool *temporaries) {
     tn_context *c = l->c;
     const tn_pipeline *own = b->plan->pipeline;
     tn_pool common = {0};
@@ -134,7 +119,7 @@ static tn_pool find_common_memory(lowering *l, const branch *b, tn_pool *tempora
 static void place_buffers(lowering *l) {
     tn_context *c = l->c;
     tn_pool temporaries = {0};
-    TN_EACH (b, l->branches) {
+    TN_EACH (b, l->cases) {
         const tn_guard *guard = tn_guard_new(l->general, b->plan->pipeline, b->form.when);
         tn_pool common = find_common_memory(l, b, &temporaries);
         const int *turns = find_turns(c, b);
@@ -152,6 +137,7 @@ static void place_buffers(lowering *l) {
             if (c->overflowed)
                 tn_fail(c, r.stage->stage->where, "the offsets in '%s' overflow 64 bits",
                         r.stage->stage->name);
+            b->roots.items[r_at].vectors = r.code;
             b->roots.items[r_at].code = task.statement;
             tn_root_task_share(c, &task, &common);
             TN_PUSH(c, l->tasks, task);
@@ -195,7 +181,7 @@ static const pass passes[] = {
 };
 
 static void rewrite_roots(const lowering *l, const pass *p) {
-    TN_EACH (b, l->branches)
+    TN_EACH (b, l->cases)
         TN_EACH (r, b->roots) {
             b->roots.items[r_at].code = p->rewrite(l->c, r.code);
             if (l->c->overflowed)
@@ -211,7 +197,7 @@ static lowering run_passes(const tn_lowering_job *job, int count) {
     lowering l = {c, job->general,
                   .options = {job->threads, job->wants_scratch_entries, pool_threads}};
     TN_EACH (b, job->cases)
-        TN_PUSH(c, l.branches, TN_MAKE(c, branch, b, .plan = tn_plan_copy(b.plan)));
+        TN_PUSH(c, l.cases, TN_MAKE(c, tn_lowered_case, b, .plan = tn_plan_copy(b.plan)));
     for (const pass *p = passes; p < passes + count; p++) {
         if (p->run)
             p->run(&l);
@@ -221,10 +207,12 @@ static lowering run_passes(const tn_lowering_job *job, int count) {
     return l;
 }
 
-tn_functions tn_lower(const tn_lowering_job *job, tn_intrinsics *intrinsics) {
+tn_functions tn_lower(const tn_lowering_job *job, tn_intrinsics *intrinsics,
+                      tn_lowered_cases *cases) {
     lowering l = run_passes(job, TN_COUNT(passes));
+    *cases = l.cases;
     tn_pool seen = {0};
-    TN_EACH (b, l.branches)
+    TN_EACH (b, l.cases)
         TN_EACH (stage, b->graph.stages) {
             const tn_pattern *pattern = tn_plan_schedule(b->plan, stage->id)->pattern;
             bool is_external = tn_pattern_is_extern(pattern) || tn_pattern_is_instruction(pattern);
@@ -239,19 +227,16 @@ int64_t tn_measure_case(const tn_pipeline *general, tn_case one, int threads) {
     lowering l = run_passes(&(tn_lowering_job){general, {&one, 1, 1}, .threads = threads},
                             TN_COUNT(passes) - 2);
     int64_t size = 0;
-    TN_EACH (r, l.branches.items[0]->roots)
+    TN_EACH (r, l.cases.items[0]->roots)
         size += tn_code_size(l.c, r.code);
     return size;
 }
 
-/* Prints the last thing that the passes have made of the branch. */
-static void print_branch(tn_context *c, tn_text *text, const branch *b, int indent) {
-    TN_EACH (r, b->roots) {
-        const tn_buffer *result = r.stage->result->memory.buffer;
-        bool is_temporary = tn_owns_memory(r.stage);
-        tn_statement_print(
-            c, text, is_temporary ? tn_statement_allocate(c, result, r.code) : r.code, indent);
-    }
+/* Prints the last thing that the passes have made of the case. */
+static void print_case(tn_context *c, tn_text *text, const tn_lowered_case *b, int indent) {
+    TN_EACH (r, b->roots)
+        TN_EACH_OF (line, tn_root_lines(b->bounds, r.stage, r.code, r.code == r.loops, indent))
+            tn_append(c, text, "%s\n", line.text);
     for (int i = 0; !b->roots.count && i < b->plan->order.count; i++) {
         const tn_stage_schedule *schedule = tn_plan_schedule(b->plan, b->plan->order.items[i]);
         const tn_stage *stage = schedule->stage;
@@ -273,9 +258,9 @@ static const char *print_program(const lowering *l) {
         tn_append(c, &text, "%s%s:\n", function_at ? "\n" : "", function->name);
         tn_statement_print(c, &text, function->body, 2);
     }
-    for (int i = 0; !l->functions.count && i < l->branches.count; i++) {
-        const branch *b = l->branches.items[i];
-        const branch *last = i ? l->branches.items[i - 1] : NULL;
+    for (int i = 0; !l->functions.count && i < l->cases.count; i++) {
+        const tn_lowered_case *b = l->cases.items[i];
+        const tn_lowered_case *last = i ? l->cases.items[i - 1] : NULL;
         bool is_next =
             last && (last->form.schedule != b->form.schedule ||
                      last->plan->pipeline->premises.part == b->plan->pipeline->premises.part);
@@ -284,7 +269,7 @@ static const char *print_program(const lowering *l) {
                       tn_node_text(c, b->form.known));
         else if (is_next)
             tn_append(c, &text, "else:\n");
-        print_branch(c, &text, b, is_next || !tn_node_is_true(b->form.known) ? 2 : 0);
+        print_case(c, &text, b, is_next || !tn_node_is_true(b->form.known) ? 2 : 0);
     }
     return text.items;
 }

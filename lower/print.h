@@ -1,7 +1,8 @@
-/* Stages as text, for the passes that come before there are statements. */
+/* Stages and their loops as text. */
 #ifndef TN_LOWER_PRINT_H
 #define TN_LOWER_PRINT_H
 
+#include "ir/print.h"
 #include "lower/bounds/bounds.h"
 
 /* The definition, with its loops and place. */
@@ -10,5 +11,10 @@ void tn_print_schedule(tn_text *text, const tn_plan *plan, const tn_stage_schedu
 
 /* Likewise, with its region, memory, counters and tails. */
 void tn_print_bounds(tn_text *text, const tn_bounds *bounds, const tn_bounded_stage *b, int indent);
+
+/* The code of a stage at the root, with its buffer. With `explains`, the bookkeeping of a sliding
+ * window is put in words, and each prefetch says what it is for. */
+tn_lines tn_root_lines(tn_bounds *bounds, tn_bounded_stage *root, const tn_statement *code,
+                       bool explains, int indent);
 
 #endif

@@ -148,6 +148,28 @@ expect 0 "" build k.tn --kernel tally -o tally.o
 has tally.h "It may read the values that S has on entry."
 lacks tally.h "a part of"
 
+# Temporaries
+cat >steps.tn <<'END'
+kernel steps(X: u8[N]) -> (Y: u8[N]) {
+  Twice[i in N] = 2 * X[i]
+  Open[i] = Twice[i] + 1
+  for t in 1 { Brief[i in N] = Open[i]  Y[i] = Brief[i] }
+}
+END
+expect 0 "" run steps.tn X=pair.npy Twice=twice.npy Y=y.npy
+expect_npy twice.npy "2," 14 16
+expect_npy y.npy "2," 15 17
+lacks err note
+echo 'schedule steps { Twice.inline() }' >>steps.tn
+expect 0 "" run steps.tn X=x.npy Twice=twice.npy Y=y.npy
+expect_npy twice.npy "5," 2 4 6 8 10
+has err "the automatic one is used"
+expect 1 "steps.tn:3:3: error: cannot save 'Open'" run steps.tn X=pair.npy Open=t.npy Y=y.npy
+expect 1 "only one iteration of its 'for'" run steps.tn X=pair.npy Brief=t.npy Y=y.npy
+expect 1 "did you mean 'Twice'?" run steps.tn X=pair.npy Twise=t.npy Y=y.npy
+expect 1 "'Twice' is given twice" run steps.tn X=pair.npy Twice=a.npy Twice=b.npy Y=y.npy
+expect_npy y.npy "5," 3 5 7 9 11
+
 # bench and tune
 cat >two.tn <<'END'
 kernel two(A: f32[N, N]) -> (Y: f32[N]) {
@@ -161,6 +183,15 @@ echo 'schedule two { Square.compute_root() Y.compute_root() }' >>plain.tn
 expect 0 "two N=48 on host, with up to 1 thread" bench plain.tn N=48 --seconds 0.1 --threads 1
 for part in GFLOP/s "of the f32 FMA peak" GB/s; do has out "$part"; done
 grep -qE '(9.|100)\..% .* Square' out || fail "Square does not take most of the time: $(cat out)"
+cat >fused.tn <<'END'
+kernel fused(A: f32[N, N]) -> (Y: f32[N]) {
+  Row[i in N] = sum(exp(A[i, k]) for k in N)
+  Y[i] = Row[i] + 1
+}
+schedule fused { Row.compute_at(Y, i) }
+END
+expect 0 "  Y" bench fused.tn N=200 --seconds 0.05 --threads 1
+grep -qE '([89].|100)\..% .* Row, in loop i of Y' out || fail "Row does not take most of the time: $(cat out)"
 
 cat >heat.tn <<'END'
 kernel heat(steps: i64) -> (U: f32[N]) {

@@ -101,7 +101,14 @@ TN_API int tn_module_specializations(const tn_module *module);
 /* What a tn_result means, as a phrase. */
 TN_API const char *tn_result_text(int result);
 
-typedef enum tn_view { TN_SHOW_SCHEDULE, TN_SHOW_LOOPS, TN_SHOW_LLVM, TN_SHOW_ASM } tn_view;
+typedef enum tn_view {
+    TN_SHOW_SCHEDULE,
+    TN_SHOW_LOOPS,
+    TN_SHOW_LLVM,
+    TN_SHOW_ASM,
+    TN_SHOW_REPORT, /* what is known of each stage's speed */
+    TN_SHOW_HTML,   /* a page with the report, drawings, the loops, the steps and the source */
+} tn_view;
 
 /* The kernel at one stage of compilation, as text that the kernel owns. Null on an error. */
 TN_API const char *tn_show(tn_kernel *kernel, tn_view view, const tn_options *options);

@@ -15,9 +15,12 @@ static const char help[] =
     "           or in .s or .ll.\n"
     "       tenon run FILE NAME=PATH.npy... NAME=VALUE...\n"
     "           Reads the inputs and writes the outputs. Sizes come from the files.\n"
+    "           A temporary is written too, if it is given a path.\n"
     "       tenon check FILE [NAME=VALUE...]\n"
     "           Compares the compiled kernels with the interpreter, on random inputs.\n"
     "       tenon show FILE --schedule | --loops | --after PASS | --llvm | --asm\n"
+    "       tenon show FILE --report | --html\n"
+    "           Says how fast each stage should be and what holds it back, as text or a page.\n"
     "       tenon bench FILE [NAME=VALUE...] [--seconds N]\n"
     "           Gives time, GFLOP/s and GB/s beside this machine's limits, and each stage's "
     "share.\n"
@@ -46,7 +49,7 @@ static const tn_verb verbs[] = {
     {"build", tn_command_build, "oC", .takes_file = true},
     {"run", tn_command_run, "", true, .takes_settings = true, .takes_one_kernel = true},
     {"check", tn_command_check, "", true, .takes_settings = true},
-    {"show", tn_command_show, "0123a", .takes_file = true},
+    {"show", tn_command_show, "012345a", .takes_file = true},
     {"bench", tn_command_bench, "s", true, .takes_settings = true},
     {"tune", tn_command_tune, "s", true, .takes_settings = true, .takes_one_kernel = true},
     {"targets", tn_command_targets, "", .takes_file = false},
@@ -62,6 +65,8 @@ static const struct option options[] = {
     {"after", required_argument, NULL, 'a'},
     {"llvm", no_argument, NULL, '0' + TN_SHOW_LLVM},
     {"asm", no_argument, NULL, '0' + TN_SHOW_ASM},
+    {"report", no_argument, NULL, '0' + TN_SHOW_REPORT},
+    {"html", no_argument, NULL, '0' + TN_SHOW_HTML},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'V'},
     {0},
@@ -116,8 +121,9 @@ static void check_options(const parser *p, const tn_verb *verb) {
         if (p->is_given[option->val] && option->val != 'k' && !strchr(verb->extras, option->val))
             tn_fail(p->c, TN_NOWHERE, "%s does not take --%s", verb->name, option->name);
     if (strchr(verb->extras, '0') && p->view_count != 1)
-        tn_fail(p->c, TN_NOWHERE,
-                "show takes one of --schedule, --loops, --after, --llvm and --asm");
+        tn_fail(
+            p->c, TN_NOWHERE,
+            "show takes one of --schedule, --loops, --after, --llvm, --asm, --report and --html");
     if (strchr(verb->extras, 'o') && !tn_is_build_path(p->command->output))
         tn_fail(p->c, TN_NOWHERE, "build needs -o OUT, where OUT ends in .o, .a, .so, .s or .ll");
 }
@@ -136,6 +142,12 @@ static void take_words(parser *p) {
         TN_PUSH(p->c, command->settings, tn_setting_parse(p->c, p->words.items[i]));
     }
     check_options(p, verb);
+    /* A page is about one kernel. */
+    if (command->view == TN_SHOW_HTML) {
+        tn_verb *page = tn_duplicate(p->c, verb, sizeof *verb);
+        page->takes_one_kernel = true;
+        command->verb = page;
+    }
 }
 
 void tn_command_parse(void *data) {

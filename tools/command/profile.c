@@ -1,91 +1,167 @@
-/* Where a kernel's time goes. */
+/* Where a kernel's time goes. A fused stage may run for less time than it takes to read a clock, so
+ * the code only notes which stage it is in, and another thread samples that. */
 #include "driver/tuner/timing.h"
+#include "lower/owners.h"
 #include "tools/command/command.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <time.h>
 
-#define CLOCK_SYMBOL "tn_stage_clock"
+#define ENTER_SYMBOL "tn_enter_stage"
 
-/* Times are kept small, to keep their precision. */
-static double clock_origin;
+enum { SAMPLE_NANOSECONDS = 20000, FEWEST_SAMPLES = 200, MOST_ROUNDS = 20 };
 
-/* Called with -1 before a stage and +1 after it. The code passes the address as an i64. */
-static void stage_clock(double *account, int64_t sign) {
-    *account += (double)sign * (tn_now() - clock_origin);
+typedef struct account {
+    const tn_bounded_stage *stage;
+    atomic_bool has_run;
+    atomic_long samples;
+} account;
+
+static _Thread_local _Atomic(account *) current;
+
+/* The code passes the address as an i64. */
+static void enter_stage(account *own) {
+    atomic_store_explicit(&current, own, memory_order_relaxed);
+    if (own && !atomic_load_explicit(&own->has_run, memory_order_relaxed))
+        own->has_run = true;
 }
-
-typedef struct stage_time {
-    const char *stage;
-    double seconds;
-} stage_time;
 
 typedef struct profile {
     tn_context *c;
-    TN_LIST(stage_time *) accounts;
+    tn_pool roots;    /* by their code */
+    tn_pool owners;   /* in the root in hand */
+    tn_pool by_stage; /* the accounts */
+    TN_LIST(account *) accounts;
+    _Atomic(account *)
+        *watched; /* of the calling thread, which has a share of each parallel loop */
+    atomic_long samples;
+    atomic_bool is_done;
 } profile;
 
-static const tn_statement *clock_call(tn_context *c, double *account, int64_t sign) {
-    tn_statement *call = TN_MAKE(c, tn_statement, TN_CALL, .call = {.symbol = CLOCK_SYMBOL});
+static const tn_statement *enter_call(tn_context *c, const account *own) {
+    tn_statement *call = TN_MAKE(c, tn_statement, TN_CALL, .call = {.symbol = ENTER_SYMBOL});
     TN_PUSH(c, call->call.arguments,
-            (tn_call_argument){.value = tn_node_integer(c, TN_I64, (intptr_t)account)});
-    TN_PUSH(c, call->call.arguments, (tn_call_argument){.value = tn_node_integer(c, TN_I64, sign)});
+            (tn_call_argument){.value = tn_node_integer(c, TN_I64, (intptr_t)own)});
     return call;
 }
 
-static const tn_statement *add_clocks(void *data, const tn_statement *statement) {
-    profile *p = data;
-    tn_context *c = p->c;
-    if (statement->kind == TN_FOR)
-        return statement;
-    if (statement->kind != TN_OUTLINE)
-        return tn_statement_map(c, statement, add_clocks, p);
-    stage_time *account = TN_MAKE(c, stage_time, .stage = statement->outline);
-    TN_PUSH(c, p->accounts, account);
-    return tn_statement_pair(c,
-                             tn_statement_pair(c, clock_call(c, &account->seconds, -1), statement),
-                             clock_call(c, &account->seconds, 1));
+/* The account of the one stage that all of the statement works for, or null. */
+static account *sole_account(profile *p, const tn_statement *s) {
+    const tn_bounded_stage *b = tn_owner_of(p->c, &p->owners, s);
+    tn_statements all = {0};
+    tn_statement_collect(p->c, s, &all);
+    TN_EACH (inner, all)
+        if (tn_owner_of(p->c, &p->owners, inner) != b)
+            return NULL;
+    return (account *)*tn_map_slot(p->c, &p->by_stage, b, NULL);
 }
 
-static void print_shares(const profile *p, double time) {
-    double total = 0;
-    int count = 0;
-    TN_EACH (account, p->accounts) {
-        total += account->seconds;
-        count += account->seconds > 0; /* those of other schedules have not run */
+static const tn_statement *mark_stages(void *data, const tn_statement *s) {
+    profile *p = data;
+    tn_statements marked = {0};
+    tn_statements parts = s->kind == TN_BLOCK ? s->block : (tn_statements){&s, 1, 1};
+    const account *last = NULL;
+    TN_EACH (part, parts) {
+        const account *own = sole_account(p, part);
+        if (own && own != last)
+            TN_PUSH(p->c, marked, enter_call(p->c, own));
+        TN_PUSH(p->c, marked, own ? part : tn_statement_map(p->c, part, mark_stages, p));
+        last = own;
     }
-    if (count < 2)
+    return tn_statement_block(p->c, marked);
+}
+
+static const tn_statement *mark_roots(void *data, const tn_statement *s) {
+    profile *p = data;
+    tn_bounded_stage *root = (tn_bounded_stage *)*tn_map_slot(p->c, &p->roots, s, NULL);
+    if (!root)
+        return tn_statement_map(p->c, s, mark_roots, p);
+    p->owners = tn_find_owners(p->c, root, s);
+    return tn_statement_pair(p->c, mark_stages(p, s), enter_call(p->c, NULL));
+}
+
+static void open_accounts(profile *p, const tn_lowered_case *lowered) {
+    TN_EACH (stage, lowered->graph.stages) {
+        if (!tn_stage_runs(&lowered->graph, stage) || stage->kind == TN_STAGE_LOOP)
+            continue;
+        account *own = TN_MAKE(p->c, account, .stage = tn_bounded(lowered->bounds, stage->id));
+        *tn_map_slot(p->c, &p->by_stage, own->stage, NULL) = own;
+        TN_PUSH(p->c, p->accounts, own);
+    }
+    TN_EACH (root, lowered->roots) {
+        /* A block loses its identity in the block around it, but its statements keep theirs. */
+        for (int i = 0; root.code->kind == TN_BLOCK && i < root.code->block.count; i++)
+            *tn_map_slot(p->c, &p->roots, root.code->block.items[i], NULL) = root.stage;
+        *tn_map_slot(p->c, &p->roots, root.code, NULL) = root.stage;
+    }
+}
+
+static void *sample(void *data) {
+    profile *p = data;
+    while (!p->is_done) {
+        nanosleep(&(struct timespec){.tv_nsec = SAMPLE_NANOSECONDS}, NULL);
+        account *own = *p->watched;
+        if (own) {
+            own->samples++;
+            p->samples++;
+        }
+    }
+    return NULL;
+}
+
+static void print_shares(profile *p, double time) {
+    int count = 0;
+    TN_EACH (own, p->accounts)
+        count += own->has_run; /* those of other schedules have not */
+    if (count < 2 || !p->samples)
         return;
     printf("  stages\n");
-    TN_EACH (account, p->accounts)
-        if (account->seconds > 0)
-            printf("    %5.1f%% %10s  %s\n", 100 * account->seconds / total,
-                   tn_seconds_text(p->c, account->seconds / total * time), account->stage);
+    TN_EACH (own, p->accounts) {
+        if (!own->has_run)
+            continue;
+        const tn_bounded_stage *b = own->stage;
+        double share = (double)own->samples / (double)p->samples;
+        printf("    %5.1f%% %10s  %s", 100 * share, tn_seconds_text(p->c, share * time),
+               b->result->stage->name);
+        if (b->computed)
+            printf(", in loop %s of %s", b->computed->name,
+                   b->computed->owner->result->stage->name);
+        putchar('\n');
+    }
 }
 
 void tn_print_profile(tn_compilation *compilation, const tn_lowered *lowered, const tn_workload *w,
                       double seconds, double time) {
     tn_context *c = &compilation->context;
-    profile p = {.c = c};
-    tn_lowered clocked = {.intrinsics = lowered->intrinsics};
+    profile p = {c, .watched = &current};
+    TN_EACH (one, lowered->cases)
+        open_accounts(&p, one);
+    if (p.accounts.count < 2)
+        return;
+    tn_lowered marked = *lowered;
+    marked.functions = (tn_functions){0};
     TN_EACH (function, lowered->functions) {
         tn_function *copy = tn_duplicate(c, function, sizeof *function);
         if (copy->entry == (w->signature.prepared_count ? TN_ENTRY_RUN : TN_ENTRY_MAIN))
-            copy->body = add_clocks(&p, copy->body);
-        TN_PUSH(c, clocked.functions, copy);
+            copy->body = mark_roots(&p, copy->body);
+        TN_PUSH(c, marked.functions, copy);
     }
-    if (p.accounts.count < 2)
-        return;
 
     compilation->options.links =
-        TN_MAKE(c, tn_link, CLOCK_SYMBOL, (tn_function_pointer)stage_clock);
+        TN_MAKE(c, tn_link, ENTER_SYMBOL, (tn_function_pointer)enter_stage);
     compilation->options.link_count = 1;
     tn_module **module = tn_hold_module(compilation);
-    *module = tn_module_make(compilation, &w->request, &clocked);
+    *module = tn_module_make(compilation, &w->request, &marked);
     tn_runner *runner = tn_runner_make(compilation, *module, w);
-    clock_origin = tn_now();
     tn_runner_call(runner);
-    TN_EACH (account, p.accounts)
-        account->seconds = 0;
-    tn_time_best(tn_runner_stopwatch(runner), seconds);
+    pthread_t sampler;
+    if (pthread_create(&sampler, NULL, sample, &p))
+        tn_fail(c, TN_NOWHERE, "cannot start a thread to sample the stages");
+    for (int round = 0; round < MOST_ROUNDS && p.samples < FEWEST_SAMPLES; round++)
+        tn_time_best(tn_runner_stopwatch(runner), seconds);
+    p.is_done = true;
+    pthread_join(sampler, NULL);
     print_shares(&p, time);
 }

@@ -5,6 +5,7 @@
 #include "tools/command/command.h"
 #include "tools/command/npy.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -39,9 +40,9 @@ static int parameter_of(const tn_kernel *kernel, tn_setting setting) {
 
 static _Noreturn void refuse_file(const run *r, tn_setting setting) {
     tn_names names = {0};
-    TN_EACH (parameter, r->kernel->parameters)
-        if (parameter.array)
-            TN_PUSH(r->c, names, parameter.array->name);
+    TN_EACH (array, r->kernel->arrays)
+        if (array->role != TN_ROLE_TABLE)
+            TN_PUSH(r->c, names, array->name);
     tn_fail(r->c, TN_NOWHERE, "kernel '%s' has no tensor named '%s'%s", r->kernel->name,
             setting.name, tn_suggest(r->c, setting.name, names.items, names.count));
 }
@@ -168,14 +169,65 @@ static void write_outputs(const run *r) {
     tn_files_commit(r->compilation, files.items, files.count);
 }
 
+static void check_can_save(tn_context *c, const tn_kernel *kernel, const tn_array *temporary) {
+    const char *obstacle = NULL;
+    TN_EACH (extent, temporary->extents)
+        obstacle = extent ? obstacle : "not all its axes have an extent, as in 'i in N'";
+    TN_EACH (definition, kernel->definitions)
+        if (definition->array == temporary && !definition->name && definition->loops.count)
+            obstacle = "it lasts for only one iteration of its 'for'";
+    if (obstacle)
+        tn_fail(c, temporary->where, "cannot save '%s': %s", temporary->name, obstacle);
+}
+
+/* Makes an output of each temporary that is given a file. False if there is none. */
+static bool expose_temporaries(tn_context *c, tn_kernel *kernel, tn_settings settings) {
+    int count = kernel->parameters.count;
+    TN_EACH (array, kernel->arrays)
+        TN_EACH (setting, settings) {
+            if (array->role != TN_ROLE_TEMPORARY || strcmp(array->name, setting.name) != 0 ||
+                !ends_in_npy(setting.value) || parameter_of(kernel, setting) >= 0)
+                continue;
+            check_can_save(c, kernel, array);
+            ((tn_array *)array)->role = TN_ROLE_OUTPUT;
+            TN_PUSH(c, kernel->parameters, (tn_parameter){.array = array});
+        }
+    return kernel->parameters.count > count;
+}
+
+typedef struct attempt {
+    tn_request *request;
+    tn_lowered lowered;
+} attempt;
+
+static void translate(void *data) {
+    attempt *a = data;
+    a->lowered = tn_translate(a->request);
+}
+
+/* A schedule may inline a temporary or compute it in pieces, which no output allows. */
+static tn_lowered translate_exposed(tn_context *c, tn_request *request) {
+    attempt a = {.request = request};
+    if (tn_try(c, translate, &a))
+        return a.lowered;
+    request->schedules = (tn_schedules){0};
+    translate(&a);
+    fputs("tenon: note: the schedule does not keep the temporaries whole, so the automatic one is "
+          "used\n",
+          stderr);
+    return a.lowered;
+}
+
 static void run_kernel(tn_compilation *compilation, void *data) {
     const tn_command *command = data;
     tn_context *c = &compilation->context;
+    tn_request request = tn_request_for(compilation, tn_jit_target(compilation));
+    tn_lowered lowered = tn_translate(&request);
+    if (expose_temporaries(c, compilation->kernel, command->settings))
+        lowered = translate_exposed(c, &request);
     int count = compilation->kernel->parameters.count;
     run r = {compilation, c, compilation->kernel, TN_NEW(c, const char *, count),
              .files = TN_NEW(c, tn_npy, count)};
-    tn_request request = tn_request_for(compilation, tn_jit_target(compilation));
-    tn_lowered lowered = tn_translate(&request);
     r.workload = tn_workload_begin(c, &request, take_paths(&r, command->settings));
     check_all_given(&r);
     read_files_and_find_sizes(&r);

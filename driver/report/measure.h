@@ -1,0 +1,53 @@
+/* What the parts that measure a case share. */
+#ifndef TN_DRIVER_REPORT_MEASURE_H
+#define TN_DRIVER_REPORT_MEASURE_H
+
+#include "driver/report/report.h"
+
+/* values.c: indices and tests as numbers. What depends on memory is NaN. */
+
+typedef struct tn_values {
+    tn_context *c;
+    tn_pool variables, results;
+    int64_t epoch; /* results from an earlier one are stale */
+    bool has_assumed;
+} tn_values;
+
+/* `sizes` is by the id of the symbol. A variable that is not set has its least value. */
+tn_values tn_values_new(const tn_pipeline *pipeline, const int64_t *sizes);
+void tn_set_value(tn_values *v, const tn_var *var, double value);
+double tn_index_number(tn_values *v, const tn_index *index);
+double tn_node_number(tn_values *v, const tn_node *node);
+/* Likewise for a number of iterations, which is assumed if it is not known. */
+double tn_extent_number(tn_values *v, const tn_index *extent);
+
+typedef struct tn_meter {
+    tn_context *c;
+    const tn_target *target;
+    tn_bounds *bounds;
+    int threads;
+    tn_values values;
+    tn_stage_cost *stages; /* by id */
+    tn_pool owners;        /* these two are of the root in hand */
+    tn_pool runs;
+} tn_meter;
+
+/* runs.c */
+
+/* Counts how often each statement runs, and the points of the stages whose buffers it allocates. */
+void tn_count_runs(tn_meter *m, const tn_statement *code);
+double tn_runs_of(tn_meter *m, const tn_statement *s);
+double tn_iterations_of(tn_meter *m, const tn_statement *loop);
+
+/* instructions.c */
+
+/* Gives the stages in vectorized code, whose runs are counted, their cycles of computing, their
+ * threads, registers and scratch memory. */
+void tn_price_code(tn_meter *m, const tn_statement *code);
+
+/* accesses.c */
+
+/* Gives the stage its lanes, its scattered accesses and its cycles of moving data. */
+void tn_price_memory(tn_meter *m, tn_stage_cost *cost);
+
+#endif
