@@ -156,19 +156,20 @@ kernel steps(X: u8[N]) -> (Y: u8[N]) {
   for t in 1 { Brief[i in N] = Open[i]  Y[i] = Brief[i] }
 }
 END
-expect 0 "" run steps.tn X=pair.npy Twice=twice.npy Y=y.npy
+expect 0 "" run steps.tn X=pair.npy Twice=twice.npy Y=last.npy
 expect_npy twice.npy "2," 14 16
-expect_npy y.npy "2," 15 17
+expect_npy last.npy "2," 15 17
 lacks err note
+rm last.npy
 echo 'schedule steps { Twice.inline() }' >>steps.tn
-expect 0 "" run steps.tn X=x.npy Twice=twice.npy Y=y.npy
+expect 0 "" run steps.tn X=x.npy Twice=twice.npy Y=last.npy
 expect_npy twice.npy "5," 2 4 6 8 10
 has err "the automatic one is used"
-expect 1 "steps.tn:3:3: error: cannot save 'Open'" run steps.tn X=pair.npy Open=t.npy Y=y.npy
-expect 1 "only one iteration of its 'for'" run steps.tn X=pair.npy Brief=t.npy Y=y.npy
-expect 1 "did you mean 'Twice'?" run steps.tn X=pair.npy Twise=t.npy Y=y.npy
-expect 1 "'Twice' is given twice" run steps.tn X=pair.npy Twice=a.npy Twice=b.npy Y=y.npy
-expect_npy y.npy "5," 3 5 7 9 11
+expect 1 "steps.tn:3:3: error: cannot save 'Open'" run steps.tn X=pair.npy Open=t.npy Y=last.npy
+expect 1 "only one iteration of its 'for'" run steps.tn X=pair.npy Brief=t.npy Y=last.npy
+expect 1 "did you mean 'Twice'?" run steps.tn X=pair.npy Twise=t.npy Y=last.npy
+expect 1 "'Twice' is given twice" run steps.tn X=pair.npy Twice=a.npy Twice=b.npy Y=last.npy
+expect_npy last.npy "5," 3 5 7 9 11
 
 # bench and tune
 cat >two.tn <<'END'

@@ -39,7 +39,7 @@ tile() {
     echo "io, ii = C.split(i, $1); jo, ji = C.split(j, $2); C.reorder(io, jo, k, ii, ji); C.unroll(ii); C.vectorize(ji)"
 }
 show --report "$product" "$(tile 6 16)" "8 of 8; the tile is 6 unrolled ii x 16 vector ji" "${fixed[@]}"
-for part in spills latency reads; do lacks out "$part"; done
+for part in spills latency "no vector"; do lacks out "$part"; done
 show --report "$product" "$(tile 8 16)" "! spills    about 19 vectors are live in 16" "${fixed[@]}"
 show --report "$product" "io, ii = C.split(i, 4); C.reorder(io, j, k, ii); C.vectorize(ii)" \
     "! lanes     4 of 8" -D M=8 -D K=24 -D N=40
@@ -64,6 +64,11 @@ show --report 'kernel f(n: i64) -> (Y: f32[8]) { for t in n { Y[i] = Y[i] * Y[i]
 arms="when(M == 1) { C.parallel(j) } else when(N < 8) { C.parallel(i) } else { C.reorder(i, k, j) }"
 show --report "$product" "$arms" "== when M == 1; estimated at M=1 K=512 N=512"
 has out "== otherwise; estimated at M=512 K=512 N=512"
+show --report "$product" "C.reorder(i, k, j)" "no loop is vectorized" "${fixed[@]}"
+lacks out latency
+show --report 'kernel f(X: f32[64], P: i64[9]) -> (Y: f32[8]) { Y[i] = sum(pad(X[p], 0) for p in P[i]..P[i + 1]) }' \
+    "Y.parallel(i)" "taken to run 64 times"
+lacks out "by hand"
 
 if [[ -n ${TENON_CBLAS:-} ]]; then
     show --report "$chain" "partition(cblas)" "! partition partition(cblas) on line 6 takes no stage" --link "$TENON_CBLAS"
@@ -76,8 +81,8 @@ show --html "$product" "$arms" "<svg"
 for target in $(grep -o "href='#[^']*'" out | cut -d"'" -f2 | sort -u); do
     [[ $(grep -o "id='${target#\#}'" out | wc -l) == 1 ]] || fail "$target does not lead to one place"
 done
-matches "href='#step1-2-0'>parallel i in M:"
-matches "id='step1-2-0'>C.parallel\(i\) .*href='#line5'"
+matches "href='#step1-3-0'>parallel i in M:"
+matches "id='step1-3-0'>C.parallel\(i\) .*href='#line5'"
 [[ $(grep -o "id='step" out | wc -l) == 3 ]] || fail "an arm shows another's steps"
 show --html "$product" "$(tile 6 16); P = C.pack(B, io)" ">6 &#215; 16<" "${fixed[@]}"
 for part in "32 panels" ">512 &#215; 16<" "vectors of 8"; do has out "$part"; done

@@ -113,6 +113,18 @@ static double traffic_cycles(accesses *a, tn_dimensions dimensions) {
     return tn_traffic_cycles(&model, &point, levels);
 }
 
+/* The model takes loops to fill their box. A triangle, or a sliding window, runs only a share of
+ * it. */
+static double share_of_box(const accesses *a, tn_dimensions dimensions) {
+    double box = 1, share = 1;
+    TN_EACH (loop, a->loops) {
+        double iterations = tn_iterations_of(a->m, loop->counter);
+        box *= (double)dimensions.items[loop_at]->extent;
+        share = iterations > 0 && !tn_loop_is_tiled(loop) ? fmin(iterations / box, 1) : share;
+    }
+    return share;
+}
+
 void tn_price_memory(tn_meter *m, tn_stage_cost *cost) {
     tn_context *c = m->c;
     const tn_bounded_stage *b = cost->b;
@@ -143,5 +155,5 @@ void tn_price_memory(tn_meter *m, tn_stage_cost *cost) {
     if (!b->schedule->pattern)
         find_scattered(&a, dimensions, cost);
     if (dimensions.count <= TN_MOST_DIMENSIONS && !tn_pattern_is_extern(b->schedule->pattern))
-        cost->moving = traffic_cycles(&a, dimensions);
+        cost->moving = traffic_cycles(&a, dimensions) * share_of_box(&a, dimensions);
 }

@@ -13,6 +13,7 @@ typedef struct scope {
     const tn_statement *loop;
     double trips, threads;
     uint64_t stored; /* the buffers that change in it, as in tn_uses */
+    tn_pool *local;  /* the buffers that each iteration has anew */
 } scope;
 
 typedef struct pricer {
@@ -110,7 +111,7 @@ typedef struct totals {
     double registers, chain;
 } totals;
 
-static totals find_totals(const tn_meter *m, block *k, tn_statements stores) {
+static totals find_totals(const tn_meter *m, block *k, tn_statements stores, scope in) {
     totals all = {0};
     tn_pool links = {0};
     TN_EACH (s, stores) {
@@ -123,7 +124,8 @@ static totals find_totals(const tn_meter *m, block *k, tn_statements stores) {
         *slot = cycles;
         bool is_slow = tn_type_is_float(buffer->type) || s->store.value->op == TN_OP_INSTRUCTION;
         *cycles += is_slow ? m->target->rates.latency : 1;
-        all.chain = fmax(all.chain, *cycles);
+        if (in.loop && !tn_set_has(m->c, in.local, buffer))
+            all.chain = fmax(all.chain, *cycles);
     }
     return all;
 }
@@ -149,7 +151,7 @@ static void price_block(pricer *p, tn_statements stores, scope in) {
         if (reads_register(value->node))
             tn_set_add(m->c, &k.known, value->node->buffer);
     }
-    totals carried = find_totals(m, &k, stores);
+    totals carried = find_totals(m, &k, stores, in);
     double registers = carried.registers + count_held(m, &k, in);
     double spills = fmax(registers - m->target->vector_registers, 0);
     tn_add_work(&work, spills, (tn_work){.loads = 1, .stores = 1});
@@ -180,13 +182,17 @@ static void price_call(tn_meter *m, const tn_statement *s, scope in) {
 }
 
 static scope enter(tn_meter *m, const tn_statement *loop, scope outer) {
-    scope in = {loop, fmax(tn_iterations_of(m, loop) / tn_runs_of(m, loop), 1), outer.threads, 0};
+    scope in = {loop, fmax(tn_iterations_of(m, loop) / tn_runs_of(m, loop), 1), outer.threads, 0,
+                TN_NEW(m->c, tn_pool, 1)};
     if (loop->loop.kind == TN_LOOP_PARALLEL)
         in.threads = fmin(in.trips, m->threads);
     tn_statements all = {0};
     tn_statement_collect(m->c, loop, &all);
-    TN_EACH (s, all)
+    TN_EACH (s, all) {
         in.stored |= s->kind == TN_STORE ? tn_uses_bit(s->store.buffer->id) : 0;
+        if (s->kind == TN_ALLOCATE)
+            tn_set_add(m->c, in.local, s->memory.buffer);
+    }
     return in;
 }
 

@@ -28,7 +28,7 @@ typedef struct tn_meter {
     int threads;
     tn_values values;
     tn_stage_cost *stages; /* by id */
-    tn_pool owners;        /* these two are of the root in hand */
+    tn_pool owners;        /* in the root in hand */
     tn_pool runs;
 } tn_meter;
 
@@ -37,7 +37,8 @@ typedef struct tn_meter {
 /* Counts how often each statement runs, and the points of the stages whose buffers it allocates. */
 void tn_count_runs(tn_meter *m, const tn_statement *code);
 double tn_runs_of(tn_meter *m, const tn_statement *s);
-double tn_iterations_of(tn_meter *m, const tn_statement *loop);
+/* `loop` is a statement, or a counter for all the loops over it. */
+double tn_iterations_of(tn_meter *m, const void *loop);
 
 /* instructions.c */
 
@@ -47,7 +48,8 @@ void tn_price_code(tn_meter *m, const tn_statement *code);
 
 /* accesses.c */
 
-/* Gives the stage its lanes, its scattered accesses and its cycles of moving data. */
+/* Gives the stage, whose runs are counted, its lanes in use, its scattered accesses and its cycles
+ * of moving data. */
 void tn_price_memory(tn_meter *m, tn_stage_cost *cost);
 
 #endif

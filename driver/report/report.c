@@ -75,10 +75,8 @@ static tn_case_cost measure(const tn_report *report, const tn_lowered_case *lowe
         if (stage->kind == TN_STAGE_LOOP)
             continue;
         m.stages[stage->id].lanes = tn_stage_lanes(c, m.target, b->stage);
-        tn_price_memory(&m, &m.stages[stage->id]);
         TN_PUSH(c, all.stages, &m.stages[stage->id]);
     }
-    m.values = tn_values_new(lowered->plan->pipeline, sizes);
     TN_EACH (root, lowered->roots) {
         const tn_buffer *result = root.stage->result->memory.buffer;
         m.owners = tn_find_owners(c, root.stage, root.vectors);
@@ -88,13 +86,15 @@ static tn_case_cost measure(const tn_report *report, const tn_lowered_case *lowe
             m.stages[root.stage->stage->id].scratch_bytes +=
                 tn_extent_number(&m.values, result->size) * tn_type_size(result->type);
     }
+    all.assumes_ranges = m.values.has_assumed;
+    m.values = tn_values_new(lowered->plan->pipeline, sizes);
     TN_EACH (cost, all.stages) {
+        tn_price_memory(&m, cost);
         cost->elements = count_elements(&m, tn_plan_stage(lowered->plan, cost->b->stage->result));
         cost->elapsed = tn_overlap(cost->computing, cost->moving) / cost->threads;
         all.elapsed += cost->is_prepared ? 0 : cost->elapsed;
     }
     all.evaluations = count_evaluations(&m, lowered->form.plan);
-    all.assumes_ranges = m.values.has_assumed;
     return all;
 }
 
@@ -154,6 +154,16 @@ static void find_steps(const tn_pipeline *general, tn_schedule schedule, tn_case
             TN_PUSH(c, cost->steps, step);
 }
 
+/* Such a loop is assumed to be as long as each of its halves, so two schedules of it would not be
+ * measured on the same work. */
+static bool has_range_from_data(const tn_pipeline *pipeline) {
+    TN_EACH (stage, pipeline->stages)
+        TN_EACH (axis, stage->all_axes)
+            if (tn_range_is_read(stage, axis))
+                return true;
+    return false;
+}
+
 tn_report tn_report_new(tn_program_cases own, tn_program_cases automatic, tn_schedules schedules,
                         int threads) {
     const tn_pipeline *general = own.general;
@@ -168,7 +178,7 @@ tn_report tn_report_new(tn_program_cases own, tn_program_cases automatic, tn_sch
         bool is_by_hand = false;
         TN_EACH (own_schedule, lowered->plan->schedules)
             is_by_hand |= tn_is_written(general->kernel, own_schedule->first_step);
-        if (is_by_hand && is_taken(general, lowered, cost.sizes)) {
+        if (is_by_hand && !has_range_from_data(general) && is_taken(general, lowered, cost.sizes)) {
             cost.by_hand = cycles_of_call(&report, own, cost.sizes);
             cost.automatic = cycles_of_call(&report, automatic, cost.sizes);
         }

@@ -8,7 +8,7 @@
 /* A statement is visited about this often at most. Loops further in get only their middles. */
 enum { MOST_VISITS = 729 };
 
-static double *counter_of(tn_meter *m, const tn_statement *s, bool of_iterations) {
+static double *counter_of(tn_meter *m, const void *s, bool of_iterations) {
     const void **slot = tn_map_slot(m->c, &m->runs, s, of_iterations ? s : NULL);
     *slot = *slot ? *slot : TN_NEW(m->c, double, 1);
     return (double *)*slot;
@@ -18,7 +18,7 @@ double tn_runs_of(tn_meter *m, const tn_statement *s) {
     return *counter_of(m, s, false);
 }
 
-double tn_iterations_of(tn_meter *m, const tn_statement *loop) {
+double tn_iterations_of(tn_meter *m, const void *loop) {
     return *counter_of(m, loop, true);
 }
 
@@ -62,6 +62,7 @@ static void count_loop(tn_meter *m, const tn_statement *s, double runs, int visi
     double begin = tn_index_number(v, s->loop.begin);
     double trips = tn_extent_number(v, tn_index_sub(m->c, s->loop.end, s->loop.begin));
     *counter_of(m, s, true) += runs * trips;
+    *counter_of(m, s->loop.var, true) += runs * trips;
     double ends = trips > 1 && visits < MOST_VISITS;
     const double at[] = {0, floor(trips / 2), trips - 1}, shares[] = {ends, trips - 2 * ends, ends};
     for (int i = 0; i < TN_COUNT(at); i++) {
@@ -101,6 +102,5 @@ static void count(tn_meter *m, const tn_statement *s, double runs, int visits) {
 }
 
 void tn_count_runs(tn_meter *m, const tn_statement *code) {
-    m->runs = (tn_pool){0};
     count(m, code, 1, 1);
 }
