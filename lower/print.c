@@ -150,7 +150,7 @@ static const char *explain_prefetch(explainer *e, const tn_bounded_stage *b,
         buffer = leaf->store.buffer;
     }
     e->fetched = buffer;
-    if (buffer == before)
+    if (!buffer || buffer == before)
         return NULL;
     tn_text when = {0};
     TN_EACH (prefetch, b->schedule->prefetches)

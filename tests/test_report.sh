@@ -78,7 +78,7 @@ fi
 
 # The page: each link has its one target, and each arm has only its own steps.
 show --html "$product" "$arms" "<svg"
-for target in $(grep -o "href='#[^']*'" out | cut -d"'" -f2 | sort -u); do
+grep -o "href='#[^']*'" out | cut -d"'" -f2 | sort -u | while read -r target; do
     [[ $(grep -o "id='${target#\#}'" out | wc -l) == 1 ]] || fail "$target does not lead to one place"
 done
 matches "href='#step1-3-0'>parallel i in M:"

@@ -191,11 +191,13 @@ static void write_case(writer *w) {
 
 static void write_source(writer *w) {
     tn_text printed = {0};
-    if (!w->source)
+    const char *at = w->source ? w->source->text : NULL;
+    if (!at) {
         tn_kernel_print(w->c, &printed, w->report->general->kernel);
+        at = printed.items;
+    }
     PUT(w, "<h2 id='source'>%s</h2>\n<pre>",
         w->source ? tn_html_text(w->c, w->source->file) : "Source");
-    const char *at = w->source ? w->source->text : printed.items;
     for (int line = 1; *at; line++) {
         int length = (int)strcspn(at, "\r\n");
         PUT(w, "<span id='line%d'><span class='dim'>%4d</span>  %s</span>", line, line,

@@ -47,15 +47,30 @@ static const tn_statement *enter_call(tn_context *c, const account *own) {
     return call;
 }
 
-/* The account of the one stage that all of the statement works for, or null. */
+static bool is_parallel(const tn_statement *s) {
+    return s->kind == TN_FOR && s->loop.kind == TN_LOOP_PARALLEL;
+}
+
+/* The account of the one stage that all of the statement works for on one thread, or null. */
 static account *sole_account(profile *p, const tn_statement *s) {
     const tn_bounded_stage *b = tn_owner_of(p->c, &p->owners, s);
     tn_statements all = {0};
     tn_statement_collect(p->c, s, &all);
     TN_EACH (inner, all)
-        if (tn_owner_of(p->c, &p->owners, inner) != b)
+        if (tn_owner_of(p->c, &p->owners, inner) != b || is_parallel(inner))
             return NULL;
     return (account *)*tn_map_slot(p->c, &p->by_stage, b, NULL);
+}
+
+static const tn_statement *mark_stages(void *data, const tn_statement *s);
+
+/* Waiting for other threads, which the sampler itself may hold up, is no stage's time. */
+static const tn_statement *mark_parts(profile *p, const tn_statement *s) {
+    tn_statement marked = *tn_statement_map(p->c, s, mark_stages, p);
+    if (!is_parallel(&marked))
+        return tn_statement_new(p->c, marked);
+    marked.body = tn_statement_pair(p->c, marked.body, enter_call(p->c, NULL));
+    return tn_statement_pair(p->c, enter_call(p->c, NULL), tn_statement_new(p->c, marked));
 }
 
 static const tn_statement *mark_stages(void *data, const tn_statement *s) {
@@ -67,7 +82,7 @@ static const tn_statement *mark_stages(void *data, const tn_statement *s) {
         const account *own = sole_account(p, part);
         if (own && own != last)
             TN_PUSH(p->c, marked, enter_call(p->c, own));
-        TN_PUSH(p->c, marked, own ? part : tn_statement_map(p->c, part, mark_stages, p));
+        TN_PUSH(p->c, marked, own ? part : mark_parts(p, part));
         last = own;
     }
     return tn_statement_block(p->c, marked);
