@@ -114,7 +114,7 @@ expect 1 "has extent 5 in dimension 0, but must have 6" \
     run k.tn --kernel blur X=x.npy gain=1 Y=y.npy -D N=4
 expect 1 "k.tn: not a .npy file" run k.tn --kernel blur X=k.tn gain=1 Y=y.npy
 expect 1 "/dev/zero: not a .npy file" run k.tn --kernel blur X=/dev/zero gain=1 Y=y.npy
-expect 1 "out of bounds" run k.tn --kernel shift X=x.npy by=4 Y=y.npy
+expect 1 "for the read of X; here by = 4, N = 5" run k.tn --kernel shift X=x.npy by=4 Y=y.npy
 expect 1 "elements in one place that differ" run k.tn --kernel tally X=m.npy S=s.npy T=t.npy ldx=0
 expect 1 "two outputs would be written to 's.npy'" run k.tn --kernel tally X=m.npy S=s.npy T=s.npy
 expect 1 "cannot write 'absent/t.npy'" run k.tn --kernel tally X=m.npy S=s.npy T=absent/t.npy
@@ -134,7 +134,7 @@ npy pair.npy "2," 7 8
 expect 1 "the size 'S' has no value" run programs.tn --kernel append X=pair.npy at=0 Cache=cache.npy
 expect 0 "" run programs.tn --kernel append X=pair.npy at=0 Cache=cache.npy S=5
 expect 0 "" run programs.tn --kernel append X=pair.npy at=3 Cache=cache.npy
-expect 1 "out of bounds" run programs.tn --kernel append X=pair.npy at=4 Cache=cache.npy
+expect 1 "for the store to Cache" run programs.tn --kernel append X=pair.npy at=4 Cache=cache.npy
 expect_npy cache.npy "5," 7 8 0 7 8
 expect 0 "" run programs.tn --kernel repeat X=x.npy steps=0 Y=cache.npy
 expect_npy cache.npy "5," 7 8 0 7 8

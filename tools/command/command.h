@@ -47,9 +47,8 @@ void tn_command_compile(tn_command *command, tn_kernel *kernel, tn_compile_job *
 /* "1.25 ms" */
 const char *tn_seconds_text(tn_context *c, double seconds);
 
-/* Prints the time of each stage that is computed at the root, with all that is computed inside it,
- * if there are several. Compiles the kernel again with a clock around each, and runs that for
- * `seconds`; the shares that it finds are given as parts of `time`. */
+/* Prints the time of each stage, if there are several. Compiles the kernel again with a mark at
+ * each change of stage, and samples that for `seconds`; the shares are given as parts of `time`. */
 void tn_print_profile(tn_compilation *compilation, const tn_lowered *lowered, const tn_workload *w,
                       double seconds, double time);
 

@@ -48,7 +48,7 @@ static const char help[] =
 static const tn_verb verbs[] = {
     {"build", tn_command_build, "oC", .takes_file = true},
     {"run", tn_command_run, "", true, .takes_settings = true, .takes_one_kernel = true},
-    {"check", tn_command_check, "", true, .takes_settings = true},
+    {"check", tn_command_check, "C", true, .takes_settings = true},
     {"show", tn_command_show, "012345a", .takes_file = true},
     {"bench", tn_command_bench, "s", true, .takes_settings = true},
     {"tune", tn_command_tune, "s", true, .takes_settings = true, .takes_one_kernel = true},
