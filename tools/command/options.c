@@ -39,7 +39,7 @@ static const char help[] =
     "  --target T      by default `portable` for build, and `host` for the rest\n"
     "  --threads N     the most threads that a kernel uses\n"
     "  --link FILE.so  a library with extern intrinsics or a provider\n"
-    "  --cc PROGRAM    the C compiler with which build links a .so\n"
+    "  --cc PROGRAM    the C compiler that links a .so, or a program for qemu\n"
     "  -h, --help\n"
     "  --version\n"
     "\n"
