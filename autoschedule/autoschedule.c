@@ -93,7 +93,8 @@ static void schedule_plan(tn_scheduler *s) {
     s->graph = tn_plan_link(s->plan);
     TN_EACH (stage, s->graph.stages) {
         if (!tn_schedule_of(s, stage)->first_step && stage->kind != TN_STAGE_INPUT &&
-            !stage->is_foreign && stage->kind != TN_STAGE_LOOP && !tn_wants_intrinsic(s, stage))
+            !stage->is_foreign && stage->kind != TN_STAGE_LOOP &&
+            !tn_has_pending_intrinsic(s, stage))
             tn_set_add(s->c, &s->free, stage->version);
         if (tn_flow_of(&s->graph, stage).is_constant)
             tn_set_add(s->c, &s->constants, stage->version);
@@ -125,7 +126,7 @@ static void schedule_plan(tn_scheduler *s) {
 
     for (int i = s->graph.stages.count - 1; i >= 0; i--) {
         const tn_stage *stage = s->graph.stages.items[i];
-        if (tn_stage_runs(&s->graph, stage) && tn_wants_intrinsic(s, stage)) {
+        if (tn_stage_runs(&s->graph, stage) && tn_has_pending_intrinsic(s, stage)) {
             int put_off = s->deferred.count;
             tn_schedule_around_intrinsic(s, stage);
             tn_write_deferred(s, put_off);

@@ -202,12 +202,12 @@ void tn_check_tensorization(const tn_plan *plan, tn_steps steps) {
     bool is_needed = false;
     TN_EACH (schedule, plan->schedules) {
         is_needed |= schedule->pattern && schedule->tensorized.step->kind == TN_STEP_TENSORIZE;
-        if (schedule->wanted.step && schedule->first_step && !schedule->tensorized.step)
-            TN_REFUSE(plan->c, schedule->wanted.step,
+        if (schedule->pending.step && schedule->first_step && !schedule->tensorized.step)
+            TN_REFUSE(plan->c, schedule->pending.step,
                       "the step %s takes '%s' out of the automatic scheduler's hands\n  hint: "
                       "leave that out, or name the loop that '%s' replaces",
                       tn_step_forms[schedule->first_step->kind].name, schedule->stage->name,
-                      schedule->wanted.step->other);
+                      schedule->pending.step->other);
     }
     if (!is_needed)
         return;

@@ -76,9 +76,10 @@ static weight weigh(tn_scheduler *s, const weight *weights, const tn_stage *stag
         w.cost += inner.cost;
         w.reads += inner.reads;
         w.depth = tn_larger(w.depth, inner.depth + 1 + stage->body->height / 16);
-        w.finishes |= inner.finishes || (source->reduction &&
-                                         (tn_is_free(s, source) || tn_wants_intrinsic(s, source)) &&
-                                         can_finish(s, source, stage));
+        w.finishes |=
+            inner.finishes ||
+            (source->reduction && (tn_is_free(s, source) || tn_has_pending_intrinsic(s, source)) &&
+             can_finish(s, source, stage));
     }
     return w;
 }
@@ -198,7 +199,7 @@ void tn_choose_epilogues(tn_scheduler *s) {
     for (int i = s->graph.stages.count - 1; i >= 0; i--) {
         const tn_stage *stage = s->graph.stages.items[i];
         if (!tn_stage_runs(&s->graph, stage) || !stage->reduction ||
-            !(tn_is_free(s, stage) || tn_wants_intrinsic(s, stage)) ||
+            !(tn_is_free(s, stage) || tn_has_pending_intrinsic(s, stage)) ||
             !tn_flow_of(&s->graph, stage).consumers.count)
             continue;
         const tn_stage *consumer = tn_flow_of(&s->graph, stage).consumers.items[0];

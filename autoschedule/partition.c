@@ -54,7 +54,8 @@ tn_plan *tn_follow_steps(const tn_pipeline *pipeline, tn_steps steps) {
             int loops = stage->all_axes.count;
             bool is_free = tn_stage_runs(&graph, stage) && stage->kind == TN_STAGE_DEFINED &&
                            !stage->for_axes.count && !stage->limits.count &&
-                           !tn_plan_schedule(plan, stage->id)->first_step;
+                           !tn_plan_schedule(plan, stage->id)->first_step &&
+                           !tn_plan_schedule(plan, stage->id)->pending.step;
             if (is_free && loops && loops <= MOST_PERMUTED_LOOPS)
                 offer(plan, &graph, stage->id, step);
         }

@@ -87,8 +87,8 @@ static inline const tn_stage_schedule *tn_schedule_of(const tn_scheduler *s,
 
 /* Whether a tensorize with no loop is still to be answered. Such a stage is not free: its term
  * must stay the one that the intrinsic computes. */
-static inline bool tn_wants_intrinsic(const tn_scheduler *s, const tn_stage *stage) {
-    return tn_schedule_of(s, stage)->wanted.step && !tn_schedule_of(s, stage)->tensorized.step;
+static inline bool tn_has_pending_intrinsic(const tn_scheduler *s, const tn_stage *stage) {
+    return tn_schedule_of(s, stage)->pending.step && !tn_schedule_of(s, stage)->tensorized.step;
 }
 
 static inline const tn_stage *tn_result_of(const tn_scheduler *s, const tn_stage *stage) {
@@ -155,7 +155,7 @@ tn_halves tn_write_split(tn_scheduler *s, const tn_loop *loop, int64_t factor);
 void tn_write_mark(tn_scheduler *s, tn_step_kind kind, const tn_loop *loop);
 
 /* Repeats a tensorize that has no loop, with one. */
-void tn_write_tensorize(tn_scheduler *s, const tn_step *wish, const tn_loop *loop);
+void tn_write_tensorize(tn_scheduler *s, const tn_step *pending, const tn_loop *loop);
 
 void tn_write_stream(tn_scheduler *s, const tn_stage *stage, int64_t bytes);
 /* Writes the parallel loops that have been put off, from the `first` on. */
@@ -202,9 +202,10 @@ bool tn_rounds_by_order(const tn_stage *stage);
  * block is the loops from `block` inwards; if that is null, one is cut out of the tile. */
 void tn_block_long_sum(tn_scheduler *s, const tn_stage *stage, const tn_loop *block);
 
+/* Answers a tensorize with no loop, or refuses it. It is in product/fitting.c. */
 void tn_schedule_around_intrinsic(tn_scheduler *s, const tn_stage *stage);
 
-/* Why the first intrinsic that does not fit its stage does not. */
+/* The mismatch of the first stage whose intrinsic does not fit; it has no cause if all fit. */
 tn_mismatch tn_find_misfit(const tn_plan *plan);
 
 /* Fails if the plan has an intrinsic that does not fit, naming steps that would mend that. `steps`

@@ -244,7 +244,9 @@ static void find_dimensions(tn_stage_view *v) {
             d->is_plain &=
                 v->accesses.items[offset_at].is_looked_up || tn_index_stride(c, offset, vars[i]);
         v->points = tn_saturating_mul(v->points, d->extent);
-        if (d->extent <= 1 && (d->is_fixed || shared_position(v, d->loop) >= 0))
+        /* An intrinsic needs a loop for each of its axes, however short. */
+        if (d->extent <= 1 && !tn_has_pending_intrinsic(v->s, stage) &&
+            (d->is_fixed || shared_position(v, d->loop) >= 0))
             continue;
         d->extent = tn_larger(d->extent, 1);
         if (d->loop == carrier)

@@ -86,10 +86,10 @@ void tn_write_deferred(tn_scheduler *s, int first) {
     s->deferred.count = first;
 }
 
-void tn_write_tensorize(tn_scheduler *s, const tn_step *wish, const tn_loop *loop) {
+void tn_write_tensorize(tn_scheduler *s, const tn_step *pending, const tn_loop *loop) {
     emit(s,
-         (tn_step){TN_STEP_TENSORIZE, wish->where, .other = wish->other,
-                   .intrinsic = wish->intrinsic},
+         (tn_step){TN_STEP_TENSORIZE, pending->where, .other = pending->other,
+                   .intrinsic = pending->intrinsic},
          stage_of(s, loop), loop);
 }
 

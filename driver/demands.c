@@ -102,7 +102,7 @@ static const tn_node *gist_of(tn_context *c, const tn_condition *condition) {
 static const void **strongest_like(tn_context *c, tn_pool *strongest,
                                    const tn_condition *condition) {
     const tn_node *gist = gist_of(c, condition);
-    if (gist->op != TN_OP_HOLDS || condition->is_limit || gist->index->constant == INT64_MIN)
+    if (gist->op != TN_OP_HOLDS || condition->is_size_check || gist->index->constant == INT64_MIN)
         return NULL;
     return tn_map_slot(c, strongest, tn_index_plus(c, gist->index, -gist->index->constant),
                        condition->is_empty);
@@ -181,7 +181,7 @@ tn_demands tn_demands_find(tn_context *c, const tn_request *request) {
         const tn_demand *demand = make_demand(c, vars, &condition, shown);
         TN_PUSH(c, demands.all, demand);
         const tn_node *gist = gist_of(c, shown);
-        if (!condition.is_limit && !tn_node_is_true(gist) && tn_set_add(c, &stated, gist))
+        if (!condition.is_size_check && !tn_node_is_true(gist) && tn_set_add(c, &stated, gist))
             TN_PUSH(c, demands.stated, demand->text);
     }
     c->overflowed = had_overflowed;

@@ -5,7 +5,6 @@
 #include "driver/links.h"
 #include "ir/kernel_reads.h"
 
-#include <gnu/lib-names.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -216,7 +215,7 @@ static void append_extern(tn_context *c, tn_text *text, const tn_linkable *linka
         if (!have_same_types(c, &signature, &others))
             obstacle = "another intrinsic gives other types";
     }
-    if (tn_library_find(c, LIBM_SO, symbol))
+    if (tn_is_in_c_library(c, symbol))
         obstacle = "the C library declares";
     if (obstacle) {
         tn_append(c, text, "\n/* The intrinsic %s calls %s, which %s. */\n", intrinsic->name,

@@ -34,6 +34,17 @@ static int64_t known_span(const tn_argument_check *check, const tn_slot *slot) {
     return (int64_t)span;
 }
 
+static int64_t longest_span(const tn_argument_check *check, int stride_id) {
+    int64_t longest = 1;
+    for (int p = 0; p < check->signature->parameter_count; p++) {
+        const tn_slot *slot = &check->signature->slots.items[p];
+        for (int d = 0; slot->strides && d < slot->argument.rank; d++)
+            if (slot->strides[d].id == stride_id)
+                longest = tn_larger(longest, known_span(check, slot));
+    }
+    return longest;
+}
+
 /* For f32[M, N], strides(ld, 1) gives ld = N, and strides(1, ld) gives ld = M. */
 static void choose_open_strides(const tn_argument_check *check, const tn_slot *slot) {
     const tn_call_signature *s = check->signature;
@@ -42,7 +53,7 @@ static void choose_open_strides(const tn_argument_check *check, const tn_slot *s
         if (is_known(check, slot->strides[d]) || id >= s->formulas.size_count ||
             s->slots.items[s->parameter_count + id].is_in_extent)
             continue;
-        check->values[id] = known_span(check, slot);
+        check->values[id] = longest_span(check, id);
         check->is_known[id] = true;
         tn_formulas_solve(&s->formulas, check->values, check->is_known);
     }

@@ -3,19 +3,27 @@
 #include "driver/provider.h"
 
 #include <dlfcn.h>
+#include <gnu/lib-names.h>
 #include <string.h>
 #include <unistd.h>
 
-tn_function_pointer tn_library_find(tn_context *c, const char *path, const char *symbol) {
-    /* dlopen would search for a bare name everywhere but here. */
-    if (!strchr(path, '/') && !access(path, F_OK))
-        path = tn_format(c, "./%s", path);
+static tn_function_pointer find_in(tn_context *c, const char *path, const char *symbol) {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (!library)
         tn_fail(c, TN_NOWHERE, "cannot load a library: %s", dlerror());
     void *address = dlsym(library, symbol);
     dlclose(library);
     return (tn_function_pointer)address;
+}
+
+tn_function_pointer tn_library_find(tn_context *c, const char *path, const char *symbol) {
+    /* dlopen would search for a bare name everywhere but here. */
+    bool is_here = !strchr(path, '/') && !access(path, F_OK);
+    return find_in(c, is_here ? tn_format(c, "./%s", path) : path, symbol);
+}
+
+bool tn_is_in_c_library(tn_context *c, const char *symbol) {
+    return find_in(c, LIBM_SO, symbol) != NULL;
 }
 
 tn_function_pointer tn_links_find(tn_links links, const char *symbol) {

@@ -16,4 +16,7 @@ tn_function_pointer tn_links_find(tn_links links, const char *symbol);
 /* A symbol of the shared library at `path`, or null. The library stays loaded. */
 tn_function_pointer tn_library_find(tn_context *c, const char *path, const char *symbol);
 
+/* Whether libc or libm defines it. */
+bool tn_is_in_c_library(tn_context *c, const char *symbol);
+
 #endif

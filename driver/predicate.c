@@ -45,18 +45,13 @@ static int add_node(builder *b, const tn_node *node);
 static int add_index(builder *b, const tn_index *index);
 
 static int add_atom(builder *b, const tn_atom *atom) {
-    static const tn_op ops[] = {[TN_ATOM_MUL] = TN_OP_MUL,
-                                [TN_ATOM_DIV] = TN_OP_DIV,
-                                [TN_ATOM_MOD] = TN_OP_MOD,
-                                [TN_ATOM_MIN] = TN_OP_MIN,
-                                [TN_ATOM_MAX] = TN_OP_MAX};
     if (atom->value)
         return add_node(b, atom->value);
     const void **known = tn_map_slot(b->c, &b->positions, atom, NULL);
     if (!*known) {
         int position = atom->var ? add_var(b, atom->var) : add_index(b, atom->left);
         if (!atom->var)
-            position = add_arithmetic(b, ops[atom->kind], position, add_index(b, atom->right));
+            position = add_arithmetic(b, tn_atom_op(atom), position, add_index(b, atom->right));
         *known = TN_MAKE(b->c, int, position);
     }
     return *(const int *)*known;

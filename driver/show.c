@@ -26,7 +26,7 @@ static const char *text_of(tn_compilation *compilation, tn_view view, const char
     tn_targets targets = tn_targets_named(c, name ? name : "host");
     tn_kernel *kernel = compilation->kernel;
     if (view == TN_SHOW_LLVM || view == TN_SHOW_ASM) {
-        tn_unit unit = tn_unit_make(compilation, &kernel, 1, targets, false);
+        tn_unit unit = tn_linkable_make(compilation, &kernel, 1, targets, false).unit;
         return tn_emit(c, &unit, view == TN_SHOW_LLVM ? TN_EMIT_LLVM : TN_EMIT_ASSEMBLY).data;
     }
     if ((unsigned)view > TN_SHOW_HTML)

@@ -174,11 +174,6 @@ tn_linkable tn_linkable_make(tn_compilation *compilation, tn_kernel *const *kern
     return (tn_linkable){unit, externs};
 }
 
-tn_unit tn_unit_make(tn_compilation *compilation, tn_kernel *const *kernels, int count,
-                     tn_targets targets, bool wants_scratch_entries) {
-    return tn_linkable_make(compilation, kernels, count, targets, wants_scratch_entries).unit;
-}
-
 tn_targets tn_unit_targets(tn_context *c, const tn_unit *unit, const tn_kernel *kernel) {
     tn_targets targets = {0};
     TN_EACH (variant, unit->variants)

@@ -18,10 +18,6 @@ typedef struct tn_linkable {
 tn_linkable tn_linkable_make(tn_compilation *compilation, tn_kernel *const *kernels, int count,
                              tn_targets targets, bool wants_scratch_entries);
 
-/* The unit of that alone. */
-tn_unit tn_unit_make(tn_compilation *compilation, tn_kernel *const *kernels, int count,
-                     tn_targets targets, bool wants_scratch_entries);
-
 /* The targets for which the unit has code of the kernel, the best first. */
 tn_targets tn_unit_targets(tn_context *c, const tn_unit *unit, const tn_kernel *kernel);
 

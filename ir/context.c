@@ -48,8 +48,14 @@ static void run_attempt(void *data) {
     a->is_done = true;
 }
 
+static const char OUT_OF_MEMORY[] = "out of memory";
+
+bool tn_ran_out_of_memory(const tn_context *c) {
+    return c->error == OUT_OF_MEMORY;
+}
+
 static void note_lack_of_memory(tn_context *c) {
-    c->error = "out of memory";
+    c->error = OUT_OF_MEMORY;
     c->error_place = TN_NOWHERE;
 }
 

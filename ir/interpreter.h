@@ -13,20 +13,20 @@
 tn_result tn_interpret(tn_context *c, const tn_kernel *kernel, void *const *arguments);
 
 /* How an array lies in memory. Strides and offsets are in elements. */
-typedef struct tn_shape {
+typedef struct tn_array_shape {
     int64_t declared[TN_MAX_RANK]; /* the extents that it is indexed with; 0 where it has none */
     int rank;                      /* the rest describes it as stored, padding included */
     int64_t extents[TN_MAX_STORED_RANK], strides[TN_MAX_STORED_RANK];
     int64_t count;      /* the product of the extents */
     int64_t start, end; /* every offset is in [start, end); both are 0 if there is no element */
-} tn_shape;
+} tn_array_shape;
 
 /* The interpreter's state, for those who take its steps one by one. */
 typedef struct tn_interpreter {
     tn_context *c;
     const tn_kernel *kernel;
     int64_t *values, *extents; /* by symbol id: of each size, scalar and axis; and of each axis */
-    tn_shape *shapes;          /* by array id */
+    tn_array_shape *shapes;    /* by array id */
     char **data;               /* by array id */
     struct tn_memo *memos;     /* by term id */
     uint64_t point;            /* counts the points visited; a memo holds for one of them */
@@ -55,18 +55,18 @@ bool tn_evaluate_size(tn_interpreter *in, const tn_term *term, int64_t *result);
 
 /* These fill in one shape, all the `shapes` and all the `extents`. False if an extent is negative,
  * or a size in bytes overflows. */
-bool tn_shape_find(tn_interpreter *in, const tn_array *array, tn_shape *shape);
+bool tn_shape_find(tn_interpreter *in, const tn_array *array, tn_array_shape *shape);
 bool tn_find_shapes(tn_interpreter *in);
 bool tn_find_extents(tn_interpreter *in);
 
 /* The offset of the element with these declared indices. */
-int64_t tn_shape_offset(const tn_array *array, const tn_shape *shape, const int64_t *indices);
+int64_t tn_shape_offset(const tn_array *array, const tn_array_shape *shape, const int64_t *indices);
 
 /* The offset of the nth stored element, counting in row-major order from 0 to `count`. */
-int64_t tn_shape_nth_offset(const tn_shape *shape, int64_t n);
+int64_t tn_shape_nth_offset(const tn_array_shape *shape, int64_t n);
 
 /* Whether the nth stored element only fills up a block. */
-bool tn_shape_nth_is_padding(const tn_array *array, const tn_shape *shape, int64_t n);
+bool tn_shape_nth_is_padding(const tn_array *array, const tn_array_shape *shape, int64_t n);
 
 /* An element cast to f64, and an f64 cast to an element. The address need not be aligned. */
 double tn_element_get(tn_type type, const void *address);

@@ -157,4 +157,14 @@ bool tn_node_uses(tn_context *c, const tn_node *node, const tn_var *var);
 
 const char *tn_node_text(tn_context *c, const tn_node *node);
 
+/* The operator of an atom that has two operands. */
+static inline tn_op tn_atom_op(const tn_atom *atom) {
+    static const tn_op ops[] = {[TN_ATOM_MUL] = TN_OP_MUL,
+                                [TN_ATOM_DIV] = TN_OP_DIV,
+                                [TN_ATOM_MOD] = TN_OP_MOD,
+                                [TN_ATOM_MIN] = TN_OP_MIN,
+                                [TN_ATOM_MAX] = TN_OP_MAX};
+    return ops[atom->kind];
+}
+
 #endif

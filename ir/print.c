@@ -88,12 +88,7 @@ static bool abbreviate(printer *p, const tn_node *node, const tn_atom *atom) {
 static void print_atom(printer *p, const tn_atom *atom, int precedence) {
     if (atom->left && abbreviate(p, NULL, atom))
         return;
-    static const tn_op ops[] = {[TN_ATOM_MUL] = TN_OP_MUL,
-                                [TN_ATOM_DIV] = TN_OP_DIV,
-                                [TN_ATOM_MOD] = TN_OP_MOD,
-                                [TN_ATOM_MIN] = TN_OP_MIN,
-                                [TN_ATOM_MAX] = TN_OP_MAX};
-    const tn_operator *op = &tn_operators[ops[atom->kind]];
+    const tn_operator *op = &tn_operators[tn_atom_op(atom)];
     if (atom->var) {
         put(p, atom->var->name);
     } else if (atom->value) {

@@ -36,6 +36,12 @@ const tn_index *tn_pattern_offset(tn_context *c, const tn_pattern *pattern, cons
 tn_loop_list tn_pattern_storage_order(tn_context *c, const tn_pattern *pattern,
                                       const tn_node *read);
 
+/* Whether it reduces from its own first value, and so must take the whole reduction at once. */
+static inline bool tn_pattern_overwrites(const tn_pattern *pattern) {
+    return pattern->stage->reduction && pattern->stage->initial != pattern->output &&
+           !pattern->intrinsic->implementation->is_added;
+}
+
 /* Whether a size name gives the length of its one reduction axis, and none of its strides. It then
  * stops where the reduction ends, and needs no zeros beyond. The pattern may be null. */
 bool tn_pattern_takes_any_depth(tn_context *c, const tn_pattern *pattern);

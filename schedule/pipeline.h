@@ -13,7 +13,7 @@ typedef struct tn_condition {
     const char *use, *name; /* what needs it, such as "the read of" and "B"; the name may be null */
     const tn_node *demand;  /* `test`, without the way out that an empty statement has */
     const tn_node *is_empty; /* that way out, or null */
-    bool is_limit;           /* it keeps sizes from being negative or from overflowing 64 bits */
+    bool is_size_check;      /* it keeps sizes from being negative or from overflowing 64 bits */
 } tn_condition;
 
 typedef TN_LIST(tn_condition) tn_conditions;

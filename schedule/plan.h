@@ -36,7 +36,7 @@ typedef struct tn_stage_schedule {
     struct {
         const tn_step *step; /* a tensorize with no loop */
         const struct tn_pattern *pattern;
-    } wanted;
+    } pending;
     const tn_loop *squeezed; /* of a pack: the axis whose iterations share a byte */
     const char *cache_name;
     const tn_step *inlining, *epilogue, *reordering;

@@ -152,6 +152,7 @@ class Package(unittest.TestCase):
         cases: list[tuple[dict[str, Any], str]] = [
             ({"target": "abacus"}, "abacus"),
             ({"libraries": [SOURCE / "absent.so"]}, "absent.so"),
+            ({"libraries": "one.so"}, "must be a list"),
             ({"sizes": {"Q": 1}}, "'Q'"),
             ({"sizes": {"L": 2**64}}, "'L' must be an integer that fits i64"),
             ({"sizes": {"L\0x": 1}}, "holds a null character"),

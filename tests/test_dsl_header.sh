@@ -41,6 +41,10 @@ int main(void) {
     tn_tensorize(Y, i, tile);
     tn_tensorize(Y, i, "sdot");
     tn_tensorize(Y, tile);
+#ifndef __cplusplus
+    int types[] = {TN_F32, TN_I8};
+    tn_cast(types[1], i);
+#endif
     const tn_type type = tn_parameter_at(k, 0)->type;
     tn_cast(type, tn_saturate(ROWS > 4 ? TN_U8 : TN_I8, tn_as((tn_type)3, tn_scalar(k, "a", type))));
     const tn_layout layout = tn_layout_parse("NCHW");

@@ -64,7 +64,8 @@ static trial random_pair(dice *d) {
     for (const char *name = "MNK"; *name; name++) {
         int most = !is_deep ? 40 : *name == 'K' ? 2500 : 9;
         const char *mark = dice_chance(d, 30) ? "?" : "";
-        sizes = test_format("%s %s%c=%d", sizes, mark, *name, dice_between(d, 2, most));
+        sizes = test_format("%s %s%c=%d", sizes, mark, *name,
+                            dice_chance(d, 8) ? 1 : dice_between(d, 2, most));
     }
     return (trial){.kernel = kernel, .schedule = "C.tensorize(tile)", .sizes = sizes};
 }
@@ -82,6 +83,12 @@ TEST(every_whole_tile_goes_to_the_function) {
         assert_int_equal(externs_call_count(), 3 * 3 * PLACEMENT_COUNT);
         assert_int_equal(externs_last_size(0), 5);
     }
+}
+
+TEST(a_single_row_column_or_term_fits) {
+    static const char *const sizes[] = {"M=1 N=19 K=5", "M=9 N=1 K=5", "M=9 N=19 K=1"};
+    for (int i = 0; i < TN_COUNT(sizes); i++)
+        expect_matches_interpreter(TILE MATMUL, "C.tensorize(tile)", sizes[i]);
 }
 
 TEST(the_printed_schedule_gives_the_same_loops) {
@@ -163,6 +170,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_products_fit_random_tiles),
         cmocka_unit_test(every_whole_tile_goes_to_the_function),
+        cmocka_unit_test(a_single_row_column_or_term_fits),
         cmocka_unit_test(the_printed_schedule_gives_the_same_loops),
         cmocka_unit_test(a_long_sum_reaches_the_function_in_blocks),
         cmocka_unit_test(a_function_that_overwrites_gets_the_whole_sum),

@@ -44,6 +44,19 @@ static void sizes_and_shapes_follow_from_the_inputs(void **module) {
     assert_int_equal(shape.alignment, sizeof(float));
 }
 
+static void a_shared_stride_suits_the_widest_output(void **state) {
+    (void)state;
+    tn_kernel *k =
+        tn_kernel_parse("kernel f() -> (A: f32[2, 4] strides(ld, 1), B: f32[2, 8] strides(ld, 1)) {"
+                        "  A[i, j] = 1; B[i, j] = 2 }");
+    tn_module *module = tn_jit(k, &(tn_options){.threads = 1});
+    int64_t stride;
+    assert_int_equal(tn_infer_sizes(module, NULL, 0, &stride, NULL), TN_OK);
+    assert_int_equal(stride, 8);
+    tn_module_free(module);
+    tn_kernel_free(k);
+}
+
 static void wrong_requests_are_refused(void **module) {
     int64_t sizes[SIZE_COUNT] = {INT64_C(1) << 40, INT64_C(1) << 40, 1};
     const DLTensor *tensors[LD + 2] = {0};
@@ -63,6 +76,7 @@ static void wrong_requests_are_refused(void **module) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sizes_and_shapes_follow_from_the_inputs),
+        cmocka_unit_test(a_shared_stride_suits_the_widest_output),
         cmocka_unit_test(wrong_requests_are_refused),
     };
     return cmocka_run_group_tests(tests, compile, release);

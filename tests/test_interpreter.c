@@ -135,7 +135,7 @@ TEST(gives_stored_shapes) {
     const tn_array *w = k->parameters.items[0].array;
     tn_interpreter *in = tn_interpreter_new(test_context(), k);
     in->values[k->sizes.items[0]->id] = 64;
-    tn_shape shape;
+    tn_array_shape shape;
     assert_true(tn_shape_find(in, w, &shape));
     assert_elements(shape.extents, int64_t, 4, 2, 3, 3, 4, 16, 4);
     assert_int_equal(tn_shape_offset(w, &shape, (int64_t[]){37, 27, 1, 2}),

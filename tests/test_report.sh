@@ -35,19 +35,29 @@ show --report "$product" "C.parallel(i)" "! lanes     1 of 8" "${fixed[@]}" --th
 matches '^! by hand +about [5-9][0-9] times slower'
 for part in "such as C, gets no automatic" "remove its steps" "! latency" "on 4 threads"; do has out "$part"; done
 
+scale='kernel scale(X: f32[1024, 1024]) -> (Y: f32[1024, 1024]) { Y[i, j] = 2 * X[i, j] }'
+rows="jo, ji = Y.split(j, 8); Y.vectorize(ji)"
+show --report "$scale" "$rows; Y.reorder(jo, i, ji)" "! order     with jo inside i"
+show --report "$scale" "$rows" "8 of 8"
+lacks out order
+# The last block of a pack is shorter than the others.
+show --report "$product" "jo, ji = C.split(j, 96); C.reorder(jo, i, k, ji); C.pack(B, jo)" "a pack of B" \
+    -D M=100 -D K=100 -D N=100
+lacks out repeats
+
 tile() {
     echo "io, ii = C.split(i, $1); jo, ji = C.split(j, $2); C.reorder(io, jo, k, ii, ji); C.unroll(ii); C.vectorize(ji)"
 }
 show --report "$product" "$(tile 6 16)" "8 of 8; the tile is 6 unrolled ii x 16 vector ji" "${fixed[@]}"
-for part in spills latency "no vector"; do lacks out "$part"; done
+for part in spills latency "the lanes of"; do lacks out "$part"; done
 show --report "$product" "$(tile 8 16)" "! spills    about 19 vectors are live in 16" "${fixed[@]}"
 show --report "$product" "io, ii = C.split(i, 4); C.reorder(io, j, k, ii); C.vectorize(ii)" \
     "! lanes     4 of 8" -D M=8 -D K=24 -D N=40
-has out "A is no vector load: its lanes lie 24 elements apart along ii"
-has out "C is no vector store: its lanes lie 40 elements apart along ii"
+has out "the lanes of A lie 24 elements apart along ii"
+has out "the lanes of C lie 40 elements apart along ii"
 lacks out "B is no"
 show --report 'kernel f(X: f32[99], I: i32[8]) -> (Y: f32[8]) { Y[i] = X[clamp(I[i], 0, 98)] }' \
-    "Y.vectorize(i)" "X is no vector load: its lanes lie unevenly"
+    "Y.vectorize(i)" "the lanes of X lie unevenly"
 lacks out "I is no"
 
 # 64 rows that each need 3, of 66.

@@ -96,6 +96,17 @@ TEST(needs_values_for_run_time_sizes) {
     tn_kernel_free(kernel);
 }
 
+TEST(an_intrinsic_with_no_loop_is_kept_however_slow) {
+    tn_kernel *kernel =
+        tn_kernel_parse("intrinsic slow(a: f32[1, 1], b: f32[1, 2]) -> (c: f32[1, 2]) {"
+                        "  c[m, n] += sum(a[m, k] * b[k, n] for k in 1) }"
+                        "kernel f(A: f32[64, 64], B: f32[64, 64]) -> (C: f32[64, 64]) {"
+                        "  C[i, j] = sum(A[i, k] * B[k, j] for k in 64) }"
+                        "schedule f { C.tensorize(slow) }");
+    expect_contains(tn_tune(kernel, NULL, &(tn_tuning){.seconds = 0.3}), ", slow)");
+    tn_kernel_free(kernel);
+}
+
 TEST(the_result_names_the_class_of_sizes_that_it_is_for) {
     static const char *const tests[] = {"when(C == 3) {", "when(not ("};
     tn_kernel *kernel = tn_kernel_parse(
@@ -158,6 +169,7 @@ int main(void) {
         cmocka_unit_test(drops_faster_schedules_with_other_results),
         cmocka_unit_test(keeps_the_default_when_stopped_at_once),
         cmocka_unit_test(needs_values_for_run_time_sizes),
+        cmocka_unit_test(an_intrinsic_with_no_loop_is_kept_however_slow),
         cmocka_unit_test(the_result_names_the_class_of_sizes_that_it_is_for),
         cmocka_unit_test(each_copy_limit_moves_every_byte),
         cmocka_unit_test(the_peak_takes_the_widest_instruction_for_its_type),

@@ -21,7 +21,7 @@ static const struct attempt {
     {"So we vectorize. Along i, though, the elements of A and C lie a row apart.",
      "io, ii = C.split(i, 8)\n"
      "C.reorder(io, j, k, ii); C.vectorize(ii); C.parallel(io)",
-     "A is no vector load"},
+     "the lanes of A lie"},
 
     {"Along j they lie side by side. Now each multiply-add waits for the one before.",
      "jo, ji = C.split(j, 8)\n"

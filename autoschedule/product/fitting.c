@@ -10,6 +10,7 @@ enum {
     OPERANDS = 3, /* the output and the two factors */
     BOTH_FACTORS = 1 << 1 | 1 << 2,
     MOST_LISTED = 1024,
+    MOST_VISITS = 100000,
     MOST_TRIED = 12,
     CALL_CYCLES = 20,
     TRANSPOSED_STORE = 8, /* cycles, for one vector */
@@ -36,7 +37,9 @@ typedef struct search {
     tn_nodes operands;  /* the intrinsic's */
     tn_fitting fitting; /* the one in hand */
     TN_LIST(candidate) candidates;
-    const char *cause; /* why the last trial failed, or null */
+    bool takes_unit_loops; /* of one iteration, which only edge tiles can serve */
+    int visits;
+    tn_mismatch mismatch; /* of the last trial */
 } search;
 
 /* Takes back all that a trial has written. */
@@ -129,6 +132,8 @@ static double price(const tn_model *m, const tn_tiling *t) {
 /* Whether the axis and the dimension move the same operands. */
 static bool can_lie_on(const search *f, const tn_loop *axis, const tn_dimension *d) {
     bool can = axis->reduces == d->loop->reduces;
+    if (d->is_fixed && d->extent == 1)
+        return can && f->takes_unit_loops;
     for (int i = 1; i < OPERANDS; i++)
         can &= tn_node_uses(f->s->c, f->operands.items[i], axis->var) ==
                (bool)(f->model.varies[f->fitting.accesses[i]] & tn_set_of(d->number));
@@ -152,17 +157,21 @@ static void add_candidates(search *f) {
     }
 }
 
+static bool has_time(search *f) {
+    return f->candidates.count < MOST_LISTED && ++f->visits < MOST_VISITS;
+}
+
 /* A sum of any length may run along whole further dimensions too, up to a block of terms. */
 static void fuse_taps(search *f, tn_set taken) {
     const tn_model *m = &f->model;
     tn_loop_list sums = f->fitting.pattern->stage->reduction_axes;
     tn_set fixed = 0;
     TN_EACH (d, m->dimensions)
-        fixed |= d->is_fixed && d->loop->reduces ? tn_set_of(d_at) : 0;
+        fixed |= d->is_fixed && d->extent > 1 && d->loop->reduces ? tn_set_of(d_at) : 0;
     bool can =
         sums.count == 1 && sums.items[0]->extent->count && fixed & taken && !f->stage->limits.count;
     tn_set taps = can ? fixed & ~taken : 0;
-    for (tn_set some = taps; f->candidates.count < MOST_LISTED; some = (some - 1) & taps) {
+    for (tn_set some = taps; has_time(f); some = (some - 1) & taps) {
         f->fitting.fused = some;
         if (!some || call_depth(m, &f->fitting) <= TN_BLOCK_TERMS * 1.25)
             add_candidates(f);
@@ -183,7 +192,7 @@ static void lay_axes(search *f, int at, tn_set taken) {
         lay_axes(f, at + 1, taken);
         return;
     }
-    for (int i = f->model.dimensions.count - 1; i >= 0 && f->candidates.count < MOST_LISTED; i--) {
+    for (int i = f->model.dimensions.count - 1; i >= 0 && has_time(f); i--) {
         f->fitting.dimensions[at] = i;
         if (!(taken & tn_set_of(i)) && can_lie_on(f, axes.items[at], f->model.dimensions.items[i]))
             lay_axes(f, at + 1, taken | tn_set_of(i));
@@ -201,7 +210,7 @@ static void run_trial(void *data) {
     tn_tiling t = tiling_of(f, &f->fitting);
     t.cycles = price(&f->model, &t);
     tn_write_product(&f->model, &t);
-    f->cause = tn_find_misfit(f->s->plan).cause;
+    f->mismatch = tn_find_misfit(f->s->plan);
 }
 
 static _Noreturn void refuse(const search *f, const char *cause) {
@@ -219,11 +228,13 @@ static void list_candidates(search *f) {
                             "replaces",
                             f->stage->name));
     int first = __builtin_ctzll(m->operands), second = 63 - __builtin_clzll(m->operands);
-    for (int side = 0; side < 2; side++) {
-        f->fitting.accesses[1] = side ? second : first;
-        f->fitting.accesses[2] = side ? first : second;
-        lay_axes(f, 0, 0);
-    }
+    for (int round = 0; round < 2 && !f->candidates.count; round++)
+        for (int side = 0; side < 2; side++) {
+            f->takes_unit_loops = round;
+            f->fitting.accesses[1] = side ? second : first;
+            f->fitting.accesses[2] = side ? first : second;
+            lay_axes(f, 0, 0);
+        }
     if (!f->candidates.count)
         refuse(f, tn_format(c,
                             "does not fit '%s': each of its axes needs an axis there along which "
@@ -236,8 +247,8 @@ void tn_schedule_around_intrinsic(tn_scheduler *s, const tn_stage *stage) {
     tn_context *c = s->c;
     const tn_stage_schedule *schedule = tn_schedule_of(s, stage);
     search *f = TN_MAKE(c, search, s, stage, s->plan, s->steps.count, s->deferred.count,
-                        .operands = tn_pattern_operands(c, schedule->wanted.pattern),
-                        .fitting = {schedule->wanted.step, schedule->wanted.pattern});
+                        .operands = tn_pattern_operands(c, schedule->pending.pattern),
+                        .fitting = {schedule->pending.step, schedule->pending.pattern});
     f->view = tn_view_stage(s, stage);
     if (!tn_can_model(&f->view))
         refuse(f, tn_format(c, "does not fit '%s', which is too large a stage", stage->name));
@@ -247,12 +258,18 @@ void tn_schedule_around_intrinsic(tn_scheduler *s, const tn_stage *stage) {
     const char *cause = NULL;
     for (int i = 0; i < tn_smaller(f->candidates.count, MOST_TRIED << OPERANDS); i++) {
         f->fitting = f->candidates.items[i].fitting;
-        if (!tn_try(c, run_trial, f))
-            f->cause = tn_format(c, "does not fit '%s': %s", stage->name, c->error);
-        if (!f->cause)
+        if (!tn_try(c, run_trial, f)) {
+            if (tn_ran_out_of_memory(c))
+                tn_rethrow(c);
+            f->mismatch = (tn_mismatch){
+                .cause = tn_format(c, "does not fit '%s': %s", stage->name, c->error)};
+        }
+        if (!f->mismatch.cause)
             return;
+        if (f->mismatch.is_final)
+            refuse(f, f->mismatch.cause);
         bool is_all_copied = __builtin_popcountll(f->fitting.copied) == OPERANDS;
-        cause = !cause && is_all_copied ? f->cause : cause;
+        cause = !cause && is_all_copied ? f->mismatch.cause : cause;
     }
-    refuse(f, cause ? cause : f->cause);
+    refuse(f, cause ? cause : f->mismatch.cause);
 }

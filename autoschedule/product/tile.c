@@ -25,11 +25,24 @@ static int64_t most_depth(const tn_product *n) {
     return tn_rounds_by_order(v->stage) ? tn_smaller(most, TN_BLOCK_TERMS) : most;
 }
 
+/* About `room` iterations of a reducing dimension, with no sliver left over. */
+static int64_t terms_per_pass(const tn_dimension *d, int64_t room) {
+    room = tn_larger(room, 1);
+    return !d->is_fixed                   ? room
+           : d->extent <= room + room / 4 ? d->extent
+                                          : tn_balance(d->extent, room, room >= 64 ? 16 : 1);
+}
+
+static const tn_loop *take_whole(tn_dimension *d) {
+    const tn_loop *loop = d->loop;
+    d->loop = NULL;
+    d->extent = 1;
+    return loop;
+}
+
 /* A size name takes a whole pass of the reduction, or all of it if the intrinsic overwrites. */
 static void split_for_intrinsic(tn_product *n, tn_tiling *rest) {
     const tn_fitting *fitting = n->t->fitting;
-    const tn_stage *definition = fitting->pattern->stage;
-    bool overwrites = definition->reduction && definition->initial != fitting->pattern->output;
     TN_EACH (axis, fitting->pattern->axes) {
         if (fitting->dimensions[axis_at] < 0)
             continue;
@@ -37,23 +50,18 @@ static void split_for_intrinsic(tn_product *n, tn_tiling *rest) {
             if (axis->reduces && fitting->fused & tn_set_of(tap->number)) {
                 n->pass_depth *= tap->extent;
                 TN_PUSH(n->s->c, n->fused, tap->loop);
-                TN_PUSH(n->s->c, n->lanes, tap->loop);
-                tap->loop = NULL;
-                tap->extent = 1;
+                TN_PUSH(n->s->c, n->lanes, take_whole(tap));
             }
         tn_dimension *d = n->m->dimensions.items[fitting->dimensions[axis_at]];
-        int64_t room = tn_larger(most_depth(n) / n->pass_depth, 1);
-        int64_t taken = !axis->extent->count ? axis->extent->constant
-                        : !axis->reduces     ? rest->widths[d->number]
-                        : !d->is_fixed       ? room
-                        : overwrites || fitting->fused || d->extent <= room + room / 4
-                            ? tn_larger(d->extent, 1)
-                            : tn_balance(d->extent, room, room >= 64 ? 16 : 1);
-        if (axis->reduces && axis->extent->count &&
-            (overwrites || (d->is_fixed && taken == d->extent))) {
-            n->partners[axis_at] = d->loop;
-            d->loop = NULL;
-            d->extent = 1;
+        bool is_open = axis->extent->count;
+        int64_t taken = !is_open        ? axis->extent->constant
+                        : axis->reduces ? terms_per_pass(d, most_depth(n) / n->pass_depth)
+                                        : rest->widths[d->number];
+        if (is_open && axis->reduces &&
+            (tn_pattern_overwrites(fitting->pattern) || fitting->fused ||
+             (d->is_fixed && taken == d->extent))) {
+            taken = d->extent;
+            n->partners[axis_at] = take_whole(d);
         } else {
             n->partners[axis_at] = split_exactly(n, d, taken);
         }
@@ -150,10 +158,7 @@ static void split_depth(tn_product *n) {
             d->loop = NULL;
             continue;
         }
-        int64_t taken = !d->is_fixed ? room
-                        : d->extent <= room + room / 4
-                            ? d->extent
-                            : tn_balance(d->extent, room, room >= 64 ? 16 : 1);
+        int64_t taken = terms_per_pass(d, room);
         n->pass_depth *= tn_larger(taken, 1);
         if (tn_tile_is_call(n)) {
             tn_add_loop(n->s, &terms, tn_split_off(v, d, taken));

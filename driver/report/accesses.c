@@ -101,16 +101,39 @@ static void find_scattered(const accesses *a, tn_dimensions dimensions, tn_stage
 }
 
 /* Each loop is a dimension of its own, around a tile of one point. */
-static double traffic_cycles(accesses *a, tn_dimensions dimensions) {
+static double traffic_cycles(accesses *a, tn_dimensions dimensions, tn_dimensions order) {
     tn_model model = {&a->view, &a->m->target->rates, .dimensions = dimensions};
     tn_tiling point = {0};
     tn_levels levels = {0};
-    TN_EACH (d, dimensions) {
-        point.widths[d_at] = 1;
+    TN_EACH (d, order) {
+        point.widths[d->number] = 1;
         TN_PUSH(a->m->c, levels, (tn_level){d, d->extent});
     }
     tn_find_footprints(&model);
     return tn_traffic_cycles(&model, &point, levels);
+}
+
+/* Tries each of the stage's serial loops just outside its tile. */
+static void find_better_order(accesses *a, tn_dimensions dimensions, tn_stage_cost *cost) {
+    int last = a->loops.count - 1;
+    while (last >= 0 && tn_loop_is_tiled(a->loops.items[last]))
+        last--;
+    double present = traffic_cycles(a, dimensions, dimensions);
+    for (int from = last - 1; from >= 0 && a->loops.items[from]->owner == cost->b; from--) {
+        const tn_bounded_loop *loop = a->loops.items[from];
+        if (tn_loop_is_threaded(loop) || loop->loop->is_ordered)
+            continue;
+        tn_dimensions order = {0};
+        TN_EACH (d, dimensions) {
+            if (d_at != from)
+                TN_PUSH(a->m->c, order, d);
+            if (d_at == last)
+                TN_PUSH(a->m->c, order, dimensions.items[from]);
+        }
+        double gain = present / fmax(traffic_cycles(a, dimensions, order), 1);
+        if (gain > cost->better.gain)
+            cost->better = (tn_better_order){loop->name, a->loops.items[last]->name, gain};
+    }
 }
 
 /* The model takes loops to fill their box. A triangle, or a sliding window, runs only a share of
@@ -154,6 +177,9 @@ void tn_price_memory(tn_meter *m, tn_stage_cost *cost) {
     /* An intrinsic takes its operands as it has declared them. */
     if (!b->schedule->pattern)
         find_scattered(&a, dimensions, cost);
-    if (dimensions.count <= TN_MOST_DIMENSIONS && !tn_pattern_is_extern(b->schedule->pattern))
-        cost->moving = traffic_cycles(&a, dimensions) * share_of_box(&a, dimensions);
+    if (dimensions.count > TN_MOST_DIMENSIONS || tn_pattern_is_extern(b->schedule->pattern))
+        return;
+    cost->moving = traffic_cycles(&a, dimensions, dimensions) * share_of_box(&a, dimensions);
+    if (!b->stage->limits.count && !b->schedule->tensorized.step)
+        find_better_order(&a, dimensions, cost);
 }

@@ -12,6 +12,12 @@ typedef struct tn_scattered_access {
     bool is_store;
 } tn_scattered_access;
 
+/* Moving `loop` inside `other` would divide a stage's memory traffic by `gain`. */
+typedef struct tn_better_order {
+    const char *loop, *other;
+    double gain;
+} tn_better_order;
+
 /* One stage, in one call. Cycles are those of all threads together, but for `elapsed`. */
 typedef struct tn_stage_cost {
     tn_bounded_stage *b;
@@ -26,6 +32,7 @@ typedef struct tn_stage_cost {
     double scratch_bytes;
     bool is_prepared; /* NAME_prepare computes it */
     TN_LIST(tn_scattered_access) scattered;
+    tn_better_order better;
 } tn_stage_cost;
 
 typedef struct tn_case_cost {

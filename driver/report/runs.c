@@ -38,6 +38,18 @@ static double sliding_start(tn_meter *m, const tn_bounded_stage *b, tn_interval 
     return done < upper ? fmax(lower, done + 1) : lower;
 }
 
+/* A pack's last block ends where its source does. */
+static double within_edges(tn_meter *m, const tn_bounded_stage *b, const tn_loop *axis,
+                           double extent) {
+    TN_EACH (slack, b->edges) {
+        const tn_index *stride = tn_index_stride(m->c, slack, axis->var);
+        if (stride && !stride->count && stride->constant < 0)
+            extent = fmin(
+                extent, floor(tn_index_number(&m->values, slack) / -(double)stride->constant) + 1);
+    }
+    return fmax(extent, 0);
+}
+
 /* The points that are computed for one allocation of the stage's buffer. */
 static double count_points(tn_meter *m, const tn_bounded_stage *b) {
     double points = 1;
@@ -50,7 +62,7 @@ static double count_points(tn_meter *m, const tn_bounded_stage *b) {
                          ? tn_index_plus(m->c, tn_index_sub(m->c, all.upper, all.lower), 1)
                          : NULL;
         }
-        points *= tn_extent_number(&m->values, extent);
+        points *= within_edges(m, b, axis, tn_extent_number(&m->values, extent));
     }
     return points;
 }

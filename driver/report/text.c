@@ -168,7 +168,8 @@ static void remark_on_code(const tn_report *report, const tn_stage_cost *stage, 
     const tn_bounded_stage *b = stage->b;
     const tn_pattern *pattern = b->schedule->pattern;
     if (tn_pattern_is_extern(pattern)) {
-        REMARK(c, *all, "calls", false, "%s, which is taken to run at the core's peak",
+        REMARK(c, *all, "calls", false,
+               "%s, which is taken to run at the core's peak; Tenon's own code does partial tiles",
                pattern->intrinsic->implementation->symbol);
         return;
     }
@@ -182,10 +183,14 @@ static void remark_on_code(const tn_report *report, const tn_stage_cost *stage, 
                stage->used_lanes, stage->lanes, tile_text(c, b));
     TN_EACH (access, stage->scattered)
         REMARK(c, *all, access.is_store ? "stores" : "reads", !tn_stage_only_copies(b->stage),
-               "%s is no vector %s: its lanes lie %s along %s", access.tensor,
-               access.is_store ? "store" : "load",
+               "the lanes of %s lie %s along %s%s", access.tensor,
                access.step ? tn_format(c, "%" PRId64 " elements apart", access.step) : "unevenly",
-               access.loop);
+               access.loop, is_by_hand(report, stage) ? "; vectorize a loop along its rows" : "");
+    if (is_by_hand(report, stage) && stage->better.gain >= notable_ratio &&
+        stage->moving > stage->computing)
+        REMARK(c, *all, "order", true,
+               "with %s inside %s, the memory traffic would be about %.1f times less",
+               stage->better.loop, stage->better.other, stage->better.gain);
     int registers = report->general->target->vector_registers;
     if (stage->registers > registers)
         REMARK(c, *all, "spills", true,

@@ -59,18 +59,13 @@ static double apply(tn_op op, double a, double b) {
 }
 
 static double atom_number(tn_values *v, const tn_atom *atom) {
-    static const tn_op ops[] = {[TN_ATOM_MUL] = TN_OP_MUL,
-                                [TN_ATOM_DIV] = TN_OP_DIV,
-                                [TN_ATOM_MOD] = TN_OP_MOD,
-                                [TN_ATOM_MIN] = TN_OP_MIN,
-                                [TN_ATOM_MAX] = TN_OP_MAX};
     if (atom->var)
         return variable_number(v, atom->var);
     result *known = result_in(v->c, &v->results, atom);
     if (known->epoch != v->epoch)
         *known =
             (result){v->epoch, atom->value ? tn_node_number(v, atom->value)
-                                           : apply(ops[atom->kind], tn_index_number(v, atom->left),
+                                           : apply(tn_atom_op(atom), tn_index_number(v, atom->left),
                                                    tn_index_number(v, atom->right))};
     return known->value;
 }

@@ -116,6 +116,15 @@ static void vary_steps(tn_contest *contest) {
     }
 }
 
+/* A tensorize with no loop asks for the best schedule around that intrinsic, and for no other. */
+static bool asks_for_intrinsic(tn_schedules schedules) {
+    TN_EACH (schedule, schedules)
+        TN_EACH (step, schedule.steps)
+            if (step.kind == TN_STEP_TENSORIZE && !step.loops.count)
+                return true;
+    return false;
+}
+
 /* Steps that were found for fixed sizes may suit no others, and so their `when` says so. */
 static tn_schedules for_fixed_sizes(const tn_contest *contest, tn_schedules schedules) {
     tn_context *c = &contest->compilation->context;
@@ -139,7 +148,8 @@ const char *tn_search(tn_compilation *compilation, const tn_tuning *tuning, tn_s
     tn_contest contest;
     tn_contest_begin(&contest, compilation, tuning, settings);
     tn_schedules own = compilation->kernel->schedules;
-    double automatic_ratio = own.count ? tn_contest_enter(&contest, &(tn_candidate){0}) : 1;
+    double automatic_ratio =
+        own.count && !asks_for_intrinsic(own) ? tn_contest_enter(&contest, &(tn_candidate){0}) : 1;
     if (automatic_ratio < 1)
         try_knobs(&contest, (tn_schedules){0}, automatic_ratio);
     try_knobs(&contest, own, 1);

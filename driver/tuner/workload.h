@@ -16,7 +16,7 @@ typedef TN_LIST(tn_setting) tn_settings;
 typedef struct tn_operand {
     tn_type type;
     const tn_array *array; /* null for a scalar */
-    tn_shape shape;
+    tn_array_shape shape;
     char *storage, *origin; /* the margin's start, and the element whose indices are all 0 */
     size_t bytes;
 } tn_operand;

@@ -100,6 +100,9 @@ tn_expr tn_dsl_string(const char *);
             const char *: tn_dsl_string,                                                           \
             default: tn_dsl_signed)(tn_dsl_value);                                                 \
     }))
+/* Only a constant times zero is a null pointer constant, and so takes the other side's type. */
+#define TN_DSL_IS_CONSTANT(x)                                                                      \
+    _Generic(1 ? (void *)((intptr_t)(x) * 0) : (int *)1, int *: 1, default: 0)
 /* Refuses a number, as in tn_input(k, "A", 4, 4). In C, TN_F32 is an int just as 4 is, so the test
  * is made in a block where the names of the types are variables of type tn_type. */
 #define TN_DSL_TYPE(type)                                                                          \
@@ -107,7 +110,7 @@ tn_expr tn_dsl_string(const char *);
          TN_DSL_DECLARE(__attribute__((unused)) tn_type TN_NO_TYPE, TN_F16, TN_BF16, TN_F32,       \
                         TN_F64, TN_I8, TN_I16, TN_I32, TN_I64, TN_U8, TN_U16, TN_U32, TN_U64,      \
                         TN_BOOL;)                                                                  \
-         _Static_assert(_Generic((type), tn_type: 1, default: 0),                                  \
+         _Static_assert(_Generic((type), tn_type: 1, default: !TN_DSL_IS_CONSTANT(type)),          \
                         "expected a type, such as TN_F32");                                        \
      }),                                                                                           \
      (type))

@@ -163,7 +163,7 @@ int64_t tn_evaluate_integer(tn_interpreter *in, const tn_term *term) {
     return (int64_t)evaluate(in, term);
 }
 
-static char *table_data(tn_context *c, const tn_array *table, const tn_shape *shape) {
+static char *table_data(tn_context *c, const tn_array *table, const tn_array_shape *shape) {
     int width = tn_type_size(table->type);
     char *data = TN_NEW(c, char, shape->count *width);
     for (int64_t n = 0; n < shape->count; n++)
@@ -176,10 +176,10 @@ tn_interpreter *tn_interpreter_new(tn_context *c, const tn_kernel *kernel) {
     static const tn_domain values = {0, tn_evaluate_integer, fill_cell};
     tn_interpreter *in = TN_MAKE(
         c, tn_interpreter, c, kernel, TN_NEW(c, int64_t, kernel->symbols.count),
-        TN_NEW(c, int64_t, kernel->symbols.count), TN_NEW(c, tn_shape, kernel->arrays.count),
+        TN_NEW(c, int64_t, kernel->symbols.count), TN_NEW(c, tn_array_shape, kernel->arrays.count),
         TN_NEW(c, char *, kernel->arrays.count), .memos = TN_NEW(c, tn_memo, kernel->term_count),
         .domain = &values, .most_points = UINT64_MAX);
-    tn_shape shape;
+    tn_array_shape shape;
     TN_EACH (array, kernel->arrays)
         if (array->role == TN_ROLE_TABLE && tn_shape_find(in, array, &shape))
             in->data[array->id] = table_data(c, array, &shape);

@@ -92,7 +92,7 @@ static char *stored_cell(const tn_interpreter *in, const tn_array *array, const 
     }
     if (cells)
         return tn_cells_find(cells, indices);
-    const tn_shape *shape = &in->shapes[array->id];
+    const tn_array_shape *shape = &in->shapes[array->id];
     for (int d = 0; d < array->extents.count; d++)
         if (indices[d] < 0 || indices[d] >= shape->declared[d])
             return NULL;
@@ -150,7 +150,7 @@ const char *tn_find_cell(tn_interpreter *in, const tn_array *array, const int64_
 
 static void keep_version(tn_interpreter *in, version *v) {
     const tn_array_state *storage = &in->storage[v->array->id];
-    const tn_shape *shape = &in->shapes[v->array->id];
+    const tn_array_shape *shape = &in->shapes[v->array->id];
     size_t width = cell_bytes(in, v->array), before = (size_t)-shape->start * width;
     size_t bytes =
         storage->has_ranges ? tn_cells_bytes(&storage->cells) : before + (size_t)shape->end * width;
@@ -206,7 +206,7 @@ static char *destination(tn_interpreter *in, const tn_definition *statement) {
 }
 
 static void zero_padding(tn_interpreter *in, const tn_array *array) {
-    const tn_shape *shape = &in->shapes[array->id];
+    const tn_array_shape *shape = &in->shapes[array->id];
     size_t bytes = cell_bytes(in, array);
     for (int64_t n = 0; array->stored.count && n < shape->count; n++)
         if (tn_shape_nth_is_padding(array, shape, n))

@@ -2,7 +2,7 @@
 #include "ir/integer.h"
 #include "ir/interpreter.h"
 
-static bool find_extents(tn_interpreter *in, const tn_array *array, tn_shape *shape) {
+static bool find_extents(tn_interpreter *in, const tn_array *array, tn_array_shape *shape) {
     TN_EACH (extent, array->extents) {
         int64_t *declared = &shape->declared[extent_at];
         if (extent && (!tn_evaluate_size(in, extent, declared) || *declared < 0))
@@ -17,7 +17,7 @@ static bool find_extents(tn_interpreter *in, const tn_array *array, tn_shape *sh
     return true;
 }
 
-static bool find_strides(tn_interpreter *in, const tn_array *array, tn_shape *shape) {
+static bool find_strides(tn_interpreter *in, const tn_array *array, tn_array_shape *shape) {
     shape->count = 1;
     for (int d = shape->rank - 1; d >= 0; d--) {
         shape->strides[d] = shape->count;
@@ -30,7 +30,7 @@ static bool find_strides(tn_interpreter *in, const tn_array *array, tn_shape *sh
     return true;
 }
 
-static bool find_span(const tn_array *array, tn_shape *shape) {
+static bool find_span(const tn_array *array, tn_array_shape *shape) {
     if (!shape->count)
         return true;
     shape->end = 1;
@@ -45,8 +45,8 @@ static bool find_span(const tn_array *array, tn_shape *shape) {
            !__builtin_mul_overflow(reach, tn_type_size(array->type), &reach);
 }
 
-bool tn_shape_find(tn_interpreter *in, const tn_array *array, tn_shape *shape) {
-    *shape = (tn_shape){0};
+bool tn_shape_find(tn_interpreter *in, const tn_array *array, tn_array_shape *shape) {
+    *shape = (tn_array_shape){0};
     return find_extents(in, array, shape) && find_strides(in, array, shape) &&
            find_span(array, shape);
 }
@@ -58,7 +58,8 @@ bool tn_find_shapes(tn_interpreter *in) {
     return true;
 }
 
-int64_t tn_shape_offset(const tn_array *array, const tn_shape *shape, const int64_t *indices) {
+int64_t tn_shape_offset(const tn_array *array, const tn_array_shape *shape,
+                        const int64_t *indices) {
     int64_t offset = 0;
     if (!array->stored.count)
         for (int d = 0; d < shape->rank; d++)
@@ -70,14 +71,14 @@ int64_t tn_shape_offset(const tn_array *array, const tn_shape *shape, const int6
     return offset;
 }
 
-int64_t tn_shape_nth_offset(const tn_shape *shape, int64_t n) {
+int64_t tn_shape_nth_offset(const tn_array_shape *shape, int64_t n) {
     int64_t offset = 0;
     for (int d = shape->rank - 1; d >= 0; n /= shape->extents[d--])
         offset += n % shape->extents[d] * shape->strides[d];
     return offset;
 }
 
-bool tn_shape_nth_is_padding(const tn_array *array, const tn_shape *shape, int64_t n) {
+bool tn_shape_nth_is_padding(const tn_array *array, const tn_array_shape *shape, int64_t n) {
     int64_t indices[TN_MAX_RANK] = {0};
     for (int d = array->stored.count - 1; d >= 0; n /= shape->extents[d--]) {
         tn_stored_dimension part = array->stored.items[d];

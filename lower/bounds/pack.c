@@ -98,7 +98,8 @@ static const tn_index **bound_axes(packing *p) {
 }
 
 /* Ends the copy where `slack` does, but for the rest of the last panel. Gives the test that fails
- * in that rest, which is filled with zeros. */
+ * in that rest, which is filled with zeros. An intrinsic that takes any depth needs none along its
+ * sum. */
 static const tn_node *add_edge(const packing *p, const tn_index *slack) {
     tn_context *c = p->c;
     const tn_index *trimmed = slack;

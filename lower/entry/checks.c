@@ -61,7 +61,7 @@ tn_conditions tn_entry_conditions(const tn_pipeline *pipeline) {
                            tn_node_integer(c, TN_U64, TN_MAX_SIZE));
         TN_PUSH(c, conditions,
                 (tn_condition){test, TN_ERROR_SIZE, "a size in an extent", .demand = test,
-                               .is_limit = true});
+                               .is_size_check = true});
     }
     TN_EACH (condition, pipeline->conditions)
         TN_PUSH(c, conditions, condition);

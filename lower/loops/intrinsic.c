@@ -103,9 +103,10 @@ tn_match tn_nest_match(const tn_nest *n) {
     return match;
 }
 
-/* A pack holds zeros where its consumer's axis has ended. */
+/* A pack holds zeros where its consumer's axis has ended, unless the intrinsic stops there. */
 static bool is_zeroed_beyond(const tn_nest *n, const tn_node *found, tn_tail tail) {
-    if (found->op != TN_OP_READ || !tail.loop || !tn_loop_is_axis(tail.loop))
+    if (found->op != TN_OP_READ || !tail.loop || !tn_loop_is_axis(tail.loop) ||
+        (tail.loop->reduces && tn_pattern_takes_any_depth(n->c, n->pattern)))
         return false;
     TN_EACH (axis, tn_producer(n->bounds->plan, found)->axes)
         if (axis->packed && tn_loop_descends(axis->packed, tail.loop) &&
@@ -118,9 +119,7 @@ static bool is_zeroed_beyond(const tn_nest *n, const tn_node *found, tn_tail tai
 static bool is_padded(const tn_nest *n, const tn_match *match, tn_tail tail) {
     tn_context *c = n->c;
     if (!tail.loop || tail.is_limit ||
-        (tail.loop->reduces
-             ? !tn_match_ignores_zeros(match) || tn_pattern_takes_any_depth(c, n->pattern)
-             : !n->totals.cache.buffer))
+        (tail.loop->reduces ? !tn_match_ignores_zeros(match) : !n->totals.cache.buffer))
         return false;
     TN_EACH (operand, match->operands) {
         if (operand.wanted->op != TN_OP_READ || is_zeroed_beyond(n, operand.found, tail))

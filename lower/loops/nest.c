@@ -293,7 +293,7 @@ tn_nest tn_nest_new(tn_bounds *bounds, const tn_bounded_stage *b, const tn_index
     tn_nest_place_tails(&n);
     tn_nest_place_totals(&n);
     if (b->schedule->subtotal.loop)
-        tn_nest_place_carries(&n);
+        tn_nest_place_subtotals(&n);
     return n;
 }
 

@@ -140,7 +140,7 @@ const tn_statement *tn_nest_suspend(const tn_nest *n, int position, const tn_nod
 
 /* subtotal.c */
 
-void tn_nest_place_carries(tn_nest *n);
+void tn_nest_place_subtotals(tn_nest *n);
 
 /* Gives `passes`, the outermost of those loops, empty levels to carry totals into. */
 const tn_statement *tn_nest_allocate_carries(const tn_nest *n, const tn_statement *passes);

@@ -37,7 +37,7 @@ static void check(const tn_nest *n) {
                   site.loop->name);
 }
 
-void tn_nest_place_carries(tn_nest *n) {
+void tn_nest_place_subtotals(tn_nest *n) {
     tn_context *c = n->c;
     check(n);
     if (tn_pattern_is_extern(n->pattern))

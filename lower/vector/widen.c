@@ -70,11 +70,6 @@ static const tn_node *number(const tn_lanes *lanes, tn_type type, int64_t value)
 }
 
 static const tn_node *widen_atom(const tn_lanes *lanes, const tn_atom *atom, tn_type type) {
-    static const tn_op ops[] = {[TN_ATOM_MUL] = TN_OP_MUL,
-                                [TN_ATOM_DIV] = TN_OP_DIV,
-                                [TN_ATOM_MOD] = TN_OP_MOD,
-                                [TN_ATOM_MIN] = TN_OP_MIN,
-                                [TN_ATOM_MAX] = TN_OP_MAX};
     tn_context *c = lanes->tile->v->c;
     const tn_node *value = atom->value;
     if (value && value->op == TN_OP_CAST && tn_type_is_integer(value->operands[0]->type))
@@ -89,7 +84,8 @@ static const tn_node *widen_atom(const tn_lanes *lanes, const tn_atom *atom, tn_
     tn_type own = atom->kind == TN_ATOM_MUL ? type : is_narrow ? TN_I32 : TN_I64;
     const tn_node *left = tn_widen_index(lanes, atom->left, own);
     return tn_node_cast(
-        c, type, tn_node_binary(c, ops[atom->kind], left, tn_widen_index(lanes, atom->right, own)));
+        c, type,
+        tn_node_binary(c, tn_atom_op(atom), left, tn_widen_index(lanes, atom->right, own)));
 }
 
 /* For an i32 x, x + 1 may not fit an i32. But max(x + 1, 0) is max(x, -1) + 1. */

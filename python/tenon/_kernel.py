@@ -241,6 +241,8 @@ def compile(
     cache: str | os.PathLike[str] | None = None,
 ) -> Kernel:
     """Compiles the text's only kernel, or the one with that name. `sizes` fixes size names."""
+    if isinstance(libraries, str):
+        raise Error("'libraries' must be a list of paths")
     defines = [tn_define(_c_string(k), _option(k, v, "i64")) for k, v in (sizes or {}).items()]
     options = tn_options(
         target=None if target is None else _c_string(target),

@@ -302,6 +302,6 @@ const tn_index *tn_import_size(tn_importer *im, const tn_term *term) {
         tn_import_require(im, (tn_condition){.result = TN_ERROR_SIZE,
                                              "an extent or stride",
                                              .demand = tn_node_fits(im->c, size),
-                                             .is_limit = true});
+                                             .is_size_check = true});
     return size;
 }

@@ -10,7 +10,7 @@ void tn_require_addressable(tn_importer *im, const tn_array *array, const tn_ind
         tn_fail(c, array->where, "'%s' is too large: its size overflows 2^60 bytes", array->name);
     tn_import_require(
         im, (tn_condition){
-                .result = TN_ERROR_SIZE, "the size of", array->name, test, .is_limit = true});
+                .result = TN_ERROR_SIZE, "the size of", array->name, test, .is_size_check = true});
 }
 
 static tn_buffer *argument_buffer(const tn_pipeline *pipeline, const tn_array *array) {

@@ -120,7 +120,7 @@ static tn_mismatch find_term(tn_match *match) {
         return (tn_mismatch){tn_format(c, "has %s, but '%s' has %s", reduction_name(reduction),
                                        stage->name, reduction_name(stage->reduction)),
                              .is_final = true};
-    if (!reduction || match->accumulates || match->pattern->intrinsic->implementation->is_added)
+    if (!tn_pattern_overwrites(match->pattern))
         return (tn_mismatch){0};
     if (match->subject->outer_reduction)
         return (tn_mismatch){

@@ -126,8 +126,8 @@ static void ask_for_intrinsic(const tn_action *a) {
     const char *name = a->stage->name, *sum = tn_format(a->c, "%s.sum", name);
     if (find_micro_kernel(a->step))
         TN_REFUSE_ACTION(a, "'%s' has no size of its own, so it needs a loop", a->step->other);
-    a->schedule->wanted.pattern = find_pattern(a);
-    a->schedule->wanted.step = a->step;
+    a->schedule->pending.pattern = find_pattern(a);
+    a->schedule->pending.step = a->step;
     if (!a->stage->reduction)
         TN_REFUSE_ACTION(a, "'%s' is not a product or a convolution\n  hint: %s", name,
                          tn_plan_find(a->plan, sum)
@@ -137,9 +137,9 @@ static void ask_for_intrinsic(const tn_action *a) {
 
 void tn_apply_tensorize(const tn_action *a) {
     tn_stage_schedule *schedule = a->schedule;
-    const tn_step *earlier = schedule->tensorized.step, *wish = schedule->wanted.step;
-    if (wish && !(a->loop && !strcmp(wish->other, a->step->other)))
-        earlier = wish;
+    const tn_step *earlier = schedule->tensorized.step, *pending = schedule->pending.step;
+    if (pending && !(a->loop && !strcmp(pending->other, a->step->other)))
+        earlier = pending;
     if (earlier)
         TN_REFUSE_ACTION(a, "'%s' is already tensorized onto '%s'", a->stage->name, earlier->other);
     if (!a->loop) {

@@ -2,7 +2,7 @@
 
 #include "driver/build.h"
 #include "driver/toolchain.h"
-#include "tools/checker/guest.h"
+#include "tools/checker/emulator.h"
 
 #include <stdio.h>
 #include <stdlib.h>

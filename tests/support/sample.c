@@ -11,14 +11,14 @@
 /* A NaN in every float type. It fills padding, and the gaps that strides leave. */
 enum { POISON = 0xff, LARGEST_TENSOR_BYTES = 1 << 28 };
 
-static tn_shape shape_of(sample *s, const tn_array *array) {
-    tn_shape shape;
+static tn_array_shape shape_of(sample *s, const tn_array *array) {
+    tn_array_shape shape;
     if (tn_shape_find(s->sizes, array, &shape) &&
         (shape.end - shape.start) * tn_type_size(array->type) <= LARGEST_TENSOR_BYTES)
         return shape;
     if (s->trial.result == TN_OK)
         sample_refuse(s, tn_format(&s->context, "'%s' " TRIAL_TOO_LARGE, array->name));
-    return (tn_shape){0};
+    return (tn_array_shape){0};
 }
 
 static void add_argument(snapshot *header, tn_type type, int64_t start, int64_t end) {
@@ -37,7 +37,7 @@ static snapshot *lay_out(sample *s) {
             add_argument(&header, parameter.scalar->type, 0, 1);
             continue;
         }
-        tn_shape shape = shape_of(s, parameter.array);
+        tn_array_shape shape = shape_of(s, parameter.array);
         add_argument(&header, parameter.array->type, shape.start, shape.end);
         header.arguments[parameter_at].is_written = parameter.array->role == TN_ROLE_OUTPUT;
         if (parameter.array->alignment)
@@ -60,7 +60,7 @@ static void store_random(const sample *s, dice *d, tn_type type, void *address) 
         tn_element_set(type, address, dice_between(d, tn_type_is_signed(type) ? -9 : 0, 9));
 }
 
-static char *nth_element(const snapshot *in, int index, tn_type type, const tn_shape *shape,
+static char *nth_element(const snapshot *in, int index, tn_type type, const tn_array_shape *shape,
                          int64_t n) {
     return (char *)snapshot_pointer(in, index) + tn_shape_nth_offset(shape, n) * tn_type_size(type);
 }
@@ -70,7 +70,7 @@ static void fill_parameter(sample *s, int index, listing inputs) {
     const tn_symbol *scalar = s->kernel->parameters.items[index].scalar;
     const char *name = array ? array->name : scalar->name;
     tn_type type = array ? array->type : scalar->type;
-    tn_shape shape = array ? shape_of(s, array) : (tn_shape){.count = 1};
+    tn_array_shape shape = array ? shape_of(s, array) : (tn_array_shape){.count = 1};
     const listed *given = listing_find(inputs, name);
     /* Seeded by name, so that a tensor keeps its values when another is taken away. */
     dice d = {.seed = XXH64(name, strlen(name), s->trial.seed)};
@@ -120,7 +120,7 @@ static void compare_output(sample *s, int index, const char *whose, const snapsh
     if (!memcmp((const char *)found + a->at, (const char *)wanted + a->at, a->bytes))
         return;
     snapshot *rest = tn_duplicate(c, found, found->bytes);
-    tn_shape shape = shape_of(s, array);
+    tn_array_shape shape = shape_of(s, array);
     size_t size = (size_t)tn_type_size(array->type);
     for (int64_t n = 0; n < shape.count; n++) {
         char *x = nth_element(rest, index, array->type, &shape, n);
@@ -142,7 +142,7 @@ static void check_listed_outputs(sample *s) {
     TN_EACH (output, outputs) {
         int index = parameter_index(s, output.name);
         const tn_array *array = s->kernel->parameters.items[index].array;
-        tn_shape shape = shape_of(s, array);
+        tn_array_shape shape = shape_of(s, array);
         if (output.values.count > shape.count || !output.values.count)
             tn_fail(&s->context, TN_NOWHERE, "the test lists %d values for '%s'",
                     output.values.count, output.name);

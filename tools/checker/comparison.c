@@ -56,17 +56,17 @@ static void stop_watching(void) {
         sigaction(crash_signals[i], &usual_actions[i], NULL);
 }
 
-static int call_guest(const comparison *m, const tn_guest *guest, const tn_workload *w,
-                      bool prepares) {
-    int result = tn_guest_call(guest, w, prepares);
-    if (result == TN_GUEST_CRASHED)
+static int call_emulator(const comparison *m, const tn_emulator *emulator, const tn_workload *w,
+                         bool prepares) {
+    int result = tn_emulator_call(emulator, w, prepares);
+    if (result == TN_EMULATOR_CRASHED)
         refuse(m, "it crashed");
     return result;
 }
 
 static int call(const comparison *m, const tn_examination *e, const tn_workload *w) {
-    if (e->guest)
-        return call_guest(m, e->guest, w, false);
+    if (e->emulator)
+        return call_emulator(m, e->emulator, w, false);
     watch_for_crash(m);
     int result = tn_module_call(e->module, w->arguments);
     stop_watching();
@@ -75,8 +75,8 @@ static int call(const comparison *m, const tn_examination *e, const tn_workload 
 
 static int prepare_and_run(tn_compilation *compilation, const comparison *m,
                            const tn_examination *e) {
-    if (e->guest)
-        return call_guest(m, e->guest, &m->actual, true);
+    if (e->emulator)
+        return call_emulator(m, e->emulator, &m->actual, true);
     watch_for_crash(m);
     tn_runner *runner = tn_runner_make(compilation, e->module, &m->actual);
     tn_runner_call(runner);
@@ -89,7 +89,7 @@ int tn_examine_sizes(const tn_examination *e, const tn_workload *w) {
 }
 
 static void compare_element(comparison *m, int p, const tn_array *array, int64_t n) {
-    const tn_shape *shape = &m->expected.operands[p].shape;
+    const tn_array_shape *shape = &m->expected.operands[p].shape;
     tn_type type = array->type;
     tn_word wanted = tn_word_load(type, tn_operand_element(&m->expected.operands[p], n));
     char *address = tn_operand_element(&m->actual.operands[p], n);

@@ -3,7 +3,7 @@
 #define TN_TOOLS_COMPARISON_H
 
 #include "driver/tuner/inputs.h"
-#include "tools/checker/guest.h"
+#include "tools/checker/emulator.h"
 
 typedef struct tn_agreement {
     int64_t compared, rounded; /* output elements; and those that differ as rounding allows */
@@ -13,7 +13,7 @@ typedef struct tn_agreement {
 /* What the runs of one kernel share. */
 typedef struct tn_examination {
     const tn_module *module; /* one of these two has the code */
-    const tn_guest *guest;
+    const tn_emulator *emulator;
     const char *subject;                   /* what a failure blames */
     double most_points;                    /* for the interpreter to visit in a run */
     bool is_too_slow[TN_INPUT_KIND_COUNT]; /* a run on such inputs has gone past that */

@@ -323,7 +323,7 @@ tn_error_bounds *tn_bound_errors(const tn_workload *before) {
     tn_interpreter_take(&w->in, before->interpreter_arguments);
     tn_find_shapes(&w->in);
     TN_EACH (parameter, kernel->parameters) {
-        const tn_shape *shape = &before->operands[parameter_at].shape;
+        const tn_array_shape *shape = &before->operands[parameter_at].shape;
         if (parameter.array && parameter.array->role == TN_ROLE_OUTPUT)
             w->in.data[parameter.array->id] =
                 (char *)(TN_NEW(c, cell, shape->end - shape->start + 1) - shape->start);

@@ -90,7 +90,7 @@ static size_t margin_for_mistaken_strides(const tn_workload *w) {
     TN_EACH (parameter, w->request.kernel->parameters) {
         if (!parameter.array || !parameter.array->strides.count)
             continue;
-        tn_shape shape = w->measured->shapes[parameter.array->id];
+        tn_array_shape shape = w->measured->shapes[parameter.array->id];
         for (int d = 0; d < shape.rank; d++) {
             stride = fmax(stride, fabs((double)shape.strides[d]));
             extent = fmax(extent, (double)shape.extents[d]);
@@ -210,7 +210,8 @@ static void load(tn_compilation *compilation, check *k, const tn_lowered *lowere
         k->examination.module = *module = tn_module_make(compilation, &k->request, lowered);
         k->demands = (*module)->demands;
     } else {
-        k->examination.guest = tn_guest_start(compilation, k->request.target, lowered->functions);
+        k->examination.emulator =
+            tn_emulator_start(compilation, k->request.target, lowered->functions);
         k->demands = tn_demands_find(c, &k->request);
     }
 }
@@ -218,7 +219,7 @@ static void load(tn_compilation *compilation, check *k, const tn_lowered *lowere
 static tn_request request_for(tn_compilation *compilation, const tn_command *command) {
     tn_request request = tn_request_for(compilation, command->checked_target);
     if (!tn_target_runs_here(&compilation->context, request.target))
-        request.threads = 1; /* a guest has no runtime */
+        request.threads = 1; /* an emulator has no runtime */
     return request;
 }
 
@@ -305,7 +306,7 @@ static const char *obstacle(tn_compilation *compilation, const tn_request *reque
     bool is_defined =
         tn_target_runs_here(c, request->target)
             ? tn_links_find(tn_links_gather(compilation, request->schedules), symbol) != NULL
-            : tn_guest_can_link(compilation, request->target, symbol);
+            : tn_emulator_can_link(compilation, request->target, symbol);
     return is_defined ? NULL : tn_format(c, "no --link library defines '%s'", symbol);
 }
 
@@ -346,7 +347,7 @@ static const tn_target *choose_target(tn_compilation *compilation) {
             return target;
     const char *qemu = tn_qemu_for(c, targets.items[0]);
     TN_EACH (target, targets)
-        if (tn_guest_can_run(compilation, target)) {
+        if (tn_emulator_can_run(compilation, target)) {
             printf("code for %s runs under %s, on one thread\n", target->name, qemu);
             return target;
         }

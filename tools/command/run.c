@@ -210,11 +210,14 @@ static tn_lowered translate_exposed(tn_context *c, tn_request *request) {
     attempt a = {.request = request};
     if (tn_try(c, translate, &a))
         return a.lowered;
+    const char *cause = tn_format(c, "%s", c->error);
     request->schedules = (tn_schedules){0};
     translate(&a);
-    fputs("tenon: note: the schedule does not keep the temporaries whole, so the automatic one is "
-          "used\n",
-          stderr);
+    fprintf(
+        stderr,
+        "tenon: note: the schedule does not apply to whole temporaries, so the automatic one is "
+        "used\n  %s\n",
+        cause);
     return a.lowered;
 }
 

@@ -1,4 +1,4 @@
-#include "tools/checker/guest.h"
+#include "tools/checker/emulator.h"
 
 #include "driver/build.h"
 #include "driver/toolchain.h"
@@ -11,7 +11,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-struct tn_guest {
+struct tn_emulator {
     pid_t process; /* 0 until it has started */
     int socket;
     const char *log;
@@ -112,16 +112,16 @@ static tn_pending_file link_program(tn_compilation *compilation, const tn_target
     tn_variant variant = {.target = target};
     TN_EACH (function, functions) {
         tn_function *renamed = tn_duplicate(c, function, sizeof *function);
-        renamed->name = tn_entry_name(c, "tn_guest", function->entry);
+        renamed->name = tn_entry_name(c, "tn_emulator", function->entry);
         TN_PUSH(c, variant.functions, renamed);
     }
-    tn_unit unit = {.name = "tn_guest"};
+    tn_unit unit = {.name = "tn_emulator"};
     TN_PUSH(c, unit.variants, variant);
     tn_pending_file program =
         tn_file_temporary(compilation, tn_format(c, "a program for target '%s'", target->name));
     tn_names inputs = {0};
     TN_PUSH(c, inputs,
-            tn_file_write(c, &program, "guest.c", source_for(c, variant.functions, symbol)));
+            tn_file_write(c, &program, "emulator.c", source_for(c, variant.functions, symbol)));
     TN_PUSH(c, inputs, tn_file_write(c, &program, "kernel.o", tn_emit(c, &unit, TN_EMIT_OBJECT)));
     tn_make_program(compilation, &program, target, inputs);
     return program;
@@ -139,47 +139,47 @@ static const char *system_root(tn_context *c, const tn_target *target) {
 }
 
 static void stop(void *data) {
-    const tn_guest *guest = data;
-    close(guest->socket);
-    if (guest->process) {
-        kill(guest->process, SIGKILL);
-        tn_wait(guest->process);
+    const tn_emulator *emulator = data;
+    close(emulator->socket);
+    if (emulator->process) {
+        kill(emulator->process, SIGKILL);
+        tn_wait(emulator->process);
     }
 }
 
-const tn_guest *tn_guest_start(tn_compilation *compilation, const tn_target *target,
-                               tn_functions functions) {
+const tn_emulator *tn_emulator_start(tn_compilation *compilation, const tn_target *target,
+                                     tn_functions functions) {
     tn_context *c = &compilation->context;
     tn_pending_file program = link_program(compilation, target, functions, NULL);
     const char *qemu = tn_qemu_for(c, target), *root = system_root(c, target);
     const char *command[] = {qemu, "-cpu",       "max", root ? "-L" : program.file,
                              root, program.file, NULL};
-    tn_guest *guest =
-        TN_MAKE(c, tn_guest, .log = tn_file_write(c, &program, "output", (tn_bytes){0}));
+    tn_emulator *emulator =
+        TN_MAKE(c, tn_emulator, .log = tn_file_write(c, &program, "output", (tn_bytes){0}));
     void **held = tn_hold(compilation, stop);
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
         tn_fail(c, TN_NOWHERE, "cannot make a socket for '%s': %s", qemu, strerror(errno));
-    guest->socket = ends[0];
-    *held = guest;
+    emulator->socket = ends[0];
+    *held = emulator;
     pid_t process;
-    int cause = tn_spawn(&process, command, ends[1], guest->log);
+    int cause = tn_spawn(&process, command, ends[1], emulator->log);
     close(ends[1]);
     if (cause)
         tn_fail(c, TN_NOWHERE,
                 "code for target '%s' needs an emulator: cannot run '%s': %s\n"
                 "  hint: install qemu-user",
                 target->name, qemu, strerror(cause));
-    guest->process = process;
-    return guest;
+    emulator->process = process;
+    return emulator;
 }
 
-/* False if the guest is gone. */
-static bool transfer(const tn_guest *guest, bool is_reply, void *data, size_t bytes) {
+/* False if the emulator is gone. */
+static bool transfer(const tn_emulator *emulator, bool is_reply, void *data, size_t bytes) {
     for (size_t done = 0; done < bytes;) {
         char *rest = (char *)data + done;
-        ssize_t moved = is_reply ? recv(guest->socket, rest, bytes - done, 0)
-                                 : send(guest->socket, rest, bytes - done, MSG_NOSIGNAL);
+        ssize_t moved = is_reply ? recv(emulator->socket, rest, bytes - done, 0)
+                                 : send(emulator->socket, rest, bytes - done, MSG_NOSIGNAL);
         if (!moved || (moved < 0 && errno != EINTR))
             return false;
         done += moved < 0 ? 0 : (size_t)moved;
@@ -187,7 +187,7 @@ static bool transfer(const tn_guest *guest, bool is_reply, void *data, size_t by
     return true;
 }
 
-static bool transfer_arguments(const tn_guest *guest, bool is_reply, const tn_workload *w) {
+static bool transfer_arguments(const tn_emulator *emulator, bool is_reply, const tn_workload *w) {
     TN_EACH (slot, w->signature.slots) {
         bool is_size = slot_at >= w->signature.parameter_count;
         char *origin = w->arguments[slot_at];
@@ -195,20 +195,20 @@ static bool transfer_arguments(const tn_guest *guest, bool is_reply, const tn_wo
         block b = {
             is_size ? sizeof(int64_t) : w->operands[slot_at].bytes, (uint64_t)(origin - start),
             (uint64_t)tn_larger(slot.alignment, TN_BUFFER_ALIGNMENT), slot.argument.is_prepared};
-        if (!(is_reply || transfer(guest, false, &b, sizeof b)) ||
-            !transfer(guest, is_reply, start, b.bytes))
+        if (!(is_reply || transfer(emulator, false, &b, sizeof b)) ||
+            !transfer(emulator, is_reply, start, b.bytes))
             return false;
     }
     return true;
 }
 
-int tn_guest_call(const tn_guest *guest, const tn_workload *w, bool prepares) {
+int tn_emulator_call(const tn_emulator *emulator, const tn_workload *w, bool prepares) {
     request r = {w->signature.slots.count, prepares};
     int32_t result;
-    bool has_replied = transfer(guest, false, &r, sizeof r) &&
-                       transfer_arguments(guest, false, w) && transfer_arguments(guest, true, w) &&
-                       transfer(guest, true, &result, sizeof result);
-    return has_replied ? result : TN_GUEST_CRASHED;
+    bool has_replied =
+        transfer(emulator, false, &r, sizeof r) && transfer_arguments(emulator, false, w) &&
+        transfer_arguments(emulator, true, w) && transfer(emulator, true, &result, sizeof result);
+    return has_replied ? result : TN_EMULATOR_CRASHED;
 }
 
 /* A kernel that does nothing but check the CPU, as all built code does. */
@@ -218,13 +218,13 @@ static tn_functions empty_kernel(tn_context *c) {
     return functions;
 }
 
-bool tn_guest_can_run(tn_compilation *compilation, const tn_target *target) {
+bool tn_emulator_can_run(tn_compilation *compilation, const tn_target *target) {
     tn_context *c = &compilation->context;
-    const tn_guest *guest = tn_guest_start(compilation, target, empty_kernel(c));
-    int result = tn_guest_call(guest, &(tn_workload){0}, false);
-    if (result == TN_GUEST_CRASHED)
+    const tn_emulator *emulator = tn_emulator_start(compilation, target, empty_kernel(c));
+    int result = tn_emulator_call(emulator, &(tn_workload){0}, false);
+    if (result == TN_EMULATOR_CRASHED)
         tn_fail(c, TN_NOWHERE, "'%s' cannot run a program for target '%s'%s",
-                tn_qemu_for(c, target), target->name, tn_log_text(compilation, guest->log));
+                tn_qemu_for(c, target), target->name, tn_log_text(compilation, emulator->log));
     return result == TN_OK;
 }
 
@@ -238,6 +238,7 @@ static void link_with_symbol(tn_compilation *compilation, void *data) {
     link_program(compilation, l->target, empty_kernel(&compilation->context), l->symbol);
 }
 
-bool tn_guest_can_link(tn_compilation *compilation, const tn_target *target, const char *symbol) {
+bool tn_emulator_can_link(tn_compilation *compilation, const tn_target *target,
+                          const char *symbol) {
     return tn_compile_within(compilation, link_with_symbol, &(linking){target, symbol});
 }
