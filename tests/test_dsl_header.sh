@@ -42,7 +42,7 @@ int main(void) {
     tn_tensorize(Y, i, "sdot");
     tn_tensorize(Y, tile);
 #ifndef __cplusplus
-    int types[] = {TN_F32, TN_I8};
+    unsigned types[] = {TN_F32, TN_I8};
     tn_cast(types[1], i);
 #endif
     const tn_type type = tn_parameter_at(k, 0)->type;

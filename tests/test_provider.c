@@ -80,6 +80,13 @@ TEST(partitioning_leaves_the_arguments_alone) {
     products = 0;
     expect_matches_interpreter(GRAPH, "partition(dense)", "?M=2");
     assert_int_equal(products, 3 * PLACEMENT_COUNT);
+
+    /* A stage that asks for an intrinsic keeps it. */
+    products = 0;
+    expect_matches_interpreter("intrinsic tile(a: f32[2, K], b: f32[K, 4]) -> (c: f32[2, 4]) {"
+                               "  c[m, n] += sum(a[m, k] * b[k, n] for k in K) }\n" GRAPH,
+                               "g.tensorize(tile); partition(dense)", "?M=2");
+    assert_int_equal(products, 2 * PLACEMENT_COUNT);
 }
 
 TEST(takes_a_product_in_a_loop_but_no_triangle) {
