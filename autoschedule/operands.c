@@ -243,7 +243,9 @@ static bool should_pack_b(const tn_model *m, const tn_tiling *t, int access) {
         (runs_on &&
          longest <= roles->depth * tn_round_up(tn_tile_points(t, roles->columns), v->lanes));
     bool has_slow_edge = !s->target->has_masks && !t->across->is_fixed;
-    return roles->height >= (int64_t)4 * rows && (!is_compact || has_slow_edge);
+    /* A function cannot prefetch the next pack while it runs, so a pack takes longer to pay. */
+    int64_t fewest_tiles = t->fitting ? 8 : 4;
+    return roles->height >= fewest_tiles * rows && (!is_compact || has_slow_edge);
 }
 
 static bool should_pack_a(const tn_model *m, const tn_tiling *t, int access) {

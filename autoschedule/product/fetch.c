@@ -14,7 +14,9 @@ bool tn_should_prefetch(const tn_product *n) {
     const tn_stage_view *v = n->v;
     int64_t l2 = n->s->target->l2_bytes, b_bytes = v->accesses.items[roles->largest_b].bytes;
     bool is_matrix = has_far_rows(n) || (roles->height < TN_FEWEST_ROWS / 2 && b_bytes > l2);
-    return is_matrix && !v->member && n->row && roles->depth >= SHALLOWEST && !tn_streams_b(n) &&
+    /* Between calls, prefetches would come in bursts, which stall. */
+    return !tn_tile_is_call(n) && is_matrix && !v->member && n->row && roles->depth >= SHALLOWEST &&
+           !tn_streams_b(n) &&
            tn_larger(v->accesses.items[roles->largest_a].bytes, b_bytes) > l2 / 2;
 }
 

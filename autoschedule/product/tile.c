@@ -2,7 +2,7 @@
 #include "autoschedule/nest.h"
 #include "autoschedule/product/nest.h"
 
-enum { DEPTH = 1024, UNPACKED_DEPTH = 16, MOST_UNROLLED_DEPTH = 8 };
+enum { DEPTH = 1024, UNPACKED_DEPTH = 16, UNPACKED_CALL_DEPTH = 64, MOST_UNROLLED_DEPTH = 8 };
 
 static const tn_loop *split_exactly(tn_product *n, tn_dimension *d, int64_t factor) {
     tn_halves halves = tn_write_split(n->s, d->loop, factor);
@@ -18,7 +18,8 @@ static int64_t most_depth(const tn_product *n) {
     int64_t fits = tn_block_bytes(n) / (tn_b_element_bytes(n) * n->tile_columns);
     bool is_one_block =
         roles->width <= n->tile_columns || v->reducing.count > 1 || roles->height <= n->tile_rows;
-    int64_t most = tn_streams_b(n) ? UNPACKED_DEPTH
+    int64_t unpacked = tn_tile_is_call(n) ? UNPACKED_CALL_DEPTH : UNPACKED_DEPTH;
+    int64_t most = tn_streams_b(n) ? unpacked
                    : is_one_block  ? tn_larger(fits, DEPTH)
                                    : tn_smaller(tn_larger(fits, DEPTH / 4), DEPTH);
     most = tn_scale_by_knob(n->s, TN_KNOB_DEPTH, most);
