@@ -107,6 +107,15 @@ static double count_held(const body *b) {
     return held;
 }
 
+/* Prepared weights stay narrow. The load of a vector widens them for nothing, but not a broadcast.
+ */
+static bool is_widened_alone(const body *b, int access) {
+    const tn_tiling *t = b->t;
+    const tn_access *a = &b->m->v->accesses.items[access];
+    return t->instruction && access == t->roles->largest_a &&
+           a->size < tn_type_size(t->instruction->a) && tn_is_constant(b->m->v->s, a->read);
+}
+
 /* The work of one iteration of the innermost loop. What stays the same in that loop is done before
  * it, as far as the `free` registers can keep it. */
 static tn_work step_work(const body *b, double free) {
@@ -120,6 +129,7 @@ static tn_work step_work(const body *b, double free) {
         bool moves = m->varies[a] & b->moving;
         tn_add_work(&work, moves ? n : n / b->trips,
                     b->packed & tn_set_of(a) ? (tn_work){.loads = 1} : b->t->accesses[a]);
+        work.shuffles += is_widened_alone(b, a) ? 3 * n : 0;
         invariant += moves || !(m->operands & tn_set_of(a)) ? 0 : n;
     }
     work.loads += fmax(invariant - fmax(free, 0), 0);

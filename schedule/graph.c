@@ -112,7 +112,7 @@ static tn_type type_in_use(tn_context *c, const tn_stage_schedule *consumer, con
 
 /* A pack of f16 holds f32, say, so that its consumer does not convert each element many times.
  * One that is prepared stays narrow, as it comes from memory in each call. */
-static void widen_pack(tn_plan *plan, const tn_graph *graph, const tn_stage *pack) {
+static void widen_copy(tn_plan *plan, const tn_graph *graph, const tn_stage *pack) {
     tn_context *c = plan->c;
     TN_EACH (read, graph->flows.items[pack->consumer].reads) {
         if (!tn_reads(read, pack))
@@ -129,6 +129,19 @@ static void widen_pack(tn_plan *plan, const tn_graph *graph, const tn_stage *pac
     }
 }
 
+/* Likewise the window from which an instruction takes its one operand. */
+static bool feeds_instruction(const tn_plan *plan, const tn_graph *graph, const tn_stage *window) {
+    int reads = 0;
+    bool is_plain = true;
+    TN_EACH (read, graph->flows.items[window->consumer].reads) {
+        reads += tn_reads(read, window);
+        is_plain &= !tn_reads(read, window) || tn_node_is_true(tn_read_predicate(read));
+    }
+    return reads == 1 && is_plain && !tn_flow_of(graph, window).is_constant &&
+           tn_flow_of(graph, window).consumers.count == 1 &&
+           tn_pattern_is_instruction(tn_plan_schedule(plan, window->consumer)->pattern);
+}
+
 tn_graph tn_plan_link(tn_plan *plan) {
     TN_EACH (id, plan->order)
         if (!tn_plan_schedule(plan, id)->inlining)
@@ -139,8 +152,10 @@ tn_graph tn_plan_link(tn_plan *plan) {
             continue;
         if (tn_plan_schedule(plan, stage->id)->epilogue && !stage->finish)
             tn_absorb_epilogue(plan, &graph, stage);
-        if (stage->kind == TN_STAGE_PACK && !tn_is_prepared_pack(plan, &graph, stage))
-            widen_pack(plan, &graph, stage);
+        if (stage->kind == TN_STAGE_PACK
+                ? !tn_is_prepared_pack(plan, &graph, stage)
+                : stage->kind == TN_STAGE_WINDOW && feeds_instruction(plan, &graph, stage))
+            widen_copy(plan, &graph, stage);
     }
     move_to_epilogues(plan, &graph);
     return make_graph(plan);

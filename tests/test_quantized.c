@@ -178,6 +178,22 @@ static trial random_product(dice *d) {
         .threads = DICE_INT(d, 1, 2)};
 }
 
+/* Without a byte instruction, a byte that is broadcast would be widened in every step. */
+TEST(what_is_broadcast_is_widened_beforehand) {
+    static const char *const cases[][2] = {
+        {"kernel f(X: u8[128, 64], W: const u8[64, 96], z: const u8[96]) -> (Y: i32[128, 96]) {"
+         "  Y[i, j] = sum((i32(X[i, k]) - 9) * (i32(W[k, j]) - i32(z[j])) for k in 64) }",
+         "Y_X: i16["},
+        {"kernel f(X: u8[12, 32], W: const i8[3, 32, 16]) -> (Y: i32[12, 16]) {"
+         "  Y[x, o] = sum(i32(pad(X[x + s - 1, c], 7)) * i32(W[s, c, o]) for s in 3, c in 32) }",
+         "Y_X: i16["}};
+    for (int i = 0; i < TN_COUNT(cases); i++) {
+        trial t = {.kernel = cases[i][0], .target = "x86-64-v3"};
+        expect_trial_at(TEST_PLACE, t);
+        expect_contains(expect_shown_at(TEST_PLACE, TN_SHOW_LOOPS, t), cases[i][1]);
+    }
+}
+
 static int count_draws(int usual) {
     const char *wanted = getenv("TENON_FORMATS");
     return wanted ? (int)strtol(wanted, NULL, 10) : usual;
@@ -235,6 +251,7 @@ int main(void) {
         cmocka_unit_test(blocks_and_zero_points_reach_each_dot_instruction),
         cmocka_unit_test(bf16_is_cast_once_and_a_layout_is_not_packed_again),
         cmocka_unit_test(prepared_weights_stay_as_narrow_as_they_came),
+        cmocka_unit_test(what_is_broadcast_is_widened_beforehand),
         cmocka_unit_test(random_formats_under_automatic_schedules),
         cmocka_unit_test(random_formats_under_random_schedules),
         cmocka_unit_test(test_under_emulation),
