@@ -129,7 +129,7 @@ static tn_work step_work(const body *b, double free) {
         bool moves = m->varies[a] & b->moving;
         tn_add_work(&work, moves ? n : n / b->trips,
                     b->packed & tn_set_of(a) ? (tn_work){.loads = 1} : b->t->accesses[a]);
-        work.shuffles += is_widened_alone(b, a) ? 3 * n : 0;
+        work.shuffles += is_widened_alone(b, a) ? 2 * n : 0;
         invariant += moves || !(m->operands & tn_set_of(a)) ? 0 : n;
     }
     work.loads += fmax(invariant - fmax(free, 0), 0);

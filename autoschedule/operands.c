@@ -125,15 +125,6 @@ static bool takes(tn_type wanted, tn_type found) {
     return wanted == found || (wanted == TN_I16 && (found == TN_I8 || found == TN_U8));
 }
 
-/* Prepared weights stay narrow. The load of a vector widens them for nothing, but a broadcast takes
- * three more instructions, so they belong in the lanes if they can fill them. */
-static bool widens_broadcasts(const tn_model *m, const tn_roles *roles,
-                              const tn_instruction *instruction) {
-    const tn_access *a = access_of(m, roles->largest_a);
-    return !roles->b_is_constant && roles->height >= instruction->columns &&
-           a->size < tn_type_size(instruction->a) && tn_is_constant(m->v->s, a->read);
-}
-
 const tn_instruction *tn_find_instruction(const tn_model *m, const tn_roles *roles) {
     const tn_stage_view *v = m->v;
     const tn_stage *stage = m->sum;
@@ -155,7 +146,7 @@ const tn_instruction *tn_find_instruction(const tn_model *m, const tn_roles *rol
         if (instruction->c == stage->type &&
             takes(instruction->a, narrow_type(m, roles->largest_a)) &&
             takes(instruction->b, narrow_type(m, roles->largest_b)) &&
-            (instruction->rows == 1 || roles->rows) && !widens_broadcasts(m, roles, instruction) &&
+            (instruction->rows == 1 || roles->rows) &&
             (!instruction->is_relaxed || v->s->plan->pipeline->kernel->is_relaxed) &&
             along->extent >= instruction->depth)
             return instruction;

@@ -5,6 +5,7 @@ enable_testing()
 # scripts/test joins several builds into one CTest run with these.
 set(TENON_TEST_PREFIX "" CACHE STRING "What the name of each test starts with")
 set(TENON_TEST_PATTERN "." CACHE STRING "A regular expression that chooses the tests")
+set(TENON_TEST_EXCLUDE "^$" CACHE STRING "One that leaves some of those out")
 
 set(tenon_test_paths
   TENON_SOURCE_DIR=${PROJECT_SOURCE_DIR}
@@ -17,7 +18,7 @@ endif()
 
 # tenon_add_test(NAME COMMAND...)
 function(tenon_add_test name)
-  if(NOT name MATCHES "${TENON_TEST_PATTERN}")
+  if(NOT name MATCHES "${TENON_TEST_PATTERN}" OR name MATCHES "${TENON_TEST_EXCLUDE}")
     return()
   endif()
   set(environment ${tenon_test_paths}

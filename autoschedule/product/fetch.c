@@ -125,8 +125,10 @@ static void order_for_pack(tn_product *n, int access) {
                 tn_add_loop(n->s, &stored, n->partners[tn_loop_find(pattern->axes, axis)]);
             }
     int next = 0;
-    TN_EACH (loop, n->lanes)
-        TN_PUSH(c, order, tn_loop_find(stored, loop) < 0 ? loop : stored.items[next++]);
+    TN_EACH (loop, n->lanes) {
+        bool is_stored = next < stored.count && tn_loop_find(stored, loop) >= 0;
+        TN_PUSH(c, order, is_stored ? stored.items[next++] : loop);
+    }
     tn_write_order(n->s, n->v->stage, order);
 }
 
