@@ -21,7 +21,7 @@ static tn_work price_gather(const tn_model *m, const tn_access *access, int lane
                      .scalars = m->rates->gathering * lanes * (is_given ? 2 : 0.5)};
 }
 
-/* What the vectorizer makes of these sides, for each of their vectors. */
+/* The loads and shuffles that the vectorizer needs for one vector of a load of this shape. */
 static tn_work measure(const tn_model *m, const tn_access *access, tn_load_shape shape, int lanes) {
     int64_t points = 1;
     bool runs_on = true, stays = true;

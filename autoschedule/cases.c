@@ -98,7 +98,8 @@ static void append_steps(tn_context *c, tn_schedule *schedule, tn_steps steps, i
     }
 }
 
-/* With no parts if it has all the stages, and false if it has none. */
+/* Sets the premises that select the block's stages; they need no parts if it has every stage. False
+ * if it has no stage. */
 static bool find_premises(const tn_pipeline *general, tn_parts parts, int block,
                           tn_premises *premises) {
     bool has_own = false, has_others = false;

@@ -9,10 +9,9 @@ enum {
     LONG_ROW_VECTORS = 32, /* from here on, a row's unaligned ends hardly count */
     ROW_VECTORS = 4,       /* in one step along a row */
     MOST_READ_TILES = 8,
-    CACHED_ROWS = 128,    /* of the source, in a block of a transposition that streams */
-    STAGED_ROWS = 256,    /* likewise, where they are first copied to a buffer */
-    STAGED_BYTES = 1024,  /* of each of those */
-    ALIASING_BYTES = 1024 /* rows that lie a multiple of this apart compete for a few cache sets */
+    CACHED_ROWS = 128,   /* of the source, in a block of a transposition that streams */
+    STAGED_ROWS = 256,   /* likewise, where they are first copied to a buffer */
+    STAGED_BYTES = 1024, /* of each of those */
 };
 
 enum { NEVER = -1, TYPICAL_L3_BYTES = 32 << 20 };
@@ -57,7 +56,7 @@ static void stream_above(const tn_stage_view *v, int64_t bytes) {
  * tensor are taken to alias. */
 static bool steps_by(const tn_stage_view *v, const tn_dimension *d, int access, int64_t bytes) {
     const tn_index *stride = d->strides[access];
-    if (v->s->is_large && bytes == ALIASING_BYTES && stride && stride->count)
+    if (v->s->is_large && bytes == TN_ALIASING_BYTES && stride && stride->count)
         return true;
     tn_context *c = v->s->c;
     int64_t elements = tn_larger(bytes / v->accesses.items[access].size, 1);
@@ -99,7 +98,8 @@ bool tn_only_moves(const tn_stage_view *v) {
     return is_even && (tn_stage_only_copies(v->stage) || v->stage->body->op == TN_OP_READ);
 }
 
-/* Makes a function of the loops that run on one thread. */
+/* Tensorizes the loops inside the parallel ones with the micro-kernel `name`, if the stage fits it.
+ * They become a function, which equal copies share. */
 static void name_micro_kernel(tn_stage_view *v, const char *name) {
     const tn_stage *stage = v->stage;
     int first = 0, vectors = 0;
@@ -225,7 +225,7 @@ typedef struct blocking {
 static bool has_aliasing_rows(const tn_stage_view *v, const int64_t *tile, int access,
                               int64_t rows) {
     TN_EACH (d, v->plain)
-        if (tile[d_at] > rows && d->steps[access] > 1 && steps_by(v, d, access, ALIASING_BYTES))
+        if (tile[d_at] > rows && d->steps[access] > 1 && steps_by(v, d, access, TN_ALIASING_BYTES))
             return true;
     return false;
 }

@@ -31,7 +31,8 @@ const tn_instruction *tn_find_instruction(const tn_model *m, const tn_roles *rol
 /* The reads that are copied into the order of the tile. */
 tn_set tn_packed_reads(const tn_model *m, const tn_tiling *t);
 
-/* Whether the read is padded, and can be copied as a box with its padding. Rows then are. */
+/* Whether the read is padded, and can be copied as a box with its padding. It is so copied
+ * (tn_is_windowed) if it is also the only operand along the rows. */
 bool tn_can_window(const tn_model *m, const tn_roles *roles, int access);
 bool tn_is_windowed(const tn_model *m, const tn_roles *roles, int access);
 

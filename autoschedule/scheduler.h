@@ -14,6 +14,9 @@ enum { TN_TYPICAL_SIZE = 512 };
 /* An output of this size or more counts as large. */
 enum { TN_CACHED_BYTES = 4 << 20 };
 
+/* Rows that lie a multiple of this apart compete for a few cache sets. */
+enum { TN_ALIASING_BYTES = 1024 };
+
 /* The threads to plan for where their number must not matter, or is not known. */
 enum { TN_TYPICAL_THREADS = 8 };
 

@@ -6,8 +6,8 @@
 #include "schedule/import/pipeline.h"
 #include "schedule/premises.h"
 
-/* A row of a multiple of ALIASING_BYTES makes even a result that L3 holds worth streaming. */
-enum { ALIASING_BYTES = 1024, FAR_BYTES = 16 << 20 };
+/* A row of a multiple of TN_ALIASING_BYTES makes even a result that L3 holds worth streaming. */
+enum { FAR_BYTES = 16 << 20 };
 enum { LONG_AXIS = 64, FEW_ROWS = 8, SMALL_SIZE = 128, TINY_SIZE = 12, LAST_RANK = 9 };
 
 typedef struct candidate {
@@ -228,9 +228,10 @@ static void find_large_transposition(search *s, const tn_stage *stage) {
                                   tn_size_constant(c, bytes / tn_type_size(to->type)));
     }
     const tn_term *aliases =
-        tn_size_term(c, TN_OP_EQ, row_test(c, to, TN_OP_MOD, ALIASING_BYTES), zero);
+        tn_size_term(c, TN_OP_EQ, row_test(c, to, TN_OP_MOD, TN_ALIASING_BYTES), zero);
     const tn_term *parts[] = {
-        row_test(c, to, TN_OP_GE, ALIASING_BYTES), row_test(c, from, TN_OP_GE, ALIASING_BYTES),
+        row_test(c, to, TN_OP_GE, TN_ALIASING_BYTES),
+        row_test(c, from, TN_OP_GE, TN_ALIASING_BYTES),
         tn_size_term(c, TN_OP_EQ, row_test(c, to, TN_OP_MOD, s->own->target->line_bytes), zero),
         tn_size_term(c, TN_OP_OR, tests[1], tn_size_term(c, TN_OP_AND, tests[0], aliases))};
     const tn_term *test = NULL;

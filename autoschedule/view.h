@@ -82,7 +82,7 @@ void tn_arrange(tn_stage_view *v, tn_dimensions chosen, tn_loop_list inner, int6
 /* autoschedule.c: one vector at a time, and no more, as a long expression needs. */
 void tn_schedule_plainly(tn_stage_view *v);
 
-/* tiling.c: any other stage. */
+/* tiling.c: searches for the cheapest tile, for a stage that does more than move data. */
 void tn_schedule_tiles(tn_stage_view *v);
 
 /* move.c */

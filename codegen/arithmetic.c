@@ -137,7 +137,8 @@ static LLVMValueRef extremum(tn_emitter *e, tn_op op, LLVMValueRef a, LLVMValueR
         return prefer(e, op, a, b);
     if (is_constant_number(b))
         return prefer(e, op, b, a);
-    /* The test for NaN should not wait for a running extreme. */
+    /* In m = max(m, x), test x for NaN and not m, which would lengthen the loop's dependency
+     * chain. A select, or a load of a local, is taken to be such an m. */
     bool is_running =
         LLVMIsASelectInst(a) || (LLVMIsALoadInst(a) && LLVMIsAAllocaInst(LLVMGetOperand(a, 0)));
     LLVMValueRef tested = is_running ? b : a;

@@ -174,7 +174,8 @@ static void put_statement(writer *w, const tn_statement *s) {
         put_statement(w, s->branch.otherwise);
         break;
     case TN_LET:
-        put_var(w, s->let.var); /* only the one that asks the pool has a test for its value */
+        /* `asks_pool` needs no word: only such a let gives an i64 variable a bool as its value. */
+        put_var(w, s->let.var);
         put_node(w, s->let.value);
         break;
     case TN_ALLOCATE: put_allocation(w, s); break;

@@ -184,7 +184,7 @@ static void emit_on_stack(tn_emitter *e, const tn_buffer *buffer, const tn_state
     frame->stack_lines = start;
 }
 
-/* The first store cuts the register's life short: else it might seem to reach round a loop. */
+/* Starts at zero, so that LLVM does not keep a value alive from an outer loop's last iteration. */
 static void emit_in_register(tn_emitter *e, const tn_buffer *buffer, const tn_statement *body) {
     LLVMTypeRef type = tn_llvm_type(e, buffer->type, buffer->lanes);
     LLVMValueRef local = tn_llvm_local(e, type, buffer->name);

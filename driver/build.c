@@ -3,7 +3,6 @@
 #include "driver/links.h"
 #include "driver/toolchain.h"
 
-#include <gnu/lib-names.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -77,7 +76,7 @@ static void build(tn_compilation *compilation, void *data) {
                 b->path ? b->path : "");
     for (int k = b->count - 1; k >= 0; k--) {
         const tn_kernel *kernel = compilation->kernel = b->kernels[k];
-        if (tn_library_find(c, LIBM_SO, kernel->name)) /* which also searches libc */
+        if (tn_is_in_c_library(c, kernel->name))
             tn_fail(c, kernel->where,
                     "the C library has a symbol '%s', which a kernel of that name would replace",
                     kernel->name);

@@ -38,7 +38,7 @@ bool tn_try(tn_context *c, void (*job)(void *data), void *data);
  * releases it after a tn_try of their own, and then passes the error on with tn_rethrow. */
 _Noreturn void tn_fail(tn_context *c, tn_place where, const char *format, ...) TN_PRINTF(3);
 _Noreturn void tn_rethrow(tn_context *c);
-/* Whether that was the latest error. */
+/* Whether the latest error was a failed allocation. */
 bool tn_ran_out_of_memory(const tn_context *c);
 
 /* Fails with "too many WHAT; the limit is LIMIT" if `count` is above it. */

@@ -1,4 +1,5 @@
-/* Expressions of the loop IR. Like indices, nodes are stored once, and never change. */
+/* Expressions of stages and of the loop IR. Like indices, nodes are stored once, and never
+ * change. */
 #ifndef TN_IR_NODE_H
 #define TN_IR_NODE_H
 

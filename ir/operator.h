@@ -94,7 +94,7 @@ typedef enum tn_op {
     /* Only in the term of a stage; see schedule/inner_sum.h. */
     TN_OP_SUM,
 
-    /* Only in the loop IR; see node.h. */
+    /* Only in nodes, and never in definitions; see node.h. */
     TN_OP_INDEX,
     TN_OP_HOLDS,
     TN_OP_FITS,

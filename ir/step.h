@@ -29,7 +29,7 @@ typedef enum tn_step_kind {
     TN_STEP_SIGN,
     TN_STEP_UNBIAS,
     TN_STEP_COMPUTE_WITH,
-    TN_STEP_FACTOR, /* from here on, they rewrite a definition and leave its loops to others */
+    TN_STEP_FACTOR,
     TN_STEP_HOIST,
     TN_STEP_RESHAPE,
     TN_STEP_WRITE_OUT,
@@ -69,6 +69,8 @@ typedef struct tn_step_form {
     const char *name;
     const char *arguments;
     int result_count;
+    bool joins;         /* it places its two stages together, or merges them */
+    bool only_rewrites; /* it changes a definition, and leaves the loops to the scheduler */
 } tn_step_form;
 
 extern const tn_step_form tn_step_forms[TN_STEP_COUNT];

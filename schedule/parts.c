@@ -33,11 +33,6 @@ static ids sources_of(tn_context *c, const tn_stage *stage) {
     return sources;
 }
 
-static bool places_or_merges(tn_step_kind kind) {
-    return kind == TN_STEP_COMPUTE_AT || kind == TN_STEP_STORE_AT || kind == TN_STEP_EPILOGUE ||
-           (kind >= TN_STEP_COMPUTE_WITH && strchr(tn_step_forms[kind].arguments, 't'));
-}
-
 typedef struct origins {
     const tn_plan *plan;
     tn_pool spellings, made;
@@ -95,7 +90,7 @@ tn_parts tn_find_ties(const tn_pipeline *general, tn_steps steps) {
         if (origin == NONE)
             continue;
         is_inlined[origin] |= step.kind == TN_STEP_INLINE && tn_plan_find(o.plan, step.stage);
-        if (places_or_merges(step.kind))
+        if (tn_step_forms[step.kind].joins)
             tie(ties.of_stage, origin, find_origin(&o, step.other));
         if (step.results[0] && step.kind != TN_STEP_SPLIT && step.kind != TN_STEP_FUSE)
             *made_slot(&o, step.results[0]) = general->stages.items[origin];

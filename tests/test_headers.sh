@@ -65,3 +65,7 @@ has comment "It runs on every aarch64 CPU."
 expect 0 "" build dot.tn -o dot.o --target aarch64+dotprod --kernel dot
 has dot.h "It $only."
 lacks err warning
+
+# A file here is not the C library, whatever its name.
+: >libm.so.6
+expect 0 "" build dot.tn -o dot.o --target aarch64:portable

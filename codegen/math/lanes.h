@@ -97,7 +97,7 @@ value tn_math_rarely(const tn_math *m, value is_rare, value usual, const char *n
                      tn_math_routine *routine, const value *operands, int count);
 
 /* Emits a loop that runs `step` on each lane of the operands, as scalars. Whatever the type of
- * the operands, it works in f64, and so are the results. */
+ * the operands, `step` gets them as f64, and the results are f64. */
 enum { TN_MATH_MOST_VALUES = 3 };
 typedef void tn_math_step(const tn_math *scalar, const void *data, const value *operands,
                           value *results);

@@ -223,7 +223,7 @@ static void fill_with_positions(const tn_operand *operand, tn_positions position
 }
 
 /* The parameters take turns. Each starts at its last element, and by steps of a prime comes to
- * every other once. */
+ * each of its elements once. */
 static void plant_nan(const tn_workload *w, int64_t turn) {
     enum { PRIME = 1000003 };
     int p = (int)(turn % w->signature.parameter_count);

@@ -127,7 +127,7 @@ static void count_operations(const tn_term *term, int stage, int *seen_in, doubl
         count_operations(operand, stage, seen_in, times, counts);
 }
 
-/* An append touches only its own rows of a cache. */
+/* An output that is stored in part, as when a row is appended, counts only the elements stored. */
 static double bytes_of_parameters(const tn_workload *w, const double *points_by_array) {
     const tn_old_values *old = tn_find_old_values(w->c, w->request.kernel);
     double bytes = 0;

@@ -14,7 +14,7 @@ typedef struct tn_work {
 } tn_work;
 
 /* The workload has been measured. Ranges that vary are sampled, so long ones give an estimate.
- * Those that read a temporary, or a parameter that is not yet allocated, count as a few long. */
+ * Those that read a temporary, or a parameter that is not yet allocated, get a length of 8. */
 tn_work tn_workload_work(const tn_workload *w);
 
 #endif

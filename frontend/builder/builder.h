@@ -339,7 +339,7 @@ tn_constant tn_table_element(tn_type type, const void *element);
 /* This kernel's copy of another's table. */
 const tn_array *tn_import_table(tn_builder *b, tn_place where, const tn_array *table);
 
-/* call.c */
+/* call.c and call_binding.c */
 
 /* The argument `name = value`, which gives a size. */
 const tn_term *tn_term_named_size(tn_builder *b, tn_place where, const char *name,

@@ -45,7 +45,8 @@ static const tn_index *count_workers(const tn_nest *n, const tn_bounded_loop *pa
     return tn_index_min(c, n->threads, tn_index_max(c, busy, tn_index_constant(c, 1)));
 }
 
-/* Such a loop gets no class of sizes for a single row, which would need a second pack. */
+/* Whether each iteration reads the same part of a pack that `prepare` makes. A size class for one
+ * row would need a second pack, so `edges` gives such a loop a version for one row instead. */
 static bool reuses_prepared_pack(const tn_nest *n, const tn_bounded_loop *loop) {
     bool reuses = false;
     TN_EACH (read, tn_flow_of(n->bounds->graph, n->stage).reads) {

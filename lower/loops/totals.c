@@ -33,7 +33,8 @@ tn_element tn_nest_local_buffer(const tn_nest *n, const char *name, int position
     return (tn_element){tn_scratch_new(c, n->stage, name, size), offset};
 }
 
-/* A tensor cannot if its old values are still to be read. */
+/* Whether the target's memory can hold the running totals: not if it has another type, or if its
+ * old values are still to be read. */
 static bool can_hold_totals(const tn_stage *stage, const tn_stage *target) {
     return target->type == stage->type &&
            (!stage->reduction || !target->old || !target->old->is_read);

@@ -4,7 +4,8 @@
 
 enum { MOST_REMAINDERS = 2, MOST_BODIES = 4 };
 
-/* The elements with part < room exist, and the first always does. */
+/* One direction in which a tile may be cut short. The elements with part < room exist, and the
+ * first always does. The mask 8 * o + n < 28 has the part n and the room 28 - 8 * o. */
 typedef struct edge {
     const tn_index *part, *room;
     int64_t whole; /* the room that a whole tile takes */

@@ -1,4 +1,4 @@
-/* Scalar expressions as vector ones, but for loads. */
+/* Turns scalar expressions into vector ones. Loads are left to load.c. */
 #include "ir/kernel.h"
 #include "lower/vector/lanes.h"
 
@@ -132,7 +132,7 @@ static const tn_node *widen_index(const tn_lanes *lanes, const tn_index *index, 
 
 const tn_node *tn_widen_index(const tn_lanes *lanes, const tn_index *index, tn_type type) {
     tn_vectorizer *v = lanes->tile->v;
-    /* Any two addresses that belong to the lanes tell the types apart. */
+    /* The cache needs a key for the lanes in each type, so it uses two pointers of theirs. */
     const void **slot =
         tn_map_slot(v->c, &v->known, index, type == TN_I32 ? (const void *)lanes->points : lanes);
     if (!*slot)

@@ -69,7 +69,7 @@ static bool stores_interior(tn_context *c, const tn_stage *stage) {
  * tensor in two planes instead, and stores to the one that it does not read. */
 static bool takes_turns(tn_importer *im, loop l, const tn_definition *definition) {
     const tn_array *array = definition->array;
-    const tn_array_state *state = &im->arrays[array->id];
+    const tn_array_history *state = &im->arrays[array->id];
     const tn_finding *finding = tn_finding_of(im, definition);
     if (im->is_survey || !finding->has_snapshot || !state->latest || state->ranges ||
         array->stored.count || l.end_depth != l.depth + 1 || definition->loops.count != l.end_depth)
@@ -87,7 +87,7 @@ static tn_stage *new_copy(tn_importer *im, const tn_stage *like, const char *suf
 
 static void enter_planes(tn_importer *im, tn_stage *before, const tn_loop *steps) {
     tn_context *c = im->c;
-    tn_array_state *state = &im->arrays[before->tensor->array->id];
+    tn_array_history *state = &im->arrays[before->tensor->array->id];
     tn_indices shape = before->tensor->shape;
     tn_stage *planes = new_copy(im, before, "planes");
     tn_stage_add_axis(c, planes, "plane", tn_index_constant(c, 2), false);
@@ -101,7 +101,7 @@ static void enter_planes(tn_importer *im, tn_stage *before, const tn_loop *steps
 
 static void leave_planes(tn_importer *im, tn_stage *before, const tn_loop *steps) {
     tn_context *c = im->c;
-    tn_array_state *state = &im->arrays[before->tensor->array->id];
+    tn_array_history *state = &im->arrays[before->tensor->array->id];
     tn_indices element = {0};
     TN_PUSH(c, element,
             tn_index_mod(c, tn_index_max(c, steps->extent, tn_index_constant(c, 0)),

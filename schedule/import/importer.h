@@ -44,21 +44,21 @@ typedef struct tn_scope {
     int home;
 } tn_scope;
 
-/* Where a temporary has values along one dimension. Its author's index i is stored at i
- * - origin. */
+/* Where a temporary has values along one dimension. The index i, as written, is stored at
+ * i - origin. */
 typedef struct tn_dimension_range {
     const tn_var *var; /* the axis of its first statement, on which later dimensions may depend */
     const tn_index *origin, *start, *end; /* the last two are null if it has values everywhere */
 } tn_dimension_range;
 
 /* What is known of one array at the present statement. */
-typedef struct tn_array_state {
+typedef struct tn_array_history {
     tn_stage *latest;                      /* the version that a read sees */
     const tn_dimension_range *ranges;      /* null if each dimension runs from 0 to its extent */
     const tn_dimension_range *kept_ranges; /* the same, over copies of what may be overwritten */
     const tn_index *plane; /* while a `for` keeps it in two planes: the one in use */
     bool is_updated;
-} tn_array_state;
+} tn_array_history;
 
 /* What the survey has found out about one statement. */
 typedef struct tn_finding {
@@ -77,9 +77,9 @@ typedef struct tn_finding {
 typedef struct tn_importer {
     tn_context *c;
     tn_pipeline *pipeline;
-    tn_array_state *arrays; /* by id */
-    const tn_index **axes;  /* the value of each, by symbol id */
-    tn_pool *findings;      /* by definition */
+    tn_array_history *arrays; /* by id */
+    const tn_index **axes;    /* the value of each, by symbol id */
+    tn_pool *findings;        /* by definition */
     bool is_survey;
     tn_pool names, required, fixed_bounds, scopes;
     tn_scope scope;
@@ -137,7 +137,7 @@ void tn_prove_reads(tn_importer *im, const tn_term *term);
 
 /* range.c */
 
-/* The first and last value of an axis, or its start twice if it is empty. */
+/* An axis that has been added to a stage. `last` is its last value, or its start if it is empty. */
 typedef struct tn_imported_axis {
     tn_loop *loop;
     tn_dimension_range range;

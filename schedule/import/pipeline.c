@@ -101,7 +101,7 @@ static tn_importer start_import(tn_pipeline *pipeline, tn_pool *findings) {
     pipeline->tensors = TN_NEW(c, const tn_tensor_desc *, kernel->arrays.count);
     return (tn_importer){c,
                          pipeline,
-                         TN_NEW(c, tn_array_state, kernel->arrays.count),
+                         TN_NEW(c, tn_array_history, kernel->arrays.count),
                          TN_NEW(c, const tn_index *, kernel->symbols.count),
                          findings,
                          .scope = {.home = TN_NO_STAGE}};

@@ -253,8 +253,8 @@ static _Noreturn void refuse(tn_importer *im, const access *a, bool is_below) {
         is_store ? "clamp, % or a narrower range" : "pad, clamp, % or a select around it");
 }
 
-/* Likewise. The branches of a select are taken one at a time, which spares the solver
- * its choices. */
+/* As `prove`, but an index that is a select is proved one branch at a time, so that the solver has
+ * fewer cases to try. */
 static const tn_node *prove_branches(tn_importer *im, const access *a, bool is_below) {
     count_step(im, a->term);
     if (a->term->op != TN_OP_SELECT)

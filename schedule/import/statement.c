@@ -46,7 +46,7 @@ void tn_import_leave(tn_importer *im, tn_scope outer) {
 }
 
 void tn_import_overwrite(tn_importer *im, tn_stage *stage, const tn_array *array) {
-    tn_array_state *state = &im->arrays[array->id];
+    tn_array_history *state = &im->arrays[array->id];
     stage->old = state->latest;
     stage->tensor = state->latest ? state->latest->tensor : stage->tensor;
     state->latest = stage;
@@ -75,7 +75,7 @@ static tn_dimension_range *import_axes(tn_importer *im, tn_stage *stage,
     return ranges;
 }
 
-/* Gives the last value of the last one. */
+/* Adds the reduction axes. Gives the last value of the innermost, which argmax and argmin need. */
 static const tn_index *import_reduction_axes(tn_importer *im, tn_stage *stage,
                                              const tn_definition *definition) {
     const tn_index *last = NULL;
@@ -89,7 +89,7 @@ static const tn_index *import_reduction_axes(tn_importer *im, tn_stage *stage,
 static void declare_temporary(tn_importer *im, tn_stage *stage, const tn_array *array,
                               const tn_dimension_range *ranges) {
     tn_context *c = im->c;
-    tn_array_state *state = &im->arrays[array->id];
+    tn_array_history *state = &im->arrays[array->id];
     TN_EACH (extent, array->extents)
         state->ranges = extent ? state->ranges : ranges;
     state->kept_ranges = state->ranges && !im->is_survey
@@ -115,7 +115,7 @@ static void declare_temporary(tn_importer *im, tn_stage *stage, const tn_array *
 static const tn_node *import_store(tn_importer *im, tn_stage *stage,
                                    const tn_definition *definition) {
     tn_context *c = im->c;
-    const tn_array_state *state = &im->arrays[definition->array->id];
+    const tn_array_history *state = &im->arrays[definition->array->id];
     stage->tensor = state->latest->tensor;
     if (!definition->indices.count && !state->ranges && !state->plane)
         return tn_read_new(c, state->latest, tn_stage_store_indices(c, stage, stage), NULL);
@@ -269,7 +269,7 @@ static void add_padding(tn_importer *im, const tn_stage *stage) {
 void tn_import_statement(tn_importer *im, tn_stage *stage, const tn_definition *definition) {
     tn_context *c = im->c;
     const tn_array *array = definition->array;
-    tn_array_state *state = &im->arrays[array->id];
+    tn_array_history *state = &im->arrays[array->id];
     tn_scope outer = im->scope;
     bool is_position =
         definition->reduction == TN_OP_ARGMAX || definition->reduction == TN_OP_ARGMIN;

@@ -1,6 +1,6 @@
 /* Temporaries with no extents. The survey gives their axes a huge range, and then goes from
- * consumers to producers: if V[y] reads E[y - 2] to E[y + 2] for y in H, the box of E is -2..H
- * + 2. */
+ * consumers to producers: if V[y] reads E[y - 2] to E[y + 2] for y in H, the box of E is
+ * -2..H + 2. */
 #include "schedule/import/importer.h"
 
 #include <limits.h>
@@ -69,7 +69,8 @@ static bool is_short(tn_context *c, const tn_stage *stage) {
     return terms <= MOST_WRITTEN_TERMS;
 }
 
-/* Over how many values the elements in the index range that nothing but their type bounds. */
+/* How many combinations of values the tensor elements in the index can take, going by their types.
+ * For T[X[i]] with X of u8, it is 256. */
 static int64_t spread_of(tn_context *c, const tn_index *index) {
     int64_t spread = 1;
     for (int i = 0; i < index->count; i++) {

@@ -92,7 +92,7 @@ static const tn_node *exists(tn_importer *im, const tn_term *read) {
 
 tn_interval tn_import_dimension(tn_importer *im, const tn_term *read, int dimension, bool is_kept) {
     tn_context *c = im->c;
-    const tn_array_state *state = &im->arrays[read->array->id];
+    const tn_array_history *state = &im->arrays[read->array->id];
     const tn_dimension_range *ranges = is_kept ? state->kept_ranges : state->ranges;
     if (!ranges)
         return (tn_interval){tn_index_constant(c, 0),
@@ -106,9 +106,9 @@ tn_interval tn_import_dimension(tn_importer *im, const tn_term *read, int dimens
                          tn_index_substitute(c, ranges[dimension].end, earlier)};
 }
 
-/* The stage runs over a box, so a read that was proved only within its limits tests for those. If
- * it is `within` its tensor or not whatever their axes are, it tests for that instead, and so
- * stays the same along them. */
+/* The predicate of a read that no select protects. The stage runs over a box, but the read was
+ * proved only within its limits, so it tests those. If the bounds test `within` shares no axis with
+ * the limits, it tests that instead, and so stays invariant along their axes. */
 static const tn_node *guard(tn_context *c, const tn_stage *stage, const tn_node *within) {
     const tn_node *limits = tn_within_limits(c, stage);
     bool is_apart = !within->uses.buffers && !tn_node_is_true(limits);
@@ -119,7 +119,7 @@ static const tn_node *guard(tn_context *c, const tn_stage *stage, const tn_node 
 
 static const tn_node *import_read(tn_importer *im, const tn_term *term, tn_imported *known) {
     tn_context *c = im->c;
-    const tn_array_state *array = &im->arrays[term->array->id];
+    const tn_array_history *array = &im->arrays[term->array->id];
     tn_indices indices = {0};
     if (array->plane)
         TN_PUSH(c, indices, array->plane);

@@ -224,7 +224,8 @@ static void mention(const tn_action *a, const tn_stage *stage, bool uses_loops) 
         TN_REFUSE_ACTION(a, "'%s' is inlined, and has no loops", stage->name);
     if (schedule->all_loops.count > MOST_LOOPS)
         TN_REFUSE_ACTION(a, "'%s' has more than %d loops, the limit", stage->name, MOST_LOOPS);
-    if (a->step->kind >= TN_STEP_FACTOR || (a->step->kind == TN_STEP_TENSORIZE && !uses_loops))
+    if (tn_step_forms[a->step->kind].only_rewrites ||
+        (a->step->kind == TN_STEP_TENSORIZE && !uses_loops))
         return;
     if (!schedule->first_step)
         schedule->first_step = a->step;

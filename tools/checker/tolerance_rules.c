@@ -18,7 +18,8 @@ static double rounding(tn_type type, double roundings, double magnitude) {
     return roundings * (unit_roundoff(type) * magnitude + (type == TN_F64 ? DBL_MIN : FLT_MIN));
 }
 
-/* Sums and products of such numbers round in no order, and with or without fusing. */
+/* A multiple of 1/64 below 4096. Where the operands and the result are all such, a sum or a product
+ * is exact, in any order and with or without fusing. */
 static bool is_tame(double x) {
     return fabs(x) < 4096 && x * 64 == floor(x * 64);
 }

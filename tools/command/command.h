@@ -41,7 +41,7 @@ bool tn_command_load(tn_command *command);
 /* The settings, but for those that are meant for other kernels. */
 tn_settings tn_command_settings(tn_command *command, const tn_kernel *kernel);
 
-/* Runs `job` on the command, in a compilation of `kernel`. Prints its error, which fails it. */
+/* Runs `job` on the command, in a compilation of `kernel`. Prints any error, and notes it. */
 void tn_command_compile(tn_command *command, tn_kernel *kernel, tn_compile_job *job);
 
 /* "1.25 ms" */
