@@ -98,7 +98,7 @@ typedef struct tn_backend {
     /* The bytes of `window` that a register of bytes picks. A pick beyond it may give anything. */
     LLVMValueRef (*emit_permute)(tn_emitter *e, LLVMValueRef window, LLVMValueRef picks);
 
-    /* Shortcuts for math functions, on up to a register of f32 or f64. Each is optional, and may
+    /* Shortcuts for math functions, on vectors of f32 or f64. Each is optional, and may
      * give null. */
     /* x * 2^n, for a whole number n. */
     LLVMValueRef (*emit_scale)(tn_emitter *e, LLVMValueRef x, LLVMValueRef n);

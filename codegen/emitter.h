@@ -141,7 +141,7 @@ LLVMValueRef tn_emit_gather(tn_emitter *e, const tn_node *node);
 /* memory.c */
 LLVMValueRef tn_emit_load(tn_emitter *e, const tn_node *node);
 LLVMValueRef tn_emit_load_from(tn_emitter *e, LLVMValueRef address, tn_type type, tn_mask mask);
-void tn_emit_store(tn_emitter *e, const tn_statement *s);
+void tn_emit_store(tn_emitter *e, const tn_statement *s, LLVMValueRef value);
 void tn_emit_prefetch(tn_emitter *e, const tn_statement *s);
 void tn_emit_fence(tn_emitter *e);
 
@@ -151,6 +151,9 @@ LLVMValueRef tn_emit_instruction(tn_emitter *e, const tn_node *node, LLVMValueRe
 /* lane_operands.c: the same block, loading whole registers where it repeated adjacent elements. */
 const tn_statement *tn_share_lane_loads(tn_context *c, const tn_target *target,
                                         const tn_statement *block);
+
+/* interleave.c: emits the first few statements together if that is faster, and gives how many. */
+int tn_emit_interleaved(tn_emitter *e, const tn_statement *const *statements, int available);
 
 /* hoist.c: to be called in the loop's preheader. */
 void tn_hoist_invariants(tn_emitter *e, const tn_statement *loop);

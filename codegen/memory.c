@@ -284,8 +284,7 @@ static void store(tn_emitter *e, access a, LLVMValueRef value, tn_streaming stre
     }
 }
 
-void tn_emit_store(tn_emitter *e, const tn_statement *s) {
-    LLVMValueRef value = tn_emit_node(e, s->store.value);
+void tn_emit_store(tn_emitter *e, const tn_statement *s, LLVMValueRef value) {
     access a = access_to(e, s->store.buffer, s->store.offset, s->store.mask, s->store.value->lanes);
     if (s->store.buffer->storage == TN_STORAGE_REGISTER)
         LLVMBuildStore(e->b, blend(e, a, value, read_register(e, a)), a.address);

@@ -139,12 +139,26 @@ static LLVMValueRef acquire(tn_emitter *e, LLVMValueRef bytes) {
                            TN_VALUES(tn_llvm_i64(e, TN_BUFFER_ALIGNMENT), bytes));
 }
 
+/* The caller gives the room back by restoring the frame's `stack_lines`. */
+static LLVMValueRef take_stack(tn_emitter *e, int64_t bytes) {
+    enum { LINE = TN_BUFFER_ALIGNMENT };
+    tn_frame *frame = e->frame;
+    int64_t start = frame->stack_lines;
+    frame->stack_lines += (bytes - 1) / LINE + 1;
+    if (!frame->stack) {
+        frame->stack = tn_llvm_local(e, LLVMArrayType2(e->i8, LINE), "stack");
+        LLVMSetAlignment(frame->stack, LINE);
+    }
+    if (frame->stack_lines > LLVMConstIntGetSExtValue(LLVMGetOperand(frame->stack, 0)))
+        LLVMSetOperand(frame->stack, 0, tn_llvm_i32(e, frame->stack_lines));
+    return tn_llvm_advance(e, frame->stack, start * LINE);
+}
+
 /* Scratch memory of run-time size comes from the stack in a call that needs little. */
 static void emit_on_stack_or_heap(tn_emitter *e, const tn_buffer *buffer,
                                   const tn_statement *body) {
-    LLVMValueRef bytes = bytes_of(e, buffer);
-    LLVMValueRef stack = tn_llvm_local(e, LLVMArrayType2(e->i8, TN_MOST_STACK_BYTES), "scratch");
-    LLVMSetAlignment(stack, TN_BUFFER_ALIGNMENT);
+    int64_t used = e->frame->stack_lines;
+    LLVMValueRef bytes = bytes_of(e, buffer), stack = take_stack(e, TN_MOST_STACK_BYTES);
     LLVMValueRef is_large = tn_llvm_compare_to(e, LLVMIntUGT, bytes, TN_MOST_STACK_BYTES);
     tn_fork fork = tn_llvm_if(e, is_large);
     LLVMValueRef heap = tn_llvm_end_if_with(e, fork, acquire(e, bytes), LLVMConstNull(e->pointer));
@@ -153,6 +167,7 @@ static void emit_on_stack_or_heap(tn_emitter *e, const tn_buffer *buffer,
     TN_PUSH(e->c, e->frame->allocations, heap);
     emit_with(e, buffer, memory, body);
     e->frame->allocations.count--;
+    e->frame->stack_lines = used;
     fork = tn_llvm_if(e, is_large);
     emit_free(e, heap);
     tn_llvm_end_if(e, fork);
@@ -169,19 +184,10 @@ static void emit_on_heap(tn_emitter *e, const tn_buffer *buffer, const tn_statem
 }
 
 static void emit_on_stack(tn_emitter *e, const tn_buffer *buffer, const tn_statement *body) {
-    enum { LINE = TN_BUFFER_ALIGNMENT };
-    tn_frame *frame = e->frame;
-    int64_t count = tn_index_greatest(e->c, buffer->size), start = frame->stack_lines;
+    int64_t count = tn_index_greatest(e->c, buffer->size), used = e->frame->stack_lines;
     TN_ASSERT(e->c, count >= 0 && count <= INT32_MAX);
-    frame->stack_lines += (count * tn_type_size(buffer->type) - 1) / LINE + 1;
-    if (!frame->stack) {
-        frame->stack = tn_llvm_local(e, LLVMArrayType2(e->i8, LINE), "stack");
-        LLVMSetAlignment(frame->stack, LINE);
-    }
-    if (frame->stack_lines > LLVMConstIntGetSExtValue(LLVMGetOperand(frame->stack, 0)))
-        LLVMSetOperand(frame->stack, 0, tn_llvm_i32(e, frame->stack_lines));
-    emit_with(e, buffer, tn_llvm_advance(e, frame->stack, start * LINE), body);
-    frame->stack_lines = start;
+    emit_with(e, buffer, take_stack(e, count * tn_type_size(buffer->type)), body);
+    e->frame->stack_lines = used;
 }
 
 /* Starts at zero, so that LLVM does not keep a value alive from an outer loop's last iteration. */
@@ -254,8 +260,12 @@ static void emit_call(tn_emitter *e, const tn_statement *call) {
 static void emit_block(tn_emitter *e, const tn_statement *block) {
     if (e->target->has_lane_fma)
         block = tn_share_lane_loads(e->c, e->target, block);
-    TN_EACH (inner, block->block)
-        (e->frame->is_wide ? emit_scoped : tn_emit_statement)(e, inner);
+    for (int at = 0, done; at < block->block.count; at += done ? done : 1) {
+        const tn_statement **rest = block->block.items + at;
+        done = e->frame->is_wide ? 0 : tn_emit_interleaved(e, rest, block->block.count - at);
+        if (!done)
+            (e->frame->is_wide ? emit_scoped : tn_emit_statement)(e, *rest);
+    }
 }
 
 void tn_emit_statement(tn_emitter *e, const tn_statement *s) {
@@ -265,7 +275,7 @@ void tn_emit_statement(tn_emitter *e, const tn_statement *s) {
     case TN_IF: emit_if(e, s); break;
     case TN_LET: emit_let(e, s); break;
     case TN_ALLOCATE: emit_allocation(e, s); break;
-    case TN_STORE: tn_emit_store(e, s); break;
+    case TN_STORE: tn_emit_store(e, s, tn_emit_node(e, s->store.value)); break;
     case TN_PREFETCH: tn_emit_prefetch(e, s); break;
     case TN_CALL: emit_call(e, s); break;
     case TN_OUTLINE: tn_emit_outline(e, s); break;

@@ -291,8 +291,33 @@ TEST(the_first_nan_is_the_extreme) {
                       "s=nan p=nan hi=nan lo=nan at_hi=3 at_lo=3");
 }
 
+TEST(long_chains_that_run_in_step_keep_their_values) {
+    static const struct {
+        const char *statements, *steps;
+    } cases[] = {
+        {"Y[i] = log(9 + X[i]) * rsqrt(9 - X[i])", "o, n = Y.split(i, 64); Y.vectorize(n)"},
+        {"Y[i] = sum(tanh(X[i] + X[k]) for k in 3)",
+         "o, n = Y.split(i, 64); Y.reorder(o, k, n); Y.vectorize(n)"},
+        {"Y[i] = pow(1 + X[i] / 8, f32(i / 16 % 4) + 0.5)",
+         "o, n = Y.split(i, 16); p, u = Y.split(o, 4); Y.unroll(u); Y.vectorize(n)"},
+    };
+    for (int i = 0; i < TN_COUNT(cases); i++)
+        expect_everywhere(.kernel = test_format("kernel f(X: f32[150]) -> (Y: f32[150]) { %s }",
+                                                cases[i].statements),
+                          .schedule = cases[i].steps, .ulps = 16, .tolerance = 1e-6);
+}
+
+TEST(a_chain_waits_for_the_store_that_it_reads) {
+    expect_trial(.kernel = "kernel f(X: f32[9, 16]) -> (Y: f32[9, 16]) {\n"
+                           "  Y[t, i] = X[t, i]\n"
+                           "  for s in 1..9 { Y[s, j in 16] = tanh(Y[s - 1, j] + X[s, j]) }\n}\n",
+                 .schedule = "Y.update.unroll(s); Y.update.vectorize(j)", .tolerance = 1e-5);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(long_chains_that_run_in_step_keep_their_values),
+        cmocka_unit_test(a_chain_waits_for_the_store_that_it_reads),
         cmocka_unit_test(integers_wrap),
         cmocka_unit_test(division_floors_and_a_zero_divisor_gives_zero),
         cmocka_unit_test(a_shift_out_of_range_gives_zero_or_the_sign),

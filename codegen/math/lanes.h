@@ -1,5 +1,5 @@
-/* The steps that math functions are written in. They work lane by lane, on at most one register of
- * f32 or f64, so a function is written once for both types and all targets. A result depends on its
+/* The steps that math functions are written in. They work lane by lane, on vectors of f32 or
+ * f64, so a function is written once for both types and all targets. A result depends on its
  * own lane alone: not on its neighbours, nor on how many there are. */
 #ifndef TN_CODEGEN_MATH_LANES_H
 #define TN_CODEGEN_MATH_LANES_H

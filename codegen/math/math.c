@@ -1,5 +1,4 @@
-/* Finds an operator's math function, and applies it to a register at a time, which is what a back
- * end's own instructions take. */
+/* Finds an operator's math function. */
 #include "codegen/math/functions.h"
 
 static tn_math_unary *const unary[TN_OP_COUNT] = {
@@ -20,17 +19,6 @@ static tn_math_binary *const binary[TN_OP_COUNT] = {
 
 LLVMValueRef tn_emit_math(tn_emitter *e, tn_op op, tn_type type, LLVMValueRef *operands) {
     TN_ASSERT(e->c, unary[op] || binary[op]);
-    int lanes = tn_llvm_lanes(operands[0]), half = lanes / 2;
-    if (half * tn_type_size(type) < e->target->vector_bytes) {
-        tn_math m = tn_math_for(e, type, lanes);
-        return unary[op] ? unary[op](&m, operands[0]) : binary[op](&m, operands[0], operands[1]);
-    }
-    value results[2];
-    for (int side = 0; side < 2; side++) {
-        value parts[2] = {0};
-        for (int i = 0; i < tn_operators[op].arity; i++)
-            parts[i] = tn_llvm_slice(e, operands[i], side * half, half);
-        results[side] = tn_emit_math(e, op, type, parts);
-    }
-    return tn_llvm_join(e, results[0], results[1]);
+    tn_math m = tn_math_for(e, type, tn_llvm_lanes(operands[0]));
+    return unary[op] ? unary[op](&m, operands[0]) : binary[op](&m, operands[0], operands[1]);
 }

@@ -5,16 +5,40 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* 1 / sqrt(x) to 15 bits, for a positive, normal x. Negating and halving the bits of x does the
+ * same to its exponent, and gives a y with x y^2 between 3/4 and 27/32. The estimate of AVX2 would
+ * be shorter, but its bits differ between makers of CPUs. */
+static value rsqrt_from_bits(const tn_math *m, value x) {
+    tn_emitter *e = m->e;
+    value bits = BITS(m, x), half = tn_llvm_apply_to(e, LLVMLShr, bits, 1);
+    value start = tn_llvm_integer(e, bits, (int64_t)(6 * m->bias - 1) << (m->fraction_bits - 2));
+    value y = FROM_BITS(m, tn_llvm_apply(e, LLVMSub, start, half));
+    return MUL(m, y, tn_math_polynomial(m, MUL(m, MUL(m, x, y), y), rsqrt_series));
+}
+
+static value misses_widely(const tn_math *m, value miss) {
+    return IS(m, ABS(m, miss), UGT, 0x1p-14);
+}
+
+/* The operands are x, the miss and the usual result. */
+static value exact_rsqrt(const tn_math *m, const value *operands) {
+    return SELECT(m, misses_widely(m, operands[1]), DIV(m, 1, SQRT(m, operands[0])), operands[2]);
+}
+
 /* An estimate y with x y^2 = 1 - miss is corrected by the series of (1 - miss)^(-1/2). */
 value tn_math_rsqrt(const tn_math *m, value x) {
     static const tn_numbers series[2] = {{1, {0.5}}, {3, {0.5, 0.375, 0.3125}}};
     const tn_backend *backend = m->e->target->backend;
-    value y = backend->emit_rough_rsqrt ? backend->emit_rough_rsqrt(m->e, x) : NULL;
-    if (!y)
+    if (!m->e->target->has_fma)
         return DIV(m, 1, SQRT(m, x));
+    value given = backend->emit_rough_rsqrt ? backend->emit_rough_rsqrt(m->e, x) : NULL;
+    value y = given ? given : rsqrt_from_bits(m, x);
     value miss = MUL_ADD(m, NEG(m, MUL(m, x, y)), y, 1), step = MUL(m, y, miss);
     value better = MUL_ADD(m, step, tn_math_polynomial(m, miss, series), y);
-    return SELECT(m, IS(m, miss, ORD, miss), better, y);
+    if (given)
+        return SELECT(m, IS(m, miss, ORD, miss), better, y);
+    return tn_math_rarely(m, misses_widely(m, miss), better, "rsqrt", exact_rsqrt,
+                          TN_VALUES(x, miss));
 }
 
 /* The cube root of mantissa * 2^left, where `left` is -1, 0 or 1. In f64 a polynomial would be too

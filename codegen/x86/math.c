@@ -15,10 +15,27 @@ static LLVMValueRef filled(tn_emitter *e, LLVMValueRef x, int bits) {
     return x;
 }
 
+static bool spans_registers(tn_emitter *e, LLVMValueRef x) {
+    return tn_llvm_bits(LLVMTypeOf(x)) > 8 * e->target->vector_bytes;
+}
+
+/* Of a vector. An immediate, or null, stays as it is. */
+static LLVMValueRef half_of(tn_emitter *e, LLVMValueRef x, int side) {
+    int half = x ? tn_llvm_lanes(x) / 2 : 0;
+    return half ? tn_llvm_slice(e, x, side * half, half) : x;
+}
+
 /* Calls an instruction of AVX-512 on all lanes of x, and of `second` if there is one: a vector, or
  * else an immediate. */
 static LLVMValueRef unmasked(tn_emitter *e, const char *name, bool takes_rounding, LLVMValueRef x,
                              LLVMValueRef second) {
+    if (spans_registers(e, x)) {
+        LLVMValueRef halves[2];
+        for (int side = 0; side < 2; side++)
+            halves[side] =
+                unmasked(e, name, takes_rounding, half_of(e, x, side), half_of(e, second, side));
+        return tn_llvm_join(e, halves[0], halves[1]);
+    }
     LLVMValueRef whole = filled(e, x, 128), arguments[5] = {whole};
     int count = 1, bits = tn_llvm_bits(LLVMTypeOf(whole));
     if (second)
@@ -57,6 +74,10 @@ LLVMValueRef tn_x86_emit_lookup(tn_emitter *e, LLVMValueRef table, LLVMValueRef 
     bool is_f32 = lane_bits(table) == 32;
     if (!e->target->has_masks && !(is_f32 && tn_target_has(e->target, "avx2")))
         return NULL;
+    if (spans_registers(e, index)) {
+        LLVMValueRef low = tn_x86_emit_lookup(e, table, half_of(e, index, 0));
+        return tn_llvm_join(e, low, tn_x86_emit_lookup(e, table, half_of(e, index, 1)));
+    }
     LLVMValueRef picks = filled(e, index, 8 * e->target->vector_bytes), found = NULL;
     LLVMValueRef low = tn_llvm_slice(e, table, 0, 8), high = tn_llvm_slice(e, table, 8, 8);
     if (!e->target->has_masks) {
