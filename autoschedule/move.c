@@ -65,10 +65,13 @@ static bool steps_by(const tn_stage_view *v, const tn_dimension *d, int access, 
 
 static bool is_line_aligned(const tn_stage_view *v) {
     int64_t line = v->s->target->line_bytes;
-    TN_EACH (d, v->plain)
-        if (d->steps[TN_OUTPUT] >= line / v->accesses.items[TN_OUTPUT].size &&
-            !steps_by(v, d, TN_OUTPUT, line))
+    TN_EACH (d, v->plain) {
+        const tn_index *stride = d->strides[TN_OUTPUT];
+        bool is_within_line = d->steps[TN_OUTPUT] < line / v->accesses.items[TN_OUTPUT].size &&
+                              (!stride || tn_index_is_constant(stride));
+        if (!is_within_line && !steps_by(v, d, TN_OUTPUT, line))
             return false;
+    }
     return true;
 }
 
@@ -253,7 +256,13 @@ static blocking choose_blocking(const tn_stage_view *v) {
     bool is_guessed = false;
     TN_EACH (d, v->plain)
         is_guessed |= !d->is_fixed && !v->s->is_large;
-    blocking b = {choose_tile(v, v->lanes, is_narrow ? tn_larger(v->lanes / 2, 4) : v->lanes),
+    /* A row that is shorter than its tile needs masks, so one of less than a vector takes several.
+     */
+    const tn_index *span = innermost->loop->span;
+    bool is_short =
+        is_open && span && tn_index_greatest(v->s->c, span) < v->lanes && v->lanes >= 16;
+    blocking b = {choose_tile(v, is_short ? v->lanes / 4 : v->lanes,
+                              is_narrow ? tn_larger(v->lanes / 2, 4) : v->lanes),
                   .is_far = !is_guessed &&
                             bytes_moved(v) >= tn_larger(target->l3_bytes, TYPICAL_L3_BYTES) / 2};
     bool aliases = has_aliasing_rows(v, b.tile, TN_OUTPUT, 1);

@@ -159,7 +159,11 @@ static void find_short_axes(search *s, const tn_stage *stage) {
     tn_context *c = s->c;
     const tn_stage_schedule *schedule = tn_plan_schedule(s->plan, stage->id);
     bool contracts = tn_set_has(c, &s->contractions, stage->version);
-    int lanes = tn_stage_lanes(c, s->own->target, stage);
+    int lanes = tn_stage_lanes(c, s->own->target, stage), sides = 0;
+    TN_EACH (axis, stage->axes)
+        sides += runs_along(schedule, axis, TN_LOOP_VECTOR);
+    /* A transposition's usual tile is just right for one whole vector. */
+    int longest = sides > 1 && !stage->reduction ? lanes - 1 : lanes;
     TN_EACH (axis, stage->all_axes) {
         bool is_mixed = false; /* as the channels of a pixel are, by a small matrix */
         TN_EACH (other, stage->reduction_axes)
@@ -173,7 +177,7 @@ static void find_short_axes(search *s, const tn_stage *stage) {
             add_classes(s, stage, axis->extent,
                         (!contracts || is_mixed) && is_innermost(s, axis->extent) ? channels
                                                                                   : columns,
-                        lanes);
+                        longest);
         else if (is_rows)
             add_classes(s, stage, axis->extent, rows, FEW_ROWS);
         else if (contracts && axis->reduces && tn_stage_products(c, stage).count == 1 &&

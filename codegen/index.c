@@ -162,17 +162,38 @@ static bool has_size_alone(const tn_index *offset) {
     return false;
 }
 
+/* The address of that row, where rows lie `pitch` bytes apart. Registers cannot hold the offsets of
+ * many rows, so they hold those of the powers of two: row 13 is row 8, plus 4, plus 1. */
+static tn_placed reach_row(tn_emitter *e, tn_placed first, tn_placed pitch, int64_t row) {
+    int64_t last = row > 0 ? row & -row : row;
+    if (row != last) {
+        first = reach_row(e, first, pitch, row - last);
+        first = take_step(e, &hide, first, first);
+    }
+    tn_placed offset = take_step(e, &multiply, pitch, constant(e, last));
+    return take_step(e, &advances[1], first, take_step(e, &hide, offset, offset));
+}
+
 /* In nested loops, a pointer for each row of a tile would be set up anew at each level. So the rows
  * share one pointer that moves, and each adds an offset that never changes. */
 static tn_placed advance_rows(tn_emitter *e, const tn_buffer *buffer, tn_placed address,
-                              const tn_placed *sums) {
+                              const tn_index *offset, const tn_placed *sums) {
     int bytes = tn_type_size(buffer->type);
     for (int level = 1; level <= e->frame->loops.count; level++)
         if (sums[level].value)
             address = take_step(e, &advances[bytes], address, sums[level]);
-    tn_placed row = take_step(e, &multiply, sums[0], constant(e, bytes));
-    return take_step(e, &advances[1], take_step(e, &hide, address, address),
-                     take_step(e, &hide, row, row));
+    tn_placed pitch = sums[0];
+    int64_t row = 1;
+    for (int i = 0, fixed = 0; i < offset->count; i++) {
+        tn_placed term = emit_atom(e, offset->summands[i].atom);
+        if (term.level)
+            continue;
+        bool is_alone = !fixed++;
+        pitch = is_alone ? term : sums[0];
+        row = is_alone ? offset->summands[i].factor : 1;
+    }
+    return reach_row(e, take_step(e, &hide, address, address),
+                     take_step(e, &multiply, pitch, constant(e, bytes)), row);
 }
 
 LLVMValueRef tn_emit_address(tn_emitter *e, const tn_buffer *buffer, const tn_index *offset,
@@ -186,7 +207,7 @@ LLVMValueRef tn_emit_address(tn_emitter *e, const tn_buffer *buffer, const tn_in
     bool is_row =
         is_vector && depth > 1 && sums[0].value && sums[depth].value && has_size_alone(offset);
     if (is_row)
-        address = advance_rows(e, buffer, address, sums);
+        address = advance_rows(e, buffer, address, offset, sums);
     for (int level = 0; level <= depth && !is_row; level++)
         if (sums[level].value)
             address = level && level == depth ? advance_in_loop(e, buffer, address, sums[level])

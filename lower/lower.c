@@ -120,7 +120,8 @@ static void place_buffers(lowering *l) {
     tn_context *c = l->c;
     tn_pool temporaries = {0};
     TN_EACH (b, l->cases) {
-        const tn_guard *guard = tn_guard_new(l->general, b->plan->pipeline, b->form.when);
+        const tn_guard *guard =
+            tn_guard_new(l->general, b->plan->pipeline, b->form.schedule, b->form.when);
         tn_pool common = find_common_memory(l, b, &temporaries);
         const int *turns = find_turns(c, b);
         TN_EACH (r, b->roots) {

@@ -204,8 +204,21 @@ TEST(a_read_that_the_entry_checks_is_reused_along_a_triangle) {
         "buffer P: f32[576]");
 }
 
+TEST(a_transposition_of_short_rows_is_right_and_streams_no_part_of_a_line) {
+    const char *kernel = "kernel f(X: u8[M, N]) -> (Y: u8[N, M]) { Y[n, m] = X[m, n] }";
+    const char *steps = expect_shown(TN_SHOW_SCHEDULE, .kernel = kernel, .sizes = "?M=1 ?N=1",
+                                     .target = "x86-64-v4");
+    const char *arm = strstr(steps, "when(M <= 63)");
+    assert_non_null(arm);
+    assert_true(strstr(arm, "} else") < strstr(arm, "stream"));
+    static const char *const sizes[] = {"?M=7 ?N=70", "?M=21 ?N=70", "?M=70 ?N=7", "?M=7 ?N=7"};
+    for (int i = 0; i < TN_COUNT(sizes); i++)
+        expect_trial(.kernel = kernel, .sizes = sizes[i], .only_copies = true);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_transposition_of_short_rows_is_right_and_streams_no_part_of_a_line),
         cmocka_unit_test(a_large_transposition_streams_whatever_its_sizes),
         cmocka_unit_test(a_read_that_the_entry_checks_is_reused_along_a_triangle),
         cmocka_unit_test(an_extent_that_is_a_size_and_a_constant_gets_arms),

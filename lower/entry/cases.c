@@ -30,10 +30,10 @@ tn_vars tn_const_sizes(const tn_pipeline *pipeline) {
     return sizes;
 }
 
-const tn_guard *tn_guard_new(const tn_pipeline *general, const tn_pipeline *own,
+const tn_guard *tn_guard_new(const tn_pipeline *general, const tn_pipeline *own, int schedule,
                              const tn_node *when) {
     tn_context *c = general->c;
-    tn_guard *guard = TN_MAKE(c, tn_guard, own, when, .may_hold = tn_node_test(c, true));
+    tn_guard *guard = TN_MAKE(c, tn_guard, own, schedule, when, .may_hold = tn_node_test(c, true));
     if (own == general)
         return guard;
     guard->sizes = tn_translate_sizes(own, general);
@@ -53,6 +53,16 @@ const tn_guard *tn_guard_new(const tn_pipeline *general, const tn_pipeline *own,
         if (uses_only(c, test, &prepared))
             guard->may_hold = tn_node_and(c, guard->may_hold, test);
     return guard;
+}
+
+/* The tasks of a schedule lie together. */
+bool tn_cases_exclude_each_other(tn_root_tasks tasks) {
+    for (int i = 1; i < tasks.count; i++) {
+        const tn_guard *a = tasks.items[i - 1].guard, *b = tasks.items[i].guard;
+        if (a->schedule == b->schedule && a->pipeline->premises.part != b->pipeline->premises.part)
+            return false;
+    }
+    return true;
 }
 
 const tn_statement *tn_guard_bind(const tn_guard *guard, bool is_prepare,

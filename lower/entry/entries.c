@@ -49,13 +49,14 @@ static void add_parameters(builder *b, tn_function *f) {
 }
 
 /* A call with too little work for a second thread does not even ask how many there are. */
-static const tn_statement *count_threads(builder *b, const tn_statement *body) {
+static const tn_statement *count_threads(builder *b, tn_root_tasks tasks,
+                                         const tn_statement *body) {
     enum { MOST_TESTS = 12 };
     tn_context *c = b->c;
     const tn_var *threads = b->state.pool_threads;
     const tn_node *is_wanted = tn_node_test(c, false);
     bool is_used = false;
-    TN_EACH (task, b->tasks) {
+    TN_EACH (task, tasks) {
         is_wanted = task_at >= MOST_TESTS || b->state.constants.count
                         ? tn_node_test(c, true)
                         : tn_node_or(c, is_wanted,
@@ -70,9 +71,11 @@ static const tn_statement *count_threads(builder *b, const tn_statement *body) {
                : body;
 }
 
-static const tn_statement *choose_cases(builder *b, tn_entry entry, const tn_statement *body) {
+static const tn_statement *choose_cases(builder *b, tn_entry entry, tn_root_tasks tasks,
+                                        const tn_statement *body) {
     tn_pool bound = {0};
-    TN_EACH (task, b->tasks)
+    body = count_threads(b, tasks, body);
+    TN_EACH (task, tasks)
         if (tn_set_add(b->c, &bound, task.guard))
             body = tn_guard_bind(task.guard, entry == TN_ENTRY_PREPARE, body);
     return body;
@@ -102,7 +105,7 @@ static const tn_statement *add_checks(builder *b, const tn_function *f, const tn
             TN_PUSH(c, tensors, tensor);
     }
     TN_PUSH(c, all, tn_check_overlap(c, tensors));
-    TN_PUSH(c, all, choose_cases(b, f->entry, count_threads(b, body)));
+    TN_PUSH(c, all, body);
     return tn_statement_block(c, all);
 }
 
@@ -127,10 +130,10 @@ static const tn_statement *provide_scratch(builder *b, tn_entry entry, tn_block_
 }
 
 /* Those of the tasks that belong in the function, with the memory that they need. */
-static const tn_statement *run_tasks(builder *b, const tn_function *f) {
+static const tn_statement *run_tasks(builder *b, const tn_function *f, tn_root_tasks given) {
     tn_context *c = b->c;
     tn_root_tasks tasks = {0};
-    TN_EACH (task, b->tasks)
+    TN_EACH (task, given)
         if (belongs(b, f->entry, task.statement))
             TN_PUSH(c, tasks, task);
     bool has_state = f->entry == TN_ENTRY_PREPARE || f->entry == TN_ENTRY_RUN;
@@ -156,6 +159,27 @@ static const tn_statement *run_tasks(builder *b, const tn_function *f) {
     return tn_block_measure(&scratch, provide_scratch(b, f->entry, &scratch, body));
 }
 
+/* Where a call takes only one case, it branches there first, and works out the sizes, threads and
+ * memory of no other. */
+static const tn_statement *run_cases(builder *b, const tn_function *f, tn_root_tasks tasks) {
+    tn_root_tasks first = {0}, others = {0};
+    bool is_choice = tn_cases_exclude_each_other(tasks);
+    TN_EACH (task, tasks) {
+        tn_root_tasks *list = is_choice && task.guard != tasks.items[0].guard ? &others : &first;
+        TN_PUSH(b->c, *list, task);
+    }
+    const tn_statement *body = choose_cases(b, f->entry, first, run_tasks(b, f, first));
+    return others.count
+               ? tn_statement_if(b->c, first.items[0].guard->when, body, run_cases(b, f, others))
+               : body;
+}
+
+/* The state's layout depends on all the cases that are possible. */
+static const tn_statement *run_with_state(builder *b, const tn_function *f) {
+    const tn_statement *body = tn_block_measure(&b->state.layout, run_tasks(b, f, b->tasks));
+    return add_checks(b, f, choose_cases(b, f->entry, b->tasks, body));
+}
+
 static void add_plain_entry(builder *b, tn_entry entry) {
     tn_function *f = new_function(b, entry);
     if (entry == TN_ENTRY_SCRATCH_SIZE)
@@ -166,7 +190,7 @@ static void add_plain_entry(builder *b, tn_entry entry) {
         TN_PUSH(b->c, f->parameters, (tn_function_parameter){.var = b->given_bytes});
     }
     add_parameters(b, f);
-    f->body = add_checks(b, f, run_tasks(b, f));
+    f->body = add_checks(b, f, run_cases(b, f, b->tasks));
 }
 
 static void add_const_entries(builder *b) {
@@ -174,13 +198,13 @@ static void add_const_entries(builder *b) {
     tn_function *f = new_function(b, TN_ENTRY_PREPARE);
     b->state_out = add_pointer(b, f, "state", TN_I64);
     add_parameters(b, f);
-    f->body = add_checks(b, f, tn_block_measure(&b->state.layout, run_tasks(b, f)));
+    f->body = run_with_state(b, f);
 
     f = new_function(b, TN_ENTRY_RUN);
     const tn_buffer *state = add_pointer(b, f, "state", TN_U8);
     add_parameters(b, f);
     b->state.layout.tests.count = 0;
-    f->body = add_checks(b, f, tn_block_measure(&b->state.layout, run_tasks(b, f)));
+    f->body = run_with_state(b, f);
     f->body = tn_state_open(&b->state, state, f->body);
 
     f = new_function(b, TN_ENTRY_RELEASE);

@@ -17,6 +17,7 @@ typedef TN_LIST(const tn_tensor_desc *) tn_tensor_descs;
  */
 typedef struct tn_guard {
     const tn_pipeline *pipeline;
+    int schedule;
     const tn_node *when;
     const tn_node *may_hold; /* the part of it that the const inputs decide */
     const tn_var *is_chosen, *is_possible;
@@ -39,8 +40,10 @@ typedef TN_LIST(tn_root_task) tn_root_tasks;
 tn_functions tn_make_entries(const tn_pipeline *general, tn_entry_options options,
                              tn_root_tasks tasks);
 
-const tn_guard *tn_guard_new(const tn_pipeline *general, const tn_pipeline *own,
+const tn_guard *tn_guard_new(const tn_pipeline *general, const tn_pipeline *own, int schedule,
                              const tn_node *when);
+/* Whether each call runs the tasks of just one case. */
+bool tn_cases_exclude_each_other(tn_root_tasks tasks);
 /* Binds the flags and sizes around `body`. Prepare chooses each case that is possible. */
 const tn_statement *tn_guard_bind(const tn_guard *guard, bool is_prepare, const tn_statement *body);
 const tn_node *tn_flag_is_set(tn_context *c, const tn_var *flag);

@@ -46,28 +46,41 @@ static const tn_statement *read_tail(const nest *n, const tn_node *tail, const t
     return (*extent)->count && !tn_uses_vary((*extent)->uses) ? lanes : NULL;
 }
 
-static const tn_statement *shift_tile(nest *n, const tn_statement *tile) {
+/* The tile with these of its tails shifted away, in the calls whose sizes allow that; else
+ * `otherwise`. Null if one of them cannot be shifted. */
+static const tn_statement *shift_tails(const nest *n, const tn_statement *tile, tn_nodes tails,
+                                       const tn_statement *otherwise) {
     tn_context *c = n->c;
     const tn_node *fits = tn_node_test(c, true);
     tn_bindings shifts = {0};
-    TN_EACH (tail, n->tails) {
+    TN_EACH (tail, tails) {
         const tn_index *extent;
         const tn_statement *lanes = read_tail(n, tail, &extent);
         if (!lanes)
-            return tile;
+            return NULL;
         const tn_var *lane = lanes->loop.var;
         TN_EACH (earlier, shifts)
             if (earlier.var == lane)
-                return tile;
+                return NULL;
         const tn_index *last = tn_index_plus(c, lanes->loop.end, -1);
         const tn_index *shift = tn_index_min(
             c, tn_index_substitute(c, tail->index, TN_BIND(lane, last)), tn_index_constant(c, 0));
         TN_PUSH(c, shifts, (tn_binding){lane, tn_index_add(c, lane->index, shift)});
         fits = tn_node_and(c, fits, tn_node_less(c, last, extent));
     }
-    const tn_statement *whole = tn_statement_replace(c, tile, n->tails, tn_node_test(c, true));
-    return tn_statement_if(c, fits, tn_statement_substitute(c, whole, shifts),
-                           tn_statement_rare(c, tile));
+    const tn_statement *whole = tn_statement_replace(c, tile, tails, tn_node_test(c, true));
+    whole = tn_statement_substitute(c, whole, shifts);
+    return tn_statement_if(
+        c, fits, tails.count < n->tails.count ? tn_statement_rare(c, whole) : whole, otherwise);
+}
+
+/* Where the source's rows are too short, the last tail alone still spares each load a test. */
+static const tn_statement *shift_tile(const nest *n, const tn_statement *tile) {
+    const tn_statement *masked = tn_statement_rare(n->c, tile);
+    tn_nodes last = {n->tails.items + n->tails.count - 1, 1, 1};
+    const tn_statement *partly = shift_tails(n, tile, last, masked);
+    const tn_statement *wholly = partly ? shift_tails(n, tile, n->tails, partly) : NULL;
+    return wholly ? wholly : tile;
 }
 
 static const tn_statement *find_tile(void *data, const tn_statement *s) {
