@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <tenon/runtime.h>
 #include <unistd.h>
@@ -74,13 +75,20 @@ static void run_in_pool(void *data, void (*work)(void *job, int i), void *job, i
         pthread_join(threads[--started], NULL);
 }
 
+/* Of the CPU, so that a busy machine is not taken for a hang. A deadlock takes none, and is caught
+ * by the clock much later. 0 lifts the limit. */
+static void limit_time(int seconds) {
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = seconds}, NULL);
+    alarm(10 * (unsigned)seconds);
+}
+
 static void note_trial(const trial *t) {
     snprintf(notes->kernel, TEXT_BYTES, "%s", t->kernel);
     snprintf(notes->schedule, TEXT_BYTES, "%s", t->schedule ? t->schedule : "");
     snprintf(notes->sizes, TEXT_BYTES, "%s", t->sizes);
     notes->trial = *t;
     loops_run = 0;
-    alarm(SECONDS_PER_CASE);
+    limit_time(SECONDS_PER_CASE);
 }
 
 static trial noted_trial(tn_context *c) {
@@ -109,7 +117,8 @@ static outcome in_child(void (*job)(const trial *t), const trial *t) {
     int status = 0;
     if (child > 0 && waitpid(child, &status, 0) == child && WIFSIGNALED(status))
         snprintf(notes->outcome.message, sizeof notes->outcome.message, "%s: %s",
-                 WTERMSIG(status) == SIGALRM ? "hang" : "crash", strsignal(WTERMSIG(status)));
+                 WTERMSIG(status) == SIGALRM || WTERMSIG(status) == SIGPROF ? "hang" : "crash",
+                 strsignal(WTERMSIG(status)));
     return notes->outcome;
 }
 
@@ -122,7 +131,7 @@ static outcome run_one(const campaign *options, const trial *t) {
 }
 
 static void run_and_note(const trial *t) {
-    alarm(SECONDS_PER_CASE);
+    limit_time(SECONDS_PER_CASE);
     notes->outcome = run_one(notes->options, t);
 }
 
@@ -253,7 +262,7 @@ static bool run_batch(tn_context *c, int count) {
         }
         trials[i] = cases[i].has_arms ? cases[i].armed : cases[i].trial;
     }
-    alarm(0);
+    limit_time(0);
     if (options->is_emulated)
         emulation_run(trials, count, outcomes);
     for (int i = 0; i < count; i++) {
