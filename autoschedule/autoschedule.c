@@ -44,6 +44,7 @@ static void schedule_stage(tn_scheduler *s, const tn_stage *stage) {
     else
         tn_schedule_tiles(&view);
     tn_block_long_sum(s, stage, NULL);
+    tn_fetch_next_block(&view);
     tn_write_deferred(s, put_off);
     /* The printed schedule must leave nothing to choose. */
     if (s->steps.count == written && !tn_schedule_of(s, stage)->first_step &&

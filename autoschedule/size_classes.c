@@ -91,18 +91,12 @@ static void add_class(search *s, const tn_stage *stage, const tn_symbol *size, t
         TN_PUSH(c, s->candidates, (candidate){test, size, stage, rank});
 }
 
-static const tn_loop *axis_of(const tn_loop *loop) {
-    while (loop->parent)
-        loop = loop->parent;
-    return loop;
-}
-
 static bool runs_along(const tn_stage_schedule *schedule, const tn_loop *axis, tn_loop_kind kind) {
     int tensorized =
         schedule->pattern ? tn_loop_find(schedule->loops, schedule->tensorized.loop) : -1;
     TN_EACH (loop, schedule->loops) {
         bool is_instruction = tensorized >= 0 && loop_at >= tensorized && !loop->reduces;
-        if (axis_of(loop) == axis &&
+        if (tn_loop_axis(loop) == axis &&
             (is_instruction ? TN_LOOP_VECTOR : tn_mark_of(schedule, loop).kind) == kind)
             return true;
     }

@@ -85,6 +85,9 @@ void tn_schedule_plainly(tn_stage_view *v);
 /* tiling.c: searches for the cheapest tile, for a stage that does more than move data. */
 void tn_schedule_tiles(tn_stage_view *v);
 
+/* lookahead.c: has a member of a group, whose loops are in place, prefetch for the next block. */
+void tn_fetch_next_block(const tn_stage_view *v);
+
 /* move.c */
 
 /* Whether the stage only copies, or pads, one tensor. */

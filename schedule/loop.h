@@ -39,6 +39,13 @@ struct tn_loop {
     bool is_mixed; /* some of them reduce and some do not, so it runs as its parts */
 };
 
+/* The axis, or fused loop, that the loop was split from. */
+static inline const tn_loop *tn_loop_axis(const tn_loop *loop) {
+    while (loop->parent)
+        loop = loop->parent;
+    return loop;
+}
+
 static inline bool tn_loop_is_axis(const tn_loop *loop) {
     return !loop->parent && !loop->parts.count;
 }
