@@ -73,6 +73,18 @@ static bool is_in_tile(const tn_tiling *t, const tn_dimension *d) {
     return (t->lanes | t->unrolled) & tn_set_of(d->number);
 }
 
+/* Long rows that leave L1 are stored fastest one at a time, and meanwhile a plain load from L1
+ * costs nothing. */
+static bool is_free_to_reload(const search *s, int access) {
+    const tn_stage_view *v = s->m->v;
+    int64_t l1 = v->s->target->l1_bytes;
+    return !v->stage->reduction && tn_stage_is_output(v->result) &&
+           s->t.across->extent > (int64_t)MOST_VECTORS * v->lanes &&
+           v->accesses.items[TN_OUTPUT].tensor_bytes > l1 &&
+           v->accesses.items[access].tensor_bytes <= l1 / 4 &&
+           tn_count_instructions(s->t.accesses[access]) <= 2;
+}
+
 /* Whether copies of the tile along the dimension have anything to gain from each other. */
 static bool is_worth_unrolling(const search *s, const tn_dimension *d) {
     const tn_model *m = s->m;
@@ -84,7 +96,10 @@ static bool is_worth_unrolling(const search *s, const tn_dimension *d) {
     shares |= m->v->stage->reduction &&
               (s->t.unrolled & m->reducing || tn_tiles_along(&s->t, s->t.across) <= 2);
     for (int a = 1; a < m->v->accesses.count; a++)
-        shares |= m->varies[a] && !(m->varies[a] & own);
+        shares |= m->varies[a] && !(m->varies[a] & own) && !is_free_to_reload(s, a);
+    TN_EACH (class, m->classes)
+        shares |= class.varies & s->t.lanes && !(class.varies & own) &&
+                  tn_count_instructions(class.work) > 1;
     return shares;
 }
 
