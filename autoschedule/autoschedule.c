@@ -102,6 +102,7 @@ static void schedule_plan(tn_scheduler *s) {
         if (stage->old)
             tn_set_add(s->c, &s->overwritten, stage->old->version);
     }
+    run_phase(s, tn_track_extremes);
     run_phase(s, tn_write_out_short_reductions);
     run_phase(s, tn_choose_inlining);
     bool is_rewritten = false;

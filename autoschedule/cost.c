@@ -156,7 +156,8 @@ static tn_work finish_work(const body *b, tn_work store) {
         double kept = tn_tile_points(b->t, b->t->lanes & ~b->m->reducing);
         double folds = kept >= v->lanes ? 0 : ceil(log2(lanes)) * (kept > 1 ? 2 : 1);
         results /= b->vectors / ceil(kept / v->lanes);
-        tn_add_work(&work, results,
+        /* An extreme's place goes through a fold of its own. */
+        tn_add_work(&work, results * (tn_is_tracking(v->stage) ? 3 : 1),
                     (tn_work){.shuffles = folds, .operations = folds + totals / results});
     }
     tn_add_work(&work, results, store);
@@ -175,6 +176,9 @@ static double chain_cycles(const body *b, double steps, double size) {
     double links = tn_tile_points(b->t, b->t->unrolled & m->reducing) * m->products;
     if (m->v->carrier && b->moving == tn_set_of(m->v->carrier->number))
         return 2 * m->rates->latency;
+    /* Two tests and a choice. */
+    if (tn_is_tracking(stage))
+        return 2.5 * m->rates->latency * links;
     double exposed = b->t->roles ? 1 : fmin(1, steps * size / m->rates->window);
     return stage->reduction ? (is_slow ? m->rates->latency + 1 : 1) * links * exposed : 0;
 }
@@ -183,7 +187,8 @@ static bool fits_registers(const body *b, double totals) {
     const tn_target *target = b->m->v->s->target;
     const tn_tiling *t = b->t;
     if (!t->roles)
-        return totals <= target->vector_registers - SPARE_REGISTERS;
+        return totals * (tn_is_tracking(b->m->v->stage) ? 3 : 1) <=
+               target->vector_registers - SPARE_REGISTERS;
     double rows = ceil(tn_tile_points(t, t->roles->rows) /
                        (double)(t->instruction ? t->instruction->rows : 1));
     /* With few registers, one more lets a broadcast start before the last is used up. */
@@ -232,8 +237,12 @@ static price price_body(body *b, tn_work store) {
     double step = tn_issue_cycles(m->rates, work, fmax(chain_cycles(b, steps, size), streamed));
     /* A vector is more to load than the element that is broadcast against it. */
     step += t->roles ? totals / count(b, t->roles->rows, NULL) / 24 : 0;
+    /* The two folds of a tracking tile are one long chain. */
+    double folding = tn_is_tracking(m->v->stage) && t->lanes & m->reducing
+                         ? 3 * m->rates->latency * log2(m->v->lanes)
+                         : 0;
     double visit =
-        tn_issue_cycles(m->rates, finish, 0) + (t->roles ? VISIT_CYCLES : VISIT_CYCLES / 3.0);
+        tn_issue_cycles(m->rates, finish, folding) + (t->roles ? VISIT_CYCLES : VISIT_CYCLES / 3.0);
     double visits = t->roles ? fmax(steps / TN_TYPICAL_PASS, 1) : 1;
     return (price){steps * (step + spills + 0.1) + visits * visit, visit, size};
 }

@@ -103,7 +103,8 @@ tn_levels tn_choose_levels(const tn_model *m, const tn_tiling *t, double *cycles
     tn_levels levels = tn_plain_levels(m, t);
     *cycles = price(m, t, levels);
     double floor = tn_overlap(t->cycles, tn_least_traffic_cycles(m));
-    bool may_move = !v->deciding.count && tn_stage_is_bounded(v->s->c, v->stage);
+    bool may_move =
+        !v->deciding.count && !tn_is_tracking(v->stage) && tn_stage_is_bounded(v->s->c, v->stage);
     for (int round = 0; may_move && round < ROUNDS && *cycles > 1.1 * floor; round++)
         may_move = improve(m, t, &levels, cycles);
     return levels;
@@ -129,7 +130,7 @@ static int find_parts(const tn_model *m, const tn_tiling *t, tn_levels levels) {
         tiles *= level.d->loop->reduces ? 1 : level.d->is_fixed ? (double)level.count : INFINITY;
     }
     bool can = first >= 0 && !t->roles && v->may_use_threads && !v->deciding.count &&
-               !v->stage->limits.count && !v->stage->for_axes.count &&
+               !v->stage->limits.count && !v->stage->for_axes.count && !tn_is_tracking(v->stage) &&
                levels.items[first].d->is_fixed &&
                levels.items[first].count >= (int64_t)2 * STEPS_OF_A_PART;
     return can && tiles < FEWEST_TILES &&

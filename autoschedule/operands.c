@@ -61,7 +61,7 @@ static const tn_dimension *choose_terms(const tn_model *m, int a) {
 
 const tn_roles *tn_find_roles(const tn_model *m, tn_set lanes) {
     const tn_stage_view *v = m->v;
-    if (lanes & m->reducing || v->deciding.count || v->carrier ||
+    if (lanes & m->reducing || v->deciding.count || v->carrier || tn_is_tracking(v->stage) ||
         !tn_stage_is_bounded(v->s->c, v->stage))
         return NULL;
     tn_roles r = {

@@ -2,6 +2,8 @@
 #include "autoschedule/view.h"
 #include "schedule/steps/rewrites.h"
 
+#include <math.h>
+
 enum {
     FEW_TERMS = 4,
     WINDOW_TERMS = 9,
@@ -43,6 +45,25 @@ void tn_write_out_short_reductions(tn_scheduler *s) {
         is_short &= terms < 2 || contracts || !tn_feeds_product(s, stage);
         if (is_short && terms * tn_length(s->c, stage->body) <= TN_LONG)
             tn_write(s, TN_STEP_WRITE_OUT, stage, NULL, NULL);
+    }
+}
+
+/* One pass cannot be cut in parts, so it suits neither a product, nor columns too long for the
+ * cache, nor so few results that threads would have to share each. */
+void tn_track_extremes(tn_scheduler *s) {
+    enum { FEW_RESULTS = 32, LONG_COLUMN = 256 };
+    TN_EACH (stage, s->graph.stages) {
+        if (!tn_tracked_term(s->c, stage) || !tn_can_rewrite(s, stage))
+            continue;
+        double points = tn_count_points(s, stage, NULL);
+        double terms = (double)tn_typical_value(s, stage->reduction_axes.items[0]->span);
+        bool needs_parts =
+            points < FEW_RESULTS * terms &&
+            tn_wants_threads(s, stage, tn_count_cycles(s, stage, (int64_t)fmin(points, 1e18)));
+        bool needs_blocks = stage->axes.count && !reads_rows(s->c, stage) && terms > LONG_COLUMN &&
+                            points * 4 > (double)s->target->l2_bytes;
+        if (terms > FEW_TERMS && !needs_parts && !needs_blocks && !tn_is_contraction(s->c, stage))
+            tn_write(s, TN_STEP_TRACK, stage, NULL, NULL);
     }
 }
 

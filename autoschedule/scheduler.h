@@ -5,6 +5,7 @@
 #include "autoschedule/autoschedule.h"
 #include "lower/loops/loops.h"
 #include "schedule/steps/steps.h"
+#include "schedule/tracking.h"
 
 typedef struct tn_group tn_group;
 
@@ -222,6 +223,7 @@ tn_size_classes tn_find_size_classes(const tn_scheduler *scheduler,
 
 /* The phases that rewrite definitions. */
 void tn_write_out_short_reductions(tn_scheduler *s);
+void tn_track_extremes(tn_scheduler *s);
 void tn_absorb_reductions(tn_scheduler *s);
 void tn_simplify_sums(tn_scheduler *s);
 void tn_share_common_parts(tn_scheduler *s);

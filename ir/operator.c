@@ -102,8 +102,8 @@ const tn_operator tn_operators[TN_OP_COUNT] = {
     [TN_OP_SATURATE] = {"saturate", .arity = 1},
     [TN_OP_BITCAST] = {"bitcast", .arity = 1},
     [TN_OP_HAS] = {"has", .gives_test = true},
-    [TN_OP_ARGMAX] = {"argmax", 1, .takes = TN_TAKES_NUMBERS},
-    [TN_OP_ARGMIN] = {"argmin", 1, .takes = TN_TAKES_NUMBERS},
+    [TN_OP_ARGMAX] = {"argmax", 1, .takes = TN_TAKES_NUMBERS, .extra_cost = 3},
+    [TN_OP_ARGMIN] = {"argmin", 1, .takes = TN_TAKES_NUMBERS, .extra_cost = 3},
 
     [TN_OP_SUM] = {.name = "inner_sum"},
 

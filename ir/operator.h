@@ -88,6 +88,8 @@ typedef enum tn_op {
 
     /* Only in definitions. clamp(x, lo, hi) is stored as min(max(x, lo), hi). */
     TN_OP_HAS,
+
+    /* In definitions, and as the body of a stage; see schedule/tracking.h. */
     TN_OP_ARGMAX,
     TN_OP_ARGMIN,
 

@@ -37,6 +37,7 @@ typedef enum tn_step_kind {
     TN_STEP_ABSORB,
     TN_STEP_PAIR,
     TN_STEP_SHARE,
+    TN_STEP_TRACK,
     TN_STEP_CONDENSE,
     TN_STEP_EMBED,
     TN_STEP_SQUEEZE,

@@ -153,8 +153,36 @@ TEST(compute_with) {
                    "a block of its own");
 }
 
+TEST(track) {
+    static const char *const inputs[] = {"X = 1 -2 3 3 -2 3 1", "X = -inf", "X = 0 -0.0 -1",
+                                         "X = 1 inf -inf 2 2 2 9 9 9 9 9 nan nan 9 nan 3 3"};
+    static const char *const loops[] = {"", "o, n = Y.split(k, 32); Y.vectorize(n)",
+                                        "o, n = Y.split(i, 8); Y.reorder(o, k, n); Y.vectorize(n)",
+                                        "o, n = Y.split(k, 5); Y.reorder(n, o)",
+                                        "o, n = Y.split(k, 8); p, u = Y.split(o, 2); Y.reorder(u, "
+                                        "p, n); Y.unroll(u); Y.vectorize(n)"};
+    for (int i = 0; i < TN_COUNT(loops); i++)
+        for (int j = 0; j < TN_COUNT(inputs); j++)
+            expect_trial(.kernel = test_format("kernel f(X: f32[M, N]) -> (Y: i64[M]) {\n"
+                                               "  Y[i] = %s(X[i, k] for k in 2..N)\n}\n",
+                                               (i + j) % 2 ? "argmax" : "argmin"),
+                         .schedule = test_format("Y.track(); %s", loops[i]), .inputs = inputs[j],
+                         .sizes = j % 2 ? "M=11 N=53" : "?M=11 ?N=53");
+    const char *kernel =
+        "kernel f(X: u8[M, N]) -> (Y: i64[M]) { Y[i] = argmax(X[i, k] for k in N) }";
+    expect_everywhere(.kernel = kernel, .sizes = "M=70 N=37");
+    expect_trial(.kernel = kernel, .sizes = "M=3 ?N=0", .schedule = "Y.track()");
+    expect_contains(chosen_for(kernel, "M=70 N=37"), "Y.track()");
+    expect_refusal_of("only its tile may lie inside loop 'k'", .kernel = kernel, .sizes = "M=9 N=9",
+                      .schedule = "Y.track(); Y.reorder(k, i)");
+    expect_refusal_of("tracks its extreme", .kernel = kernel, .sizes = "M=9 N=9",
+                      .schedule = "Y.track(); P = Y.rfactor(k)");
+    expect_refusal(CHAIN, "y.track()", "is not an argmax or argmin");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(track),
         cmocka_unit_test(factor),
         cmocka_unit_test(an_empty_mean_stays_zero),
         cmocka_unit_test(a_norm_that_is_scaled_to_stay_in_range_does),
@@ -169,6 +197,7 @@ int main(void) {
         cmocka_unit_test(write_out),
         cmocka_unit_test(narrow),
         cmocka_unit_test(compute_with),
+        cmocka_unit_test(test_under_emulation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 #include "lower/loops/nest.h"
 
 #include "schedule/inner_sum.h"
+#include "schedule/tracking.h"
 
 enum { TYPICAL_SPARSE_ROW = 64 };
 
@@ -236,7 +237,7 @@ int tn_stage_lanes(tn_context *c, const tn_target *target, const tn_stage *stage
     tn_nodes nodes = {0};
     if (stage->body)
         tn_node_collect(c, stage->body, &nodes);
-    int64_t widest = tn_type_size(stage->type);
+    int64_t widest = tn_type_size(tn_is_tracking(stage) ? tn_place_type(c, stage) : stage->type);
     TN_EACH (node, nodes)
         if (node->type != TN_I64 || node->op == TN_OP_READ)
             widest = tn_larger(widest, tn_type_size(node->type));

@@ -3,6 +3,7 @@
 #include "schedule/inner_sum.h"
 #include "schedule/steps/action.h"
 #include "schedule/steps/rewrites.h"
+#include "schedule/tracking.h"
 
 #include <string.h>
 
@@ -16,6 +17,8 @@ const char *tn_rewrite_obstacle(tn_context *c, const tn_stage_schedule *schedule
         return "holds the loops of a `for`";
     if (tn_inner_levels(stage))
         return "has an embedded sum\n  hint: rewrite it before that step";
+    if (tn_is_tracking(stage))
+        return "tracks its extreme\n  hint: rewrite it before that step";
     return tn_stage_is_bounded(c, stage) ? NULL : "has a range that the sizes do not bound";
 }
 

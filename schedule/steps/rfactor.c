@@ -2,6 +2,7 @@
  * For S[i] = sum over ko and ki, factoring ko gives R[ko, i] = sum over ki, and S[i] = sum of R. */
 #include "schedule/inner_sum.h"
 #include "schedule/steps/action.h"
+#include "schedule/tracking.h"
 
 static bool lies_in(tn_site site, const tn_stage *stage) {
     return site.loop && site.loop->stage == stage->id;
@@ -12,6 +13,8 @@ static void check(const tn_action *a) {
         tn_action_check_reduces(a);
     if (tn_inner_levels(a->stage))
         TN_REFUSE_ACTION(a, "'%s' has an embedded sum", a->stage->name);
+    if (tn_is_tracking(a->stage))
+        TN_REFUSE_ACTION(a, "'%s' tracks its extreme, which parts would lose", a->stage->name);
     const tn_stage_schedule *own = a->schedule;
     bool is_tied = own->tensorized.step || own->cached.step || own->subtotal.step ||
                    own->prefetches.count || own->packed.count;

@@ -1,0 +1,22 @@
+/* An argmax is imported as two stages: the max, and the least place at which the term is that. The
+ * `track` step makes the second find both. Its body is then the node ARGMAX(term), or ARGMIN(term),
+ * and its `initial` is where its one reduction axis starts. */
+#ifndef TN_SCHEDULE_TRACKING_H
+#define TN_SCHEDULE_TRACKING_H
+
+#include "schedule/stage.h"
+
+static inline bool tn_is_tracking(const tn_stage *stage) {
+    return stage->body && (stage->body->op == TN_OP_ARGMAX || stage->body->op == TN_OP_ARGMIN);
+}
+
+/* What holds a place along its axis. A narrow one allows more lanes. */
+static inline tn_type tn_place_type(tn_context *c, const tn_stage *stage) {
+    const tn_index *span = stage->reduction_axes.items[0]->span;
+    return tn_type_size(stage->body->operands[0]->type) <= 4 && span &&
+                   tn_index_greatest(c, span) <= INT32_MAX / 2
+               ? TN_I32
+               : TN_I64;
+}
+
+#endif
