@@ -18,7 +18,7 @@ static tn_work price_gather(const tn_model *m, const tn_access *access, int lane
                     tn_type_is_integer(read->type);
     return (tn_work){.operations = 4,
                      .loads = lanes / 2.0,
-                     .scalars = m->rates->gathering * lanes * (is_given ? 2 : 0.5)};
+                     .scalars = m->rates->gathering * lanes * (is_given ? 1 : 0.5)};
 }
 
 /* The loads and shuffles that the vectorizer needs for one vector of a load of this shape. */

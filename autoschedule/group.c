@@ -102,6 +102,14 @@ static bool suits_contraction(candidate *d, const tn_stage *stage, const tn_memb
     }
     if (best < 0)
         return false;
+    /* Along any other shared axis, what it reuses would be read again for every single index. */
+    for (int i = 0; i < d->group.shared; i++)
+        TN_EACH (read, reads)
+            if (i != best && !tn_node_uses(s->c, read, member->axes[i]->var) &&
+                tn_typical_value(s, member->axes[i]->extent) >= TILE_ROWS &&
+                moves_with_reduction(s->c, stage, read) &&
+                elements_over(s, stage, read, member, d->group.shared) > elements)
+                return false;
     const tn_loop *row = member->axes[best];
     TN_EACH (read, reads)
         if (tn_node_uses(s->c, read, row->var))

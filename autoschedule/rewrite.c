@@ -111,6 +111,19 @@ static bool hides_long_range(const tn_scheduler *s, const tn_stage *stage) {
     return is_long;
 }
 
+/* Whether a select keeps products from their tiles, and taking it out would add no work: one side
+ * is 0, or the test picks by axes that neither side has. */
+static bool hides_products(tn_scheduler *s, const tn_stage *stage) {
+    tn_context *c = s->c;
+    if (!tn_can_unswitch(c, stage) || !tn_is_contraction(c, stage))
+        return false;
+    const tn_node *const *parts = stage->body->operands, *zero = tn_node_zero(c, stage->type);
+    double sides = 0;
+    for (int side = 1; side <= 2; side++)
+        sides += parts[side] == zero ? 0 : tn_count_points(s, stage, parts[side]);
+    return sides <= tn_count_points(s, stage, NULL);
+}
+
 /* A sum with one result cannot share rows with the stages that it reads, but its rows' sums can. */
 static tn_loop_list inner_axes_of_total(tn_scheduler *s, const tn_stage *stage) {
     tn_loop_list axes = stage->reduction_axes;
@@ -128,6 +141,10 @@ void tn_simplify_sums(tn_scheduler *s) {
             continue;
         if (hides_long_range(s, stage))
             tn_write(s, TN_STEP_NARROW, stage, NULL, NULL);
+        if (hides_products(s, tn_schedule_of(s, stage)->stage)) {
+            tn_write(s, TN_STEP_UNSWITCH, stage, NULL, NULL);
+            continue;
+        }
         int id = reshape(s, tn_schedule_of(s, stage)->stage)->id;
         for (int i = 0; i < MOST_REWRITES && tn_plan_stage(s->plan, id)->reduction == TN_OP_ADD;
              i++) {

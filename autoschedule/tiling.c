@@ -50,13 +50,24 @@ static void rank(ranking *r, const tn_tiling *t, tn_levels levels, double cycles
     r->items[at] = (candidate){*t, levels, cycles};
 }
 
+/* Whether the tile reads more rows from afar than prefetchers follow, as no order would mend. */
+static bool outruns_prefetchers(const search *s) {
+    const tn_model *m = s->m;
+    TN_EACH (access, m->v->accesses)
+        if (access_at && !s->t.roles && access.bytes > m->v->s->target->l2_bytes &&
+            tn_tile_points(&s->t, s->t.unrolled & m->varies[access_at] & ~m->reducing) >
+                m->rates->streams)
+            return true;
+    return false;
+}
+
 static bool try_tile(search *s) {
     if ((tn_inner_levels(s->m->v->stage) && !s->t.roles) || !tn_price_tiling(s->m, &s->t))
         return false;
     double cycles = s->t.cycles;
     if (!s->m->v->stage->reduction)
         cycles = tn_overlap(cycles, s->least_traffic * tn_striding(s->m, &s->t));
-    else if (tn_follows_output(&s->t) && would_rank(&s->tiles, cycles))
+    else if ((tn_follows_output(&s->t) || outruns_prefetchers(s)) && would_rank(&s->tiles, cycles))
         cycles = tn_overlap(cycles, tn_traffic_cycles(s->m, &s->t, tn_plain_levels(s->m, &s->t)));
     rank(&s->tiles, &s->t, (tn_levels){0}, cycles);
     return true;
@@ -326,6 +337,20 @@ static void try_scalars(search *s) {
     }
 }
 
+/* A short scalar body costs no more than its loop's own count and branch. */
+static void unroll_scalars(const tn_model *m, candidate *scalars) {
+    enum { COPIES = 8, SHORT_BODY = 12 };
+    const tn_stage_view *v = m->v;
+    tn_level *level =
+        scalars->levels.count ? &scalars->levels.items[scalars->levels.count - 1] : NULL;
+    if (!level || level->d->loop->reduces || level->count != level->d->extent ||
+        level->count < (int64_t)COPIES * COPIES ||
+        tn_length(v->s->c, v->stage->body) > SHORT_BODY || v->stage->limits.count)
+        return;
+    set_width(&scalars->tiling, level->d, COPIES);
+    level->count = tn_tiles_along(&scalars->tiling, level->d);
+}
+
 /* A recurrence along the rows: each lane takes a row, and a square tile is transposed. */
 static bool scan_rows(const tn_model *m) {
     const tn_stage_view *v = m->v;
@@ -381,13 +406,15 @@ void tn_schedule_tiles(tn_stage_view *v) {
         return;
     }
 
-    const candidate *best = &s->chosen.items[place < s->chosen.count ? place : 0];
+    candidate *best = &s->chosen.items[place < s->chosen.count ? place : 0];
     if (best->tiling.roles) {
         tn_write_product(&m, &best->tiling);
     } else if (best->tiling.transposed) {
         v->largest = best->tiling.transposed;
         tn_schedule_transposition(v);
     } else {
+        if (!best->tiling.lanes)
+            unroll_scalars(&m, best);
         tn_write_nest(&m, &best->tiling, best->levels);
     }
 }

@@ -139,11 +139,16 @@ static LLVMValueRef extremum(tn_emitter *e, tn_op op, LLVMValueRef a, LLVMValueR
         return prefer(e, op, b, a);
     /* In m = max(m, x), test x for NaN and not m, which would lengthen the loop's dependency
      * chain. A select, or a load of a local, is taken to be such an m. */
-    bool is_running =
-        LLVMIsASelectInst(a) || (LLVMIsALoadInst(a) && LLVMIsAAllocaInst(LLVMGetOperand(a, 0)));
+    bool is_running = LLVMIsASelectInst(a) || LLVMIsAPHINode(a) ||
+                      (LLVMIsALoadInst(a) && LLVMIsAAllocaInst(LLVMGetOperand(a, 0)));
     LLVMValueRef tested = is_running ? b : a;
-    return tn_llvm_select(e, LLVMBuildFCmp(e->b, LLVMRealUNO, tested, tested, ""), tested,
-                          prefer(e, op, tested, is_running ? a : b));
+    LLVMValueRef is_nan = LLVMBuildFCmp(e->b, LLVMRealUNO, tested, tested, "");
+    LLVMValueRef usual = prefer(e, op, tested, is_running ? a : b);
+    if (!is_running || tn_llvm_lanes(a) > 1)
+        return tn_llvm_select(e, is_nan, tested, usual);
+    /* For a lone chain even a select is too long. */
+    tn_fork fork = tn_llvm_if_rarely(e, is_nan);
+    return tn_llvm_end_if_with(e, fork, tn_llvm_apply(e, LLVMFAdd, tested, tested), usual);
 }
 
 LLVMValueRef tn_emit_limit(tn_emitter *e, tn_op op, LLVMValueRef x, double limit) {

@@ -32,6 +32,7 @@ const tn_step_form tn_step_forms[TN_STEP_COUNT] = {
     [TN_STEP_RESHAPE] = {"reshape", "ln", .result_count = 1, .only_rewrites = true},
     [TN_STEP_WRITE_OUT] = {"write_out", "", .only_rewrites = true},
     [TN_STEP_TRACK] = {"track", "", .only_rewrites = true},
+    [TN_STEP_UNSWITCH] = {"unswitch", "", .only_rewrites = true},
     [TN_STEP_NARROW] = {"narrow", "", .only_rewrites = true},
     [TN_STEP_ABSORB] = {"absorb", "t", .joins = true, .only_rewrites = true},
     [TN_STEP_PAIR] = {"pair", "t", .result_count = 1, .joins = true, .only_rewrites = true},

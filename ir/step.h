@@ -41,6 +41,7 @@ typedef enum tn_step_kind {
     TN_STEP_CONDENSE,
     TN_STEP_EMBED,
     TN_STEP_SQUEEZE,
+    TN_STEP_UNSWITCH,
     TN_STEP_COUNT,
 } tn_step_kind;
 

@@ -180,8 +180,24 @@ TEST(track) {
     expect_refusal(CHAIN, "y.track()", "is not an argmax or argmin");
 }
 
+TEST(unswitch) {
+    const char *complex =
+        "kernel f(A: f32[M, K, 2], B: f32[K, N, 2]) -> (C: f32[M, N, 2]) {\n"
+        "  C[i, j, c] = sum(select(c == 0, A[i, k, 0] * B[k, j, 0] - A[i, k, 1] * B[k, j, 1],\n"
+        "                          A[i, k, 0] * B[k, j, 1] + A[i, k, 1] * B[k, j, 0]) for k in "
+        "K)\n}";
+    const char *masked = "kernel f(A: f32[M, K], B: f32[N, K], T: u8[M, N]) -> (C: f32[M, N]) {\n"
+                         "  C[i, j] = sum(select(T[i, j] > 1, A[i, k] * B[j, k], 0) for k in K)\n}";
+    expect_steps(complex, "C.unswitch()", "M=5 N=19 K=7");
+    expect_steps(masked, "C.unswitch()", "M=5 N=19 K=7");
+    expect_trial(.kernel = masked, .schedule = "C.unswitch()", .sizes = "M=5 N=19 ?K=0");
+    expect_contains(chosen_for(complex, "M=50 N=60 K=70"), "C.unswitch()");
+    expect_refusal(CAUSAL, "Y.unswitch()", "uses no reduction axis");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(unswitch),
         cmocka_unit_test(track),
         cmocka_unit_test(factor),
         cmocka_unit_test(an_empty_mean_stays_zero),

@@ -77,6 +77,7 @@ typedef struct tn_loops {
 #define tn_condense(stage) TN_DSL_STEP("condense", stage, )
 #define tn_write_out(stage) TN_DSL_STEP("write_out", stage, )
 #define tn_narrow(stage) TN_DSL_STEP("narrow", stage, )
+#define tn_unswitch(stage) TN_DSL_STEP("unswitch", stage, )
 #define tn_track(stage) TN_DSL_STEP("track", stage, )
 
 /* (stage, loop, intrinsic), or (stage, intrinsic) to have the automatic scheduler find the loops.

@@ -17,14 +17,6 @@ bool tn_stands_alone(const tn_plan *plan, const tn_node *node) {
     return true;
 }
 
-static bool stays_the_same(tn_context *c, const tn_stage *sum, const tn_node *node) {
-    TN_EACH (axis, sum->reduction_axes)
-        if (tn_node_uses(c, node, axis->var))
-            return false;
-    return true;
-}
-
-/* a + b or a - b, where a null `a` is 0. */
 static const tn_node *add(tn_context *c, tn_op op, const tn_node *a, const tn_node *b) {
     a = a ? a : tn_node_zero(c, b->type);
     if (a->op == TN_OP_CONSTANT && b->op == TN_OP_CONSTANT)
@@ -37,7 +29,8 @@ static const tn_node *add(tn_context *c, tn_op op, const tn_node *a, const tn_no
 tn_biased_factor tn_split_bias(tn_context *c, const tn_stage *sum, const tn_node *factor) {
     for (int side = 1; side >= 0; side--)
         if ((factor->op == TN_OP_ADD || (factor->op == TN_OP_SUB && side)) &&
-            factor->type == TN_I32 && stays_the_same(c, sum, factor->operands[side])) {
+            factor->type == TN_I32 &&
+            !tn_uses_any(c, factor->operands[side], sum->reduction_axes)) {
             tn_biased_factor rest = tn_split_bias(c, sum, factor->operands[!side]);
             rest.bias = add(c, factor->op, rest.bias, factor->operands[side]);
             return rest;

@@ -35,7 +35,7 @@ static bool is_masked_product(tn_context *c, const tn_node *node) {
            node->operands[2] == tn_node_zero(c, node->type);
 }
 
-static bool uses_any(tn_context *c, const tn_node *node, tn_loop_list axes) {
+bool tn_uses_any(tn_context *c, const tn_node *node, tn_loop_list axes) {
     TN_EACH (axis, axes)
         if (tn_node_uses(c, node, axis->var))
             return true;
@@ -53,7 +53,7 @@ static void add_factors(tn_context *c, const tn_stage *stage, const tn_node *nod
         add_factors(c, stage, node->operands[0], room - 1, factors);
         add_factors(c, stage, node->operands[1], room, factors);
     } else if (has_room && node->op == TN_OP_DIV && tn_type_is_float(node->type) &&
-               !uses_any(c, node->operands[1], stage->reduction_axes)) {
+               !tn_uses_any(c, node->operands[1], stage->reduction_axes)) {
         add_factors(c, stage, node->operands[0], room - 1, factors);
         TN_PUSH(c, *factors, (tn_product_part){node->operands[1], true});
     } else if (has_room && is_masked_product(c, node)) {
@@ -80,7 +80,7 @@ static const tn_node *multiply(tn_context *c, const tn_stage *stage, tn_loop_lis
     tn_factors factors = tn_factors_of(c, stage);
     for (int divides = 0; divides < 2; divides++)
         TN_EACH (factor, factors) {
-            if (factor.divides != divides || uses_any(c, factor.value, axes) != using)
+            if (factor.divides != divides || tn_uses_any(c, factor.value, axes) != using)
                 continue;
             start = !start
                         ? factor.value
@@ -248,7 +248,7 @@ const tn_node *tn_invariant_part(tn_context *c, const tn_stage *stage, const tn_
         for (int i = 0; i < part->count; i++)
             *weight += *(const double *)*tn_map_slot(c, &weighed, part->operands[i], NULL);
         if (*weight > most && part->type != TN_BOOL && !tn_node_uses(c, part, axis->var) &&
-            uses_any(c, part, stage->all_axes)) {
+            tn_uses_any(c, part, stage->all_axes)) {
             best = part;
             most = *weight;
         }

@@ -39,6 +39,11 @@ const tn_node *tn_invariant_part(tn_context *c, const tn_stage *stage, const tn_
  * sum(select(k <= i, e, 0) for k in N), the limit k <= i. */
 tn_range_limits tn_hidden_limits(tn_context *c, const tn_stage *stage);
 
+bool tn_uses_any(tn_context *c, const tn_node *node, tn_loop_list axes);
+
+/* Whether the stage sums a select whose test stays the same through the sum. */
+bool tn_can_unswitch(tn_context *c, const tn_stage *stage);
+
 /* What an argmax or argmin compares, if track can take the stage; else null. */
 const tn_node *tn_tracked_term(tn_context *c, const tn_stage *stage);
 

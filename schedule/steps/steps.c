@@ -206,6 +206,7 @@ static void (*const appliers[TN_STEP_COUNT])(const tn_action *) = {
     [TN_STEP_RESHAPE] = tn_apply_reshape,
     [TN_STEP_WRITE_OUT] = tn_apply_write_out,
     [TN_STEP_TRACK] = tn_apply_track,
+    [TN_STEP_UNSWITCH] = tn_apply_unswitch,
     [TN_STEP_NARROW] = tn_apply_narrow,
     [TN_STEP_ABSORB] = tn_apply_absorb,
     [TN_STEP_PAIR] = tn_apply_pair,
