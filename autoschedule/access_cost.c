@@ -69,6 +69,18 @@ static tn_load_shape shape_of(const tn_model *m, const tn_tiling *t, int access,
     return shape;
 }
 
+/* Of storing that many elements of a vector. At a run-time stride each piece has an address of its
+ * own, and at the edge a mask too. In a large output, a part of a line must have the rest fetched.
+ */
+static double piece_cost(const tn_model *m, tn_load_shape lanes, int64_t elements) {
+    const tn_access *output = &m->v->accesses.items[TN_OUTPUT];
+    const tn_target *target = m->v->s->target;
+    int64_t step = lanes.count ? lanes.items[lanes.count - 1].step : 0;
+    bool is_far = output->bytes > target->l2_bytes && elements < m->v->lanes &&
+                  step >= target->line_bytes / output->size;
+    return step == FAR_STEP || is_far ? 4 : 1;
+}
+
 /* Stores lane by lane, unless unrolled loops fill the gaps: then the vectors are woven together. */
 tn_work tn_price_store(const tn_model *m, const tn_tiling *t) {
     tn_load_side room[TN_MOST_DIMENSIONS];
@@ -83,17 +95,17 @@ tn_work tn_price_store(const tn_model *m, const tn_tiling *t) {
         const tn_dimension *d = v->plain.items[i];
         woven *= t->unrolled & tn_set_of(i) && d->steps[TN_OUTPUT] == woven ? t->widths[i] : 1;
     }
-    /* At a run-time stride each piece has an address of its own, and at the edge a mask too. */
-    double masking = lanes.count && lanes.items[lanes.count - 1].step == FAR_STEP ? 4 : 1;
     if (woven > 1) {
         /* Weaving rows costs what it costs to load their columns. */
         bool is_dense = lanes.items[lanes.count - 1].step == woven;
         double shuffles = woven < 4 ? (double)woven - 1 : log2((double)woven) * (is_dense ? 2 : 3);
         double stores = is_dense ? 1 : fmax(1, (double)v->lanes / (double)woven);
-        return (tn_work){.shuffles = shuffles + stores - 1, .stores = masking * stores};
+        return (tn_work){.shuffles = shuffles + stores - 1,
+                         .stores = piece_cost(m, lanes, is_dense ? v->lanes : woven) * stores};
     }
     double stores = run == points ? 1 : fmax(1, (double)v->lanes / (double)run);
-    return (tn_work){.shuffles = 2 * (stores - 1), .stores = masking * stores};
+    return (tn_work){.shuffles = 2 * (stores - 1),
+                     .stores = piece_cost(m, lanes, run == points ? v->lanes : run) * stores};
 }
 
 void tn_price_accesses(const tn_model *m, tn_tiling *t) {

@@ -34,6 +34,16 @@ static bool keeps_panel_in_l1(const tn_product *n) {
            panel_bytes(n) <= n->s->target->l1_bytes / 2;
 }
 
+/* A share of the rows stays in cache while it meets all the columns, so it goes outside those. */
+static void add_share(tn_product *n, tn_dimension *share) {
+    TN_PUSH(n->s->c, n->tasks, share);
+    for (tn_dimension **at = &n->tasks.items[n->tasks.count - 1];
+         at > n->tasks.items && n->roles->columns & tn_set_of(at[-1]->number); at--) {
+        at[0] = at[-1];
+        at[-1] = share;
+    }
+}
+
 /* Cuts the columns into blocks that fit the cache, and the rows into shares if threads need
  * more. */
 static void split_blocks(tn_product *n) {
@@ -58,7 +68,7 @@ static void split_blocks(tn_product *n) {
     int64_t kept_rows = tn_larger(
         room_in_l3 / (n->passes_go_outside ? n->pass_depth : roles->depth), TN_FEWEST_ROWS);
     int64_t fewest =
-        first && n->column->extent > panels
+        first && (n->column->extent > panels || (n->packs_a && tn_count_column_tasks(n) > 1))
             ? tn_smaller(tn_ceil_div(roles->height, kept_rows + kept_rows / 8), first->extent)
             : 1;
     int64_t shares = fewest;
@@ -92,7 +102,7 @@ static void split_blocks(tn_product *n) {
         if (n->passes_go_outside)
             tn_add_loop(s, &n->outermost, share->loop);
         else
-            TN_PUSH(s->c, n->tasks, share);
+            add_share(n, share);
     }
     TN_PUSH(s->c, n->tasks, n->column);
 }

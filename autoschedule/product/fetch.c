@@ -20,19 +20,21 @@ bool tn_should_prefetch(const tn_product *n) {
            tn_larger(v->accesses.items[roles->largest_a].bytes, b_bytes) > l2 / 2;
 }
 
-/* Rows that several blocks of columns meet are packed once for all, if L3 holds them. */
+/* Rows that several blocks of columns meet are packed once for all. The fewer the blocks, the
+ * nearer a cache must hold them. */
 bool tn_should_pack_a_once(const tn_product *n) {
     const tn_roles *roles = n->roles;
     const tn_stage_view *v = n->v;
     const tn_access *a = &v->accesses.items[roles->largest_a];
-    bool is_small = n->row_dimensions.count && n->row_dimensions.items[0]->is_fixed &&
-                    a->bytes <= n->s->target->l3_bytes / (n->column->extent > 4 ? 2 : 8);
+    int64_t blocks = tn_count_column_tasks(n);
+    bool is_small = n->row_dimensions.count && n->row_dimensions.items[0]->is_fixed && blocks > 1 &&
+                    (blocks > 16 || a->bytes <= n->s->target->l3_bytes / (blocks > 4 ? 2 : 8));
     TN_EACH (d, v->reducing)
         is_small &= d->is_fixed;
     TN_EACH (d, n->tasks)
-        is_small &= d->is_fixed && (d == n->column || !d->steps[roles->largest_b]);
-    return n->packs_a && !v->member &&
-           ((is_small && n->column->loop) || tn_is_constant(n->s, a->read));
+        is_small &=
+            d->is_fixed && (roles->columns & tn_set_of(d->number) || !d->steps[roles->largest_b]);
+    return n->packs_a && !v->member && (is_small || tn_is_constant(n->s, a->read));
 }
 
 /* A cheap stage that only a pack reads is computed on the way. */

@@ -84,6 +84,14 @@ static inline int64_t tn_fixed_iterations(tn_dimensions dimensions) {
     return tn_smaller(count, INT32_MAX);
 }
 
+/* Of the tasks so far, how many differ only in their columns. */
+static inline int64_t tn_count_column_tasks(const tn_product *n) {
+    int64_t count = 1;
+    TN_EACH (d, n->tasks)
+        count = tn_saturating_mul(count, n->roles->columns & tn_set_of(d->number) ? d->extent : 1);
+    return count;
+}
+
 /* The loop just outside `loop`, if the stage's schedule may put something there. */
 static inline const tn_loop *tn_loop_outside(const tn_product *n, const tn_loop *loop) {
     tn_loop_list loops = tn_schedule_of(n->v->s, n->v->stage)->loops;

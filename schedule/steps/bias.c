@@ -17,6 +17,7 @@ bool tn_stands_alone(const tn_plan *plan, const tn_node *node) {
     return true;
 }
 
+/* a + b or a - b, where a null `a` is 0. */
 static const tn_node *add(tn_context *c, tn_op op, const tn_node *a, const tn_node *b) {
     a = a ? a : tn_node_zero(c, b->type);
     if (a->op == TN_OP_CONSTANT && b->op == TN_OP_CONSTANT)
