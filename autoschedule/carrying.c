@@ -10,9 +10,10 @@ static bool is_independent(const tn_stage_view *v, const tn_loop *axis) {
         bool is_own = stride && !stride->count && stride->constant && !index->uses.buffers;
         TN_EACH (other, v->stage->all_axes)
             is_own &= other == axis || !tn_index_uses(c, index, other->var);
-        TN_EACH_OF (read, tn_reads_in(c, v->stage->body))
-            is_own &= !tn_same_tensor(tn_producer(v->s->plan, read), v->result) ||
-                      tn_read_indices(c, read).items[index_at] == index;
+        TN_EACH_OF (expression, tn_stage_expressions(c, v->stage))
+            TN_EACH_OF (read, tn_reads_in(c, expression))
+                is_own &= !tn_same_tensor(tn_producer(v->s->plan, read), v->result) ||
+                          tn_read_indices(c, read).items[index_at] == index;
         if (is_own)
             return true;
     }

@@ -143,6 +143,17 @@ LLVMValueRef tn_llvm_splat(tn_emitter *e, LLVMValueRef scalar, int lanes) {
                                   LLVMConstNull(tn_llvm_vector(e->i32, lanes)), "");
 }
 
+/* Whether several lanes are picked, and every second one is left open, as in 0, -1, 1, -1. */
+static bool only_spreads(const int *picks, int lanes) {
+    int picked = 0;
+    for (int i = 0; i < lanes; i++) {
+        if (i % 2 && picks[i] >= 0)
+            return false;
+        picked += picks[i] >= 0;
+    }
+    return picked > 1;
+}
+
 LLVMValueRef tn_llvm_shuffle(tn_emitter *e, LLVMValueRef a, LLVMValueRef b, const int *picks,
                              int lanes) {
     int given = tn_llvm_lanes(a);
@@ -155,7 +166,15 @@ LLVMValueRef tn_llvm_shuffle(tn_emitter *e, LLVMValueRef a, LLVMValueRef b, cons
         a = tn_llvm_in_first_lane(e, a, 1);
         b = tn_llvm_in_first_lane(e, b, 1);
     }
-    return LLVMBuildShuffleVector(e->b, a, b, LLVMConstVector(mask, (unsigned)lanes), "");
+    LLVMValueRef result =
+        LLVMBuildShuffleVector(e->b, a, b, LLVMConstVector(mask, (unsigned)lanes), "");
+    /* LLVM 22 takes such a shuffle for an extension, narrows that if only its low half is used,
+     * and then cannot select it. */
+    int bytes = tn_llvm_bits(LLVMTypeOf(result)) / 8;
+    return e->target && e->target->has_masks && bytes == e->target->vector_bytes &&
+                   only_spreads(picks, lanes) && !LLVMIsConstant(result)
+               ? tn_llvm_hide(e, result, bytes)
+               : result;
 }
 
 static LLVMValueRef consecutive(tn_emitter *e, LLVMValueRef a, LLVMValueRef b, int first,

@@ -144,7 +144,7 @@ tn_indices tn_stage_store_indices(tn_context *c, const tn_stage *stage, const tn
     if (target->id == stage->id && stage->indices.count)
         return stage->indices;
     tn_loop_list axes = target->id == stage->id ? stage->axes : stage->result_axes;
-    if (!target->indices.count)
+    if (!target->indices.count || stage->kind == TN_STAGE_PADDING)
         return tn_stored_indices(c, target->tensor, tn_axis_indices(c, axes));
     tn_bindings own = tn_bind_axes(c, target->axes, tn_axis_indices(c, axes));
     tn_indices indices = {0};

@@ -314,8 +314,16 @@ TEST(a_chain_waits_for_the_store_that_it_reads) {
                  .schedule = "Y.update.unroll(s); Y.update.vectorize(j)", .tolerance = 1e-5);
 }
 
+TEST(a_vector_can_be_spread_out_and_half_used) {
+    const char *kernel = "kernel f(X: f32[13, 7]) -> (C: f32[13, 7] layout(AB -> BA8a)) {\n"
+                         "  C[i, j] = X[i, j] + X[1, j]\n}\n";
+    expect_contains(expect_shown(TN_SHOW_ASM, .kernel = kernel, .target = "x86-64:znver4"), "zmm");
+    expect_trial(.kernel = kernel);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_vector_can_be_spread_out_and_half_used),
         cmocka_unit_test(long_chains_that_run_in_step_keep_their_values),
         cmocka_unit_test(a_chain_waits_for_the_store_that_it_reads),
         cmocka_unit_test(integers_wrap),

@@ -196,8 +196,21 @@ TEST(an_unrolled_table_is_folded_away) {
         "table."));
 }
 
+TEST(a_read_in_the_index_of_a_store_keeps_a_loop_in_order) {
+    expect_trial(.kernel = "kernel f(X: i32[11, 7]) -> (A: i32[11, 7]) {\n  A[i, j] = X[i, j]\n"
+                           "  for p in 4 { A[p, i64(A[2 * p, 2 * p]) % 7] = 9 }\n}\n");
+}
+
+TEST(totals_in_a_padded_layout_can_have_copies) {
+    expect_steps("kernel f(X: f32[P, M, N]) -> (A: f32[M, N] layout(AB -> BA4b4a)) {\n"
+                 "  for p in P { A[i, j] += X[p, i, j] }\n}\n",
+                 "R = A.rfactor(p)", "P=3 M=5 N=6");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_read_in_the_index_of_a_store_keeps_a_loop_in_order),
+        cmocka_unit_test(totals_in_a_padded_layout_can_have_copies),
         cmocka_unit_test(steps_that_keep_every_order_give_the_same_values),
         cmocka_unit_test(a_step_that_could_break_a_dependence_names_it),
         cmocka_unit_test(a_statement_copies_only_what_it_would_overwrite_too_early),
