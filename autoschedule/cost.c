@@ -285,7 +285,10 @@ bool tn_price_tiling(const tn_model *m, tn_tiling *t) {
         size += fmax(p.size - SMALL_TILE, 0);
     }
     /* A reduction of unknown length may be far too short for its lanes. */
-    t->cycles *= t->across && t->across->loop->reduces && !t->across->is_fixed ? 1.4 : 1;
+    t->cycles *= t->across && t->across->loop->reduces && !t->across->is_fixed &&
+                         t->widths[t->across->number] > 4
+                     ? 1.4
+                     : 1;
     t->cycles += t->roles ? tn_packing_cycles(m, t, b.packed) : 0;
     t->cycles *= 1 + (size + SHAPE_INSTRUCTIONS * ((1 << edges) - 1)) / DOUBLING_INSTRUCTIONS;
     return size <= MOST_INSTRUCTIONS || (!t->unrolled && b.vectors <= 1);

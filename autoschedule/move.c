@@ -125,9 +125,11 @@ static void schedule_rows(tn_stage_view *v, bool is_reordered) {
     tn_dimension *row = v->plain.items[v->plain.count - 1];
     int64_t vectors = tn_scale_by_knob(s, TN_KNOB_TILE, ROW_VECTORS);
     bool is_short = row->is_fixed && row->extent <= 2 * vectors * v->lanes;
+    /* A row with a border must be as long as a tile. */
     if (!row->is_fixed)
-        vectors =
-            s->target->has_masks ? tn_smaller(vectors, tn_ceil_div(row->extent, v->lanes)) : 1;
+        vectors = s->target->has_masks && (row->is_plain || v->plain.count == 1)
+                      ? tn_smaller(vectors, tn_ceil_div(row->extent, v->lanes))
+                      : 1;
     tn_loop_list inner = {0};
     const tn_loop *lanes = tn_split_off(v, row, is_short ? row->extent : vectors * v->lanes);
     /* A copy into a small buffer follows its source. Elsewhere a few rows of the source at a time

@@ -34,6 +34,7 @@ typedef struct search {
     ranking tiles;  /* with the lanes in hand, by their cycles with all data close */
     ranking chosen; /* by their whole price */
     double least_traffic;
+    bool is_modest; /* it tries only tiles of one vector */
 } search;
 
 static bool would_rank(const ranking *r, double cycles) {
@@ -192,6 +193,14 @@ static bool try_taps(search *s) {
     return fits;
 }
 
+/* Ranks the tile with its best order of loops, unless even `cycles` is too many. */
+static void rank_whole(search *s, const tn_tiling *t, double cycles) {
+    tn_levels levels = {0};
+    if (!t->roles && !t->transposed && would_rank(&s->chosen, cycles))
+        levels = tn_choose_levels(s->m, t, &cycles);
+    rank(&s->chosen, t, levels, cycles);
+}
+
 /* Tries multiples of `unit` iterations of the outermost of the lanes, which fill `vectors`. */
 static void try_widths(search *s, int64_t unit, int64_t vectors) {
     const tn_model *m = s->m;
@@ -203,7 +212,7 @@ static void try_widths(search *s, int64_t unit, int64_t vectors) {
                                                                     : 1;
     /* A row with a border must be as long as a tile, and each of its ends has a copy of one. */
     most = !d->is_fixed && !d->is_plain && v->plain.count > 1 ? 1 : most;
-    most = d->loop->reduces && !d->is_fixed ? 1 + v->s->target->has_masks : most;
+    most = d->loop->reduces && !d->is_fixed && unit > 1 ? 1 + v->s->target->has_masks : most;
     set_width(&s->t, d, d->is_fixed ? tn_smaller(unit, d->extent) : unit);
     tn_price_accesses(m, &s->t);
     s->tiles.count = 0;
@@ -213,17 +222,16 @@ static void try_widths(search *s, int64_t unit, int64_t vectors) {
             (n & (n - 1) || (n > 1 && n * vectors > MOST_VECTORS / 2 + 2)))
             continue;
         set_width(&s->t, d, is_whole && !s->t.instruction ? d->extent : n * unit);
-        if (!try_taps(s) || is_whole)
+        if (s->is_modest && !s->t.roles)
+            try_tile(s);
+        if (s->is_modest || !try_taps(s) || is_whole)
             break;
     }
     for (int i = 0; i < s->tiles.count; i++) {
         const tn_tiling *t = &s->tiles.items[i].tiling;
-        double cycles = tn_follows_output(t) ? s->tiles.items[i].cycles
-                                             : tn_overlap(t->cycles, s->least_traffic);
-        tn_levels levels = {0};
-        if (!t->roles && !t->transposed && would_rank(&s->chosen, cycles))
-            levels = tn_choose_levels(m, t, &cycles);
-        rank(&s->chosen, t, levels, cycles);
+        rank_whole(s, t,
+                   tn_follows_output(t) ? s->tiles.items[i].cycles
+                                        : tn_overlap(t->cycles, s->least_traffic));
     }
 }
 
@@ -289,6 +297,13 @@ static void try_lanes(search *s, tn_dimension *d, int64_t inner) {
         s->t.widths[d->number] = (int)d->extent;
         try_lanes(s, outer, points);
     }
+    /* One vector of totals would wait on itself, so several take turns at the terms. */
+    if (inner == 1 && v->reducing.count && !d->loop->reduces && !d->is_fixed && d->loop->span &&
+        tn_index_greatest(v->s->c, d->loop->span) <= v->lanes) {
+        s->t = plain;
+        s->t.widths[d->number] = v->lanes;
+        try_lanes(s, v->reducing.items[v->reducing.count - 1], v->lanes);
+    }
     s->t = before;
 }
 
@@ -330,11 +345,7 @@ static void try_scalars(search *s) {
     s->t = tn_unit_tiling();
     tn_price_accesses(s->m, &s->t);
     tn_price_tiling(s->m, &s->t);
-    double cycles = tn_overlap(s->t.cycles, s->least_traffic);
-    if (would_rank(&s->chosen, cycles)) {
-        tn_levels levels = tn_choose_levels(s->m, &s->t, &cycles);
-        rank(&s->chosen, &s->t, levels, cycles);
-    }
+    rank_whole(s, &s->t, tn_overlap(s->t.cycles, s->least_traffic));
 }
 
 /* A short scalar body costs no more than its loop's own count and branch. */
@@ -380,6 +391,16 @@ static bool is_promising(const tn_model *m, const tn_dimension *d) {
     return is_near && d != m->v->carrier;
 }
 
+static void try_dimensions(search *s) {
+    const tn_model *m = s->m;
+    for (int i = 0; i < m->dimensions.count; i++) {
+        /* The output's own rows come first, and so win a tie. */
+        int at = i < m->v->plain.count ? m->v->plain.count - 1 - i : i;
+        if (is_promising(m, m->dimensions.items[at]))
+            try_lanes(s, m->dimensions.items[at], 1);
+    }
+}
+
 void tn_schedule_tiles(tn_stage_view *v) {
     tn_merge_dimensions(v, &v->reducing);
     tn_merge_dimensions(v, &v->plain);
@@ -389,18 +410,18 @@ void tn_schedule_tiles(tn_stage_view *v) {
     int notch = v->s->knobs[TN_KNOB_TILE], place = notch < 0 ? -2 * notch - 1 : 2 * notch;
     search *s = TN_MAKE(v->s->c, search, &m, tn_unit_tiling(), .tiles.wanted = place + 1,
                         .chosen.wanted = place + 1, .least_traffic = tn_least_traffic_cycles(&m));
-    for (int i = 0; i < m.dimensions.count; i++) {
-        /* The output's own rows come first, and so win a tie. */
-        int at = i < v->plain.count ? v->plain.count - 1 - i : i;
-        if (is_promising(&m, m.dimensions.items[at]))
-            try_lanes(s, m.dimensions.items[at], 1);
-    }
+    try_dimensions(s);
     for (int a = 1; !v->stage->reduction && !v->carrier && v->plain.count && a < v->accesses.count;
          a++)
         try_transposing(s, a);
     try_folding_rows(s);
     if (!tn_inner_levels(v->stage))
         try_scalars(s);
+    /* The tiles that are best for the core may be so poor for the memory that they lose to that. */
+    if (s->chosen.count && !s->chosen.items[0].tiling.lanes) {
+        s->is_modest = true;
+        try_dimensions(s);
+    }
     if (!s->chosen.count) {
         tn_schedule_plainly(v);
         return;

@@ -129,8 +129,16 @@ TEST(concatenations_and_flattened_axes) {
     }
 }
 
+TEST(a_reflection_is_right_in_rows_of_every_short_length) {
+    for (int w = 1; w <= 12; w++)
+        expect_trial(.kernel = "kernel f(X: u8[3, W]) -> (Y: u8[3, W + 4]) {\n"
+                               "  Y[h, w] = X[h, reflect(w - 2, W)]\n}\n",
+                     .sizes = test_format("?W=%d", w), .only_copies = true);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_reflection_is_right_in_rows_of_every_short_length),
         cmocka_unit_test(every_width_agrees),
         cmocka_unit_test(on_each_target_with_automatic_schedules),
         cmocka_unit_test(no_border_takes_a_gather),

@@ -216,8 +216,16 @@ TEST(a_transposition_of_short_rows_is_right_and_streams_no_part_of_a_line) {
         expect_trial(.kernel = kernel, .sizes = sizes[i], .only_copies = true);
 }
 
+TEST(short_rows_are_reduced_into_several_vectors) {
+    const char *kernel = "kernel f(X: i32[M, N]) -> (Y: i32[N]) { Y[n] = sum(X[m, n] for m in M) }";
+    static const char *const sizes[] = {"?M=1 ?N=5", "?M=30 ?N=7", "?M=33 ?N=16", "?M=0 ?N=6"};
+    for (int i = 0; i < TN_COUNT(sizes); i++)
+        expect_trial(.kernel = kernel, .sizes = sizes[i]);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(short_rows_are_reduced_into_several_vectors),
         cmocka_unit_test(a_transposition_of_short_rows_is_right_and_streams_no_part_of_a_line),
         cmocka_unit_test(a_large_transposition_streams_whatever_its_sizes),
         cmocka_unit_test(a_read_that_the_entry_checks_is_reused_along_a_triangle),

@@ -185,7 +185,13 @@ static const tn_statement *mask_interior(tn_row row, halo h, int64_t most) {
     tn_context *c = row.c;
     const tn_index *zero = tn_index_constant(c, 0);
     int64_t both = h.sides[0] + h.sides[1];
-    long_row wide = at_least(row, both + 1);
+    /* A reflection is plain only in a row that is well longer than its halo. */
+    int64_t shortest = both + 1;
+    long_row wide = at_least(row, shortest), longer = at_least(row, 2 * shortest);
+    if (count_cases(&longer.row, h) < count_cases(&wide.row, h)) {
+        wide = longer;
+        shortest *= 2;
+    }
     tn_row interior = interior_of(wide.row, h);
     const tn_index *end = tn_index_min(c, interior.end, tn_index_plus(c, interior.begin, most));
     if (most < row.width)
@@ -193,7 +199,13 @@ static const tn_statement *mask_interior(tn_row row, halo h, int64_t most) {
     const tn_statement *tiles = if_long(wide, tn_row_tiles(&interior, interior.begin, end), NULL);
     const tn_var *side = tn_var_new(c, tn_format(c, "%s.side", row.x->name), zero,
                                     tn_index_constant(c, 1), row.x->depth);
-    const tn_index *left = tn_index_min(c, tn_index_plus(c, row.begin, h.sides[0]), row.end);
+    const tn_index *left = tn_index_plus(c, row.begin, h.sides[0]);
+    if (shortest > both + 1) {
+        /* In a shorter row, the first pass takes all. */
+        const tn_index *lack = tn_index_sub(c, tn_index_constant(c, shortest), length_of(&row));
+        left = tn_index_add_scaled(c, left, shortest, tn_index_max(c, lack, zero));
+    }
+    left = tn_index_min(c, left, row.end);
     const tn_index *right = tn_index_max(c, tn_index_plus(c, row.end, -h.sides[1]), left);
     const tn_statement *elements = tn_row_elements(
         &row,
