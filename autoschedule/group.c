@@ -247,6 +247,26 @@ static void try_joining(candidate *d, const tn_stage *stage) {
     TN_PUSH(s->c, d->group.members, stage);
 }
 
+static double count_bytes(const tn_scheduler *s, const tn_stage *stage) {
+    double bytes = tn_type_size(stage->type);
+    TN_EACH (span, stage->tensor->spans)
+        bytes *= (double)tn_typical_value(s, span);
+    return bytes;
+}
+
+/* Whether storing the stage whole would take memory out of all proportion, as the distances of all
+ * pairs of points would. */
+static bool dwarfs_arguments(const tn_scheduler *s, const tn_stage *stage) {
+    enum { PROPORTION = 8 };
+    double bytes = count_bytes(s, stage), given = 0;
+    if (bytes < (double)s->target->l2_bytes)
+        return false;
+    TN_EACH (other, s->graph.stages)
+        given +=
+            other->tensor && other->tensor->argument && !other->old ? count_bytes(s, other) : 0;
+    return bytes > PROPORTION * given;
+}
+
 static candidate *make_candidate(tn_scheduler *s, const tn_stage *sink, int first, int shared,
                                  bool takes_outputs) {
     candidate *d = TN_MAKE(s->c, candidate, s, {.sink = sink, .shared = shared}, .reused = -1);
@@ -258,7 +278,8 @@ static candidate *make_candidate(tn_scheduler *s, const tn_stage *sink, int firs
     TN_PUSH(s->c, d->group.members, sink);
     d->group.has_contraction = tn_is_contraction(s->c, sink);
     TN_EACH (read, tn_flow_of(&s->graph, sink).reads)
-        d->has_bulk |= tn_set_has(s->c, &s->bulky, read->version);
+        d->has_bulk |= tn_set_has(s->c, &s->bulky, read->version) ||
+                       dwarfs_arguments(s, tn_producer(s->plan, read));
     const tn_node *all =
         sink->reduction && !d->group.has_contraction && !reads_windows(s, sink) ? sink->body : NULL;
     d->has_short_rows = elements_over(s, sink, all, &d->members[0], shared) <
@@ -293,9 +314,7 @@ static double count_kept_bytes(const candidate *d, int64_t *input_bytes) {
             if (*is_counted ||
                 !tn_node_uses(s->c, read, d->members[member_at].axes[d->group.shared - 1]->var))
                 continue;
-            double size = tn_type_size(source->type);
-            TN_EACH (span, source->tensor->spans)
-                size *= (double)tn_typical_value(s, span);
+            double size = count_bytes(s, source);
             bool is_member = find_member(d, tn_writer_of(s, source));
             bytes += *first || is_member ? size : 0;
             int64_t row = elements_over(s, member, read, &d->members[member_at], d->group.shared);

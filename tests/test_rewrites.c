@@ -195,8 +195,17 @@ TEST(unswitch) {
     expect_refusal(CAUSAL, "Y.unswitch()", "uses no reduction axis");
 }
 
+TEST(all_pairs_are_never_stored_at_once) {
+    const char *kernel = "kernel f(P: f32[3, N]) -> (F: f32[3, N]) {\n"
+                         "  D[i in N, j in N] = sum(abs(P[k, j] - P[k, i]) for k in 3)\n"
+                         "  F[c, i] = sum((P[c, j] - P[c, i]) / (1 + D[i, j]) for j in N)\n}\n";
+    const char *steps = chosen_for(kernel, "N=20000");
+    assert_true(strstr(steps, "D.compute_at") || strstr(steps, "D.inline"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(all_pairs_are_never_stored_at_once),
         cmocka_unit_test(unswitch),
         cmocka_unit_test(track),
         cmocka_unit_test(factor),
