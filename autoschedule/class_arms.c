@@ -2,8 +2,6 @@
 #include "autoschedule/cases.h"
 #include "schedule/import/pipeline.h"
 
-#include <string.h>
-
 /* In the units of tn_measure_case, of which LLVM compiles some 40,000 a second. A portable object
  * takes three or four times as long. A larger kernel may still double for its first classes. */
 enum { MOST_CODE = 16000, GROWTH_PERCENT = 120 };
@@ -52,13 +50,12 @@ static bool always_holds(const void *data, const tn_term *when) {
     return true;
 }
 
-static const char *text_of(tn_context *c, tn_steps steps, int arm) {
-    tn_text text = {0};
-    tn_append(c, &text, "%s", "");
+static tn_steps steps_in(tn_context *c, tn_steps steps, int arm) {
+    tn_steps own = {0};
     TN_EACH (step, steps)
         if (step.arm == arm)
-            tn_step_print(c, &text, &step);
-    return text.items;
+            TN_PUSH(c, own, step);
+    return own;
 }
 
 static void rehearse(void *data) {
@@ -71,7 +68,8 @@ static void rehearse(void *data) {
     tn_cases cases =
         tn_make_cases(general, (tn_schedules){&schedule, 1, 1}, r->options, &completed);
     r->size = tn_measure_case(general, cases.items[cases.count - 1], r->options.scheduler.threads);
-    r->is_typical = !strcmp(text_of(c, completed.items[0].steps, 1), text_of(c, schedule.steps, 2));
+    r->is_typical =
+        tn_steps_equal(steps_in(c, completed.items[0].steps, 1), steps_in(c, schedule.steps, 2));
 }
 
 static rehearsal measure(rehearsal r) {

@@ -9,9 +9,6 @@
 
 typedef struct tn_group tn_group;
 
-/* What a run-time size is taken to be. */
-enum { TN_TYPICAL_SIZE = 512 };
-
 /* An output of this size or more counts as large. */
 enum { TN_CACHED_BYTES = 4 << 20 };
 

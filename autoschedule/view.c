@@ -3,7 +3,7 @@
 
 #include "lower/integers.h"
 
-enum { MOST_BLOCKS = 3, BYTES_PER_CYCLE = 12, TYPICAL_SPARSE_ROW = 24 };
+enum { MOST_BLOCKS = 3, BYTES_PER_CYCLE = 12 };
 
 int64_t tn_block_in(const tn_index *index, const tn_var *axis, int64_t limit) {
     int64_t best = 0;
@@ -127,7 +127,7 @@ static tn_dimension *measure(tn_stage_view *v, const tn_loop *loop, tn_indices o
                 .strides = TN_NEW(c, const tn_index *, offsets.count), .level = loop->level);
     /* The rows of a sparse matrix are mostly far shorter than their bound. */
     if (tn_range_is_read(v->stage, loop) && loop->reduces)
-        d->extent = tn_larger(tn_smaller(d->extent, TYPICAL_SPARSE_ROW), 1);
+        d->extent = tn_larger(tn_smaller(d->extent, TN_TYPICAL_SPARSE_ROW), 1);
     if (v->member && shared >= 0 && v->member->group->sink->id != v->stage->id) {
         const tn_group *group = v->member->group;
         d->extent = shared == group->row ? group->rows : 1;

@@ -103,6 +103,8 @@ LLVMValueRef tn_llvm_define(tn_emitter *e, const char *name, LLVMTypeRef type);
 void tn_llvm_hurry(tn_emitter *e, LLVMValueRef function);
 void tn_llvm_rename(LLVMValueRef function, const char *name);
 void tn_llvm_export(tn_emitter *e, LLVMValueRef function, const char *name);
+/* Private data of the module. */
+LLVMValueRef tn_llvm_define_constant(tn_emitter *e, const char *name, LLVMValueRef contents);
 /* Call a function of libc or the runtime; and one of the user's. */
 LLVMValueRef tn_llvm_library(tn_emitter *e, const char *name, LLVMTypeRef result,
                              LLVMValueRef *arguments, int count);

@@ -26,6 +26,14 @@ const char *tn_target_architecture(const tn_target *target);
 /* Whether this process can run the target's code. */
 bool tn_target_runs_here(tn_context *c, const tn_target *target);
 
+/* The first of the targets that it can, or null. */
+static inline const tn_target *tn_first_runnable(tn_context *c, tn_targets targets) {
+    TN_EACH (target, targets)
+        if (tn_target_runs_here(c, target))
+            return target;
+    return NULL;
+}
+
 /* The same functions, in the same order, as lowered for one target. A function is null in the
  * variants that do without it, but not in all. */
 typedef struct tn_variant {

@@ -38,11 +38,8 @@ static LLVMValueRef define_zeros(tn_emitter *e, int bytes) {
     LLVMValueRef global = LLVMGetNamedGlobal(e->module, name);
     if (global)
         return global;
-    LLVMTypeRef type = LLVMArrayType2(e->i8, (uint64_t)bytes);
-    global = LLVMAddGlobal(e->module, type, name);
-    LLVMSetInitializer(global, LLVMConstNull(type));
-    LLVMSetGlobalConstant(global, true);
-    LLVMSetLinkage(global, LLVMPrivateLinkage);
+    global =
+        tn_llvm_define_constant(e, name, LLVMConstNull(LLVMArrayType2(e->i8, (uint64_t)bytes)));
     LLVMSetAlignment(global, bytes < SMALLEST_PAGE_BYTES ? (unsigned)bytes : SMALLEST_PAGE_BYTES);
     return global;
 }

@@ -209,10 +209,7 @@ static LLVMValueRef define_table(tn_emitter *e, const tn_buffer *buffer) {
         values[i] = tn_emit_node(e, tn_node_integer(e->c, buffer->type, buffer->values[i].integer));
     LLVMValueRef array =
         LLVMConstArray2(tn_llvm_type(e, buffer->type, 1), values, (uint64_t)buffer->size->constant);
-    global = LLVMAddGlobal(e->module, LLVMTypeOf(array), name);
-    LLVMSetInitializer(global, array);
-    LLVMSetGlobalConstant(global, true);
-    LLVMSetLinkage(global, LLVMPrivateLinkage);
+    global = tn_llvm_define_constant(e, name, array);
     LLVMSetAlignment(global, TN_BUFFER_ALIGNMENT);
     return global;
 }

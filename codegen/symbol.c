@@ -104,3 +104,11 @@ LLVMValueRef tn_llvm_extern(tn_emitter *e, const char *name, LLVMValueRef *argum
     claim(e, name, EXTERN);
     return call_outside(e, name, e->nothing, arguments, count);
 }
+
+LLVMValueRef tn_llvm_define_constant(tn_emitter *e, const char *name, LLVMValueRef contents) {
+    LLVMValueRef global = LLVMAddGlobal(e->module, LLVMTypeOf(contents), name);
+    LLVMSetInitializer(global, contents);
+    LLVMSetGlobalConstant(global, true);
+    LLVMSetLinkage(global, LLVMPrivateLinkage);
+    return global;
+}

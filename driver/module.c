@@ -12,10 +12,9 @@
 const tn_target *tn_jit_target(tn_compilation *compilation) {
     tn_context *c = &compilation->context;
     const char *name = compilation->options.target ? compilation->options.target : "host";
-    tn_targets targets = tn_targets_named(c, name);
-    TN_EACH (target, targets)
-        if (tn_target_runs_here(c, target))
-            return target;
+    const tn_target *target = tn_first_runnable(c, tn_targets_named(c, name));
+    if (target)
+        return target;
     tn_fail(c, TN_NOWHERE,
             "code for target '%s' cannot run on this CPU\n"
             "  hint: building and showing take any target",

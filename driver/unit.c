@@ -43,12 +43,14 @@ static bool only_adds_instructions(const tn_target *more, const tn_target *less)
            more->has_masks == less->has_masks && more->has_lane_fma == less->has_lane_fma;
 }
 
-static const char *decisions_of(const attempt *a) {
-    tn_text text = {0};
-    tn_append(a->c, &text, "%s", tn_schedules_text(a->c, a->request.kernel, a->lowered.schedules));
-    TN_EACH (intrinsic, a->lowered.intrinsics)
-        tn_append(a->c, &text, "%s\n", intrinsic->name);
-    return text.items;
+static bool decide_alike(tn_lowered a, tn_lowered b) {
+    bool is_alike =
+        a.schedules.count == b.schedules.count && a.intrinsics.count == b.intrinsics.count;
+    TN_EACH (schedule, a.schedules)
+        is_alike = is_alike && tn_steps_equal(schedule.steps, b.schedules.items[schedule_at].steps);
+    TN_EACH (intrinsic, a.intrinsics)
+        is_alike = is_alike && !strcmp(intrinsic->name, b.intrinsics.items[intrinsic_at]->name);
+    return is_alike;
 }
 
 /* The features of `target` that `other` lacks. */
@@ -81,8 +83,7 @@ static bool could_shuffle_better(const attempt *better, const attempt *below) {
 
 static bool gains_nothing(const attempt *better, const attempt *below) {
     return only_adds_instructions(better->request.target, below->request.target) &&
-           !could_shuffle_better(better, below) &&
-           !strcmp(decisions_of(better), decisions_of(below));
+           !could_shuffle_better(better, below) && decide_alike(better->lowered, below->lowered);
 }
 
 /* The kernel's functions for each target: none where it cannot run or would gain nothing. */

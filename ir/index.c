@@ -287,6 +287,11 @@ const tn_index *tn_index_ceil_div(tn_context *c, const tn_index *a, int64_t b) {
     return tn_index_floor_div(c, tn_index_plus(c, a, b - 1), b);
 }
 
+const tn_index *tn_index_turn(tn_context *c, const tn_index *rest, int64_t slope) {
+    return slope > 0 ? tn_index_ceil_div(c, tn_index_times(c, rest, -1), slope)
+                     : tn_index_ceil_div(c, tn_index_plus(c, rest, 1), -slope);
+}
+
 static const tn_index *floor_mod(tn_context *c, const tn_index *a, int64_t b) {
     parts whole = separate(c, a, b), p;
     const tn_index *rest = whole.rest;

@@ -100,6 +100,9 @@ const tn_index *tn_index_div(tn_context *c, const tn_index *a, const tn_index *b
 const tn_index *tn_index_mod(tn_context *c, const tn_index *a, const tn_index *b);
 const tn_index *tn_index_floor_div(tn_context *c, const tn_index *a, int64_t b);
 const tn_index *tn_index_ceil_div(tn_context *c, const tn_index *a, int64_t b);
+/* Where the test rest + slope * x >= 0 turns: the first x that passes it if the slope is positive,
+ * and the first that fails it if that is negative. */
+const tn_index *tn_index_turn(tn_context *c, const tn_index *rest, int64_t slope);
 const tn_index *tn_index_min(tn_context *c, const tn_index *a, const tn_index *b);
 const tn_index *tn_index_max(tn_context *c, const tn_index *a, const tn_index *b);
 const tn_index *tn_index_apply(tn_context *c, tn_atom_kind kind, const tn_index *a,

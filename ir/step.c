@@ -1,5 +1,7 @@
 #include "ir/step.h"
 
+#include <string.h>
+
 #include <inttypes.h>
 
 const tn_step_form tn_step_forms[TN_STEP_COUNT] = {
@@ -41,6 +43,26 @@ const tn_step_form tn_step_forms[TN_STEP_COUNT] = {
     [TN_STEP_CONDENSE] = {"condense", "", .only_rewrites = true},
     [TN_STEP_SQUEEZE] = {"squeeze", "l", .only_rewrites = true},
 };
+
+static bool same_name(const char *a, const char *b) {
+    return a && b ? !strcmp(a, b) : a == b;
+}
+
+static bool same_step(const tn_step *a, const tn_step *b) {
+    bool is_same = a->kind == b->kind && a->amount == b->amount && same_name(a->stage, b->stage) &&
+                   same_name(a->other, b->other) && same_name(a->results[0], b->results[0]) &&
+                   same_name(a->results[1], b->results[1]) && a->loops.count == b->loops.count;
+    TN_EACH (loop, a->loops)
+        is_same = is_same && same_name(loop, b->loops.items[loop_at]);
+    return is_same;
+}
+
+bool tn_steps_equal(tn_steps a, tn_steps b) {
+    for (int i = 0; a.count == b.count && i < a.count; i++)
+        if (!same_step(&a.items[i], &b.items[i]))
+            return false;
+    return a.count == b.count;
+}
 
 void tn_step_print(tn_context *c, tn_text *text, const tn_step *step) {
     const tn_step_form *form = &tn_step_forms[step->kind];

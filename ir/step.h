@@ -77,6 +77,9 @@ typedef struct tn_step_form {
 
 extern const tn_step_form tn_step_forms[TN_STEP_COUNT];
 
+/* Whether they do the same, wherever they stand. */
+bool tn_steps_equal(tn_steps a, tn_steps b);
+
 /* Appends the step as the text form spells it, with no line break. */
 void tn_step_print(tn_context *c, tn_text *text, const tn_step *step);
 

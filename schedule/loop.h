@@ -14,6 +14,9 @@ typedef TN_LIST(const tn_loop *) tn_loop_list;
 /* A loop never changes, and points only at the loops that it comes from, so plans can share it.
  * After `o, n = S.split(i, 8)`, the axis i is the `parent` of o and n, and its value is 8 * o + n.
  * Each loop counts from 0, and an axis adds its `start`. */
+/* What an extent is taken to be if it is a run-time size, and if a tensor's elements give it. */
+enum { TN_TYPICAL_SIZE = 512, TN_TYPICAL_SPARSE_ROW = 24 };
+
 struct tn_loop {
     const char *name;
     int stage;         /* the id of its stage */

@@ -17,6 +17,13 @@ static inline const tn_node *tn_read_predicate(const tn_node *read) {
     return read->operands[0];
 }
 
+/* Whether the node is a read where its predicate holds, and a constant elsewhere. */
+static inline bool tn_is_filled_read(const tn_node *node) {
+    return node->op == TN_OP_SELECT && node->operands[1]->op == TN_OP_READ &&
+           node->operands[0] == tn_read_predicate(node->operands[1]) &&
+           node->operands[2]->op == TN_OP_CONSTANT;
+}
+
 tn_indices tn_read_indices(tn_context *c, const tn_node *read);
 
 /* The test that each index lies within its extent. */

@@ -1,6 +1,6 @@
 /* Exact operators and casts as generated for each target, in scalars and in vectors, against the
  * interpreter's. */
-#include "driver/tuner/elements.h"
+#include "driver/workload/elements.h"
 #include "tests/support/dice.h"
 #include "tests/support/probe.h"
 

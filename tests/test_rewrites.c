@@ -1,6 +1,8 @@
 /* The steps that change a definition keep its values, and the automatic schedule takes them. */
 #include "tests/support/expect.h"
 
+#include <string.h>
+
 #define CHAIN                                                                                      \
     "kernel f(A: f32[M, J], B: f32[J, K], x: f32[K]) -> (y: f32[M]) {\n"                           \
     "  y[i] = sum(A[i, j] * B[j, k] * x[k] for j in J, k in K)\n}\n"
@@ -199,7 +201,7 @@ TEST(all_pairs_are_never_stored_at_once) {
     const char *kernel = "kernel f(P: f32[3, N]) -> (F: f32[3, N]) {\n"
                          "  D[i in N, j in N] = sum(abs(P[k, j] - P[k, i]) for k in 3)\n"
                          "  F[c, i] = sum((P[c, j] - P[c, i]) / (1 + D[i, j]) for j in N)\n}\n";
-    const char *steps = chosen_for(kernel, "N=20000");
+    const char *steps = expect_shown(TN_SHOW_SCHEDULE, .kernel = kernel, .sizes = "N=20000");
     assert_true(strstr(steps, "D.compute_at") || strstr(steps, "D.inline"));
 }
 

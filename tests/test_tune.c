@@ -1,6 +1,6 @@
 /* The tuner. The kernels' speeds are set by an extern intrinsic that waits, and not by the CPU. */
-#include "driver/tuner/limits.h"
-#include "driver/tuner/timing.h"
+#include "driver/workload/limits.h"
+#include "driver/workload/timing.h"
 #include "tests/support/emulation.h"
 #include "tests/support/modules.h"
 

@@ -1,7 +1,7 @@
 /* What `check`, `bench` and `tune` work out about a kernel: its cost, its inputs and its errors. */
-#include "driver/tuner/inputs.h"
-#include "driver/tuner/timing.h"
-#include "driver/tuner/work.h"
+#include "driver/workload/inputs.h"
+#include "driver/workload/timing.h"
+#include "driver/workload/work.h"
 #include "tests/support/expect.h"
 #include "tests/support/listing.h"
 #include "tools/checker/tolerance.h"

@@ -1,5 +1,5 @@
 /* The limits of this machine, as `tenon bench` has them. */
-#include "driver/tuner/limits.h"
+#include "driver/workload/limits.h"
 #include "peer.h"
 
 typedef struct state {

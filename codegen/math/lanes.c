@@ -64,14 +64,9 @@ value tn_math_odd_polynomial(const tn_math *m, value x, value square, const tn_n
 value tn_math_array(tn_emitter *e, const char *name, value *items, int count) {
     const char *symbol = tn_format(e->c, "table.%s", name);
     value array = LLVMGetNamedGlobal(e->module, symbol);
-    if (array)
-        return array;
-    value contents = LLVMConstArray2(LLVMTypeOf(items[0]), items, (uint64_t)count);
-    array = LLVMAddGlobal(e->module, LLVMTypeOf(contents), symbol);
-    LLVMSetInitializer(array, contents);
-    LLVMSetGlobalConstant(array, true);
-    LLVMSetLinkage(array, LLVMPrivateLinkage);
-    return array;
+    return array ? array
+                 : tn_llvm_define_constant(
+                       e, symbol, LLVMConstArray2(LLVMTypeOf(items[0]), items, (uint64_t)count));
 }
 
 value tn_math_lookup(const tn_math *m, value index, const char *name, const tn_numbers table[2]) {

@@ -2,7 +2,7 @@
 #ifndef TN_DRIVER_GENERATOR_COMMAND_LINE_H
 #define TN_DRIVER_GENERATOR_COMMAND_LINE_H
 
-#include "driver/tuner/workload.h"
+#include "driver/workload/workload.h"
 
 #include <getopt.h>
 

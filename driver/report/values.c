@@ -1,5 +1,6 @@
 /* Indices and tests as numbers. They are doubles so that NaN can stand for what is not known. */
 #include "driver/report/measure.h"
+#include "ir/interpreter/arithmetic.h"
 #include "schedule/premises.h"
 
 #include <math.h>
@@ -36,26 +37,12 @@ static double variable_number(tn_values *v, const tn_var *var) {
 static double apply(tn_op op, double a, double b) {
     if ((op == TN_OP_AND && (a == 0 || b == 0)) || (op == TN_OP_OR && (a == 1 || b == 1)))
         return op == TN_OP_OR;
-    if (isnan(a) || isnan(b))
-        return NAN;
-    switch (op) {
-    case TN_OP_ADD: return a + b;
-    case TN_OP_SUB: return a - b;
-    case TN_OP_MUL: return a * b;
-    case TN_OP_DIV: return b == 0 ? 0 : floor(a / b);
-    case TN_OP_MOD: return b == 0 ? 0 : a - b * floor(a / b);
-    case TN_OP_MIN: return fmin(a, b);
-    case TN_OP_MAX: return fmax(a, b);
-    case TN_OP_EQ: return a == b;
-    case TN_OP_NE: return a != b;
-    case TN_OP_LT: return a < b;
-    case TN_OP_LE: return a <= b;
-    case TN_OP_GT: return a > b;
-    case TN_OP_GE: return a >= b;
-    case TN_OP_AND:
-    case TN_OP_OR: return op == TN_OP_AND;
-    default: return NAN;
-    }
+    bool is_known = fabs(a) < 0x1p63 && fabs(b) < 0x1p63 && op >= TN_OP_ADD && op <= TN_OP_MAX;
+    if (op == TN_OP_AND || op == TN_OP_OR)
+        return is_known ? op == TN_OP_AND : NAN;
+    return is_known ? (double)(int64_t)tn_word_apply(op, TN_I64, (tn_word)(int64_t)a,
+                                                     (tn_word)(int64_t)b)
+                    : NAN;
 }
 
 static double atom_number(tn_values *v, const tn_atom *atom) {

@@ -1,6 +1,6 @@
 #include "driver/tuner/contest.h"
 
-#include "driver/tuner/inputs.h"
+#include "driver/workload/inputs.h"
 
 #include <math.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef TN_DRIVER_TUNER_CONTEST_H
 #define TN_DRIVER_TUNER_CONTEST_H
 
-#include "driver/tuner/timing.h"
+#include "driver/workload/timing.h"
 
 #include <tenon/tune.h>
 

@@ -2,7 +2,7 @@
 #ifndef TN_DRIVER_TUNER_TUNE_H
 #define TN_DRIVER_TUNER_TUNE_H
 
-#include "driver/tuner/workload.h"
+#include "driver/workload/workload.h"
 
 #include <tenon/tune.h>
 

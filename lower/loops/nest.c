@@ -4,8 +4,6 @@
 #include "schedule/inner_sum.h"
 #include "schedule/tracking.h"
 
-enum { TYPICAL_SPARSE_ROW = 64 };
-
 /* Only the outermost parallel loop gets threads. */
 static bool runs_in_parallel(const tn_nest *n, const tn_bounded_loop *loop) {
     if (tn_index_is(n->threads, 1))
@@ -36,7 +34,7 @@ static const tn_index *count_workers(const tn_nest *n, const tn_bounded_loop *pa
         bool is_box = n->b->schedule->computed.loop || own->extent == own->span;
         /* The rows of a sparse matrix are mostly far shorter than their bound. */
         if (tn_range_is_read(n->stage, axis))
-            TN_PUSH(c, spans, tn_index_constant(c, TYPICAL_SPARSE_ROW));
+            TN_PUSH(c, spans, tn_index_constant(c, TN_TYPICAL_SPARSE_ROW));
         else if (!axis->is_ordered || own->position >= parallel->position)
             TN_PUSH(c, spans,
                     is_box ? own->span : tn_index_max(c, own->extent, tn_index_constant(c, 0)));

@@ -53,9 +53,8 @@ const tn_index *tn_tail_end(tn_context *c, const tn_index *slack, const tn_var *
     const tn_index *stride = tn_index_stride(c, slack, counter);
     if (!stride || stride->count || stride->constant >= 0)
         return NULL;
-    const tn_index *room =
-        tn_index_add_scaled(c, tn_index_plus(c, slack, 1), -stride->constant, counter->index);
-    return tn_index_ceil_div(c, room, -stride->constant);
+    return tn_index_turn(c, tn_index_add_scaled(c, slack, -stride->constant, counter->index),
+                         stride->constant);
 }
 
 static void require(tn_context *c, const tn_node **test, const tn_index *slack) {

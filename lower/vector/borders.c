@@ -236,8 +236,7 @@ static const tn_statement *cover(tn_row row, budget *left);
 static const tn_statement *cut_at(tn_row row, const tn_node *test, int64_t slope, budget *left) {
     tn_context *c = row.c;
     const tn_index *rest = tn_index_add_scaled(c, test->index, -slope, row.x->index);
-    const tn_index *at = slope > 0 ? tn_index_ceil_div(c, tn_index_times(c, rest, -1), slope)
-                                   : tn_index_plus(c, tn_index_floor_div(c, rest, -slope), 1);
+    const tn_index *at = tn_index_turn(c, rest, slope);
     tn_row low = tn_row_within(row, row.x->lower, tn_index_plus(c, at, -1)),
            high = tn_row_within(row, at, row.x->upper);
     low.end = tn_index_min(c, row.end, at);

@@ -29,15 +29,14 @@ static bool find_stretch(tn_context *c, const tn_statement *loop, stretch *stead
             return false;
         int64_t step = stride->constant;
         const tn_index *rest = tn_index_add_scaled(c, test->index, -step, loop->loop.var->index);
-        const tn_index *room = tn_index_plus(c, rest, 1);
         steady->is_cut |= step != 0;
         if (step > 0)
-            steady->begin = tn_index_max(c, steady->begin,
-                                         tn_index_ceil_div(c, tn_index_times(c, rest, -1), step));
+            steady->begin = tn_index_max(c, steady->begin, tn_index_turn(c, rest, step));
         else if (step < 0)
-            steady->end = tn_index_min(c, steady->end, tn_index_ceil_div(c, room, -step));
+            steady->end = tn_index_min(c, steady->end, tn_index_turn(c, rest, step));
         else
-            steady->is_possible = tn_index_min(c, steady->is_possible, tn_index_max(c, room, zero));
+            steady->is_possible = tn_index_min(c, steady->is_possible,
+                                               tn_index_max(c, tn_index_plus(c, rest, 1), zero));
     }
     return true;
 }

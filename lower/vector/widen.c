@@ -181,12 +181,8 @@ static const tn_node *widen_holds(const tn_lanes *lanes, const tn_index *index) 
         const tn_index *at_zero = tn_index_plus(c, slacks[first], -step * first);
         if (!step)
             return tn_node_holds(c, at_zero);
-        if (step < 0)
-            return first_lanes(c, tn_index_ceil_div(c, tn_index_plus(c, at_zero, 1), -step),
-                               lanes->count);
-        return tn_node_not(
-            c, first_lanes(c, tn_index_ceil_div(c, tn_index_times(c, at_zero, -1), step),
-                           lanes->count));
+        const tn_node *before = first_lanes(c, tn_index_turn(c, at_zero, step), lanes->count);
+        return step < 0 ? before : tn_node_not(c, before);
     }
     const tn_node *ramp = slacks ? distances(lanes, slacks, TN_I32) : NULL;
     if (!ramp)

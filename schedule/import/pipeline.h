@@ -18,7 +18,4 @@ const tn_node *tn_pipeline_test(const tn_pipeline *pipeline, const tn_term *test
 /* Marks, by symbol id, the sizes in the extents of the parameters, and perhaps in their strides. */
 bool *tn_sizes_in(tn_context *c, const tn_kernel *kernel, bool only_const, bool with_strides);
 
-/* Makes a plain expression of a short reduction, so that it can be inlined. */
-void tn_write_out_reduction(tn_context *c, tn_stage *stage);
-
 #endif

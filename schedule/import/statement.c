@@ -1,5 +1,6 @@
 /* One statement as a stage, with the stages that serve it. */
 #include "schedule/import/importer.h"
+#include "schedule/write_out.h"
 
 #include <string.h>
 

@@ -2,16 +2,14 @@
  * consumers to producers: if V[y] reads E[y - 2] to E[y + 2] for y in H, the box of E is
  * -2..H + 2. */
 #include "schedule/import/importer.h"
+#include "schedule/write_out.h"
 
 #include <limits.h>
 
 /* Beyond any index that a tensor can have, and far from overflowing. */
 #define FAR ((int64_t)1 << 48)
 
-enum {
-    MOST_WRITTEN_TERMS = 128,
-    MOST_LOOKED_UP = 4096, /* a box for every i16, say, would be mostly unread */
-};
+enum { MOST_LOOKED_UP = 4096 }; /* a box for every i16, say, would be mostly unread */
 
 tn_finding *tn_finding_of(tn_importer *im, const tn_definition *definition) {
     const void **finding = tn_map_slot(im->c, im->findings, definition, NULL);
@@ -66,7 +64,7 @@ static bool is_short(tn_context *c, const tn_stage *stage) {
     int64_t terms = 1;
     TN_EACH (axis, stage->reduction_axes)
         terms = tn_saturating_mul(terms, tn_larger(tn_index_greatest(c, axis->span), 1));
-    return terms <= MOST_WRITTEN_TERMS;
+    return terms <= TN_MOST_WRITTEN_TERMS;
 }
 
 /* How many combinations of values the tensor elements in the index can take, going by their types.
@@ -208,42 +206,4 @@ tn_imported_axis tn_import_free_axis(tn_importer *im, tn_stage *stage,
     }
     axis.range.start = axis.range.end = NULL;
     return axis;
-}
-
-/* The reduction of `body` over the stage's axes from number `at` on, after `total`. */
-static const tn_node *write_terms(tn_context *c, const tn_stage *stage, const tn_node *total,
-                                  const tn_node *body, int at) {
-    if (at == stage->reduction_axes.count)
-        return total ? tn_node_binary(c, stage->reduction, total, body) : body;
-    const tn_loop *axis = stage->reduction_axes.items[at];
-    for (int64_t i = 0; i < tn_index_greatest(c, axis->span); i++) {
-        const tn_index *value = tn_index_constant(c, i);
-        const tn_node *exists = tn_node_less(c, value, axis->extent),
-                      *term = tn_node_substitute(c, body, TN_BIND(axis->var, value));
-        term = tn_node_select(c, exists, tn_predicate_reads(c, term, exists),
-                              tn_reduction_identity(c, stage->reduction, stage->type));
-        /* Neighbouring windows can share the totals of their rows. Products join one chain instead,
-         * which fuses their additions. */
-        const tn_node *before = body->op == TN_OP_MUL ? total : NULL;
-        term = write_terms(c, stage, before, term, at + 1);
-        total = !term              ? total
-                : before || !total ? term
-                                   : tn_node_binary(c, stage->reduction, total, term);
-    }
-    return total;
-}
-
-void tn_write_out_reduction(tn_context *c, tn_stage *stage) {
-    const tn_node *body = tn_node_select(c, tn_within_limits(c, stage), stage->body,
-                                         tn_reduction_identity(c, stage->reduction, stage->type));
-    /* A float sum starts from 0 all the same, so that it is never -0. */
-    bool skips_start = stage->initial == tn_reduction_identity(c, stage->reduction, stage->type) &&
-                       (stage->reduction != TN_OP_ADD || !tn_type_is_float(stage->type));
-    body = write_terms(c, stage, skips_start ? NULL : stage->initial, body, 0);
-    stage->body = body ? body : stage->initial;
-    stage->reduction = TN_OP_NONE;
-    stage->initial = NULL;
-    stage->all_axes = stage->axes;
-    stage->reduction_axes = (tn_loop_list){0};
-    stage->limits = (tn_range_limits){0};
 }

@@ -11,7 +11,7 @@
 #include <math.h>
 
 /* The sums and products that a reader may have to do again. */
-enum { MOST_LEFT_OPERATIONS = 3, TYPICAL_EXTENT = 512 };
+enum { MOST_LEFT_OPERATIONS = 3 };
 
 typedef struct cutter {
     tn_context *c;
@@ -41,7 +41,7 @@ static storage narrowest_storage(cutter *t, const tn_node *node) {
 }
 
 static double typical(const tn_index *span) {
-    return span->count ? TYPICAL_EXTENT : fmax((double)span->constant, 1);
+    return span->count ? TN_TYPICAL_SIZE : fmax((double)span->constant, 1);
 }
 
 /* A read such as D[j, k / 32] has no more values than its tensor. */
@@ -56,10 +56,7 @@ static double count_points(const cutter *t, const tn_node *node) {
 }
 
 static bool is_read(const tn_node *node) {
-    return node->op == TN_OP_READ ||
-           (node->op == TN_OP_SELECT && node->operands[1]->op == TN_OP_READ &&
-            node->operands[0] == tn_read_predicate(node->operands[1]) &&
-            node->operands[2]->op == TN_OP_CONSTANT);
+    return node->op == TN_OP_READ || tn_is_filled_read(node);
 }
 
 static tn_cut cut_node(cutter *t, const tn_node *node, int operations) {

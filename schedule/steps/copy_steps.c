@@ -39,17 +39,10 @@ static void add_copy(const tn_action *a, tn_stage *copy) {
     tn_plan_add(a->plan, copy, a->stage->id)->computed = (tn_site){a->loop, a->step};
 }
 
-/* Whether the node is a read where its predicate holds, and a constant elsewhere. */
-static bool is_filled_read(const tn_node *node) {
-    return node->op == TN_OP_SELECT && node->operands[1]->op == TN_OP_READ &&
-           node->operands[0] == tn_read_predicate(node->operands[1]) &&
-           node->operands[2]->op == TN_OP_CONSTANT;
-}
-
 /* The read with its fill, if it has one. */
 static const tn_node *with_fill(tn_context *c, const tn_node *body, const tn_node *read) {
     TN_EACH_OF (node, tn_node_parts(c, body))
-        if (is_filled_read(node) && node->operands[1] == read)
+        if (tn_is_filled_read(node) && node->operands[1] == read)
             return node;
     return read;
 }
@@ -140,7 +133,7 @@ typedef struct redirection {
 static const tn_node *redirect(tn_rewriter *r, const tn_node *node) {
     tn_context *c = r->c;
     redirection *to = r->data;
-    const tn_node *read = is_filled_read(node) ? node->operands[1] : node;
+    const tn_node *read = tn_is_filled_read(node) ? node->operands[1] : node;
     if (!tn_reads(read, to->source))
         return NULL;
     bool is_padded = read != node;

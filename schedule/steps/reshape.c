@@ -1,9 +1,9 @@
 /* reshape, write_out and narrow: steps that change the axes of a reduction, and not its terms. */
-#include "schedule/import/pipeline.h"
 #include "schedule/inner_sum.h"
 #include "schedule/steps/action.h"
 #include "schedule/steps/rewrites.h"
 #include "schedule/tracking.h"
+#include "schedule/write_out.h"
 
 #include <string.h>
 

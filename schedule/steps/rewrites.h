@@ -47,9 +47,6 @@ bool tn_can_unswitch(tn_context *c, const tn_stage *stage);
 /* What an argmax or argmin compares, if track can take the stage; else null. */
 const tn_node *tn_tracked_term(tn_context *c, const tn_stage *stage);
 
-/* The most terms that write_out takes. */
-enum { TN_MOST_WRITTEN_TERMS = 128 };
-
 /* How many terms the reduction has; INT64_MAX if that depends on run-time values. */
 int64_t tn_count_terms(const tn_stage *stage);
 

@@ -1,5 +1,5 @@
 /* A trial's data: filling the inputs, and judging the outputs. */
-#include "driver/tuner/elements.h"
+#include "driver/workload/elements.h"
 #include "tests/support/dice.h"
 #include "tests/support/listing.h"
 #include "tests/support/trial.h"

@@ -1,7 +1,7 @@
 #include "tools/checker/comparison.h"
 
 #include "driver/files.h"
-#include "driver/tuner/timing.h"
+#include "driver/workload/timing.h"
 #include "tools/checker/tolerance.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
 #ifndef TN_TOOLS_COMPARISON_H
 #define TN_TOOLS_COMPARISON_H
 
-#include "driver/tuner/inputs.h"
+#include "driver/workload/inputs.h"
 #include "tools/checker/emulator.h"
 
 typedef struct tn_agreement {

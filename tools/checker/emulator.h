@@ -2,7 +2,7 @@
 #ifndef TN_TOOLS_EMULATOR_H
 #define TN_TOOLS_EMULATOR_H
 
-#include "driver/tuner/workload.h"
+#include "driver/workload/workload.h"
 
 typedef struct tn_emulator tn_emulator;
 

@@ -2,7 +2,7 @@
 #ifndef TN_TOOLS_GUESS_H
 #define TN_TOOLS_GUESS_H
 
-#include "driver/tuner/inputs.h"
+#include "driver/workload/inputs.h"
 
 typedef struct tn_open_scalar {
     tn_type type;

@@ -2,8 +2,8 @@
 #ifndef TN_TOOLS_TOLERANCE_H
 #define TN_TOOLS_TOLERANCE_H
 
-#include "driver/tuner/elements.h"
-#include "driver/tuner/workload.h"
+#include "driver/workload/elements.h"
+#include "driver/workload/workload.h"
 
 /* As in ball arithmetic: a value, and a bound on how far reordering, fusing and rounding can move
  * it. The radius is infinite where anything could come out, as when rounding decides an index. */

@@ -1,7 +1,7 @@
 /* `tenon bench` */
-#include "driver/tuner/limits.h"
-#include "driver/tuner/timing.h"
-#include "driver/tuner/work.h"
+#include "driver/workload/limits.h"
+#include "driver/workload/timing.h"
+#include "driver/workload/work.h"
 #include "tools/command/command.h"
 
 #include <math.h>

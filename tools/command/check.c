@@ -1,7 +1,7 @@
 /* `tenon check` */
 #include "driver/links.h"
-#include "driver/tuner/work.h"
 #include "driver/unit.h"
+#include "driver/workload/work.h"
 #include "schedule/steps/steps.h"
 #include "tools/checker/comparison.h"
 #include "tools/checker/guess.h"
@@ -342,9 +342,9 @@ static const tn_target *choose_target(tn_compilation *compilation) {
     tn_context *c = &compilation->context;
     const char *name = compilation->options.target;
     tn_targets targets = tn_targets_named(c, name ? name : "host");
-    TN_EACH (target, targets)
-        if (tn_target_runs_here(c, target))
-            return target;
+    const tn_target *native = tn_first_runnable(c, targets);
+    if (native)
+        return native;
     const char *qemu = tn_qemu_for(c, targets.items[0]);
     TN_EACH (target, targets)
         if (tn_emulator_can_run(compilation, target)) {

@@ -2,7 +2,7 @@
 #ifndef TN_TOOLS_COMMAND_H
 #define TN_TOOLS_COMMAND_H
 
-#include "driver/tuner/workload.h"
+#include "driver/workload/workload.h"
 
 #include <tenon/text.h>
 

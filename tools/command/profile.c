@@ -1,6 +1,6 @@
 /* Where a kernel's time goes. A fused stage may run for less time than it takes to read a clock, so
  * the code only notes which stage it is in, and another thread samples that. */
-#include "driver/tuner/timing.h"
+#include "driver/workload/timing.h"
 #include "lower/owners.h"
 #include "tools/command/command.h"
 

@@ -1,4 +1,4 @@
-#include "driver/tuner/elements.h"
+#include "driver/workload/elements.h"
 
 #include <inttypes.h>
 #include <math.h>

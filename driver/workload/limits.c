@@ -1,4 +1,4 @@
-#include "driver/tuner/limits.h"
+#include "driver/workload/limits.h"
 
 #include "driver/module.h"
 #include "ir/integer.h"

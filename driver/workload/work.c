@@ -1,4 +1,4 @@
-#include "driver/tuner/work.h"
+#include "driver/workload/work.h"
 
 #include "ir/kernel_reads.h"
 

@@ -1,4 +1,4 @@
-#include "driver/tuner/workload.h"
+#include "driver/workload/workload.h"
 
 #include "ir/interpreter/arithmetic.h"
 

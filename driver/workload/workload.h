@@ -1,6 +1,6 @@
 /* Arguments for trying out a kernel: its sizes, and memory for its tensors. */
-#ifndef TN_DRIVER_TUNER_WORKLOAD_H
-#define TN_DRIVER_TUNER_WORKLOAD_H
+#ifndef TN_DRIVER_WORKLOAD_WORKLOAD_H
+#define TN_DRIVER_WORKLOAD_WORKLOAD_H
 
 #include "driver/module.h"
 #include "ir/interpreter.h"

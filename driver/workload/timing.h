@@ -1,9 +1,9 @@
 /* Calling and timing compiled kernels. */
-#ifndef TN_DRIVER_TUNER_TIMING_H
-#define TN_DRIVER_TUNER_TIMING_H
+#ifndef TN_DRIVER_WORKLOAD_TIMING_H
+#define TN_DRIVER_WORKLOAD_TIMING_H
 
 #include "driver/clock.h"
-#include "driver/tuner/workload.h"
+#include "driver/workload/workload.h"
 
 /* Something to time, and what is known of it so far. */
 typedef struct tn_stopwatch {

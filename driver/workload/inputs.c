@@ -1,4 +1,4 @@
-#include "driver/tuner/inputs.h"
+#include "driver/workload/inputs.h"
 
 #include "ir/kernel_reads.h"
 

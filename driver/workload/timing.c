@@ -1,6 +1,6 @@
-#include "driver/tuner/timing.h"
+#include "driver/workload/timing.h"
 
-#include "driver/tuner/inputs.h"
+#include "driver/workload/inputs.h"
 #include "ir/kernel_reads.h"
 
 #include <math.h>

@@ -1,8 +1,8 @@
 /* The cost of a kernel's statements as written. */
-#ifndef TN_DRIVER_TUNER_WORK_H
-#define TN_DRIVER_TUNER_WORK_H
+#ifndef TN_DRIVER_WORKLOAD_WORK_H
+#define TN_DRIVER_WORKLOAD_WORK_H
 
-#include "driver/tuner/workload.h"
+#include "driver/workload/workload.h"
 
 typedef struct tn_work {
     double points;        /* how often a statement's value is evaluated */

@@ -1,6 +1,6 @@
 /* Comparing and printing the elements of tensors, for `check`, the tuner and the tests. */
-#ifndef TN_DRIVER_TUNER_ELEMENTS_H
-#define TN_DRIVER_TUNER_ELEMENTS_H
+#ifndef TN_DRIVER_WORKLOAD_ELEMENTS_H
+#define TN_DRIVER_WORKLOAD_ELEMENTS_H
 
 #include "ir/interpreter.h"
 #include "ir/interpreter/arithmetic.h"

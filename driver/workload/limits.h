@@ -1,7 +1,7 @@
 /* The most that this machine can do: loops that only multiply, or only copy. `tenon bench` and the
  * benchmarks time them. They are written in the loop IR, so that no schedule can weaken them. */
-#ifndef TN_DRIVER_TUNER_LIMITS_H
-#define TN_DRIVER_TUNER_LIMITS_H
+#ifndef TN_DRIVER_WORKLOAD_LIMITS_H
+#define TN_DRIVER_WORKLOAD_LIMITS_H
 
 #include "driver/compilation.h"
 

@@ -1,9 +1,9 @@
 /* Repeatable random content for a workload. */
-#ifndef TN_DRIVER_TUNER_INPUTS_H
-#define TN_DRIVER_TUNER_INPUTS_H
+#ifndef TN_DRIVER_WORKLOAD_INPUTS_H
+#define TN_DRIVER_WORKLOAD_INPUTS_H
 
-#include "driver/tuner/elements.h"
-#include "driver/tuner/workload.h"
+#include "driver/workload/elements.h"
+#include "driver/workload/workload.h"
 
 typedef struct tn_random {
     uint64_t seed, draws;
