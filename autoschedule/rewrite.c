@@ -53,7 +53,7 @@ void tn_write_out_short_reductions(tn_scheduler *s) {
 void tn_track_extremes(tn_scheduler *s) {
     enum { FEW_RESULTS = 32, LONG_COLUMN = 256 };
     TN_EACH (stage, s->graph.stages) {
-        if (!tn_tracked_term(s->c, stage) || !tn_can_rewrite(s, stage))
+        if (tn_track_obstacle(s->plan, stage) || !tn_can_rewrite(s, stage))
             continue;
         double points = tn_count_points(s, stage, NULL);
         double terms = (double)tn_typical_value(s, stage->reduction_axes.items[0]->span);

@@ -65,7 +65,7 @@ static int count_chains(tn_emitter *e, const tn_statement *const *stores, int av
         return 1;
     while (count < most && can_join(e->c, stores, count))
         count++;
-    return (int)tn_power_of_two(count + 1) / 2;
+    return tn_power_of_two(count + 1) / 2;
 }
 
 static LLVMValueRef join_operands(tn_emitter *e, const tn_node *const *nodes, int count, int at) {

@@ -70,7 +70,7 @@ typedef struct tn_stage {
     bool is_foreign;    /* the code for another `when` computes it */
     bool is_unbounded;  /* no box holds what is read of it, so it can only be inlined */
     tn_op reduction;
-    tn_op places; /* ARGMAX or ARGMIN, if it finds where an extreme is; see schedule/tracking.h */
+    tn_op arg_reduction; /* ARGMAX or ARGMIN, if it was written as one; see schedule/tracking.h */
     const tn_node *body, *initial;
 
     /* A reduction with an epilogue computes that stage too, as `finish`. */

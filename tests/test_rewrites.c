@@ -158,11 +158,11 @@ TEST(compute_with) {
 TEST(track) {
     static const char *const inputs[] = {"X = 1 -2 3 3 -2 3 1", "X = -inf", "X = 0 -0.0 -1",
                                          "X = 1 inf -inf 2 2 2 9 9 9 9 9 nan nan 9 nan 3 3"};
-    static const char *const loops[] = {"", "o, n = Y.split(k, 32); Y.vectorize(n)",
-                                        "o, n = Y.split(i, 8); Y.reorder(o, k, n); Y.vectorize(n)",
-                                        "o, n = Y.split(k, 5); Y.reorder(n, o)",
-                                        "o, n = Y.split(k, 8); p, u = Y.split(o, 2); Y.reorder(u, "
-                                        "p, n); Y.unroll(u); Y.vectorize(n)"};
+    static const char *const loops[] = {
+        "", "o, n = Y.split(k, 32); Y.vectorize(n)",
+        "o, n = Y.split(i, 8); Y.reorder(o, k, n); Y.vectorize(n)",
+        "o, n = Y.split(k, 5); Y.reorder(n, o)",
+        "o, n = Y.split(k, 8); p, u = Y.split(o, 2); Y.reorder(u, p); Y.vectorize(n)"};
     for (int i = 0; i < TN_COUNT(loops); i++)
         for (int j = 0; j < TN_COUNT(inputs); j++)
             expect_trial(.kernel = test_format("kernel f(X: f32[M, N]) -> (Y: i64[M]) {\n"
@@ -179,6 +179,11 @@ TEST(track) {
                       .schedule = "Y.track(); Y.reorder(k, i)");
     expect_refusal_of("tracks its extreme", .kernel = kernel, .sizes = "M=9 N=9",
                       .schedule = "Y.track(); P = Y.rfactor(k)");
+    assert_null(strstr(expect_shown(TN_SHOW_SCHEDULE, .kernel = kernel, .sizes = "M=70 N=37",
+                                    .schedule = "Y.max.parallel(i)"),
+                       "track"));
+    expect_refusal_of("which has been scheduled", .kernel = kernel, .sizes = "M=9 N=9",
+                      .schedule = "Y.max.parallel(i); Y.track()");
     expect_refusal(CHAIN, "y.track()", "is not an argmax or argmin");
 }
 

@@ -39,7 +39,7 @@ static double apply(tn_op op, double a, double b) {
         return op == TN_OP_OR;
     bool is_known = fabs(a) < 0x1p63 && fabs(b) < 0x1p63 && op >= TN_OP_ADD && op <= TN_OP_MAX;
     if (op == TN_OP_AND || op == TN_OP_OR)
-        return is_known ? op == TN_OP_AND : NAN;
+        return is_known ? (double)(op == TN_OP_AND) : NAN;
     return is_known ? (double)(int64_t)tn_word_apply(op, TN_I64, (tn_word)(int64_t)a,
                                                      (tn_word)(int64_t)b)
                     : NAN;

@@ -55,7 +55,7 @@ const tn_guard *tn_guard_new(const tn_pipeline *general, const tn_pipeline *own,
     return guard;
 }
 
-/* The tasks of a schedule lie together. */
+/* They do unless some schedule has several parts. The tasks are in the order of their schedules. */
 bool tn_cases_exclude_each_other(tn_root_tasks tasks) {
     for (int i = 1; i < tasks.count; i++) {
         const tn_guard *a = tasks.items[i - 1].guard, *b = tasks.items[i].guard;

@@ -107,7 +107,8 @@ const tn_statement *tn_nest_tracking_tile(const tn_nest *n) {
         if (n->loops.items[p]->reduces && n->loops.items[p]->counter)
             tn_fail(c, n->b->schedule->first_step->where,
                     "'%s' tracks its extreme in registers, so only its tile may lie inside loop "
-                    "'%s'\n  hint: make that loop innermost, or leave out `track`",
+                    "'%s': no other loop, stage, pack or subtotal\n  hint: move those outside "
+                    "it, or leave out `track`",
                     n->stage->name, n->loops.items[p]->name);
     tn_type type = n->stage->body->operands[0]->type;
     leaders l = {.values = tn_registers_new(n, "extreme", type)};

@@ -166,7 +166,7 @@ static void find_position(tn_importer *im, tn_stage *stage, const tn_stage *extr
         c, TN_OP_EQ, term, tn_read_new(c, extreme, tn_axis_indices(c, stage->axes), NULL));
     if (tn_type_is_float(term->type))
         is_extreme = tn_node_or(c, is_extreme, tn_node_binary(c, TN_OP_NE, term, term));
-    stage->places = stage->reduction;
+    stage->arg_reduction = stage->reduction;
     stage->reduction = TN_OP_MIN;
     stage->initial = tn_node_index(c, last);
     stage->body = tn_node_select(c, is_extreme, tn_node_index(c, value), stage->initial);

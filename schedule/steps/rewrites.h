@@ -44,8 +44,8 @@ bool tn_uses_any(tn_context *c, const tn_node *node, tn_loop_list axes);
 /* Whether the stage sums a select whose test stays the same through the sum. */
 bool tn_can_unswitch(tn_context *c, const tn_stage *stage);
 
-/* What an argmax or argmin compares, if track can take the stage; else null. */
-const tn_node *tn_tracked_term(tn_context *c, const tn_stage *stage);
+/* Why track cannot take the stage, beyond tn_rewrite_obstacle; or null. */
+const char *tn_track_obstacle(const tn_plan *plan, const tn_stage *stage);
 
 /* How many terms the reduction has; INT64_MAX if that depends on run-time values. */
 int64_t tn_count_terms(const tn_stage *stage);

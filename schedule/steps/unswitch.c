@@ -15,8 +15,8 @@ void tn_apply_unswitch(const tn_action *a) {
     const tn_stage *stage = tn_action_begin_rewrite(a);
     if (!tn_can_unswitch(c, stage))
         TN_REFUSE_ACTION(a,
-                         "'%s' is not a sum of select(test, a, b) over a box, with a test that "
-                         "uses no reduction axis",
+                         "'%s' is not a sum of select(test, a, b) whose test uses no reduction "
+                         "axis, or it has ranges or adds to old values",
                          stage->name);
     const tn_node *sums[2], *has_terms = tn_node_test(c, true), *test = stage->body->operands[0];
     for (int side = 0; side < 2; side++) {
