@@ -61,6 +61,23 @@ static double count(const body *b, tn_set varies, const double *shared) {
     return n;
 }
 
+/* By how many taps of `r` one step of `x` moves the access, if their windows overlap; else 0. */
+static int64_t shift_of(const tn_model *m, const int *widths, int access, int r, int x) {
+    int64_t tap = m->dimensions.items[r]->steps[access],
+            step = m->dimensions.items[x]->steps[access];
+    return tap && step != TN_UNEVEN && step % tap == 0 && step / tap < widths[r] ? step / tap : 0;
+}
+
+tn_set tn_sliding_taps(const tn_model *m, const tn_tiling *t) {
+    tn_set found = 0;
+    for (tn_set taps = t->unrolled & m->reducing; taps; taps &= taps - 1)
+        for (tn_set rest = t->unrolled & ~m->reducing; rest; rest &= rest - 1)
+            for (int a = 1; a < m->v->accesses.count; a++)
+                if (shift_of(m, t->widths, a, __builtin_ctzll(taps), __builtin_ctzll(rest)))
+                    found |= taps & -taps;
+    return found;
+}
+
 /* Of X[x + r], four values of x and three of r make only six different reads. */
 static double overlap(const body *b, int access) {
     const tn_model *m = b->m;
@@ -75,10 +92,8 @@ static double overlap(const body *b, int access) {
     for (tn_set taps = unrolled & m->reducing; taps; taps &= taps - 1)
         for (tn_set rest = unrolled & ~m->reducing; rest; rest &= rest - 1) {
             int r = __builtin_ctzll(taps), x = __builtin_ctzll(rest);
-            int64_t tap = m->dimensions.items[r]->steps[access],
-                    step = m->dimensions.items[x]->steps[access];
-            int64_t shift = step / tap;
-            if (step != TN_UNEVEN && step % tap == 0 && shift < b->widths[r])
+            int64_t shift = shift_of(m, b->widths, access, r, x);
+            if (shift)
                 share *= (double)((b->widths[x] - 1) * shift + b->widths[r]) /
                          (b->widths[x] * b->widths[r]);
         }

@@ -189,7 +189,10 @@ void tn_write_nest(const tn_model *m, const tn_tiling *t, tn_levels levels) {
     tn_loop_list unrolled = {0}, lanes = {0}, inner = {0};
     tn_set rows = t->roles ? t->roles->rows : 0;
     tn_split_tile(m, t, t->unrolled & rows, &unrolled);
-    tn_split_tile(m, t, t->unrolled & ~rows, &unrolled);
+    /* What the copies share stays in registers only for as long as those taps run. */
+    tn_set outer_taps = t->unrolled & m->reducing & ~tn_sliding_taps(m, t);
+    tn_split_tile(m, t, outer_taps, &unrolled);
+    tn_split_tile(m, t, t->unrolled & ~rows & ~outer_taps, &unrolled);
     tn_split_tile(m, t, t->lanes, &lanes);
     const tn_loop **loops = TN_NEW(s->c, const tn_loop *, levels.count), *parts = NULL;
     for (int p = levels.count - 1; p >= shareable; p--) {
