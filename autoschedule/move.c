@@ -131,6 +131,7 @@ static void schedule_rows(tn_stage_view *v, bool is_reordered) {
                       ? tn_smaller(vectors, tn_ceil_div(row->extent, v->lanes))
                       : 1;
     tn_loop_list inner = {0};
+    bool is_one_step = !row->is_fixed && tn_is_at_most(v, row, vectors * v->lanes);
     const tn_loop *lanes = tn_split_off(v, row, is_short ? row->extent : vectors * v->lanes);
     /* A copy into a small buffer follows its source. Elsewhere a few rows of the source at a time
      * keep both sides in long runs. */
@@ -143,9 +144,17 @@ static void schedule_rows(tn_stage_view *v, bool is_reordered) {
                     tn_split_off(v, next, tn_scale_by_knob(s, TN_KNOB_BLOCK, SOURCE_ROWS / 2)));
         outer.count--;
         tn_sort_dimensions(outer, v->largest);
-        tn_add_loop(s, &inner, row->loop);
+        tn_add_loop(s, &inner, is_one_step ? NULL : row->loop);
     }
-
+    /* A loop that runs at most once goes outermost, and so the mask is made only once. */
+    if (is_one_step) {
+        tn_dimensions rotated = {0};
+        TN_PUSH(s->c, rotated, row);
+        TN_EACH (d, outer)
+            if (d != row)
+                TN_PUSH(s->c, rotated, d);
+        outer = rotated;
+    }
     tn_add_loop(s, &inner, lanes);
     tn_arrange(v, outer, inner, v->cycles);
     /* Short rows of a far source end before the hardware has learnt to follow them. */
@@ -260,9 +269,7 @@ static blocking choose_blocking(const tn_stage_view *v) {
         is_guessed |= !d->is_fixed && !v->s->is_large;
     /* A row that is shorter than its tile needs masks, so one of less than a vector takes several.
      */
-    const tn_index *span = innermost->loop->span;
-    bool is_short =
-        is_open && span && tn_index_greatest(v->s->c, span) < v->lanes && v->lanes >= 16;
+    bool is_short = is_open && v->lanes >= 16 && tn_is_at_most(v, innermost, v->lanes - 1);
     blocking b = {choose_tile(v, is_short ? v->lanes / 4 : v->lanes,
                               is_narrow ? tn_larger(v->lanes / 2, 4) : v->lanes),
                   .is_far = !is_guessed &&

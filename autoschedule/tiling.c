@@ -298,8 +298,8 @@ static void try_lanes(search *s, tn_dimension *d, int64_t inner) {
         try_lanes(s, outer, points);
     }
     /* One vector of totals would wait on itself, so several take turns at the terms. */
-    if (inner == 1 && v->reducing.count && !d->loop->reduces && !d->is_fixed && d->loop->span &&
-        tn_index_greatest(v->s->c, d->loop->span) <= v->lanes) {
+    if (inner == 1 && v->reducing.count && !d->loop->reduces && !d->is_fixed &&
+        tn_is_at_most(v, d, v->lanes)) {
         s->t = plain;
         s->t.widths[d->number] = v->lanes;
         try_lanes(s, v->reducing.items[v->reducing.count - 1], v->lanes);

@@ -59,6 +59,11 @@ tn_stage_view tn_view_stage(tn_scheduler *s, const tn_stage *stage);
 /* The greatest constant below `limit` by which the index divides the axis alone, or 0. */
 int64_t tn_block_in(const tn_index *index, const tn_var *axis, int64_t limit);
 
+/* Whether the dimension is an axis that no sizes make longer than that. */
+static inline bool tn_is_at_most(const tn_stage_view *v, const tn_dimension *d, int64_t extent) {
+    return d->loop->span && tn_index_greatest(v->s->c, d->loop->span) <= extent;
+}
+
 void tn_sort_dimensions(tn_dimensions dimensions, int access);
 /* The dimension along which the access is contiguous, or null. */
 tn_dimension *tn_contiguous(tn_dimensions dimensions, int access);

@@ -223,8 +223,17 @@ TEST(short_rows_are_reduced_into_several_vectors) {
         expect_trial(.kernel = kernel, .sizes = sizes[i]);
 }
 
+TEST(rows_of_at_most_a_vector_are_permuted) {
+    const char *kernel =
+        "kernel f(X: f32[A, B, F]) -> (Y: f32[B, A, F]) { Y[b, a, f] = X[a, b, f] }";
+    static const char *const sizes[] = {"?A=19 ?B=5 ?F=7", "?A=3 ?B=18 ?F=16", "?A=2 ?B=2 ?F=0"};
+    for (int i = 0; i < TN_COUNT(sizes); i++)
+        expect_trial(.kernel = kernel, .sizes = sizes[i], .only_copies = true);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(rows_of_at_most_a_vector_are_permuted),
         cmocka_unit_test(short_rows_are_reduced_into_several_vectors),
         cmocka_unit_test(a_transposition_of_short_rows_is_right_and_streams_no_part_of_a_line),
         cmocka_unit_test(a_large_transposition_streams_whatever_its_sizes),
