@@ -55,6 +55,22 @@ static int find_origin(origins *o, const char *name) {
                    : NONE;
 }
 
+/* A temporary that nothing needs is never computed. Left in another part than what it reads, it
+ * would still have that computed whole. */
+static void tie_unused_stages(const tn_pipeline *pipeline, int *firsts) {
+    bool *is_needed = TN_NEW(pipeline->c, bool, pipeline->stages.count);
+    for (int i = pipeline->order.count - 1; i >= 0; i--) {
+        const tn_stage *stage = pipeline->stages.items[pipeline->order.items[i]];
+        bool is_unused = stage->kind == TN_STAGE_DEFINED && !is_needed[stage->id] &&
+                         !stage->tensor->argument && !stage->tensor->is_updated;
+        TN_EACH_OF (id, sources_of(pipeline->c, stage)) {
+            is_needed[id] |= !is_unused;
+            if (is_unused && !pipeline->stages.items[id]->tensor->argument)
+                tie(firsts, stage->id, id);
+        }
+    }
+}
+
 /* What ties stages together whatever the steps, and what inlining adds to that. */
 static void tie_stages(const tn_pipeline *pipeline, const bool *is_inlined, int *firsts) {
     tn_context *c = pipeline->c;
@@ -96,6 +112,7 @@ tn_parts tn_find_ties(const tn_pipeline *general, tn_steps steps) {
             *made_slot(&o, step.results[0]) = general->stages.items[origin];
     }
     tie_stages(general, is_inlined, ties.of_stage);
+    tie_unused_stages(general, ties.of_stage);
     for (int id = 0; id < count; id++)
         ties.of_stage[id] = find(ties.of_stage, id);
     for (int at = 0; at < steps.count; at++)

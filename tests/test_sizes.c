@@ -231,8 +231,18 @@ TEST(rows_of_at_most_a_vector_are_permuted) {
         expect_trial(.kernel = kernel, .sizes = sizes[i], .only_copies = true);
 }
 
+TEST(a_temporary_that_nothing_needs_does_not_pin_what_it_reads) {
+    expect_trial(.kernel = "kernel f(X: f32[M, 9], W: f32[9, 16]) -> (Y: f32[M, 16]) {\n"
+                           "  A[i in M, j in 16] = sum(X[i, k] * W[k, j] for k in 9)\n"
+                           "  U[i in M] = max(A[i, j] for j in 16)\n"
+                           "  Y[i, j] = A[i, j] + 1\n}\n",
+                 .schedule = "when(M == 1) { Y.compute_root() } else { A.epilogue(Y) }",
+                 .sizes = "?M=7");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_temporary_that_nothing_needs_does_not_pin_what_it_reads),
         cmocka_unit_test(rows_of_at_most_a_vector_are_permuted),
         cmocka_unit_test(short_rows_are_reduced_into_several_vectors),
         cmocka_unit_test(a_transposition_of_short_rows_is_right_and_streams_no_part_of_a_line),

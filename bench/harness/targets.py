@@ -7,7 +7,7 @@ from typing import NamedTuple
 from .race import HINTED, PORTABLE, SPECIALIZED, TENON, spelled
 from .report import Row
 
-WORST_LISTED = 250
+WORST_LISTED = 25
 
 
 class Target(NamedTuple):
