@@ -49,7 +49,8 @@ void tn_write_out_short_reductions(tn_scheduler *s) {
 }
 
 /* One pass cannot be cut in parts, so it suits neither a product, nor columns too long for the
- * cache, nor so few results that threads would have to share each. */
+ * cache, nor so few results that threads would have to share each. The choice affects how the
+ * terms are computed, and so must not depend on the number of threads. */
 void tn_track_extremes(tn_scheduler *s) {
     enum { FEW_RESULTS = 32, LONG_COLUMN = 256 };
     TN_EACH (stage, s->graph.stages) {
@@ -59,7 +60,7 @@ void tn_track_extremes(tn_scheduler *s) {
         double terms = (double)tn_typical_value(s, stage->reduction_axes.items[0]->span);
         bool needs_parts =
             points < FEW_RESULTS * terms &&
-            tn_wants_threads(s, stage, tn_count_cycles(s, stage, (int64_t)fmin(points, 1e18)));
+            tn_is_worth_threads(s, stage, tn_count_cycles(s, stage, (int64_t)fmin(points, 1e18)));
         bool needs_blocks = stage->axes.count && !reads_rows(s->c, stage) && terms > LONG_COLUMN &&
                             points * 4 > (double)s->target->l2_bytes;
         if (terms > FEW_TERMS && !needs_parts && !needs_blocks && !tn_is_contraction(s->c, stage))

@@ -210,8 +210,19 @@ TEST(all_pairs_are_never_stored_at_once) {
     assert_true(strstr(steps, "D.compute_at") || strstr(steps, "D.inline"));
 }
 
+TEST(the_passes_of_an_argmax_do_not_depend_on_threads) {
+    const char *kernel = "kernel f(X: f32[N]) -> (Y: i64[]) { Y[] = argmax(X[k] for k in N) }";
+    bool tracks[2];
+    for (int i = 0; i < 2; i++)
+        tracks[i] = strstr(expect_shown(TN_SHOW_SCHEDULE, .kernel = kernel, .sizes = "N=4000000",
+                                        .threads = 1 + 3 * i),
+                           "track");
+    assert_int_equal(tracks[0], tracks[1]);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_passes_of_an_argmax_do_not_depend_on_threads),
         cmocka_unit_test(all_pairs_are_never_stored_at_once),
         cmocka_unit_test(unswitch),
         cmocka_unit_test(track),
