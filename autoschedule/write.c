@@ -145,7 +145,14 @@ const tn_stage *tn_write_copy(tn_scheduler *s, tn_step_kind kind, const tn_stage
     TN_EACH (outer, tn_schedule_of(s, stage)->loops)
         loop = is_outermost && tn_carries(s, outer) ? outer : loop;
     emit(s, (tn_step){kind, .other = source->name, .results = {name}}, stage, loop);
-    return tn_plan_find(s->plan, name);
+    const tn_stage *copy = tn_plan_find(s->plan, name);
+    /* What a group computes a block at a time is never whole, so it is copied with each block. */
+    const tn_member *member =
+        is_outermost && !loop ? tn_member_of(s, tn_writer_of(s, source)) : NULL;
+    const tn_member *reader = member ? tn_member_of(s, stage) : NULL;
+    if (reader && reader->group == member->group)
+        tn_write(s, TN_STEP_COMPUTE_AT, copy, member->group->sink->name, member->group->site);
+    return copy;
 }
 
 static const tn_stage *make_stage(tn_scheduler *s, tn_step step, const tn_stage *stage,

@@ -21,12 +21,26 @@ static LLVMValueRef widen_by_shuffle(tn_emitter *e, LLVMValueRef value, tn_type 
     return LLVMBuildBitCast(e->b, both, tn_llvm_type(e, to, lanes), "");
 }
 
+static bool lacks_high_half(LLVMValueRef value) {
+    int lanes = tn_llvm_lanes(value);
+    bool lacks = LLVMIsAShuffleVectorInst(value);
+    for (int i = lanes / 2; lacks && i < lanes; i++)
+        lacks = LLVMGetMaskValue(value, (unsigned)i) == LLVMGetUndefMaskElem();
+    return lacks;
+}
+
 static LLVMValueRef resize(tn_emitter *e, LLVMValueRef value, tn_type from, tn_type to) {
     LLVMValueRef shuffled = widen_by_shuffle(e, value, from, to);
     if (shuffled)
         return shuffled;
-    return LLVMBuildIntCast2(e->b, value, tn_llvm_type(e, to, tn_llvm_lanes(value)),
-                             tn_type_is_signed(from), "");
+    LLVMValueRef result = LLVMBuildIntCast2(e->b, value, tn_llvm_type(e, to, tn_llvm_lanes(value)),
+                                            tn_type_is_signed(from), "");
+    /* LLVM 22 would narrow the extension to the half that is used, and then fail to select it. */
+    int bytes = tn_llvm_bits(LLVMTypeOf(result)) / 8;
+    return e->target->has_masks && bytes == e->target->vector_bytes && result != value &&
+                   lacks_high_half(value)
+               ? tn_llvm_hide(e, result, bytes)
+               : result;
 }
 
 static LLVMValueRef bound(tn_emitter *e, tn_op op, LLVMValueRef value, tn_type type,

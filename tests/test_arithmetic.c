@@ -321,8 +321,17 @@ TEST(a_vector_can_be_spread_out_and_half_used) {
     expect_trial(.kernel = kernel);
 }
 
+TEST(half_a_vector_can_be_widened) {
+    const char *kernel = "kernel f(C: u32[2, 4], D: i64[2]) -> (A: u32[4]) {\n"
+                         "  A[k] = u32(sum(D[r] * i64(C[r, k % 3]) for r in 2))\n}\n";
+    expect_contains(expect_shown(TN_SHOW_ASM, .kernel = kernel, .target = "x86-64:znver4"),
+                    "vpmov");
+    expect_trial(.kernel = kernel);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(half_a_vector_can_be_widened),
         cmocka_unit_test(a_vector_can_be_spread_out_and_half_used),
         cmocka_unit_test(long_chains_that_run_in_step_keep_their_values),
         cmocka_unit_test(a_chain_waits_for_the_store_that_it_reads),

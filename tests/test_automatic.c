@@ -240,8 +240,20 @@ TEST(temporaries_that_do_not_meet_share_scratch) {
     expect_matches_interpreter(text, NULL, "?N=100");
 }
 
+TEST(a_pack_of_what_a_group_computes_stays_in_the_group) {
+    expect_trial(.kernel =
+                     "kernel f(X: f32[24, 8, 11], W: f32[2, 11] strides(2, 5), V: i16[2, 10])\n"
+                     "    -> (C: i32[24, 8, 10]) {\n"
+                     "  A[i in 24, j in 8, k in 11] = f32(i * 2 <= 5) - X[i, j, k]\n"
+                     "  B[i in 24, j in 8, k in 2] =\n"
+                     "      sum(select(r <= k + 1, A[i, j, r] * W[k, r], 0) for r in 11)\n"
+                     "  C[i, j, k] = sum(i32(B[i, j, r]) * i32(V[r, k]) for r in 2)\n}\n",
+                 .threads = 2);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_pack_of_what_a_group_computes_stays_in_the_group),
         cmocka_unit_test(each_kind_of_work_is_right),
         cmocka_unit_test(the_printed_schedule_gives_the_same_code),
         cmocka_unit_test(unmentioned_stages_are_scheduled_around_the_mentioned),
