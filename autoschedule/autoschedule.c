@@ -4,6 +4,7 @@
 
 #include "autoschedule/cost.h"
 #include "schedule/import/pipeline.h"
+#include "schedule/inner_sum.h"
 #include "schedule/premises.h"
 
 #include <string.h>
@@ -11,9 +12,10 @@
 void tn_schedule_plainly(tn_stage_view *v) {
     enum { MOST_LANE_OPERATIONS = 200000 };
     int64_t room = MOST_LANE_OPERATIONS / tn_length(v->s->c, v->stage->body);
-    tn_dimension *along = v->plain.count      ? v->plain.items[v->plain.count - 1]
-                          : v->reducing.count ? v->reducing.items[v->reducing.count - 1]
-                                              : NULL;
+    bool can_fold_lanes = v->reducing.count && !tn_inner_levels(v->stage);
+    tn_dimension *along = v->plain.count   ? v->plain.items[v->plain.count - 1]
+                          : can_fold_lanes ? v->reducing.items[v->reducing.count - 1]
+                                           : NULL;
     const tn_loop *lanes =
         tn_split_off(v, along, tn_smaller(v->lanes, tn_power_of_two(room + 1) / 2));
     tn_loop_list inner = {0};
@@ -97,12 +99,17 @@ static void schedule_plan(tn_scheduler *s) {
             !stage->is_foreign && stage->kind != TN_STAGE_LOOP &&
             !tn_has_pending_intrinsic(s, stage))
             tn_set_add(s->c, &s->free, stage->version);
+        for (const tn_stage *home = stage;
+             tn_schedule_of(s, stage)->first_step && !stage->is_unbounded && home;
+             home = home->home == TN_NO_STAGE ? NULL : tn_plan_stage(s->plan, home->home))
+            tn_set_add(s->c, &s->named, home->version);
         if (tn_flow_of(&s->graph, stage).is_constant)
             tn_set_add(s->c, &s->constants, stage->version);
         if (stage->old)
             tn_set_add(s->c, &s->overwritten, stage->old->version);
     }
     run_phase(s, tn_track_extremes);
+    run_phase(s, tn_skew_windows);
     run_phase(s, tn_write_out_short_reductions);
     run_phase(s, tn_choose_inlining);
     bool is_rewritten = false;
@@ -143,6 +150,7 @@ static void schedule_plan(tn_scheduler *s) {
         schedule_stage(s, stage);
     }
     tn_write_deferred(s, 0);
+    tn_share_iterations(s);
     schedule_copies(s);
 }
 

@@ -3,6 +3,7 @@
 #include "ir/size_terms.h"
 #include "schedule/import/pipeline.h"
 #include "schedule/premises.h"
+#include "schedule/statements/statements.h"
 
 typedef struct expansion {
     tn_context *c;
@@ -197,6 +198,58 @@ static tn_schedule expand(expansion *e, tn_schedule schedule, calls *left, bool 
     return expand_parts(e, &schedule, own);
 }
 
+typedef struct edit {
+    const tn_pipeline *general, *made;
+    tn_steps steps;
+} edit;
+
+static void import_edited(void *data) {
+    edit *job = data;
+    tn_editor *editor = tn_editor_new(job->general);
+    for (int i = 0; i < job->steps.count; i++)
+        tn_editor_apply(editor, &job->steps.items[i]);
+    job->made = tn_pipeline_edited(job->general, &editor->kernel);
+}
+
+/* Takes the steps that rewrite whole statements off the schedule's front, or else chooses some. A
+ * choice is given up if it leaves a temporary with no box to be stored in. */
+static edit edit_kernel(const expansion *e, tn_schedule *schedule) {
+    tn_context *c = e->c;
+    edit job = {e->general, .made = e->general};
+    tn_steps rest = {0};
+    TN_EACH (step, schedule->steps) {
+        if (tn_step_forms[step.kind].edits_kernel && (rest.count || step.arm))
+            TN_REFUSE(c, &step, "it must come before all steps on %s, and outside any `when`",
+                      "stages and loops");
+        TN_PUSH(c, *(tn_step_forms[step.kind].edits_kernel ? &job.steps : &rest), step);
+    }
+    schedule->steps = rest;
+    if (job.steps.count) {
+        import_edited(&job);
+        return job;
+    }
+    if (!e->general->is_edited)
+        job.steps = tn_choose_statement_steps(
+            e->general, rest, tn_guess_sizes(e->general, test_of(e, schedule->when)));
+    bool had_overflowed = c->overflowed;
+    if (job.steps.count && !tn_try(c, import_edited, &job))
+        job.steps = (tn_steps){0};
+    c->overflowed = had_overflowed;
+    return job;
+}
+
+static tn_schedule expand_edited(expansion *e, tn_schedule schedule, calls *left,
+                                 bool has_no_classes) {
+    edit job = edit_kernel(e, &schedule);
+    e->general = job.made;
+    schedule = expand(e, schedule, left, has_no_classes);
+    e->general = job.general;
+    TN_EACH (step, schedule.steps)
+        TN_PUSH(e->c, job.steps, step);
+    schedule.steps = job.steps;
+    return schedule;
+}
+
 /* After the written schedules come automatic ones: for dense rows everywhere, for those of the
  * outputs alone, and for any call. */
 static tn_schedules add_automatic(const tn_pipeline *general, tn_schedules written) {
@@ -226,7 +279,8 @@ tn_cases tn_make_cases(const tn_pipeline *general, tn_schedules schedules, tn_ca
         e.schedule = schedule_at;
         /* Only the likeliest automatic schedule is worth size classes. */
         if (!tn_node_is_false(left.exact) && !tn_node_is_false(test_of(&e, schedule.when)))
-            TN_PUSH(c, *completed, expand(&e, schedule, &left, schedule_at > schedules.count));
+            TN_PUSH(c, *completed,
+                    expand_edited(&e, schedule, &left, schedule_at > schedules.count));
         else if (is_written && options.probe.holds &&
                  (!completed->count || completed->items[completed->count - 1].when))
             TN_PUSH(c, *completed, schedule);

@@ -25,6 +25,10 @@ tn_cases tn_make_cases(const tn_pipeline *general, tn_schedules schedules, tn_ca
 /* Typical sizes among those for which the test holds. */
 tn_size_guesses tn_guess_sizes(const tn_pipeline *general, const tn_node *test);
 
+/* The steps that rewrite whole statements, of the tensors that the `written` steps do not name. */
+tn_steps tn_choose_statement_steps(const tn_pipeline *general, tn_steps written,
+                                   tn_size_guesses sizes);
+
 /* That the last stride of each output, and perhaps of each input, is 1; or null if none is open. */
 const tn_term *tn_test_for_dense_rows(const tn_pipeline *general, bool of_inputs_too);
 

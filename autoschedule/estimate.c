@@ -57,13 +57,13 @@ int64_t tn_balance(int64_t extent, int64_t most, int64_t unit) {
     return tn_ceil_div(units, tn_ceil_div(units, tn_larger(most / unit, 1))) * unit;
 }
 
-static int64_t cycles_worth_threads(const tn_scheduler *s) {
+int64_t tn_cycles_worth_threads(const tn_scheduler *s) {
     return tn_scale_by_knob(s, TN_KNOB_THREADS,
                             tn_scale_by_knob(s, TN_KNOB_THREADS, CYCLES_WORTH_THREADS));
 }
 
 int64_t tn_thread_points(const tn_scheduler *s, const tn_stage *stage, int64_t cycles) {
-    double points = (double)cycles_worth_threads(s) / 2 / (double)tn_larger(cycles, 1);
+    double points = (double)tn_cycles_worth_threads(s) / 2 / (double)tn_larger(cycles, 1);
     bool is_fixed = true;
     TN_EACH (axis, stage->all_axes) {
         if (axis->is_ordered && !tn_set_has(s->c, (tn_pool *)&s->freed, axis))
@@ -77,7 +77,7 @@ int64_t tn_thread_points(const tn_scheduler *s, const tn_stage *stage, int64_t c
 }
 
 bool tn_is_worth_threads(const tn_scheduler *s, const tn_stage *stage, int64_t cycles) {
-    return cycles >= cycles_worth_threads(s) || tn_thread_points(s, stage, cycles);
+    return cycles >= tn_cycles_worth_threads(s) || tn_thread_points(s, stage, cycles);
 }
 
 bool tn_wants_threads(const tn_scheduler *s, const tn_stage *stage, int64_t cycles) {

@@ -29,6 +29,26 @@ static bool reads_rows(tn_context *c, const tn_stage *stage) {
     return false;
 }
 
+/* A window that is narrow beside its axis becomes a stencil, unless the rows of a product share its
+ * terms. A `select` may hide its range. */
+void tn_skew_windows(tn_scheduler *s) {
+    TN_EACH (stage, s->graph.stages) {
+        if (!stage->reduction || !tn_can_rewrite(s, stage) || tn_is_contraction(s->c, stage))
+            continue;
+        tn_stage ranged = *stage;
+        ranged.limits = stage->limits.count ? stage->limits : tn_hidden_limits(s->c, stage);
+        TN_EACH (axis, stage->reduction_axes) {
+            const tn_index *width = tn_find_sliding_range(s->c, &ranged, axis).width;
+            if (!width ||
+                (!width->count && !axis->span->count && 2 * width->constant > axis->span->constant))
+                continue;
+            if (!stage->limits.count && tn_schedule_of(s, stage)->stage == stage)
+                tn_write(s, TN_STEP_NARROW, stage, NULL, NULL);
+            tn_write(s, TN_STEP_SKEW, stage, NULL, axis);
+        }
+    }
+}
+
 /* A short reduction is the same as its terms written out, and only those can be inlined. */
 void tn_write_out_short_reductions(tn_scheduler *s) {
     TN_EACH (stage, s->graph.stages) {

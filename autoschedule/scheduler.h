@@ -38,7 +38,7 @@ typedef struct tn_scheduler {
     TN_LIST(const tn_step *) steps;
     /* Written last, so that packs span the loops as they were, and copy nothing twice. */
     TN_LIST(tn_parallel_loops) deferred;
-    tn_pool free, constants, members, overwritten; /* by the version of the stage */
+    tn_pool free, named, constants, members, overwritten; /* by the version of the stage */
     /* Hoisted parts that are far larger than what they read, and must never be computed whole. */
     tn_pool bulky;
     bool has_bulk_at_root, shuns_bulk;
@@ -136,6 +136,7 @@ int tn_length(tn_context *c, const tn_node *node);
 enum { TN_LONG = 300 };
 /* A split of about `most`, a multiple of `unit`, that leaves no sliver of `extent`. */
 int64_t tn_balance(int64_t extent, int64_t most, int64_t unit);
+int64_t tn_cycles_worth_threads(const tn_scheduler *s);
 /* Whether a stage that takes that many cycles is, or with other run-time sizes could be, worth
  * threads. */
 bool tn_is_worth_threads(const tn_scheduler *s, const tn_stage *stage, int64_t cycles);
@@ -219,6 +220,7 @@ tn_size_classes tn_find_size_classes(const tn_scheduler *scheduler,
                                      tn_steps steps);
 
 /* The phases that rewrite definitions. */
+void tn_skew_windows(tn_scheduler *s);
 void tn_write_out_short_reductions(tn_scheduler *s);
 void tn_track_extremes(tn_scheduler *s);
 void tn_absorb_reductions(tn_scheduler *s);
@@ -235,6 +237,9 @@ bool tn_can_rewrite(tn_scheduler *s, const tn_stage *stage);
 double tn_least_multiplications(const tn_scheduler *s, const tn_stage *stage);
 /* The reduction axes that the sum should take first, in a stage of their own; or none. */
 tn_loop_list tn_choose_first_sum(const tn_scheduler *s, const tn_stage *stage);
+
+/* Makes the outermost loop of a `for` of several stages parallel, if it can be and that pays. */
+void tn_share_iterations(tn_scheduler *s);
 
 void tn_choose_inlining(tn_scheduler *s);
 void tn_choose_epilogues(tn_scheduler *s);

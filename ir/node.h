@@ -24,12 +24,13 @@ typedef struct tn_buffer {
     tn_type type;
     tn_storage storage;
     int lanes;
-    const tn_index *size;      /* in elements */
-    const tn_var *address;     /* of an argument: the pointer as a number */
-    int64_t alignment;         /* of its first element, in bytes */
-    bool is_dense;             /* whatever lies between two of its elements may be read */
-    bool is_carried;           /* of registers: they last from one tile to the next */
-    const tn_constant *values; /* of a table */
+    const tn_index *size;               /* in elements */
+    const tn_var *address;              /* of an argument: the pointer as a number */
+    int64_t alignment;                  /* of its first element, in bytes */
+    bool is_dense;                      /* whatever lies between two of its elements may be read */
+    bool is_carried;                    /* of registers: they last from one tile to the next */
+    const tn_constant *values;          /* of a table */
+    const struct tn_buffer *stands_for; /* of registers that keep a part of that one */
 } tn_buffer;
 
 /* What a READ reads: the values that one stage gives a tensor, before they have been

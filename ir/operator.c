@@ -122,3 +122,15 @@ const char *tn_conversion_prefix(tn_op op) {
            : op == TN_OP_BITCAST  ? "as_"
                                   : NULL;
 }
+
+const char *tn_reduction_name(tn_op op) {
+    switch (op) {
+    case TN_OP_ADD: return "sum";
+    case TN_OP_MUL: return "prod";
+    case TN_OP_MIN:
+    case TN_OP_MAX:
+    case TN_OP_ARGMAX:
+    case TN_OP_ARGMIN: return tn_operators[op].name;
+    default: return NULL;
+    }
+}

@@ -133,6 +133,9 @@ typedef struct tn_operator {
 
 extern const tn_operator tn_operators[TN_OP_COUNT];
 
+/* "sum", "prod", "max", ...; null for an operator that does not reduce. */
+const char *tn_reduction_name(tn_op op);
+
 /* What comes before the type in the name of a conversion, such as "sat_"; null for
  * other operators. */
 const char *tn_conversion_prefix(tn_op op);

@@ -21,8 +21,12 @@ const tn_term *tn_size_constant(tn_context *c, int64_t value) {
     return term;
 }
 
-const tn_term *tn_size_test(tn_context *c, const tn_symbol *size, tn_op op, int64_t value) {
+const tn_term *tn_symbol_term(tn_context *c, const tn_symbol *symbol) {
     tn_term *name = new_term(c, TN_OP_SYMBOL);
-    name->symbol = size;
-    return tn_size_term(c, op, name, tn_size_constant(c, value));
+    name->symbol = symbol;
+    return name;
+}
+
+const tn_term *tn_size_test(tn_context *c, const tn_symbol *size, tn_op op, int64_t value) {
+    return tn_size_term(c, op, tn_symbol_term(c, size), tn_size_constant(c, value));
 }

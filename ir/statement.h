@@ -63,6 +63,7 @@ struct tn_statement {
             const tn_index *workers;
             int most_threads; /* the limit that all parallel loops of the unit share, or 0 */
             int lanes; /* of a vector loop: how many go in one vector; 0 if only SPREADs use it */
+            bool has_masks;     /* the target stores any of a vector's lanes with one instruction */
             bool is_rigid;      /* its vectors are an instruction's, and keep their shape */
             bool may_be_single; /* of an unrolled loop: a tail often leaves it one iteration */
         } loop;

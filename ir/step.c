@@ -35,6 +35,7 @@ const tn_step_form tn_step_forms[TN_STEP_COUNT] = {
     [TN_STEP_WRITE_OUT] = {"write_out", "", .only_rewrites = true},
     [TN_STEP_TRACK] = {"track", "", .only_rewrites = true},
     [TN_STEP_UNSWITCH] = {"unswitch", "", .only_rewrites = true},
+    [TN_STEP_SKEW] = {"skew", "l", .only_rewrites = true},
     [TN_STEP_NARROW] = {"narrow", "", .only_rewrites = true},
     [TN_STEP_ABSORB] = {"absorb", "t", .joins = true, .only_rewrites = true},
     [TN_STEP_PAIR] = {"pair", "t", .result_count = 1, .joins = true, .only_rewrites = true},
@@ -42,6 +43,10 @@ const tn_step_form tn_step_forms[TN_STEP_COUNT] = {
     [TN_STEP_EMBED] = {"embed", "t", .joins = true, .only_rewrites = true},
     [TN_STEP_CONDENSE] = {"condense", "", .only_rewrites = true},
     [TN_STEP_SQUEEZE] = {"squeeze", "l", .only_rewrites = true},
+    [TN_STEP_DISTRIBUTE] = {"distribute", "l#", .edits_kernel = true},
+    [TN_STEP_RENAME] = {"rename", "", .edits_kernel = true},
+    [TN_STEP_WEAVE] = {"weave", "", .edits_kernel = true},
+    [TN_STEP_ENCLOSE] = {"enclose", "tln", .edits_kernel = true},
 };
 
 static bool same_name(const char *a, const char *b) {

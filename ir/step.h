@@ -42,6 +42,11 @@ typedef enum tn_step_kind {
     TN_STEP_EMBED,
     TN_STEP_SQUEEZE,
     TN_STEP_UNSWITCH,
+    TN_STEP_SKEW,
+    TN_STEP_DISTRIBUTE,
+    TN_STEP_RENAME,
+    TN_STEP_WEAVE,
+    TN_STEP_ENCLOSE,
     TN_STEP_COUNT,
 } tn_step_kind;
 
@@ -73,6 +78,7 @@ typedef struct tn_step_form {
     int result_count;
     bool joins;         /* it places its two stages together, or merges them */
     bool only_rewrites; /* it changes a definition, and leaves the loops to the scheduler */
+    bool edits_kernel;  /* it rewrites whole statements, before they are imported */
 } tn_step_form;
 
 extern const tn_step_form tn_step_forms[TN_STEP_COUNT];

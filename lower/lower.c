@@ -105,7 +105,7 @@ static tn_pool find_common_memory(lowering *l, const tn_lowered_case *b, tn_pool
     TN_EACH (stage, own->stages) {
         if (!stage->is_shared || stage->old || stage->tensor->argument)
             continue;
-        const tn_stage *whole = l->general->stages.items[stage->id];
+        const tn_stage *whole = own->general->stages.items[stage->id];
         const void **buffer =
             tn_map_slot(c, temporaries, whole, tn_index_constant(c, b->form.schedule));
         const tn_index *size;
@@ -176,7 +176,9 @@ static const pass passes[] = {
     {"shift", NULL, tn_shift_last_tiles},
     {"edges", NULL, tn_separate_edges},
     {"peel", NULL, tn_peel_loops},
+    {"unswitch", NULL, tn_unswitch_blocks},
     {"vectorize", NULL, tn_vectorize},
+    {"promote", NULL, tn_promote_to_registers},
     {"buffers", place_buffers, NULL},
     {"entries", make_entries, NULL},
 };
@@ -226,7 +228,7 @@ tn_functions tn_lower(const tn_lowering_job *job, tn_intrinsics *intrinsics,
 
 int64_t tn_measure_case(const tn_pipeline *general, tn_case one, int threads) {
     lowering l = run_passes(&(tn_lowering_job){general, {&one, 1, 1}, .threads = threads},
-                            TN_COUNT(passes) - 2);
+                            TN_COUNT(passes) - 3);
     int64_t size = 0;
     TN_EACH (r, l.cases.items[0]->roots)
         size += tn_code_size(l.c, r.code);

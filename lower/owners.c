@@ -30,6 +30,8 @@ static const tn_buffer *stored_buffer(const tn_statement *s) {
     const tn_buffer *buffer = s->kind == TN_STORE ? s->store.buffer : NULL;
     for (int i = 0; s->kind == TN_CALL && i < s->call.arguments.count; i++)
         buffer = s->call.arguments.items[i].buffer ? s->call.arguments.items[i].buffer : buffer;
+    while (buffer && buffer->stands_for)
+        buffer = buffer->stands_for;
     return buffer;
 }
 

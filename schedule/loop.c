@@ -44,6 +44,14 @@ int tn_loop_find(tn_loop_list loops, const tn_loop *loop) {
     return -1;
 }
 
+tn_loop_list tn_loops_without(tn_context *c, tn_loop_list loops, tn_loop_list gone) {
+    tn_loop_list rest = {0};
+    TN_EACH (loop, loops)
+        if (tn_loop_find(gone, loop) < 0)
+            TN_PUSH(c, rest, loop);
+    return rest;
+}
+
 tn_loop *tn_loop_new(tn_context *c, tn_loop_list *all, tn_loop form) {
     bool is_unbounded = form.start && !form.extent;
     form.id = tn_loop_id_limit(*all);

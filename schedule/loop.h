@@ -65,6 +65,8 @@ bool tn_node_varies_with(tn_context *c, const tn_node *node, const tn_loop *loop
 /* The position of `loop` in the list, or -1. */
 int tn_loop_find(tn_loop_list loops, const tn_loop *loop);
 
+tn_loop_list tn_loops_without(tn_context *c, tn_loop_list loops, tn_loop_list gone);
+
 /* Appends a copy of `form` to `all`, the loops of its stage, with a new id and variable. */
 tn_loop *tn_loop_new(tn_context *c, tn_loop_list *all, tn_loop form);
 

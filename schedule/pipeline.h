@@ -36,6 +36,7 @@ typedef struct tn_pipeline {
     const tn_define *defines;
     int define_count;
     tn_premises premises;
+    bool is_edited; /* steps have made `kernel` of another, whose reads have been proved */
     const struct tn_pipeline *general; /* whose scalars and addresses it shares; or null */
     const tn_node **symbols;        /* the value of each size and scalar, by id; null for an axis */
     const tn_tensor_desc **tensors; /* by the id of the array */

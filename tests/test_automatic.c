@@ -251,8 +251,19 @@ TEST(a_pack_of_what_a_group_computes_stays_in_the_group) {
                  .threads = 2);
 }
 
+TEST(an_embedded_sum_may_leave_no_axis_for_the_lanes) {
+    expect_trial(.kernel =
+                     "kernel f(X: const f64[5, 3, 3, 4], W: f64[3, 3]) -> (A: f64[5, 5]) {\n"
+                     "  for p in 5 { for q in 3 {\n"
+                     "    B[i in 2, j in 2, k in 2] = A[q + k, p]\n"
+                     "    C[i in 3] = sum(X[p, q, i, s + i] + B[r, s, r] for r in 2, s in 2)\n"
+                     "    A[q, p] = min(C[(r - 2) % 3] * W[q, r] for r in 3) - A[p, 0]\n"
+                     "  } }\n}\n");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_embedded_sum_may_leave_no_axis_for_the_lanes),
         cmocka_unit_test(a_pack_of_what_a_group_computes_stays_in_the_group),
         cmocka_unit_test(each_kind_of_work_is_right),
         cmocka_unit_test(the_printed_schedule_gives_the_same_code),

@@ -17,6 +17,7 @@ static const char USAGE[] = "usage: test_random [OPTION...] [FILE.tn...]\n"
                             "  --points N     about how many points the largest stages have\n"
                             "  --automatic N  the percentage of cases with no schedule\n"
                             "  --programs N   the percentage with updates, ranges and the like\n"
+                            "  --like-c N     one in N of those has loops in the manner of C\n"
                             "  --jobs N       how many processes share the cases\n"
                             "  --faults N     stop after so many faults\n"
                             "  --save DIR     write each fault there, shrunk, as SEED.tn\n"
@@ -29,6 +30,7 @@ static const campaign DEFAULTS = {.seed = 1,
                                   .points = 20000,
                                   .automatic_percent = 25,
                                   .program_percent = 67,
+                                  .like_c_period = 8,
                                   .jobs = 1,
                                   .most_faults = 10};
 
@@ -74,7 +76,7 @@ TEST(on_the_host_with_every_step) {
     /* Providers and quantized products have tests of their own. */
     for (int kind = 0; kind < TN_STEP_COUNT; kind++)
         if (kind != TN_STEP_PARTITION && kind != TN_STEP_SIGN && kind != TN_STEP_UNBIAS &&
-            kind < TN_STEP_EMBED)
+            (kind < TN_STEP_EMBED || tn_step_forms[kind].edits_kernel))
             assert_in_range(t.steps[kind], 1, t.run);
     assert_in_range(t.externs, 2, t.run);
     assert_in_range(t.armed, 2, t.run);
@@ -118,11 +120,19 @@ TEST(shrinking_leaves_only_what_a_fault_needs) {
 }
 
 static bool read_options(int argc, char **argv, campaign *options) {
-    static const struct option known[] = {
-        {"seed", 1, NULL, 's'},      {"count", 1, NULL, 'n'},  {"target", 1, NULL, 't'},
-        {"qemu", 0, NULL, 'q'},      {"points", 1, NULL, 'p'}, {"faults", 1, NULL, 'f'},
-        {"automatic", 1, NULL, 'a'}, {"save", 1, NULL, 'o'},   {"verbose", 0, NULL, 'v'},
-        {"programs", 1, NULL, 'g'},  {"jobs", 1, NULL, 'j'},   {0}};
+    static const struct option known[] = {{"seed", 1, NULL, 's'},
+                                          {"count", 1, NULL, 'n'},
+                                          {"target", 1, NULL, 't'},
+                                          {"qemu", 0, NULL, 'q'},
+                                          {"points", 1, NULL, 'p'},
+                                          {"faults", 1, NULL, 'f'},
+                                          {"automatic", 1, NULL, 'a'},
+                                          {"save", 1, NULL, 'o'},
+                                          {"verbose", 0, NULL, 'v'},
+                                          {"programs", 1, NULL, 'g'},
+                                          {"jobs", 1, NULL, 'j'},
+                                          {"like-c", 1, NULL, 'c'},
+                                          {0}};
     for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         long number = optarg ? strtol(optarg, NULL, 10) : 0;
         switch (option) {
@@ -133,6 +143,7 @@ static bool read_options(int argc, char **argv, campaign *options) {
         case 'p': options->points = (int)number; break;
         case 'a': options->automatic_percent = (int)number; break;
         case 'g': options->program_percent = (int)number; break;
+        case 'c': options->like_c_period = (int)number; break;
         case 'j': options->jobs = (int)number; break;
         case 'f': options->most_faults = (int)number; break;
         case 'o': options->folder = optarg; break;
@@ -140,7 +151,7 @@ static bool read_options(int argc, char **argv, campaign *options) {
         default: return false;
         }
     }
-    return options->jobs > 0;
+    return options->jobs > 0 && options->like_c_period > 0;
 }
 
 static int run_with_options(int argc, char **argv) {

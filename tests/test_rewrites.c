@@ -144,6 +144,20 @@ TEST(narrow) {
     expect_contains(chosen_for(CAUSAL, "N=100"), "Y.narrow()");
 }
 
+TEST(skew) {
+    const char *window = "kernel f(X: i32[N]) -> (Y: i32[N]) {\n"
+                         "  Y[i] = max(X[j] for j in max(i - 1, 0)..min(i + 2, N))\n}\n";
+    expect_both_ways(.kernel = window, .schedule = "Y.skew(j)", .sizes = "N=4",
+                     .inputs = "X = -4 -3 -1 -2", .outputs = "Y = -3 -1 -1 -1");
+    expect_contains(chosen_for(window, "N=100"), "Y.skew(j)");
+    expect_contains(
+        chosen_for("kernel f(X: f32[N]) -> (Y: f32[N]) {\n"
+                   "  Y[i] = sum(select(j <= i and j > i - 20, X[j], 0) for j in N)\n}\n",
+                   "N=100"),
+        "Y.skew(j)");
+    expect_refusal(CAUSAL, "Y.narrow(); Y.skew(k)", "'k' is no reduction axis whose range");
+}
+
 TEST(compute_with) {
     expect_steps(EXTREMES, "o, n = T.split(i, 4); S.compute_with(T, o); T.parallel(o)", "M=9 N=19");
     expect_refusal(
@@ -239,6 +253,7 @@ int main(void) {
         cmocka_unit_test(reshape),
         cmocka_unit_test(write_out),
         cmocka_unit_test(narrow),
+        cmocka_unit_test(skew),
         cmocka_unit_test(compute_with),
         cmocka_unit_test(test_under_emulation),
     };

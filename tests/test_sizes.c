@@ -26,6 +26,14 @@ static int count(const char *text, const char *part) {
     return found;
 }
 
+TEST(a_prepared_pack_may_run_along_loops_that_are_fused_later) {
+    expect_trial(.kernel =
+                     "kernel f(W: const f32[J, K, 6, R], X: f32[R, K]) -> (Y: f32[6, J, K]) {\n"
+                     "  Y[i, j, k] = sum(W[j, k, i, r] * X[r, k] for r in R)\n}\n",
+                 .schedule = "P = Y.pack(W); Y.reorder(k, i, j); g = Y.fuse(k, i); Y.parallel(g)",
+                 .sizes = "?J=8 ?K=18 ?R=3");
+}
+
 TEST(a_size_that_is_tested_for_is_as_good_as_fixed) {
     const char *fixed = expect_shown(TN_SHOW_SCHEDULE, .kernel = BLEND, .sizes = "C=3 ?N=1",
                                      .target = "x86-64-v4", .threads = 1);
@@ -242,6 +250,7 @@ TEST(a_temporary_that_nothing_needs_does_not_pin_what_it_reads) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_prepared_pack_may_run_along_loops_that_are_fused_later),
         cmocka_unit_test(a_temporary_that_nothing_needs_does_not_pin_what_it_reads),
         cmocka_unit_test(rows_of_at_most_a_vector_are_permuted),
         cmocka_unit_test(short_rows_are_reduced_into_several_vectors),

@@ -216,8 +216,6 @@ void tn_check_sizes_only(tn_builder *b, tn_place where, const tn_term *term, tn_
                          const char *what);
 /* A cast that only gives its literals a type is no operation; this gives what is inside it. */
 const tn_term *tn_without_typing_cast(const tn_term *term);
-/* "sum", "prod", "max", ...; null for an operator that does not reduce. */
-const char *tn_reduction_name(tn_op op);
 /* The operator that reduces under this name. Fails if there is none. */
 tn_op tn_find_reduction(tn_context *c, tn_place where, const char *name);
 

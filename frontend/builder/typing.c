@@ -156,18 +156,6 @@ const tn_term *tn_without_typing_cast(const tn_term *term) {
                                                                       : term;
 }
 
-const char *tn_reduction_name(tn_op op) {
-    switch (op) {
-    case TN_OP_ADD: return "sum";
-    case TN_OP_MUL: return "prod";
-    case TN_OP_MIN:
-    case TN_OP_MAX:
-    case TN_OP_ARGMAX:
-    case TN_OP_ARGMIN: return tn_operators[op].name;
-    default: return NULL;
-    }
-}
-
 tn_op tn_find_reduction(tn_context *c, tn_place where, const char *name) {
     const char *names[TN_OP_COUNT];
     int count = 0;

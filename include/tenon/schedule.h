@@ -77,8 +77,18 @@ typedef struct tn_loops {
 #define tn_condense(stage) TN_DSL_STEP("condense", stage, )
 #define tn_write_out(stage) TN_DSL_STEP("write_out", stage, )
 #define tn_narrow(stage) TN_DSL_STEP("narrow", stage, )
+#define tn_skew(stage, axis) TN_DSL_STEP("skew", stage, axis)
 #define tn_unswitch(stage) TN_DSL_STEP("unswitch", stage, )
 #define tn_track(stage) TN_DSL_STEP("track", stage, )
+
+/* Rewrites of whole statements, which come before all other steps. */
+#define tn_distribute(stage, loop) TN_DSL_STEP("distribute", stage, loop)
+#define tn_distribute_blocks(stage, loop, block)                                                   \
+    tn_dsl_step_with(TN_HERE, "distribute", stage, stage, TN_AXES(loop), block)
+#define tn_rename(stage) TN_DSL_STEP("rename", stage, )
+#define tn_weave(stage) TN_DSL_STEP("weave", stage, )
+#define tn_enclose(first, last, axis, block)                                                       \
+    tn_dsl_step_with(TN_HERE, "enclose", first, last, TN_AXES(axis), block)
 
 /* (stage, loop, intrinsic), or (stage, intrinsic) to have the automatic scheduler find the loops.
  * `intrinsic` is a tn_kernel *, or the name of a built-in one. */

@@ -128,6 +128,9 @@ static const tn_index *plain_slack(const packing *p, const tn_loop *axis, const 
             const tn_bounded_loop *bounded = tn_bounded_loop_of(p->consumer, part);
             is_exact &= bounded->extent == bounded->span && !moves(p, part);
         }
+        /* A loop that was fused after the pack was made has no value along it. */
+        TN_EACH (other, p->pack->stage->axes)
+            is_exact &= other->packed != axis;
         if (is_exact)
             return tn_index_slack(p->c, along[loop->id], p->consumer->spans[loop->id]);
     }

@@ -62,8 +62,13 @@ static const tn_node *lower_part(tn_rewriter *r, const tn_node *node) {
             return tn_node_test(r->c, true);
     if (node->op != TN_OP_ADD && node->op != TN_OP_SUB)
         return NULL;
-    const tn_node *a = tn_rewrite_node(r, node->operands[0]);
-    return tn_combine(r->c, node->op, a, tn_rewrite_node(r, node->operands[1]));
+    const tn_node *a = tn_rewrite_node(r, node->operands[0]),
+                  *b = tn_rewrite_node(r, node->operands[1]);
+    /* Of two products, the one that the next iteration of a `for` waits for is fused. */
+    const tn_stage *old = n->stage->old;
+    bool is_carried = node->op == TN_OP_ADD && a->op == TN_OP_MUL && b->op == TN_OP_MUL && old &&
+                      old->home != TN_NO_STAGE && tn_node_reads(r->c, node->operands[0], old);
+    return is_carried ? tn_combine(r->c, node->op, b, a) : tn_combine(r->c, node->op, a, b);
 }
 
 static tn_rewriter lowering(const tn_nest *n) {

@@ -68,6 +68,7 @@ const tn_statement *tn_nest_loop(const tn_nest *n, const tn_bounded_loop *loop,
                       .loop = {loop->counter, n->begins[loop->position], n->ends[loop->position]}};
     s.loop.kind = tn_loop_is_tiled(loop) ? loop->kind : TN_LOOP_SERIAL;
     s.loop.lanes = n->lanes;
+    s.loop.has_masks = n->bounds->plan->pipeline->target->has_masks;
     if (loop->kind == TN_LOOP_VECTOR && tn_pattern_is_instruction(n->pattern)) {
         s.loop.is_rigid = true;
         s.loop.lanes = loop->reduces ? 0 : n->lanes;

@@ -24,8 +24,14 @@ const tn_statement *tn_separate_edges(tn_context *c, const tn_statement *s);
 /* Splits each innermost loop at the iterations where its tile changes version. */
 const tn_statement *tn_peel_loops(tn_context *c, const tn_statement *s);
 
+/* Asks once for each block of a `for` whether it is whole, where several of its tiles would. */
+const tn_statement *tn_unswitch_blocks(tn_context *c, const tn_statement *s);
+
 /* Leaves no unrolled or vector loop, and no register buffer of more than one vector. */
 const tn_statement *tn_vectorize(tn_context *c, const tn_statement *s);
+
+/* Keeps in registers what a loop stores to the same place each time, and small temporaries. */
+const tn_statement *tn_promote_to_registers(tn_context *c, const tn_statement *s);
 
 /* The tile with its loops over `lane` replaced by loops over `other`, which picks the registers.
  * Everything else has `position` in its place. */

@@ -48,31 +48,75 @@ static const tn_statement *store_run(const tn_lanes *run, const tn_statement *s,
     return tn_statement_new(c, streamed);
 }
 
-/* One store for each run of lanes that lie side by side in memory. */
-static void store_memory(const tn_lanes *all, const tn_statement *s, tn_statements *stores) {
+/* The lanes from `first` on that one store takes: those that lie side by side in memory, or with
+ * `has_gaps` all that a vector spans. `picks` gets the lane for each element, or -1. Gives the lane
+ * after the last. */
+static int find_run(const tn_lanes *lanes, const tn_index *const *offsets, int first, bool has_gaps,
+                    int *picks, int *length) {
+    int end = first + 1;
+    picks[0] = first;
+    *length = 1;
+    for (int64_t distance;
+         end < lanes->count && offsets[end] &&
+         tn_index_distance(offsets[first], offsets[end], &distance) && distance >= *length &&
+         distance < (has_gaps ? lanes->count : *length + 1);
+         end++) {
+        while (*length < distance)
+            picks[(*length)++] = -1;
+        picks[(*length)++] = end;
+    }
+    return end;
+}
+
+static bool loads_from(tn_context *c, const tn_node *value, const tn_buffer *buffer) {
+    TN_EACH_OF (node,
+                tn_node_parts(c, value->uses.buffers & tn_uses_bit(buffer->id) ? value : NULL))
+        if ((node->op == TN_OP_LOAD || node->op == TN_OP_GATHER) && node->buffer == buffer)
+            return true;
+    return false;
+}
+
+/* One store for each run of lanes. One field of some records goes under a mask, if that takes at
+ * least four of them. */
+static const tn_statement *store_memory(const tn_lanes *all, const tn_statement *s) {
+    enum { FEWEST_MASKED = 4 };
     tn_context *c = all->tile->v->c;
     const tn_lanes *lanes = tn_lanes_within(all, s->store.mask);
-    const tn_index **offsets = tn_lanes_indices(lanes, s->store.offset);
-    const tn_node *value = tn_widen(lanes, s->store.value);
-    int64_t distance;
-    for (int first = 0, end; first < lanes->count; first = end) {
+    const tn_index **offsets = tn_lanes_indices(lanes, s->store.offset),
+                   *zero = tn_index_constant(c, 0);
+    const tn_node *whole = tn_widen(lanes, s->store.value), *value = whole;
+    const tn_statement *nest = all->tile->v->nest;
+    int64_t step;
+    bool is_even = tn_lanes_step(lanes, offsets, &step);
+    bool has_gaps = nest->kind == TN_FOR && nest->loop.has_masks && is_even && step > 1 &&
+                    step <= lanes->count / FEWEST_MASKED;
+    /* The first store would otherwise have the value loaded and computed again for the next. */
+    tn_buffer *held = NULL;
+    tn_statements stores = {0};
+    if (lanes->count > 1 && !(is_even && step == 1) && loads_from(c, whole, s->store.buffer)) {
+        held = tn_buffer_new(c, tn_format(c, "%s.new", s->store.buffer->name), whole->type,
+                             TN_STORAGE_REGISTER, tn_index_constant(c, whole->lanes));
+        held->lanes = whole->lanes;
+        TN_PUSH(c, stores, tn_statement_store(c, held, zero, whole, NULL));
+        value = tn_node_load(c, held, zero, held->lanes, NULL);
+    }
+    for (int first = 0, end, length; first < lanes->count; first = end) {
         end = first + 1;
         if (!offsets[first])
             continue;
-        while (end < lanes->count && offsets[end] &&
-               tn_index_distance(offsets[first], offsets[end], &distance) &&
-               distance == end - first)
-            end++;
-        tn_lanes *run = tn_lanes_new(lanes->tile, TN_NO_POINT, end - first, 0);
-        int *picks = TN_NEW(c, int, run->count);
+        int *picks = TN_NEW(c, int, lanes->count);
+        end = find_run(lanes, offsets, first, has_gaps, picks, &length);
+        tn_lanes *run = tn_lanes_new(lanes->tile, TN_NO_POINT, length, 0);
         for (int i = 0; i < run->count; i++) {
-            run->points[i] = first + i < end ? lanes->points[first + i] : TN_NO_POINT;
-            picks[i] = first + i < end ? first + i : -1;
+            picks[i] = i < length ? picks[i] : -1;
+            run->points[i] = picks[i] < 0 ? TN_NO_POINT : lanes->points[picks[i]];
         }
         TN_PUSH(
-            c, *stores,
+            c, stores,
             store_run(run, s, offsets[first], tn_node_shuffle(c, value, value, run->count, picks)));
     }
+    const tn_statement *block = tn_statement_block(c, stores);
+    return held ? tn_statement_allocate(c, held, block) : block;
 }
 
 /* Makes the loop that runs along the stored elements the last. */
@@ -137,10 +181,7 @@ static const tn_statement *vectorize_nest(tn_vectorizer *v, const tn_statement *
         const tn_lanes *lanes = tn_lanes_new(tile, first, count, 1);
         if (tn_lanes_first(tn_lanes_within(lanes, store->store.mask)) < 0)
             continue;
-        if (is_register)
-            TN_PUSH(c, stores, store_register(lanes, store));
-        else
-            store_memory(lanes, store, &stores);
+        TN_PUSH(c, stores, is_register ? store_register(lanes, store) : store_memory(lanes, store));
     }
     return tn_statement_block(c, stores);
 }

@@ -109,7 +109,6 @@ static tn_importer start_import(tn_pipeline *pipeline, tn_pool *findings) {
 
 static const tn_pipeline *import_pipeline(tn_pipeline *pipeline) {
     tn_context *c = pipeline->c;
-    tn_import_symbols(pipeline);
     tn_pool findings = {0};
     tn_importer im = start_import(pipeline, &findings);
     if (look_ahead(&im)) {
@@ -125,15 +124,29 @@ static const tn_pipeline *import_pipeline(tn_pipeline *pipeline) {
 
 const tn_pipeline *tn_pipeline_new(tn_context *c, const tn_kernel *kernel, const tn_target *target,
                                    const tn_define *defines, int define_count) {
-    return import_pipeline(
-        TN_MAKE(c, tn_pipeline, c, kernel, target, defines, .define_count = define_count));
+    tn_pipeline *pipeline =
+        TN_MAKE(c, tn_pipeline, c, kernel, target, defines, .define_count = define_count);
+    tn_import_symbols(pipeline);
+    return import_pipeline(pipeline);
+}
+
+const tn_pipeline *tn_pipeline_edited(const tn_pipeline *general, const tn_kernel *edited) {
+    tn_context *c = general->c;
+    tn_pipeline *pipeline =
+        TN_MAKE(c, tn_pipeline, c, edited, general->target, general->defines, general->define_count,
+                .is_edited = true, general, general->symbols, .open_sizes = general->open_sizes);
+    import_pipeline(pipeline);
+    pipeline->conditions = general->conditions;
+    return pipeline;
 }
 
 const tn_pipeline *tn_pipeline_under(tn_context *c, const tn_pipeline *general,
                                      tn_premises premises) {
     tn_pipeline *pipeline =
         TN_MAKE(c, tn_pipeline, c, general->kernel, general->target, general->defines,
-                general->define_count, premises, .general = c == general->c ? general : NULL);
+                general->define_count, premises, general->is_edited,
+                .general = c == general->c ? general : NULL);
+    tn_import_symbols(pipeline);
     import_pipeline(pipeline);
     if (premises.parts && pipeline->stages.count == general->stages.count)
         tn_mark_parts(pipeline);
@@ -143,4 +156,11 @@ const tn_pipeline *tn_pipeline_under(tn_context *c, const tn_pipeline *general,
 const tn_node *tn_pipeline_test(const tn_pipeline *pipeline, const tn_term *test) {
     tn_pipeline copy = *pipeline;
     return tn_import_node(&(tn_importer){pipeline->c, .pipeline = &copy}, test);
+}
+
+const tn_index *tn_pipeline_index(const tn_pipeline *pipeline, const tn_index **axes,
+                                  const tn_term *term) {
+    tn_pipeline copy = *pipeline;
+    return tn_import_exact(&(tn_importer){pipeline->c, .pipeline = &copy, .axes = axes}, term,
+                           TN_READING_UNCHECKED);
 }

@@ -12,6 +12,14 @@ const tn_pipeline *tn_pipeline_new(tn_context *c, const tn_kernel *kernel, const
 const tn_pipeline *tn_pipeline_under(tn_context *c, const tn_pipeline *general,
                                      tn_premises premises);
 
+/* What steps have made of the kernel, over the same variables. It makes the same reads and stores,
+ * so it has the same conditions. */
+const tn_pipeline *tn_pipeline_edited(const tn_pipeline *general, const tn_kernel *edited);
+
+/* An integer term that reads no tensor, given the value of each axis by its id; or null. */
+const tn_index *tn_pipeline_index(const tn_pipeline *pipeline, const tn_index **axes,
+                                  const tn_term *term);
+
 /* The test of a schedule's `when`. */
 const tn_node *tn_pipeline_test(const tn_pipeline *pipeline, const tn_term *test);
 

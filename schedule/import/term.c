@@ -236,7 +236,7 @@ const tn_node *tn_import_expression(tn_importer *im, const tn_term *term, bool s
     im->certain_reads = (tn_pool){0};
     mark_selected(im, term, stands_alone);
     const tn_node *node = tn_import_node(im, term);
-    if (!im->is_survey)
+    if (!im->is_survey && (!im->pipeline->is_edited || im->pipeline->premises.sizes))
         tn_prove_reads(im, term);
     return node;
 }

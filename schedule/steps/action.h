@@ -59,6 +59,7 @@ void tn_apply_hoist(const tn_action *a);
 void tn_apply_reshape(const tn_action *a);
 void tn_apply_write_out(const tn_action *a);
 void tn_apply_narrow(const tn_action *a);
+void tn_apply_skew(const tn_action *a);
 void tn_apply_unswitch(const tn_action *a);
 void tn_apply_track(const tn_action *a);
 void tn_apply_absorb(const tn_action *a);

@@ -146,14 +146,6 @@ const tn_node *tn_action_split_off(const tn_action *a, const tn_node *body, tn_l
     return tn_action_add_part(a, tn_action_result_name(a, "part"), body, kept, summed);
 }
 
-static tn_loop_list without(tn_context *c, tn_loop_list loops, tn_loop_list gone) {
-    tn_loop_list rest = {0};
-    TN_EACH (loop, loops)
-        if (tn_loop_find(gone, loop) < 0)
-            TN_PUSH(c, rest, loop);
-    return rest;
-}
-
 /* Takes away the limits that an earlier `factor` left, and gives their tests. */
 static tn_indices take_conditions(tn_context *c, tn_stage *stage) {
     tn_indices conditions = {0};
@@ -174,7 +166,7 @@ static void keep_outer_factors(const tn_action *a, tn_stage *stage, const tn_nod
     tn_context *c = a->c;
     const tn_node *zero = tn_node_zero(c, stage->type),
                   *body = multiply(c, stage, a->loops, false, sum);
-    tn_loop_list rest = without(c, stage->reduction_axes, a->loops);
+    tn_loop_list rest = tn_loops_without(c, stage->reduction_axes, a->loops);
     bool is_exact = body == sum || !tn_type_is_float(stage->type);
     const tn_node *has_terms = tn_node_test(c, true);
     TN_EACH (axis, a->loops) {
@@ -212,8 +204,8 @@ void tn_apply_factor(const tn_action *a) {
     const tn_node *sum =
         tn_action_split_off(a, inner ? inner : number(c, stage->type, 1), a->loops);
     keep_outer_factors(a, stage, sum, conditions);
-    stage->all_axes = without(c, stage->all_axes, a->loops);
-    stage->reduction_axes = without(c, stage->reduction_axes, a->loops);
+    stage->all_axes = tn_loops_without(c, stage->all_axes, a->loops);
+    stage->reduction_axes = tn_loops_without(c, stage->reduction_axes, a->loops);
     if (takes_all) {
         stage->reduction = TN_OP_NONE;
         stage->initial = NULL;

@@ -39,6 +39,14 @@ const tn_node *tn_invariant_part(tn_context *c, const tn_stage *stage, const tn_
  * sum(select(k <= i, e, 0) for k in N), the limit k <= i. */
 tn_range_limits tn_hidden_limits(tn_context *c, const tn_stage *stage);
 
+/* The range of a reduction axis, if it lies within `width` values from `start` on, wherever that
+ * is. Else the width is null. */
+typedef struct tn_sliding_range {
+    const tn_index *start, *width;
+} tn_sliding_range;
+
+tn_sliding_range tn_find_sliding_range(tn_context *c, const tn_stage *stage, const tn_loop *axis);
+
 bool tn_uses_any(tn_context *c, const tn_node *node, tn_loop_list axes);
 
 /* Whether the stage sums a select whose test stays the same through the sum. */

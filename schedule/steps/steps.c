@@ -208,6 +208,7 @@ static void (*const appliers[TN_STEP_COUNT])(const tn_action *) = {
     [TN_STEP_TRACK] = tn_apply_track,
     [TN_STEP_UNSWITCH] = tn_apply_unswitch,
     [TN_STEP_NARROW] = tn_apply_narrow,
+    [TN_STEP_SKEW] = tn_apply_skew,
     [TN_STEP_ABSORB] = tn_apply_absorb,
     [TN_STEP_PAIR] = tn_apply_pair,
     [TN_STEP_SHARE] = tn_apply_share,

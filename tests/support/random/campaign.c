@@ -148,8 +148,10 @@ static drawn_case draw(tn_context *c, const campaign *options, long seed, int ha
     int points = is_automatic && dice_chance(&d, 30)
                      ? options->points * 16
                      : options->points / DICE_INT(&d, 1, 4, 4, 16, 64);
+    bool is_like_c =
+        is_program && labs(seed) % options->like_c_period == 1 % options->like_c_period;
     /* The rewrites take turns, so that a short run has them all. */
-    bool is_rewritten = !is_automatic && seed % 4 == 0;
+    bool is_rewritten = !is_automatic && !is_like_c && seed % 4 == 0;
     tn_step_kind first = (tn_step_kind)(TN_STEP_COMPUTE_WITH +
                                         labs(seed) / 4 % (TN_STEP_EMBED - TN_STEP_COMPUTE_WITH));
     const tn_target *target = tn_target_find(c, options->target);
@@ -159,7 +161,10 @@ static drawn_case draw(tn_context *c, const campaign *options, long seed, int ha
     for (int i = 0; i < (is_rewritten ? KERNELS_FOR_A_REWRITE : 1) && !t.schedule; i++) {
         is_program &= i < KERNELS_FOR_A_REWRITE / 10;
         /* A program goes over its tensors many times. */
-        t = random_kernel(c, &d, (is_program ? points / 4 : points) >> halvings, is_program,
+        t = random_kernel(c, &d, (is_program ? points / 4 : points) >> halvings,
+                          is_like_c    ? KERNEL_LIKE_C
+                          : is_program ? KERNEL_PROGRAM
+                                       : KERNEL_DEFINITIONS,
                           &k.features);
         k.kernel = t.kernel;
         t.target = options->target;
@@ -167,6 +172,8 @@ static drawn_case draw(tn_context *c, const campaign *options, long seed, int ha
         note_trial(&t);
         if (is_rewritten)
             random_rewrites(c, &d, target, first, &t);
+        else if (!is_automatic && is_like_c)
+            random_edits(c, &d, target, &t);
         else if (!is_automatic)
             random_schedule(c, &d, target, &t);
     }

@@ -11,6 +11,7 @@ typedef struct campaign {
     int points;            /* as for random_kernel */
     int automatic_percent; /* of the cases have no schedule */
     int program_percent;   /* of the cases have updates, ranges and the like */
+    int like_c_period;     /* of those, one in so many has loops in the manner of C */
     int jobs;              /* processes that share the cases */
     int most_faults;       /* each process stops at so many */
     const char *folder;    /* gets a shrunk SEED.tn for each fault; may be null */

@@ -105,6 +105,7 @@ value reduction_of(draft *d, tensor *source, bool is_sum);
 
 /* statements.c */
 void add_statements(draft *d, int count);
+void add_statements_like_c(draft *d);
 void add_update_of(draft *d, tensor *t);
 
 /* ranges.c */

@@ -23,6 +23,8 @@ const char *const FEATURE_NAMES[FEATURE_COUNT] = {
     [FEATURE_TABLE] = "table",
     [FEATURE_TERM_FUNCTION] = "function of terms",
     [FEATURE_TENSOR_FUNCTION] = "function of tensors",
+    [FEATURE_INDEPENDENT_FOR] = "independent for",
+    [FEATURE_FIELDS] = "field by field",
 };
 
 const char *comma_list(draft *d, tn_names items) {
@@ -89,8 +91,12 @@ static const char *text_of(draft *d) {
                 strstr(inputs, "bf16") && dice_chance(d->dice, 70) ? "relaxed " : "", body_text(d));
 }
 
-static void add_body(draft *d) {
-    if (d->is_program) {
+static void add_body(draft *d, kernel_kind kind) {
+    if (kind == KERNEL_LIKE_C) {
+        d->computes = true;
+        for (int count = DICE_INT(d->dice, 1, 1, 2); count; count--)
+            add_statements_like_c(d);
+    } else if (kind == KERNEL_PROGRAM) {
         d->computes = true;
         add_statements(d, DICE_INT(d->dice, 1, 1, 1, 1, 2, 2, 3));
         if (dice_chance(d->dice, 30))
@@ -111,13 +117,14 @@ static bool fits_a_trial(const draft *d) {
            SNAPSHOT_MAX_ARGUMENTS;
 }
 
-trial random_kernel(tn_context *c, dice *dice, int points, bool is_program, unsigned *features) {
+trial random_kernel(tn_context *c, dice *dice, int points, kernel_kind kind, unsigned *features) {
+    bool is_program = kind != KERNEL_DEFINITIONS;
     for (;;) {
         draft d = {.c = c, .dice = dice, .points = points, .is_program = is_program};
         d.open_percent = DICE_INT(dice, 0, 0, 0, 50, 100);
         d.odd_percent = DICE_INT(dice, 0, 0, 20, 50);
         d.type = dice_chance(dice, 50) ? TN_F32 : (tn_type)dice_between(dice, TN_F32, TN_U64);
-        add_body(&d);
+        add_body(&d, kind);
         const char *text = text_of(&d);
         *features = d.features;
         if (fits_a_trial(&d) && (d.features || !is_program))

@@ -28,15 +28,23 @@ typedef enum feature {
     FEATURE_TABLE,
     FEATURE_TERM_FUNCTION,
     FEATURE_TENSOR_FUNCTION,
+    FEATURE_INDEPENDENT_FOR,
+    FEATURE_FIELDS,
     FEATURE_COUNT,
 } feature;
 
 extern const char *const FEATURE_NAMES[FEATURE_COUNT];
 
+typedef enum kernel_kind {
+    KERNEL_DEFINITIONS,
+    KERNEL_PROGRAM,
+    KERNEL_LIKE_C, /* a program that the steps on whole statements are likely to suit */
+} kernel_kind;
+
 /* A kernel and its sizes, with about `points` points in its largest stage. Its reads are in bounds
  * and its floats are whole and small, so that no liberty of a schedule changes a bit. Only a
  * program has features, and each sets its bit in `features`. */
-trial random_kernel(tn_context *c, dice *d, int points, bool is_program, unsigned *features);
+trial random_kernel(tn_context *c, dice *d, int points, kernel_kind kind, unsigned *features);
 
 /* Gives the trial a schedule, one step to a line, and puts any intrinsics before its kernel. */
 void random_schedule(tn_context *c, dice *d, const tn_target *target, trial *t);
@@ -44,6 +52,9 @@ void random_schedule(tn_context *c, dice *d, const tn_target *target, trial *t);
 /* Likewise, if `first`, which is compute_with or a rewrite, suits the kernel. Other rewrites may
  * follow. */
 void random_rewrites(tn_context *c, dice *d, const tn_target *target, tn_step_kind first, trial *t);
+
+/* Likewise with steps that rewrite whole statements, if any suit the kernel. */
+void random_edits(tn_context *c, dice *d, const tn_target *target, trial *t);
 
 /* The trial's schedule with some of its steps in the arms of `when`s; null with no open size. */
 const char *random_arms(tn_context *c, dice *d, const trial *t);

@@ -3,6 +3,7 @@
 #include "tests/support/random/random.h"
 
 #include "schedule/import/pipeline.h"
+#include "schedule/statements/statements.h"
 #include "schedule/steps/steps.h"
 
 enum { DRAWS = 40, FURTHER_DRAWS = 12 };
@@ -13,6 +14,7 @@ typedef struct rewriter {
     const tn_target *target;
     tn_step_kind wanted;
     tn_plan *plan;
+    tn_editor *editor;
     const tn_step *step; /* the one on trial */
     tn_text steps;
     int count;
@@ -20,6 +22,10 @@ typedef struct rewriter {
 
 static void apply(void *data) {
     rewriter *r = data;
+    if (tn_step_forms[r->step->kind].edits_kernel) {
+        tn_editor_apply(r->editor, r->step);
+        return;
+    }
     tn_plan *copy = tn_plan_copy(r->plan);
     tn_plan_apply(copy, r->step);
     r->plan = copy;
@@ -81,25 +87,61 @@ static void draw_shared_loop(rewriter *r) {
                  (tn_step){TN_STEP_PARALLEL, .stage = host->name, .loops = one_name(c, "block")});
 }
 
-static void draw_steps(void *data) {
-    rewriter *r = data;
+static const tn_pipeline *import(rewriter *r) {
     sample *s = &r->sample;
     sample_parse(s);
-    r->plan = tn_plan_new(tn_pipeline_new(&s->context, s->kernel, r->target, s->options.defines,
-                                          s->options.define_count));
+    return tn_pipeline_new(&s->context, s->kernel, r->target, s->options.defines,
+                           s->options.define_count);
+}
+
+static void draw_edit(rewriter *r) {
+    tn_context *c = &r->sample.context;
+    const tn_definition *first = DICE_ITEM(r->dice, r->editor->kernel.definitions),
+                        *last = DICE_ITEM(r->dice, r->editor->kernel.definitions);
+    tn_step step = {(tn_step_kind)dice_between(r->dice, TN_STEP_DISTRIBUTE, TN_STEP_ENCLOSE),
+                    .stage = tn_definition_name(first), .other = tn_definition_name(last)};
+    bool encloses = step.kind == TN_STEP_ENCLOSE, distributes = step.kind == TN_STEP_DISTRIBUTE;
+    tn_symbols loops = encloses ? first->axes : first->loops;
+    if ((encloses || distributes) && !loops.count)
+        return;
+    if (encloses || distributes)
+        step.loops = one_name(c, DICE_ITEM(r->dice, loops)->name);
+    if (encloses || (distributes && dice_chance(r->dice, 30)))
+        step.amount = DICE_INT(r->dice, 1, 2, 3, 16);
+    try_step(r, step);
+}
+
+static void draw_edits(void *data) {
+    rewriter *r = data;
+    r->editor = tn_editor_new(import(r));
+    for (int i = 0, most = dice_between(r->dice, 1, 6); i < DRAWS && r->count < most; i++)
+        draw_edit(r);
+}
+
+static void draw_steps(void *data) {
+    rewriter *r = data;
+    r->plan = tn_plan_new(import(r));
     for (int i = 0; i < DRAWS && !r->count; i++)
         if (r->wanted == TN_STEP_COMPUTE_WITH)
             draw_shared_loop(r);
         else
             draw_rewrite(r, r->wanted);
     for (int i = 0; i < FURTHER_DRAWS && r->count && r->wanted != TN_STEP_COMPUTE_WITH; i++)
-        draw_rewrite(r, (tn_step_kind)dice_between(r->dice, TN_STEP_FACTOR, TN_STEP_COUNT - 1));
+        draw_rewrite(r, (tn_step_kind)dice_between(r->dice, TN_STEP_FACTOR, TN_STEP_UNSWITCH));
+}
+
+static void write_schedule(tn_context *c, rewriter r, void (*draw)(void *data), trial *t) {
+    r.sample.trial = *t;
+    if (tn_try(&r.sample.context, draw, &r) && r.count)
+        t->schedule = tn_format(c, "%s", r.steps.items);
+    sample_release(&r.sample);
 }
 
 void random_rewrites(tn_context *c, dice *d, const tn_target *target, tn_step_kind first,
                      trial *t) {
-    rewriter r = {.sample.trial = *t, .dice = d, .target = target, .wanted = first};
-    if (tn_try(&r.sample.context, draw_steps, &r) && r.count)
-        t->schedule = tn_format(c, "%s", r.steps.items);
-    sample_release(&r.sample);
+    write_schedule(c, (rewriter){.dice = d, .target = target, .wanted = first}, draw_steps, t);
+}
+
+void random_edits(tn_context *c, dice *d, const tn_target *target, trial *t) {
+    write_schedule(c, (rewriter){.dice = d, .target = target}, draw_edits, t);
 }

@@ -26,18 +26,23 @@ static bool is_storable(const draft *d, const tensor *t) {
 }
 
 /* An output that starts with the caller's values, or a tensor that starts as one number. */
-static tensor *new_variable(draft *d) {
+static tensor *new_variable_of(draft *d, int rank, int fields) {
     tensor *t = new_tensor(d);
     t->type = tn_type_is_storage(d->type) ? TN_F32 : d->type;
     t->bound = draft_input_bound(t->type);
     d->scope = joined_axes(d, d->loops, (axis_list){0});
-    for (int rank = DICE_INT(d->dice, 0, 1, 1, 1, 2, 2, 2, 2, 3), at = 0; at < rank; at++) {
+    for (int at = 0; at < rank; at++) {
         bool is_square = at == 1 && rank == 2 && dice_chance(d->dice, 40) &&
                          pow(t->axes.items[0].extent.value, 2) <= 2.0 * d->points;
         axis a = {OWN_AXES[at],
                   .extent = is_square ? t->axes.items[0].extent : draft_extent(d, rank - at)};
         TN_PUSH(d->c, t->axes, a);
         TN_PUSH(d->c, d->scope, a);
+    }
+    for (int at = rank; at < rank + fields; at++) {
+        int count = dice_between(d->dice, 2, 5 - fields);
+        TN_PUSH(d->c, t->axes, (axis){OWN_AXES[at], .extent = {TEXT(d, "%d", count), count}});
+        TN_PUSH(d->c, d->scope, t->axes.items[at]);
     }
     t->is_output = !d->loops.count && dice_chance(d->dice, 50);
     if (!t->is_output) {
@@ -50,6 +55,10 @@ static tensor *new_variable(draft *d) {
     }
     add_tensor(d, t);
     return t;
+}
+
+static tensor *new_variable(draft *d) {
+    return new_variable_of(d, DICE_INT(d->dice, 0, 1, 1, 1, 2, 2, 2, 2, 3), 0);
 }
 
 static tensor *pick_target(draft *d) {
@@ -394,6 +403,89 @@ static void add_block(draft *d, tensor *t) {
         add_update_of(d, other);
     add_update_of(d, t);
     close_for(d, first);
+}
+
+/* Stores at the indices that are given, and along the other dimensions. */
+static void update_at(draft *d, tensor *t, const char *const *indices) {
+    store s = begin_store(d, t);
+    for (int at = 0; at < t->axes.count; at++)
+        s.indices[at] = indices[at];
+    add_axes(&s, 0);
+    if (dice_chance(d->dice, 50))
+        join(&s, neighbour(&s, 0, 0), true);
+    else
+        assign(&s, operand(&s));
+}
+
+/* A statement for each value of the tensor's dimensions from `first` on, in some order. */
+static void update_fields(draft *d, tensor *t, const char **indices, int first) {
+    if (first == t->axes.count) {
+        update_at(d, t, indices);
+        return;
+    }
+    note_feature(d, FEATURE_FIELDS);
+    int count = t->axes.items[first].extent.value, start = dice_between(d->dice, 0, count - 1);
+    for (int i = 0; i < count; i++) {
+        int field = (start + i) % count;
+        bool takes_two = i + 1 < count && field + 1 < count && dice_chance(d->dice, 25);
+        indices[first] = TEXT(d, "%d", field);
+        if (takes_two && first + 1 == t->axes.count) {
+            store s = begin_store(d, t);
+            axis pair = t->axes.items[first];
+            for (int at = 0; at < first; at++)
+                s.indices[at] = indices[at];
+            s.indices[first] = TEXT(d, "%s in %d..%d", pair.name, field, field + 2);
+            add_axes(&s, 0);
+            TN_PUSH(d->c, d->scope, pair);
+            assign(&s, operand(&s));
+            i++;
+        } else {
+            update_fields(d, t, indices, first + 1);
+        }
+    }
+}
+
+/* A `for` over the first dimensions of a tensor, whose other statements cannot read that. Some
+ * add to a total. */
+static void add_independent_for(draft *d, tensor *t, int rank) {
+    note_feature(d, FEATURE_INDEPENDENT_FOR);
+    tensor *total =
+        dice_chance(d->dice, 40) ? new_variable_of(d, DICE_INT(d->dice, 0, 0, 1), 0) : NULL;
+    const char *indices[DRAFT_MAX_RANK] = {0}, *no_indices[DRAFT_MAX_RANK] = {0};
+    tensor_list hidden = {0}, visible = {0};
+    TN_EACH (other, d->stages)
+        TN_PUSH(d->c, *(other == t || other == total ? &hidden : &visible), other);
+    TN_EACH (other, hidden)
+        carry(d, other);
+    d->stages = visible;
+    for (int at = 0; at < rank && (!at || dice_chance(d->dice, 60)); at++) {
+        extent e = t->axes.items[at].extent;
+        const char *name = add_loop(d, e, NULL).name;
+        indices[at] = dice_chance(d->dice, 90) ? name : TEXT(d, "%s - 1 - %s", e.text, name);
+    }
+    open_for(d, 0);
+    tensor *local = new_variable_of(d, DICE_INT(d->dice, 0, 0, 0, 1), 0);
+    if (dice_chance(d->dice, 50))
+        (dice_chance(d->dice, 50) ? add_total : add_block)(d, local);
+    add_statements(d, DICE_INT(d->dice, 0, 0, 1));
+    for (int count = total ? DICE_INT(d->dice, 1, 1, 2) : 0; count; count--)
+        update_at(d, total, no_indices);
+    update_fields(d, t, indices, rank);
+    TN_EACH (other, hidden)
+        TN_PUSH(d->c, d->stages, other);
+    close_for(d, 0);
+}
+
+void add_statements_like_c(draft *d) {
+    int rank = DICE_INT(d->dice, 1, 1, 2);
+    tensor *t = new_variable_of(d, rank, DICE_INT(d->dice, 0, 0, 0, 1, 1, 1, 1, 2));
+    const char *indices[DRAFT_MAX_RANK] = {0};
+    if (dice_chance(d->dice, 60)) {
+        add_independent_for(d, t, rank);
+        return;
+    }
+    update_fields(d, t, indices, rank);
+    add_statements(d, DICE_INT(d->dice, 0, 1, 1, 2));
 }
 
 static tensor *pick_argument(draft *d) {

@@ -1,0 +1,237 @@
+/* The copy of the kernel, and the way from a step's names to its statements. */
+#include "schedule/import/pipeline.h"
+#include "schedule/plan.h"
+#include "schedule/statements/edit.h"
+
+#include <string.h>
+
+/* Says whether the name was free, and takes it. */
+static bool take_name(tn_editor *e, const char *name) {
+    bool is_new;
+    tn_intern(e->c, &e->names, name, strlen(name) + 1, strlen(name) + 1, &is_new);
+    return is_new;
+}
+
+const tn_index *tn_editor_index(tn_editor *e, const tn_term *term) {
+    tn_context *c = e->c;
+    if (!term || tn_term_reads(c, (tn_terms){&term, 1, 1}).count)
+        return NULL;
+    bool had_overflowed = c->overflowed;
+    const tn_index *index = tn_pipeline_index(e->general, e->axes.items, term);
+    index = c->overflowed ? NULL : index;
+    c->overflowed = had_overflowed;
+    return index;
+}
+
+const tn_term *tn_start_of(tn_context *c, const tn_symbol *axis) {
+    return axis->start ? axis->start : tn_size_constant(c, 0);
+}
+
+const tn_index *tn_editor_count(tn_editor *e, const tn_symbol *axis) {
+    return tn_end_of(axis) ? tn_editor_index(e, tn_size_term(e->c, TN_OP_SUB, tn_end_of(axis),
+                                                             tn_start_of(e->c, axis)))
+                           : NULL;
+}
+
+bool tn_have_one_range(tn_editor *e, const tn_symbol *a, const tn_symbol *b) {
+    const tn_index *start = tn_editor_index(e, tn_start_of(e->c, a)),
+                   *end = tn_editor_index(e, tn_end_of(a));
+    return start && end && start == tn_editor_index(e, tn_start_of(e->c, b)) &&
+           end == tn_editor_index(e, tn_end_of(b));
+}
+
+/* A range may use the axes before it, whose symbols come earlier. */
+static void add_variable(tn_editor *e, const tn_symbol *symbol) {
+    tn_context *c = e->c;
+    const tn_index *value = NULL;
+    if (symbol->kind == TN_SYMBOL_AXIS) {
+        const tn_index *start =
+            tn_end_of(symbol) ? tn_editor_index(e, tn_start_of(c, symbol)) : NULL;
+        const tn_index *end = tn_editor_index(e, tn_end_of(symbol));
+        value =
+            tn_var_new(c, symbol->name, start, end ? tn_index_plus(c, end, -1) : NULL, 1)->index;
+    }
+    e->axes.items[symbol->id] = value;
+}
+
+tn_editor *tn_editor_new(const tn_pipeline *general) {
+    tn_context *c = general->c;
+    const tn_kernel *kernel = general->kernel;
+    tn_editor *e = TN_MAKE(c, tn_editor, c, general, .kernel = *kernel);
+    e->kernel.symbols.capacity = kernel->symbols.count;
+    e->kernel.arrays.count = e->kernel.arrays.capacity = 0;
+    e->kernel.definitions.count = e->kernel.definitions.capacity = 0;
+    TN_EACH (array, kernel->arrays) {
+        TN_PUSH(c, e->kernel.arrays, array);
+        take_name(e, array->name);
+    }
+    e->axes.items = TN_NEW(c, const tn_index *, kernel->symbols.count);
+    e->axes.count = e->axes.capacity = kernel->symbols.count;
+    TN_EACH (definition, kernel->definitions) {
+        TN_PUSH(c, e->kernel.definitions, definition);
+        take_name(e, tn_definition_name(definition));
+        TN_EACH_OF (axis, tn_definition_axes(c, definition))
+            if (!e->axes.items[axis->id])
+                add_variable(e, axis);
+    }
+    return e;
+}
+
+tn_definition *tn_editor_edit(tn_editor *e, int at) {
+    tn_definition *copy = tn_duplicate(e->c, tn_editor_statement(e, at), sizeof *copy);
+    e->kernel.definitions.items[at] = copy;
+    return copy;
+}
+
+void tn_editor_insert(tn_editor *e, int at, tn_definition definition) {
+    TN_PUSH(e->c, e->kernel.definitions, NULL);
+    const tn_definition **all = e->kernel.definitions.items;
+    for (int i = e->kernel.definitions.count - 1; i > at; i--)
+        all[i] = all[i - 1];
+    all[at] = tn_duplicate(e->c, &definition, sizeof definition);
+}
+
+const tn_array *tn_editor_add_temporary(tn_editor *e, const tn_definition *owner,
+                                        const char *suffix, tn_symbols axes) {
+    tn_context *c = e->c;
+    const char *stem = tn_format(c, "%s.%s", tn_definition_name(owner), suffix), *name = stem;
+    for (int number = 2; !take_name(e, name); number++)
+        name = tn_format(c, "%s%d", stem, number);
+    tn_array *array = TN_MAKE(c, tn_array, name, TN_ROLE_TEMPORARY, owner->array->type,
+                              .is_defined = true, e->kernel.arrays.count, owner->where);
+    TN_EACH (axis, axes)
+        TN_PUSH(c, array->extents, axis->extent);
+    TN_PUSH(c, e->kernel.arrays, array);
+    return array;
+}
+
+const tn_symbol *tn_editor_add_axis(tn_editor *e, tn_symbol form) {
+    form.kind = TN_SYMBOL_AXIS;
+    form.type = TN_I64;
+    form.id = e->kernel.symbols.count;
+    const tn_symbol *axis = tn_duplicate(e->c, &form, sizeof form);
+    TN_PUSH(e->c, e->kernel.symbols, axis);
+    TN_PUSH(e->c, e->axes, NULL);
+    add_variable(e, axis);
+    return axis;
+}
+
+int tn_separate_sum(tn_editor *e, int at) {
+    tn_context *c = e->c;
+    tn_definition sum = *tn_editor_statement(e, at);
+    if (!sum.accumulates)
+        return 0;
+    tn_definition *rest = tn_editor_edit(e, at);
+    sum.array = tn_editor_add_temporary(e, rest, "sum", sum.axes);
+    sum.name = NULL;
+    sum.indices = (tn_terms){0};
+    sum.accumulates = rest->accumulates = false;
+    rest->reduction = TN_OP_NONE;
+    rest->reduction_axes = (tn_symbols){0};
+    tn_term *added = (tn_term *)tn_size_term(
+        c, TN_OP_ADD, tn_element_term(c, rest->array, tn_stored_terms(c, rest)),
+        tn_element_term(c, sum.array, tn_stored_terms(c, &sum)));
+    added->type = sum.array->type;
+    rest->body = added;
+    tn_editor_insert(e, at, sum);
+    return 1;
+}
+
+void tn_notice_whole_store(tn_editor *e, tn_definition *definition) {
+    tn_symbols axes = {0};
+    TN_EACH (index, definition->indices)
+        TN_EACH (axis, definition->axes)
+            if (tn_is_axis_term(index, axis) &&
+                tn_have_one_range(
+                    e, axis, &(tn_symbol){.extent = definition->array->extents.items[index_at]}))
+                TN_PUSH(e->c, axes, axis);
+    TN_EACH (axis, axes)
+        for (int i = 0; i < axis_at; i++)
+            if (axes.items[i] == axis)
+                return;
+    /* To cover a tensor with a layout would zero its padding. */
+    if (axes.count != definition->indices.count || definition->array->stored.count)
+        return;
+    definition->axes = axes;
+    definition->indices = (tn_terms){0};
+}
+
+bool tn_declares(const tn_editor *e, int at) {
+    const tn_array *array = tn_editor_statement(e, at)->array;
+    for (int i = at - 1; i >= 0; i--)
+        if (tn_editor_statement(e, i)->array->id == array->id)
+            return false;
+    return array->role == TN_ROLE_TEMPORARY;
+}
+
+static bool is_in_loop(const tn_editor *e, int at, const tn_symbol *variable, int depth) {
+    if (at < 0 || at >= e->kernel.definitions.count)
+        return false;
+    tn_symbols loops = tn_editor_statement(e, at)->loops;
+    return depth < loops.count && loops.items[depth]->id == variable->id;
+}
+
+tn_statement_run tn_editor_item(const tn_editor *e, int at, int depth) {
+    tn_statement_run run = {at, at + 1, depth};
+    tn_symbols loops = tn_editor_statement(e, at)->loops;
+    while (depth < loops.count && is_in_loop(e, run.first - 1, loops.items[depth], depth))
+        run.first--;
+    while (depth < loops.count && is_in_loop(e, run.end, loops.items[depth], depth))
+        run.end++;
+    return run;
+}
+
+const tn_symbol *tn_axis_named(const tn_definition *definition, const char *name) {
+    TN_EACH (axis, definition->axes)
+        if (!strcmp(axis->name, name))
+            return axis;
+    return NULL;
+}
+
+static int find_statement(const tn_editor *e, const tn_step *step, const char *name) {
+    TN_EACH (definition, e->kernel.definitions)
+        if (!strcmp(tn_definition_name(definition), name))
+            return definition_at;
+    tn_names names = {0};
+    TN_EACH (definition, e->kernel.definitions)
+        TN_PUSH(e->c, names, tn_definition_name(definition));
+    TN_REFUSE(e->c, step, "there is no statement '%s'%s", name,
+              tn_suggest(e->c, name, names.items, names.count));
+}
+
+static tn_statement_run find_loop(const tn_editor *e, const tn_step *step, int at) {
+    TN_EACH (variable, tn_editor_statement(e, at)->loops)
+        if (!strcmp(variable->name, step->loops.items[0]))
+            return tn_editor_item(e, at, variable_at);
+    TN_REFUSE(e->c, step, "'%s' is in no `for` over '%s'", step->stage, step->loops.items[0]);
+}
+
+static void check(const tn_editor *e, const tn_step *step, const char *obstacle) {
+    if (obstacle)
+        TN_REFUSE(e->c, step, "%s", obstacle);
+}
+
+void tn_editor_apply(tn_editor *e, const tn_step *step) {
+    enum { LARGEST_BLOCK = 1 << 30 };
+    int at = find_statement(e, step, step->stage), other = 0;
+    if (step->amount < (step->kind == TN_STEP_ENCLOSE) || step->amount > LARGEST_BLOCK)
+        TN_REFUSE(e->c, step, "a block must have from 1 to %d iterations", LARGEST_BLOCK);
+    if (step->kind == TN_STEP_DISTRIBUTE) {
+        tn_statement_run loop = find_loop(e, step, at);
+        check(e, step, tn_distribute_obstacle(e, loop, step->amount > 0));
+        tn_distribute_loop(e, loop, step->amount);
+    } else if (step->kind == TN_STEP_RENAME) {
+        check(e, step, tn_rename_obstacle(e, at, &other));
+        tn_rename_version(e, at, other);
+    } else if (step->kind == TN_STEP_WEAVE) {
+        check(e, step, tn_weave_obstacle(e, at, &other));
+        tn_weave_fields(e, at, other);
+    } else {
+        other = find_statement(e, step, step->other);
+        if (other < at)
+            TN_REFUSE(e->c, step, "'%s' comes before '%s'", step->other, step->stage);
+        tn_statement_run run = {tn_editor_item(e, at, 0).first, tn_editor_item(e, other, 0).end, 0};
+        check(e, step, tn_enclose_obstacle(e, run, step->loops.items[0]));
+        tn_enclose_run(e, run, step->loops.items[0], step->amount);
+    }
+}

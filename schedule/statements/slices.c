@@ -1,0 +1,95 @@
+/* Whether the values of an axis are independent: each has its own slice of every tensor that is
+ * stored to. With Y[i, j] and Y[i, j - 1] that holds for i, and so it does with Y[2 * i] and
+ * Y[2 * i + 1]. */
+#include "schedule/statements/edit.h"
+
+#include <stdlib.h>
+
+tn_stored_arrays tn_find_stored_arrays(tn_editor *e, tn_statement_run run) {
+    tn_context *c = e->c;
+    tn_stored_arrays stored = {.by_id = TN_NEW(c, tn_stored_array *, e->kernel.arrays.count)};
+    for (int at = run.first; at < run.end; at++) {
+        const tn_definition *definition = tn_editor_statement(e, at);
+        tn_stored_array **own = &stored.by_id[definition->array->id];
+        if (!*own) {
+            *own = TN_MAKE(c, tn_stored_array, definition->array,
+                           .declaration = tn_declares(e, at) ? definition : NULL);
+            TN_PUSH(c, stored.all, *own);
+        }
+        TN_PUSH(c, (*own)->uses, (tn_element_use){definition, tn_stored_terms(c, definition)});
+    }
+    for (int at = run.first; at < run.end; at++) {
+        const tn_definition *definition = tn_editor_statement(e, at);
+        TN_EACH_OF (read, tn_definition_reads(c, definition))
+            if (stored.by_id[read->array->id])
+                TN_PUSH(c, stored.by_id[read->array->id]->uses,
+                        (tn_element_use){definition, read->operands});
+    }
+    return stored;
+}
+
+/* An index as factor * axis + rest, where the rest stays the same inside the run. */
+typedef struct slice {
+    int64_t factor;
+    const tn_index *rest;
+} slice;
+
+static slice slice_of(tn_editor *e, tn_element_use use, int dimension, const char *name,
+                      int depth) {
+    tn_context *c = e->c;
+    const tn_symbol *axis = tn_axis_named(use.statement, name);
+    axis = axis ? axis : use.statement->loops.items[depth];
+    const tn_index *index = tn_editor_index(e, use.indices.items[dimension]),
+                   *value = e->axes.items[axis->id];
+    const tn_index *stride = index ? tn_index_stride(c, index, tn_index_as_atom(value)->var) : NULL;
+    if (!stride || stride->count || stride->constant == INT64_MIN)
+        return (slice){0};
+    TN_EACH_OF (inner, tn_definition_axes(c, use.statement))
+        if (inner_at >= depth && inner != axis &&
+            tn_index_uses(c, index, tn_index_as_atom(e->axes.items[inner->id])->var))
+            return (slice){0};
+    return (slice){stride->constant, tn_index_add_scaled(c, index, -stride->constant, value)};
+}
+
+bool tn_has_own_slices(tn_editor *e, const tn_stored_array *stored, const char *axis, int depth) {
+    for (int d = 0; d < stored->array->extents.count; d++) {
+        slice first = slice_of(e, stored->uses.items[0], d, axis, depth);
+        int64_t least = 0, most = 0, distance = 0;
+        bool is_own = first.factor != 0;
+        for (int i = 1; is_own && i < stored->uses.count; i++) {
+            slice other = slice_of(e, stored->uses.items[i], d, axis, depth);
+            is_own = other.factor == first.factor &&
+                     tn_index_distance(first.rest, other.rest, &distance) &&
+                     llabs(distance / 2) < INT32_MAX;
+            least = tn_smaller(least, distance);
+            most = tn_larger(most, distance);
+        }
+        if (is_own && most - least < llabs(first.factor))
+            return true;
+    }
+    return false;
+}
+
+tn_axis_blocks tn_cut_in_blocks(tn_editor *e, const tn_symbol *axis, int64_t size) {
+    tn_context *c = e->c;
+    const tn_term *step = tn_size_constant(c, size), *one = tn_size_constant(c, 1);
+    const tn_term *last =
+        tn_size_term(c, TN_OP_SUB, tn_size_term(c, TN_OP_SUB, tn_end_of(axis), axis->start), one);
+    const tn_symbol *counter = tn_editor_add_axis(
+        e, (tn_symbol){tn_format(c, "%s_block", axis->name), .start = tn_size_constant(c, 0),
+                       tn_size_term(c, TN_OP_ADD, tn_size_term(c, TN_OP_DIV, last, step), one),
+                       .where = axis->where});
+    const tn_term *start = tn_size_term(
+        c, TN_OP_ADD, axis->start, tn_size_term(c, TN_OP_MUL, tn_symbol_term(c, counter), step));
+    return (tn_axis_blocks){
+        counter, start,
+        tn_size_term(c, TN_OP_MIN, tn_size_term(c, TN_OP_ADD, start, step), tn_end_of(axis))};
+}
+
+const tn_symbol *tn_axis_in_block(tn_context *c, const tn_symbol *axis, tn_axis_blocks blocks) {
+    tn_symbol *part = tn_duplicate(c, axis, sizeof *axis);
+    part->extent = NULL;
+    part->start = blocks.start;
+    part->end = blocks.end;
+    return part;
+}
