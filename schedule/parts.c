@@ -65,7 +65,7 @@ static void tie_unused_stages(const tn_pipeline *pipeline, int *firsts) {
                          !stage->tensor->argument && !stage->tensor->is_updated;
         TN_EACH_OF (id, sources_of(pipeline->c, stage)) {
             is_needed[id] |= !is_unused;
-            if (is_unused && !pipeline->stages.items[id]->tensor->argument)
+            if (is_unused && pipeline->stages.items[id]->kind != TN_STAGE_INPUT)
                 tie(firsts, stage->id, id);
         }
     }

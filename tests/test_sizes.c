@@ -246,6 +246,13 @@ TEST(a_temporary_that_nothing_needs_does_not_pin_what_it_reads) {
                            "  Y[i, j] = A[i, j] + 1\n}\n",
                  .schedule = "when(M == 1) { Y.compute_root() } else { A.epilogue(Y) }",
                  .sizes = "?M=7");
+    expect_trial(.kernel =
+                     "kernel f(X: f32[M, 9], W: f32[9, 16]) -> (A: f32[M, 16], Y: f32[M, 16]) {\n"
+                     "  A[i, j] = sum(X[i, k] * W[k, j] for k in 9)\n"
+                     "  U[i in M] = max(A[i, j] for j in 16)\n"
+                     "  Y[i, j] = A[i, j] + 1\n}\n",
+                 .schedule = "when(M == 1) { Y.compute_root() } else { A.epilogue(Y) }",
+                 .sizes = "?M=7");
 }
 
 int main(void) {
