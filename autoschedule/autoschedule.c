@@ -110,6 +110,9 @@ static void schedule_plan(tn_scheduler *s) {
     }
     run_phase(s, tn_track_extremes);
     run_phase(s, tn_skew_windows);
+    /* Terms that are written out no longer show what they have in common. */
+    run_phase(s, tn_absorb_reductions);
+    run_phase(s, tn_share_common_parts);
     run_phase(s, tn_write_out_short_reductions);
     run_phase(s, tn_choose_inlining);
     bool is_rewritten = false;

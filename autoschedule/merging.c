@@ -146,11 +146,12 @@ static bool should_share(tn_scheduler *s, const tn_stage *first, const tn_stage 
         return false;
     if (part == first->body && !first->reduction)
         return !tn_stage_is_output(first);
-    /* Only stages that share their first axis can go a few rows at a time. */
+    /* Only stages that share an axis across their rows can go a few rows at a time. */
     const tn_node *read = tn_reads_in(c, part).items[0];
     bool stays_close = points * tn_type_size(part->type) <= (double)s->target->l2_bytes;
     TN_EACH (axis, first->axes)
-        stays_close |= read->count > 1 && read->operands[1]->index == axis->var->index;
+        for (int d = 1; d < read->count - (read->count > 2); d++)
+            stays_close |= read->operands[d]->index == axis->var->index;
     return tn_cost(c, part) >= (stays_close ? DEAR : DEARER_THAN_MEMORY);
 }
 

@@ -13,6 +13,7 @@ typedef struct tn_footprint {
     int access;
     int order[TN_MOST_DIMENSIONS], count; /* the dimensions that move it, by rising step */
     int64_t before[TN_MOST_DIMENSIONS], after[TN_MOST_DIMENSIONS]; /* its halo, in iterations */
+    int64_t row; /* if a test picks the read, the most iterations of order[0] that it can last */
 } footprint;
 
 static int64_t step_of(const tn_model *m, int dimension, int access) {
@@ -42,6 +43,19 @@ static bool absorb(const tn_model *m, footprint *f, int access) {
     return is_alike;
 }
 
+/* One part of a concatenation has shorter rows than the loop along them, and those do not overlap. */
+static int64_t measure_row(const tn_model *m, const footprint *f) {
+    const tn_access *access = &m->v->accesses.items[f->access];
+    tn_indices spans = access->source->tensor->spans;
+    if (f->count < 2 || !access->read || tn_node_is_true(tn_read_predicate(access->read)) ||
+        m->dimensions.items[f->order[0]]->is_plain || !spans.count)
+        return INT64_MAX;
+    int64_t row = tn_typical_value(m->v->s, spans.items[spans.count - 1]);
+    return step_of(m, f->order[0], f->access) == 1 && step_of(m, f->order[1], f->access) >= row
+               ? tn_larger(row, 1)
+               : INT64_MAX;
+}
+
 void tn_find_footprints(tn_model *m) {
     footprint *all = TN_NEW(m->v->s->c, footprint, m->v->accesses.count);
     for (int a = 0; a < m->v->accesses.count; a++) {
@@ -59,6 +73,7 @@ void tn_find_footprints(tn_model *m) {
             if (at >= 0)
                 f->order[at] = d_at;
         }
+        f->row = measure_row(m, f);
     }
     m->footprints = all;
 }
@@ -75,6 +90,7 @@ static runs touched(const tn_model *m, const footprint *f, const double *covered
     for (int i = 0; i < f->count; i++) {
         int d = f->order[i];
         double n = covered[d] + (double)(f->after[d] - f->before[d]);
+        n = i ? n : fmin(n, (double)f->row);
         /* Where an index leads is not known, so it is taken to go on to the next element. */
         double step =
             step_of(m, d, f->access) == TN_UNEVEN ? reach : (double)step_of(m, d, f->access) * size;

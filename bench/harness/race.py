@@ -41,9 +41,15 @@ class Contender:
     process: int = 0  # where it runs, if not here
     share: float = 1  # of the case's work, in one run
     best: float = math.inf  # seconds for the case's work
+    runner_up: float = math.inf  # its second best round
 
     def measure(self, count: int) -> None:
-        self.best = min(self.best, self.time(count) / count / self.share)
+        seconds = self.time(count) / count / self.share
+        self.best, self.runner_up, _ = sorted((self.best, self.runner_up, seconds))
+
+    def is_settled(self) -> bool:
+        """A best round that no other comes near was luck, which the others have not had yet."""
+        return self.runner_up <= 1.05 * self.best
 
 
 def run_alone(contender: Contender, seconds: float) -> None:
@@ -108,8 +114,11 @@ def race(contenders: list[Contender], settings: Settings) -> None:
         return
     turn = min(max(settings.seconds / 100, 0.0005), 0.002)
     deadline = time.monotonic() + settings.seconds
+    overtime = deadline + (0 if settings.quick else 4 * settings.seconds)
     rounds, last = 0, contenders[-1]
-    while rounds < (1 if settings.quick else 2) or time.monotonic() < deadline:
+    while rounds < (1 if settings.quick else 2) or time.monotonic() < (
+        deadline if all(x.is_settled() for x in contenders) else overtime
+    ):
         # Each leaves the caches in its own state, so none may always follow the same one.
         for one in random.sample(contenders, len(contenders)):
             if settings.threads > 1 and one.pool != last.pool:
