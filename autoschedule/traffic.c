@@ -43,7 +43,8 @@ static bool absorb(const tn_model *m, footprint *f, int access) {
     return is_alike;
 }
 
-/* One part of a concatenation has shorter rows than the loop along them, and those do not overlap. */
+/* One part of a concatenation has shorter rows than the loop along them, and those do not overlap.
+ */
 static int64_t measure_row(const tn_model *m, const footprint *f) {
     const tn_access *access = &m->v->accesses.items[f->access];
     tn_indices spans = access->source->tensor->spans;

@@ -4,7 +4,12 @@
 #include "codegen/emitter.h"
 #include "ir/integer.h"
 
-enum { LONG_CHAIN = 10, CHAIN_REGISTERS = 8, MOST_CHAINS = 32 / CHAIN_REGISTERS };
+enum {
+    LONG_CHAIN = 10,
+    CHAIN_REGISTERS = 8,
+    MOST_CHAINS = 32 / CHAIN_REGISTERS,
+    MOST_STAGGERED = 16
+};
 
 static bool is_arithmetic(tn_op op) {
     return (op >= TN_OP_ADD && op <= TN_OP_BITCAST) || op == TN_OP_MUL_ADD;
@@ -107,15 +112,118 @@ static void emit_in_step(tn_emitter *e, tn_pool *visited, const tn_node *const *
         tn_emit_node(e, nodes[i]);
 }
 
+/* An operation on the longest path to a value, and the vector that it brings in, if any. */
+typedef struct link {
+    const tn_node *node;
+    struct uses {
+        const tn_node *load;
+        int waiting, ready; /* the links that are still to take it, and those that could now */
+    } *uses;
+} link;
+
+/* Its last operation comes first. */
+typedef TN_LIST(link) chain;
+
+static const tn_node *deepest_operand(const tn_node *node) {
+    const tn_node *deepest = node->operands[0];
+    for (int i = 1; i < node->count; i++)
+        deepest = node->operands[i]->height > deepest->height ? node->operands[i] : deepest;
+    return deepest;
+}
+
+static const tn_node *vector_brought_in(tn_context *c, const tn_node *node) {
+    for (int i = node->count - 1; i >= 0; i--)
+        TN_EACH_OF (
+            part,
+            tn_node_parts(c, node->operands[i] == deepest_operand(node) ? NULL : node->operands[i]))
+            if (part->op == TN_OP_LOAD && part->lanes > 1)
+                return part;
+    return node;
+}
+
+static chain trace_chain(tn_context *c, tn_pool *loads, const tn_node *node) {
+    chain links = {0};
+    for (; is_arithmetic(node->op); node = deepest_operand(node)) {
+        struct uses blank = {vector_brought_in(c, node), 0, 0};
+        link own = {node, tn_intern(c, loads, &blank, sizeof node, sizeof blank, NULL)};
+        own.uses->waiting++;
+        TN_PUSH(c, links, own);
+    }
+    return links;
+}
+
+/* The vectors that would have to be kept from one step to a later one, if two chains ran in step.
+ */
+static int count_kept(chain a, chain b) {
+    int kept = 0;
+    TN_EACH (own, a)
+        TN_EACH (other, b)
+            kept += own.uses == other.uses && own_at != other_at;
+    return kept;
+}
+
+/* The chain that is furthest behind, of those whose next vector no chain needs later on. */
+static chain *choose_chain(chain *chains, int count) {
+    chain *best = NULL;
+    bool is_best_ready = false;
+    for (chain *own = chains; own < chains + count; own++)
+        if (own->count)
+            own->items[own->count - 1].uses->ready++;
+    for (chain *own = chains; own < chains + count; own++) {
+        const struct uses *uses = own->count ? own->items[own->count - 1].uses : NULL;
+        bool is_ready = uses && uses->ready == uses->waiting;
+        if (uses && (!best || (is_ready == is_best_ready ? own->count > best->count : is_ready))) {
+            best = own;
+            is_best_ready = is_ready;
+        }
+    }
+    for (chain *own = chains; own < chains + count; own++)
+        if (own->count)
+            own->items[own->count - 1].uses->ready = 0;
+    return best;
+}
+
+/* The rows of a stencil take the same vectors at different points of their chains. Each then waits
+ * for the others, so that a vector is loaded once and soon done with. Gives the number of chains.
+ */
+static int emit_staggered(tn_emitter *e, const tn_statement *const *stores, int available) {
+    int count = 1, most = (int)tn_smaller(available, e->target->vector_registers / 2);
+    if (stores[0]->kind != TN_STORE || stores[0]->store.value->lanes == 1 ||
+        stores[0]->store.value->height < LONG_CHAIN)
+        return 0;
+    while (count < most && can_join(e->c, stores, count))
+        count++;
+    tn_pool loads = {0};
+    chain chains[MOST_STAGGERED];
+    int kept = 0;
+    for (int i = 0; count > 1 && i < count; i++) {
+        chains[i] = trace_chain(e->c, &loads, stores[i]->store.value);
+        kept = (int)tn_larger(kept, i ? count_kept(chains[0], chains[i]) : 0);
+    }
+    if (kept < CHAIN_REGISTERS)
+        return 0;
+    for (const chain *next; (next = choose_chain(chains, count));) {
+        struct uses *uses = next->items[next->count - 1].uses;
+        for (chain *own = chains; own < chains + count; own++)
+            if (own->count && own->items[own->count - 1].uses == uses) {
+                tn_emit_node(e, own->items[--own->count].node);
+                uses->waiting--;
+            }
+    }
+    return count;
+}
+
 int tn_emit_interleaved(tn_emitter *e, const tn_statement *const *statements, int available) {
-    int count = count_chains(e, statements, available);
+    int staggered = emit_staggered(e, statements, available);
+    int count = staggered ? staggered : count_chains(e, statements, available);
     if (count < 2)
         return 0;
-    const tn_node *nodes[MOST_CHAINS];
-    LLVMValueRef values[MOST_CHAINS];
+    const tn_node *nodes[MOST_STAGGERED];
+    LLVMValueRef values[MOST_STAGGERED];
     for (int i = 0; i < count; i++)
         nodes[i] = statements[i]->store.value;
-    emit_in_step(e, &(tn_pool){0}, nodes, count);
+    if (!staggered)
+        emit_in_step(e, &(tn_pool){0}, nodes, count);
     for (int i = 0; i < count; i++)
         values[i] = tn_emit_node(e, nodes[i]);
     for (int i = 0; i < count; i++)
