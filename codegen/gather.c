@@ -22,15 +22,35 @@ static bool is_masked(const gather *g) {
     return g->mask.scalar || tn_mask_known_count(g->mask) != g->mask.lanes;
 }
 
+/* Two 32-bit offsets leave the vector at once. Unless they are frozen, LLVM splits them again. */
+static LLVMValueRef *take_apart(tn_emitter *e, LLVMValueRef vector) {
+    int lanes = tn_llvm_lanes(vector);
+    LLVMValueRef *scalars = TN_NEW(e->c, LLVMValueRef, lanes);
+    bool has_pairs = lanes >= FEWEST_LANES && !LLVMIsConstant(vector) &&
+                     LLVMGetIntTypeWidth(tn_llvm_element(LLVMTypeOf(vector))) == 32;
+    if (has_pairs)
+        vector = LLVMBuildBitCast(e->b, vector, tn_llvm_type(e, TN_I64, lanes / 2), "");
+    for (int i = 0; i < lanes; i += 1 + has_pairs) {
+        scalars[i] = tn_llvm_lane(e, vector, i >> has_pairs);
+        if (!has_pairs)
+            continue;
+        LLVMValueRef pair = LLVMBuildFreeze(e->b, scalars[i], "");
+        scalars[i] = tn_llvm_cast(e, LLVMTrunc, pair, TN_I32);
+        scalars[i + 1] = tn_llvm_apply_to(e, LLVMAShr, pair, 32);
+    }
+    return scalars;
+}
+
 static LLVMValueRef load_each(tn_emitter *e, const gather *g) {
     int lanes = g->mask.lanes, size = tn_type_size(g->type);
     if (e->can.gathers && (is_masked(g) || !e->can.gathers_slowly) && size >= 4 &&
         lanes >= FEWEST_LANES)
         return tn_llvm_masked_gather(e, tn_llvm_type(e, g->type, lanes),
                                      address_of(e, g, g->offsets), tn_mask_tests(e, g->mask, size));
-    LLVMValueRef *elements = TN_NEW(e->c, LLVMValueRef, lanes);
+    LLVMValueRef *elements = TN_NEW(e->c, LLVMValueRef, lanes),
+                 *offsets = take_apart(e, g->offsets);
     for (int i = 0; i < lanes; i++) {
-        LLVMValueRef address = address_of(e, g, tn_llvm_lane(e, g->offsets, i));
+        LLVMValueRef address = address_of(e, g, offsets[i]);
         elements[i] = size > g->step
                           ? tn_llvm_load(e, tn_llvm_type(e, g->type, 1), address, g->step)
                           : tn_emit_load_from(e, address, g->type, tn_mask_lane(e, g->mask, i));
