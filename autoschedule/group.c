@@ -336,6 +336,17 @@ static bool reuses_along_rows(const candidate *d) {
     return false;
 }
 
+/* As many as L2 holds, or L1 if the halo, which each block computes again, is thin. */
+static int64_t choose_stencil_rows(const candidate *d, int64_t row_bytes) {
+    enum { UNIT = STENCIL_ROWS / 4, THIN_HALO = 2 };
+    const tn_target *target = d->s->target;
+    int64_t fewest = tn_larger(UNIT, 4 * d->halo),
+            in_l1 = target->l1_bytes / row_bytes / UNIT * UNIT;
+    int64_t rows =
+        in_l1 >= fewest && d->halo <= THIN_HALO ? in_l1 : target->l2_bytes / 2 / row_bytes;
+    return tn_larger(tn_smaller(rows, STENCIL_ROWS), fewest);
+}
+
 /* The rows of a block, such that the extent makes at least `blocks` of them. */
 static int64_t choose_rows(const candidate *d, int64_t extent, int64_t blocks) {
     tn_scheduler *s = d->s;
@@ -356,8 +367,7 @@ static int64_t choose_rows(const candidate *d, int64_t extent, int64_t blocks) {
         rows = tn_larger(tn_smaller(s->target->l2_bytes / 4 / bytes, (int64_t)4 * TILE_ROWS),
                          TILE_ROWS);
     else if (group->has_stencil)
-        rows = tn_larger(tn_smaller(s->target->l2_bytes / 2 / bytes, STENCIL_ROWS),
-                         tn_larger(STENCIL_ROWS / 4, 4 * d->halo));
+        rows = choose_stencil_rows(d, bytes);
     else if (reuses_along_rows(d) && bytes * REUSED_ROWS > s->target->l1_bytes / 2)
         rows = tn_power_of_two(tn_smaller(s->target->l2_bytes / 2 / bytes, REUSED_ROWS) + 1) / 2;
     else
