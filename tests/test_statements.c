@@ -51,6 +51,14 @@ TEST(distribute) {
                  "Y.distribute(i)", "N=21");
 }
 
+TEST(a_range_that_names_an_axis_stays_with_that_axis) {
+    const char *kernel = "kernel f() -> (Y: i32[4, 2]) {\n"
+                         "  Y[i, 1] = 1\n  Y[k, j in 0..min(k + 1, 1)] = 2\n}\n";
+    expect_trial(.kernel = kernel);
+    expect_refusal(kernel, "Y.update.enclose(Y.update, j, 1)", "one range over sizes");
+    expect_refusal(kernel, "Y.weave()", "must store each field");
+}
+
 TEST(distribute_refuses_what_depends_on_the_order) {
     expect_refusal(ITERATED, "a.update.distribute(t)", "iterations of 't' may meet");
     expect_refusal(ITERATED, "Y.distribute(t)", "'Y' is in no `for` over 't'");
@@ -162,6 +170,7 @@ TEST(a_running_value_stays_in_a_register) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(distribute),
+        cmocka_unit_test(a_range_that_names_an_axis_stays_with_that_axis),
         cmocka_unit_test(distribute_refuses_what_depends_on_the_order),
         cmocka_unit_test(a_total_of_no_terms_is_not_stored),
         cmocka_unit_test(a_rewritten_kernel_checks_the_same_bounds),

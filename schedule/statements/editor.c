@@ -12,7 +12,7 @@ static bool take_name(tn_editor *e, const char *name) {
     return is_new;
 }
 
-const tn_index *tn_editor_index(tn_editor *e, const tn_term *term) {
+static const tn_index *index_of(tn_editor *e, const tn_term *term) {
     tn_context *c = e->c;
     if (!term || tn_term_reads(c, (tn_terms){&term, 1, 1}).count)
         return NULL;
@@ -23,13 +23,23 @@ const tn_index *tn_editor_index(tn_editor *e, const tn_term *term) {
     return index;
 }
 
+const tn_index *tn_editor_index(tn_editor *e, const tn_term *term) {
+    const tn_index *index = index_of(e, term);
+    TN_EACH_OF (part, tn_subterms(e->c, &(tn_pool){0}, (tn_terms){&term, !!index, 0})) {
+        const tn_index *axis = part->op == TN_OP_SYMBOL ? e->axes.items[part->symbol->id] : NULL;
+        if (axis && !(axis->count && tn_index_uses(e->c, index, axis->summands[0].atom->var)))
+            return NULL;
+    }
+    return index;
+}
+
 const tn_term *tn_start_of(tn_context *c, const tn_symbol *axis) {
     return axis->start ? axis->start : tn_size_constant(c, 0);
 }
 
 const tn_index *tn_editor_count(tn_editor *e, const tn_symbol *axis) {
-    return tn_end_of(axis) ? tn_editor_index(e, tn_size_term(e->c, TN_OP_SUB, tn_end_of(axis),
-                                                             tn_start_of(e->c, axis)))
+    return tn_end_of(axis) ? index_of(e, tn_size_term(e->c, TN_OP_SUB, tn_end_of(axis),
+                                                      tn_start_of(e->c, axis)))
                            : NULL;
 }
 
@@ -45,9 +55,8 @@ static void add_variable(tn_editor *e, const tn_symbol *symbol) {
     tn_context *c = e->c;
     const tn_index *value = NULL;
     if (symbol->kind == TN_SYMBOL_AXIS) {
-        const tn_index *start =
-            tn_end_of(symbol) ? tn_editor_index(e, tn_start_of(c, symbol)) : NULL;
-        const tn_index *end = tn_editor_index(e, tn_end_of(symbol));
+        const tn_index *start = tn_end_of(symbol) ? index_of(e, tn_start_of(c, symbol)) : NULL;
+        const tn_index *end = index_of(e, tn_end_of(symbol));
         value =
             tn_var_new(c, symbol->name, start, end ? tn_index_plus(c, end, -1) : NULL, 1)->index;
     }

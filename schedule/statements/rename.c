@@ -120,7 +120,7 @@ static bool stores_fields(tn_editor *e, const record *r, const tn_definition *fi
         bool fits;
         if (term_at >= r->first)
             fits = axis ? is_fixed(tn_editor_index(e, tn_start_of(e->c, axis))) &&
-                              is_fixed(tn_editor_count(e, axis))
+                              is_fixed(tn_editor_index(e, tn_end_of(axis)))
                         : is_fixed(index);
         else if (axis)
             fits = model && tn_have_one_range(e, axis, model);

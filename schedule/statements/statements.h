@@ -38,7 +38,8 @@ static inline const char *tn_definition_name(const tn_definition *definition) {
  * leaves out. If it has no such variable, the statement alone. */
 tn_statement_run tn_editor_item(const tn_editor *e, int at, int depth);
 
-/* The term as an index; null if it reads a tensor. */
+/* The term as an index. Null if it reads a tensor, or names an axis to no effect, as min(i + 1, 1)
+ * does: a step might move it to where that axis does not exist. */
 const tn_index *tn_editor_index(tn_editor *e, const tn_term *term);
 
 /* How many values the axis takes; null if it has no range, or one that reads a tensor. */
