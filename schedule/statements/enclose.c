@@ -9,9 +9,9 @@
 const char *tn_enclose_obstacle(tn_editor *e, tn_statement_run run, const char *axis) {
     tn_context *c = e->c;
     const tn_symbol *model = tn_axis_named(tn_editor_statement(e, run.first), axis);
-    const tn_index *count = model ? tn_editor_count(e, model) : NULL;
-    bool is_outermost =
-        count && !count->uses.depth && !tn_editor_index(e, tn_start_of(c, model))->uses.depth;
+    const tn_index *start = model ? tn_editor_index(e, tn_start_of(c, model)) : NULL,
+                   *end = model ? tn_editor_index(e, tn_end_of(model)) : NULL;
+    bool is_outermost = start && end && !start->uses.depth && !end->uses.depth;
     for (int at = run.first; at < run.end; at++) {
         const tn_definition *definition = tn_editor_statement(e, at);
         const tn_symbol *own = tn_axis_named(definition, axis);
