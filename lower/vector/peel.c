@@ -14,13 +14,23 @@ static bool has_running_loop(tn_context *c, const tn_statement *s) {
 typedef struct stretch {
     const tn_index *begin, *end, *is_possible;
     bool is_cut;
+    bool leaves_one; /* at most, after its end */
 } stretch;
+
+/* Whether rest - step * i is at least 0 in every iteration but the last, as a tail's test is. */
+static bool fails_only_last(tn_context *c, const tn_index *end, const tn_index *rest, int64_t step) {
+    const tn_atom *atom = tn_index_as_atom(tn_index_plus(c, end, -end->constant));
+    if (!atom || atom->kind != TN_ATOM_DIV || !tn_index_is(atom->right, step))
+        return false;
+    return tn_index_is_natural(
+        c, tn_index_plus(c, tn_index_sub(c, rest, atom->left), (2 - end->constant) * step));
+}
 
 static bool find_stretch(tn_context *c, const tn_statement *loop, stretch *steady) {
     tn_nodes tests = {0};
     tn_node_conjuncts(c, loop->body->branch.test, &tests);
     const tn_index *zero = tn_index_constant(c, 0), *one = tn_index_constant(c, 1);
-    *steady = (stretch){loop->loop.begin, loop->loop.end, one, false};
+    *steady = (stretch){loop->loop.begin, loop->loop.end, one, false, true};
     TN_EACH (test, tests) {
         if (test->op != TN_OP_HOLDS || test->uses.buffers)
             return false;
@@ -30,6 +40,7 @@ static bool find_stretch(tn_context *c, const tn_statement *loop, stretch *stead
         int64_t step = stride->constant;
         const tn_index *rest = tn_index_add_scaled(c, test->index, -step, loop->loop.var->index);
         steady->is_cut |= step != 0;
+        steady->leaves_one &= step < 0 && fails_only_last(c, loop->loop.end, rest, -step);
         if (step > 0)
             steady->begin = tn_index_max(c, steady->begin, tn_index_turn(c, rest, step));
         else if (step < 0)
@@ -59,6 +70,12 @@ static const tn_statement *run_around(tn_context *c, const tn_statement *loop, s
     const tn_statement *slow = loop->body->branch.otherwise;
     const tn_index *before = tn_index_sub(c, steady.begin, begin),
                    *after = tn_index_sub(c, end, steady.end);
+    /* With no counter of its own, the tail has masks that the loops around it can keep. */
+    if (steady.leaves_one)
+        return tn_statement_pair(
+            c, fast,
+            tn_statement_if(c, tn_node_less(c, steady.end, end),
+                            tn_statement_substitute(c, slow, TN_BIND(var, steady.end)), NULL));
     if (tn_index_greatest(c, before) <= 0 || tn_index_greatest(c, after) <= 0 ||
         (tn_index_is(before, 1) && tn_index_is(after, 1)))
         return tn_statement_pair(c,
