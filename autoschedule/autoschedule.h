@@ -22,8 +22,15 @@ typedef struct tn_size_guesses {
     bool is_large;          /* some output is sure to be too large for the cache */
 } tn_size_guesses;
 
-/* A narrower class may lie within a wider one, and so is tested first. */
-typedef enum tn_breadth { TN_ALL_TINY, TN_ONE_EXACT, TN_ONE_BOUNDED, TN_WIDE } tn_breadth;
+/* A narrower class may lie within a wider one, and so is tested first. Terms that are written out
+ * leave no product, however tiny. */
+typedef enum tn_breadth {
+    TN_EXACT_TERMS,
+    TN_ALL_TINY,
+    TN_ONE_EXACT,
+    TN_ONE_BOUNDED,
+    TN_WIDE
+} tn_breadth;
 
 /* Sizes for which some stages need other code than typical ones do. */
 typedef struct tn_size_class {

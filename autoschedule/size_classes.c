@@ -307,6 +307,15 @@ static void leave_out_constants(const search *s, const survey *v, bool *concerns
         concerns[id] &= multiplies[id] && !v->reads_constant[id];
 }
 
+static tn_breadth breadth_of(const search *s, candidate class) {
+    if (!class.size || class.test->op != TN_OP_EQ)
+        return class.test == s->are_tiny ? TN_ALL_TINY : class.size ? TN_ONE_BOUNDED : TN_WIDE;
+    TN_EACH (axis, class.stage->reduction_axes)
+        if (size_of(s, axis->extent) == class.size)
+            return TN_EXACT_TERMS;
+    return TN_ONE_EXACT;
+}
+
 /* Gives the class's stages one block, which takes in those that some of them had. */
 static bool admit(const search *s, survey *v, candidate class, tn_size_classes *classes) {
     int count = s->own->stages.count, block = classes->all.count + 1;
@@ -333,11 +342,7 @@ static bool admit(const search *s, survey *v, candidate class, tn_size_classes *
     TN_EACH (other, classes->all)
         classes->all.items[other_at].block = joins[other.block] ? block : other.block;
     TN_PUSH(s->kept, classes->all,
-            (tn_size_class){class.test, block, is_prepared,
-                            .breadth = class.test == s->are_tiny    ? TN_ALL_TINY
-                                       : class.test->op == TN_OP_EQ ? TN_ONE_EXACT
-                                       : class.size                 ? TN_ONE_BOUNDED
-                                                                    : TN_WIDE});
+            (tn_size_class){class.test, block, is_prepared, .breadth = breadth_of(s, class)});
     return true;
 }
 

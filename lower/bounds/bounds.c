@@ -5,6 +5,7 @@
 
 /* A constant bound above this comes from the limit on sizes, not from a split. */
 enum { LARGEST_USEFUL_BOUND = 1 << 24 };
+enum { DEEPEST_BOUND = 3 };
 
 static bool holds_stages(const tn_graph *graph, const tn_stage *host) {
     TN_EACH (stage, graph->stages)
@@ -114,6 +115,23 @@ const tn_index *tn_outer_index(tn_bounds *bounds, const tn_bounded_stage *b,
                             index);
 }
 
+static bool nests_deeper(const tn_index *index, int levels) {
+    for (int i = 0; index && i < index->count; i++) {
+        const tn_atom *atom = index->summands[i].atom;
+        if (atom->left && (!levels || nests_deeper(atom->left, levels - 1) ||
+                           nests_deeper(atom->right, levels - 1)))
+            return true;
+    }
+    return false;
+}
+
+/* The bound of a reflection is a tangle that comes to the tensor's end, and would hide the length
+ * of its rows from later passes. */
+static bool is_telling(tn_context *c, const tn_bounded_stage *b, const tn_index *bound) {
+    return bound && !(b->stage->kind == TN_STAGE_DEFINED && tn_depends_on_sizes_only(c, bound) &&
+                      nests_deeper(bound, DEEPEST_BOUND));
+}
+
 /* Cuts an interval down to the tensor's own extent, which also stands in for unknown bounds. A
  * window has no extent, and so must have known bounds. */
 static tn_interval confine(tn_bounds *bounds, const tn_bounded_stage *b, int dimension,
@@ -129,8 +147,9 @@ static tn_interval confine(tn_bounds *bounds, const tn_bounded_stage *b, int dim
     const tn_index *first = tn_index_constant(c, 0);
     const tn_index *last = tn_index_plus(
         c, tn_outer_index(bounds, b, b->result->stage->tensor->extents.items[dimension]), -1);
-    return (tn_interval){range.lower ? tn_index_max(c, range.lower, first) : first,
-                         range.upper ? tn_index_min(c, range.upper, last) : last};
+    return (tn_interval){is_telling(c, b, range.lower) ? tn_index_max(c, range.lower, first)
+                                                       : first,
+                         is_telling(c, b, range.upper) ? tn_index_min(c, range.upper, last) : last};
 }
 
 /* The ranges of the consumer's variables while the loops down to `depth` stand still. A fused axis

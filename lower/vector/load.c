@@ -204,6 +204,17 @@ static bool is_multiple(tn_context *c, const tn_index *index, int64_t step) {
     return index && tn_index_is(tn_index_mod(c, index, tn_index_constant(c, step)), 0);
 }
 
+/* `count` elements from `first` on of the records at `offset`, each under its own lane's mask. */
+static const tn_node *load_records(const tn_lanes *lanes, const tn_node *load,
+                                   const tn_index *offset, int step, int first, int count) {
+    tn_context *c = lanes->tile->v->c;
+    tn_lanes *owners = tn_lanes_new(lanes->tile, TN_NO_POINT, count, 0);
+    for (int i = 0; i < count; i++)
+        owners->points[i] = lanes->points[(first + i) / step];
+    return tn_node_load(c, load->buffer, tn_index_plus(c, offset, first), count,
+                        tn_widen_mask(owners, load->operands[0], false));
+}
+
 /* One field of a run of records, as X[3 * i + 1] is; or null. Where the buffer is all such records
  * they can be loaded whole, so that the loads of other fields find the same vectors. */
 static const tn_node *load_field(const tn_lanes *lanes, const tn_node *load, const tn_index *offset,
@@ -211,26 +222,24 @@ static const tn_node *load_field(const tn_lanes *lanes, const tn_node *load, con
     tn_context *c = lanes->tile->v->c;
     int count = lanes->count, field = (int)tn_floor_mod(offset->constant, step);
     offset = tn_index_plus(c, offset, -field);
-    if (!load->buffer->is_dense || tn_tile_varies(lanes->tile, load->operands[0]) ||
-        !is_multiple(c, offset, step) || !is_multiple(c, load->buffer->size, step))
+    if (!load->buffer->is_dense || !is_multiple(c, offset, step) ||
+        !is_multiple(c, load->buffer->size, step))
         return NULL;
-    const tn_node *mask = tn_scalar(lanes->tile->v, load->operands[0]);
     tn_pick *picks = TN_NEW(c, tn_pick, count);
     /* Elements that are about to be widened are few, and two vectors that overlap hold them all. */
     if (step * count * tn_type_size(load->type) <= NARROW_RECORDS_BYTES && step > 2) {
         int total = (int)step * count, half = tn_power_of_two(total) / 2;
+        const tn_node *parts[] = {load_records(lanes, load, offset, (int)step, 0, half),
+                                  load_records(lanes, load, offset, (int)step, total - half, half)};
         for (int i = 0; i < count; i++) {
             int start = i < count / 2 ? 0 : total - half;
-            picks[i] = (tn_pick){
-                tn_node_load(c, load->buffer, tn_index_plus(c, offset, start), half, mask),
-                (int)step * i + field - start};
+            picks[i] = (tn_pick){parts[start > 0], (int)step * i + field - start};
         }
         return tn_assemble(c, load->type, picks, count);
     }
     const tn_node **vectors = TN_NEW(c, const tn_node *, step);
     for (int i = 0; i < step; i++)
-        vectors[i] = tn_node_load(c, load->buffer, tn_index_plus(c, offset, (int64_t)i * count),
-                                  count, mask);
+        vectors[i] = load_records(lanes, load, offset, (int)step, i * count, count);
     for (int i = 0; i < count; i++)
         picks[i] =
             (tn_pick){vectors[(step * i + field) / count], (int)((step * i + field) % count)};
