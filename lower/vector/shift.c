@@ -1,6 +1,7 @@
 /* A tile with tails in two directions, as a transposition's is, would need a mask for each of its
- * rows. If storing an element twice does no harm, the last tiles are instead shifted back to end
- * where their axes do. Masks are then left to tensors that are smaller than one tile. */
+ * rows, and a stencil's for each of its reads. If storing an element twice does no harm, the last
+ * tiles are instead shifted back to end where their axes do. Masks are then left to tensors that
+ * are smaller than one tile. */
 #include "lower/vector/passes.h"
 
 typedef struct nest {
@@ -8,6 +9,7 @@ typedef struct nest {
     tn_statements loops; /* with nothing but each other in them, and at last the store */
     const tn_statement *store;
     tn_nodes tails;
+    int loads; /* that need a mask */
 } nest;
 
 /* Whether one more of `outer` does the same as `count` more of `lane`. In a pack it does not. */
@@ -49,7 +51,7 @@ static const tn_statement *read_tail(const nest *n, const tn_node *tail, const t
 /* The tile with these of its tails shifted away, in the calls whose sizes allow that; else
  * `otherwise`. Null if one of them cannot be shifted. */
 static const tn_statement *shift_tails(const nest *n, const tn_statement *tile, tn_nodes tails,
-                                       const tn_statement *otherwise) {
+                                       bool is_rare, const tn_statement *otherwise) {
     tn_context *c = n->c;
     const tn_node *fits = tn_node_test(c, true);
     tn_bindings shifts = {0};
@@ -70,17 +72,21 @@ static const tn_statement *shift_tails(const nest *n, const tn_statement *tile, 
     }
     const tn_statement *whole = tn_statement_replace(c, tile, tails, tn_node_test(c, true));
     whole = tn_statement_substitute(c, whole, shifts);
-    return tn_statement_if(
-        c, fits, tails.count < n->tails.count ? tn_statement_rare(c, whole) : whole, otherwise);
+    return tn_statement_if(c, fits, is_rare ? tn_statement_rare(c, whole) : whole, otherwise);
 }
 
 /* Where the source's rows are too short, the last tail alone still spares each load a test. */
 static const tn_statement *shift_tile(const nest *n, const tn_statement *tile) {
-    const tn_statement *masked = tn_statement_rare(n->c, tile);
+    enum { MANY_LOADS = 3 };
+    const tn_statement *masked = tn_statement_rare(n->c, tile), *shifted = NULL;
     tn_nodes last = {n->tails.items + n->tails.count - 1, 1, 1};
-    const tn_statement *partly = shift_tails(n, tile, last, masked);
-    const tn_statement *wholly = partly ? shift_tails(n, tile, n->tails, partly) : NULL;
-    return wholly ? wholly : tile;
+    const tn_statement *partly =
+        n->tails.count > 1 ? shift_tails(n, tile, last, true, masked) : NULL;
+    if (partly)
+        shifted = shift_tails(n, tile, n->tails, false, partly);
+    if (!shifted && n->loads >= MANY_LOADS)
+        shifted = shift_tails(n, tile, last, false, masked);
+    return shifted ? shifted : tile;
 }
 
 static const tn_statement *find_tile(void *data, const tn_statement *s) {
@@ -99,12 +105,15 @@ static const tn_statement *shift(void *data, const tn_statement *s) {
         return tn_statement_map(n.c, s, shift, n.c);
     const tn_buffer *buffer = n.store->store.buffer;
     bool can_repeat = !n.store->store.streaming && !tn_is_register(buffer);
-    TN_EACH_OF (part, tn_node_parts(n.c, n.store->store.value))
-        can_repeat &= part->op != TN_OP_LOAD || part->buffer != buffer;
+    TN_EACH_OF (part, tn_node_parts(n.c, n.store->store.value)) {
+        can_repeat &=
+            part->op != TN_OP_LOAD || (part->buffer != buffer && !tn_is_register(part->buffer));
+        n.loads += part->op == TN_OP_LOAD && !tn_node_is_true(part->operands[0]) &&
+                   !part->index->uses.buffers;
+    }
     tn_node_conjuncts(n.c, n.store->store.mask, &n.tails);
-    return can_repeat && !n.store->store.offset->uses.buffers && n.tails.count > 1
-               ? find_tile(&n, s)
-               : s;
+    return can_repeat && !n.store->store.offset->uses.buffers && n.tails.count ? find_tile(&n, s)
+                                                                               : s;
 }
 
 const tn_statement *tn_shift_last_tiles(tn_context *c, const tn_statement *s) {
