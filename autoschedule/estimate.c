@@ -13,6 +13,13 @@ int64_t tn_typical_value(const tn_scheduler *s, const tn_index *index) {
                     : TN_TYPICAL_SIZE;
 }
 
+int64_t tn_typical_bytes(const tn_scheduler *s, const tn_stage *stage) {
+    int64_t bytes = tn_type_size(stage->type);
+    TN_EACH (span, stage->tensor->spans)
+        bytes = tn_saturating_mul(bytes, tn_typical_value(s, span));
+    return bytes;
+}
+
 int64_t tn_scale_by_knob(const tn_scheduler *s, tn_knob knob, int64_t value) {
     int notches = s->knobs[knob];
     return tn_larger(notches < 0 ? value >> -notches : value << notches, 1);

@@ -211,41 +211,51 @@ static bool lies_packed(const tn_model *m, const tn_tiling *t, int access) {
            (!is_operand || t->instruction->columns <= t->across->extent);
 }
 
-static bool should_pack_b(const tn_model *m, const tn_tiling *t, int access) {
+/* Whether a tile's pass over the operand, as it lies, stays in L1 or runs along memory. */
+static bool lies_compact(const tn_model *m, const tn_tiling *t, int access) {
     const tn_stage_view *v = m->v;
-    const tn_scheduler *s = v->s;
-    const tn_roles *roles = t->roles;
-    const tn_access *b = access_of(m, access);
-    /* With no rows to reuse it, a copy of windows that overlap would only be larger. */
-    if (roles->height == 1 && b->bytes / 2 > b->tensor_bytes)
-        return false;
-    if (lies_packed(m, t, access))
-        return false;
-    if (t->accesses[access].shuffles || t->accesses[access].scalars || t->instruction ||
-        roles->b_is_constant)
-        return roles->height > 1 || roles->b_is_constant;
-    if (s->knobs[TN_KNOB_PACKING])
-        return s->knobs[TN_KNOB_PACKING] > 0;
-    int rows = count_rows(t);
-    if (b->source->type != v->stage->type || !tn_node_is_true(tn_read_predicate(b->read)))
-        return roles->height > (int64_t)2 * rows;
-    /* The reduction runs in the order of `a`, which must be that of `b` too. */
+    int a = t->roles->largest_a;
+    /* The reduction runs in the order of `a`, which must be that of this operand too. */
     int64_t longest = 0;
     bool runs_on = true;
     TN_EACH (d, v->reducing) {
         longest = tn_larger(longest, tn_saturating_mul(d->steps[access], d->extent));
         TN_EACH (other, v->reducing)
-            runs_on &= d->steps[roles->largest_a] >= other->steps[roles->largest_a] ||
-                       d->steps[access] <= other->steps[access];
+            runs_on &= d->steps[a] >= other->steps[a] || d->steps[access] <= other->steps[access];
     }
-    bool is_compact =
-        longest <= s->target->l1_bytes * 2 / 3 / b->size ||
-        (runs_on &&
-         longest <= roles->depth * tn_round_up(tn_tile_points(t, roles->columns), v->lanes));
-    bool has_slow_edge = !s->target->has_masks && !t->across->is_fixed;
-    /* A function cannot prefetch the next pack while it runs, so a pack takes longer to pay. */
-    int64_t fewest_tiles = t->fitting ? 8 : 4;
-    return roles->height >= fewest_tiles * rows && (!is_compact || has_slow_edge);
+    int64_t panel = t->roles->depth * tn_round_up(tn_tile_points(t, t->roles->columns), v->lanes);
+    return longest <= v->s->target->l1_bytes * 2 / 3 / access_of(m, access)->size ||
+           (runs_on && longest <= panel);
+}
+
+/* The fewest rows that make up for copying an operand that the tile could load as it lies. The less
+ * a copy saves on each load, the more tiles must read it. */
+static int64_t rows_to_repay(const tn_model *m, const tn_tiling *t, int access) {
+    const tn_access *b = access_of(m, access);
+    int64_t rows = count_rows(t);
+    /* It saves a conversion or a mask. */
+    if (b->source->type != m->v->stage->type || !tn_node_is_true(tn_read_predicate(b->read)))
+        return 2 * rows + 1;
+    bool has_slow_edge = !m->v->s->target->has_masks && !t->across->is_fixed;
+    if (lies_compact(m, t, access) && !has_slow_edge)
+        return INT64_MAX;
+    /* It saves cache misses. A function cannot prefetch the next pack while it runs. */
+    return (t->fitting ? 8 : 4) * rows;
+}
+
+static bool should_pack_b(const tn_model *m, const tn_tiling *t, int access) {
+    const tn_roles *roles = t->roles;
+    const tn_access *b = access_of(m, access);
+    /* With no rows to reuse it, a copy of windows that overlap would only be larger. */
+    if ((roles->height == 1 && b->bytes / 2 > b->tensor_bytes) || lies_packed(m, t, access))
+        return false;
+    /* A prepared copy is free, and one that spares shuffles pays from the second row on. */
+    if (roles->b_is_constant)
+        return true;
+    if (t->accesses[access].shuffles || t->accesses[access].scalars || t->instruction)
+        return roles->height > 1;
+    int notch = m->v->s->knobs[TN_KNOB_PACKING];
+    return notch ? notch > 0 : roles->height >= rows_to_repay(m, t, access);
 }
 
 static bool should_pack_a(const tn_model *m, const tn_tiling *t, int access) {

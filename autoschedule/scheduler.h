@@ -124,6 +124,8 @@ double tn_count_points(const tn_scheduler *s, const tn_stage *stage, const tn_no
 bool tn_can_inline(tn_scheduler *s, const tn_stage *stage);
 
 int64_t tn_typical_value(const tn_scheduler *s, const tn_index *index);
+/* The size of the stage's whole tensor, at the typical sizes. */
+int64_t tn_typical_bytes(const tn_scheduler *s, const tn_stage *stage);
 /* The value, doubled or halved for each notch of the knob. */
 int64_t tn_scale_by_knob(const tn_scheduler *s, tn_knob knob, int64_t value);
 /* About how many cycles one vector of the expression takes to compute, not counting reads. */

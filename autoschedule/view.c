@@ -229,10 +229,7 @@ static void find_dimensions(tn_stage_view *v) {
     int first = group && group->sink->id == stage->id ? tn_loop_find(loops, group->site) + 1 : 0;
     for (int i = 0; i < v->accesses.count; i++) {
         v->accesses.items[i].bytes = v->accesses.items[i].size;
-        v->accesses.items[i].tensor_bytes = v->accesses.items[i].size;
-        TN_EACH (span, v->accesses.items[i].source->tensor->spans)
-            v->accesses.items[i].tensor_bytes =
-                tn_saturating_mul(v->accesses.items[i].tensor_bytes, tn_typical_value(v->s, span));
+        v->accesses.items[i].tensor_bytes = tn_typical_bytes(v->s, v->accesses.items[i].source);
         v->accesses.items[i].origin = origin_of(v, offsets.items[i], vars, loops.count);
     }
     const tn_loop *carrier = tn_free_loops(v);

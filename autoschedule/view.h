@@ -90,10 +90,11 @@ void tn_schedule_plainly(tn_stage_view *v);
 /* tiling.c: searches for the cheapest tile, for a stage that does more than move data. */
 void tn_schedule_tiles(tn_stage_view *v);
 
-/* lookahead.c: has a member of a group, whose loops are in place, prefetch for the next block. */
+/* group/lookahead.c: has a member of a group, whose loops are in place, prefetch for the next
+ * block. */
 void tn_fetch_next_block(const tn_stage_view *v);
 
-/* move.c */
+/* move/ */
 
 /* Whether the stage only copies, or pads, one tensor. */
 bool tn_only_moves(const tn_stage_view *v);

@@ -168,13 +168,7 @@ LLVMValueRef tn_llvm_shuffle(tn_emitter *e, LLVMValueRef a, LLVMValueRef b, cons
     }
     LLVMValueRef result =
         LLVMBuildShuffleVector(e->b, a, b, LLVMConstVector(mask, (unsigned)lanes), "");
-    /* LLVM 22 takes such a shuffle for an extension, narrows that if only its low half is used,
-     * and then cannot select it. */
-    int bytes = tn_llvm_bits(LLVMTypeOf(result)) / 8;
-    return e->target && e->target->has_masks && bytes == e->target->vector_bytes &&
-                   only_spreads(picks, lanes) && !LLVMIsConstant(result)
-               ? tn_llvm_hide(e, result, bytes)
-               : result;
+    return only_spreads(picks, lanes) ? tn_llvm_keep_extension(e, result) : result;
 }
 
 static LLVMValueRef consecutive(tn_emitter *e, LLVMValueRef a, LLVMValueRef b, int first,
@@ -193,6 +187,12 @@ LLVMValueRef tn_llvm_slice(tn_emitter *e, LLVMValueRef vector, int first, int la
 
 LLVMValueRef tn_llvm_join(tn_emitter *e, LLVMValueRef low, LLVMValueRef high) {
     return consecutive(e, low, high, 0, 2 * tn_llvm_lanes(low));
+}
+
+LLVMValueRef tn_llvm_keep_extension(tn_emitter *e, LLVMValueRef vector) {
+    int bytes = tn_llvm_bits(LLVMTypeOf(vector)) / 8;
+    bool is_register = e->target && e->target->has_masks && bytes == e->target->vector_bytes;
+    return is_register && !LLVMIsConstant(vector) ? tn_llvm_hide(e, vector, bytes) : vector;
 }
 
 LLVMValueRef tn_llvm_hide(tn_emitter *e, LLVMValueRef vector, int bytes) {

@@ -35,12 +35,7 @@ static LLVMValueRef resize(tn_emitter *e, LLVMValueRef value, tn_type from, tn_t
         return shuffled;
     LLVMValueRef result = LLVMBuildIntCast2(e->b, value, tn_llvm_type(e, to, tn_llvm_lanes(value)),
                                             tn_type_is_signed(from), "");
-    /* LLVM 22 would narrow the extension to the half that is used, and then fail to select it. */
-    int bytes = tn_llvm_bits(LLVMTypeOf(result)) / 8;
-    return e->target->has_masks && bytes == e->target->vector_bytes && result != value &&
-                   lacks_high_half(value)
-               ? tn_llvm_hide(e, result, bytes)
-               : result;
+    return result != value && lacks_high_half(value) ? tn_llvm_keep_extension(e, result) : result;
 }
 
 static LLVMValueRef bound(tn_emitter *e, tn_op op, LLVMValueRef value, tn_type type,

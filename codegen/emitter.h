@@ -152,8 +152,8 @@ LLVMValueRef tn_emit_instruction(tn_emitter *e, const tn_node *node, LLVMValueRe
 const tn_statement *tn_share_lane_loads(tn_context *c, const tn_target *target,
                                         const tn_statement *block);
 
-/* interleave.c: emits the first few statements together if that is faster, and gives how many. */
-int tn_emit_interleaved(tn_emitter *e, const tn_statement *const *statements, int available);
+/* chains/: emits the first few statements together if that is faster, and gives how many. */
+int tn_emit_chains(tn_emitter *e, const tn_statement *const *statements, int available);
 
 /* hoist.c: to be called in the loop's preheader. */
 void tn_hoist_invariants(tn_emitter *e, const tn_statement *loop);

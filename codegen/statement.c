@@ -257,11 +257,17 @@ static void emit_call(tn_emitter *e, const tn_statement *call) {
 static void emit_block(tn_emitter *e, const tn_statement *block) {
     if (e->target->has_lane_fma)
         block = tn_share_lane_loads(e->c, e->target, block);
-    for (int at = 0, done; at < block->block.count; at += done ? done : 1) {
-        const tn_statement **rest = block->block.items + at;
-        done = e->frame->is_wide ? 0 : tn_emit_interleaved(e, rest, block->block.count - at);
-        if (!done)
-            (e->frame->is_wide ? emit_scoped : tn_emit_statement)(e, *rest);
+    if (e->frame->is_wide) {
+        TN_EACH (statement, block->block)
+            emit_scoped(e, statement);
+        return;
+    }
+    for (int at = 0; at < block->block.count;) {
+        int together = tn_emit_chains(e, block->block.items + at, block->block.count - at);
+        if (together)
+            at += together;
+        else
+            tn_emit_statement(e, block->block.items[at++]);
     }
 }
 

@@ -1,0 +1,69 @@
+/* Stores past the cache. An output that will have left the cache before anyone reads it need not
+ * pass through it. */
+#include "autoschedule/move/move.h"
+
+enum { LONG_ROW_VECTORS = 32 }; /* from here on, a row's unaligned ends hardly count */
+
+int64_t tn_streamed_bytes(const tn_stage_view *v, bool aliases) {
+    const tn_scheduler *s = v->s;
+    const tn_stage *result = v->result;
+    int notch = s->knobs[TN_KNOB_STREAM];
+    if (!tn_stage_is_output(result) || result->old->is_read || result->tensor->is_updated ||
+        tn_flow_of(&s->graph, result).consumers.count || v->stage->kind != TN_STAGE_DEFINED ||
+        notch < 0)
+        return TN_NEVER;
+    /* Streaming shifts the loop along the rows, which a group's other stages would not follow. */
+    if (v->member && v->member->group->shared >= v->stage->axes.count)
+        return TN_NEVER;
+    int64_t large =
+        notch ? 0 : tn_larger(s->target->l3_bytes, TN_TYPICAL_L3_BYTES) / (aliases ? 8 : 2);
+    int64_t bytes = tn_type_size(result->type);
+    bool is_fixed = true;
+    TN_EACH (extent, result->tensor->shape) {
+        is_fixed &= tn_index_is_constant(extent);
+        bytes = tn_saturating_mul(bytes, tn_typical_value(s, extent));
+    }
+    /* With run-time sizes it takes a second copy of the code, which only moving data repays. */
+    if (is_fixed || s->is_large)
+        return bytes >= large || s->is_large ? 0 : TN_NEVER;
+    return !tn_cost(s->c, v->stage->body) || notch ? large : TN_NEVER;
+}
+
+void tn_stream_above(const tn_stage_view *v, int64_t bytes) {
+    if (bytes != TN_NEVER)
+        tn_write_stream(v->s, v->stage, bytes);
+}
+
+bool tn_steps_by(const tn_stage_view *v, const tn_dimension *d, int access, int64_t bytes) {
+    const tn_index *stride = d->strides[access];
+    if (v->s->is_large && bytes == TN_ALIASING_BYTES && stride && stride->count)
+        return true;
+    tn_context *c = v->s->c;
+    int64_t elements = tn_larger(bytes / v->accesses.items[access].size, 1);
+    return stride && tn_index_is(tn_index_mod(c, stride, tn_index_constant(c, elements)), 0);
+}
+
+bool tn_is_line_aligned(const tn_stage_view *v) {
+    int64_t line = v->s->target->line_bytes;
+    TN_EACH (d, v->plain) {
+        const tn_index *stride = d->strides[TN_OUTPUT];
+        bool is_within_line = d->steps[TN_OUTPUT] < line / v->accesses.items[TN_OUTPUT].size &&
+                              (!stride || tn_index_is_constant(stride));
+        if (!is_within_line && !tn_steps_by(v, d, TN_OUTPUT, line))
+            return false;
+    }
+    return true;
+}
+
+/* The ragged ends of rows are not streamed, and must not share many lines with what is. */
+bool tn_has_whole_lines(const tn_stage_view *v) {
+    const tn_dimension *row = v->plain.items[v->plain.count - 1];
+    return v->plain.count == 1 ||
+           (row->is_fixed &&
+            (tn_is_line_aligned(v) || row->extent >= (int64_t)LONG_ROW_VECTORS * v->lanes));
+}
+
+void tn_stream_rows(const tn_stage_view *v, bool has_whole_lines) {
+    if (has_whole_lines)
+        tn_stream_above(v, tn_streamed_bytes(v, false));
+}

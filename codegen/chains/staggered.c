@@ -1,0 +1,95 @@
+/* The rows of a stencil take the same vectors at different points of their chains. Each then waits
+ * for the others, so that a vector is loaded once and soon done with. */
+#include "codegen/chains/chains.h"
+
+/* An operation on the longest path to a value, and the vector that it brings in, if any. */
+typedef struct link {
+    const tn_node *node;
+    struct uses {
+        const tn_node *load;
+        int waiting, ready; /* the links that are still to take it, and those that could now */
+    } *uses;
+} link;
+
+/* Its last operation comes first. */
+typedef TN_LIST(link) chain;
+
+static const tn_node *deepest_operand(const tn_node *node) {
+    const tn_node *deepest = node->operands[0];
+    for (int i = 1; i < node->count; i++)
+        deepest = node->operands[i]->height > deepest->height ? node->operands[i] : deepest;
+    return deepest;
+}
+
+static const tn_node *vector_brought_in(tn_context *c, const tn_node *node) {
+    for (int i = node->count - 1; i >= 0; i--)
+        TN_EACH_OF (
+            part,
+            tn_node_parts(c, node->operands[i] == deepest_operand(node) ? NULL : node->operands[i]))
+            if (part->op == TN_OP_LOAD && part->lanes > 1)
+                return part;
+    return node;
+}
+
+static chain trace_chain(tn_context *c, tn_pool *loads, const tn_node *node) {
+    chain links = {0};
+    for (; tn_is_chained(node->op); node = deepest_operand(node)) {
+        struct uses blank = {vector_brought_in(c, node), 0, 0};
+        link own = {node, tn_intern(c, loads, &blank, sizeof node, sizeof blank, NULL)};
+        own.uses->waiting++;
+        TN_PUSH(c, links, own);
+    }
+    return links;
+}
+
+/* The vectors that would have to be kept from one step to a later one, if two chains ran in step.
+ */
+static int count_kept(chain a, chain b) {
+    int kept = 0;
+    TN_EACH (own, a)
+        TN_EACH (other, b)
+            kept += own.uses == other.uses && own_at != other_at;
+    return kept;
+}
+
+/* The chain that is furthest behind, of those whose next vector no chain needs later on. */
+static chain *choose_chain(chain *chains, int count) {
+    chain *best = NULL;
+    bool is_best_ready = false;
+    for (chain *own = chains; own < chains + count; own++)
+        if (own->count)
+            own->items[own->count - 1].uses->ready++;
+    for (chain *own = chains; own < chains + count; own++) {
+        const struct uses *uses = own->count ? own->items[own->count - 1].uses : NULL;
+        bool is_ready = uses && uses->ready == uses->waiting;
+        if (uses && (!best || (is_ready == is_best_ready ? own->count > best->count : is_ready))) {
+            best = own;
+            is_best_ready = is_ready;
+        }
+    }
+    for (chain *own = chains; own < chains + count; own++)
+        if (own->count)
+            own->items[own->count - 1].uses->ready = 0;
+    return best;
+}
+
+bool tn_emit_staggered(tn_emitter *e, const tn_node *const *values, int count) {
+    tn_pool loads = {0};
+    chain chains[TN_MOST_CHAINS];
+    int kept = 0;
+    for (int i = 0; i < count; i++) {
+        chains[i] = trace_chain(e->c, &loads, values[i]);
+        kept = (int)tn_larger(kept, i ? count_kept(chains[0], chains[i]) : 0);
+    }
+    if (kept < TN_CHAIN_REGISTERS)
+        return false;
+    for (const chain *next; (next = choose_chain(chains, count));) {
+        struct uses *uses = next->items[next->count - 1].uses;
+        for (chain *own = chains; own < chains + count; own++)
+            if (own->count && own->items[own->count - 1].uses == uses) {
+                tn_emit_node(e, own->items[--own->count].node);
+                uses->waiting--;
+            }
+    }
+    return true;
+}
