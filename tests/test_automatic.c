@@ -261,6 +261,36 @@ TEST(an_embedded_sum_may_leave_no_axis_for_the_lanes) {
                      "  } }\n}\n");
 }
 
+TEST(the_rows_of_a_written_out_stencil_are_right_and_spill_nothing) {
+    const char *terms = "0";
+    for (int i = 0; i < 25; i++)
+        terms = test_format("%s + %d * X[y + %d, x + %d]", terms, i % 3 + 2, i / 5, i % 5);
+    const char *kernel =
+        test_format("kernel f(X: f32[H + 4, W + 4]) -> (Y: f32[H, W]) { Y[y, x] = %s }", terms);
+    const char *steps = "p, m = Y.split(y, 8); o, n = Y.split(x, 16); Y.reorder(p, o, m, n)\n"
+                        "Y.unroll(m); Y.vectorize(n)";
+    expect_trial(.kernel = kernel, .schedule = steps, .sizes = "H=11 W=37");
+    const char *code = expect_shown(TN_SHOW_ASM, .kernel = kernel, .schedule = steps,
+                                    .sizes = "H=16 W=64", .target = "x86-64-v4");
+    expect_contains(code, "zmm");
+    assert_null(strstr(code, "(%rsp)"));
+}
+
+TEST(a_concatenation_of_many_parts_goes_row_by_row) {
+    const char *inputs = "", *value = "X7[i, j - 7 * N]";
+    for (int i = 7; i >= 0; i--) {
+        inputs = test_format("X%d: f32[M, N]%s%s", i, *inputs ? ", " : "", inputs);
+        if (i < 7)
+            value = test_format("select(j < %d * N, X%d[i, j - %d * N], %s)", i + 1, i, i, value);
+    }
+    const char *kernel =
+        test_format("kernel f(%s) -> (Y: f32[M, 8 * N]) { Y[i, j] = %s }", inputs, value);
+    expect_trial(.kernel = kernel, .sizes = "M=3 N=20");
+    const char *loops = expect_shown(TN_SHOW_LOOPS, .kernel = kernel, .sizes = "M=2000 N=48",
+                                     .target = "x86-64-v4", .threads = 1);
+    assert_ptr_equal(strstr(loops, "for i in 2000:\n"), loops);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_embedded_sum_may_leave_no_axis_for_the_lanes),
@@ -280,6 +310,8 @@ int main(void) {
         cmocka_unit_test(scratch_stays_in_proportion_to_the_tensors),
         cmocka_unit_test(long_expressions_and_scalar_strides_are_scheduled_too),
         cmocka_unit_test(temporaries_that_do_not_meet_share_scratch),
+        cmocka_unit_test(the_rows_of_a_written_out_stencil_are_right_and_spill_nothing),
+        cmocka_unit_test(a_concatenation_of_many_parts_goes_row_by_row),
         cmocka_unit_test(test_under_emulation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -136,6 +136,29 @@ TEST(a_reflection_is_right_in_rows_of_every_short_length) {
                      .sizes = test_format("?W=%d", w), .only_copies = true);
 }
 
+TEST(the_last_tile_of_a_stencil_is_shifted_unless_it_updates) {
+    for (int updates = 0; updates < 2; updates++) {
+        const char *kernel =
+            test_format("kernel f(X: i32[H, W + 2]) -> (Y: i32[H, W]) {\n"
+                        "  Y[y, x] %s X[y, x] + 2 * X[y, x + 1] + 3 * X[y, x + 2]\n}\n"
+                        "schedule f { " ALONG_X " }",
+                        updates ? "+=" : "=");
+        for (int width = 7; width <= 9; width++)
+            expect_trial(.kernel = kernel, .sizes = test_format("?H=2 ?W=%d", width));
+        assert_int_equal(strstr(vector_code(kernel), "if 0 <= W - 8:") != NULL, !updates);
+    }
+}
+
+TEST(the_fields_of_the_last_records_share_their_loads) {
+    const char *kernel = "kernel f(X: i32[N, 3]) -> (Y: i32[N]) { Y[i] = X[i, 0] - X[i, 1] }\n"
+                         "schedule f { o, n = Y.split(i, 16); Y.vectorize(n) }";
+    for (int n = 1; n <= 31; n += 5)
+        expect_trial(.kernel = kernel, .sizes = test_format("?N=%d", n));
+    const char *code = vector_code(kernel);
+    expect_contains(code, "X[48 * (N / 16) + 16 : 16 if");
+    assert_null(strstr(code, "X[48 * (N / 16) + 1 :"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_reflection_is_right_in_rows_of_every_short_length),
@@ -147,6 +170,8 @@ int main(void) {
         cmocka_unit_test(an_index_that_rows_share_is_computed_once),
         cmocka_unit_test(last_tiles_that_overlap_agree),
         cmocka_unit_test(concatenations_and_flattened_axes),
+        cmocka_unit_test(the_last_tile_of_a_stencil_is_shifted_unless_it_updates),
+        cmocka_unit_test(the_fields_of_the_last_records_share_their_loads),
         cmocka_unit_test(test_under_emulation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -234,6 +234,13 @@ TEST(the_passes_of_an_argmax_do_not_depend_on_threads) {
     assert_int_equal(tracks[0], tracks[1]);
 }
 
+TEST(a_short_sum_shares_its_terms_before_it_is_written_out) {
+    const char *softmax = "kernel f(X: f32[M, 4]) -> (Y: f32[M, 4]) {\n"
+                          "  Y[i, j] = exp(X[i, j]) / sum(exp(X[i, r]) for r in 4)\n}\n";
+    expect_trial(.kernel = softmax, .sizes = "M=300", .tolerance = 1e-6);
+    expect_contains(expect_shown(TN_SHOW_SCHEDULE, .kernel = softmax, .sizes = "M=300"), ".share(");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_passes_of_an_argmax_do_not_depend_on_threads),
@@ -255,6 +262,7 @@ int main(void) {
         cmocka_unit_test(narrow),
         cmocka_unit_test(skew),
         cmocka_unit_test(compute_with),
+        cmocka_unit_test(a_short_sum_shares_its_terms_before_it_is_written_out),
         cmocka_unit_test(test_under_emulation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

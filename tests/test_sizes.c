@@ -255,6 +255,15 @@ TEST(a_temporary_that_nothing_needs_does_not_pin_what_it_reads) {
                  .sizes = "?M=7");
 }
 
+TEST(written_out_terms_come_before_tiny_products) {
+    const char *schedule = shown(TN_SHOW_SCHEDULE,
+                                 "kernel f(X: f32[N, D], C: f32[K, D]) -> (Y: f32[N, K]) {\n"
+                                 "  Y[i, k] = sum(abs(X[i, d] - C[k, d]) for d in D)\n}\n",
+                                 NULL);
+    expect_contains(schedule, "when(D == 3)");
+    expect_contains(strstr(schedule, "when(D == 3)"), "when(K <= 16 and D <= 12)");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_prepared_pack_may_run_along_loops_that_are_fused_later),
@@ -277,6 +286,7 @@ int main(void) {
         cmocka_unit_test(short_dimensions_get_arms_unasked),
         cmocka_unit_test(products_of_few_rows_or_columns_get_arms),
         cmocka_unit_test(all_arms_share_one_prepared_state),
+        cmocka_unit_test(written_out_terms_come_before_tiny_products),
         cmocka_unit_test(test_under_emulation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

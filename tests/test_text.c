@@ -165,8 +165,8 @@ TEST(whole_programs_survive_printing) {
     const char *text = text_file_read(test_context(), TENON_SOURCE_DIR "/tests/fuzz/programs.tn");
     tn_program *program = tn_parse(text, strlen(text), "programs.tn");
     /* Functions are not among the kernels. */
-    assert_int_equal(tn_program_kernel_count(program), 6);
-    for (int i = 0; i < 6; i++)
+    assert_int_equal(tn_program_kernel_count(program), 7);
+    for (int i = 0; i < 7; i++)
         assert_true(survives_round_trip(tn_program_kernel_at(program, i)));
     tn_program_free(program);
 }

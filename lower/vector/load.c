@@ -284,7 +284,8 @@ const tn_node *tn_widen_load(const tn_lanes *all, const tn_node *load) {
     bool is_field = is_even && step > 1 && step <= MANY_SOURCES && step <= lanes->count &&
                     step * lanes->count * tn_type_size(load->type) > SHORTEST_RUN_BYTES &&
                     !find_column(all, load, &col);
-    for (int i = 0; i < lanes->count; i++)
+    /* The tail of a run-time row never has its last lane. */
+    for (int i = 0; i < lanes->count - 1; i++)
         is_field &= offsets[i] != NULL;
     const tn_node *field = is_field ? load_field(lanes, load, offsets[0], step) : NULL;
     if (field)
