@@ -39,8 +39,9 @@ static void note_read(const tn_chooser *h, loop_body *body, usage *usages,
                       const tn_definition *reader, const tn_term *read, const tn_symbol *variable) {
     usage *source = &usages[read->array->id];
     if (!source->declaration) {
-        tn_terms last = {read->operands.items + read->operands.count - 1, !!read->operands.count,
-                         0};
+        tn_terms last = read->operands;
+        if (last.count)
+            last = (tn_terms){last.items + last.count - 1, 1, 0};
         bool moves = tn_uses_axis(h->c, read->operands, variable);
         body->reads_along |= moves;
         body->has_product |=

@@ -7,7 +7,7 @@ typedef struct link {
     const tn_node *node;
     struct uses {
         const tn_node *load;
-        int waiting, ready; /* the links that are still to take it, and those that could now */
+        int waiting; /* the links that are still to take it */
     } *uses;
 } link;
 
@@ -34,7 +34,7 @@ static const tn_node *vector_brought_in(tn_context *c, const tn_node *node) {
 static chain trace_chain(tn_context *c, tn_pool *loads, const tn_node *node) {
     chain links = {0};
     for (; tn_is_chained(node->op); node = deepest_operand(node)) {
-        struct uses blank = {vector_brought_in(c, node), 0, 0};
+        struct uses blank = {vector_brought_in(c, node), 0};
         link own = {node, tn_intern(c, loads, &blank, sizeof node, sizeof blank, NULL)};
         own.uses->waiting++;
         TN_PUSH(c, links, own);
@@ -52,24 +52,30 @@ static int count_kept(chain a, chain b) {
     return kept;
 }
 
-/* The chain that is furthest behind, of those whose next vector no chain needs later on. */
-static chain *choose_chain(chain *chains, int count) {
-    chain *best = NULL;
+static struct uses *next_uses(const chain *links) {
+    return links->count ? links->items[links->count - 1].uses : NULL;
+}
+
+/* The vector to take next: that of the chain that is furthest behind, of those whose next vector no
+ * chain needs later on. Null once all chains are done. */
+static struct uses *choose_vector(const chain *chains, int count) {
+    struct uses *best = NULL;
+    int most_left = 0;
     bool is_best_ready = false;
-    for (chain *own = chains; own < chains + count; own++)
-        if (own->count)
-            own->items[own->count - 1].uses->ready++;
-    for (chain *own = chains; own < chains + count; own++) {
-        const struct uses *uses = own->count ? own->items[own->count - 1].uses : NULL;
-        bool is_ready = uses && uses->ready == uses->waiting;
-        if (uses && (!best || (is_ready == is_best_ready ? own->count > best->count : is_ready))) {
-            best = own;
+    for (int i = 0; i < count; i++) {
+        struct uses *uses = next_uses(&chains[i]);
+        if (!uses)
+            continue;
+        int ready = 0;
+        for (int other = 0; other < count; other++)
+            ready += next_uses(&chains[other]) == uses;
+        bool is_ready = ready == uses->waiting;
+        if (is_ready == is_best_ready ? chains[i].count > most_left : is_ready) {
+            best = uses;
+            most_left = chains[i].count;
             is_best_ready = is_ready;
         }
     }
-    for (chain *own = chains; own < chains + count; own++)
-        if (own->count)
-            own->items[own->count - 1].uses->ready = 0;
     return best;
 }
 
@@ -83,10 +89,9 @@ bool tn_emit_staggered(tn_emitter *e, const tn_node *const *values, int count) {
     }
     if (kept < TN_CHAIN_REGISTERS)
         return false;
-    for (const chain *next; (next = choose_chain(chains, count));) {
-        struct uses *uses = next->items[next->count - 1].uses;
+    for (struct uses *uses; (uses = choose_vector(chains, count));) {
         for (chain *own = chains; own < chains + count; own++)
-            if (own->count && own->items[own->count - 1].uses == uses) {
+            if (next_uses(own) == uses) {
                 tn_emit_node(e, own->items[--own->count].node);
                 uses->waiting--;
             }
