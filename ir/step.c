@@ -47,6 +47,8 @@ const tn_step_form tn_step_forms[TN_STEP_COUNT] = {
     [TN_STEP_RENAME] = {"rename", "", .edits_kernel = true},
     [TN_STEP_WEAVE] = {"weave", "", .edits_kernel = true},
     [TN_STEP_ENCLOSE] = {"enclose", "tln", .edits_kernel = true},
+    [TN_STEP_ADVANCE] = {"advance", "ln", .edits_kernel = true},
+    [TN_STEP_DEFER] = {"defer", "ln", .edits_kernel = true},
 };
 
 static bool same_name(const char *a, const char *b) {

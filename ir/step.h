@@ -47,6 +47,8 @@ typedef enum tn_step_kind {
     TN_STEP_RENAME,
     TN_STEP_WEAVE,
     TN_STEP_ENCLOSE,
+    TN_STEP_ADVANCE,
+    TN_STEP_DEFER,
     TN_STEP_COUNT,
 } tn_step_kind;
 

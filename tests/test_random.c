@@ -72,15 +72,28 @@ static tally expect_agreement(const char *target, bool is_emulated, long seed, l
 }
 
 TEST(on_the_host_with_every_step) {
-    tally t = expect_agreement("host", false, 1, 280);
+    tally t = expect_agreement("host", false, 1, 240);
     /* Providers and quantized products have tests of their own. */
-    for (int kind = 0; kind < TN_STEP_COUNT; kind++)
-        if (kind != TN_STEP_PARTITION && kind != TN_STEP_SIGN && kind != TN_STEP_UNBIAS &&
-            (kind < TN_STEP_EMBED || tn_step_forms[kind].edits_kernel))
+    for (int kind = 0; kind < TN_STEP_EMBED; kind++)
+        if (kind != TN_STEP_PARTITION && kind != TN_STEP_SIGN && kind != TN_STEP_UNBIAS)
             assert_in_range(t.steps[kind], 1, t.run);
     assert_in_range(t.externs, 2, t.run);
     assert_in_range(t.armed, 2, t.run);
-    for (int f = 0; f < FEATURE_COUNT; f++)
+    for (int f = 0; f < FEATURE_INDEPENDENT_FOR; f++)
+        assert_in_range(t.features[f], 2, t.run);
+}
+
+TEST(with_every_step_on_whole_statements) {
+    campaign options = DEFAULTS;
+    options.seed = 501;
+    options.count = 50;
+    options.program_percent = 100;
+    options.like_c_period = 1;
+    tally t = run_and_summarize(&options);
+    assert_int_equal(t.faults, 0);
+    for (int kind = TN_STEP_DISTRIBUTE; kind < TN_STEP_COUNT; kind++)
+        assert_in_range(t.steps[kind], 1, t.run);
+    for (int f = FEATURE_INDEPENDENT_FOR; f < FEATURE_COUNT; f++)
         assert_in_range(t.features[f], 2, t.run);
 }
 
@@ -183,6 +196,7 @@ int main(int argc, char **argv) {
         return run_with_options(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(on_the_host_with_every_step),
+        cmocka_unit_test(with_every_step_on_whole_statements),
         cmocka_unit_test(on_sse2),
         cmocka_unit_test(on_avx2),
         cmocka_unit_test(on_aarch64),

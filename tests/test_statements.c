@@ -152,6 +152,41 @@ TEST(enclose) {
     expect_contains(chosen_for(STEPPED, "H=300 W=300"), "T.enclose(Y, y");
 }
 
+#define SOLVE(terms)                                                                               \
+    "kernel f(L: i32[M, M], B: i32[M, N]) -> (X: i32[M, N]) {\n"                                   \
+    "  for i in M { X[i, j] = B[i, j] - sum(" terms ") }\n}\n"
+#define ELIMINATE(term)                                                                            \
+    "kernel f() -> (F: i32[N, N]) {\n  for k in N {\n"                                             \
+    "    F[i in k + 1..N, k] = F[i, k] + F[k, k]\n"                                                \
+    "    F[i in k + 1..N, j in k + 1..N] = F[i, j] - " term "\n  }\n}\n"
+
+TEST(advance) {
+    const char *solve = SOLVE("L[i, k] * X[k, j] for k in i");
+    expect_steps(solve, "X.sum.advance(i, 4)", "M=11 N=19");
+    expect_trial(.kernel = solve, .schedule = "X.sum.advance(i, 2)", .sizes = "M=3 N=1",
+                 .inputs = "L = 0 0 0 2 0 0 3 4 0; B = 1 5 20", .outputs = "X = 1 3 5");
+    expect_refusal(SOLVE("L[i, k] * X[i - 1 - k, j] for k in i"), "X.sum.advance(i, 4)",
+                   "it reads elements of 'X' that 'X' stores within a block");
+    expect_refusal(SOLVE("L[i, k] * X[k, j] for k in M"), "X.sum.advance(i, 4)",
+                   "whose range grows with 'i'");
+    expect_refusal(solve, "X.sum.advance(i, 0)", "a block must have from 1");
+    expect_contains(chosen_for(solve, "M=70 N=20"), "X.sum.advance(i, 16)");
+}
+
+TEST(defer) {
+    const char *eliminate = ELIMINATE("F[i, k] * F[k, j]");
+    expect_steps(eliminate, "F.update.defer(k, 4)", "N=11");
+    expect_trial(.kernel = eliminate, .schedule = "F.update.defer(k, 2)", .sizes = "N=3",
+                 .inputs = "F = 1 1 1 1 3 3 2 4 9", .outputs = "F = 1 1 1 2 1 1 3 2 4");
+    expect_refusal(ELIMINATE("F[i, k] * F[N - 1, j]"), "F.update.defer(k, 4)",
+                   "'F.update' uses elements of 'F' whose update would be put off");
+    expect_refusal("kernel f(X: i32[N]) -> (Y: i32[N], s: i32[]) {\n"
+                   "  for k in N { s[] = X[k]; Y[i in k + 1..N] = Y[i] - s[] }\n}\n",
+                   "Y.defer(k, 4)", "it reads elements of 's' that 's' stores within a block");
+    expect_contains(expect_shown(TN_SHOW_SCHEDULE, .kernel = eliminate, .sizes = "N=200"),
+                    "F.update.defer(k, 16)");
+}
+
 TEST(one_field_is_updated_with_few_stores) {
     const char *kernel = "kernel f(X: f32[N]) -> (Y: f32[N, 3]) { Y[n, 1] += X[n] }";
     expect_everywhere(.kernel = kernel, .schedule = "o, l = Y.split(n, 16); Y.vectorize(l)",
@@ -181,6 +216,8 @@ int main(void) {
         cmocka_unit_test(renaming),
         cmocka_unit_test(weave),
         cmocka_unit_test(enclose),
+        cmocka_unit_test(advance),
+        cmocka_unit_test(defer),
         cmocka_unit_test(one_field_is_updated_with_few_stores),
         cmocka_unit_test(a_running_value_stays_in_a_register),
         cmocka_unit_test(test_under_emulation),

@@ -9,6 +9,7 @@ enum {
     TN_LONG_STATEMENT = 64, /* with so many points, it fills vectors by itself */
     TN_BLOCK_UNIT = 16,     /* of blocks that are meant to fill vectors */
     TN_LARGEST_BLOCK = 1024,
+    TN_MOST_TRIALS = 256, /* of steps that may be refused */
 };
 
 typedef struct tn_chooser {
@@ -34,6 +35,8 @@ double tn_guess_stored_bytes(const tn_chooser *h, const tn_definition *definitio
 /* A multiple of `unit` of at most about `most`, which divides a fixed count if one nearby does. */
 int64_t tn_choose_block(const tn_index *count, double most, int64_t unit);
 
+/* blocking.c */
+void tn_block_recurrences(tn_chooser *h);
 /* distribution.c */
 void tn_consider_distributing(tn_chooser *h, tn_statement_run loop);
 /* enclosure.c. Encloses the longest run from `first` on that gains from it, and gives its end. */

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { LONGEST_RUN = 64, MOST_TRIALS = 256 };
+enum { LONGEST_RUN = 64 };
 
 /* The bytes that a run of statements has for each value of its shared axis. */
 typedef struct run_traffic {
@@ -83,7 +83,7 @@ int tn_consider_enclosing(tn_chooser *h, int first) {
            tn_are_statements_free(h, end, end + 1) &&
            has_rows(h, tn_editor_statement(h->e, end), axis->name))
         end++;
-    for (; end > first + 1 && h->trials < MOST_TRIALS; end--) {
+    for (; end > first + 1 && h->trials < TN_MOST_TRIALS; end--) {
         tn_statement_run run = {first, end, 0};
         if (tn_editor_item(h->e, end - 1, 0).end != end)
             continue;

@@ -37,10 +37,10 @@ tn_dsl_opener tn_open_any, tn_open_value, tn_open_loop;
 tn_array *tn_open_tensor(tn_builder *b, tn_place where, tn_tensor handle);
 tn_terms tn_open_list(tn_builder *b, const tn_dsl_call *call, tn_dsl_opener *open);
 
-/* A call such as tn_div(1, 3) names no kernel, so there is no arena for its term. tn_defer records
+/* A call such as tn_div(1, 3) names no kernel, so there is no arena for its term. tn_record keeps
  * the call in the handle, and tn_replay makes it once the handle meets a kernel. An `op` of
  * TN_OP_NONE is refused then. `type` is that of a cast. */
-tn_expr tn_defer(tn_op op, tn_type type, tn_exprs operands);
+tn_expr tn_record(tn_op op, tn_type type, tn_exprs operands);
 const tn_term *tn_replay(tn_builder *b, tn_place where, const tn_expr *deferred);
 
 #endif

@@ -9,12 +9,12 @@ static void apply(tn_builder *b, tn_dsl_call *call) {
 
 static tn_expr defer_application(const char *name, tn_exprs operands) {
     if (name && !strcmp(name, "clamp") && operands.items && operands.count == 3) {
-        tn_expr raised = tn_defer(TN_OP_MAX, TN_NO_TYPE, (tn_exprs){operands.items, 2});
-        return tn_defer(TN_OP_MIN, TN_NO_TYPE, TN_AXES(raised, operands.items[2]));
+        tn_expr raised = tn_record(TN_OP_MAX, TN_NO_TYPE, (tn_exprs){operands.items, 2});
+        return tn_record(TN_OP_MIN, TN_NO_TYPE, TN_AXES(raised, operands.items[2]));
     }
     tn_op op = tn_find_operator(name, operands.count);
-    return tn_defer(tn_operators[op].arity == operands.count ? op : TN_OP_NONE, TN_NO_TYPE,
-                    operands);
+    return tn_record(tn_operators[op].arity == operands.count ? op : TN_OP_NONE, TN_NO_TYPE,
+                     operands);
 }
 
 tn_expr tn_dsl_apply(tn_place where, const char *name, tn_exprs operands) {
@@ -29,7 +29,7 @@ static void cast(tn_builder *b, tn_dsl_call *call) {
 
 static tn_expr run_cast(tn_place where, tn_op op, tn_type type, tn_expr value) {
     if (!value.kernel)
-        return tn_defer(op, type, (tn_exprs){&value, 1});
+        return tn_record(op, type, (tn_exprs){&value, 1});
     return tn_dsl_run(cast, (tn_dsl_call){where, .type = type, .number = op, .value = value});
 }
 

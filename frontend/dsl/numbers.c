@@ -50,7 +50,7 @@ static bool append(tn_expr *to, const tn_expr *from) {
     return true;
 }
 
-tn_expr tn_defer(tn_op op, tn_type type, tn_exprs operands) {
+tn_expr tn_record(tn_op op, tn_type type, tn_exprs operands) {
     tn_expr result = {0}, last = {.codes = {(uint8_t)(FIRST_OPERATOR + op), (uint8_t)type}};
     if (!op || !operands.items || (is_cast(last.codes[0]) && (type < TN_F16 || type > TN_U64)))
         return number(INVALID, 0);

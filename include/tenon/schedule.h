@@ -89,6 +89,10 @@ typedef struct tn_loops {
 #define tn_weave(stage) TN_DSL_STEP("weave", stage, )
 #define tn_enclose(first, last, axis, block)                                                       \
     tn_dsl_step_with(TN_HERE, "enclose", first, last, TN_AXES(axis), block)
+#define tn_advance(stage, loop, block)                                                             \
+    tn_dsl_step_with(TN_HERE, "advance", stage, stage, TN_AXES(loop), block)
+#define tn_defer(stage, loop, block)                                                               \
+    tn_dsl_step_with(TN_HERE, "defer", stage, stage, TN_AXES(loop), block)
 
 /* (stage, loop, intrinsic), or (stage, intrinsic) to have the automatic scheduler find the loops.
  * `intrinsic` is a tn_kernel *, or the name of a built-in one. */

@@ -23,15 +23,6 @@ static distribution survey(tn_editor *e, tn_statement_run loop) {
                           .stored = tn_find_stored_arrays(e, loop)};
 }
 
-static tn_terms bounds_of(tn_context *c, tn_symbols axes) {
-    tn_terms bounds = {0};
-    TN_EACH (axis, axes) {
-        TN_PUSH(c, bounds, axis->start);
-        TN_PUSH(c, bounds, tn_end_of(axis));
-    }
-    return bounds;
-}
-
 /* Whether the terms may differ from one iteration to the next. */
 static bool vary(const distribution *d, tn_terms terms) {
     TN_EACH_OF (read, tn_term_reads(d->e->c, terms))
@@ -40,35 +31,14 @@ static bool vary(const distribution *d, tn_terms terms) {
     return tn_uses_axis(d->e->c, terms, d->variable);
 }
 
-static bool is_stored_element(tn_editor *e, const tn_definition *definition, const tn_term *term) {
-    if (term->op != TN_OP_READ || term->array->id != definition->array->id || term->fill)
-        return false;
-    TN_EACH_OF (index, tn_stored_terms(e->c, definition)) {
-        const tn_index *own = tn_editor_index(e, index);
-        if (!own || own != tn_editor_index(e, term->operands.items[index_at]))
-            return false;
-    }
-    return true;
-}
-
-/* For `S[...] = S[...] + e`, or the like with -, *, min or max, the side of e; else -1. */
-static int side_of_term(tn_editor *e, const tn_definition *definition) {
-    const tn_term *body = definition->body;
-    tn_op op = definition->reduction ? TN_OP_NONE : body->op;
-    bool commutes = op == TN_OP_ADD || op == TN_OP_MUL || op == TN_OP_MIN || op == TN_OP_MAX;
-    if ((commutes || op == TN_OP_SUB) && is_stored_element(e, definition, body->operands.items[0]))
-        return 1;
-    return commutes && is_stored_element(e, definition, body->operands.items[1]) ? 0 : -1;
-}
-
 /* How the statement joins a term to the same elements in each iteration; or TN_OP_NONE. */
 static tn_op joining_of(const distribution *d, const tn_definition *definition) {
     tn_editor *e = d->e;
-    int side = side_of_term(e, definition);
+    int side = tn_side_of_term(e, definition);
     const tn_term *term = side < 0 ? definition->body : definition->body->operands.items[side];
     bool joins = (definition->accumulates || side >= 0) && !vary(d, definition->indices) &&
-                 !vary(d, bounds_of(e->c, definition->axes));
-    tn_terms terms = bounds_of(e->c, definition->reduction_axes);
+                 !vary(d, tn_bounds_of(e->c, definition->axes));
+    tn_terms terms = tn_bounds_of(e->c, definition->reduction_axes);
     TN_PUSH(e->c, terms, term);
     TN_EACH_OF (read, tn_term_reads(e->c, terms))
         joins &= read->array->id != definition->array->id;
@@ -127,13 +97,13 @@ const char *tn_distribute_obstacle(tn_editor *e, tn_statement_run loop, bool has
     distribution d = survey(e, loop);
     const char *name = d.variable->name;
     const tn_index *count = tn_editor_count(e, d.variable);
-    if (vary(&d, bounds_of(c, (tn_symbols){&d.variable, 1, 1})) || (has_blocks && !count))
+    if (vary(&d, tn_bounds_of(c, (tn_symbols){&d.variable, 1, 1})) || (has_blocks && !count))
         return tn_format(c, "the range of '%s' reads a tensor that may change", name);
     for (int at = loop.first; at < loop.end; at++) {
         const tn_definition *definition = tn_editor_statement(e, at);
         tn_symbols inner = {definition->loops.items + loop.depth + 1,
                             definition->loops.count - loop.depth - 1, 0};
-        if (vary(&d, bounds_of(c, inner)))
+        if (vary(&d, tn_bounds_of(c, inner)))
             return tn_format(c, "the `for` around '%s' has a range that differs along '%s'",
                              tn_definition_name(definition), name);
         if (tn_larger(definition->axes.count, definition->reduction_axes.count) >= TN_MAX_RANK)
@@ -151,20 +121,6 @@ const char *tn_distribute_obstacle(tn_editor *e, tn_statement_run loop, bool has
     return NULL;
 }
 
-static tn_terms with_term(tn_context *c, tn_terms terms, int position, const tn_term *term) {
-    tn_terms all = {0};
-    for (int i = 0; i <= terms.count; i++)
-        TN_PUSH(c, all, i == position ? term : terms.items[i - (i > position)]);
-    return all;
-}
-
-static tn_symbols with_axis(tn_context *c, tn_symbols axes, int position, const tn_symbol *axis) {
-    tn_symbols all = {0};
-    for (int i = 0; i <= axes.count; i++)
-        TN_PUSH(c, all, i == position ? axis : axes.items[i - (i > position)]);
-    return all;
-}
-
 /* The new dimension comes last in a temporary of a few elements, so that vectors run along it. */
 static void widen_temporary(distribution *d, const tn_stored_array *stored, const tn_symbol *axis) {
     tn_context *c = d->e->c;
@@ -176,19 +132,19 @@ static void widen_temporary(distribution *d, const tn_stored_array *stored, cons
     }
     tn_array *wide = tn_duplicate(c, stored->array, sizeof *wide);
     int position = d->positions[wide->id] = elements < FEW_ELEMENTS ? wide->extents.count : 0;
-    wide->extents = with_term(c, wide->extents, position, axis->extent);
+    wide->extents = tn_with_term(c, wide->extents, position, axis->extent);
     d->e->kernel.arrays.items[wide->id] = d->widened[wide->id] = wide;
 }
 
-static const tn_term *widen_read(void *data, const tn_term *read) {
+const tn_term *widen_read(void *data, const tn_term *read) {
     const distribution *d = data;
     tn_context *c = d->e->c;
     if (!d->widened[read->array->id])
         return read;
     tn_term *wide = tn_duplicate(c, read, sizeof *read);
     wide->array = d->widened[read->array->id];
-    wide->operands =
-        with_term(c, read->operands, d->positions[read->array->id], tn_symbol_term(c, d->variable));
+    wide->operands = tn_with_term(c, read->operands, d->positions[read->array->id],
+                                  tn_symbol_term(c, d->variable));
     return wide;
 }
 
@@ -196,49 +152,24 @@ static void add_axis(const distribution *d, tn_definition *definition, const tn_
     tn_context *c = d->e->c;
     int id = definition->array->id, position = d->positions[id];
     if (d->widened[id] && definition->indices.count)
-        definition->indices = with_term(c, definition->indices, position, tn_symbol_term(c, axis));
+        definition->indices =
+            tn_with_term(c, definition->indices, position, tn_symbol_term(c, axis));
     definition->axes =
-        with_axis(c, definition->axes, definition->indices.count ? 0 : position, axis);
+        tn_with_axis(c, definition->axes, definition->indices.count ? 0 : position, axis);
     if (d->widened[id])
         definition->array = d->widened[id];
     else
         tn_notice_whole_store(d->e, definition);
 }
 
-/* A sum starts from the total. Any other reduction becomes a statement before it. */
-static void add_reduction(tn_editor *e, int at, const tn_symbol *axis) {
-    tn_context *c = e->c;
-    tn_definition *total = tn_editor_edit(e, at);
-    int side = side_of_term(e, total);
-    if (total->accumulates || total->body->op == TN_OP_ADD) {
-        total->body = total->accumulates ? total->body : total->body->operands.items[side];
-        total->reduction = TN_OP_ADD;
-        total->accumulates = true;
-        total->reduction_axes = with_axis(c, total->reduction_axes, 0, axis);
-        return;
-    }
-    tn_term *joined = tn_duplicate(c, total->body, sizeof *joined);
-    tn_op op = joined->op == TN_OP_SUB ? TN_OP_ADD : joined->op;
-    tn_definition reduction = {
-        tn_editor_add_temporary(e, total, tn_reduction_name(op), total->axes),
-        total->axes,
-        with_axis(c, (tn_symbols){0}, 0, axis),
-        op,
-        .body = joined->operands.items[side],
-        total->where,
-        .loops = total->loops};
-    joined->operands =
-        with_term(c, (tn_terms){&joined->operands.items[1 - side], 1, 1}, side,
-                  tn_element_term(c, reduction.array, tn_stored_terms(c, &reduction)));
-    total->body = joined;
-    tn_editor_insert(e, at, reduction);
-}
-
 void tn_distribute_loop(tn_editor *e, tn_statement_run loop, int64_t block) {
     tn_context *c = e->c;
     distribution d = survey(e, loop);
-    tn_axis_blocks blocks = block ? tn_cut_in_blocks(e, d.variable, block) : (tn_axis_blocks){0};
-    const tn_symbol *axis = block ? tn_axis_in_block(c, d.variable, blocks) : d.variable;
+    tn_axis_blocks blocks =
+        block ? tn_cut_in_blocks(e, d.variable, block, tn_editor_statement(e, loop.first)->loops)
+              : (tn_axis_blocks){0};
+    const tn_symbol *axis =
+        block ? tn_axis_between(c, d.variable, blocks.start, blocks.end) : d.variable;
     d.widened = TN_NEW(c, const tn_array *, e->kernel.arrays.count);
     d.positions = TN_NEW(c, int, e->kernel.arrays.count);
     TN_EACH (stored, d.stored.all)
@@ -253,7 +184,7 @@ void tn_distribute_loop(tn_editor *e, tn_statement_run loop, int64_t block) {
                 TN_PUSH(c, loops, variable_at == loop.depth ? blocks.counter : variable);
         definition->loops = loops;
         if (is_total(&d, d.stored.by_id[definition->array->id]))
-            add_reduction(e, at, axis);
+            tn_add_reduction(e, at, axis);
         else
             add_axis(&d, definition, axis);
     }

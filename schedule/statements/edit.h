@@ -2,6 +2,7 @@
 #ifndef TN_SCHEDULE_EDIT_H
 #define TN_SCHEDULE_EDIT_H
 
+#include "ir/index_constraint.h"
 #include "ir/size_terms.h"
 #include "schedule/statements/statements.h"
 
@@ -13,6 +14,19 @@ static inline bool tn_is_axis_term(const tn_term *term, const tn_symbol *axis) {
 
 /* A read that needs no proof, as the kernel that was written made it too. */
 const tn_term *tn_element_term(tn_context *c, const tn_array *array, tn_terms indices);
+
+/* New lists, with one more item at that position. */
+tn_terms tn_with_term(tn_context *c, tn_terms terms, int position, const tn_term *term);
+tn_symbols tn_with_axis(tn_context *c, tn_symbols axes, int position, const tn_symbol *axis);
+
+/* The start and the end of each, where it has those. */
+tn_terms tn_bounds_of(tn_context *c, tn_symbols axes);
+/* The same axis, with another range. */
+const tn_symbol *tn_axis_between(tn_context *c, const tn_symbol *axis, const tn_term *start,
+                                 const tn_term *end);
+/* A term that reads no tensor, where the axis has that value. */
+const tn_term *tn_term_at(tn_context *c, const tn_term *term, const tn_symbol *axis,
+                          const tn_term *value);
 
 /* Gives what stands for a read, whose indices have been replaced already. */
 typedef const tn_term *tn_read_change(void *data, const tn_term *read);
@@ -28,11 +42,23 @@ tn_definition *tn_editor_edit(tn_editor *e, int at);
 /* Adds a statement before the one at `at`. */
 void tn_editor_insert(tn_editor *e, int at, tn_definition definition);
 
-/* A temporary with a dimension for each of the axes, whose name is `owner.suffix` or like it. */
+/* Takes the name `owner.suffix`, or one like it. */
+const char *tn_editor_add_name(tn_editor *e, const tn_definition *owner, const char *suffix);
+
+/* A temporary of such a name, with a dimension for each of the axes. */
 const tn_array *tn_editor_add_temporary(tn_editor *e, const tn_definition *owner,
                                         const char *suffix, tn_symbols axes);
 
 const tn_symbol *tn_editor_add_axis(tn_editor *e, tn_symbol form);
+
+static inline const tn_var *tn_editor_variable(const tn_editor *e, const tn_symbol *axis) {
+    return tn_index_as_atom(e->axes.items[axis->id])->var;
+}
+
+/* Of a statement that is in a `for`. */
+static inline tn_statement_run tn_innermost_loop(const tn_editor *e, int at) {
+    return tn_editor_item(e, at, tn_editor_statement(e, at)->loops.count - 1);
+}
 
 /* Turns `A[i] += sum(e for k)` into two statements, of which the first has the sum. Gives the
  * number of statements that it adds. */
@@ -77,14 +103,57 @@ tn_stored_arrays tn_find_stored_arrays(tn_editor *e, tn_statement_run run);
  * a `for` at `depth`, or else each statement's own one of that name. */
 bool tn_has_own_slices(tn_editor *e, const tn_stored_array *stored, const char *axis, int depth);
 
+/* blocks.c */
+
 /* A `for` variable that counts blocks of the axis, and the axis's range within one of those. */
 typedef struct tn_axis_blocks {
     const tn_symbol *counter;
     const tn_term *start, *end;
 } tn_axis_blocks;
 
-tn_axis_blocks tn_cut_in_blocks(tn_editor *e, const tn_symbol *axis, int64_t size);
-const tn_symbol *tn_axis_in_block(tn_context *c, const tn_symbol *axis, tn_axis_blocks blocks);
+/* The counter's name differs from those of the variables `around` it. */
+tn_axis_blocks tn_cut_in_blocks(tn_editor *e, const tn_symbol *axis, int64_t size,
+                                tn_symbols around);
+/* Makes the `for` two: one over the blocks, and one within a block. */
+tn_axis_blocks tn_cut_loop(tn_editor *e, tn_statement_run loop, int64_t size);
+
+/* totals.c */
+
+/* For `S[...] = S[...] + e`, or the like with -, *, min or max, the side of e; else -1. */
+int tn_side_of_term(tn_editor *e, const tn_definition *definition);
+/* Has such a statement, or one with +=, join the terms of all values of the axis at once. */
+void tn_add_reduction(tn_editor *e, int at, const tn_symbol *axis);
+
+/* executions.c */
+
+/* One execution of a statement. The variable of a `for` around it, and all inside that, are
+ * unknowns of its own. */
+typedef struct tn_execution {
+    tn_editor *e;
+    const tn_definition *definition;
+    tn_bindings variables;
+    const tn_index *iteration; /* the first of those */
+    const tn_constraint *holds;
+} tn_execution;
+
+tn_execution tn_execution_of(tn_editor *e, int at, int depth);
+/* As tn_editor_index. */
+const tn_index *tn_execution_index(const tn_execution *x, const tn_term *term);
+/* Adds low + gap <= high to what holds, unless one of them is null. */
+void tn_execution_require(tn_execution *x, const tn_index *low, int64_t gap, const tn_index *high);
+/* Whether the two lists of indices can be equal. */
+bool tn_may_meet(const tn_execution *a, tn_terms in_a, const tn_execution *b, tn_terms in_b);
+
+typedef enum tn_when { TN_BEFORE, TN_AFTER } tn_when;
+
+/* Says which store of its innermost `for` may change what the statement `at` reads, before or after
+ * it does so, as far as iteration `bound`. Null if none does. */
+const char *tn_find_overwrite(const tn_execution *reader, int at, tn_terms reads, tn_when when,
+                              const tn_index *bound);
+
+/* 1 if the term rises evenly with the variable, -1 if it falls so, and 0 if it stays. */
+enum { TN_UNSTEADY = 2 };
+int tn_direction_of(tn_editor *e, const tn_term *term, const tn_symbol *variable);
 
 /* The steps, once nothing stands in their way. */
 
@@ -92,5 +161,7 @@ void tn_distribute_loop(tn_editor *e, tn_statement_run loop, int64_t block);
 void tn_rename_version(tn_editor *e, int at, int next);
 void tn_weave_fields(tn_editor *e, int at, int end);
 void tn_enclose_run(tn_editor *e, tn_statement_run run, const char *axis, int64_t block);
+void tn_advance_terms(tn_editor *e, int at, int64_t block);
+void tn_defer_update(tn_editor *e, int at, int64_t block);
 
 #endif

@@ -100,12 +100,17 @@ void tn_editor_insert(tn_editor *e, int at, tn_definition definition) {
     all[at] = tn_duplicate(e->c, &definition, sizeof definition);
 }
 
+const char *tn_editor_add_name(tn_editor *e, const tn_definition *owner, const char *suffix) {
+    const char *stem = tn_format(e->c, "%s.%s", tn_definition_name(owner), suffix), *name = stem;
+    for (int number = 2; !take_name(e, name); number++)
+        name = tn_format(e->c, "%s%d", stem, number);
+    return name;
+}
+
 const tn_array *tn_editor_add_temporary(tn_editor *e, const tn_definition *owner,
                                         const char *suffix, tn_symbols axes) {
     tn_context *c = e->c;
-    const char *stem = tn_format(c, "%s.%s", tn_definition_name(owner), suffix), *name = stem;
-    for (int number = 2; !take_name(e, name); number++)
-        name = tn_format(c, "%s%d", stem, number);
+    const char *name = tn_editor_add_name(e, owner, suffix);
     tn_array *array = TN_MAKE(c, tn_array, name, TN_ROLE_TEMPORARY, owner->array->type,
                               .is_defined = true, e->kernel.arrays.count, owner->where);
     TN_EACH (axis, axes)
@@ -223,7 +228,7 @@ static void check(const tn_editor *e, const tn_step *step, const char *obstacle)
 void tn_editor_apply(tn_editor *e, const tn_step *step) {
     enum { LARGEST_BLOCK = 1 << 30 };
     int at = find_statement(e, step, step->stage), other = 0;
-    if (step->amount < (step->kind == TN_STEP_ENCLOSE) || step->amount > LARGEST_BLOCK)
+    if (step->amount < (step->kind >= TN_STEP_ENCLOSE) || step->amount > LARGEST_BLOCK)
         TN_REFUSE(e->c, step, "a block must have from 1 to %d iterations", LARGEST_BLOCK);
     if (step->kind == TN_STEP_DISTRIBUTE) {
         tn_statement_run loop = find_loop(e, step, at);
@@ -235,6 +240,13 @@ void tn_editor_apply(tn_editor *e, const tn_step *step) {
     } else if (step->kind == TN_STEP_WEAVE) {
         check(e, step, tn_weave_obstacle(e, at, &other));
         tn_weave_fields(e, at, other);
+    } else if (step->kind != TN_STEP_ENCLOSE) {
+        bool advances = step->kind == TN_STEP_ADVANCE;
+        if (find_loop(e, step, at).depth != tn_editor_statement(e, at)->loops.count - 1)
+            TN_REFUSE(e->c, step, "'%s' is not the innermost `for` around '%s'",
+                      step->loops.items[0], step->stage);
+        check(e, step, (advances ? tn_advance_obstacle : tn_defer_obstacle)(e, at));
+        (advances ? tn_advance_terms : tn_defer_update)(e, at, step->amount);
     } else {
         other = find_statement(e, step, step->other);
         if (other < at)

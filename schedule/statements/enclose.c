@@ -43,7 +43,8 @@ void tn_enclose_run(tn_editor *e, tn_statement_run run, const char *axis, int64_
     tn_context *c = e->c;
     tn_stored_arrays stored = tn_find_stored_arrays(e, run);
     tn_axis_blocks blocks =
-        tn_cut_in_blocks(e, tn_axis_named(tn_editor_statement(e, run.first), axis), block);
+        tn_cut_in_blocks(e, tn_axis_named(tn_editor_statement(e, run.first), axis), block,
+                         tn_editor_statement(e, run.first)->loops);
     TN_EACH (own, stored.all) {
         if (!own->declaration)
             continue;
@@ -62,7 +63,8 @@ void tn_enclose_run(tn_editor *e, tn_statement_run run, const char *axis, int64_
         definition->array = e->kernel.arrays.items[definition->array->id];
         tn_symbols axes = {0}, loops = {0};
         TN_EACH (other, definition->axes)
-            TN_PUSH(c, axes, other == own ? tn_axis_in_block(c, own, blocks) : other);
+            TN_PUSH(c, axes,
+                    other == own ? tn_axis_between(c, own, blocks.start, blocks.end) : other);
         TN_PUSH(c, loops, blocks.counter);
         TN_EACH (variable, definition->loops)
             TN_PUSH(c, loops, variable);

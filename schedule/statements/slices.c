@@ -46,7 +46,7 @@ static slice slice_of(tn_editor *e, tn_element_use use, int dimension, const cha
         return (slice){0};
     TN_EACH_OF (inner, tn_definition_axes(c, use.statement))
         if (inner_at >= depth && inner != axis &&
-            tn_index_uses(c, index, tn_index_as_atom(e->axes.items[inner->id])->var))
+            tn_index_uses(c, index, tn_editor_variable(e, inner)))
             return (slice){0};
     return (slice){stride->constant, tn_index_add_scaled(c, index, -stride->constant, value)};
 }
@@ -68,28 +68,4 @@ bool tn_has_own_slices(tn_editor *e, const tn_stored_array *stored, const char *
             return true;
     }
     return false;
-}
-
-tn_axis_blocks tn_cut_in_blocks(tn_editor *e, const tn_symbol *axis, int64_t size) {
-    tn_context *c = e->c;
-    const tn_term *step = tn_size_constant(c, size), *one = tn_size_constant(c, 1);
-    const tn_term *last =
-        tn_size_term(c, TN_OP_SUB, tn_size_term(c, TN_OP_SUB, tn_end_of(axis), axis->start), one);
-    const tn_symbol *counter = tn_editor_add_axis(
-        e, (tn_symbol){tn_format(c, "%s_block", axis->name), .start = tn_size_constant(c, 0),
-                       tn_size_term(c, TN_OP_ADD, tn_size_term(c, TN_OP_DIV, last, step), one),
-                       .where = axis->where});
-    const tn_term *start = tn_size_term(
-        c, TN_OP_ADD, axis->start, tn_size_term(c, TN_OP_MUL, tn_symbol_term(c, counter), step));
-    return (tn_axis_blocks){
-        counter, start,
-        tn_size_term(c, TN_OP_MIN, tn_size_term(c, TN_OP_ADD, start, step), tn_end_of(axis))};
-}
-
-const tn_symbol *tn_axis_in_block(tn_context *c, const tn_symbol *axis, tn_axis_blocks blocks) {
-    tn_symbol *part = tn_duplicate(c, axis, sizeof *axis);
-    part->extent = NULL;
-    part->start = blocks.start;
-    part->end = blocks.end;
-    return part;
 }

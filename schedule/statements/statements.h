@@ -62,6 +62,14 @@ const char *tn_rename_obstacle(tn_editor *e, int at, int *next);
 /* Gives `end` the statement after the last field. */
 const char *tn_weave_obstacle(tn_editor *e, int at, int *end);
 const char *tn_enclose_obstacle(tn_editor *e, tn_statement_run run, const char *axis);
+/* These are for the innermost `for` of a statement that is in one. */
+const char *tn_advance_obstacle(tn_editor *e, int at);
+const char *tn_defer_obstacle(tn_editor *e, int at);
+
+/* What those two look for first: a reduction axis whose range grows with each iteration, or null;
+ * and an update of ranges that shrink. */
+const tn_symbol *tn_growing_axis(tn_editor *e, int at);
+bool tn_has_shrinking_update(tn_editor *e, int at);
 
 /* The statement's own axis of that name, or null. */
 const tn_symbol *tn_axis_named(const tn_definition *definition, const char *name);

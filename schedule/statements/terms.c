@@ -22,6 +22,52 @@ bool tn_uses_axis(tn_context *c, tn_terms terms, const tn_symbol *axis) {
     return false;
 }
 
+tn_terms tn_with_term(tn_context *c, tn_terms terms, int position, const tn_term *term) {
+    tn_terms all = {0};
+    for (int i = 0; i <= terms.count; i++)
+        TN_PUSH(c, all, i == position ? term : terms.items[i - (i > position)]);
+    return all;
+}
+
+tn_symbols tn_with_axis(tn_context *c, tn_symbols axes, int position, const tn_symbol *axis) {
+    tn_symbols all = {0};
+    for (int i = 0; i <= axes.count; i++)
+        TN_PUSH(c, all, i == position ? axis : axes.items[i - (i > position)]);
+    return all;
+}
+
+tn_terms tn_bounds_of(tn_context *c, tn_symbols axes) {
+    tn_terms bounds = {0};
+    TN_EACH (axis, axes) {
+        TN_PUSH(c, bounds, axis->start);
+        TN_PUSH(c, bounds, tn_end_of(axis));
+    }
+    return bounds;
+}
+
+const tn_symbol *tn_axis_between(tn_context *c, const tn_symbol *axis, const tn_term *start,
+                                 const tn_term *end) {
+    tn_symbol *part = tn_duplicate(c, axis, sizeof *axis);
+    part->extent = NULL;
+    part->start = start;
+    part->end = end;
+    return part;
+}
+
+const tn_term *tn_term_at(tn_context *c, const tn_term *term, const tn_symbol *axis,
+                          const tn_term *value) {
+    tn_pool changed = {0};
+    TN_EACH_OF (part, tn_subterms(c, &(tn_pool){0}, (tn_terms){&term, 1, 1})) {
+        tn_term *copy = tn_duplicate(c, part, sizeof *part);
+        copy->id = -1;
+        copy->operands = (tn_terms){0};
+        TN_EACH (operand, part->operands)
+            TN_PUSH(c, copy->operands, *tn_map_slot(c, &changed, operand, NULL));
+        *tn_map_slot(c, &changed, part, NULL) = tn_is_axis_term(part, axis) ? value : copy;
+    }
+    return *tn_map_slot(c, &changed, term, NULL);
+}
+
 typedef struct changing {
     tn_context *c;
     tn_read_change *change;

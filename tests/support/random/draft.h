@@ -108,6 +108,9 @@ void add_statements(draft *d, int count);
 void add_statements_like_c(draft *d);
 void add_update_of(draft *d, tensor *t);
 
+/* triangles.c */
+void add_triangle(draft *d);
+
 /* ranges.c */
 /* Gives the axis a range within its extent, over the axes `around` it. */
 void narrow_axis(draft *d, axis *a, axis_list around);

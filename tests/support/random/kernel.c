@@ -25,6 +25,7 @@ const char *const FEATURE_NAMES[FEATURE_COUNT] = {
     [FEATURE_TENSOR_FUNCTION] = "function of tensors",
     [FEATURE_INDEPENDENT_FOR] = "independent for",
     [FEATURE_FIELDS] = "field by field",
+    [FEATURE_TRIANGLE] = "triangle",
 };
 
 const char *comma_list(draft *d, tn_names items) {
@@ -92,7 +93,10 @@ static const char *text_of(draft *d) {
 }
 
 static void add_body(draft *d, kernel_kind kind) {
-    if (kind == KERNEL_LIKE_C) {
+    if (kind == KERNEL_LIKE_C && dice_chance(d->dice, 25)) {
+        d->computes = true;
+        add_triangle(d);
+    } else if (kind == KERNEL_LIKE_C) {
         d->computes = true;
         for (int count = DICE_INT(d->dice, 1, 1, 2); count; count--)
             add_statements_like_c(d);

@@ -30,6 +30,7 @@ typedef enum feature {
     FEATURE_TENSOR_FUNCTION,
     FEATURE_INDEPENDENT_FOR,
     FEATURE_FIELDS,
+    FEATURE_TRIANGLE,
     FEATURE_COUNT,
 } feature;
 

@@ -98,15 +98,15 @@ static void draw_edit(rewriter *r) {
     tn_context *c = &r->sample.context;
     const tn_definition *first = DICE_ITEM(r->dice, r->editor->kernel.definitions),
                         *last = DICE_ITEM(r->dice, r->editor->kernel.definitions);
-    tn_step step = {(tn_step_kind)dice_between(r->dice, TN_STEP_DISTRIBUTE, TN_STEP_ENCLOSE),
+    tn_step step = {(tn_step_kind)dice_between(r->dice, TN_STEP_DISTRIBUTE, TN_STEP_COUNT - 1),
                     .stage = tn_definition_name(first), .other = tn_definition_name(last)};
-    bool encloses = step.kind == TN_STEP_ENCLOSE, distributes = step.kind == TN_STEP_DISTRIBUTE;
-    tn_symbols loops = encloses ? first->axes : first->loops;
-    if ((encloses || distributes) && !loops.count)
+    bool has_loop = step.kind != TN_STEP_RENAME && step.kind != TN_STEP_WEAVE;
+    tn_symbols loops = step.kind == TN_STEP_ENCLOSE ? first->axes : first->loops;
+    if (has_loop && !loops.count)
         return;
-    if (encloses || distributes)
+    if (has_loop)
         step.loops = one_name(c, DICE_ITEM(r->dice, loops)->name);
-    if (encloses || (distributes && dice_chance(r->dice, 30)))
+    if (has_loop && (step.kind != TN_STEP_DISTRIBUTE || dice_chance(r->dice, 30)))
         step.amount = DICE_INT(r->dice, 1, 2, 3, 16);
     try_step(r, step);
 }
