@@ -88,19 +88,28 @@ tn_plan *tn_plan_new(const tn_pipeline *pipeline) {
 
 const bool *tn_find_constants(const tn_plan *plan) {
     bool *is_constant = TN_NEW(plan->c, bool, plan->schedules.count), has_any = false;
-    TN_EACH (id, plan->order) {
+    /* Tables, and inlined stages that read no more than those, leave their readers constant. */
+    bool *is_neutral = TN_NEW(plan->c, bool, plan->schedules.count);
+    TN_EACH (stage, plan->pipeline->stages)
+        has_any |= stage->tensor->array && stage->tensor->array->is_const;
+    for (int i = 0; has_any && i < plan->order.count; i++) {
+        int id = plan->order.items[i];
         const tn_stage *stage = tn_plan_stage(plan, id);
-        has_any |= is_constant[id] = stage->tensor->array && stage->tensor->array->is_const;
-        if (!has_any || !stage->body || tn_stage_is_output(stage) || stage->tensor->is_updated ||
-            stage->home != TN_NO_STAGE)
+        /* The answer must be the same before and after the plan is linked. */
+        bool is_inlined = tn_plan_schedule(plan, id)->inlining;
+        is_constant[id] = stage->tensor->array && stage->tensor->array->is_const;
+        is_neutral[id] = tn_stage_is_table(stage);
+        if (!stage->body ||
+            (!is_inlined && (tn_stage_is_output(stage) || stage->tensor->is_updated ||
+                             stage->home != TN_NO_STAGE)))
             continue;
         bool reads_others = false;
         TN_EACH_OF (read, tn_reads_in(plan->c, stage->body)) {
             is_constant[id] |= is_constant[read->version->id];
-            reads_others |=
-                !is_constant[read->version->id] && !tn_stage_is_table(tn_producer(plan, read));
+            reads_others |= !is_constant[read->version->id] && !is_neutral[read->version->id];
         }
         is_constant[id] &= !reads_others;
+        is_neutral[id] |= is_inlined && !reads_others;
     }
     return is_constant;
 }

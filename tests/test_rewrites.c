@@ -234,6 +234,14 @@ TEST(the_passes_of_an_argmax_do_not_depend_on_threads) {
     assert_int_equal(tracks[0], tracks[1]);
 }
 
+TEST(a_stage_is_constant_whether_or_not_inlining_has_been_carried_out) {
+    const char *kernel = "kernel f(W: const i32[N, 3], X: i32[M, N]) -> (Y: i32[M]) {\n"
+                         "  Z[k in N] = i32(0)\n"
+                         "  C[k in N] = Z[k] + sum(W[k, q] for q in 3)\n"
+                         "  Y[i] = sum(C[k] * C[k] * X[i, k] for k in N)\n}\n";
+    expect_steps(kernel, "Z.inline(); Y.condense(); Y.part.compute_root()", "M=3 N=5");
+}
+
 TEST(a_short_sum_shares_its_terms_before_it_is_written_out) {
     const char *softmax = "kernel f(X: f32[M, 4]) -> (Y: f32[M, 4]) {\n"
                           "  Y[i, j] = exp(X[i, j]) / sum(exp(X[i, r]) for r in 4)\n}\n";
@@ -263,6 +271,7 @@ int main(void) {
         cmocka_unit_test(skew),
         cmocka_unit_test(compute_with),
         cmocka_unit_test(a_short_sum_shares_its_terms_before_it_is_written_out),
+        cmocka_unit_test(a_stage_is_constant_whether_or_not_inlining_has_been_carried_out),
         cmocka_unit_test(test_under_emulation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
