@@ -187,6 +187,16 @@ TEST(defer) {
                     "F.update.defer(k, 16)");
 }
 
+TEST(an_elimination_in_the_manner_of_c_becomes_a_product) {
+    const char *form = "kernel f() -> (F: i32[N, N]) {\n"
+                       "  for k in N, i in k + 1..N {\n"
+                       "    F[i, k] = F[i, k] + F[k, k]\n"
+                       "    for j in %s..N { F[i, j] = F[i, j] - F[i, k] * F[k, j] }\n  }\n}\n";
+    expect_steps(test_format(form, "k + 1"), "F.update.distribute(j); F.distribute(i)", "N=9");
+    expect_contains(chosen_for(test_format(form, "k + 1"), "N=115"), ".defer(k");
+    expect_refusal(test_format(form, "k"), "F.update.distribute(j)", "may meet at one element");
+}
+
 TEST(one_field_is_updated_with_few_stores) {
     const char *kernel = "kernel f(X: f32[N]) -> (Y: f32[N, 3]) { Y[n, 1] += X[n] }";
     expect_everywhere(.kernel = kernel, .schedule = "o, l = Y.split(n, 16); Y.vectorize(l)",
@@ -218,6 +228,7 @@ int main(void) {
         cmocka_unit_test(enclose),
         cmocka_unit_test(advance),
         cmocka_unit_test(defer),
+        cmocka_unit_test(an_elimination_in_the_manner_of_c_becomes_a_product),
         cmocka_unit_test(one_field_is_updated_with_few_stores),
         cmocka_unit_test(a_running_value_stays_in_a_register),
         cmocka_unit_test(test_under_emulation),

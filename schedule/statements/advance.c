@@ -51,7 +51,7 @@ const char *tn_advance_obstacle(tn_editor *e, int at) {
         return tn_format(c, "'%s' and up to %d axes need ranges that read no tensor",
                          variable->name, TN_MAX_RANK - 1);
 
-    tn_execution early = tn_execution_of(e, at, loop.depth);
+    tn_execution early = tn_execution_of(e, definition, loop.depth);
     const tn_index *first = tn_var_new(c, "first", NULL, NULL, 1)->index,
                    *term = tn_execution_index(&early, tn_symbol_term(c, g.axis)),
                    *cut =

@@ -44,7 +44,7 @@ static const char *find_use(const tn_execution *last, int at, tn_terms own_reads
     const tn_array *array = last->definition->array;
     tn_statement_run loop = tn_innermost_loop(e, at);
     for (int other = loop.first; other < loop.end; other++) {
-        tn_execution user = tn_execution_of(e, other, loop.depth);
+        tn_execution user = tn_execution_of(e, tn_editor_statement(e, other), loop.depth);
         tn_execution_require(&user, user.iteration, 0, last->iteration);
         tn_terms uses = other == at ? own_reads : tn_definition_reads(c, user.definition);
         if (other != at)
@@ -69,7 +69,8 @@ const char *tn_defer_obstacle(tn_editor *e, int at) {
                          definition->loops.items[depth]->name);
     const tn_term *term = definition->body->operands.items[tn_side_of_term(e, definition)];
     tn_terms reads = tn_term_reads(c, tn_with_term(c, definition->indices, 0, term));
-    tn_execution last = tn_execution_of(e, at, depth), late = tn_execution_of(e, at, depth);
+    tn_execution last = tn_execution_of(e, definition, depth),
+                 late = tn_execution_of(e, definition, depth);
     const char *obstacle = find_use(&last, at, reads);
     late.holds = tn_constraint_and(c, late.holds, last.holds);
     for (int i = 1; i < late.variables.count; i++)

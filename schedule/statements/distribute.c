@@ -114,7 +114,8 @@ const char *tn_distribute_obstacle(tn_editor *e, tn_statement_run loop, bool has
         bool is_summed = is_total(&d, stored);
         TN_EACH (use, stored->uses)
             is_summed = is_summed && (has_blocks || can_always_store(&d, use.statement));
-        if (!stored->declaration && !is_summed && !tn_has_own_slices(e, stored, name, loop.depth))
+        if (!stored->declaration && !is_summed &&
+            !tn_iterations_stay_apart(e, stored, name, loop.depth))
             return tn_format(c, "iterations of '%s' may meet at one element of '%s'", name,
                              stored->array->name);
     }

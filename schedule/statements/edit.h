@@ -90,6 +90,7 @@ typedef struct tn_stored_array {
     const tn_array *array;
     const tn_definition *declaration; /* if that is in the run */
     TN_LIST(tn_element_use) uses;
+    int stores; /* that many of the uses, which come first */
 } tn_stored_array;
 
 typedef struct tn_stored_arrays {
@@ -102,6 +103,10 @@ tn_stored_arrays tn_find_stored_arrays(tn_editor *e, tn_statement_run run);
 /* Whether each value of the axis has elements of the tensor to itself. The axis is the variable of
  * a `for` at `depth`, or else each statement's own one of that name. */
 bool tn_has_own_slices(tn_editor *e, const tn_stored_array *stored, const char *axis, int depth);
+
+/* Likewise for a `for`, whose iterations may also read what none of the others stores. */
+bool tn_iterations_stay_apart(tn_editor *e, const tn_stored_array *stored, const char *variable,
+                              int depth);
 
 /* blocks.c */
 
@@ -136,7 +141,7 @@ typedef struct tn_execution {
     const tn_constraint *holds;
 } tn_execution;
 
-tn_execution tn_execution_of(tn_editor *e, int at, int depth);
+tn_execution tn_execution_of(tn_editor *e, const tn_definition *definition, int depth);
 /* As tn_editor_index. */
 const tn_index *tn_execution_index(const tn_execution *x, const tn_term *term);
 /* Adds low + gap <= high to what holds, unless one of them is null. */

@@ -14,9 +14,9 @@ void tn_execution_require(tn_execution *x, const tn_index *low, int64_t gap, con
         x->holds = tn_constraint_and(c, x->holds, tn_constraint_order(c, low, gap, high));
 }
 
-tn_execution tn_execution_of(tn_editor *e, int at, int depth) {
+tn_execution tn_execution_of(tn_editor *e, const tn_definition *definition, int depth) {
     tn_context *c = e->c;
-    tn_execution x = {e, .definition = tn_editor_statement(e, at)};
+    tn_execution x = {e, .definition = definition};
     TN_EACH_OF (axis, tn_definition_axes(c, x.definition)) {
         if (axis_at < depth)
             continue;
@@ -53,7 +53,7 @@ const char *tn_find_overwrite(const tn_execution *reader, int at, tn_terms reads
     tn_editor *e = reader->e;
     tn_statement_run loop = tn_innermost_loop(e, at);
     for (int other = loop.first; other < loop.end; other++) {
-        tn_execution store = tn_execution_of(e, other, loop.depth);
+        tn_execution store = tn_execution_of(e, tn_editor_statement(e, other), loop.depth);
         const tn_array *array = store.definition->array;
         if (when == TN_BEFORE) {
             tn_execution_require(&store, bound, 0, store.iteration);

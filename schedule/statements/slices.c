@@ -17,6 +17,7 @@ tn_stored_arrays tn_find_stored_arrays(tn_editor *e, tn_statement_run run) {
             TN_PUSH(c, stored.all, *own);
         }
         TN_PUSH(c, (*own)->uses, (tn_element_use){definition, tn_stored_terms(c, definition)});
+        (*own)->stores++;
     }
     for (int at = run.first; at < run.end; at++) {
         const tn_definition *definition = tn_editor_statement(e, at);
@@ -68,4 +69,29 @@ bool tn_has_own_slices(tn_editor *e, const tn_stored_array *stored, const char *
             return true;
     }
     return false;
+}
+
+static bool may_meet_apart(tn_editor *e, tn_element_use a, tn_element_use b, int depth) {
+    tn_execution first = tn_execution_of(e, a.statement, depth),
+                 second = tn_execution_of(e, b.statement, depth);
+    first.holds = tn_constraint_and(
+        e->c, first.holds,
+        tn_constraint_or(e->c, tn_constraint_order(e->c, first.iteration, 1, second.iteration),
+                         tn_constraint_order(e->c, second.iteration, 1, first.iteration)));
+    return tn_may_meet(&first, a.indices, &second, b.indices);
+}
+
+bool tn_iterations_stay_apart(tn_editor *e, const tn_stored_array *stored, const char *variable,
+                              int depth) {
+    enum { MOST_USES = 16 }; /* for the solver, which takes each pair */
+    if (tn_has_own_slices(e, stored, variable, depth))
+        return true;
+    tn_stored_array stores = *stored;
+    stores.uses.count = stored->stores;
+    bool are_apart =
+        stored->uses.count <= MOST_USES && tn_has_own_slices(e, &stores, variable, depth);
+    for (int read = stored->stores; are_apart && read < stored->uses.count; read++)
+        TN_EACH (store, stores.uses)
+            are_apart = are_apart && !may_meet_apart(e, store, stored->uses.items[read], depth);
+    return are_apart;
 }

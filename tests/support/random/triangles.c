@@ -50,9 +50,12 @@ static const char *right_looking(const triangle *t) {
     draft *d = t->d;
     const char *rows = range_like(t, t->left), *columns = range_like(t, t->left),
                *term = product(t, "i", t->pivot, "i"), *old = TEXT(d, "%s[i, j]", t->tensor);
-    return TEXT(d, "%s[i in %s, j in %s] = %s", t->tensor, rows, columns,
-                DICE_WORD(d->dice, TEXT(d, "%s - %s", old, term), TEXT(d, "%s + %s", term, old),
-                          TEXT(d, "max(%s, %s)", old, term)));
+    const char *updated =
+        DICE_WORD(d->dice, TEXT(d, "%s - %s", old, term), TEXT(d, "%s + %s", term, old),
+                  TEXT(d, "max(%s, %s)", old, term));
+    if (dice_chance(d->dice, 30))
+        return TEXT(d, "for i in %s, j in %s { %s = %s }", rows, columns, old, updated);
+    return TEXT(d, "%s[i in %s, j in %s] = %s", t->tensor, rows, columns, updated);
 }
 
 static const char *scaled_column(const triangle *t) {
