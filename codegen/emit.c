@@ -16,6 +16,7 @@ typedef struct emission {
     LLVMTargetMachineRef machine;
     LLVMMemoryBufferRef buffer;
     char *text, *complaint;
+    bool is_broken; /* see tn_machine_emit */
     tn_bytes result;
 } emission;
 
@@ -56,11 +57,8 @@ static void run_passes(emission *job) {
 
 static tn_bytes generate_code(emission *job) {
     bool is_assembly = job->format == TN_EMIT_ASSEMBLY;
-    char *message = NULL;
-    if (LLVMTargetMachineEmitToMemoryBuffer(job->machine, job->e.module,
-                                            is_assembly ? LLVMAssemblyFile : LLVMObjectFile,
-                                            &message, &job->buffer))
-        tn_machine_fail(job->e.c, "LLVM cannot generate code", message, LLVMDisposeMessage);
+    job->buffer = tn_machine_emit(job->e.c, job->machine, job->e.module,
+                                  is_assembly ? LLVMAssemblyFile : LLVMObjectFile, &job->is_broken);
     if (job->complaint)
         tn_fail(job->e.c, TN_NOWHERE, "LLVM cannot generate code: %s", job->complaint);
     const char *prologue = is_assembly ? job->backend->assembly_prologue : "";
@@ -84,7 +82,7 @@ static void compile(void *data) {
     job->result = (tn_bytes){tn_duplicate(job->e.c, job->text, size + 1), size};
 }
 
-tn_bytes tn_emit(tn_context *c, const tn_unit *unit, tn_format_kind format) {
+static tn_bytes emit_unit(tn_context *c, const tn_unit *unit, tn_format_kind format, bool is_wary) {
     LLVMContextRef llvm = LLVMContextCreate();
     LLVMContextSetDiscardValueNames(llvm, format != TN_EMIT_LLVM);
     emission job = {
@@ -97,10 +95,15 @@ tn_bytes tn_emit(tn_context *c, const tn_unit *unit, tn_format_kind format) {
               .i8 = LLVMInt8TypeInContext(llvm),
               .i32 = LLVMInt32TypeInContext(llvm),
               .i64 = LLVMInt64TypeInContext(llvm),
-              .pointer = LLVMPointerTypeInContext(llvm, 0)},
+              .pointer = LLVMPointerTypeInContext(llvm, 0),
+              .is_wary = is_wary},
         .format = format,
     };
     bool succeeded = tn_try(c, emit, &job) && tn_machine_try(c, compile, &job);
+    if (job.is_broken && is_wary)
+        tn_rethrow(c);
+    if (job.is_broken)
+        return emit_unit(c, unit, format, true);
     tn_machine_put_back(job.backend, job.machine);
     if (job.buffer)
         LLVMDisposeMemoryBuffer(job.buffer);
@@ -112,4 +115,8 @@ tn_bytes tn_emit(tn_context *c, const tn_unit *unit, tn_format_kind format) {
     if (!succeeded)
         tn_rethrow(c);
     return job.result;
+}
+
+tn_bytes tn_emit(tn_context *c, const tn_unit *unit, tn_format_kind format) {
+    return emit_unit(c, unit, format, false);
 }

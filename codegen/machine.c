@@ -1,8 +1,11 @@
 #include "codegen/machine.h"
 
+#include <llvm-c/Core.h>
+#include <llvm-c/ErrorHandling.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 
 enum { MOST_IDLE_MACHINES = 4, MESSAGE_BYTES = 1024 };
 
@@ -24,9 +27,45 @@ static void renew_gate(void) {
     fork_gate = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 }
 
+static _Thread_local tn_context *rescued; /* set while this thread is in tn_machine_emit */
+static bool has_handler;
+
+/* LLVM ends the process if this returns, as it should for an error that is not Tenon's. */
+static void handle_fatal_error(const char *reason) {
+    tn_context *c = rescued;
+    rescued = NULL;
+    if (c)
+        tn_fail(c, TN_NOWHERE, "LLVM failed: %.*s", (int)strcspn(reason, "\n"), reason);
+    fprintf(stderr, "LLVM ERROR: %s\n", reason);
+}
+
+__attribute__((destructor)) static void remove_handler(void) {
+    if (has_handler)
+        LLVMResetFatalErrorHandler();
+}
+
+LLVMMemoryBufferRef tn_machine_emit(tn_context *c, LLVMTargetMachineRef machine,
+                                    LLVMModuleRef module, LLVMCodeGenFileType type,
+                                    bool *is_broken) {
+    LLVMMemoryBufferRef buffer = NULL;
+    char *message = NULL;
+    *is_broken = true;
+    rescued = c;
+    bool has_failed = LLVMTargetMachineEmitToMemoryBuffer(machine, module, type, &message, &buffer);
+    rescued = NULL;
+    *is_broken = false;
+    if (has_failed) {
+        LLVMDisposeMemoryBuffer(buffer);
+        tn_machine_fail(c, "LLVM cannot generate code", message, LLVMDisposeMessage);
+    }
+    return buffer;
+}
+
 /* All at once, as LLVM's list of targets must not change while another thread searches it. */
 static void initialize(void) {
     pthread_atfork(close_gate, open_gate, renew_gate);
+    LLVMInstallFatalErrorHandler(handle_fatal_error);
+    has_handler = true;
     for (int i = 0; i < TN_BACKEND_COUNT; i++)
         tn_backends[i]->initialize_llvm();
 }

@@ -15,6 +15,13 @@ bool tn_machine_try(tn_context *c, void (*job)(void *data), void *data);
 LLVMTargetMachineRef tn_machine_take(tn_context *c, const tn_backend *backend);
 void tn_machine_put_back(const tn_backend *backend, LLVMTargetMachineRef machine);
 
+/* Runs the code generator, in a job of tn_machine_try. An error at which LLVM would exit fails the
+ * job instead, and leaves `is_broken` set: the machine, the module and its context were then left
+ * in the middle of a change, and must not be used or freed. */
+LLVMMemoryBufferRef tn_machine_emit(tn_context *c, LLVMTargetMachineRef machine,
+                                    LLVMModuleRef module, LLVMCodeGenFileType type,
+                                    bool *is_broken);
+
 /* Fails with a message of LLVM's, which `dispose` frees. */
 _Noreturn void tn_machine_fail(tn_context *c, const char *doing, char *message,
                                void (*dispose)(char *));

@@ -132,6 +132,21 @@ TEST(an_error_in_the_definition_is_final) {
     }
 }
 
+/* LLVM 22 takes a shuffle in the last tile for an extension, and then cannot select it. */
+TEST(after_llvm_has_given_up) {
+#ifdef __SANITIZE_ADDRESS__
+    skip(); /* what LLVM held at that point is lost */
+#endif
+    const char *kernel = "kernel f(X: i32[3, 83]) -> (Y: i32[83, 2, 3]) {\n"
+                         "  for p in 83 {\n"
+                         "    Y[p, 1, 0] = 1; Y[p, 1, 1] = 1; Y[p, 1, 2] = 1\n"
+                         "    Y[p, 0, k in 1..3] = X[k, p]\n"
+                         "    Y[p, 0, 0] = Y[p, 0, 0]\n  }\n}\n";
+    for (int i = 0; i < 2; i++)
+        expect_contains(expect_shown(TN_SHOW_ASM, .kernel = kernel, .target = "x86-64-v4"), "zmm");
+    expect_trial(.kernel = kernel);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(after_text_that_is_refused),
@@ -141,6 +156,7 @@ int main(void) {
         cmocka_unit_test(a_schedule_gives_its_terms_back),
         cmocka_unit_test(the_definition_loses_nothing_meanwhile),
         cmocka_unit_test(an_error_in_the_definition_is_final),
+        cmocka_unit_test(after_llvm_has_given_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
