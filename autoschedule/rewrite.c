@@ -83,7 +83,9 @@ void tn_track_extremes(tn_scheduler *s) {
             tn_is_worth_threads(s, stage, tn_count_cycles(s, stage, (int64_t)fmin(points, 1e18)));
         bool needs_blocks = stage->axes.count && !reads_rows(s->c, stage) && terms > LONG_COLUMN &&
                             points * 4 > (double)s->target->l2_bytes;
-        if (terms > FEW_TERMS && !needs_parts && !needs_blocks && !tn_is_contraction(s->c, stage))
+        /* Written out, a few terms could be inlined into their reader. */
+        bool is_inlinable = terms <= (tn_stage_is_output(stage) ? 1 : FEW_TERMS);
+        if (!is_inlinable && !needs_parts && !needs_blocks && !tn_is_contraction(s->c, stage))
             tn_write(s, TN_STEP_TRACK, stage, NULL, NULL);
     }
 }

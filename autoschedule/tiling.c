@@ -62,13 +62,21 @@ static bool outruns_prefetchers(const search *s) {
     return false;
 }
 
+/* Whether no blocks will bring the tile's traffic down to the least: it keeps the output's order,
+ * or it is of a batch of products whose elements take turns in memory. */
+static bool has_plain_traffic(const tn_model *m, const tn_tiling *t) {
+    tn_set last = tn_set_of(m->v->plain.count - 1);
+    return t->roles && (tn_follows_output(t) || !((t->roles->rows | t->roles->columns) & last));
+}
+
 static bool try_tile(search *s) {
     if ((tn_inner_levels(s->m->v->stage) && !s->t.roles) || !tn_price_tiling(s->m, &s->t))
         return false;
     double cycles = s->t.cycles;
     if (!s->m->v->stage->reduction)
         cycles = tn_overlap(cycles, s->least_traffic * tn_striding(s->m, &s->t));
-    else if ((tn_follows_output(&s->t) || outruns_prefetchers(s)) && would_rank(&s->tiles, cycles))
+    else if ((has_plain_traffic(s->m, &s->t) || outruns_prefetchers(s)) &&
+             would_rank(&s->tiles, cycles))
         cycles = tn_overlap(cycles, tn_traffic_cycles(s->m, &s->t, tn_plain_levels(s->m, &s->t)));
     rank(&s->tiles, &s->t, (tn_levels){0}, cycles);
     return true;
@@ -230,8 +238,8 @@ static void try_widths(search *s, int64_t unit, int64_t vectors) {
     for (int i = 0; i < s->tiles.count; i++) {
         const tn_tiling *t = &s->tiles.items[i].tiling;
         rank_whole(s, t,
-                   tn_follows_output(t) ? s->tiles.items[i].cycles
-                                        : tn_overlap(t->cycles, s->least_traffic));
+                   has_plain_traffic(m, t) ? s->tiles.items[i].cycles
+                                           : tn_overlap(t->cycles, s->least_traffic));
     }
 }
 

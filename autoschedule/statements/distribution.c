@@ -23,6 +23,7 @@ typedef struct loop_body {
     bool has_temporaries, has_totals;
     bool has_product; /* with a matrix that all iterations share */
     bool reads_along; /* the variable indexes a tensor, and so is no longer than the input */
+    bool is_diagonal; /* some read moves along two dimensions with it, and so is in no one line */
     double short_work, long_work; /* the points of statements that cannot fill vectors, and can */
     double bytes;                 /* that it stores, and the cache lines that it has to itself */
     double kept; /* of its temporaries, those that inlining and epilogues would leave */
@@ -39,18 +40,17 @@ static void note_read(const tn_chooser *h, loop_body *body, usage *usages,
                       const tn_definition *reader, const tn_term *read, const tn_symbol *variable) {
     usage *source = &usages[read->array->id];
     if (!source->declaration) {
-        tn_terms last = read->operands;
-        if (last.count)
-            last = (tn_terms){last.items + last.count - 1, 1, 0};
-        bool moves = tn_uses_axis(h->c, read->operands, variable);
-        body->reads_along |= moves;
+        int moves = 0;
+        bool moves_last = false;
+        TN_EACH (index, read->operands)
+            moves += moves_last = tn_uses_axis(h->c, (tn_terms){&index, 1, 1}, variable);
+        body->is_diagonal |= moves > 1;
+        body->reads_along |= moves > 0;
         body->has_product |=
             !moves && reader->reduction && reader->axes.count &&
             tn_uses_axis(h->c, read->operands, reader->axes.items[reader->axes.count - 1]) &&
             tn_uses_axis(h->c, read->operands, reader->reduction_axes.items[0]);
-        body->bytes += !moves                               ? 0
-                       : tn_uses_axis(h->c, last, variable) ? tn_type_size(read->type)
-                                                            : h->target->line_bytes;
+        body->bytes += !moves ? 0 : moves_last ? tn_type_size(read->type) : h->target->line_bytes;
         return;
     }
     bool is_kept = (source->reader && source->reader != reader) ||
@@ -100,7 +100,8 @@ static int64_t choose_distribution(const tn_chooser *h, tn_statement_run loop) {
     bool needs_lanes = (body.has_product || body.short_work * TN_BLOCK_UNIT > body.long_work) &&
                        loop.end > loop.first + 1 &&
                        body.bytes * TN_BLOCK_UNIT < (double)h->target->l2_bytes;
-    if (is_plain ? body.kept > l1 : !needs_lanes)
+    if (is_plain ? body.kept > l1 || (body.is_diagonal && body.long_work > body.short_work)
+                 : !needs_lanes)
         return NOT_AT_ALL;
     if (is_plain && !body.has_temporaries)
         return WHOLE;
