@@ -1,6 +1,7 @@
 /* Computes before an innermost loop the values that do not change in it. LLVM's code generator
- * would move no load, and so nothing that depends on one. Its licm pass costs compile time,
- * and leaves more in the inner loops of a layernorm or a small integer product. */
+ * would move no load, and so nothing that depends on one, and few float operations. Its licm pass
+ * costs compile time, and leaves more in the inner loops of a layernorm or a small integer product.
+ */
 #include "codegen/emitter.h"
 #include "ir/integer.h"
 
@@ -70,7 +71,7 @@ static bool is_just_loaded(const tn_node *node) {
 static void hoist_node(hoister *h, const tn_node *node);
 
 static void hoist_index(hoister *h, const tn_index *index) {
-    for (int i = 0; index && index->uses.buffers && i < index->count; i++) {
+    for (int i = 0; index && i < index->count; i++) {
         const tn_atom *atom = index->summands[i].atom;
         fact *f = fact_about(h, atom);
         if (f->is_visited)
@@ -83,14 +84,21 @@ static void hoist_index(hoister *h, const tn_index *index) {
     }
 }
 
+/* LLVM moves integer work and constants by itself. */
+static bool is_left_in_loops(const tn_node *node) {
+    const tn_node *operand = node->count ? node->operands[0] : NULL;
+    return node->uses.buffers || (operand && tn_type_is_float(operand->type) &&
+                                  (node->op != TN_OP_LANES || operand->count));
+}
+
 static void hoist_node(hoister *h, const tn_node *node) {
-    if (!node->uses.buffers || (reads(node) && node->buffer->storage == TN_STORAGE_REGISTER))
+    if (reads(node) && node->buffer->storage == TN_STORAGE_REGISTER)
         return;
     fact *f = fact_about(h, node);
     if (f->is_visited)
         return;
     f->is_visited = true;
-    if (node_changes(h, node) || node->type == TN_BOOL) {
+    if (node_changes(h, node) || node->type == TN_BOOL || !is_left_in_loops(node)) {
         hoist_index(h, node->index);
         for (int i = 0; i < node->count; i++)
             hoist_node(h, node->operands[i]);
