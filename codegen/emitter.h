@@ -59,8 +59,9 @@ void tn_frame_bind(tn_emitter *e, const void *thing, LLVMValueRef value);
 void tn_frame_bind_stored(tn_emitter *e, const void *thing, LLVMValueRef value);
 /* Gives the address of such a buffer, as a number, to its variable. */
 void tn_frame_bind_stored_address(tn_emitter *e, const tn_buffer *buffer);
-/* Gives a node its value until the current scope closes, even if a buffer it reads is written. */
-void tn_frame_pin(tn_emitter *e, const tn_node *node, LLVMValueRef value);
+/* Gives a node or an atom its value until the scope closes, even if a buffer it reads is written.
+ */
+void tn_frame_pin(tn_emitter *e, const void *thing, LLVMValueRef value);
 tn_placed tn_frame_lookup(tn_emitter *e, const void *thing, const char *name);
 /* Notes a write to the buffer; with null, to any. */
 void tn_frame_clobber(tn_emitter *e, const tn_buffer *buffer);

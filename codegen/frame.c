@@ -50,9 +50,9 @@ void tn_frame_bind_stored_address(tn_emitter *e, const tn_buffer *buffer) {
     tn_frame_entry(e, buffer->address, NULL, NULL)->stored = e->i64;
 }
 
-void tn_frame_pin(tn_emitter *e, const tn_node *node, LLVMValueRef value) {
-    tn_frame_bind(e, node, value);
-    tn_frame_entry(e, node, NULL, NULL)->time = INT_MAX;
+void tn_frame_pin(tn_emitter *e, const void *thing, LLVMValueRef value) {
+    tn_frame_bind(e, thing, value);
+    tn_frame_entry(e, thing, NULL, NULL)->time = INT_MAX;
 }
 
 tn_placed tn_frame_lookup(tn_emitter *e, const void *thing, const char *name) {

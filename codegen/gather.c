@@ -99,25 +99,47 @@ static LLVMValueRef look_up(tn_emitter *e, const gather *g, int64_t bytes) {
     return zero_where_off(e, g, tn_llvm_select(e, is_low, low, high));
 }
 
-/* From a window at the lesser of the first and last offsets, if all lie in that, and it in the
- * buffer. `first` is the element at `base`, and `ends` the first one at which no window can start.
- */
-static LLVMValueRef load_if_close(tn_emitter *e, const gather *g, LLVMValueRef first,
-                                  LLVMValueRef ends) {
-    int lanes = g->mask.lanes, window = e->can.window_bytes;
+/* The lesser of the first and last offsets, each offset's distance from it, and whether all of
+ * those fit in a window. */
+enum { START, DISTANCES, FITS, SPREAD_PARTS };
+
+/* Gathers from several rows at the same offsets measure them once. */
+static void measure_spread(tn_emitter *e, const gather *g, LLVMValueRef spread[SPREAD_PARTS]) {
+    static const char keys[sizeof(int64_t) + 1][SPREAD_PARTS];
+    tn_known *known[SPREAD_PARTS];
+    for (int i = 0; i < SPREAD_PARTS; i++) {
+        known[i] = tn_frame_entry(e, &keys[g->step][i], g->offsets, NULL);
+        spread[i] = known[i]->placed.value;
+    }
+    if (tn_frame_holds(e, known[START], 0))
+        return;
+    int lanes = g->mask.lanes;
     LLVMValueRef start = tn_llvm_operation(
         e, "llvm.smin",
         TN_VALUES(tn_llvm_lane(e, g->offsets, 0), tn_llvm_lane(e, g->offsets, lanes - 1)));
-    LLVMValueRef distances = tn_llvm_apply(e, LLVMSub, g->offsets, tn_llvm_splat(e, start, lanes));
-    LLVMValueRef is_far = tn_llvm_compare_to(e, LLVMIntUGE, distances, window / g->step);
-    start = LLVMBuildIntCast2(e->b, start, e->i64, true, "");
+    spread[DISTANCES] = tn_llvm_apply(e, LLVMSub, g->offsets, tn_llvm_splat(e, start, lanes));
+    LLVMValueRef is_far =
+        tn_llvm_compare_to(e, LLVMIntUGE, spread[DISTANCES], e->can.window_bytes / g->step);
+    spread[FITS] =
+        LLVMBuildNot(e->b, tn_llvm_operation(e, "llvm.vector.reduce.or", &is_far, 1), "");
+    spread[START] = LLVMBuildIntCast2(e->b, start, e->i64, true, "");
+    for (int i = 0; i < SPREAD_PARTS; i++)
+        tn_frame_record(e, known[i], (tn_placed){spread[i], 0}, e->frame->scope);
+}
+
+/* From a window, if all the offsets lie in that, and it in the buffer. `first` is the element at
+ * `base`, and `ends` the first one at which no window can start. */
+static LLVMValueRef load_if_close(tn_emitter *e, const gather *g, LLVMValueRef first,
+                                  LLVMValueRef ends) {
+    LLVMValueRef spread[SPREAD_PARTS];
+    measure_spread(e, g, spread);
     LLVMValueRef is_close = tn_llvm_apply(
-        e, LLVMAnd,
-        LLVMBuildNot(e->b, tn_llvm_operation(e, "llvm.vector.reduce.or", &is_far, 1), ""),
-        LLVMBuildICmp(e->b, LLVMIntULT, tn_llvm_apply(e, LLVMAdd, first, start), ends, ""));
+        e, LLVMAnd, spread[FITS],
+        LLVMBuildICmp(e->b, LLVMIntULT, tn_llvm_apply(e, LLVMAdd, first, spread[START]), ends, ""));
     tn_fork fork = tn_llvm_if(e, is_close);
-    LLVMValueRef values[2] = {
-        zero_where_off(e, g, permute(e, g, address_of(e, g, start), window, distances))};
+    LLVMValueRef values[2] = {zero_where_off(
+        e, g,
+        permute(e, g, address_of(e, g, spread[START]), e->can.window_bytes, spread[DISTANCES]))};
     LLVMBasicBlockRef blocks[2] = {LLVMGetInsertBlock(e->b)};
     fork = tn_llvm_else(e, fork);
     values[1] = load_each(e, g);

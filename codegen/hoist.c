@@ -79,6 +79,9 @@ static void hoist_index(hoister *h, const tn_index *index) {
         f->is_visited = true;
         if (atom->value)
             hoist_node(h, atom->value);
+        /* The arithmetic on such an index then follows it out of the loop. */
+        if (atom->value && !node_changes(h, atom->value))
+            tn_frame_pin(h->e, atom, tn_emit_node(h->e, atom->value));
         hoist_index(h, atom->left);
         hoist_index(h, atom->right);
     }
