@@ -161,12 +161,28 @@ static tn_work step_work(const body *b, double free) {
     return work;
 }
 
+bool tn_folds_rows_together(const tn_model *m, const tn_tiling *t) {
+    tn_set rows = t->unrolled;
+    if (!t->lanes || t->lanes & (t->lanes - 1) || t->lanes & ~m->reducing || !rows ||
+        rows & (rows - 1) || rows & m->reducing || m->v->carrier || tn_is_tracking(m->v->stage))
+        return false;
+    const tn_dimension *d = m->dimensions.items[__builtin_ctzll(rows)];
+    int count = t->widths[d->number], width = tn_tile_points(t, t->lanes);
+    return !(count & (count - 1)) && !(width & (width - 1)) && width >= m->v->lanes &&
+           tn_index_is(d->strides[TN_OUTPUT], 1);
+}
+
 /* Finishing the tile: lanes that share a total are folded, and the results are stored. */
 static tn_work finish_work(const body *b, tn_work store) {
     const tn_stage_view *v = b->m->v;
     double totals = count_totals(b), results = totals;
     tn_work work = {0};
-    if (b->t->lanes & b->m->reducing) {
+    if (tn_folds_rows_together(b->m, b->t)) {
+        /* Each fold joins the halves of two vectors, until one is left. */
+        double rows = totals / b->vectors, last = fmax(log2(v->lanes / rows), 0);
+        results = ceil(rows / v->lanes);
+        work = (tn_work){.shuffles = 2 * (rows - 1) + last, .operations = totals + last};
+    } else if (b->t->lanes & b->m->reducing) {
         double lanes = fmin(tn_tile_points(b->t, b->t->lanes & b->m->reducing), v->lanes);
         double kept = tn_tile_points(b->t, b->t->lanes & ~b->m->reducing);
         double folds = kept >= v->lanes ? 0 : ceil(log2(lanes)) * (kept > 1 ? 2 : 1);

@@ -219,7 +219,7 @@ void tn_write_nest(const tn_model *m, const tn_tiling *t, tn_levels levels) {
     TN_EACH (loop, lanes)
         TN_PUSH(s->c, inner, loop);
     tn_arrange(v, outer, inner, cycles);
-    mark_all(s, TN_STEP_UNROLL, unrolled);
+    mark_all(s, tn_folds_rows_together(m, t) ? TN_STEP_VECTORIZE : TN_STEP_UNROLL, unrolled);
     mark_all(s, TN_STEP_VECTORIZE, lanes);
     tn_stream_rows(v, streams);
     if (parts) {
