@@ -6,6 +6,8 @@
 
 #include "autoschedule/view.h"
 
+#include <math.h>
+
 enum { TN_MOST_DIMENSIONS = 32 };
 
 /* Sets of dimensions, by their numbers, and of accesses, by their positions. */
@@ -161,12 +163,15 @@ double tn_traffic_cycles(const tn_model *m, const tn_tiling *t, tn_levels levels
 double tn_least_traffic_cycles(const tn_model *m);
 
 /* Prefetchers follow an instruction best if it goes from line to line. So data from afar comes a
- * little more slowly, by this factor, to a map with a wide tile. */
+ * little more slowly, by this factor, to a map with a wide tile. So it does to a tile of many
+ * unaligned rows in a `for`, which has just stored what it reads. */
 static inline double tn_striding(const tn_model *m, const tn_tiling *t) {
     double bytes =
         (double)tn_tile_points(t, t->lanes) * (double)m->v->accesses.items[m->v->largest].size;
     double lines = bytes / m->v->s->target->line_bytes;
-    return m->v->stage->reduction || lines < 1 ? 1 : 1 + (lines - 1) / 25;
+    bool is_repeated = m->v->stage->for_axes.count || m->v->stage->home != TN_NO_STAGE;
+    double rows = is_repeated ? tn_tile_points(t, t->unrolled) * tn_straddling(m, t, TN_OUTPUT) : 1;
+    return m->v->stage->reduction || lines < 1 ? 1 : 1 + (lines - 1) / 25 + fmax(rows - 1, 0) / 25;
 }
 
 /* The time for both, which overlap only in part. */
