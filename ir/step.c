@@ -46,6 +46,7 @@ const tn_step_form tn_step_forms[TN_STEP_COUNT] = {
     [TN_STEP_DISTRIBUTE] = {"distribute", "l#", .edits_kernel = true},
     [TN_STEP_RENAME] = {"rename", "", .edits_kernel = true},
     [TN_STEP_WEAVE] = {"weave", "", .edits_kernel = true},
+    [TN_STEP_EXPAND] = {"expand", "", .edits_kernel = true},
     [TN_STEP_ENCLOSE] = {"enclose", "tln", .edits_kernel = true},
     [TN_STEP_ADVANCE] = {"advance", "ln", .edits_kernel = true},
     [TN_STEP_DEFER] = {"defer", "ln", .edits_kernel = true},

@@ -46,6 +46,7 @@ typedef enum tn_step_kind {
     TN_STEP_DISTRIBUTE,
     TN_STEP_RENAME,
     TN_STEP_WEAVE,
+    TN_STEP_EXPAND,
     TN_STEP_ENCLOSE,
     TN_STEP_ADVANCE,
     TN_STEP_DEFER,

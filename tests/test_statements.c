@@ -197,6 +197,27 @@ TEST(an_elimination_in_the_manner_of_c_becomes_a_product) {
     expect_refusal(test_format(form, "k"), "F.update.distribute(j)", "may meet at one element");
 }
 
+TEST(a_sum_of_no_terms_is_a_store_too) {
+    expect_refusal_of(
+        "may meet at one element",
+        .kernel = "kernel f() -> (A: i32[2]) { for p in 2 { A[p] = sum(A[k] for k in p) } }",
+        .schedule = "A.distribute(p)");
+}
+
+TEST(expand) {
+    const char *filter = "kernel f(a: i32[3]) -> (Y: i32[N, C]) {\n  for t in 3..N {\n"
+                         "    s[] = i32(t)\n"
+                         "    Y[t, c] += s[] * sum(a[k] * Y[t - 1 - k, c] for k in 3)\n  }\n}\n";
+    expect_both_ways(.kernel = filter, .schedule = "Y.sum.expand(); s.expand()", .sizes = "N=4 C=1",
+                     .inputs = "a = 1 10 100; Y = 1 2 3 4", .outputs = "Y = 1 2 3 373");
+    expect_refusal(filter, "s.expand()", "'Y' uses it otherwise");
+    expect_refusal(SOLVE("X[k, j] for k in i"), "X.sum.expand()", "terms in fixed ranges");
+    expect_contains(chosen_for(filter, "N=40 C=2"), "s.expand()");
+    const char *loops = expect_shown(TN_SHOW_LOOPS, .kernel = filter, .schedule = "Y.sum.expand()",
+                                     .sizes = "N=9 C=1");
+    assert_true(strstr(loops, "a[2]") < strstr(loops, "a[0]"));
+}
+
 TEST(one_field_is_updated_with_few_stores) {
     const char *kernel = "kernel f(X: f32[N]) -> (Y: f32[N, 3]) { Y[n, 1] += X[n] }";
     expect_everywhere(.kernel = kernel, .schedule = "o, l = Y.split(n, 16); Y.vectorize(l)",
@@ -228,6 +249,8 @@ int main(void) {
         cmocka_unit_test(enclose),
         cmocka_unit_test(advance),
         cmocka_unit_test(defer),
+        cmocka_unit_test(a_sum_of_no_terms_is_a_store_too),
+        cmocka_unit_test(expand),
         cmocka_unit_test(an_elimination_in_the_manner_of_c_becomes_a_product),
         cmocka_unit_test(one_field_is_updated_with_few_stores),
         cmocka_unit_test(a_running_value_stays_in_a_register),

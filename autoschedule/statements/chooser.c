@@ -131,6 +131,7 @@ tn_steps tn_choose_statement_steps(const tn_pipeline *general, tn_steps written,
     }
     rewrite_statements(&h, 0, 0, 0);
     tn_block_recurrences(&h);
+    tn_expand_recurrences(&h);
     /* What is made of const inputs must stay outside all `for`s, to be prepared. */
     bool has_constants = false;
     TN_EACH (array, general->kernel->arrays)

@@ -35,7 +35,8 @@ double tn_guess_stored_bytes(const tn_chooser *h, const tn_definition *definitio
 /* A multiple of `unit` of at most about `most`, which divides a fixed count if one nearby does. */
 int64_t tn_choose_block(const tn_index *count, double most, int64_t unit);
 
-/* blocking.c */
+/* recurrences.c */
+void tn_expand_recurrences(tn_chooser *h);
 void tn_block_recurrences(tn_chooser *h);
 /* distribution.c */
 void tn_consider_distributing(tn_chooser *h, tn_statement_run loop);

@@ -87,6 +87,7 @@ typedef struct tn_loops {
     tn_dsl_step_with(TN_HERE, "distribute", stage, stage, TN_AXES(loop), block)
 #define tn_rename(stage) TN_DSL_STEP("rename", stage, )
 #define tn_weave(stage) TN_DSL_STEP("weave", stage, )
+#define tn_expand(stage) TN_DSL_STEP("expand", stage, )
 #define tn_enclose(first, last, axis, block)                                                       \
     tn_dsl_step_with(TN_HERE, "enclose", first, last, TN_AXES(axis), block)
 #define tn_advance(stage, loop, block)                                                             \

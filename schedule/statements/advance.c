@@ -97,11 +97,9 @@ void tn_advance_terms(tn_editor *e, int at, int64_t block) {
         g.is_at_end
             ? take_terms(e, *whole, "late", g.axis, tn_size_term(c, TN_OP_MAX, start, cut), end)
             : take_terms(e, *whole, "late", g.axis, start, tn_size_term(c, TN_OP_MIN, end, cut));
-    tn_term *joined = (tn_term *)tn_size_term(
-        c, whole->reduction, tn_element_term(c, early.array, tn_stored_terms(c, &early)),
-        tn_element_term(c, late.array, tn_stored_terms(c, &late)));
-    joined->type = early.array->type;
-    whole->body = joined;
+    whole->body = tn_joined_term(c, whole->reduction,
+                                 tn_element_term(c, early.array, tn_stored_terms(c, &early)),
+                                 tn_element_term(c, late.array, tn_stored_terms(c, &late)));
     whole->reduction = TN_OP_NONE;
     whole->reduction_axes = (tn_symbols){0};
     tn_editor_insert(e, at, late);

@@ -72,7 +72,7 @@ const char *tn_defer_obstacle(tn_editor *e, int at) {
     tn_execution last = tn_execution_of(e, definition, depth),
                  late = tn_execution_of(e, definition, depth);
     const char *obstacle = find_use(&last, at, reads);
-    late.holds = tn_constraint_and(c, late.holds, last.holds);
+    late.holds = last.scopes.items[last.scopes.count - 1];
     for (int i = 1; i < late.variables.count; i++)
         late.holds = tn_constraint_and(
             c, late.holds,

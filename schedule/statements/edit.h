@@ -24,9 +24,12 @@ tn_terms tn_bounds_of(tn_context *c, tn_symbols axes);
 /* The same axis, with another range. */
 const tn_symbol *tn_axis_between(tn_context *c, const tn_symbol *axis, const tn_term *start,
                                  const tn_term *end);
-/* A term that reads no tensor, where the axis has that value. */
+/* The term where the axis has that value. */
 const tn_term *tn_term_at(tn_context *c, const tn_term *term, const tn_symbol *axis,
                           const tn_term *value);
+
+/* `a op b`, in the type of `a`. */
+const tn_term *tn_joined_term(tn_context *c, tn_op op, const tn_term *a, const tn_term *b);
 
 /* Gives what stands for a read, whose indices have been replaced already. */
 typedef const tn_term *tn_read_change(void *data, const tn_term *read);
@@ -137,8 +140,9 @@ typedef struct tn_execution {
     tn_editor *e;
     const tn_definition *definition;
     tn_bindings variables;
-    const tn_index *iteration; /* the first of those */
-    const tn_constraint *holds;
+    const tn_index *iteration;             /* the first of those */
+    TN_LIST(const tn_constraint *) scopes; /* by variable: it and those before it are in range */
+    const tn_constraint *holds;            /* whatever else the caller knows */
 } tn_execution;
 
 tn_execution tn_execution_of(tn_editor *e, const tn_definition *definition, int depth);
@@ -166,6 +170,7 @@ void tn_distribute_loop(tn_editor *e, tn_statement_run loop, int64_t block);
 void tn_rename_version(tn_editor *e, int at, int next);
 void tn_weave_fields(tn_editor *e, int at, int end);
 void tn_enclose_run(tn_editor *e, tn_statement_run run, const char *axis, int64_t block);
+void tn_expand_statement(tn_editor *e, int at);
 void tn_advance_terms(tn_editor *e, int at, int64_t block);
 void tn_defer_update(tn_editor *e, int at, int64_t block);
 

@@ -142,11 +142,9 @@ int tn_separate_sum(tn_editor *e, int at) {
     sum.accumulates = rest->accumulates = false;
     rest->reduction = TN_OP_NONE;
     rest->reduction_axes = (tn_symbols){0};
-    tn_term *added = (tn_term *)tn_size_term(
-        c, TN_OP_ADD, tn_element_term(c, rest->array, tn_stored_terms(c, rest)),
-        tn_element_term(c, sum.array, tn_stored_terms(c, &sum)));
-    added->type = sum.array->type;
-    rest->body = added;
+    rest->body =
+        tn_joined_term(c, TN_OP_ADD, tn_element_term(c, rest->array, tn_stored_terms(c, rest)),
+                       tn_element_term(c, sum.array, tn_stored_terms(c, &sum)));
     tn_editor_insert(e, at, sum);
     return 1;
 }
@@ -240,6 +238,9 @@ void tn_editor_apply(tn_editor *e, const tn_step *step) {
     } else if (step->kind == TN_STEP_WEAVE) {
         check(e, step, tn_weave_obstacle(e, at, &other));
         tn_weave_fields(e, at, other);
+    } else if (step->kind == TN_STEP_EXPAND) {
+        check(e, step, tn_expand_obstacle(e, at, at + 1));
+        tn_expand_statement(e, at);
     } else if (step->kind != TN_STEP_ENCLOSE) {
         bool advances = step->kind == TN_STEP_ADVANCE;
         if (find_loop(e, step, at).depth != tn_editor_statement(e, at)->loops.count - 1)

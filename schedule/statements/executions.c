@@ -26,15 +26,31 @@ tn_execution tn_execution_of(tn_editor *e, const tn_definition *definition, int 
             tn_execution_require(&x, own, 1, tn_execution_index(&x, tn_end_of(axis)));
         }
         TN_PUSH(c, x.variables, (tn_binding){tn_editor_variable(e, axis), own});
+        TN_PUSH(c, x.scopes, x.holds);
     }
+    x.holds = NULL;
     x.iteration = x.variables.items[0].value;
     return x;
+}
+
+/* An access says nothing of the ranges inside the last variable that it uses: a sum of no terms is
+ * stored all the same. */
+static const tn_constraint *find_scope(const tn_execution *x, tn_terms indices) {
+    tn_context *c = x->e->c;
+    int last = 0;
+    TN_EACH (term, indices) {
+        const tn_index *index = tn_editor_index(x->e, term);
+        TN_EACH (variable, x->variables)
+            if (index && variable_at > last && tn_index_uses(c, index, variable.var))
+                last = variable_at;
+    }
+    return tn_constraint_and(c, x->holds, x->scopes.items[last]);
 }
 
 bool tn_may_meet(const tn_execution *a, tn_terms in_a, const tn_execution *b, tn_terms in_b) {
     tn_context *c = a->e->c;
     bool had_overflowed = c->overflowed;
-    const tn_constraint *all = tn_constraint_and(c, a->holds, b->holds);
+    const tn_constraint *all = tn_constraint_and(c, find_scope(a, in_a), find_scope(b, in_b));
     TN_EACH (term, in_a) {
         const tn_index *own = tn_execution_index(a, term),
                        *other = tn_execution_index(b, in_b.items[term_at]);

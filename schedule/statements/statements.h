@@ -61,6 +61,8 @@ const char *tn_distribute_obstacle(tn_editor *e, tn_statement_run loop, bool has
 const char *tn_rename_obstacle(tn_editor *e, int at, int *next);
 /* Gives `end` the statement after the last field. */
 const char *tn_weave_obstacle(tn_editor *e, int at, int *end);
+/* The statements up to `reader` are taken to have become one by then. */
+const char *tn_expand_obstacle(tn_editor *e, int at, int reader);
 const char *tn_enclose_obstacle(tn_editor *e, tn_statement_run run, const char *axis);
 /* These are for the innermost `for` of a statement that is in one. */
 const char *tn_advance_obstacle(tn_editor *e, int at);

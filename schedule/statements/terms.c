@@ -6,6 +6,12 @@ const tn_term *tn_element_term(tn_context *c, const tn_array *array, tn_terms in
                    .array = array, .is_in_range = true);
 }
 
+const tn_term *tn_joined_term(tn_context *c, tn_op op, const tn_term *a, const tn_term *b) {
+    tn_term *joined = (tn_term *)tn_size_term(c, op, a, b);
+    joined->type = a->type;
+    return joined;
+}
+
 tn_terms tn_stored_terms(tn_context *c, const tn_definition *definition) {
     tn_terms indices = {0};
     TN_EACH (index, definition->indices)
@@ -54,24 +60,12 @@ const tn_symbol *tn_axis_between(tn_context *c, const tn_symbol *axis, const tn_
     return part;
 }
 
-const tn_term *tn_term_at(tn_context *c, const tn_term *term, const tn_symbol *axis,
-                          const tn_term *value) {
-    tn_pool changed = {0};
-    TN_EACH_OF (part, tn_subterms(c, &(tn_pool){0}, (tn_terms){&term, 1, 1})) {
-        tn_term *copy = tn_duplicate(c, part, sizeof *part);
-        copy->id = -1;
-        copy->operands = (tn_terms){0};
-        TN_EACH (operand, part->operands)
-            TN_PUSH(c, copy->operands, *tn_map_slot(c, &changed, operand, NULL));
-        *tn_map_slot(c, &changed, part, NULL) = tn_is_axis_term(part, axis) ? value : copy;
-    }
-    return *tn_map_slot(c, &changed, term, NULL);
-}
-
 typedef struct changing {
     tn_context *c;
-    tn_read_change *change;
+    tn_read_change *change; /* may be null */
     void *data;
+    const tn_symbol *axis; /* if set, `value` stands for it */
+    const tn_term *value;
     tn_pool done; /* by term or symbol */
 } changing;
 
@@ -91,6 +85,8 @@ static const tn_term *change_term(changing *g, const tn_term *term) {
     const void **done = term ? tn_map_slot(g->c, &g->done, term, NULL) : NULL;
     if (!term || *done)
         return term ? *done : NULL;
+    if (g->axis && tn_is_axis_term(term, g->axis))
+        return g->value;
     tn_term changed = *term;
     bool is_read = term->op == TN_OP_READ;
     changed.operands = change_terms(g, term->operands);
@@ -98,7 +94,12 @@ static const tn_term *change_term(changing *g, const tn_term *term) {
         changed.fill = change_term(g, term->fill);
     if (changed.operands.items != term->operands.items || (is_read && changed.fill != term->fill))
         term = tn_duplicate(g->c, &changed, sizeof changed);
-    return *done = is_read ? g->change(g->data, term) : term;
+    return *done = is_read && g->change ? g->change(g->data, term) : term;
+}
+
+const tn_term *tn_term_at(tn_context *c, const tn_term *term, const tn_symbol *axis,
+                          const tn_term *value) {
+    return change_term(&(changing){c, .axis = axis, .value = value}, term);
 }
 
 /* Statements are in one `for` if they point at one symbol, so each is replaced only once. */

@@ -100,7 +100,7 @@ static void draw_edit(rewriter *r) {
                         *last = DICE_ITEM(r->dice, r->editor->kernel.definitions);
     tn_step step = {(tn_step_kind)dice_between(r->dice, TN_STEP_DISTRIBUTE, TN_STEP_COUNT - 1),
                     .stage = tn_definition_name(first), .other = tn_definition_name(last)};
-    bool has_loop = step.kind != TN_STEP_RENAME && step.kind != TN_STEP_WEAVE;
+    bool has_loop = *tn_step_forms[step.kind].arguments;
     tn_symbols loops = step.kind == TN_STEP_ENCLOSE ? first->axes : first->loops;
     if (has_loop && !loops.count)
         return;

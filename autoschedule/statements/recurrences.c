@@ -1,5 +1,6 @@
-/* Decides which recurrences go a block of iterations at a time, so that most of their work becomes
- * a product with a register tile. */
+/* Decides what becomes of a `for` that must keep its order. One with long reductions goes a block
+ * of iterations at a time, so that most of its work is a product. A short one becomes a single
+ * store. */
 #include "autoschedule/statements/chooser.h"
 
 static bool is_long(const tn_chooser *h, const tn_symbol *axis) {
@@ -55,5 +56,41 @@ void tn_block_recurrences(tn_chooser *h) {
                    !tn_defer_obstacle(h->e, at)) {
             tn_take_step(h, (tn_step){TN_STEP_DEFER, .amount = TN_BLOCK_UNIT}, at, variable->name);
         }
+    }
+}
+
+/* Whether each iteration waits for the last, and has too little other work to hide that. */
+static bool should_expand(tn_chooser *h, tn_statement_run loop) {
+    enum { MOST_STATEMENTS = 8 };
+    const tn_definition *store = tn_editor_statement(h->e, loop.end - 1);
+    if (loop.end - loop.first > MOST_STATEMENTS || tn_declares(h->e, loop.end - 1) ||
+        tn_guess_points(h, store->axes) >= TN_LONG_STATEMENT || !may_try(h, loop.first))
+        return false;
+    bool recurs = false;
+    int reductions = 0;
+    for (int at = loop.first; at < loop.end; at++) {
+        const tn_definition *definition = tn_editor_statement(h->e, at);
+        TN_EACH_OF (read, tn_definition_reads(h->c, definition))
+            recurs |= read->array->id == store->array->id;
+        reductions += definition->reduction != TN_OP_NONE;
+        bool is_left = definition == store && !store->reduction;
+        if (definition->loops.count != loop.depth + 1 ||
+            (definition != store && !tn_declares(h->e, at)) ||
+            (!is_left && tn_expand_obstacle(h->e, at, loop.end - 1)))
+            return false;
+    }
+    /* A term inside another reduction would be written out for each of that one's. */
+    return recurs && reductions <= 2;
+}
+
+void tn_expand_recurrences(tn_chooser *h) {
+    for (int at = 0; at < h->e->kernel.definitions.count; at++) {
+        int depth = tn_editor_statement(h->e, at)->loops.count - 1;
+        tn_statement_run loop = tn_editor_item(h->e, at, (int)tn_larger(depth, 0));
+        if (depth < 0 || loop.first != at || !should_expand(h, loop))
+            continue;
+        for (int i = loop.end - 1; i >= loop.first; i--)
+            if (i < loop.end - 1 || tn_editor_statement(h->e, i)->reduction)
+                tn_take_step(h, (tn_step){.kind = TN_STEP_EXPAND}, i, NULL);
     }
 }
