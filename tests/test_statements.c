@@ -204,6 +204,13 @@ TEST(a_sum_of_no_terms_is_a_store_too) {
         .schedule = "A.distribute(p)");
 }
 
+TEST(a_triangle_whose_rows_start_at_an_element_has_a_box) {
+    expect_values("kernel f(P: i32[2]) -> (Y: i32[4]) {\n"
+                  "  T[i in max(i64(P[0]), 0)..min(i64(P[1]), 4), j in i + 1] = i32(10 * i + j)\n"
+                  "  Y[q] = pad(T[q, q], 7)\n}\n",
+                  "P = 2 9", "Y = 7 7 22 33");
+}
+
 TEST(expand) {
     const char *filter = "kernel f(a: i32[3]) -> (Y: i32[N, C]) {\n  for t in 3..N {\n"
                          "    s[] = i32(t)\n"
@@ -250,6 +257,7 @@ int main(void) {
         cmocka_unit_test(advance),
         cmocka_unit_test(defer),
         cmocka_unit_test(a_sum_of_no_terms_is_a_store_too),
+        cmocka_unit_test(a_triangle_whose_rows_start_at_an_element_has_a_box),
         cmocka_unit_test(expand),
         cmocka_unit_test(an_elimination_in_the_manner_of_c_becomes_a_product),
         cmocka_unit_test(one_field_is_updated_with_few_stores),

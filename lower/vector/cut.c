@@ -10,6 +10,8 @@
 /* How many times its size a loop may become, in tenths. Cases that change within a vector cost far
  * more than those that a scalar test picks. */
 enum { GROWTH_FOR_LANES = 60, GROWTH = 13, MOST_TURNS = 3 };
+/* A loop of many iterations may gain this many operations in any case. */
+enum { MANY_ITERATIONS = 64, SMALL_GROWTH = 400 };
 
 typedef struct survey {
     tn_context *c;
@@ -167,7 +169,9 @@ static const tn_statement *cut_loop(tn_context *c, const tn_statement *s) {
     if (!whole.cuts.count || whole.has_crooked_tail)
         return s;
     int growth = whole.moves_lanes && is_tile(s->body) ? GROWTH_FOR_LANES : GROWTH;
-    cutting k = {c, s, (tn_unrolled_size(c, s->body) + 1) * growth / 10};
+    int64_t size = tn_unrolled_size(c, s->body) + 1;
+    bool is_long = s->loop.end->constant - s->loop.begin->constant >= MANY_ITERATIONS;
+    cutting k = {c, s, tn_larger(size * growth / 10, is_long ? size + SMALL_GROWTH : 0)};
     const tn_statement *pieces =
         cut_piece(&k, var, s->body, s->loop.begin->constant, s->loop.end->constant);
     if (k.room < 0)

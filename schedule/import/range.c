@@ -178,11 +178,12 @@ static const tn_index *import_bound(tn_importer *im, tn_stage *stage, const tn_t
 
 /* Bounds that come from a tensor of i64 may be anything, so their difference may overflow. An end
  * that is below every start makes an empty range either way, and likewise a start above
- * every end. */
-static tn_interval tame(tn_context *c, tn_interval range) {
+ * every end. A temporary's box also needs a start that the sizes bound. */
+static tn_interval tame(tn_context *c, tn_interval range, bool is_dimension) {
     const tn_index *least = tn_index_hull(c, range.lower, (tn_loop_list){0}).lower;
     const tn_index *most = tn_index_hull(c, range.upper, (tn_loop_list){0}).upper;
-    if (most && range.lower->uses.buffers && tn_index_greatest(c, range.lower) > TN_ROOMY)
+    if (most && range.lower->uses.buffers &&
+        tn_index_greatest(c, range.lower) > (is_dimension ? TN_USELESS_BOUND : TN_ROOMY))
         range.lower = tn_index_min(c, range.lower, most);
     if (least && range.upper->uses.buffers && tn_index_least(c, range.upper) < -TN_ROOMY)
         range.upper = tn_index_max(c, range.upper, least);
@@ -225,7 +226,8 @@ tn_imported_axis tn_import_axis(tn_importer *im, tn_stage *stage, const tn_symbo
             axis, {axis->var, zero, zero, extent}, tn_index_max(c, axis->var->upper, zero)};
     }
     const tn_index *start = import_bound(im, stage, symbol->start);
-    tn_interval range = tame(c, (tn_interval){start, import_bound(im, stage, symbol->end)});
+    tn_interval range =
+        tame(c, (tn_interval){start, import_bound(im, stage, symbol->end)}, is_dimension);
     bool has_room = tn_import_has_room(im, range.lower, TN_READING_CHECKED) &&
                     tn_import_has_room(im, range.upper, TN_READING_CHECKED);
     if (is_dimension && !has_room)
