@@ -27,7 +27,9 @@ static tn_work measure(const tn_model *m, const tn_access *access, tn_load_shape
     bool runs_on = true, stays = true;
     for (int i = shape.count - 1; i >= 0; i--) {
         if (shape.items[i].step == TN_UNEVEN)
-            return price_gather(m, access, lanes);
+            return price_gather(m, access,
+                                shape.count == 1 ? (int)tn_smaller(lanes, shape.items[0].extent)
+                                                 : lanes);
         /* Any stride past a few vectors is as bad as any other. */
         shape.items[i].step = tn_smaller(shape.items[i].step, FAR_STEP);
         runs_on &= shape.items[i].step == points;

@@ -11,8 +11,9 @@ enum {
     MOST_ROWS = 14,
     MOST_POINTERS = 8,
     FAR_BYTES = 4096,
-    MOST_WOVEN = 16, /* vectors whose lanes take turns in the output */
-    MOST_TAPS = 49,  /* of a reduction that is unrolled whole */
+    FEWEST_GATHERED = 8, /* lanes that a gather instruction is worth */
+    MOST_WOVEN = 16,     /* vectors whose lanes take turns in the output */
+    MOST_TAPS = 49,      /* of a reduction that is unrolled whole */
     MOST_CARRIED_POINTS = 1024,
     RANKED = 2 * TN_KNOB_REACH + 1,
 };
@@ -291,6 +292,9 @@ static void try_lanes(search *s, tn_dimension *d, int64_t inner) {
         if (!s->t.roles && !d->loop->reduces)
             unroll_between_lanes(s);
         try_widths(s, unit, vectors);
+        /* A gather pays for the lanes past the end of a sparse row too. */
+        if (unit > FEWEST_GATHERED && d->loop->reduces && tn_range_is_read(v->stage, d->loop))
+            try_widths(s, unit / 2, MOST_VECTORS);
     }
     int64_t points = tn_saturating_mul(inner, d->extent);
     bool is_short = d->is_fixed && points % v->lanes &&

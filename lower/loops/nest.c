@@ -188,6 +188,7 @@ static const tn_statement *loops_from(const tn_nest *n, int position) {
     if (position == totals->cache_position)
         s = tn_statement_allocate(c, totals->cache.buffer, s);
     s = tn_statement_pair(c, tn_nest_prefetches(n, position), add_inner_stages(n, position, s));
+    const tn_statement *visit = s;
     if (position == totals->innermost_pass && totals->carried.buffer)
         s = tn_statement_pair(c, tn_nest_carry(n), s);
     s = tn_nest_loop(n, n->loops.items[position], s);
@@ -197,6 +198,8 @@ static const tn_statement *loops_from(const tn_nest *n, int position) {
         s = tn_nest_begin_recurrence(n, s);
     if (position == totals->outermost_pass && totals->carried.buffer)
         s = tn_nest_allocate_carries(n, s);
+    if (position == totals->outermost_pass && n->b->schedule->subtotal.loop)
+        s = tn_nest_shortcut(n, visit, s);
     if (position == totals->outermost_pass && totals->has_own_partial &&
         !tn_pattern_is_extern(n->pattern))
         s = tn_statement_allocate(c, totals->partial.buffer, s);

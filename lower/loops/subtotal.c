@@ -154,3 +154,26 @@ const tn_statement *tn_nest_carry(const tn_nest *n) {
     s = tn_statement_if(c, is_due, tn_statement_let(c, full, levels, s), NULL);
     return tn_statement_if(c, tn_node_holds(c, tn_index_plus(c, visit, -RADIX)), s, NULL);
 }
+
+const tn_statement *tn_nest_shortcut(const tn_nest *n, const tn_statement *visit,
+                                     const tn_statement *passes) {
+    enum { MOST_VECTORS = 8 };
+    tn_context *c = n->c;
+    int position = n->totals.outermost_pass;
+    const tn_bounded_loop *loop = n->loops.items[position];
+    int64_t points = 1;
+    TN_EACH (inner, n->loops)
+        if (tn_loop_is_tiled(inner))
+            points = tn_saturating_mul(points, tn_index_greatest(c, inner->span));
+    if (position + 1 != n->tile || points > (int64_t)MOST_VECTORS * n->lanes || n->pattern ||
+        n->b->schedule->tensorized.step || n->b->inner_stages.count || n->recurrence.depth ||
+        loop->kind != TN_LOOP_SERIAL || loop->is_spread || !n->ends[position]->count ||
+        !tn_index_is(n->begins[position], 0))
+        return passes;
+    const tn_index *more = tn_index_plus(c, n->ends[position], -1);
+    const tn_node *is_single =
+        tn_node_and(c, tn_node_holds(c, more), tn_node_holds(c, tn_index_times(c, more, -1)));
+    visit = tn_statement_if(c, n->tests[position], visit, NULL);
+    visit = tn_statement_substitute(c, visit, TN_BIND(loop->counter, tn_index_constant(c, 0)));
+    return tn_statement_if(c, is_single, visit, passes);
+}
