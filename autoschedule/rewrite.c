@@ -40,7 +40,7 @@ void tn_skew_windows(tn_scheduler *s) {
         TN_EACH (axis, stage->reduction_axes) {
             const tn_index *width = tn_find_sliding_range(s->c, &ranged, axis).width;
             if (!width ||
-                (!width->count && !axis->span->count && 2 * width->constant > axis->span->constant))
+                (!axis->span->count && 2 * tn_typical_value(s, width) > axis->span->constant))
                 continue;
             if (!stage->limits.count && tn_schedule_of(s, stage)->stage == stage)
                 tn_write(s, TN_STEP_NARROW, stage, NULL, NULL);

@@ -255,6 +255,15 @@ TEST(a_temporary_that_nothing_needs_does_not_pin_what_it_reads) {
                  .sizes = "?M=7");
 }
 
+TEST(a_padded_filter_keeps_its_taps) {
+    const char *schedule = shown(TN_SHOW_SCHEDULE,
+                                 "kernel f(X: u8[N]) -> (Y: u8[N]) {\n"
+                                 "  Y[i] = max(pad(X[i + r - 3], 0) for r in 7)\n}\n",
+                                 NULL);
+    expect_contains(schedule, "Y.write_out()");
+    assert_null(strstr(schedule, "narrow"));
+}
+
 TEST(written_out_terms_come_before_tiny_products) {
     const char *schedule = shown(TN_SHOW_SCHEDULE,
                                  "kernel f(X: f32[N, D], C: f32[K, D]) -> (Y: f32[N, K]) {\n"
@@ -286,6 +295,7 @@ int main(void) {
         cmocka_unit_test(short_dimensions_get_arms_unasked),
         cmocka_unit_test(products_of_few_rows_or_columns_get_arms),
         cmocka_unit_test(all_arms_share_one_prepared_state),
+        cmocka_unit_test(a_padded_filter_keeps_its_taps),
         cmocka_unit_test(written_out_terms_come_before_tiny_products),
         cmocka_unit_test(test_under_emulation),
     };
