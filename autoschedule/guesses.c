@@ -4,7 +4,13 @@
 #include "ir/interpreter/arithmetic.h"
 #include "schedule/premises.h"
 
-enum { SHORT_SIZE = 16, LARGE_SIZE = 4096, LONE_SIZE = 1 << 18, LARGEST_TRIED = 1 << 24 };
+enum {
+    SHORT_SIZE = 16,
+    SMALL_SIZE = 48,
+    LARGE_SIZE = 4096,
+    LONE_SIZE = 1 << 18,
+    LARGEST_TRIED = 1 << 24
+};
 
 typedef struct guesser {
     const tn_pipeline *general;
@@ -53,7 +59,8 @@ static tn_bindings set_all(const guesser *g, int64_t value) {
             g->usual && g->usual[size->id] && value == TN_TYPICAL_SIZE ? g->usual[size->id] : value;
         /* A size with a low bound lies well below that, the more so in a tensor of many. */
         if (g->usual && range.most < TN_TYPICAL_SIZE)
-            own = tn_smaller(range.most * 3 / 4, tn_larger(own / 3, SHORT_SIZE));
+            own = tn_smaller(tn_smaller(range.most * 3 / 4, SMALL_SIZE),
+                             tn_larger(own / 3, SHORT_SIZE));
         if (range.multiple)
             g->values[size->id] =
                 tn_larger(tn_smaller(tn_round_up(own, range.multiple), range.most), range.least);
