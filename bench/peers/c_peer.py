@@ -11,9 +11,13 @@ SCALARS = {"float32": "float", "float64": "double", "int64": "int64_t"}
 
 
 def contenders(problem: Problem, settings: Settings) -> list[Contender]:
+    return compiled(problem, "C", [], settings)
+
+
+def compiled(problem: Problem, peer: str, flags: list[str], settings: Settings) -> list[Contender]:
     """gcc knows the sizes only where Tenon does."""
     if isinstance(problem, Generated):
-        return problem.c_contenders("C", [], settings)
+        return problem.c_contenders(peer, flags, settings)
     if not isinstance(problem, Call):
         return []
     hidden = "(volatile int64_t){{{}}}" if problem.is_open else "{}"
@@ -22,4 +26,4 @@ def contenders(problem: Problem, settings: Settings) -> list[Contender]:
         arguments.append(f"t[{i}]" if x.ndim else f"*({SCALARS[x.dtype.name]} *)t[{i}]")
     source = (SOURCES / problem.folder / "plain.h").read_text()
     source += f"void run(void *const *t) {{ {problem.operation}({', '.join(arguments)}); }}\n"
-    return [Contender("C", "", timer(library(source, [], settings).run, problem.tensors))]
+    return [Contender(peer, "", timer(library(source, flags, settings).run, problem.tensors))]

@@ -235,13 +235,19 @@ tn_place tn_stage_tiled_at(const tn_bounded_stage *b) {
     return where;
 }
 
+/* Whether the read stays the same along the result's rows, as that of an embedding's ids does. */
+static bool picks_row(tn_context *c, const tn_stage *stage, const tn_node *read) {
+    return stage->axes.count > 1 &&
+           !tn_node_uses(c, read, stage->axes.items[stage->axes.count - 1]->var);
+}
+
 int tn_stage_lanes(tn_context *c, const tn_target *target, const tn_stage *stage) {
     tn_nodes nodes = {0};
     if (stage->body)
         tn_node_collect(c, stage->body, &nodes);
     int64_t widest = tn_type_size(tn_is_tracking(stage) ? tn_place_type(c, stage) : stage->type);
     TN_EACH (node, nodes)
-        if (node->type != TN_I64 || node->op == TN_OP_READ)
+        if (node->type != TN_I64 || (node->op == TN_OP_READ && !picks_row(c, stage, node)))
             widest = tn_larger(widest, tn_type_size(node->type));
     return (int)(target->vector_bytes / widest);
 }

@@ -71,7 +71,7 @@ static bool takes_turns(tn_importer *im, loop l, const tn_definition *definition
     const tn_array *array = definition->array;
     const tn_array_history *state = &im->arrays[array->id];
     const tn_finding *finding = tn_finding_of(im, definition);
-    if (im->is_survey || !finding->has_snapshot || !state->latest || state->ranges ||
+    if (im->is_survey || !finding->copies_whole || !state->latest || state->ranges ||
         array->stored.count || l.end_depth != l.depth + 1 || definition->loops.count != l.end_depth)
         return false;
     for (int at = l.first; at < l.end; at++)

@@ -64,7 +64,7 @@ typedef struct tn_array_history {
 typedef struct tn_finding {
     const tn_stage *stage;
     tn_loop_list outer_axes;
-    bool has_snapshot;
+    bool copies_whole;
     unsigned reducing_loops; /* a bit for each variable of its `for` that it only sums along */
     /* Of a temporary with no extents: what is read of it, unless one of `needs` is below 0. */
     tn_interval *box;
@@ -186,8 +186,8 @@ void tn_import_statement(tn_importer *im, tn_stage *stage, const tn_definition *
 
 /* snapshot.c */
 
-/* Has the stage read copies of what would be overwritten too early, and says whether there
- * is any. */
+/* Has the stage read copies of what would be overwritten too early, and says whether one is
+ * read along all its axes, and so is as large as what it stores. */
 bool tn_add_snapshots(tn_importer *im, tn_stage *stage);
 
 /* The ranges of the stage's dimensions, as `pad` can still test them after later stores. */

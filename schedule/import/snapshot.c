@@ -73,7 +73,14 @@ bool tn_add_snapshots(tn_importer *im, tn_stage *stage) {
     snapshots s = {im, tn_duplicate(im->c, stage, sizeof *stage),
                    .is_lasting = stage->is_unbounded};
     tn_stage_rewrite(&(tn_rewriter){.c = im->c, .node = read_snapshot, .data = &s}, stage);
-    return s.copies.count > 0;
+    TN_EACH (read, s.reads) {
+        bool is_whole = true;
+        TN_EACH (axis, stage->axes)
+            is_whole &= tn_node_uses(im->c, read, axis->var) || tn_index_is(axis->span, 1);
+        if (is_whole)
+            return true;
+    }
+    return false;
 }
 
 /* A snapshot that no `pad` comes to read is never computed. */

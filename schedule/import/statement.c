@@ -298,11 +298,11 @@ void tn_import_statement(tn_importer *im, tn_stage *stage, const tn_definition *
             tn_index_sub(c, tn_index_constant(c, 1), state->plane);
     if (old && stage->for_axes.count)
         import_accumulation(im, stage, definition, old);
-    bool has_snapshot =
+    bool copies_whole =
         (stage->is_unbounded || (old && stage->old->is_read)) && tn_add_snapshots(im, stage);
     if (im->is_survey)
         *tn_finding_of(im, definition) =
-            (tn_finding){stage, outer.axes, has_snapshot,
+            (tn_finding){stage, outer.axes, copies_whole,
                          .reducing_loops = tn_finding_of(im, definition)->reducing_loops};
     tn_import_finish(im, stage);
     if (!definition->indices.count && array->stored.count)
