@@ -164,7 +164,8 @@ static void find_short_axes(search *s, const tn_stage *stage) {
             is_mixed |= other->extent == axis->extent && stage->all_axes.count > 3;
         bool is_lanes = runs_along(schedule, axis, TN_LOOP_VECTOR),
              is_rows = contracts && !axis->reduces && runs_along(schedule, axis, TN_LOOP_UNROLLED);
-        if (contracts ? is_lanes || is_rows || axis->reduces
+        /* A matrix may have any number of rows, so long as what they meet is small. */
+        if (contracts ? is_lanes || (is_rows && stage->all_axes.count > 3) || axis->reduces
                       : is_lanes && axis->reduces && stage->axes.count)
             note_small(s, axis, !contracts || is_rows ? 0 : axis->reduces ? TINY_SIZE : lanes);
         if (is_lanes)
