@@ -291,6 +291,23 @@ TEST(a_concatenation_of_many_parts_goes_row_by_row) {
     assert_ptr_equal(strstr(loops, "for i in 2000:\n"), loops);
 }
 
+TEST(short_rows_are_folded_together) {
+    const char *kernel = "kernel f(X: f32[M, N]) -> (Y: f32[M]) { Y[i] = min(X[i, j] for j in N) }";
+    expect_both_ways(.kernel = kernel, .sizes = "M=37 N=40");
+    const char *steps = expect_shown(TN_SHOW_SCHEDULE, .kernel = kernel, .sizes = "M=384 N=40",
+                                     .target = "x86-64-v4");
+    expect_contains(steps, "Y.vectorize(ii)");
+    expect_contains(steps, "Y.vectorize(ji)");
+}
+
+TEST(wide_ids_leave_an_embedding_its_whole_vectors) {
+    const char *kernel = "kernel f(T: f32[9, 64], I: i64[4, 10]) -> (Y: f32[4, 64]) {\n"
+                         "  Y[i, k] = sum(T[clamp(I[i, b], 0, 8), k] for b in 10)\n}\n";
+    expect_trial(.kernel = kernel);
+    expect_contains(expect_shown(TN_SHOW_LLVM, .kernel = kernel, .target = "x86-64-v4"),
+                    "fadd <16 x float>");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_embedded_sum_may_leave_no_axis_for_the_lanes),
@@ -312,6 +329,8 @@ int main(void) {
         cmocka_unit_test(temporaries_that_do_not_meet_share_scratch),
         cmocka_unit_test(the_rows_of_a_written_out_stencil_are_right_and_spill_nothing),
         cmocka_unit_test(a_concatenation_of_many_parts_goes_row_by_row),
+        cmocka_unit_test(short_rows_are_folded_together),
+        cmocka_unit_test(wide_ids_leave_an_embedding_its_whole_vectors),
         cmocka_unit_test(test_under_emulation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -240,6 +240,14 @@ TEST(a_running_value_stays_in_a_register) {
     expect_contains(expect_shown(TN_SHOW_LLVM, .kernel = kernel, .sizes = "N=99"), "phi i32");
 }
 
+TEST(an_update_that_reads_a_row_and_a_column_copies_only_those) {
+    const char *kernel = "kernel f() -> (D: i32[N, N]) {\n"
+                         "  for k in N { D[i, j] = min(D[i, j], D[i, k] + D[k, j]) }\n}\n";
+    const char *steps = chosen_for(kernel, "N=20");
+    expect_contains(steps, "D.old");
+    assert_null(strstr(steps, "D.planes"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(distribute),
@@ -262,6 +270,7 @@ int main(void) {
         cmocka_unit_test(an_elimination_in_the_manner_of_c_becomes_a_product),
         cmocka_unit_test(one_field_is_updated_with_few_stores),
         cmocka_unit_test(a_running_value_stays_in_a_register),
+        cmocka_unit_test(an_update_that_reads_a_row_and_a_column_copies_only_those),
         cmocka_unit_test(test_under_emulation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -27,9 +27,9 @@ tn_execution tn_execution_of(tn_editor *e, const tn_definition *definition, int 
         }
         TN_PUSH(c, x.variables, (tn_binding){tn_editor_variable(e, axis), own});
         TN_PUSH(c, x.scopes, x.holds);
+        x.iteration = axis_at == depth ? own : x.iteration;
     }
     x.holds = NULL;
-    x.iteration = x.variables.items[0].value;
     return x;
 }
 

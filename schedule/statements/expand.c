@@ -96,11 +96,12 @@ static void write_out(tn_editor *e, int at) {
         ages[i] = age_of(e, terms[i], store);
     }
     /* A sum starts from 0 all the same, so that it is never -0. */
-    const tn_term *total = definition->accumulates ? tn_element_term(c, definition->array,
-                                                                     tn_stored_terms(c, definition))
-                           : definition->reduction == TN_OP_ADD
-                               ? TN_MAKE(c, tn_term, TN_OP_CONSTANT, terms[0]->type, .id = -1)
-                               : NULL;
+    const tn_term *total =
+        definition->accumulates
+            ? tn_element_term(c, definition->array, tn_stored_terms(c, definition))
+        : definition->reduction == TN_OP_ADD
+            ? TN_MAKE(c, tn_term, TN_OP_CONSTANT, definition->body->type, .id = -1)
+            : NULL;
     for (int age = MOST_TERMS; age > 0; age--)
         for (int i = 0; i < count; i++)
             if (ages[i] == age)
