@@ -153,7 +153,7 @@ static void schedule_plan(tn_scheduler *s) {
         schedule_stage(s, stage);
     }
     tn_write_deferred(s, 0);
-    tn_share_iterations(s);
+    tn_parallelize_fors(s);
     schedule_copies(s);
 }
 

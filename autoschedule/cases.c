@@ -232,14 +232,17 @@ static edit edit_kernel(const expansion *e, tn_schedule *schedule) {
         job.steps = tn_choose_statement_steps(
             e->general, rest, tn_guess_sizes(e->general, test_of(e, schedule->when)));
     bool had_overflowed = c->overflowed;
-    if (job.steps.count && !tn_try(c, import_edited, &job))
+    if (job.steps.count && !tn_try(c, import_edited, &job)) {
+        if (tn_ran_out_of_memory(c))
+            tn_rethrow(c);
         job.steps = (tn_steps){0};
+    }
     c->overflowed = had_overflowed;
     return job;
 }
 
-static tn_schedule expand_edited(expansion *e, tn_schedule schedule, calls *left,
-                                 bool has_no_classes) {
+static tn_schedule complete_edited(expansion *e, tn_schedule schedule, calls *left,
+                                   bool has_no_classes) {
     edit job = edit_kernel(e, &schedule);
     e->general = job.made;
     schedule = expand(e, schedule, left, has_no_classes);
@@ -280,7 +283,7 @@ tn_cases tn_make_cases(const tn_pipeline *general, tn_schedules schedules, tn_ca
         /* Only the likeliest automatic schedule is worth size classes. */
         if (!tn_node_is_false(left.exact) && !tn_node_is_false(test_of(&e, schedule.when)))
             TN_PUSH(c, *completed,
-                    expand_edited(&e, schedule, &left, schedule_at > schedules.count));
+                    complete_edited(&e, schedule, &left, schedule_at > schedules.count));
         else if (is_written && options.probe.holds &&
                  (!completed->count || completed->items[completed->count - 1].when))
             TN_PUSH(c, *completed, schedule);

@@ -22,6 +22,8 @@ static bool is_independent(tn_scheduler *s, const tn_stage *stage, const tn_loop
     trial t = {s->plan, {TN_STEP_PARALLEL, stage->where, .stage = stage->name}};
     TN_PUSH(s->c, t.step.loops, loop->name);
     bool had_overflowed = s->c->overflowed, is_legal = tn_try(s->c, try_parallel, &t);
+    if (!is_legal && tn_ran_out_of_memory(s->c))
+        tn_rethrow(s->c);
     s->c->overflowed = had_overflowed;
     return is_legal;
 }
@@ -44,7 +46,7 @@ static void add_work(const tn_scheduler *s, const tn_stage *stage, work *works) 
     works[stage->id].largest = fmax(works[stage->id].largest, once);
 }
 
-void tn_share_iterations(tn_scheduler *s) {
+void tn_parallelize_fors(tn_scheduler *s) {
     work *works = TN_NEW(s->c, work, s->plan->schedules.count);
     TN_EACH (stage, s->graph.stages)
         if (stage->home != TN_NO_STAGE && stage->kind == TN_STAGE_DEFINED &&

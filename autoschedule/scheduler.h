@@ -241,7 +241,7 @@ double tn_least_multiplications(const tn_scheduler *s, const tn_stage *stage);
 tn_loop_list tn_choose_first_sum(const tn_scheduler *s, const tn_stage *stage);
 
 /* Makes the outermost loop of a `for` of several stages parallel, if it can be and that pays. */
-void tn_share_iterations(tn_scheduler *s);
+void tn_parallelize_fors(tn_scheduler *s);
 
 void tn_choose_inlining(tn_scheduler *s);
 void tn_choose_epilogues(tn_scheduler *s);

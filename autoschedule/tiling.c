@@ -66,8 +66,9 @@ static bool outruns_prefetchers(const search *s) {
 /* Whether no blocks will bring the tile's traffic down to the least: it keeps the output's order,
  * or it is of a batch of products whose elements take turns in memory. */
 static bool has_plain_traffic(const tn_model *m, const tn_tiling *t) {
-    tn_set last = tn_set_of(m->v->plain.count - 1);
-    return t->roles && (tn_follows_output(t) || !((t->roles->rows | t->roles->columns) & last));
+    if (!t->roles || tn_follows_output(t))
+        return t->roles;
+    return !((t->roles->rows | t->roles->columns) & tn_set_of(m->v->plain.count - 1));
 }
 
 static bool try_tile(search *s) {

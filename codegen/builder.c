@@ -168,7 +168,8 @@ LLVMValueRef tn_llvm_shuffle(tn_emitter *e, LLVMValueRef a, LLVMValueRef b, cons
     }
     LLVMValueRef result =
         LLVMBuildShuffleVector(e->b, a, b, LLVMConstVector(mask, (unsigned)lanes), "");
-    return e->is_wary || only_spreads(picks, lanes) ? tn_llvm_keep_extension(e, result) : result;
+    return e->hides_shuffles || only_spreads(picks, lanes) ? tn_llvm_keep_extension(e, result)
+                                                           : result;
 }
 
 static LLVMValueRef consecutive(tn_emitter *e, LLVMValueRef a, LLVMValueRef b, int first,

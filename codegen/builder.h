@@ -17,7 +17,8 @@ struct tn_emitter {
     tn_abilities can;
     struct tn_frame *frame; /* of the function that is being emitted */
     bool streams;           /* some statement of the unit does */
-    bool is_wary; /* LLVM has failed on this unit, so it is shown less that it could combine */
+    bool hides_shuffles; /* LLVM has failed on this unit, so it is shown less that it could combine
+                          */
     tn_pool symbols, routines, math_routines, copiers, instructions;
 };
 

@@ -35,7 +35,7 @@ static LLVMValueRef resize(tn_emitter *e, LLVMValueRef value, tn_type from, tn_t
         return shuffled;
     LLVMValueRef result = LLVMBuildIntCast2(e->b, value, tn_llvm_type(e, to, tn_llvm_lanes(value)),
                                             tn_type_is_signed(from), "");
-    return result != value && (e->is_wary || lacks_high_half(value))
+    return result != value && (e->hides_shuffles || lacks_high_half(value))
                ? tn_llvm_keep_extension(e, result)
                : result;
 }

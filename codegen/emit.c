@@ -82,7 +82,8 @@ static void compile(void *data) {
     job->result = (tn_bytes){tn_duplicate(job->e.c, job->text, size + 1), size};
 }
 
-static tn_bytes emit_unit(tn_context *c, const tn_unit *unit, tn_format_kind format, bool is_wary) {
+static tn_bytes emit_unit(tn_context *c, const tn_unit *unit, tn_format_kind format,
+                          bool hides_shuffles) {
     LLVMContextRef llvm = LLVMContextCreate();
     LLVMContextSetDiscardValueNames(llvm, format != TN_EMIT_LLVM);
     emission job = {
@@ -96,11 +97,11 @@ static tn_bytes emit_unit(tn_context *c, const tn_unit *unit, tn_format_kind for
               .i32 = LLVMInt32TypeInContext(llvm),
               .i64 = LLVMInt64TypeInContext(llvm),
               .pointer = LLVMPointerTypeInContext(llvm, 0),
-              .is_wary = is_wary},
+              .hides_shuffles = hides_shuffles},
         .format = format,
     };
     bool succeeded = tn_try(c, emit, &job) && tn_machine_try(c, compile, &job);
-    if (job.is_broken && is_wary)
+    if (job.is_broken && hides_shuffles)
         tn_rethrow(c);
     if (job.is_broken)
         return emit_unit(c, unit, format, true);

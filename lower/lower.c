@@ -176,7 +176,7 @@ static const pass passes[] = {
     {"shift", NULL, tn_shift_last_tiles},
     {"edges", NULL, tn_separate_edges},
     {"peel", NULL, tn_peel_loops},
-    {"unswitch", NULL, tn_unswitch_blocks},
+    {"blocks", NULL, tn_separate_whole_blocks},
     {"vectorize", NULL, tn_vectorize},
     {"promote", NULL, tn_promote_to_registers},
     {"buffers", place_buffers, NULL},
@@ -226,9 +226,17 @@ tn_functions tn_lower(const tn_lowering_job *job, tn_intrinsics *intrinsics,
     return l.functions;
 }
 
+/* 0 if there is no such pass. */
+static int count_passes_through(const char *name) {
+    for (int i = 0; i < TN_COUNT(passes); i++)
+        if (!strcmp(passes[i].name, name))
+            return i + 1;
+    return 0;
+}
+
 int64_t tn_measure_case(const tn_pipeline *general, tn_case one, int threads) {
     lowering l = run_passes(&(tn_lowering_job){general, {&one, 1, 1}, .threads = threads},
-                            TN_COUNT(passes) - 3);
+                            count_passes_through("vectorize"));
     int64_t size = 0;
     TN_EACH (r, l.cases.items[0]->roots)
         size += tn_code_size(l.c, r.code);
@@ -279,14 +287,13 @@ static const char *print_program(const lowering *l) {
 
 const char *tn_lower_until(const tn_lowering_job *job, const char *name) {
     tn_context *c = job->general->c;
-    tn_text names = {0};
-    for (int i = 0; i < TN_COUNT(passes); i++) {
-        if (!strcmp(passes[i].name, name)) {
-            lowering l = run_passes(job, i + 1);
-            return print_program(&l);
-        }
-        tn_append(c, &names, "%s%s", i ? ", " : "", passes[i].name);
+    if (count_passes_through(name)) {
+        lowering l = run_passes(job, count_passes_through(name));
+        return print_program(&l);
     }
+    tn_text names = {0};
+    for (int i = 0; i < TN_COUNT(passes); i++)
+        tn_append(c, &names, "%s%s", i ? ", " : "", passes[i].name);
     tn_fail(c, TN_NOWHERE, "show: there is no pass '%s'\n  hint: the passes are %s", name,
             names.items);
 }

@@ -225,6 +225,14 @@ TEST(expand) {
     assert_true(strstr(loops, "a[2]") < strstr(loops, "a[0]"));
 }
 
+TEST(an_integer_that_wraps_is_not_moved_into_an_index) {
+    const char *kernel = "kernel f(X: i32[N]) -> (Y: i32[N]) {\n  for t in 1..N {\n"
+                         "    h[] = i32(t) * 1103515245\n"
+                         "    Y[t] = Y[t - 1] + X[clamp(i64(h[]), 0, N - 1)]\n  }\n}\n";
+    expect_both_ways(.kernel = kernel, .sizes = "N=20");
+    expect_refusal(kernel, "h.expand()", "it is an integer in an index or a range of 'Y'");
+}
+
 TEST(one_field_is_updated_with_few_stores) {
     const char *kernel = "kernel f(X: f32[N]) -> (Y: f32[N, 3]) { Y[n, 1] += X[n] }";
     expect_everywhere(.kernel = kernel, .schedule = "o, l = Y.split(n, 16); Y.vectorize(l)",
@@ -267,6 +275,7 @@ int main(void) {
         cmocka_unit_test(a_sum_of_no_terms_is_a_store_too),
         cmocka_unit_test(a_triangle_whose_rows_start_at_an_element_has_a_box),
         cmocka_unit_test(expand),
+        cmocka_unit_test(an_integer_that_wraps_is_not_moved_into_an_index),
         cmocka_unit_test(an_elimination_in_the_manner_of_c_becomes_a_product),
         cmocka_unit_test(one_field_is_updated_with_few_stores),
         cmocka_unit_test(a_running_value_stays_in_a_register),

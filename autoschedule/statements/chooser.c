@@ -55,8 +55,8 @@ double tn_guess_stored_bytes(const tn_chooser *h, const tn_definition *definitio
 }
 
 int64_t tn_choose_block(const tn_index *count, double most, int64_t unit) {
-    int64_t block =
-        tn_larger((int64_t)fmin(most, (double)(TN_LARGEST_BLOCK * unit)) / unit, 1) * unit;
+    enum { MOST_UNITS = 1024 };
+    int64_t block = tn_larger((int64_t)fmin(most, (double)(MOST_UNITS * unit)) / unit, 1) * unit;
     for (int64_t even = block; count && !count->count && 2 * even >= block; even -= unit)
         if (count->constant % even == 0)
             return even;
@@ -70,7 +70,8 @@ static bool reads_own_tensor(tn_context *c, const tn_definition *definition) {
     return definition->accumulates;
 }
 
-/* What is computed in place, or sum upon sum, needs less memory as it is. */
+/* No `rename` if the first statement reads its own tensor, or both are reductions: the temporary
+ * would only add memory. */
 static void define_once(tn_chooser *h, int at) {
     int other;
     if (tn_editor_statement(h->e, at)->indices.count && !tn_weave_obstacle(h->e, at, &other) &&

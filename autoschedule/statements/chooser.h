@@ -8,8 +8,7 @@
 enum {
     TN_LONG_STATEMENT = 64, /* with so many points, it fills vectors by itself */
     TN_BLOCK_UNIT = 16,     /* of blocks that are meant to fill vectors */
-    TN_LARGEST_BLOCK = 1024,
-    TN_MOST_TRIALS = 256, /* of steps that may be refused */
+    TN_MOST_TRIALS = 256,   /* of steps that may be refused */
 };
 
 typedef struct tn_chooser {

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { SHORT_AXIS = 4, FEW_ITERATIONS = 4096 };
+enum { SHORT_AXIS = 4, FEW_ITERATIONS = 4096, LARGEST_BLOCK = 1024 };
 
 /* The points if the run-time sizes are on the short side, as they may well be. */
 static double count_few_points(const tn_chooser *h, tn_symbols axes) {
@@ -116,7 +116,7 @@ static int64_t choose_distribution(const tn_chooser *h, tn_statement_run loop) {
     int64_t block = tn_choose_block(
         count,
         body.has_loops ? fmin((double)h->target->l2_bytes / 4 / body.bytes, TN_LONG_STATEMENT)
-                       : fmin(l1 / 2 / body.bytes, TN_LARGEST_BLOCK),
+                       : fmin(l1 / 2 / body.bytes, LARGEST_BLOCK),
         TN_BLOCK_UNIT);
     return tn_index_greatest(h->c, count) <= block ? WHOLE : block;
 }

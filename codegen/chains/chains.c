@@ -60,7 +60,9 @@ int tn_emit_chains(tn_emitter *e, const tn_statement *const *statements, int ava
     if (!is_deep && !is_slow)
         return 0;
     const tn_node *nodes[TN_MOST_CHAINS] = {first->store.value};
-    int most = (int)tn_smaller(available, e->target->vector_registers / 2), count = 1;
+    int most =
+            (int)tn_smaller(tn_smaller(available, TN_MOST_CHAINS), e->target->vector_registers / 2),
+        count = 1;
     for (; count < most && can_join(e->c, statements, count); count++)
         nodes[count] = statements[count]->store.value;
     if (count == 1)

@@ -125,9 +125,9 @@ static bool nests_deeper(const tn_index *index, int levels) {
     return false;
 }
 
-/* The bound of a reflection is a tangle that comes to the tensor's end, and would hide the length
- * of its rows from later passes. */
-static bool is_telling(tn_context *c, const tn_bounded_stage *b, const tn_index *bound) {
+/* A deeply nested min or max, as `reflect` gives, is passed over for the tensor's extent, so that
+ * the lengths of rows stay simple. */
+static bool is_useful_bound(tn_context *c, const tn_bounded_stage *b, const tn_index *bound) {
     return bound && !(b->stage->kind == TN_STAGE_DEFINED && tn_depends_on_sizes_only(c, bound) &&
                       nests_deeper(bound, DEEPEST_BOUND));
 }
@@ -147,9 +147,9 @@ static tn_interval confine(tn_bounds *bounds, const tn_bounded_stage *b, int dim
     const tn_index *first = tn_index_constant(c, 0);
     const tn_index *last = tn_index_plus(
         c, tn_outer_index(bounds, b, b->result->stage->tensor->extents.items[dimension]), -1);
-    return (tn_interval){is_telling(c, b, range.lower) ? tn_index_max(c, range.lower, first)
-                                                       : first,
-                         is_telling(c, b, range.upper) ? tn_index_min(c, range.upper, last) : last};
+    return (tn_interval){
+        is_useful_bound(c, b, range.lower) ? tn_index_max(c, range.lower, first) : first,
+        is_useful_bound(c, b, range.upper) ? tn_index_min(c, range.upper, last) : last};
 }
 
 /* The ranges of the consumer's variables while the loops down to `depth` stand still. A fused axis

@@ -199,7 +199,7 @@ static const tn_statement *loops_from(const tn_nest *n, int position) {
     if (position == totals->outermost_pass && totals->carried.buffer)
         s = tn_nest_allocate_carries(n, s);
     if (position == totals->outermost_pass && n->b->schedule->subtotal.loop)
-        s = tn_nest_shortcut(n, visit, s);
+        s = tn_nest_single_block(n, visit, s);
     if (position == totals->outermost_pass && totals->has_own_partial &&
         !tn_pattern_is_extern(n->pattern))
         s = tn_statement_allocate(c, totals->partial.buffer, s);

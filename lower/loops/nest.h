@@ -143,8 +143,8 @@ const tn_statement *tn_nest_suspend(const tn_nest *n, int position, const tn_nod
 void tn_nest_place_subtotals(tn_nest *n);
 /* A sum of unknown length is mostly one block. For a small tile, this then makes that `visit`
  * alone, with none of the counting in `passes`. */
-const tn_statement *tn_nest_shortcut(const tn_nest *n, const tn_statement *visit,
-                                     const tn_statement *passes);
+const tn_statement *tn_nest_single_block(const tn_nest *n, const tn_statement *visit,
+                                         const tn_statement *passes);
 
 /* Gives `passes`, the outermost of those loops, empty levels to carry totals into. */
 const tn_statement *tn_nest_allocate_carries(const tn_nest *n, const tn_statement *passes);

@@ -155,8 +155,8 @@ const tn_statement *tn_nest_carry(const tn_nest *n) {
     return tn_statement_if(c, tn_node_holds(c, tn_index_plus(c, visit, -RADIX)), s, NULL);
 }
 
-const tn_statement *tn_nest_shortcut(const tn_nest *n, const tn_statement *visit,
-                                     const tn_statement *passes) {
+const tn_statement *tn_nest_single_block(const tn_nest *n, const tn_statement *visit,
+                                         const tn_statement *passes) {
     enum { MOST_VECTORS = 8 };
     tn_context *c = n->c;
     int position = n->totals.outermost_pass;

@@ -25,7 +25,7 @@ const tn_statement *tn_separate_edges(tn_context *c, const tn_statement *s);
 const tn_statement *tn_peel_loops(tn_context *c, const tn_statement *s);
 
 /* Asks once for each block of a `for` whether it is whole, where several of its tiles would. */
-const tn_statement *tn_unswitch_blocks(tn_context *c, const tn_statement *s);
+const tn_statement *tn_separate_whole_blocks(tn_context *c, const tn_statement *s);
 
 /* Leaves no unrolled or vector loop, and no register buffer of more than one vector. */
 const tn_statement *tn_vectorize(tn_context *c, const tn_statement *s);

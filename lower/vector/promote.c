@@ -88,7 +88,7 @@ static const tn_statement *store_place(void *data, const tn_statement *s) {
                               s->store.value, NULL);
 }
 
-/* The statement on registers, which `moves` between them and the buffer before and after. */
+/* Rewrites `s` to use registers. If it `moves` them, they are loaded before it and stored after. */
 static const tn_statement *use_registers(promotion *p, const tn_statement *s, bool moves) {
     tn_context *c = p->c;
     TN_EACH (own, p->places) {

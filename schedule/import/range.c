@@ -8,7 +8,7 @@
  * The second form lets the rows of a tile share their k. */
 #include "schedule/import/importer.h"
 
-enum { MOST_LIMITS = 32, LARGEST_BLOCK = 1 << 14 };
+enum { MOST_LIMITS = 32, LONGEST_FIXED_SPAN = 1 << 14 };
 
 static tn_loop_list own_axes(const tn_importer *im, const tn_stage *stage) {
     tn_loop_list own = im->scope.axes;
@@ -72,7 +72,7 @@ tn_imported_axis tn_import_range(tn_importer *im, tn_stage *stage, const tn_symb
                                : tn_index_hull(c, extent, im->scope.axes).upper;
     const tn_index *span = most ? tn_size_bound(c, most) : NULL;
     /* A block of a `for` counts as whole, as a split's inner loop does. */
-    if (span && span != extent && tn_index_greatest(c, extent) <= LARGEST_BLOCK)
+    if (span && span != extent && tn_index_greatest(c, extent) <= LONGEST_FIXED_SPAN)
         span = tn_index_constant(
             c, tn_smaller(tn_index_greatest(c, extent), tn_index_greatest(c, span)));
     if (is_dimension && (!span || !box.upper || uses_any(c, box.lower, own)))

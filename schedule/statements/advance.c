@@ -66,11 +66,8 @@ const char *tn_advance_obstacle(tn_editor *e, int at) {
 /* A temporary that takes the statement's terms from `start` up to `end` of the axis. */
 static tn_definition take_terms(tn_editor *e, tn_definition part, const char *suffix,
                                 const tn_symbol *axis, const tn_term *start, const tn_term *end) {
-    tn_symbols axes = {0};
-    TN_EACH (other, part.reduction_axes)
-        TN_PUSH(e->c, axes, other == axis ? tn_axis_between(e->c, axis, start, end) : other);
     part.array = tn_editor_add_temporary(e, &part, suffix, part.axes);
-    part.reduction_axes = axes;
+    part.reduction_axes = tn_with_range(e->c, part.reduction_axes, axis, start, end);
     part.indices = (tn_terms){0};
     part.name = NULL;
     return part;
@@ -84,7 +81,7 @@ void tn_advance_terms(tn_editor *e, int at, int64_t block) {
     /* An earlier step may have cut the loop already. */
     const tn_term *first = tn_index_greatest(c, tn_editor_count(e, variable)) <= block
                                ? tn_start_of(c, variable)
-                               : tn_cut_loop(e, loop, block).start;
+                               : tn_split_for(e, loop, block).start;
     tn_definition *whole = tn_editor_edit(e, at), outside = *whole;
     outside.axes = tn_with_axis(c, whole->axes, 0, whole->loops.items[--outside.loops.count]);
 

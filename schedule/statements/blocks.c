@@ -28,7 +28,7 @@ tn_axis_blocks tn_cut_in_blocks(tn_editor *e, const tn_symbol *axis, int64_t siz
         tn_size_term(c, TN_OP_MIN, tn_size_term(c, TN_OP_ADD, start, step), tn_end_of(axis))};
 }
 
-tn_axis_blocks tn_cut_loop(tn_editor *e, tn_statement_run loop, int64_t size) {
+tn_axis_blocks tn_split_for(tn_editor *e, tn_statement_run loop, int64_t size) {
     tn_symbols around = tn_editor_statement(e, loop.first)->loops;
     const tn_symbol *variable = around.items[loop.depth];
     tn_axis_blocks blocks = tn_cut_in_blocks(e, variable, size, around);

@@ -4,10 +4,10 @@
  *
  *   for k in N {                          for k_block in N / 16 {    with b = 16 * k_block
  *     ...                                   for k in b..b + 16 {
- *     F[i in k + 1..N] -= e         ->        ...
- *   }                                         F[i in k + 1..b + 16] -= e
+ *     F[i in k + 1..N] = F[i] - e   ->        ...
+ *   }                                         F[i in k + 1..b + 16] = F[i] - e
  *                                           }
- *                                           F[i in b + 16..N] -= sum(e for k in b..b + 16) */
+ *                                           F[i in b + 16..N] += sum(-e for k in b..b + 16) */
 #include "schedule/statements/edit.h"
 
 /* Which one end of the axis moves inwards as the variable rises. */
@@ -23,7 +23,7 @@ static shrinkage shrinkage_of(tn_editor *e, const tn_symbol *axis, const tn_symb
 
 bool tn_has_shrinking_update(tn_editor *e, int at) {
     const tn_definition *definition = tn_editor_statement(e, at);
-    if (!definition->loops.count || tn_side_of_term(e, definition) < 0)
+    if (!definition->loops.count || tn_update_operand(e, definition) < 0)
         return false;
     const tn_symbol *variable = definition->loops.items[definition->loops.count - 1];
     bool shrinks = false;
@@ -67,7 +67,7 @@ const char *tn_defer_obstacle(tn_editor *e, int at) {
     if (!tn_has_shrinking_update(e, at))
         return tn_format(c, "it needs a term that is joined to ranges that shrink as '%s' rises",
                          definition->loops.items[depth]->name);
-    const tn_term *term = definition->body->operands.items[tn_side_of_term(e, definition)];
+    const tn_term *term = definition->body->operands.items[tn_update_operand(e, definition)];
     tn_terms reads = tn_term_reads(c, tn_with_term(c, definition->indices, 0, term));
     tn_execution last = tn_execution_of(e, definition, depth),
                  late = tn_execution_of(e, definition, depth);
@@ -80,19 +80,11 @@ const char *tn_defer_obstacle(tn_editor *e, int at) {
     return obstacle ? obstacle : tn_find_overwrite(&late, at, reads, TN_AFTER, last.iteration);
 }
 
-static tn_symbols with_range(tn_context *c, tn_symbols axes, int position, const tn_term *start,
-                             const tn_term *end) {
-    tn_symbols changed = {0};
-    TN_EACH (axis, axes)
-        TN_PUSH(c, changed, axis_at == position ? tn_axis_between(c, axis, start, end) : axis);
-    return changed;
-}
-
 void tn_defer_update(tn_editor *e, int at, int64_t block) {
     tn_context *c = e->c;
     tn_statement_run loop = tn_innermost_loop(e, at);
     const tn_term *last =
-        tn_size_term(c, TN_OP_SUB, tn_cut_loop(e, loop, block).end, tn_size_constant(c, 1));
+        tn_size_term(c, TN_OP_SUB, tn_split_for(e, loop, block).end, tn_size_constant(c, 1));
     const tn_definition *whole = tn_editor_statement(e, at);
     const tn_symbol *variable = whole->loops.items[loop.depth + 1];
     /* Each axis that shrinks leaves a strip, of what the earlier strips have not taken. */
@@ -106,11 +98,11 @@ void tn_defer_update(tn_editor *e, int at, int64_t block) {
         const tn_term *start = tn_start_of(c, axis), *end = tn_end_of(axis),
                       *cut = tn_term_at(c, s.at_start ? start : end, variable, last);
         tn_definition strip = rest;
-        strip.axes = with_range(c, rest.axes, axis_at,
-                                s.at_start ? start : tn_size_term(c, TN_OP_MAX, start, cut),
-                                s.at_start ? tn_size_term(c, TN_OP_MIN, end, cut) : end);
+        strip.axes = tn_with_range(c, rest.axes, axis,
+                                   s.at_start ? start : tn_size_term(c, TN_OP_MAX, start, cut),
+                                   s.at_start ? tn_size_term(c, TN_OP_MIN, end, cut) : end);
         rest.axes =
-            with_range(c, rest.axes, axis_at, s.at_start ? cut : start, s.at_start ? end : cut);
+            tn_with_range(c, rest.axes, axis, s.at_start ? cut : start, s.at_start ? end : cut);
         if (strips) {
             strip.name = tn_editor_add_name(e, whole, "strip");
             tn_editor_insert(e, at + strips, strip);

@@ -18,7 +18,7 @@ typedef struct distribution {
     int *positions;           /* likewise: where that dimension lies */
 } distribution;
 
-static distribution survey(tn_editor *e, tn_statement_run loop) {
+static distribution distribution_of(tn_editor *e, tn_statement_run loop) {
     return (distribution){e, loop, tn_editor_statement(e, loop.first)->loops.items[loop.depth],
                           .stored = tn_find_stored_arrays(e, loop)};
 }
@@ -34,7 +34,7 @@ static bool vary(const distribution *d, tn_terms terms) {
 /* How the statement joins a term to the same elements in each iteration; or TN_OP_NONE. */
 static tn_op joining_of(const distribution *d, const tn_definition *definition) {
     tn_editor *e = d->e;
-    int side = tn_side_of_term(e, definition);
+    int side = tn_update_operand(e, definition);
     const tn_term *term = side < 0 ? definition->body : definition->body->operands.items[side];
     bool joins = (definition->accumulates || side >= 0) && !vary(d, definition->indices) &&
                  !vary(d, tn_bounds_of(e->c, definition->axes));
@@ -94,11 +94,13 @@ static bool can_always_store(const distribution *d, const tn_definition *definit
 
 const char *tn_distribute_obstacle(tn_editor *e, tn_statement_run loop, bool has_blocks) {
     tn_context *c = e->c;
-    distribution d = survey(e, loop);
+    distribution d = distribution_of(e, loop);
     const char *name = d.variable->name;
     const tn_index *count = tn_editor_count(e, d.variable);
-    if (vary(&d, tn_bounds_of(c, (tn_symbols){&d.variable, 1, 1})) || (has_blocks && !count))
+    if (vary(&d, tn_bounds_of(c, (tn_symbols){&d.variable, 1, 1})))
         return tn_format(c, "the range of '%s' reads a tensor that may change", name);
+    if (has_blocks && !count)
+        return tn_format(c, "blocks of '%s' need a range that reads no tensor", name);
     for (int at = loop.first; at < loop.end; at++) {
         const tn_definition *definition = tn_editor_statement(e, at);
         tn_symbols inner = {definition->loops.items + loop.depth + 1,
@@ -137,7 +139,7 @@ static void widen_temporary(distribution *d, const tn_stored_array *stored, cons
     d->e->kernel.arrays.items[wide->id] = d->widened[wide->id] = wide;
 }
 
-const tn_term *widen_read(void *data, const tn_term *read) {
+static const tn_term *widen_read(void *data, const tn_term *read) {
     const distribution *d = data;
     tn_context *c = d->e->c;
     if (!d->widened[read->array->id])
@@ -165,7 +167,7 @@ static void add_axis(const distribution *d, tn_definition *definition, const tn_
 
 void tn_distribute_loop(tn_editor *e, tn_statement_run loop, int64_t block) {
     tn_context *c = e->c;
-    distribution d = survey(e, loop);
+    distribution d = distribution_of(e, loop);
     tn_axis_blocks blocks =
         block ? tn_cut_in_blocks(e, d.variable, block, tn_editor_statement(e, loop.first)->loops)
               : (tn_axis_blocks){0};

@@ -19,11 +19,14 @@ const tn_term *tn_element_term(tn_context *c, const tn_array *array, tn_terms in
 tn_terms tn_with_term(tn_context *c, tn_terms terms, int position, const tn_term *term);
 tn_symbols tn_with_axis(tn_context *c, tn_symbols axes, int position, const tn_symbol *axis);
 
-/* The start and the end of each, where it has those. */
+/* The start and the end of each, which are null where it has none. */
 tn_terms tn_bounds_of(tn_context *c, tn_symbols axes);
 /* The same axis, with another range. */
 const tn_symbol *tn_axis_between(tn_context *c, const tn_symbol *axis, const tn_term *start,
                                  const tn_term *end);
+/* A new list, in which that one of the axes has it. */
+tn_symbols tn_with_range(tn_context *c, tn_symbols axes, const tn_symbol *axis,
+                         const tn_term *start, const tn_term *end);
 /* The term where the axis has that value. */
 const tn_term *tn_term_at(tn_context *c, const tn_term *term, const tn_symbol *axis,
                           const tn_term *value);
@@ -62,6 +65,12 @@ static inline const tn_var *tn_editor_variable(const tn_editor *e, const tn_symb
 static inline tn_statement_run tn_innermost_loop(const tn_editor *e, int at) {
     return tn_editor_item(e, at, tn_editor_statement(e, at)->loops.count - 1);
 }
+
+/* The next statement that stores to the same tensor, if it has the same `for`s; or -1. */
+int tn_next_store(const tn_editor *e, int at);
+
+/* Has the statement define a new temporary over its axes, in place of its store. */
+const tn_definition *tn_divert(tn_editor *e, int at, const char *suffix);
 
 /* Turns `A[i] += sum(e for k)` into two statements, of which the first has the sum. Gives the
  * number of statements that it adds. */
@@ -123,12 +132,12 @@ typedef struct tn_axis_blocks {
 tn_axis_blocks tn_cut_in_blocks(tn_editor *e, const tn_symbol *axis, int64_t size,
                                 tn_symbols around);
 /* Makes the `for` two: one over the blocks, and one within a block. */
-tn_axis_blocks tn_cut_loop(tn_editor *e, tn_statement_run loop, int64_t size);
+tn_axis_blocks tn_split_for(tn_editor *e, tn_statement_run loop, int64_t size);
 
 /* totals.c */
 
 /* For `S[...] = S[...] + e`, or the like with -, *, min or max, the side of e; else -1. */
-int tn_side_of_term(tn_editor *e, const tn_definition *definition);
+int tn_update_operand(tn_editor *e, const tn_definition *definition);
 /* Has such a statement, or one with +=, join the terms of all values of the axis at once. */
 void tn_add_reduction(tn_editor *e, int at, const tn_symbol *axis);
 
@@ -153,15 +162,15 @@ void tn_execution_require(tn_execution *x, const tn_index *low, int64_t gap, con
 /* Whether the two lists of indices can be equal. */
 bool tn_may_meet(const tn_execution *a, tn_terms in_a, const tn_execution *b, tn_terms in_b);
 
-typedef enum tn_when { TN_BEFORE, TN_AFTER } tn_when;
+typedef enum tn_store_order { TN_BEFORE, TN_AFTER } tn_store_order;
 
 /* Says which store of its innermost `for` may change what the statement `at` reads, before or after
  * it does so, as far as iteration `bound`. Null if none does. */
-const char *tn_find_overwrite(const tn_execution *reader, int at, tn_terms reads, tn_when when,
-                              const tn_index *bound);
+const char *tn_find_overwrite(const tn_execution *reader, int at, tn_terms reads,
+                              tn_store_order when, const tn_index *bound);
 
 /* 1 if the term rises evenly with the variable, -1 if it falls so, and 0 if it stays. */
-enum { TN_UNSTEADY = 2 };
+enum { TN_NOT_LINEAR = 2 };
 int tn_direction_of(tn_editor *e, const tn_term *term, const tn_symbol *variable);
 
 /* The steps, once nothing stands in their way. */

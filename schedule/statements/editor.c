@@ -1,6 +1,5 @@
-/* The copy of the kernel, and the way from a step's names to its statements. */
+/* The copy of the kernel, and what the steps ask of it and add to it. */
 #include "schedule/import/pipeline.h"
-#include "schedule/plan.h"
 #include "schedule/statements/edit.h"
 
 #include <string.h>
@@ -200,60 +199,24 @@ const tn_symbol *tn_axis_named(const tn_definition *definition, const char *name
     return NULL;
 }
 
-static int find_statement(const tn_editor *e, const tn_step *step, const char *name) {
-    TN_EACH (definition, e->kernel.definitions)
-        if (!strcmp(tn_definition_name(definition), name))
-            return definition_at;
-    tn_names names = {0};
-    TN_EACH (definition, e->kernel.definitions)
-        TN_PUSH(e->c, names, tn_definition_name(definition));
-    TN_REFUSE(e->c, step, "there is no statement '%s'%s", name,
-              tn_suggest(e->c, name, names.items, names.count));
+static bool are_in_one_for(const tn_definition *a, const tn_definition *b) {
+    int count = a->loops.count;
+    return count == b->loops.count &&
+           (!count || a->loops.items[count - 1]->id == b->loops.items[count - 1]->id);
 }
 
-static tn_statement_run find_loop(const tn_editor *e, const tn_step *step, int at) {
-    TN_EACH (variable, tn_editor_statement(e, at)->loops)
-        if (!strcmp(variable->name, step->loops.items[0]))
-            return tn_editor_item(e, at, variable_at);
-    TN_REFUSE(e->c, step, "'%s' is in no `for` over '%s'", step->stage, step->loops.items[0]);
+int tn_next_store(const tn_editor *e, int at) {
+    const tn_definition *first = tn_editor_statement(e, at);
+    for (int next = at + 1; next < e->kernel.definitions.count; next++)
+        if (tn_editor_statement(e, next)->array->id == first->array->id)
+            return are_in_one_for(first, tn_editor_statement(e, next)) ? next : -1;
+    return -1;
 }
 
-static void check(const tn_editor *e, const tn_step *step, const char *obstacle) {
-    if (obstacle)
-        TN_REFUSE(e->c, step, "%s", obstacle);
-}
-
-void tn_editor_apply(tn_editor *e, const tn_step *step) {
-    enum { LARGEST_BLOCK = 1 << 30 };
-    int at = find_statement(e, step, step->stage), other = 0;
-    if (step->amount < (step->kind >= TN_STEP_ENCLOSE) || step->amount > LARGEST_BLOCK)
-        TN_REFUSE(e->c, step, "a block must have from 1 to %d iterations", LARGEST_BLOCK);
-    if (step->kind == TN_STEP_DISTRIBUTE) {
-        tn_statement_run loop = find_loop(e, step, at);
-        check(e, step, tn_distribute_obstacle(e, loop, step->amount > 0));
-        tn_distribute_loop(e, loop, step->amount);
-    } else if (step->kind == TN_STEP_RENAME) {
-        check(e, step, tn_rename_obstacle(e, at, &other));
-        tn_rename_version(e, at, other);
-    } else if (step->kind == TN_STEP_WEAVE) {
-        check(e, step, tn_weave_obstacle(e, at, &other));
-        tn_weave_fields(e, at, other);
-    } else if (step->kind == TN_STEP_EXPAND) {
-        check(e, step, tn_expand_obstacle(e, at, at + 1));
-        tn_expand_statement(e, at);
-    } else if (step->kind != TN_STEP_ENCLOSE) {
-        bool advances = step->kind == TN_STEP_ADVANCE;
-        if (find_loop(e, step, at).depth != tn_editor_statement(e, at)->loops.count - 1)
-            TN_REFUSE(e->c, step, "'%s' is not the innermost `for` around '%s'",
-                      step->loops.items[0], step->stage);
-        check(e, step, (advances ? tn_advance_obstacle : tn_defer_obstacle)(e, at));
-        (advances ? tn_advance_terms : tn_defer_update)(e, at, step->amount);
-    } else {
-        other = find_statement(e, step, step->other);
-        if (other < at)
-            TN_REFUSE(e->c, step, "'%s' comes before '%s'", step->other, step->stage);
-        tn_statement_run run = {tn_editor_item(e, at, 0).first, tn_editor_item(e, other, 0).end, 0};
-        check(e, step, tn_enclose_obstacle(e, run, step->loops.items[0]));
-        tn_enclose_run(e, run, step->loops.items[0], step->amount);
-    }
+const tn_definition *tn_divert(tn_editor *e, int at, const char *suffix) {
+    tn_definition *definition = tn_editor_edit(e, at);
+    definition->array = tn_editor_add_temporary(e, definition, suffix, definition->axes);
+    definition->indices = (tn_terms){0};
+    definition->name = NULL;
+    return definition;
 }

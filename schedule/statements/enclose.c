@@ -61,14 +61,7 @@ void tn_enclose_run(tn_editor *e, tn_statement_run run, const char *axis, int64_
         if (!stored.by_id[definition->array->id]->declaration)
             definition->indices = tn_stored_terms(c, definition);
         definition->array = e->kernel.arrays.items[definition->array->id];
-        tn_symbols axes = {0}, loops = {0};
-        TN_EACH (other, definition->axes)
-            TN_PUSH(c, axes,
-                    other == own ? tn_axis_between(c, own, blocks.start, blocks.end) : other);
-        TN_PUSH(c, loops, blocks.counter);
-        TN_EACH (variable, definition->loops)
-            TN_PUSH(c, loops, variable);
-        definition->axes = axes;
-        definition->loops = loops;
+        definition->axes = tn_with_range(c, definition->axes, own, blocks.start, blocks.end);
+        definition->loops = tn_with_axis(c, definition->loops, 0, blocks.counter);
     }
 }

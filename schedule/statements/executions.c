@@ -33,8 +33,8 @@ tn_execution tn_execution_of(tn_editor *e, const tn_definition *definition, int 
     return x;
 }
 
-/* An access says nothing of the ranges inside the last variable that it uses: a sum of no terms is
- * stored all the same. */
+/* Assumes only the ranges up to the last variable that the indices use. An inner range may be empty
+ * while the store still happens, as with a sum of no terms. */
 static const tn_constraint *find_scope(const tn_execution *x, tn_terms indices) {
     tn_context *c = x->e->c;
     int last = 0;
@@ -64,8 +64,8 @@ bool tn_may_meet(const tn_execution *a, tn_terms in_a, const tn_execution *b, tn
     return may;
 }
 
-const char *tn_find_overwrite(const tn_execution *reader, int at, tn_terms reads, tn_when when,
-                              const tn_index *bound) {
+const char *tn_find_overwrite(const tn_execution *reader, int at, tn_terms reads,
+                              tn_store_order when, const tn_index *bound) {
     tn_editor *e = reader->e;
     tn_statement_run loop = tn_innermost_loop(e, at);
     for (int other = loop.first; other < loop.end; other++) {
@@ -93,6 +93,6 @@ int tn_direction_of(tn_editor *e, const tn_term *term, const tn_symbol *variable
     const tn_index *stride =
         index ? tn_index_stride(e->c, index, tn_editor_variable(e, variable)) : NULL;
     if (!stride || stride->count)
-        return TN_UNSTEADY;
+        return TN_NOT_LINEAR;
     return (stride->constant > 0) - (stride->constant < 0);
 }

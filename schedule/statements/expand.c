@@ -22,6 +22,20 @@ static int64_t count_terms(tn_editor *e, const tn_definition *definition) {
     return terms <= MOST_TERMS ? terms : 0;
 }
 
+/* Arithmetic in an index or a range must not wrap, which the temporary's own was free to do. */
+static bool decides_index(tn_context *c, const tn_array *array, const tn_definition *reader) {
+    tn_terms indices = tn_bounds_of(c, tn_definition_axes(c, reader));
+    TN_EACH (index, reader->indices)
+        TN_PUSH(c, indices, index);
+    TN_EACH_OF (read, tn_definition_reads(c, reader))
+        TN_EACH (index, read->operands)
+            TN_PUSH(c, indices, index);
+    TN_EACH_OF (read, tn_term_reads(c, indices))
+        if (read->array->id == array->id)
+            return true;
+    return false;
+}
+
 const char *tn_expand_obstacle(tn_editor *e, int at, int reader) {
     tn_context *c = e->c;
     const tn_definition *definition = tn_editor_statement(e, at);
@@ -34,6 +48,10 @@ const char *tn_expand_obstacle(tn_editor *e, int at, int reader) {
     tn_statement_run loop = tn_innermost_loop(e, at);
     for (int other = at + 1; other < loop.end; other++) {
         const tn_definition *later = tn_editor_statement(e, other);
+        if (tn_type_is_integer(definition->array->type) &&
+            decides_index(c, definition->array, later))
+            return tn_format(c, "it is an integer in an index or a range of '%s'",
+                             tn_definition_name(later));
         bool may_read = other <= reader && later->loops.count == definition->loops.count;
         bool fits = later->array->id != definition->array->id;
         TN_EACH_OF (read, tn_definition_reads(c, later))
@@ -77,7 +95,7 @@ static int age_of(tn_editor *e, const tn_term *term, const tn_definition *store)
     return MOST_TERMS;
 }
 
-static void write_out(tn_editor *e, int at) {
+static void write_terms(tn_editor *e, int at) {
     tn_context *c = e->c;
     const tn_definition *store = tn_editor_statement(e, tn_innermost_loop(e, at).end - 1);
     tn_definition *definition = tn_editor_edit(e, at);
@@ -130,7 +148,7 @@ static const tn_term *value_of(void *data, const tn_term *read) {
 
 void tn_expand_statement(tn_editor *e, int at) {
     if (tn_editor_statement(e, at)->reduction)
-        write_out(e, at);
+        write_terms(e, at);
     if (!tn_declares(e, at))
         return;
     substitution s = {e->c, tn_editor_statement(e, at)};

@@ -7,7 +7,8 @@
 #include "schedule/pipeline.h"
 
 /* A kernel that is being rewritten. Symbols and arrays keep their ids when they are replaced, so
- * they are compared by those. */
+ * the editor compares those. Import goes by pointers: the statements of one `for` must share its
+ * symbol. */
 typedef struct tn_editor {
     tn_context *c;
     const tn_pipeline *general; /* of the kernel as it was written */
@@ -61,7 +62,7 @@ const char *tn_distribute_obstacle(tn_editor *e, tn_statement_run loop, bool has
 const char *tn_rename_obstacle(tn_editor *e, int at, int *next);
 /* Gives `end` the statement after the last field. */
 const char *tn_weave_obstacle(tn_editor *e, int at, int *end);
-/* The statements up to `reader` are taken to have become one by then. */
+/* Statements `at + 1` to `reader` may read it, since the caller expands those first. */
 const char *tn_expand_obstacle(tn_editor *e, int at, int reader);
 const char *tn_enclose_obstacle(tn_editor *e, tn_statement_run run, const char *axis);
 /* These are for the innermost `for` of a statement that is in one. */

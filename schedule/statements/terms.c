@@ -60,6 +60,14 @@ const tn_symbol *tn_axis_between(tn_context *c, const tn_symbol *axis, const tn_
     return part;
 }
 
+tn_symbols tn_with_range(tn_context *c, tn_symbols axes, const tn_symbol *axis,
+                         const tn_term *start, const tn_term *end) {
+    tn_symbols changed = {0};
+    TN_EACH (other, axes)
+        TN_PUSH(c, changed, other->id == axis->id ? tn_axis_between(c, axis, start, end) : other);
+    return changed;
+}
+
 typedef struct changing {
     tn_context *c;
     tn_read_change *change; /* may be null */

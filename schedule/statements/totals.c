@@ -12,7 +12,7 @@ static bool is_stored_element(tn_editor *e, const tn_definition *definition, con
     return true;
 }
 
-int tn_side_of_term(tn_editor *e, const tn_definition *definition) {
+int tn_update_operand(tn_editor *e, const tn_definition *definition) {
     const tn_term *body = definition->body;
     tn_op op = definition->reduction ? TN_OP_NONE : body->op;
     bool commutes = op == TN_OP_ADD || op == TN_OP_MUL || op == TN_OP_MIN || op == TN_OP_MAX;
@@ -30,7 +30,7 @@ static const tn_term *negated(tn_context *c, const tn_term *term) {
 void tn_add_reduction(tn_editor *e, int at, const tn_symbol *axis) {
     tn_context *c = e->c;
     tn_definition *total = tn_editor_edit(e, at);
-    int side = tn_side_of_term(e, total);
+    int side = tn_update_operand(e, total);
     tn_op op = total->accumulates ? TN_OP_ADD : total->body->op;
     if (op == TN_OP_ADD || op == TN_OP_SUB) {
         const tn_term *term = total->accumulates ? total->body : total->body->operands.items[side];

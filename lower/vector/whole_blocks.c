@@ -27,9 +27,9 @@ static const tn_node *find_common_test(tn_context *c, const tn_statement *loop) 
     return count >= FEWEST_ASKING ? common : NULL;
 }
 
-static const tn_statement *unswitch(void *data, const tn_statement *s) {
+static const tn_statement *separate(void *data, const tn_statement *s) {
     tn_context *c = data;
-    s = tn_statement_map(c, s, unswitch, c);
+    s = tn_statement_map(c, s, separate, c);
     bool has_temporary = s->kind == TN_FOR && !tn_is_tiled_loop(s) &&
                          s->body->kind == TN_ALLOCATE && !tn_is_register(s->body->memory.buffer);
     const tn_node *test = has_temporary ? find_common_test(c, s) : NULL;
@@ -46,6 +46,6 @@ static const tn_statement *unswitch(void *data, const tn_statement *s) {
                : s;
 }
 
-const tn_statement *tn_unswitch_blocks(tn_context *c, const tn_statement *s) {
-    return unswitch(c, s);
+const tn_statement *tn_separate_whole_blocks(tn_context *c, const tn_statement *s) {
+    return separate(c, s);
 }
