@@ -88,6 +88,10 @@ static bool try_unrolling(tn_contest *contest, int which, tn_step split) {
     tn_steps steps = contest->best_schedules.items[which].steps;
     if (split.amount > SMALL_FACTOR || !split.results[1])
         return false;
+    TN_EACH (step, steps)
+        if (step.kind == TN_STEP_UNROLL && step.arm == split.arm &&
+            !strcmp(step.stage, split.stage) && !strcmp(step.loops.items[0], split.results[1]))
+            return false;
     int last = steps.count - 1;
     while (steps.items[last].arm != split.arm)
         last--;
