@@ -161,15 +161,23 @@ static tn_work step_work(const body *b, double free) {
     return work;
 }
 
-bool tn_folds_rows_together(const tn_model *m, const tn_tiling *t) {
-    tn_set rows = t->unrolled;
-    if (!t->lanes || t->lanes & (t->lanes - 1) || t->lanes & ~m->reducing || !rows ||
-        rows & (rows - 1) || rows & m->reducing || m->v->carrier || tn_is_tracking(m->v->stage))
-        return false;
-    const tn_dimension *d = m->dimensions.items[__builtin_ctzll(rows)];
-    int count = t->widths[d->number], width = tn_tile_points(t, t->lanes);
-    return !(count & (count - 1)) && !(width & (width - 1)) && width >= m->v->lanes &&
-           tn_index_is(d->strides[TN_OUTPUT], 1);
+static bool is_power_of_two(int n) {
+    return !(n & (n - 1));
+}
+
+int tn_rows_folded_together(const tn_model *m, const tn_tiling *t) {
+    const tn_stage_view *v = m->v;
+    if (!t->lanes || t->lanes != tn_set_of(t->across->number) || !(t->lanes & m->reducing) ||
+        !t->unrolled || t->unrolled & m->reducing || v->carrier || tn_is_tracking(v->stage))
+        return 0;
+    /* A product would take this for as good as a register tile, which it is not. */
+    bool is_rival = !t->across->is_fixed || t->unrolled & (t->unrolled - 1);
+    if (is_rival && v->plain.count > 1 && tn_is_contraction(v->s->c, v->stage))
+        return 0;
+    const tn_dimension *d = v->plain.items[v->plain.count - 1];
+    int rows = tn_tile_points(t, tn_set_of(d->number)), width = tn_tile_points(t, t->lanes);
+    bool fits = rows > 1 && is_power_of_two(rows) && is_power_of_two(width) && width >= v->lanes;
+    return fits && tn_index_is(d->strides[TN_OUTPUT], 1) ? rows : 0;
 }
 
 /* Finishing the tile: lanes that share a total are folded, and the results are stored. */
@@ -177,11 +185,13 @@ static tn_work finish_work(const body *b, tn_work store) {
     const tn_stage_view *v = b->m->v;
     double totals = count_totals(b), results = totals;
     tn_work work = {0};
-    if (tn_folds_rows_together(b->m, b->t)) {
+    double rows = fmin(tn_rows_folded_together(b->m, b->t), totals / b->vectors);
+    if (rows) {
         /* Each fold joins the halves of two vectors, until one is left. */
-        double rows = totals / b->vectors, last = fmax(log2(v->lanes / rows), 0);
-        results = ceil(rows / v->lanes);
-        work = (tn_work){.shuffles = 2 * (rows - 1) + last, .operations = totals + last};
+        double groups = totals / b->vectors / rows, last = fmax(log2(v->lanes / rows), 0);
+        results = groups * ceil(rows / v->lanes);
+        work = (tn_work){.shuffles = groups * (2 * (rows - 1) + last),
+                         .operations = totals + groups * last};
     } else if (b->t->lanes & b->m->reducing) {
         double lanes = fmin(tn_tile_points(b->t, b->t->lanes & b->m->reducing), v->lanes);
         double kept = tn_tile_points(b->t, b->t->lanes & ~b->m->reducing);

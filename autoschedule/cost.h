@@ -132,9 +132,10 @@ bool tn_price_tiling(const tn_model *m, tn_tiling *t);
 /* The unrolled taps whose reads the tile's other copies make too, as r and y do in X[y + r]. */
 tn_set tn_sliding_taps(const tn_model *m, const tn_tiling *t);
 
-/* Whether the lanes reduce, and the rows that are unrolled around them can be marked as a vector
- * too. Their totals are then folded into one vector, and not each into a scalar. */
-bool tn_folds_rows_together(const tn_model *m, const tn_tiling *t);
+/* Where the lanes reduce, the innermost loop that is unrolled around them may be marked as a vector
+ * too. Its totals are then folded into one vector, and not each into a scalar. Gives its width if
+ * so, and else 0. */
+int tn_rows_folded_together(const tn_model *m, const tn_tiling *t);
 
 /* How many iterations of a dimension are left around the tile. */
 static inline int64_t tn_tiles_along(const tn_tiling *t, const tn_dimension *d) {

@@ -219,7 +219,9 @@ void tn_write_nest(const tn_model *m, const tn_tiling *t, tn_levels levels) {
     TN_EACH (loop, lanes)
         TN_PUSH(s->c, inner, loop);
     tn_arrange(v, outer, inner, cycles);
-    mark_all(s, tn_folds_rows_together(m, t) ? TN_STEP_VECTORIZE : TN_STEP_UNROLL, unrolled);
+    int folded = tn_rows_folded_together(m, t) ? unrolled.count - 1 : -1;
+    TN_EACH (loop, unrolled)
+        tn_write_mark(s, loop_at == folded ? TN_STEP_VECTORIZE : TN_STEP_UNROLL, loop);
     mark_all(s, TN_STEP_VECTORIZE, lanes);
     tn_stream_rows(v, streams);
     if (parts) {
