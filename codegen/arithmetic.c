@@ -70,15 +70,6 @@ static LLVMValueRef shift(tn_emitter *e, LLVMOpcode op, LLVMValueRef a, LLVMValu
                : tn_llvm_select(e, is_in_range, shifted, zero_like(a));
 }
 
-/* On AVX-512, LLVM 22 never finishes if it sees that a whole register of shuffled bytes is doubled.
- */
-static LLVMValueRef hide_shuffled_bytes(tn_emitter *e, LLVMValueRef value) {
-    bool is_at_risk = e->target->has_masks && LLVMIsAShuffleVectorInst(value) &&
-                      tn_llvm_lanes(value) >= e->target->vector_bytes &&
-                      LLVMGetElementType(LLVMTypeOf(value)) == e->i8;
-    return is_at_risk ? tn_llvm_hide(e, value, tn_llvm_lanes(value)) : value;
-}
-
 static LLVMValueRef on_integers(tn_emitter *e, tn_op op, bool is_signed, LLVMValueRef *operands) {
     static const LLVMOpcode plain[TN_OP_COUNT] = {
         [TN_OP_ADD] = LLVMAdd,     [TN_OP_SUB] = LLVMSub,   [TN_OP_MUL] = LLVMMul,
@@ -86,7 +77,8 @@ static LLVMValueRef on_integers(tn_emitter *e, tn_op op, bool is_signed, LLVMVal
         [TN_OP_AND] = LLVMAnd,     [TN_OP_OR] = LLVMOr,
     };
     for (int i = 0; i < tn_operators[op].arity; i++)
-        operands[i] = hide_shuffled_bytes(e, operands[i]);
+        if (LLVMIsAShuffleVectorInst(operands[i]))
+            operands[i] = tn_llvm_hide_bytes(e, operands[i]);
     LLVMValueRef a = operands[0];
     switch (op) {
     case TN_OP_DIV:

@@ -154,8 +154,8 @@ static bool only_spreads(const int *picks, int lanes) {
     return picked > 1;
 }
 
-LLVMValueRef tn_llvm_shuffle(tn_emitter *e, LLVMValueRef a, LLVMValueRef b, const int *picks,
-                             int lanes) {
+static LLVMValueRef shuffle(tn_emitter *e, LLVMValueRef a, LLVMValueRef b, const int *picks,
+                            int lanes) {
     int given = tn_llvm_lanes(a);
     if (lanes == 1)
         return tn_llvm_lane(e, picks[0] < given ? a : b, picks[0] < 0 ? 0 : picks[0] % given);
@@ -172,12 +172,24 @@ LLVMValueRef tn_llvm_shuffle(tn_emitter *e, LLVMValueRef a, LLVMValueRef b, cons
                                                            : result;
 }
 
+static LLVMValueRef hide_computed_bytes(tn_emitter *e, LLVMValueRef value) {
+    bool is_computed = LLVMIsABinaryOperator(value) || LLVMIsACallInst(value) ||
+                       LLVMIsASelectInst(value) || LLVMIsATruncInst(value);
+    return is_computed ? tn_llvm_hide_bytes(e, value) : value;
+}
+
+LLVMValueRef tn_llvm_shuffle(tn_emitter *e, LLVMValueRef a, LLVMValueRef b, const int *picks,
+                             int lanes) {
+    LLVMValueRef first = hide_computed_bytes(e, a);
+    return shuffle(e, first, b == a ? first : hide_computed_bytes(e, b), picks, lanes);
+}
+
 static LLVMValueRef consecutive(tn_emitter *e, LLVMValueRef a, LLVMValueRef b, int first,
                                 int lanes) {
     int *picks = TN_NEW(e->c, int, lanes);
     for (int i = 0; i < lanes; i++)
         picks[i] = first + i;
-    return tn_llvm_shuffle(e, a, b, picks, lanes);
+    return shuffle(e, a, b, picks, lanes);
 }
 
 LLVMValueRef tn_llvm_slice(tn_emitter *e, LLVMValueRef vector, int first, int lanes) {
@@ -194,6 +206,13 @@ LLVMValueRef tn_llvm_keep_extension(tn_emitter *e, LLVMValueRef vector) {
     int bytes = tn_llvm_bits(LLVMTypeOf(vector)) / 8;
     bool is_register = e->target && e->target->has_masks && bytes == e->target->vector_bytes;
     return is_register && !LLVMIsConstant(vector) ? tn_llvm_hide(e, vector, bytes) : vector;
+}
+
+LLVMValueRef tn_llvm_hide_bytes(tn_emitter *e, LLVMValueRef value) {
+    int lanes = tn_llvm_lanes(value);
+    bool is_at_risk = e->target && e->target->has_masks && lanes >= e->target->vector_bytes &&
+                      LLVMGetElementType(LLVMTypeOf(value)) == e->i8;
+    return is_at_risk ? tn_llvm_hide(e, value, lanes) : value;
 }
 
 LLVMValueRef tn_llvm_hide(tn_emitter *e, LLVMValueRef vector, int bytes) {

@@ -69,6 +69,9 @@ LLVMValueRef tn_llvm_hide(tn_emitter *e, LLVMValueRef vector, int bytes);
 /* For an extension, or a shuffle that looks like one. If only its low half is used, LLVM 22 narrows
  * it and then cannot select it; so a whole register of AVX-512 is hidden. */
 LLVMValueRef tn_llvm_keep_extension(tn_emitter *e, LLVMValueRef vector);
+/* For what passes between arithmetic and a shuffle, in either order. If that is a register of
+ * AVX-512 full of bytes, LLVM 22 may never finish; so it is hidden. */
+LLVMValueRef tn_llvm_hide_bytes(tn_emitter *e, LLVMValueRef value);
 
 LLVMValueRef tn_llvm_load(tn_emitter *e, LLVMTypeRef type, LLVMValueRef address, int alignment);
 LLVMValueRef tn_llvm_store(tn_emitter *e, LLVMValueRef value, LLVMValueRef address, int alignment);

@@ -279,6 +279,26 @@ TEST(shuffled_bytes_can_be_doubled) {
     }
 }
 
+/* The last tile's pixels take one shuffle, which is then the only use of what it spreads. */
+TEST(computed_bytes_can_be_stored_in_one_channel) {
+    static const char *const values[] = {"X[i] + 7", "max(X[i], 1)", "select(X[i] < 9, X[i], 9)",
+                                         "u8(i32(X[i]) * 3)"};
+    static const char *const targets[] = {"x86-64-v4", "x86-64-v4+avx512vbmi"};
+    const char *steps = "o, n = Y.split(i, 64); Y.vectorize(n)";
+    for (int channels = 3; channels <= 9; channels += 3)
+        for (int i = 0; i < TN_COUNT(values); i++) {
+            int pixels = 64 + 64 / channels;
+            const char *kernel =
+                test_format("kernel f(X: u8[%d]) -> (Y: u8[%d, %d]) { Y[i, 0] = %s }", pixels,
+                            pixels, channels, values[i]);
+            for (int t = 0; t < TN_COUNT(targets); t++)
+                expect_contains(expect_shown(TN_SHOW_ASM, .kernel = kernel, .schedule = steps,
+                                             .target = targets[t]),
+                                "zmm");
+            expect_trial(.kernel = kernel, .schedule = steps);
+        }
+}
+
 TEST(argmax_gives_the_first_of_equals) {
     expect_reductions("N=7", "A = 1 -2 3 3 -2 3 1; I = -128",
                       "s=7 p=108 hi=3 lo=-2 at_hi=2 at_lo=1 most=-128 least=128 first=0");
@@ -349,6 +369,7 @@ int main(void) {
         cmocka_unit_test(an_empty_reduction_gives_its_identity),
         cmocka_unit_test(argmax_gives_the_first_of_equals),
         cmocka_unit_test(shuffled_bytes_can_be_doubled),
+        cmocka_unit_test(computed_bytes_can_be_stored_in_one_channel),
         cmocka_unit_test(the_first_nan_is_the_extreme),
         cmocka_unit_test(test_under_emulation),
     };
