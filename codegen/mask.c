@@ -53,8 +53,12 @@ static LLVMValueRef leading_lanes(tn_emitter *e, tn_mask mask) {
                           tn_llvm_i64(e, 0));
 }
 
-static LLVMValueRef leading_bits(tn_emitter *e, LLVMValueRef count, int lanes) {
+static LLVMValueRef leading_bits(tn_emitter *e, tn_mask mask, LLVMValueRef count) {
+    int lanes = mask.lanes;
     LLVMValueRef ones = tn_llvm_i64(e, -1);
+    if (lanes == 64 && !mask.may_count_none && !mask.scalar)
+        return tn_llvm_apply(e, LLVMLShr, ones,
+                             tn_llvm_apply(e, LLVMSub, tn_llvm_i64(e, 64), count));
     LLVMValueRef amount = lanes < 64 ? count : tn_llvm_apply_to(e, LLVMAnd, count, 63);
     /* Not ~(-1 << n): where n is at most 1, LLVM compares that to zero wrongly. */
     LLVMValueRef bits =
@@ -67,9 +71,10 @@ static LLVMTypeRef bit_per_lane(tn_emitter *e, int lanes) {
     return LLVMIntTypeInContext(e->llvm, (unsigned)lanes);
 }
 
-static LLVMValueRef leading_tests(tn_emitter *e, LLVMValueRef count, int lanes, int lane_bytes) {
+static LLVMValueRef leading_tests(tn_emitter *e, tn_mask mask, LLVMValueRef count, int lane_bytes) {
+    int lanes = mask.lanes;
     if (lanes == 1 || (e->target->has_masks && lanes <= 64 && !LLVMIsConstant(count))) {
-        LLVMValueRef bits = leading_bits(e, count, lanes);
+        LLVMValueRef bits = leading_bits(e, mask, count);
         return LLVMBuildBitCast(e->b,
                                 LLVMBuildTruncOrBitCast(e->b, bits, bit_per_lane(e, lanes), ""),
                                 tn_llvm_type(e, TN_BOOL, lanes), "");
@@ -85,13 +90,13 @@ static LLVMValueRef leading_tests(tn_emitter *e, LLVMValueRef count, int lanes, 
 LLVMValueRef tn_mask_tests(tn_emitter *e, tn_mask mask, int lane_bytes) {
     LLVMValueRef count = leading_lanes(e, mask), tests = mask.vector;
     if (count)
-        restrict_by(e, &tests, TN_OP_AND, leading_tests(e, count, mask.lanes, lane_bytes));
+        restrict_by(e, &tests, TN_OP_AND, leading_tests(e, mask, count, lane_bytes));
     return tests ? tests : LLVMConstAllOnes(tn_llvm_type(e, TN_BOOL, mask.lanes));
 }
 
 LLVMValueRef tn_mask_bits(tn_emitter *e, tn_mask mask) {
     LLVMValueRef count = leading_lanes(e, mask);
-    LLVMValueRef bits = count ? leading_bits(e, count, mask.lanes) : NULL;
+    LLVMValueRef bits = count ? leading_bits(e, mask, count) : NULL;
     if (mask.vector) {
         LLVMValueRef packed = LLVMBuildBitCast(e->b, mask.vector, bit_per_lane(e, mask.lanes), "");
         restrict_by(e, &bits, TN_OP_BIT_AND, LLVMBuildZExtOrBitCast(e->b, packed, e->i64, ""));

@@ -176,6 +176,15 @@ const tn_statement *tn_move_lanes(tn_context *c, const tn_statement *tile, const
     return narrow_statement(&n, tile);
 }
 
+/* Says that the element at `start` exists, which spares each access a test for an empty mask. */
+static const tn_statement *starting_at(tn_context *c, const tn_statement *s, const edge *e,
+                                       const tn_index *start) {
+    const tn_index *room =
+        tn_index_max(c, tn_index_sub(c, e->room, start), tn_index_constant(c, 1));
+    return tn_statement_replace(c, s, e->tests,
+                                tn_node_less(c, tn_index_sub(c, e->part, start), room));
+}
+
 static const tn_statement *narrow_columns(const tile *t, const tn_statement *s, const edge *e) {
     tn_context *c = t->c;
     tn_summand widest = e->part->summands[0];
@@ -183,18 +192,19 @@ static const tn_statement *narrow_columns(const tile *t, const tn_statement *s, 
         widest = e->part->summands[i].factor > widest.factor ? e->part->summands[i] : widest;
     const tn_var *var = widest.atom->var;
     const tn_statement *loop = tn_loop_over(t->loops, var);
+    const tn_index *zero = tn_index_constant(c, 0);
     bool is_vector = loop->loop.kind == TN_LOOP_VECTOR;
     int64_t count = loop->loop.end->constant, piece = is_vector ? loop->loop.lanes : 1;
     if ((is_vector && t->vector_loops > 1) || (is_vector && loop->loop.is_rigid) ||
         count <= piece || count % piece || e->whole > widest.factor * count)
-        return s;
-    const tn_index *zero = tn_index_constant(c, 0);
+        return starting_at(c, s, e, zero);
     const tn_var *turn = tn_var_new(c, tn_format(c, "%s.piece", var->name), zero,
                                     tn_index_constant(c, count / piece - 1), var->depth);
     const tn_var *narrow =
         tn_var_new(c, var->name, zero, tn_index_constant(c, piece - 1), var->depth);
     const tn_index *turns = tn_index_min(c, tn_index_ceil_div(c, e->room, widest.factor * piece),
                                          tn_index_constant(c, count / piece));
+    s = starting_at(c, s, e, tn_index_times(c, turn->index, widest.factor * piece));
     return tn_statement_for(c, turn, zero, turns,
                             tn_move_lanes(c, s, var,
                                           tn_index_add_scaled(c, narrow->index, piece, turn->index),

@@ -168,6 +168,37 @@ static const tn_node *compare_lanes(const tn_lanes *lanes, const tn_index *index
                           number(lanes, TN_I32, falls ? constant : -constant));
 }
 
+/* Whether the slacks fall by one after every `period` lanes, counted from lane `origin`. */
+static bool is_staircase(const tn_lanes *lanes, const tn_index *const *slacks, int origin,
+                         int period) {
+    int first = tn_lanes_first(lanes);
+    for (int i = first; i < lanes->count; i++) {
+        int64_t distance;
+        if (slacks[i] && (!tn_index_distance(slacks[first], slacks[i], &distance) ||
+                          distance != -((i - origin) / period)))
+            return false;
+    }
+    return true;
+}
+
+/* A tail of pixels, each of several lanes, is a count of leading lanes too. Else gives null. */
+static const tn_node *count_stairs(const tn_lanes *lanes, const tn_index *const *slacks) {
+    tn_context *c = lanes->tile->v->c;
+    int first = tn_lanes_first(lanes);
+    for (int period = 2; period <= lanes->count; period++)
+        for (int origin = first; origin > first - period; origin--) {
+            if (!is_staircase(lanes, slacks, origin, period))
+                continue;
+            const tn_index *stairs =
+                tn_index_max(c, tn_index_min(c, slacks[first], tn_index_constant(c, lanes->count)),
+                             tn_index_constant(c, -1));
+            return first_lanes(c,
+                               tn_index_plus(c, tn_index_times(c, stairs, period), origin + period),
+                               lanes->count);
+        }
+    return NULL;
+}
+
 /* index >= 0, as a scalar if it is the same in all lanes. */
 static const tn_node *widen_holds(const tn_lanes *lanes, const tn_index *index) {
     tn_context *c = lanes->tile->v->c;
@@ -187,6 +218,9 @@ static const tn_node *widen_holds(const tn_lanes *lanes, const tn_index *index) 
     const tn_node *ramp = slacks ? distances(lanes, slacks, TN_I32) : NULL;
     if (!ramp)
         return compare_lanes(lanes, index);
+    const tn_node *leading = count_stairs(lanes, slacks);
+    if (leading)
+        return leading;
     const tn_index *lack = tn_index_times(c, slacks[first], -1);
     lack = tn_index_max(c, tn_index_min(c, lack, tn_index_constant(c, INT32_MAX)),
                         tn_index_constant(c, INT32_MIN));
