@@ -66,6 +66,7 @@ struct tn_statement {
             bool has_masks;     /* the target stores any of a vector's lanes with one instruction */
             bool is_rigid;      /* its vectors are an instruction's, and keep their shape */
             bool may_be_single; /* of an unrolled loop: a tail often leaves it one iteration */
+            bool is_free;       /* it may move past the other loops of its stage */
         } loop;
         struct {
             const tn_node *test;

@@ -1,117 +1,6 @@
 /* Tails. A tile is whole, or has one of the few remainders that fixed sizes leave, or else repeats
  * its last row and takes its columns one masked vector at a time. */
-#include "lower/vector/passes.h"
-
-enum { MOST_REMAINDERS = 2, MOST_BODIES = 4 };
-
-/* One direction in which a tile may be cut short. The elements with part < room exist, and the
- * first always does. The mask 8 * o + n < 28 has the part n and the room 28 - 8 * o. */
-typedef struct edge {
-    const tn_index *part, *room;
-    int64_t whole; /* the room that a whole tile takes */
-    tn_nodes tests;
-    bool is_exact, has_lanes, may_be_single;
-    TN_LIST(int64_t) remainders;
-} edge;
-
-typedef struct tile {
-    tn_context *c;
-    tn_statements loops;
-    TN_LIST(edge *) edges; /* those along vectors first */
-    int vector_loops;
-    bool is_deep; /* it has a reduction of run-time length, which hides the cost of clamping rows */
-    bool carries; /* its registers cannot take turns, as the next tile needs them all */
-} tile;
-
-/* Adds the values below a whole tile that the room can take, as far as its factors tell. */
-static void add_remainders(tn_context *c, edge *e, const tn_index *room) {
-    int64_t period = 0;
-    for (int i = 0; i < room->count; i++)
-        period = tn_gcd(period, room->summands[i].factor);
-    int64_t least = tn_larger(tn_index_least(c, room), 1);
-    int64_t greatest = tn_smaller(tn_index_greatest(c, room), e->whole - 1);
-    int64_t value = period ? least + tn_floor_mod(room->constant - least, period) : least;
-    for (; value <= greatest && e->is_exact; value += tn_larger(period, 1)) {
-        bool is_known = false;
-        TN_EACH (remainder, e->remainders)
-            is_known |= remainder == value;
-        if (!is_known)
-            TN_PUSH(c, e->remainders, value);
-        e->is_exact = e->remainders.count <= MOST_REMAINDERS;
-    }
-}
-
-static edge *edge_along(tile *t, const tn_index *part, const tn_index *room, bool has_lanes) {
-    TN_EACH (e, t->edges)
-        if (e->part == part)
-            return e;
-    edge *e = TN_MAKE(t->c, edge, part, room, tn_index_greatest(t->c, part) + 1, .is_exact = true,
-                      .has_lanes = has_lanes);
-    TN_PUSH(t->c, t->edges, e);
-    if (has_lanes) {
-        t->edges.items[t->edges.count - 1] = t->edges.items[0];
-        t->edges.items[0] = e;
-    }
-    return e;
-}
-
-static void add_test(tile *t, const tn_node *test) {
-    tn_context *c = t->c;
-    const tn_index *part = tn_index_constant(c, 0);
-    bool has_lanes = false, may_be_single = false;
-    TN_EACH (loop, t->loops) {
-        const tn_index *stride =
-            test->op == TN_OP_HOLDS ? tn_index_stride(c, test->index, loop->loop.var) : NULL;
-        if (!stride || stride->count || stride->constant > 0)
-            return;
-        part = tn_index_add_scaled(c, part, -stride->constant, loop->loop.var->index);
-        has_lanes |= stride->constant && loop->loop.kind == TN_LOOP_VECTOR;
-        may_be_single |= stride->constant && loop->loop.may_be_single;
-    }
-    const tn_index *room = tn_index_plus(c, tn_index_add(c, test->index, part), 1);
-    if (!part->count || !room->count)
-        return;
-    edge *e = edge_along(t, part, room, has_lanes);
-    e->room = tn_index_min(c, e->room, room);
-    e->may_be_single = may_be_single;
-    TN_PUSH(c, e->tests, test);
-    add_remainders(c, e, room);
-}
-
-static tile survey(tn_context *c, const tn_statement *s) {
-    tile t = {.c = c};
-    tn_statements all = {0};
-    tn_statement_collect(c, s, &all);
-    tn_nodes tests = {0};
-    TN_EACH (inner, all) {
-        if (tn_is_tiled_loop(inner) && !tn_loop_over(t.loops, inner->loop.var))
-            TN_PUSH(c, t.loops, inner);
-        if (inner->kind == TN_FOR && inner->loop.kind == TN_LOOP_VECTOR &&
-            inner->body->kind == TN_FOR)
-            t.vector_loops = 2;
-        t.is_deep |= inner->kind == TN_FOR && inner->loop.end->count;
-        if (inner->kind == TN_STORE && inner->store.value->op == TN_OP_LOAD)
-            t.carries |= inner->store.value->buffer->is_carried;
-        /* The stores of one tile all have the same mask. */
-        if (inner->kind == TN_STORE && !tests.count)
-            tn_node_conjuncts(c, inner->store.mask, &tests);
-    }
-    TN_EACH (test, tests)
-        add_test(&t, test);
-    int bodies = 1;
-    TN_EACH (e, t.edges) {
-        bool can_be_whole = tn_index_greatest(c, e->room) >= e->whole;
-        e->is_exact &= bodies * (can_be_whole + e->remainders.count) <= MOST_BODIES;
-        bodies *= e->is_exact ? (int)tn_larger(can_be_whole + e->remainders.count, 1) : 2;
-    }
-    return t;
-}
-
-static const tn_statement *with_room(tn_context *c, const tn_statement *s, const edge *e,
-                                     int64_t room) {
-    return tn_statement_replace(c, s, e->tests,
-                                tn_node_less(c, e->part, tn_index_constant(c, room)));
-}
+#include "lower/vector/survey.h"
 
 static const tn_node *clamp_load(tn_rewriter *r, const tn_node *node) {
     const tn_binding *row = r->data;
@@ -121,7 +10,7 @@ static const tn_node *clamp_load(tn_rewriter *r, const tn_node *node) {
 }
 
 /* Surplus rows read the last row again, which spares the loads their masks. */
-static const tn_statement *clamp_rows(tn_context *c, const tn_statement *s, const edge *e) {
+static const tn_statement *clamp_rows(tn_context *c, const tn_statement *s, const tn_edge *e) {
     const tn_atom *row = tn_index_as_atom(e->part);
     if (!row || e->has_lanes)
         return s;
@@ -177,7 +66,7 @@ const tn_statement *tn_move_lanes(tn_context *c, const tn_statement *tile, const
 }
 
 /* Says that the element at `start` exists, which spares each access a test for an empty mask. */
-static const tn_statement *starting_at(tn_context *c, const tn_statement *s, const edge *e,
+static const tn_statement *starting_at(tn_context *c, const tn_statement *s, const tn_edge *e,
                                        const tn_index *start) {
     const tn_index *room =
         tn_index_max(c, tn_index_sub(c, e->room, start), tn_index_constant(c, 1));
@@ -185,7 +74,8 @@ static const tn_statement *starting_at(tn_context *c, const tn_statement *s, con
                                 tn_node_less(c, tn_index_sub(c, e->part, start), room));
 }
 
-static const tn_statement *narrow_columns(const tile *t, const tn_statement *s, const edge *e) {
+static const tn_statement *narrow_columns(const tn_tile_survey *t, const tn_statement *s,
+                                          const tn_edge *e) {
     tn_context *c = t->c;
     tn_summand widest = e->part->summands[0];
     for (int i = 1; i < e->part->count; i++)
@@ -211,28 +101,29 @@ static const tn_statement *narrow_columns(const tile *t, const tn_statement *s, 
                                           narrow));
 }
 
-static const tn_statement *masked_version(const tile *t, const tn_statement *s, int first) {
+static const tn_statement *masked_version(const tn_tile_survey *t, const tn_statement *s,
+                                          int first) {
     for (int i = first; i < t->edges.count; i++)
         s = clamp_rows(t->c, s, t->edges.items[i]);
-    const edge *e = t->edges.items[first];
+    const tn_edge *e = t->edges.items[first];
     return e->has_lanes && !t->carries ? narrow_columns(t, s, e) : s;
 }
 
-static const tn_statement *versions(const tile *t, const tn_statement *s, int first) {
+static const tn_statement *versions(const tn_tile_survey *t, const tn_statement *s, int first) {
     tn_context *c = t->c;
     if (first == t->edges.count)
         return s;
-    const edge *e = t->edges.items[first];
+    const tn_edge *e = t->edges.items[first];
     const tn_statement *rest = e->is_exact ? NULL : masked_version(t, s, first);
     bool serves_whole = rest && t->is_deep && !e->has_lanes && tn_index_as_atom(e->part);
     if (rest && e->may_be_single)
         rest = tn_statement_if(c, tn_node_equal(c, e->room, tn_index_constant(c, 1)),
-                               versions(t, with_room(c, s, e, 1), first + 1), rest);
+                               versions(t, tn_with_room(c, s, e, 1), first + 1), rest);
     if (serves_whole)
         return rest;
     for (int i = 0; e->is_exact && i < e->remainders.count; i++) {
         const tn_index *room = tn_index_constant(c, e->remainders.items[i]);
-        const tn_statement *exact = versions(t, with_room(c, s, e, room->constant), first + 1);
+        const tn_statement *exact = versions(t, tn_with_room(c, s, e, room->constant), first + 1);
         rest = rest ? tn_statement_if(c, tn_node_equal(c, e->room, room), exact, rest) : exact;
     }
     const tn_node *is_whole = tn_node_test(c, true);
@@ -243,7 +134,7 @@ static const tn_statement *versions(const tile *t, const tn_statement *s, int fi
                                                        1 - e->whole)));
     if (tn_node_is_false(is_whole))
         return rest ? rest : tn_statement_nothing();
-    const tn_statement *whole = versions(t, with_room(c, s, e, e->whole), first + 1);
+    const tn_statement *whole = versions(t, tn_with_room(c, s, e, e->whole), first + 1);
     return rest ? tn_statement_if(c, is_whole, whole, rest) : whole;
 }
 
@@ -252,7 +143,7 @@ static const tn_statement *separate(void *data, const tn_statement *s) {
         return s;
     if (!tn_tile_store(s) && !tn_is_register_tile(s))
         return s->is_rare ? s : tn_statement_map(data, s, separate, data);
-    tile t = survey(data, s);
+    tn_tile_survey t = tn_survey_tile(data, s);
     return s->is_rare && t.edges.count ? masked_version(&t, s, 0) : versions(&t, s, 0);
 }
 

@@ -9,7 +9,10 @@
 /* Cuts loops at the fixed iterations where a select, pad, clamp or remainder changes its case. */
 const tn_statement *tn_cut_loops(tn_context *c, const tn_statement *s);
 
-/* Does the same for rows of run-time length, and gives their ends tiles of their own. */
+/* Gives whole blocks of unrolled rows a nest of their own, and runs the other rows one by one. */
+const tn_statement *tn_separate_leftovers(tn_context *c, const tn_statement *s);
+
+/* Cuts rows of run-time length as tn_cut_loops would, and gives their ends tiles of their own. */
 const tn_statement *tn_separate_borders(tn_context *c, const tn_statement *s);
 
 /* Gives each tile a version for where no pad, clamp or test on indices makes a difference. */

@@ -1,0 +1,33 @@
+/* The directions in which a tile may be cut short. */
+#ifndef TN_LOWER_SURVEY_H
+#define TN_LOWER_SURVEY_H
+
+#include "lower/vector/passes.h"
+
+/* One direction in which a tile may be cut short. The elements with part < room exist, and the
+ * first always does. The mask 8 * o + n < 28 has the part n and the room 28 - 8 * o. */
+typedef struct tn_edge {
+    const tn_index *part, *room;
+    int64_t whole; /* the room that a whole tile takes */
+    tn_nodes tests;
+    bool is_exact, has_lanes, may_be_single;
+    TN_LIST(int64_t) remainders;
+} tn_edge;
+
+typedef struct tn_tile_survey {
+    tn_context *c;
+    tn_statements loops;
+    TN_LIST(tn_edge *) edges; /* those along vectors first */
+    int vector_loops;
+    int64_t steps; /* the iterations of its serial loops, unless it is deep */
+    bool is_deep; /* it has a reduction of run-time length, which hides the cost of clamping rows */
+    bool carries; /* its registers cannot take turns, as the next tile needs them all */
+} tn_tile_survey;
+
+tn_tile_survey tn_survey_tile(tn_context *c, const tn_statement *s);
+
+/* `s` for where the edge has just that room. */
+const tn_statement *tn_with_room(tn_context *c, const tn_statement *s, const tn_edge *e,
+                                 int64_t room);
+
+#endif
