@@ -141,6 +141,8 @@ LLVMValueRef tn_emit_gather(tn_emitter *e, const tn_node *node);
 
 /* memory.c */
 LLVMValueRef tn_emit_load(tn_emitter *e, const tn_node *node);
+/* The address if the test holds, and else that of so many zeros. */
+LLVMValueRef tn_emit_address_if(tn_emitter *e, LLVMValueRef test, LLVMValueRef address, int bytes);
 LLVMValueRef tn_emit_load_from(tn_emitter *e, LLVMValueRef address, tn_type type, tn_mask mask);
 void tn_emit_store(tn_emitter *e, const tn_statement *s, LLVMValueRef value);
 void tn_emit_prefetch(tn_emitter *e, const tn_statement *s);

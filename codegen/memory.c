@@ -58,6 +58,10 @@ static LLVMValueRef zeros(tn_emitter *e, int bytes) {
     return global;
 }
 
+LLVMValueRef tn_emit_address_if(tn_emitter *e, LLVMValueRef test, LLVMValueRef address, int bytes) {
+    return tn_llvm_select(e, test, address, zeros(e, bytes));
+}
+
 /* void copy(to, from, bits) moves the lanes whose bits are set. It keeps every register, so a loop
  * that might call it spills nothing. */
 static LLVMValueRef define_lane_copier(tn_emitter *e, LLVMTypeRef lane, int bytes) {
@@ -126,7 +130,7 @@ static LLVMValueRef load_under_mask(tn_emitter *e, access a) {
     LLVMValueRef tests = tn_mask_tests(e, a.mask, lane_bytes(a));
     LLVMValueRef is_any_on = tn_mask_is_any_on(e, a.mask, tests);
     if (is_any_on)
-        a.address = tn_llvm_select(e, is_any_on, a.address, zeros(e, total_bytes(a)));
+        a.address = tn_emit_address_if(e, is_any_on, a.address, total_bytes(a));
     LLVMValueRef value =
         tn_llvm_masked_load(e, tn_llvm_type(e, a.type, a.mask.lanes), a.address, tests);
     /* LLVM 22 folds a masked load into an operation under the same mask, and may then take it out
@@ -162,7 +166,7 @@ static LLVMValueRef load(tn_emitter *e, access a) {
     if (!count)
         return LLVMConstNull(type);
     if (count > 0 && a.mask.scalar) {
-        a.address = tn_llvm_select(e, a.mask.scalar, a.address, zeros(e, total_bytes(a)));
+        a.address = tn_emit_address_if(e, a.mask.scalar, a.address, total_bytes(a));
         a.mask.scalar = NULL;
     }
     if (count == a.mask.lanes)

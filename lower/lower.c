@@ -171,6 +171,7 @@ static const pass passes[] = {
     {"bounds", infer_bounds, NULL},
     {"loops", build_loops, NULL},
     {"cut", NULL, tn_cut_loops},
+    {"switches", NULL, tn_hoist_switches},
     {"leftovers", NULL, tn_separate_leftovers},
     {"borders", NULL, tn_separate_borders},
     {"interiors", NULL, tn_separate_interiors},

@@ -2,6 +2,8 @@
  * its last row and takes its columns one masked vector at a time. */
 #include "lower/vector/survey.h"
 
+enum { FEW_OPERATIONS = 10 }; /* for each column, as tn_unrolled_size counts them */
+
 static const tn_node *clamp_load(tn_rewriter *r, const tn_node *node) {
     const tn_binding *row = r->data;
     if (node->op != TN_OP_LOAD || !tn_node_uses(r->c, node->operands[0], row->var))
@@ -74,31 +76,68 @@ static const tn_statement *starting_at(tn_context *c, const tn_statement *s, con
                                 tn_node_less(c, tn_index_sub(c, e->part, start), room));
 }
 
-static const tn_statement *narrow_columns(const tn_tile_survey *t, const tn_statement *s,
-                                          const tn_edge *e) {
-    tn_context *c = t->c;
+static bool is_light(tn_context *c, const tn_statement *s, const tn_edge *e) {
+    return tn_unrolled_size(c, s) <= FEW_OPERATIONS * e->whole;
+}
+
+/* Pieces of a tile along the widest loop of an edge, each one vector or one copy wide. */
+typedef struct pieces {
+    const tn_var *var;
+    int64_t iterations, count;
+    int64_t room; /* that one takes */
+} pieces;
+
+/* Their count is 1 if the tile is to stay whole. */
+static pieces find_pieces(const tn_tile_survey *t, const tn_statement *s, const tn_edge *e) {
     tn_summand widest = e->part->summands[0];
     for (int i = 1; i < e->part->count; i++)
         widest = e->part->summands[i].factor > widest.factor ? e->part->summands[i] : widest;
-    const tn_var *var = widest.atom->var;
-    const tn_statement *loop = tn_loop_over(t->loops, var);
-    const tn_index *zero = tn_index_constant(c, 0);
+    const tn_statement *loop = tn_loop_over(t->loops, widest.atom->var);
     bool is_vector = loop->loop.kind == TN_LOOP_VECTOR;
     int64_t count = loop->loop.end->constant, piece = is_vector ? loop->loop.lanes : 1;
-    if ((is_vector && t->vector_loops > 1) || (is_vector && loop->loop.is_rigid) ||
+    /* A single total would spend each step of a light reduction in waiting for the one before. */
+    bool would_wait = t->loops.count == 1 && (t->is_deep || t->steps > 1) && is_light(t->c, s, e);
+    if ((is_vector && (t->vector_loops > 1 || loop->loop.is_rigid)) || would_wait ||
         count <= piece || count % piece || e->whole > widest.factor * count)
+        return (pieces){.count = 1};
+    return (pieces){widest.atom->var, piece, count / piece, widest.factor * piece};
+}
+
+static const tn_statement *piece_at(tn_context *c, const tn_statement *s, pieces p,
+                                    const tn_index *turn) {
+    const tn_var *narrow = tn_var_new(c, p.var->name, tn_index_constant(c, 0),
+                                      tn_index_constant(c, p.iterations - 1), p.var->depth);
+    return tn_move_lanes(c, s, p.var, tn_index_add_scaled(c, narrow->index, p.iterations, turn),
+                         narrow);
+}
+
+static const tn_statement *masked_piece_at(tn_context *c, const tn_statement *s, const tn_edge *e,
+                                           pieces p, const tn_index *turn) {
+    return piece_at(c, starting_at(c, s, e, tn_index_times(c, turn, p.room)), p, turn);
+}
+
+static const tn_statement *narrow_columns(const tn_tile_survey *t, const tn_statement *s,
+                                          const tn_edge *e) {
+    tn_context *c = t->c;
+    const tn_index *zero = tn_index_constant(c, 0);
+    pieces p = find_pieces(t, s, e);
+    if (p.count == 1)
         return starting_at(c, s, e, zero);
-    const tn_var *turn = tn_var_new(c, tn_format(c, "%s.piece", var->name), zero,
-                                    tn_index_constant(c, count / piece - 1), var->depth);
-    const tn_var *narrow =
-        tn_var_new(c, var->name, zero, tn_index_constant(c, piece - 1), var->depth);
-    const tn_index *turns = tn_index_min(c, tn_index_ceil_div(c, e->room, widest.factor * piece),
-                                         tn_index_constant(c, count / piece));
-    s = starting_at(c, s, e, tn_index_times(c, turn->index, widest.factor * piece));
-    return tn_statement_for(c, turn, zero, turns,
-                            tn_move_lanes(c, s, var,
-                                          tn_index_add_scaled(c, narrow->index, piece, turn->index),
-                                          narrow));
+    const tn_index *last = tn_index_constant(c, p.count - 1);
+    const tn_var *turn =
+        tn_var_new(c, tn_format(c, "%s.piece", p.var->name), zero, last, p.var->depth);
+    const tn_index *before =
+        tn_index_min(c, tn_index_floor_div(c, tn_index_plus(c, e->room, -1), p.room), last);
+    if (t->is_deep || t->steps > 1 || !is_light(c, s, e))
+        return tn_statement_for(c, turn, zero, tn_index_plus(c, before, 1),
+                                masked_piece_at(c, s, e, p, turn->index));
+    /* So little work would not repay a mask for each piece. That of the last is the same in all
+     * rows. */
+    return tn_statement_pair(
+        c,
+        tn_statement_for(c, turn, zero, before,
+                         piece_at(c, tn_with_room(c, s, e, e->whole), p, turn->index)),
+        masked_piece_at(c, s, e, p, before));
 }
 
 static const tn_statement *masked_version(const tn_tile_survey *t, const tn_statement *s,

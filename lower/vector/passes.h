@@ -9,6 +9,9 @@
 /* Cuts loops at the fixed iterations where a select, pad, clamp or remainder changes its case. */
 const tn_statement *tn_cut_loops(tn_context *c, const tn_statement *s);
 
+/* Takes a select out of the loops that do not change its test. */
+const tn_statement *tn_hoist_switches(tn_context *c, const tn_statement *s);
+
 /* Gives whole blocks of unrolled rows a nest of their own, and runs the other rows one by one. */
 const tn_statement *tn_separate_leftovers(tn_context *c, const tn_statement *s);
 

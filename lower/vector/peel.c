@@ -20,6 +20,8 @@ typedef struct stretch {
 /* Whether rest - step * i is at least 0 in every iteration but the last, as a tail's test is. */
 static bool fails_only_last(tn_context *c, const tn_index *end, const tn_index *rest,
                             int64_t step) {
+    if (end == tn_index_plus(c, tn_index_ceil_div(c, rest, step), 1))
+        return true;
     const tn_atom *atom = tn_index_as_atom(tn_index_plus(c, end, -end->constant));
     if (!atom || atom->kind != TN_ATOM_DIV || !tn_index_is(atom->right, step))
         return false;

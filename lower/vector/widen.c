@@ -153,19 +153,26 @@ static const tn_node *decide(const tn_lanes *lanes, const tn_index *const *slack
     return is_all ? tn_node_test(c, true) : constant_mask(c, is_on, lanes->count);
 }
 
-/* index >= 0 in each lane, in 32 bits if the index fits those once its constant is set aside. */
+/* index >= 0 in each lane. If what varies fits 32 bits, the rest is clamped to those. */
 static const tn_node *compare_lanes(const tn_lanes *lanes, const tn_index *index) {
     tn_context *c = lanes->tile->v->c;
-    int64_t constant =
-        index->constant > INT32_MIN && index->constant < INT32_MAX ? index->constant : 0;
-    const tn_index *rest = tn_index_plus(c, index, -constant);
-    bool falls = rest->count == 1 && rest->summands[0].factor == -1;
-    rest = falls ? tn_index_times(c, rest, -1) : rest;
-    if (!tn_index_fits_i32(c, rest))
+    const tn_index *varying = tn_index_constant(c, 0);
+    for (int i = 0; i < index->count; i++) {
+        const tn_index *atom = tn_index_atom(c, index->summands[i].atom);
+        if (atom->uses.buffers || tn_tile_varies(lanes->tile, tn_node_index(c, atom)))
+            varying = tn_index_add_scaled(c, varying, index->summands[i].factor, atom);
+    }
+    bool falls = varying->count == 1 && varying->summands[0].factor == -1;
+    const tn_index *bound = tn_index_times(c, tn_index_sub(c, index, varying), falls ? 1 : -1);
+    varying = falls ? tn_index_times(c, varying, -1) : varying;
+    bound = falls ? tn_index_min(c, bound, tn_index_constant(c, INT32_MAX))
+                  : tn_index_max(c, bound, tn_index_constant(c, INT32_MIN));
+    if (!tn_index_fits_i32(c, varying) || !tn_index_fits_i32(c, bound))
         return tn_node_binary(c, TN_OP_GE, tn_widen_index(lanes, index, TN_I64),
                               number(lanes, TN_I64, 0));
-    return tn_node_binary(c, falls ? TN_OP_LE : TN_OP_GE, tn_widen_index(lanes, rest, TN_I32),
-                          number(lanes, TN_I32, falls ? constant : -constant));
+    return tn_node_binary(
+        c, falls ? TN_OP_LE : TN_OP_GE, tn_widen_index(lanes, varying, TN_I32),
+        tn_node_broadcast(c, tn_node_cast(c, TN_I32, tn_node_index(c, bound)), lanes->count));
 }
 
 /* Whether the slacks fall by one after every `period` lanes, counted from lane `origin`. */
