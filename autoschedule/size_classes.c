@@ -123,6 +123,9 @@ static void add_classes(search *s, const tn_stage *stage, const tn_index *extent
         add_class(s, stage, size, TN_OP_EQ, i + 1, ranks.exact[i]);
     if (ranks.bounded != NEVER && tn_set_add(s->c, &s->bounded, size))
         add_class(s, stage, size, TN_OP_LE, bound, ranks.bounded);
+    /* Of the other sizes that leave most lanes empty, powers of two are the commonest. */
+    for (int64_t value = 8; ranks.bounded != NEVER && 2 * value <= bound; value *= 2)
+        add_class(s, stage, size, TN_OP_EQ, value, ranks.bounded + 1);
 }
 
 static bool is_innermost(const search *s, const tn_index *extent) {
