@@ -179,24 +179,52 @@ static const tn_statement *overlap_tiles(tn_row row, halo h) {
     return tn_statement_block(c, (tn_statements){all, TN_COUNT(all), 0});
 }
 
-/* The halo goes element by element, in two passes with the interior's tiles between. `most` bounds
- * the length of that. */
-static const tn_statement *mask_interior(tn_row row, halo h, int64_t most) {
-    tn_context *c = row.c;
-    const tn_index *zero = tn_index_constant(c, 0);
-    int64_t both = h.sides[0] + h.sides[1];
+/* The row, if it is long enough for its interior to be plain; `shortest` becomes that length. */
+static long_row with_interior(tn_row row, halo h, int64_t *shortest) {
+    *shortest = h.sides[0] + h.sides[1] + 1;
+    long_row wide = at_least(row, *shortest), longer = at_least(row, 2 * *shortest);
     /* A reflection is plain only in a row that is well longer than its halo. */
-    int64_t shortest = both + 1;
-    long_row wide = at_least(row, shortest), longer = at_least(row, 2 * shortest);
-    if (count_cases(&longer.row, h) < count_cases(&wide.row, h)) {
-        wide = longer;
-        shortest *= 2;
-    }
-    tn_row interior = interior_of(wide.row, h);
+    if (count_cases(&longer.row, h) >= count_cases(&wide.row, h))
+        return wide;
+    *shortest *= 2;
+    return longer;
+}
+
+/* `most` bounds its length. */
+static const tn_statement *interior_tiles(tn_row row, halo h, int64_t most) {
+    tn_context *c = row.c;
+    tn_row interior = interior_of(row, h);
     const tn_index *end = tn_index_min(c, interior.end, tn_index_plus(c, interior.begin, most));
     if (most < row.width)
         interior.tile = tn_statement_rare(c, interior.tile);
-    const tn_statement *tiles = if_long(wide, tn_row_tiles(&interior, interior.begin, end), NULL);
+    return tn_row_tiles(&interior, interior.begin, end);
+}
+
+/* Each side of the halo is one tile under a constant mask. */
+static const tn_statement *mask_sides(tn_row row, halo h, int64_t most) {
+    tn_context *c = row.c;
+    int64_t shortest;
+    long_row wide = with_interior(row, h, &shortest);
+    tn_row side = wide.row;
+    side.tile = tn_statement_rare(c, side.tile);
+    const tn_statement *all[] = {
+        tn_row_tiles(&side, side.begin, tn_index_plus(c, side.begin, h.sides[0])),
+        interior_tiles(wide.row, h, most),
+        tn_row_tiles(&side, tn_index_plus(c, side.end, -h.sides[1]), side.end)};
+    return if_long(wide, tn_statement_block(c, (tn_statements){all, TN_COUNT(all), 0}),
+                   tn_row_elements(&row, row.begin, row.end));
+}
+
+/* The halo goes element by element, in two passes with the interior's tiles between; unless it has
+ * enough elements to repay two more copies of a small tile. */
+static const tn_statement *mask_interior(tn_row row, halo h, int64_t most) {
+    tn_context *c = row.c;
+    const tn_index *zero = tn_index_constant(c, 0);
+    int64_t both = h.sides[0] + h.sides[1], shortest;
+    if (both > 2 && row.period == 1 && tn_unrolled_size(c, row.tile) <= SMALL_TILE)
+        return mask_sides(row, h, most);
+    long_row wide = with_interior(row, h, &shortest);
+    const tn_statement *tiles = if_long(wide, interior_tiles(wide.row, h, most), NULL);
     const tn_var *side = tn_var_new(c, tn_format(c, "%s.side", row.x->name), zero,
                                     tn_index_constant(c, 1), row.x->depth);
     const tn_index *left = tn_index_plus(c, row.begin, h.sides[0]);
