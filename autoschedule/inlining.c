@@ -158,6 +158,54 @@ static bool is_shuffled_and_turned(tn_scheduler *s, const tn_stage *stage,
     return is_shuffled && is_turned && tn_typical_value(s, last->span) > SHORT_AXIS;
 }
 
+static const tn_node *body_at(tn_context *c, const tn_stage *stage, tn_indices place) {
+    return tn_node_substitute(c, stage->body, tn_bind_axes(c, stage->axes, place));
+}
+
+/* The operations and reads of the expression that are not yet among those `seen`. */
+static double count_new_work(tn_context *c, const tn_node *body, tn_pool *seen) {
+    int64_t work = 0;
+    TN_EACH_OF (part, tn_node_parts(c, body))
+        work += tn_set_add(c, seen, part) ? tn_operation_cost(part) + (part->op == TN_OP_READ) : 0;
+    return (double)work;
+}
+
+static bool read_alike(tn_context *c, const tn_node *a, const tn_node *b) {
+    TN_EACH_OF (own, tn_reads_in(c, a))
+        TN_EACH_OF (other, tn_reads_in(c, b))
+            if (own == other)
+                return true;
+    return false;
+}
+
+/* Stages that the consumer reads at one place may have reads and operations in common, which are
+ * done once if all are inlined. This is the mean work of such stages, over that of the given one.
+ */
+static double share_of_work(tn_scheduler *s, const tn_stage *stage, const tn_stage *consumer) {
+    tn_context *c = s->c;
+    tn_nodes reads = tn_flow_of(&s->graph, consumer).reads;
+    const tn_node *own = NULL;
+    TN_EACH (read, reads)
+        own = tn_reads(read, stage) ? read : own;
+    if (!own || reads.count > MOST_INLINED_READS || own->count - 1 != stage->axes.count)
+        return 1;
+    tn_indices place = tn_read_indices(c, own);
+    const tn_node *body = body_at(c, stage, place);
+    tn_pool seen = {0};
+    double alone = count_new_work(c, body, &seen), together = alone, stages = 1;
+    TN_EACH (read, reads) {
+        const tn_stage *other = tn_producer(s->plan, read);
+        if (read == own || !(tn_schedule_of(s, other)->inlining || tn_can_inline(s, other)) ||
+            other->axes.count != stage->axes.count ||
+            read != tn_read_new(c, other, place, tn_read_predicate(own)) ||
+            !read_alike(c, body, body_at(c, other, place)))
+            continue;
+        together += count_new_work(c, body_at(c, other, place), &seen);
+        stages++;
+    }
+    return alone > 0 ? together / stages / alone : 1;
+}
+
 static bool should_inline(tn_scheduler *s, const tn_stage *stage, weight w) {
     tn_stages consumers = tn_flow_of(&s->graph, stage).consumers;
     if (w.depth > MOST_INLINED_DEPTH || w.cost > MOST_INLINED_COST || w.reads > MOST_INLINED_READS)
@@ -180,7 +228,10 @@ static bool should_inline(tn_scheduler *s, const tn_stage *stage, weight w) {
             is_shuffled_and_turned(s, stage, consumer))
             return false;
     }
-    return (repeats - 1) * (double)(w.cost + w.reads) <= repeats + ROUND_TRIP;
+    double work = (double)(w.cost + w.reads);
+    if (consumers.count == 1 && repeats > 1)
+        work *= share_of_work(s, stage, consumers.items[0]);
+    return (repeats - 1) * work <= repeats + ROUND_TRIP;
 }
 
 void tn_choose_inlining(tn_scheduler *s) {
