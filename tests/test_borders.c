@@ -129,6 +129,20 @@ TEST(concatenations_and_flattened_axes) {
     }
 }
 
+TEST(a_concatenation_of_rows_has_a_nest_for_each_part) {
+    const char *kernel =
+        "kernel f(P: i32[A, W], Q: i32[B, W], R: i32[C, W]) -> (Y: i32[A + B + C, W]) {\n"
+        "  Y[y, x] = 1 + select(y < A, P[y, x], select(y < A + B, Q[y - A, x], pad(R[y - A - B, x "
+        "- 1], 5)))\n"
+        "}\nschedule f { " ALONG_X " }";
+    for (int i = 0; i < 8; i++)
+        expect_trial(.kernel = kernel, .sizes = test_format("?A=%d ?B=%d ?C=%d ?W=%d", i % 2 * 3,
+                                                            i / 2 % 2, i / 4 * 2, 3 * i + 2));
+    const char *code = vector_code(kernel);
+    expect_contains(code, "if y < A:");
+    assert_null(strstr(code, "select(y < A"));
+}
+
 TEST(a_reflection_is_right_in_rows_of_every_short_length) {
     for (int w = 1; w <= 12; w++)
         expect_trial(.kernel = "kernel f(X: u8[3, W]) -> (Y: u8[3, W + 4]) {\n"
@@ -161,6 +175,7 @@ TEST(the_fields_of_the_last_records_share_their_loads) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_concatenation_of_rows_has_a_nest_for_each_part),
         cmocka_unit_test(a_reflection_is_right_in_rows_of_every_short_length),
         cmocka_unit_test(every_width_agrees),
         cmocka_unit_test(on_each_target_with_automatic_schedules),

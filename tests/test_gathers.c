@@ -39,6 +39,19 @@ TEST(a_warp_reaches_the_first_and_last_bytes) {
                           .schedule = ALONG("x", 16) "; Y.reorder(c, n); Y.unroll(c)");
 }
 
+TEST(a_warp_of_run_time_size_may_be_shorter_than_a_word) {
+    static const char *const types[] = {"u8", "i8", "i16"};
+    for (int i = 0; i < 6 * TN_COUNT(types); i++)
+        expect_everywhere(
+                .kernel = test_format(
+                    "kernel f(X: %s[H, W]) -> (Y: i32[5, 20]) {\n"
+                    "  Y[y, x] = ($y = i64(i32(f32(y + x) * 0.25)) - 1,\n"
+                    "    $x = i64(i32(f32(3 * x - y) * 0.125)) - 1, i32(pad(X[$y, $x], 9)))\n}\n",
+                    types[i / 6]),
+                .schedule = ALONG("x", 16),
+                .sizes = test_format("?H=%d ?W=%d", 1 + i % 6 / 5 * 4, i % 6));
+}
+
 TEST(fields_of_records) {
     for (int fields = 2; fields <= 8; fields++)
         expect_everywhere(.kernel = "kernel f(X: i16[N, F]) -> (Y: i16[N]) {\n"
@@ -59,6 +72,7 @@ int main(void) {
         cmocka_unit_test(tables_of_each_size),
         cmocka_unit_test(resampling_up_down_and_backwards),
         cmocka_unit_test(a_warp_reaches_the_first_and_last_bytes),
+        cmocka_unit_test(a_warp_of_run_time_size_may_be_shorter_than_a_word),
         cmocka_unit_test(fields_of_records),
         cmocka_unit_test(reflections_and_wraps_of_each_reach),
         cmocka_unit_test(test_under_emulation),

@@ -224,6 +224,19 @@ TEST(all_pairs_are_never_stored_at_once) {
     assert_true(strstr(steps, "D.compute_at") || strstr(steps, "D.inline"));
 }
 
+#define SPREAD(high)                                                                               \
+    "kernel f(X: u8[66, 258], Z: u8[66, 258]) -> (Y: u8[64, 256]) {\n"                             \
+    "  L[y in 64, x in 258] = min(min(X[y, x], X[y + 1, x]), X[y + 2, x])\n"                       \
+    "  H[y in 64, x in 258] = max(max(" high "[y, x], " high "[y + 1, x]), " high "[y + 2, x])\n"  \
+    "  Y[y, x] = max(max(L[y, x], L[y, x + 1]), L[y, x + 2])\n"                                    \
+    "    - min(min(H[y, x], H[y, x + 1]), H[y, x + 2])\n}\n"
+
+TEST(temporaries_that_share_their_work_are_inlined_together) {
+    expect_contains(chosen_for(SPREAD("X"), NULL), "H.inline()");
+    assert_null(strstr(chosen_for(SPREAD("Z"), NULL), "inline"));
+    expect_trial(.kernel = SPREAD("X"));
+}
+
 TEST(the_passes_of_an_argmax_do_not_depend_on_threads) {
     const char *kernel = "kernel f(X: f32[N]) -> (Y: i64[]) { Y[] = argmax(X[k] for k in N) }";
     bool tracks[2];
@@ -253,6 +266,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_passes_of_an_argmax_do_not_depend_on_threads),
         cmocka_unit_test(all_pairs_are_never_stored_at_once),
+        cmocka_unit_test(temporaries_that_share_their_work_are_inlined_together),
         cmocka_unit_test(unswitch),
         cmocka_unit_test(track),
         cmocka_unit_test(factor),

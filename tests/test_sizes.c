@@ -137,7 +137,8 @@ TEST(short_dimensions_get_arms_unasked) {
     const char *schedule = shown(TN_SHOW_SCHEDULE, BLEND, NULL);
     for (int c = 1; c <= 4; c++)
         expect_contains(schedule, test_format("when(C == %d)", c));
-    for (int c = 0; c <= 18; c += c < 5 ? 1 : 6) {
+    expect_contains(schedule, "when(C == 8)");
+    for (int c = 0; c <= 18; c += c < 5 ? 1 : 3) {
         expect_trial(.kernel = BLEND, .sizes = test_format("?N=37 ?C=%d", c));
         expect_trial(.kernel = TWO_PARTS, .sizes = test_format("?M=37 ?N=5 ?C=%d", c));
     }

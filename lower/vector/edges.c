@@ -1,5 +1,5 @@
 /* Tails. A tile is whole, or has one of the few remainders that fixed sizes leave, or else repeats
- * its last row and takes its columns one masked vector at a time. */
+ * its last row and takes its columns one vector at a time. */
 #include "lower/vector/survey.h"
 
 enum { FEW_OPERATIONS = 10 }; /* for each column, as tn_unrolled_size counts them */

@@ -1,0 +1,82 @@
+/* What run-time sizes leave over of a tile: its last rows, and its last columns. */
+#include "tests/support/expect.h"
+
+#include <string.h>
+#include <tenon/tenon.h>
+
+#define IN_ROWS                                                                                    \
+    "p, q = Y.split(y, 4); o, n = Y.split(x, 8); Y.reorder(p, o, q, n); Y.unroll(q); "             \
+    "Y.vectorize(n)"
+
+static const char *after(const char *pass, const char *kernel, const char *steps) {
+    tn_kernel *k = tn_kernel_parse(test_format("%s schedule f { %s }", kernel, steps));
+    const char *code = tn_show_after(k, pass, &(tn_options){.target = "x86-64-v4"});
+    assert_non_null(code);
+    code = test_format("%s", code);
+    tn_kernel_free(k);
+    return code;
+}
+
+static const char *kernel_of(const char *statements) {
+    return test_format("kernel f(X: i32[H, W]) -> (Y: i32[H, W]) { %s }", statements);
+}
+
+TEST(leftover_rows_go_one_by_one) {
+    static const char *const statements[] = {
+        "Y[y, x] = X[clamp(y - 1, 0, H - 1), x] + 2 * X[clamp(y + 1, 0, H - 1), (x + 1) % W]",
+        "Y[y, x] = pad(X[y - 2, x + 1], 3) - pad(X[y + 1, x - 1], 0)",
+        "Y[y, x] = Y[y, x] + X[reflect(y + 2, H), x]",
+    };
+    for (int i = 0; i < TN_COUNT(statements); i++)
+        for (int height = 0; height <= 9; height++)
+            expect_trial(.kernel = kernel_of(statements[i]),
+                         .schedule = height % 2 ? IN_ROWS : IN_ROWS "; Y.parallel(p)",
+                         .sizes = test_format("?H=%d ?W=%d", height, 5 + 2 * height));
+    expect_contains(after("leftovers", kernel_of(statements[0]), IN_ROWS), "for q in H - 4 * p:");
+}
+
+TEST(leftover_rows_of_a_short_reduction_and_of_a_producer) {
+    const char *kernel = kernel_of("T[y in H, x in W] = sum(pad(X[y + r - 1, x], 1) for r in 3)\n"
+                                   "Y[y, x] = T[y, x] - T[max(y - 1, 0), x]");
+    const char *steps =
+        "b, i = Y.split(y, 6); T.compute_at(Y, b); p, q = T.split(y, 4);"
+        "o, n = T.split(x, 8); T.reorder(p, o, r, q, n); T.unroll(q); T.vectorize(n)";
+    for (int height = 1; height <= 14; height++)
+        expect_trial(.kernel = kernel, .schedule = steps,
+                     .sizes = test_format("?H=%d ?W=11", height));
+    expect_contains(after("leftovers", kernel, steps), "q.only");
+}
+
+TEST(a_wide_tile_ends_in_whole_vectors_and_one_masked_one) {
+    static const char *const values[] = {"X[y, W - 1 - x]", "X[y, x / 2]",
+                                         "sum(X[r, x] for r in H)"};
+    const char *steps = "o, n = Y.split(x, 64); Y.vectorize(n)";
+    for (int i = 0; i < TN_COUNT(values); i++)
+        for (int width = 1; width < 130; width += 15)
+            expect_trial(.kernel = kernel_of(test_format("Y[y, x] = %s", values[i])),
+                         .schedule = i < 2 ? steps : test_format("%s; Y.reorder(r, n)", steps),
+                         .sizes = test_format("?H=3 ?W=%d", width));
+    expect_contains(after("edges", kernel_of("Y[y, x] = X[y, x]"), steps),
+                    "16 * n.piece + n] = X[");
+}
+
+TEST(a_tail_of_pixels_is_a_count_of_lanes) {
+    const char *kernel = "kernel f(X: u8[W, 3]) -> (Y: u8[W, 2, 3]) { Y[x, k, c] = X[x, c] }";
+    const char *steps = "o, n = Y.split(x, 64); Y.vectorize(n); Y.vectorize(k); Y.vectorize(c)";
+    for (int width = 1; width <= 70; width += 3)
+        expect_trial(.kernel = kernel, .schedule = steps, .sizes = test_format("?W=%d", width),
+                     .only_copies = true);
+    const char *code = after("vectorize", kernel, steps);
+    expect_contains(code, "first(");
+    assert_null(strstr(code, ">="));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(leftover_rows_go_one_by_one),
+        cmocka_unit_test(leftover_rows_of_a_short_reduction_and_of_a_producer),
+        cmocka_unit_test(a_wide_tile_ends_in_whole_vectors_and_one_masked_one),
+        cmocka_unit_test(a_tail_of_pixels_is_a_count_of_lanes),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
