@@ -171,6 +171,10 @@ static void find_short_axes(search *s, const tn_stage *stage) {
         if (contracts ? is_lanes || (is_rows && stage->all_axes.count > 3) || axis->reduces
                       : is_lanes && axis->reduces && stage->axes.count)
             note_small(s, axis, !contracts || is_rows ? 0 : axis->reduces ? TINY_SIZE : lanes);
+        const tn_symbol *size = size_of(s, axis->extent);
+        /* A recurrence can keep a row of a few vectors in registers. */
+        if (is_lanes && size && stage->for_axes.count && !is_spatial(s, axis->extent))
+            add_class(s, stage, size, TN_OP_LE, 4LL * lanes, columns.bounded + 1);
         if (is_lanes)
             add_classes(s, stage, axis->extent,
                         (!contracts || is_mixed) && is_innermost(s, axis->extent) ? channels

@@ -148,6 +148,15 @@ TEST(short_dimensions_get_arms_unasked) {
     assert_null(strstr(shown(TN_SHOW_SCHEDULE, INCREMENT, NULL), "when"));
 }
 
+TEST(a_recurrence_keeps_a_short_row_in_registers) {
+    const char *kernel = "kernel f(X: f32[T, N]) -> (Y: f32[T, N]) {\n  Y[t in 0..1, i] = X[t, i]\n"
+                         "  for t in 1..T { Y[t, i] = Y[t - 1, i] + X[t, i] }\n}\n";
+    expect_contains(strstr(shown(TN_SHOW_SCHEDULE, kernel, NULL), "when(N <= 64)"),
+                    "reorder(io, t, ii)");
+    for (int n = 17; n <= 65; n += 16)
+        expect_trial(.kernel = kernel, .sizes = test_format("?T=9 ?N=%d", n));
+}
+
 TEST(products_of_few_rows_or_columns_get_arms) {
     const char *schedule = shown(TN_SHOW_SCHEDULE, MATMUL, NULL);
     expect_contains(schedule, "when(M == 1)");
@@ -294,6 +303,7 @@ int main(void) {
         cmocka_unit_test(steps_outside_a_block_join_each_arm),
         cmocka_unit_test(blocks_are_checked),
         cmocka_unit_test(short_dimensions_get_arms_unasked),
+        cmocka_unit_test(a_recurrence_keeps_a_short_row_in_registers),
         cmocka_unit_test(products_of_few_rows_or_columns_get_arms),
         cmocka_unit_test(all_arms_share_one_prepared_state),
         cmocka_unit_test(a_padded_filter_keeps_its_taps),
