@@ -32,7 +32,7 @@ TEST(leftover_rows_go_one_by_one) {
             expect_trial(.kernel = kernel_of(statements[i]),
                          .schedule = height % 2 ? IN_ROWS : IN_ROWS "; Y.parallel(p)",
                          .sizes = test_format("?H=%d ?W=%d", height, 5 + 2 * height));
-    expect_contains(after("leftovers", kernel_of(statements[0]), IN_ROWS), "for q in H - 4 * p:");
+    expect_contains(after("remainder", kernel_of(statements[0]), IN_ROWS), "for q in H - 4 * p:");
 }
 
 TEST(leftover_rows_of_a_short_reduction_and_of_a_producer) {
@@ -44,7 +44,7 @@ TEST(leftover_rows_of_a_short_reduction_and_of_a_producer) {
     for (int height = 1; height <= 14; height++)
         expect_trial(.kernel = kernel, .schedule = steps,
                      .sizes = test_format("?H=%d ?W=11", height));
-    expect_contains(after("leftovers", kernel, steps), "q.only");
+    expect_contains(after("remainder", kernel, steps), "q.only");
 }
 
 TEST(a_wide_tile_ends_in_whole_vectors_and_one_masked_one) {

@@ -1,6 +1,6 @@
 /* Tails. A tile is whole, or has one of the few remainders that fixed sizes leave, or else repeats
  * its last row and takes its columns one vector at a time. */
-#include "lower/vector/survey.h"
+#include "lower/vector/tile_edges.h"
 
 enum { FEW_OPERATIONS = 10 }; /* for each column, as tn_unrolled_size counts them */
 
@@ -88,7 +88,7 @@ typedef struct pieces {
 } pieces;
 
 /* Their count is 1 if the tile is to stay whole. */
-static pieces find_pieces(const tn_tile_survey *t, const tn_statement *s, const tn_edge *e) {
+static pieces find_pieces(const tn_tile_edges *t, const tn_statement *s, const tn_edge *e) {
     tn_summand widest = e->part->summands[0];
     for (int i = 1; i < e->part->count; i++)
         widest = e->part->summands[i].factor > widest.factor ? e->part->summands[i] : widest;
@@ -116,7 +116,7 @@ static const tn_statement *masked_piece_at(tn_context *c, const tn_statement *s,
     return piece_at(c, starting_at(c, s, e, tn_index_times(c, turn, p.room)), p, turn);
 }
 
-static const tn_statement *narrow_columns(const tn_tile_survey *t, const tn_statement *s,
+static const tn_statement *narrow_columns(const tn_tile_edges *t, const tn_statement *s,
                                           const tn_edge *e) {
     tn_context *c = t->c;
     const tn_index *zero = tn_index_constant(c, 0);
@@ -140,7 +140,7 @@ static const tn_statement *narrow_columns(const tn_tile_survey *t, const tn_stat
         masked_piece_at(c, s, e, p, before));
 }
 
-static const tn_statement *masked_version(const tn_tile_survey *t, const tn_statement *s,
+static const tn_statement *masked_version(const tn_tile_edges *t, const tn_statement *s,
                                           int first) {
     for (int i = first; i < t->edges.count; i++)
         s = clamp_rows(t->c, s, t->edges.items[i]);
@@ -148,7 +148,7 @@ static const tn_statement *masked_version(const tn_tile_survey *t, const tn_stat
     return e->has_lanes && !t->carries ? narrow_columns(t, s, e) : s;
 }
 
-static const tn_statement *versions(const tn_tile_survey *t, const tn_statement *s, int first) {
+static const tn_statement *versions(const tn_tile_edges *t, const tn_statement *s, int first) {
     tn_context *c = t->c;
     if (first == t->edges.count)
         return s;
@@ -182,7 +182,7 @@ static const tn_statement *separate(void *data, const tn_statement *s) {
         return s;
     if (!tn_tile_store(s) && !tn_is_register_tile(s))
         return s->is_rare ? s : tn_statement_map(data, s, separate, data);
-    tn_tile_survey t = tn_survey_tile(data, s);
+    tn_tile_edges t = tn_find_edges(data, s);
     return s->is_rare && t.edges.count ? masked_version(&t, s, 0) : versions(&t, s, 0);
 }
 

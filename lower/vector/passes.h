@@ -10,10 +10,10 @@
 const tn_statement *tn_cut_loops(tn_context *c, const tn_statement *s);
 
 /* Takes a select out of the loops that do not change its test. */
-const tn_statement *tn_hoist_switches(tn_context *c, const tn_statement *s);
+const tn_statement *tn_unswitch_loops(tn_context *c, const tn_statement *s);
 
 /* Gives whole blocks of unrolled rows a nest of their own, and runs the other rows one by one. */
-const tn_statement *tn_separate_leftovers(tn_context *c, const tn_statement *s);
+const tn_statement *tn_separate_remainders(tn_context *c, const tn_statement *s);
 
 /* Cuts rows of run-time length as tn_cut_loops would, and gives their ends tiles of their own. */
 const tn_statement *tn_separate_borders(tn_context *c, const tn_statement *s);

@@ -1,6 +1,6 @@
 /* The directions in which a tile may be cut short. */
-#ifndef TN_LOWER_SURVEY_H
-#define TN_LOWER_SURVEY_H
+#ifndef TN_LOWER_TILE_EDGES_H
+#define TN_LOWER_TILE_EDGES_H
 
 #include "lower/vector/passes.h"
 
@@ -14,7 +14,7 @@ typedef struct tn_edge {
     TN_LIST(int64_t) remainders;
 } tn_edge;
 
-typedef struct tn_tile_survey {
+typedef struct tn_tile_edges {
     tn_context *c;
     tn_statements loops;
     TN_LIST(tn_edge *) edges; /* those along vectors first */
@@ -22,9 +22,9 @@ typedef struct tn_tile_survey {
     int64_t steps; /* the iterations of its serial loops, unless it is deep */
     bool is_deep; /* it has a reduction of run-time length, which hides the cost of clamping rows */
     bool carries; /* its registers cannot take turns, as the next tile needs them all */
-} tn_tile_survey;
+} tn_tile_edges;
 
-tn_tile_survey tn_survey_tile(tn_context *c, const tn_statement *s);
+tn_tile_edges tn_find_edges(tn_context *c, const tn_statement *s);
 
 /* `s` for where the edge has just that room. */
 const tn_statement *tn_with_room(tn_context *c, const tn_statement *s, const tn_edge *e,

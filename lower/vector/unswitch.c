@@ -59,6 +59,6 @@ static const tn_statement *separate(void *data, const tn_statement *s) {
     return sides ? sides : tn_statement_map(c, s, separate, c);
 }
 
-const tn_statement *tn_hoist_switches(tn_context *c, const tn_statement *s) {
+const tn_statement *tn_unswitch_loops(tn_context *c, const tn_statement *s) {
     return separate(c, s);
 }

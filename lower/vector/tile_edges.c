@@ -1,4 +1,4 @@
-#include "lower/vector/survey.h"
+#include "lower/vector/tile_edges.h"
 
 enum { MOST_REMAINDERS = 2, MOST_BODIES = 4 };
 
@@ -20,7 +20,7 @@ static void add_remainders(tn_context *c, tn_edge *e, const tn_index *room) {
     }
 }
 
-static tn_edge *edge_along(tn_tile_survey *t, const tn_index *part, const tn_index *room,
+static tn_edge *edge_along(tn_tile_edges *t, const tn_index *part, const tn_index *room,
                            bool has_lanes) {
     TN_EACH (e, t->edges)
         if (e->part == part)
@@ -35,7 +35,7 @@ static tn_edge *edge_along(tn_tile_survey *t, const tn_index *part, const tn_ind
     return e;
 }
 
-static void add_test(tn_tile_survey *t, const tn_node *test) {
+static void add_test(tn_tile_edges *t, const tn_node *test) {
     tn_context *c = t->c;
     const tn_index *part = tn_index_constant(c, 0);
     bool has_lanes = false, may_be_single = false;
@@ -58,8 +58,8 @@ static void add_test(tn_tile_survey *t, const tn_node *test) {
     add_remainders(c, e, room);
 }
 
-tn_tile_survey tn_survey_tile(tn_context *c, const tn_statement *s) {
-    tn_tile_survey t = {.c = c, .steps = 1};
+tn_tile_edges tn_find_edges(tn_context *c, const tn_statement *s) {
+    tn_tile_edges t = {.c = c, .steps = 1};
     tn_statements all = {0};
     tn_statement_collect(c, s, &all);
     tn_nodes tests = {0};

@@ -1,7 +1,7 @@
 /* A tile of several unrolled rows, in a run-time number of them. Whole blocks of rows get a nest
  * with no test on a row, so its end tiles share their loads as the others do. The rows that are
  * left go one at a time. */
-#include "lower/vector/survey.h"
+#include "lower/vector/tile_edges.h"
 
 /* A longer reduction needs all its rows, to hide the wait for each total and to reuse its loads. */
 enum { MOST_STEPS = 16 };
@@ -35,7 +35,7 @@ static const tn_statement *row_by_row(tn_context *c, const tn_statement *nest, c
 }
 
 /* Null unless the edge is one of independent rows, and the same in all the nest's loops. */
-static const tn_var *find_row(const tn_tile_survey *t, const tn_edge *e, tn_statements around) {
+static const tn_var *find_row(const tn_tile_edges *t, const tn_edge *e, tn_statements around) {
     const tn_atom *row = tn_index_as_atom(e->part);
     if (!row || e->has_lanes || e->is_exact || !tn_loop_over(t->loops, row->var)->loop.is_free)
         return NULL;
@@ -53,7 +53,7 @@ static const tn_statement *separate(void *data, const tn_statement *s) {
         TN_PUSH(c, around, tile);
     if (!tn_tile_store(tile) && !tn_is_register_tile(tile))
         return tn_statement_map(c, s, separate, c);
-    tn_tile_survey t = tn_survey_tile(c, tile);
+    tn_tile_edges t = tn_find_edges(c, tile);
     if (t.is_deep || t.carries || t.steps > MOST_STEPS)
         return s;
     TN_EACH (e, t.edges) {
@@ -68,6 +68,6 @@ static const tn_statement *separate(void *data, const tn_statement *s) {
     return around.count ? tn_statement_map(c, s, separate, c) : s;
 }
 
-const tn_statement *tn_separate_leftovers(tn_context *c, const tn_statement *s) {
+const tn_statement *tn_separate_remainders(tn_context *c, const tn_statement *s) {
     return separate(c, s);
 }
