@@ -216,8 +216,8 @@ static double chain_cycles(const body *b, double steps, double size) {
     bool is_slow = tn_type_is_float(stage->type) || b->t->instruction;
     double links = tn_tile_points(b->t, b->t->unrolled & m->reducing) * m->products;
     if (m->v->carrier && b->moving == tn_set_of(m->v->carrier->number)) {
-        /* A row of several tiles goes through memory, where a load waits long for a masked store.
-         */
+        /* A row of several tiles goes through memory, where a load waits some eight latencies for
+         * the masked store of the row before. The tiles of the row share that wait. */
         const tn_dimension *row = b->t->across;
         double tiles = row && !row->is_fixed ? (double)tn_tiles_along(b->t, row) : 1;
         return m->rates->latency * (tiles > 1 ? fmax(8 / tiles, 2) : 2);

@@ -170,7 +170,7 @@ static double count_new_work(tn_context *c, const tn_node *body, tn_pool *seen) 
     return (double)work;
 }
 
-static bool read_alike(tn_context *c, const tn_node *a, const tn_node *b) {
+static bool have_common_read(tn_context *c, const tn_node *a, const tn_node *b) {
     TN_EACH_OF (own, tn_reads_in(c, a))
         TN_EACH_OF (other, tn_reads_in(c, b))
             if (own == other)
@@ -179,8 +179,8 @@ static bool read_alike(tn_context *c, const tn_node *a, const tn_node *b) {
 }
 
 /* Stages that the consumer reads at one place may have reads and operations in common, which are
- * done once if all are inlined. This is the mean work of such stages, over that of the given one.
- */
+ * done once if all are inlined. Gives an even share of their joint work, as a fraction of what this
+ * stage does alone. */
 static double share_of_work(tn_scheduler *s, const tn_stage *stage, const tn_stage *consumer) {
     tn_context *c = s->c;
     tn_nodes reads = tn_flow_of(&s->graph, consumer).reads;
@@ -198,7 +198,7 @@ static double share_of_work(tn_scheduler *s, const tn_stage *stage, const tn_sta
         if (read == own || !(tn_schedule_of(s, other)->inlining || tn_can_inline(s, other)) ||
             other->axes.count != stage->axes.count ||
             read != tn_read_new(c, other, place, tn_read_predicate(own)) ||
-            !read_alike(c, body, body_at(c, other, place)))
+            !have_common_read(c, body, body_at(c, other, place)))
             continue;
         together += count_new_work(c, body_at(c, other, place), &seen);
         stages++;

@@ -154,7 +154,8 @@ LLVMValueRef tn_emit_gather(tn_emitter *e, const tn_node *node) {
     gather g = {tn_emit_address(e, node->buffer, node->index, true),
                 tn_emit_node(e, node->operands[1]), node->type, tn_type_size(node->buffer->type),
                 tn_emit_mask(e, node->operands[0], node->lanes)};
-    /* Words of narrow elements are masked all at once, and their offsets are then 0. */
+    /* A gather of words is off only if the buffer is shorter than one, and all its offsets are then
+     * 0. */
     if (node->type != node->buffer->type && g.mask.scalar) {
         g.base = tn_emit_address_if(e, g.mask.scalar, g.base, tn_type_size(node->type));
         g.mask.scalar = NULL;

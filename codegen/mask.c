@@ -56,6 +56,7 @@ static LLVMValueRef leading_lanes(tn_emitter *e, tn_mask mask) {
 static LLVMValueRef leading_bits(tn_emitter *e, tn_mask mask, LLVMValueRef count) {
     int lanes = mask.lanes;
     LLVMValueRef ones = tn_llvm_i64(e, -1);
+    /* With a lane that is sure to be on, the shift is by less than 64. */
     if (lanes == 64 && !mask.may_count_none && !mask.scalar)
         return tn_llvm_apply(e, LLVMLShr, ones,
                              tn_llvm_apply(e, LLVMSub, tn_llvm_i64(e, 64), count));

@@ -66,7 +66,8 @@ struct tn_statement {
             bool has_masks;     /* the target stores any of a vector's lanes with one instruction */
             bool is_rigid;      /* its vectors are an instruction's, and keep their shape */
             bool may_be_single; /* of an unrolled loop: a tail often leaves it one iteration */
-            bool is_free;       /* it may move past the other loops of its stage */
+            bool is_independent; /* each iteration has elements of its own, so they may run in any
+                                    order */
         } loop;
         struct {
             const tn_node *test;

@@ -73,8 +73,10 @@ const tn_statement *tn_nest_loop(const tn_nest *n, const tn_bounded_loop *loop,
         s.loop.is_rigid = true;
         s.loop.lanes = loop->reduces ? 0 : n->lanes;
     }
-    s.loop.is_free = !loop->reduces && !n->stage->for_axes.count && !n->stage->tensor->is_updated &&
-                     !n->b->result->stage->tensor->is_updated;
+    /* With an epilogue, the tensor that is stored to is that of the result. */
+    s.loop.is_independent = !loop->reduces && !n->stage->for_axes.count &&
+                            !n->stage->tensor->is_updated &&
+                            !n->b->result->stage->tensor->is_updated;
     s.loop.may_be_single = loop->kind == TN_LOOP_UNROLLED && reuses_prepared_pack(n, loop);
     const tn_index *workers = runs_in_parallel(n, loop) ? count_workers(n, loop) : NULL;
     if (workers && !tn_index_is(workers, 1)) {

@@ -190,7 +190,7 @@ static long_row with_interior(tn_row row, halo h, int64_t *shortest) {
     return longer;
 }
 
-/* `most` bounds its length. */
+/* The interior has at most `most` elements. */
 static const tn_statement *interior_tiles(tn_row row, halo h, int64_t most) {
     tn_context *c = row.c;
     tn_row interior = interior_of(row, h);

@@ -80,11 +80,13 @@ static bool is_light(tn_context *c, const tn_statement *s, const tn_edge *e) {
     return tn_unrolled_size(c, s) <= FEW_OPERATIONS * e->whole;
 }
 
-/* Pieces of a tile along the widest loop of an edge, each one vector or one copy wide. */
+/* A tile in pieces along the outermost loop of an edge. A piece is one vector of a vector loop, or
+ * one iteration of an unrolled one. */
 typedef struct pieces {
     const tn_var *var;
-    int64_t iterations, count;
-    int64_t room; /* that one takes */
+    int64_t iterations; /* of that loop, in each piece */
+    int64_t count;
+    int64_t room; /* of the edge, that each piece takes */
 } pieces;
 
 /* Their count is 1 if the tile is to stay whole. */
@@ -97,8 +99,8 @@ static pieces find_pieces(const tn_tile_edges *t, const tn_statement *s, const t
     int64_t count = loop->loop.end->constant, piece = is_vector ? loop->loop.lanes : 1;
     /* A single total would spend each step of a light reduction in waiting for the one before. */
     bool would_wait = t->loops.count == 1 && (t->is_deep || t->steps > 1) && is_light(t->c, s, e);
-    if ((is_vector && (t->vector_loops > 1 || loop->loop.is_rigid)) || would_wait ||
-        count <= piece || count % piece || e->whole > widest.factor * count)
+    if ((is_vector && (t->nests_lanes || loop->loop.is_rigid)) || would_wait || count <= piece ||
+        count % piece || e->whole > widest.factor * count)
         return (pieces){.count = 1};
     return (pieces){widest.atom->var, piece, count / piece, widest.factor * piece};
 }
@@ -126,18 +128,18 @@ static const tn_statement *narrow_columns(const tn_tile_edges *t, const tn_state
     const tn_index *last = tn_index_constant(c, p.count - 1);
     const tn_var *turn =
         tn_var_new(c, tn_format(c, "%s.piece", p.var->name), zero, last, p.var->depth);
-    const tn_index *before =
+    const tn_index *final =
         tn_index_min(c, tn_index_floor_div(c, tn_index_plus(c, e->room, -1), p.room), last);
     if (t->is_deep || t->steps > 1 || !is_light(c, s, e))
-        return tn_statement_for(c, turn, zero, tn_index_plus(c, before, 1),
+        return tn_statement_for(c, turn, zero, tn_index_plus(c, final, 1),
                                 masked_piece_at(c, s, e, p, turn->index));
-    /* So little work would not repay a mask for each piece. That of the last is the same in all
-     * rows. */
+    /* Working out a mask would cost as much as such a piece. So only the final one has a mask,
+     * which the loops outside can then hoist. */
     return tn_statement_pair(
         c,
-        tn_statement_for(c, turn, zero, before,
+        tn_statement_for(c, turn, zero, final,
                          piece_at(c, tn_with_room(c, s, e, e->whole), p, turn->index)),
-        masked_piece_at(c, s, e, p, before));
+        masked_piece_at(c, s, e, p, final));
 }
 
 static const tn_statement *masked_version(const tn_tile_edges *t, const tn_statement *s,

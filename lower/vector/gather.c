@@ -27,7 +27,7 @@ static const tn_node *with_number(tn_context *c, tn_op op, const tn_node *a, int
     return tn_node_binary(c, op, a, tn_node_broadcast(c, tn_node_integer(c, a->type, b), a->lanes));
 }
 
-/* All of a buffer that is shorter than a word, in one; else 0. */
+/* The elements of a buffer that is shorter than 32 bits, as one word; 0 for a longer buffer. */
 static const tn_node *short_word(tn_context *c, const tn_buffer *buffer, const tn_index *elements,
                                  const tn_node *is_short) {
     int size = tn_type_size(buffer->type);

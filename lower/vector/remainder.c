@@ -1,12 +1,13 @@
 /* A tile of several unrolled rows, in a run-time number of them. Whole blocks of rows get a nest
- * with no test on a row, so its end tiles share their loads as the others do. The rows that are
- * left go one at a time. */
+ * with no test on a row, in which every tile can share loads between its rows. The rows that remain
+ * go one at a time. */
 #include "lower/vector/tile_edges.h"
 
 /* A longer reduction needs all its rows, to hide the wait for each total and to reuse its loads. */
 enum { MOST_STEPS = 16 };
 
-/* Tells the nest how far its block can be from the start, which decides clamps on its rows. */
+/* Rebinds the counter of the blocks, the innermost one in the test, with the upper bound that the
+ * test gives it. Where 8 * o + 8 <= H, min(8 * o + 3, H - 1) then loses its clamp. */
 static const tn_statement *within_whole_blocks(tn_context *c, const tn_statement *nest,
                                                const tn_index *slack) {
     const tn_var *block = NULL;
@@ -29,15 +30,17 @@ static const tn_statement *row_by_row(tn_context *c, const tn_statement *nest, c
                                       const tn_edge *e) {
     const tn_index *zero = tn_index_constant(c, 0);
     int depth = e->room->uses.depth + 1;
-    const tn_var *turn = tn_var_new(c, row->name, zero, tn_index_plus(c, e->room, -1), depth);
+    const tn_var *counter = tn_var_new(c, row->name, zero, tn_index_plus(c, e->room, -1), depth);
     const tn_var *only = tn_var_new(c, tn_format(c, "%s.only", row->name), zero, zero, row->depth);
-    return tn_statement_for(c, turn, zero, e->room, tn_move_lanes(c, nest, row, turn->index, only));
+    return tn_statement_for(c, counter, zero, e->room,
+                            tn_move_lanes(c, nest, row, counter->index, only));
 }
 
 /* Null unless the edge is one of independent rows, and the same in all the nest's loops. */
 static const tn_var *find_row(const tn_tile_edges *t, const tn_edge *e, tn_statements around) {
     const tn_atom *row = tn_index_as_atom(e->part);
-    if (!row || e->has_lanes || e->is_exact || !tn_loop_over(t->loops, row->var)->loop.is_free)
+    if (!row || e->has_lanes || e->is_exact ||
+        !tn_loop_over(t->loops, row->var)->loop.is_independent)
         return NULL;
     TN_EACH (loop, around)
         if (tn_index_uses(t->c, e->room, loop->loop.var))
@@ -54,7 +57,7 @@ static const tn_statement *separate(void *data, const tn_statement *s) {
     if (!tn_tile_store(tile) && !tn_is_register_tile(tile))
         return tn_statement_map(c, s, separate, c);
     tn_tile_edges t = tn_find_edges(c, tile);
-    if (t.is_deep || t.carries || t.steps > MOST_STEPS)
+    if (t.is_deep || t.carries || t.is_opaque || t.steps > MOST_STEPS)
         return s;
     TN_EACH (e, t.edges) {
         const tn_var *row = find_row(&t, e, around);

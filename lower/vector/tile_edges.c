@@ -66,9 +66,9 @@ tn_tile_edges tn_find_edges(tn_context *c, const tn_statement *s) {
     TN_EACH (inner, all) {
         if (tn_is_tiled_loop(inner) && !tn_loop_over(t.loops, inner->loop.var))
             TN_PUSH(c, t.loops, inner);
-        if (inner->kind == TN_FOR && inner->loop.kind == TN_LOOP_VECTOR &&
-            inner->body->kind == TN_FOR)
-            t.vector_loops = 2;
+        t.nests_lanes |= inner->kind == TN_FOR && inner->loop.kind == TN_LOOP_VECTOR &&
+                         inner->body->kind == TN_FOR;
+        t.is_opaque |= inner->kind == TN_CALL || inner->kind == TN_LET;
         t.is_deep |= inner->kind == TN_FOR && inner->loop.end->count;
         if (inner->kind == TN_FOR && !tn_is_tiled_loop(inner))
             t.steps = tn_saturating_mul(t.steps, inner->loop.end->constant);

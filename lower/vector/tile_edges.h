@@ -10,7 +10,8 @@ typedef struct tn_edge {
     const tn_index *part, *room;
     int64_t whole; /* the room that a whole tile takes */
     tn_nodes tests;
-    bool is_exact, has_lanes, may_be_single;
+    bool has_lanes, may_be_single;
+    bool is_exact; /* its room is whole, or one of the `remainders` */
     TN_LIST(int64_t) remainders;
 } tn_edge;
 
@@ -18,8 +19,9 @@ typedef struct tn_tile_edges {
     tn_context *c;
     tn_statements loops;
     TN_LIST(tn_edge *) edges; /* those along vectors first */
-    int vector_loops;
-    int64_t steps; /* the iterations of its serial loops, unless it is deep */
+    bool nests_lanes;         /* it has a vector loop around another */
+    bool is_opaque;           /* it has calls or bindings, which tn_move_lanes leaves as they are */
+    int64_t steps;            /* the iterations of its serial loops, unless it is deep */
     bool is_deep; /* it has a reduction of run-time length, which hides the cost of clamping rows */
     bool carries; /* its registers cannot take turns, as the next tile needs them all */
 } tn_tile_edges;

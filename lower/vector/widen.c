@@ -153,7 +153,7 @@ static const tn_node *decide(const tn_lanes *lanes, const tn_index *const *slack
     return is_all ? tn_node_test(c, true) : constant_mask(c, is_on, lanes->count);
 }
 
-/* index >= 0 in each lane. If what varies fits 32 bits, the rest is clamped to those. */
+/* index >= 0 in each lane. For x <= N with an i32 x, that is x <= min(N, INT32_MAX) in 32 bits. */
 static const tn_node *compare_lanes(const tn_lanes *lanes, const tn_index *index) {
     tn_context *c = lanes->tile->v->c;
     const tn_index *varying = tn_index_constant(c, 0);
@@ -188,8 +188,9 @@ static bool is_staircase(const tn_lanes *lanes, const tn_index *const *slacks, i
     return true;
 }
 
-/* A tail of pixels, each of several lanes, is a count of leading lanes too. Else gives null. */
-static const tn_node *count_stairs(const tn_lanes *lanes, const tn_index *const *slacks) {
+/* A tail of records, such as the pixels of an RGB row, tests several lanes alike. That is a mask of
+ * leading lanes too; null for any other test. */
+static const tn_node *mask_of_records(const tn_lanes *lanes, const tn_index *const *slacks) {
     tn_context *c = lanes->tile->v->c;
     int first = tn_lanes_first(lanes);
     for (int period = 2; period <= lanes->count; period++)
@@ -225,7 +226,7 @@ static const tn_node *widen_holds(const tn_lanes *lanes, const tn_index *index) 
     const tn_node *ramp = slacks ? distances(lanes, slacks, TN_I32) : NULL;
     if (!ramp)
         return compare_lanes(lanes, index);
-    const tn_node *leading = count_stairs(lanes, slacks);
+    const tn_node *leading = mask_of_records(lanes, slacks);
     if (leading)
         return leading;
     const tn_index *lack = tn_index_times(c, slacks[first], -1);
