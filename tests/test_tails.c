@@ -47,6 +47,19 @@ TEST(leftover_rows_of_a_short_reduction_and_of_a_producer) {
     expect_contains(after("remainder", kernel, steps), "q.only");
 }
 
+TEST(a_leftover_row_may_have_no_columns) {
+    for (int height = 1; height <= 7; height++) {
+        const char *sizes = test_format("?H=%d ?W=%d", height, height + 2);
+        expect_trial(.kernel = kernel_of("Y[y in H, x in 0..min(y, W)] += X[y, x]"),
+                     .schedule = IN_ROWS, .sizes = sizes);
+        expect_trial(.kernel = kernel_of("Y[y, x] += X[y, x]"),
+                     .schedule = "a, b = Y.split(x, 8); g = Y.fuse(y, a); p, q = Y.split(g, 6);"
+                                 "o, n = Y.split(b, 4); Y.reorder(p, o, q, n); Y.unroll(q);"
+                                 "Y.vectorize(n)",
+                     .sizes = sizes);
+    }
+}
+
 TEST(a_wide_tile_ends_in_whole_vectors_and_one_masked_one) {
     static const char *const values[] = {"X[y, W - 1 - x]", "X[y, x / 2]",
                                          "sum(X[r, x] for r in H)"};
@@ -71,12 +84,25 @@ TEST(a_tail_of_pixels_is_a_count_of_lanes) {
     assert_null(strstr(code, ">="));
 }
 
+TEST(a_pack_spans_a_loop_whose_axis_ends_inside_a_fused_tile) {
+    static const char *const values[] = {"X[y, x] + 1", "sum(X[y, x] * i32(r) for r in 3)"};
+    for (int i = 0; i < TN_COUNT(values); i++)
+        expect_trial(.kernel = kernel_of(test_format("Y[y, x] = %s", values[i])),
+                     .schedule = test_format("a, b = Y.split(x, 4096); g = Y.fuse(y, a);"
+                                             "o, n = Y.split(g, 4); Y.reorder(o, b, %s n);"
+                                             "Y.vectorize(n); Y.pack(X)",
+                                             i ? "r," : ""),
+                     .sizes = "H=2 ?W=1");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(leftover_rows_go_one_by_one),
         cmocka_unit_test(leftover_rows_of_a_short_reduction_and_of_a_producer),
+        cmocka_unit_test(a_leftover_row_may_have_no_columns),
         cmocka_unit_test(a_wide_tile_ends_in_whole_vectors_and_one_masked_one),
         cmocka_unit_test(a_tail_of_pixels_is_a_count_of_lanes),
+        cmocka_unit_test(a_pack_spans_a_loop_whose_axis_ends_inside_a_fused_tile),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -13,17 +13,30 @@ typedef struct packing {
     const tn_index *fields; /* how many iterations of a squeezed axis there are */
 } packing;
 
+static bool runs_at_once(const tn_bounded_stage *consumer, const tn_bounded_loop *loop) {
+    return tn_loop_is_tiled(loop) ||
+           (consumer->schedule->pattern && loop->position >= consumer->vector_start);
+}
+
 /* Whether the consumer takes the loop's iterations at once, those beyond its end included. */
 static bool is_padded(const packing *p, const tn_loop *packed) {
-    const tn_bounded_stage *consumer = p->consumer;
     if (p->pack->schedule->squeezed && p->pack->schedule->squeezed->packed == packed)
         return true;
-    TN_EACH (loop, consumer->nest)
-        if (tn_loop_descends(loop->loop, packed) &&
-            (tn_loop_is_tiled(loop) ||
-             (consumer->schedule->pattern && loop_at >= consumer->vector_start)))
+    TN_EACH (loop, p->consumer->nest)
+        if (tn_loop_descends(loop->loop, packed) && runs_at_once(p->consumer, loop))
             return true;
     return false;
+}
+
+/* Whether the consumer's loop stops where its axis ends. It runs on, under a mask, if another
+ * part of that axis was fused into the tile: the end then differs from lane to lane. */
+static bool stops_with_axis(const packing *p, const tn_loop *packed) {
+    const tn_loop *axis = tn_loop_axis(packed);
+    TN_EACH (loop, p->consumer->nest)
+        if (tn_loop_axis(loop->loop) != axis && tn_loop_descends(loop->loop, axis) &&
+            runs_at_once(p->consumer, loop))
+            return false;
+    return !is_padded(p, packed);
 }
 
 /* Whether the range of the consumer's axis changes while the pack stays the same. */
@@ -80,7 +93,7 @@ static const tn_index **bound_axes(packing *p) {
         axis->extent = axis->span = packed->span;
         if (covers(p, loop->packed) && !is_padded(p, loop->packed))
             cover(p, axis, packed);
-        else if (is_outside && !is_padded(p, loop->packed))
+        else if (is_outside && stops_with_axis(p, loop->packed))
             axis->extent = axis->span = tight_span(p, loop->packed);
         const tn_var *var = p->ranged[loop->id] =
             tn_var_new(c, axis->name, axis->start, tn_axis_last(c, axis), 1);

@@ -45,7 +45,11 @@ static const tn_var *find_row(const tn_tile_edges *t, const tn_edge *e, tn_state
     TN_EACH (loop, around)
         if (tn_index_uses(t->c, e->room, loop->loop.var))
             return NULL;
-    return row->var;
+    /* Another test on the row, as a triangle has, may leave one row empty. No tile may be that. */
+    int tests = 0;
+    TN_EACH (test, t->tests)
+        tests += tn_node_uses(t->c, test, row->var);
+    return tests == e->tests.count ? row->var : NULL;
 }
 
 static const tn_statement *separate(void *data, const tn_statement *s) {

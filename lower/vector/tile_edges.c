@@ -62,7 +62,6 @@ tn_tile_edges tn_find_edges(tn_context *c, const tn_statement *s) {
     tn_tile_edges t = {.c = c, .steps = 1};
     tn_statements all = {0};
     tn_statement_collect(c, s, &all);
-    tn_nodes tests = {0};
     TN_EACH (inner, all) {
         if (tn_is_tiled_loop(inner) && !tn_loop_over(t.loops, inner->loop.var))
             TN_PUSH(c, t.loops, inner);
@@ -75,10 +74,10 @@ tn_tile_edges tn_find_edges(tn_context *c, const tn_statement *s) {
         if (inner->kind == TN_STORE && inner->store.value->op == TN_OP_LOAD)
             t.carries |= inner->store.value->buffer->is_carried;
         /* The stores of one tile all have the same mask. */
-        if (inner->kind == TN_STORE && !tests.count)
-            tn_node_conjuncts(c, inner->store.mask, &tests);
+        if (inner->kind == TN_STORE && !t.tests.count)
+            tn_node_conjuncts(c, inner->store.mask, &t.tests);
     }
-    TN_EACH (test, tests)
+    TN_EACH (test, t.tests)
         add_test(&t, test);
     int bodies = 1;
     TN_EACH (e, t.edges) {

@@ -18,6 +18,7 @@ typedef struct tn_edge {
 typedef struct tn_tile_edges {
     tn_context *c;
     tn_statements loops;
+    tn_nodes tests;           /* the conjuncts of its mask, edges or not */
     TN_LIST(tn_edge *) edges; /* those along vectors first */
     bool nests_lanes;         /* it has a vector loop around another */
     bool is_opaque;           /* it has calls or bindings, which tn_move_lanes leaves as they are */
