@@ -184,7 +184,7 @@ void tn_write_nest(const tn_model *m, const tn_tiling *t, tn_levels levels) {
         levels = make_shares(m, levels);
     int shareable = parted < 0 ? count_shareable(m, levels) : 0;
     bool streams = (!v->stage->reduction || t->roles) && v->plain.count && !v->carrier &&
-                   tn_has_whole_lines(v) && t->lanes & tn_set_of(v->plain.count - 1);
+                   tn_rows_can_stream(v) && t->lanes & tn_set_of(v->plain.count - 1);
 
     tn_loop_list unrolled = {0}, lanes = {0}, inner = {0};
     tn_set rows = t->roles ? t->roles->rows : 0;

@@ -237,9 +237,12 @@ static void find_dimensions(tn_stage_view *v) {
         if (loops.items[i] != carrier && tn_carries(v->s, loops.items[i]))
             continue;
         tn_dimension *d = measure(v, loops.items[i], offsets, vars[i]);
-        TN_EACH (offset, exact)
-            d->is_plain &=
-                v->accesses.items[offset_at].is_looked_up || tn_index_stride(c, offset, vars[i]);
+        TN_EACH (access, v->accesses) {
+            if (access.is_looked_up || tn_index_stride(c, exact.items[access_at], vars[i]))
+                continue;
+            d->is_plain = false;
+            d->clamps_narrow |= d->strides[access_at] && access.size <= 2;
+        }
         v->points = tn_saturating_mul(v->points, d->extent);
         /* An intrinsic needs a loop for each of its axes, however short. */
         if (d->extent <= 1 && !tn_has_pending_intrinsic(v->s, stage) &&

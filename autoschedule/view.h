@@ -27,8 +27,9 @@ typedef struct tn_dimension {
     bool is_plain;  /* it moves addresses evenly and nothing else, and has no tail */
     int64_t *steps; /* by access: how many elements one iteration moves */
     const tn_index **strides;
-    int level;  /* as in tn_loop */
-    int number; /* its position in the cost model's tables */
+    int level;          /* as in tn_loop */
+    int number;         /* its position in the cost model's tables */
+    bool clamps_narrow; /* a read of 8 or 16 bits is clamped, reflected or wrapped along it */
 } tn_dimension;
 
 typedef TN_LIST(tn_dimension *) tn_dimensions;
@@ -101,8 +102,8 @@ bool tn_only_moves(const tn_stage_view *v);
 void tn_schedule_move(tn_stage_view *v);
 /* For any stage without a reduction whose `largest` input runs across its output. */
 void tn_schedule_transposition(tn_stage_view *v);
-/* Has the stage store past the cache, if its output is large and its rows are whole lines. */
-void tn_stream_rows(const tn_stage_view *v, bool has_whole_lines);
-bool tn_has_whole_lines(const tn_stage_view *v);
+/* Has the stage store past the cache, if its output is large and its rows suit that. */
+void tn_stream_rows(const tn_stage_view *v, bool can_stream);
+bool tn_rows_can_stream(const tn_stage_view *v);
 
 #endif

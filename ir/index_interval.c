@@ -168,11 +168,15 @@ tn_interval tn_interval_widen(tn_context *c, tn_interval interval, tn_ranges ran
                          tn_index_interval(c, interval.upper, ranges, depth).upper};
 }
 
-/* Whether it grows with all the parts of it that depend on a loop. */
+/* Whether it grows with all the parts of it that depend on a loop. A remainder that the outer loops
+ * fix, such as the misalignment of a streamed row, is only an offset. */
 static bool rises(const tn_index *index) {
-    for (int i = 0; i < index->count; i++)
-        if (index->summands[i].atom->uses.depth && index->summands[i].factor < 0)
+    for (int i = 0; i < index->count; i++) {
+        const tn_atom *atom = index->summands[i].atom;
+        bool is_offset = atom->kind == TN_ATOM_MOD && atom->uses.depth < index->uses.depth;
+        if (atom->uses.depth && !is_offset && index->summands[i].factor < 0)
             return false;
+    }
     return true;
 }
 

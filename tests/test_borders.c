@@ -55,6 +55,29 @@ TEST(no_border_takes_a_gather) {
     }
 }
 
+static const char *reflection_of(const char *type, int rows) {
+    return test_format("kernel f(X: %s[%d, 5000]) -> (Y: %s[%d, 5000]) {"
+                       "Y[y, x] = X[y, reflect(x - 3, 5000)] + X[y, x] }",
+                       type, rows, type, rows);
+}
+
+TEST(a_streamed_row_is_reflected_only_at_its_ends) {
+    const char *kernel = reflection_of("i32", 5), *steps = ALONG_X "; Y.stream()";
+    expect_trial(.kernel = kernel, .schedule = steps);
+    expect_contains(vector_code(test_format("%s schedule f { %s }", kernel, steps)), " - 3 : 8]");
+}
+
+static bool is_streamed(const char *kernel) {
+    return strstr(expect_shown(TN_SHOW_SCHEDULE, .kernel = kernel), "stream") != NULL;
+}
+
+TEST(reflected_bytes_and_concatenations_are_not_streamed) {
+    assert_true(is_streamed(reflection_of("i32", 200000)));
+    assert_false(is_streamed(reflection_of("u8", 200000)));
+    assert_false(is_streamed("kernel f(X: i32[200000, 2500]) -> (Y: i32[200000, 5000]) {"
+                             "Y[y, x] = select(x < 2500, X[y, x], X[y, x - 2500]) }"));
+}
+
 TEST(interleaved_channels_and_unrolled_rows) {
     for (int width = 1; width < 30; width += 4)
         expect_trial(
@@ -180,6 +203,8 @@ int main(void) {
         cmocka_unit_test(every_width_agrees),
         cmocka_unit_test(on_each_target_with_automatic_schedules),
         cmocka_unit_test(no_border_takes_a_gather),
+        cmocka_unit_test(a_streamed_row_is_reflected_only_at_its_ends),
+        cmocka_unit_test(reflected_bytes_and_concatenations_are_not_streamed),
         cmocka_unit_test(interleaved_channels_and_unrolled_rows),
         cmocka_unit_test(divisions_by_a_size_agree),
         cmocka_unit_test(an_index_that_rows_share_is_computed_once),

@@ -47,6 +47,14 @@ TEST(a_size_that_is_tested_for_is_as_good_as_fixed) {
     expect_refusal(BLEND "schedule f when(C >= 3) { Y.vectorize(c) }", NULL, "not constant");
 }
 
+TEST(a_hint_streams_only_what_fixed_sizes_would) {
+    const char *fixed = expect_shown(TN_SHOW_SCHEDULE, .kernel = BLEND, .sizes = "N=1200 C=1024",
+                                     .target = "x86-64-v4", .threads = 1);
+    expect_contains(
+        shown(TN_SHOW_SCHEDULE, BLEND "schedule f when(N == 1200 and C == 1024) { }", NULL),
+        strchr(fixed, '{'));
+}
+
 TEST(a_tested_multiple_has_no_tail) {
     const char *steps = "{ o, n = Y.split(i, 16); Y.vectorize(n) }";
     const char *kernel = "kernel f(X: f32[N]) -> (Y: f32[N]) { Y[i] = X[i] + 1 }\n";
@@ -295,6 +303,7 @@ int main(void) {
         cmocka_unit_test(an_extent_that_is_a_size_and_a_constant_gets_arms),
         cmocka_unit_test(a_fused_loop_needs_its_producer_whole),
         cmocka_unit_test(a_size_that_is_tested_for_is_as_good_as_fixed),
+        cmocka_unit_test(a_hint_streams_only_what_fixed_sizes_would),
         cmocka_unit_test(a_tested_multiple_has_no_tail),
         cmocka_unit_test(a_tested_stride_gets_the_dense_path),
         cmocka_unit_test(steps_that_need_the_size_open_still_apply),

@@ -89,7 +89,7 @@ void tn_schedule_move(tn_stage_view *v) {
                 inner = v->plain.items[i]->steps[v->largest];
         is_reordered |= outer && inner != TN_UNEVEN && outer < inner;
     }
-    bool has_whole_lines = tn_has_whole_lines(v);
+    bool can_stream = tn_rows_can_stream(v);
     bool is_short = row->is_fixed && row->extent < v->lanes && v->plain.count > 1;
     bool is_across = source_row && source_row != row && row->steps[v->largest] &&
                      row->steps[v->largest] != TN_UNEVEN;
@@ -102,5 +102,5 @@ void tn_schedule_move(tn_stage_view *v) {
         schedule_short_rows(v);
     else
         schedule_rows(v, is_reordered);
-    tn_stream_rows(v, has_whole_lines);
+    tn_stream_rows(v, can_stream);
 }

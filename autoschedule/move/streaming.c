@@ -23,9 +23,9 @@ int64_t tn_streamed_bytes(const tn_stage_view *v, bool aliases) {
         is_fixed &= tn_index_is_constant(extent);
         bytes = tn_saturating_mul(bytes, tn_typical_value(s, extent));
     }
-    /* With run-time sizes it takes a second copy of the code, which only moving data repays. */
     if (is_fixed || s->is_large)
-        return bytes >= large || s->is_large ? 0 : TN_NEVER;
+        return bytes >= large || !is_fixed ? 0 : TN_NEVER;
+    /* With run-time sizes it takes a second copy of the code, which only moving data repays. */
     return !tn_cost(s->c, v->stage->body) || notch ? large : TN_NEVER;
 }
 
@@ -55,15 +55,30 @@ bool tn_is_line_aligned(const tn_stage_view *v) {
     return true;
 }
 
-/* The ragged ends of rows are not streamed, and must not share many lines with what is. */
-bool tn_has_whole_lines(const tn_stage_view *v) {
+/* Whether the row is made of parts, as a concatenation is. A pad's other side reads nothing. */
+static bool has_parts(const tn_stage_view *v, const tn_dimension *row) {
+    tn_context *c = v->s->c;
+    TN_EACH_OF (node, tn_node_parts(c, v->stage->body))
+        if (node->op == TN_OP_SELECT && !tn_reads_in(c, node->operands[0]).count &&
+            tn_node_varies_with(c, node->operands[0], row->loop) &&
+            tn_reads_in(c, node->operands[1]).count && tn_reads_in(c, node->operands[2]).count)
+            return true;
+    return false;
+}
+
+bool tn_rows_can_stream(const tn_stage_view *v) {
     const tn_dimension *row = v->plain.items[v->plain.count - 1];
+    /* A streamed row starts at a cache line, so nothing in it has a fixed lane. It cannot be cut
+     * between its parts, and its borders are gathered, which for narrow elements is slow. */
+    if (has_parts(v, row) || (row->clamps_narrow && v->plain.count > 1))
+        return false;
+    /* The ragged ends of rows are not streamed, and must not share many lines with what is. */
     return v->plain.count == 1 ||
            (row->is_fixed &&
             (tn_is_line_aligned(v) || row->extent >= (int64_t)LONG_ROW_VECTORS * v->lanes));
 }
 
-void tn_stream_rows(const tn_stage_view *v, bool has_whole_lines) {
-    if (has_whole_lines)
+void tn_stream_rows(const tn_stage_view *v, bool can_stream) {
+    if (can_stream)
         tn_stream_above(v, tn_streamed_bytes(v, false));
 }
