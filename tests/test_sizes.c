@@ -55,6 +55,21 @@ TEST(a_hint_streams_only_what_fixed_sizes_would) {
         strchr(fixed, '{'));
 }
 
+/* The case for W == 1 has its own test that the triangle is in bounds, which mentions `steps`. So a
+ * scalar helps to choose the case, and NAME_scratch_size is given no scalars. */
+TEST(scratch_memory_suffices_whichever_case_a_scalar_picks) {
+    const char *kernel = "kernel f(steps: i64, X: f32[H, W]) -> (A: f32[H, W], B: f32[H, W]) {\n"
+                         "  for t in steps { A[i, j in 0..i] = 1 }\n"
+                         "  T[i in 9000, j in W] = X[i % H, j] + 1\n"
+                         "  B[i, j] = sum(T[r, j] * X[i, j] for r in 9000)\n}\n";
+    static const char *const schedules[] = {
+        "when(W == 1) { T.compute_root() } else { T.compute_root() }", NULL};
+    for (int i = 0; i < 4; i++)
+        expect_everywhere(.kernel = kernel, .schedule = schedules[i % 2], .seed = 1,
+                          .sizes = i / 2 ? "?H=2 ?W=1" : "?H=3 ?W=5",
+                          .inputs = i / 2 ? "steps = 0" : "steps = 2", .tolerance = 1);
+}
+
 TEST(a_tested_multiple_has_no_tail) {
     const char *steps = "{ o, n = Y.split(i, 16); Y.vectorize(n) }";
     const char *kernel = "kernel f(X: f32[N]) -> (Y: f32[N]) { Y[i] = X[i] + 1 }\n";
@@ -304,6 +319,7 @@ int main(void) {
         cmocka_unit_test(a_fused_loop_needs_its_producer_whole),
         cmocka_unit_test(a_size_that_is_tested_for_is_as_good_as_fixed),
         cmocka_unit_test(a_hint_streams_only_what_fixed_sizes_would),
+        cmocka_unit_test(scratch_memory_suffices_whichever_case_a_scalar_picks),
         cmocka_unit_test(a_tested_multiple_has_no_tail),
         cmocka_unit_test(a_tested_stride_gets_the_dense_path),
         cmocka_unit_test(steps_that_need_the_size_open_still_apply),

@@ -19,6 +19,27 @@ static bool uses_only(tn_context *c, const tn_node *test, tn_pool *vars) {
     return true;
 }
 
+/* The test, with each part that needs more than `known` taken to give `outcome`. */
+static const tn_node *assume_unknown(tn_context *c, const tn_node *test, tn_pool *known,
+                                     bool outcome) {
+    if (uses_only(c, test, known))
+        return test;
+    if (test->op == TN_OP_NOT)
+        return tn_node_not(c, assume_unknown(c, test->operands[0], known, !outcome));
+    if (test->op != TN_OP_AND && test->op != TN_OP_OR)
+        return tn_node_test(c, outcome);
+    const tn_node *a = assume_unknown(c, test->operands[0], known, outcome),
+                  *b = assume_unknown(c, test->operands[1], known, outcome);
+    return test->op == TN_OP_AND ? tn_node_and(c, a, b) : tn_node_or(c, a, b);
+}
+
+const tn_node *tn_sizes_allow(const tn_pipeline *general, const tn_node *test) {
+    tn_pool sizes = {0};
+    TN_EACH (size, general->open_sizes)
+        tn_set_add(general->c, &sizes, size);
+    return assume_unknown(general->c, test, &sizes, true);
+}
+
 tn_vars tn_const_sizes(const tn_pipeline *pipeline) {
     const bool *is_const = tn_sizes_in(pipeline->c, pipeline->kernel, true, true);
     tn_vars sizes = {0};
@@ -33,7 +54,8 @@ tn_vars tn_const_sizes(const tn_pipeline *pipeline) {
 const tn_guard *tn_guard_new(const tn_pipeline *general, const tn_pipeline *own, int schedule,
                              const tn_node *when) {
     tn_context *c = general->c;
-    tn_guard *guard = TN_MAKE(c, tn_guard, own, schedule, when, .may_hold = tn_node_test(c, true));
+    tn_guard *guard = TN_MAKE(c, tn_guard, own, schedule, when, tn_sizes_allow(general, when),
+                              .may_hold = tn_node_test(c, true));
     if (own == general)
         return guard;
     guard->sizes = tn_translate_sizes(own, general);
@@ -65,9 +87,9 @@ bool tn_cases_exclude_each_other(tn_root_tasks tasks) {
     return true;
 }
 
-const tn_statement *tn_guard_bind(const tn_guard *guard, bool is_prepare,
-                                  const tn_statement *body) {
+const tn_statement *tn_guard_bind(const tn_guard *guard, tn_entry entry, const tn_statement *body) {
     tn_context *c = guard->pipeline->c;
+    bool is_prepare = entry == TN_ENTRY_PREPARE;
     tn_pool prepared = {0};
     TN_EACH_OF (size, tn_const_sizes(guard->pipeline))
         tn_set_add(c, &prepared, size);
@@ -86,9 +108,10 @@ const tn_statement *tn_guard_bind(const tn_guard *guard, bool is_prepare,
     if (!guard->is_chosen)
         return body;
     const tn_node *one = tn_node_integer(c, TN_I64, 1), *zero = tn_node_zero(c, TN_I64);
-    body = tn_statement_let(
-        c, guard->is_chosen,
-        tn_node_select(c, is_prepare ? guard->may_hold : guard->when, one, zero), body);
+    const tn_node *test = is_prepare                       ? guard->may_hold
+                          : entry == TN_ENTRY_SCRATCH_SIZE ? guard->sizes_allow
+                                                           : guard->when;
+    body = tn_statement_let(c, guard->is_chosen, tn_node_select(c, test, one, zero), body);
     return tn_statement_let(c, guard->is_possible, tn_node_select(c, guard->may_hold, one, zero),
                             body);
 }

@@ -77,7 +77,7 @@ static const tn_statement *choose_cases(builder *b, tn_entry entry, tn_root_task
     body = count_threads(b, tasks, body);
     TN_EACH (task, tasks)
         if (tn_set_add(b->c, &bound, task.guard))
-            body = tn_guard_bind(task.guard, entry == TN_ENTRY_PREPARE, body);
+            body = tn_guard_bind(task.guard, entry, body);
     return body;
 }
 
@@ -116,7 +116,10 @@ static const tn_statement *provide_scratch(builder *b, tn_entry entry, tn_block_
     bool is_small = !bytes->count && bytes->constant <= TN_MOST_STACK_BYTES;
     const tn_index *asked = is_small ? zero : tn_index_plus(c, bytes, TN_BUFFER_ALIGNMENT);
     if (entry == TN_ENTRY_SCRATCH_SIZE)
-        return tn_statement_store(c, b->scratch_bytes, zero, tn_node_index(c, asked), NULL);
+        return tn_statement_store(c, b->scratch_bytes, zero,
+                                  tn_node_binary(c, TN_OP_MAX, tn_node_index(c, asked),
+                                                 tn_node_load(c, b->scratch_bytes, zero, 1, NULL)),
+                                  NULL);
     if (is_small)
         scratch->block->storage = TN_STORAGE_STACK;
     if (is_small || entry != TN_ENTRY_WITH_SCRATCH)
@@ -169,9 +172,16 @@ static const tn_statement *run_cases(builder *b, const tn_function *f, tn_root_t
         TN_PUSH(b->c, *list, task);
     }
     const tn_statement *body = choose_cases(b, f->entry, first, run_tasks(b, f, first));
-    return others.count
-               ? tn_statement_if(b->c, first.items[0].guard->when, body, run_cases(b, f, others))
-               : body;
+    if (!others.count)
+        return body;
+    const tn_guard *guard = first.items[0].guard;
+    const tn_statement *rest = run_cases(b, f, others);
+    /* NAME_scratch_size is given no scalars, so it takes the most that any case for the sizes
+     * needs. */
+    return f->entry == TN_ENTRY_SCRATCH_SIZE && guard->sizes_allow != guard->when
+               ? tn_statement_pair(b->c, tn_statement_if(b->c, guard->sizes_allow, body, NULL),
+                                   rest)
+               : tn_statement_if(b->c, guard->when, body, rest);
 }
 
 /* The state's layout depends on all the cases that are possible. */
@@ -190,7 +200,14 @@ static void add_plain_entry(builder *b, tn_entry entry) {
         TN_PUSH(b->c, f->parameters, (tn_function_parameter){.var = b->given_bytes});
     }
     add_parameters(b, f);
-    f->body = add_checks(b, f, run_cases(b, f, b->tasks));
+    const tn_statement *body = run_cases(b, f, b->tasks);
+    if (entry == TN_ENTRY_SCRATCH_SIZE)
+        body =
+            tn_statement_pair(b->c,
+                              tn_statement_store(b->c, b->scratch_bytes, tn_index_constant(b->c, 0),
+                                                 tn_node_zero(b->c, TN_I64), NULL),
+                              body);
+    f->body = add_checks(b, f, body);
 }
 
 static void add_const_entries(builder *b) {

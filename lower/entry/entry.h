@@ -19,7 +19,8 @@ typedef struct tn_guard {
     const tn_pipeline *pipeline;
     int schedule;
     const tn_node *when;
-    const tn_node *may_hold; /* the part of it that the const inputs decide */
+    const tn_node *sizes_allow; /* as tn_sizes_allow gives it */
+    const tn_node *may_hold;    /* the part of it that the const inputs decide */
     const tn_var *is_chosen, *is_possible;
     tn_bindings sizes; /* its own, over the function's */
 } tn_guard;
@@ -40,12 +41,15 @@ typedef TN_LIST(tn_root_task) tn_root_tasks;
 tn_functions tn_make_entries(const tn_pipeline *general, tn_entry_options options,
                              tn_root_tasks tasks);
 
+/* A test on sizes alone that holds wherever `test` does, whatever the scalars are. */
+const tn_node *tn_sizes_allow(const tn_pipeline *general, const tn_node *test);
+
 const tn_guard *tn_guard_new(const tn_pipeline *general, const tn_pipeline *own, int schedule,
                              const tn_node *when);
 /* Whether each call runs the tasks of just one case. */
 bool tn_cases_exclude_each_other(tn_root_tasks tasks);
 /* Binds the flags and sizes around `body`. Prepare chooses each case that is possible. */
-const tn_statement *tn_guard_bind(const tn_guard *guard, bool is_prepare, const tn_statement *body);
+const tn_statement *tn_guard_bind(const tn_guard *guard, tn_entry entry, const tn_statement *body);
 const tn_node *tn_flag_is_set(tn_context *c, const tn_var *flag);
 /* For each buffer, an index that is 1 if a task that uses it runs, or with `is_kept` may run later;
  * and else 0. */

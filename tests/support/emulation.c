@@ -121,21 +121,39 @@ static void build_externs(guest *g) {
     }
 }
 
-/* The call goes through the kernel's own header. */
-static void write_thunk(batch *b, const sample *s) {
-    tn_context *c = &b->compilation.context;
-    tn_append(c, &b->thunks, "#include \"%s.h\"\nstatic int call%d(void *data, void *const *a) {\n",
-              s->kernel->name, b->guests.count);
-    tn_append(c, &b->thunks, "    return %s(", s->kernel->name);
-    for (int i = 0; i < s->before->count; i++) {
+/* The call's arguments from `first` on, each after a comma. */
+static const char *arguments_from(tn_context *c, const sample *s, int first) {
+    const char *text = "";
+    for (int i = first; i < s->before->count; i++) {
         const tn_parameter *p =
             i < s->kernel->parameters.count ? &s->kernel->parameters.items[i] : NULL;
-        tn_append(c, &b->thunks, "%s", i ? ", " : "");
-        if (!p || p->scalar)
-            tn_append(c, &b->thunks, "*(%s *)", tn_c_type(c, p ? p->scalar->type : TN_I64, false));
-        tn_append(c, &b->thunks, "a[%d]", i);
+        text = !p || p->scalar ? tn_format(c, "%s, *(%s *)a[%d]", text,
+                                           tn_c_type(c, p ? p->scalar->type : TN_I64, false), i)
+                               : tn_format(c, "%s, a[%d]", text, i);
     }
-    tn_append(c, &b->thunks, ");\n}\n");
+    return text;
+}
+
+/* The call goes through the kernel's own header. With an odd seed it brings its own scratch memory,
+ * just as much as the kernel asks for. */
+static void write_thunk(batch *b, const sample *s) {
+    tn_context *c = &b->compilation.context;
+    const char *name = s->kernel->name, *arguments = arguments_from(c, s, 0);
+    tn_append(c, &b->thunks,
+              "#include \"%s.h\"\n#include <stdlib.h>\n"
+              "static int call%d(void *data, void *const *a) {\n",
+              name, b->guests.count);
+    if (s->trial.seed % 2)
+        tn_append(c, &b->thunks,
+                  "    int64_t bytes = 0;\n"
+                  "    int result = %s_scratch_size(&bytes%s);\n"
+                  "    void *scratch = malloc((size_t)bytes);\n"
+                  "    result = result ? result : %s_with_scratch(scratch, bytes%s);\n"
+                  "    free(scratch);\n"
+                  "    return result;\n}\n",
+                  name, arguments_from(c, s, s->kernel->parameters.count), name, arguments);
+    else
+        tn_append(c, &b->thunks, "    return %s(%s);\n}\n", name, arguments + strlen(", "));
 }
 
 static void add_guest(void *data) {
