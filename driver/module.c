@@ -28,6 +28,7 @@ typedef struct loading {
     tn_bytes object;
     tn_demands demands;
     tn_module *module;
+    tn_module **held; /* frees the module on a failure, until it is handed over */
 } loading;
 
 static void describe(void *data) {
@@ -50,8 +51,8 @@ static void load(void *data) {
     loading *l = data;
     tn_context *c = &l->compilation->context;
     l->demands = tn_demands_find(c, l->request);
-    tn_module **held = tn_hold_module(l->compilation);
-    l->module = *held = calloc(1, sizeof *l->module);
+    l->held = tn_hold_module(l->compilation);
+    l->module = *l->held = calloc(1, sizeof *l->module);
     if (!l->module || !tn_try(&l->module->arena, describe, l))
         tn_fail(c, TN_NOWHERE, "%s", l->module ? l->module->arena.error : "out of memory");
     l->module->image = tn_image_load(c, l->object, l->links.items, l->links.count);
@@ -59,7 +60,11 @@ static void load(void *data) {
     if (l->module->signature.prepared_count)
         for (tn_entry entry = TN_ENTRY_PREPARE; entry <= TN_ENTRY_RELEASE; entry++)
             find_entry(l, entry);
-    *held = NULL;
+}
+
+static tn_module *hand_over(const loading *l) {
+    *l->held = NULL;
+    return l->module;
 }
 
 static void emit(loading *l, const tn_lowered *lowered) {
@@ -82,7 +87,7 @@ tn_module *tn_module_make(tn_compilation *compilation, const tn_request *request
     loading l = {compilation, request, .links = tn_links_gather(compilation, request->schedules)};
     emit(&l, lowered);
     load(&l);
-    return l.module;
+    return hand_over(&l);
 }
 
 static void compile_or_fetch(tn_compilation *compilation, void *result) {
@@ -99,13 +104,10 @@ static void compile_or_fetch(tn_compilation *compilation, void *result) {
             tn_cache_store(compilation, cache, l.object);
         load(&l);
     }
-    tn_module **held = tn_hold_module(compilation);
-    *held = l.module;
     const tn_call_signature *signature = &l.module->signature;
     if (compilation->options.specializations && signature->slots.count > signature->parameter_count)
         tn_specializer_attach(compilation, &request, l.links, l.module);
-    *held = NULL;
-    *(tn_module **)result = l.module;
+    *(tn_module **)result = hand_over(&l);
 }
 
 tn_module *tn_jit(tn_kernel *kernel, const tn_options *options) {

@@ -1,5 +1,6 @@
 /* Failed allocations are errors that leak nothing, and compiling over and over leaves memory flat.
  * TENON_ROUNDS sets the length of the second test. */
+#include "driver/compilation.h"
 #include "tests/support/modules.h"
 
 #include <fcntl.h>
@@ -49,6 +50,15 @@ void __wrap_free(void *memory) {
     __real_free(memory);
 }
 
+void **__real_tn_hold(tn_compilation *compilation, void (*release)(void *));
+
+/* An arena calls malloc only now and then. This makes it do so for each hold, which must therefore
+ * come before the thing that it guards. */
+void **__wrap_tn_hold(tn_compilation *compilation, void (*release)(void *)) {
+    compilation->context.free = NULL;
+    return __real_tn_hold(compilation, release);
+}
+
 static const char *folder;
 static char path[4096];
 
@@ -93,6 +103,10 @@ static bool jit_and_evict(tn_kernel *kernel) {
     return jit_with(kernel, &(tn_options){.cache = folder, .cache_bytes = 1});
 }
 
+static bool jit_to_specialize(tn_kernel *kernel) {
+    return jit_with(kernel, &(tn_options){.specializations = 1});
+}
+
 static bool show(tn_kernel *kernel) {
     return tn_show(kernel, TN_SHOW_LOOPS, &(tn_options){.target = "x86-64:znver4"});
 }
@@ -115,6 +129,7 @@ TEST(survives_each_failed_allocation) {
     expect_to_survive(INCREMENT, jit);
     expect_to_survive(INCREMENT, jit_cached);
     expect_to_survive(INCREMENT, jit_and_evict);
+    expect_to_survive(INCREMENT, jit_to_specialize);
     expect_to_survive(INCREMENT, build);
     expect_to_survive(INCREMENT, tune);
     expect_to_survive("kernel f(A: u8[4], B: i8[16, 4]) -> (C: i32[16]) {"
