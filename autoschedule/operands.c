@@ -258,16 +258,20 @@ static bool should_pack_b(const tn_model *m, const tn_tiling *t, int access) {
     return notch ? notch > 0 : roles->height >= rows_to_repay(m, t, access);
 }
 
+/* Whether each step of the reduction takes the operand several cache lines further. */
+static bool takes_long_steps(const tn_model *m, int access) {
+    int64_t step = TN_UNEVEN;
+    TN_EACH (d, m->v->reducing)
+        step = d->steps[access] ? tn_smaller(step, d->steps[access]) : step;
+    return step >= (int64_t)4 * m->v->s->target->line_bytes / access_of(m, access)->size;
+}
+
 static bool should_pack_a(const tn_model *m, const tn_tiling *t, int access) {
     const tn_stage_view *v = m->v;
     const tn_access *a = access_of(m, access);
-    int64_t step = TN_UNEVEN;
-    TN_EACH (d, v->reducing)
-        step = d->steps[access] ? tn_smaller(step, d->steps[access]) : step;
     if (!t->roles->rows || !(m->operands & tn_set_of(access)))
         return false;
-    bool is_far = step >= (int64_t)4 * v->s->target->line_bytes / a->size &&
-                  a->bytes > v->s->target->l1_bytes;
+    bool is_far = takes_long_steps(m, access) && a->bytes > v->s->target->l1_bytes;
     bool wants = t->instruction
                      ? t->roles->terms->steps[access] != 1 || t->instruction->rows > 1 ||
                            tn_schedule_of(v->s, a->source)->inlining ||
@@ -336,6 +340,11 @@ double tn_packing_cycles(const tn_model *m, const tn_tiling *t, tn_set packed) {
 
 double tn_panel_cycles(const tn_model *m, const tn_tiling *t, double totals) {
     const tn_target *target = m->v->s->target;
+    int a = t->roles->largest_a;
+    /* Each step then starts a run of memory that nothing has fetched. */
+    if (access_of(m, a)->tensor_bytes > target->l2_bytes && takes_long_steps(m, a) &&
+        !should_pack_a(m, t, a))
+        return m->rates->startup[TN_L3];
     double vectors =
         ceil(totals / fmax(count_rows(t), 1)) * __builtin_popcountll(t->roles->b & m->operands);
     double bytes = vectors * target->vector_bytes;

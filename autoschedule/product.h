@@ -38,7 +38,7 @@ bool tn_is_windowed(const tn_model *m, const tn_roles *roles, int access);
 
 double tn_packing_cycles(const tn_model *m, const tn_tiling *t, tn_set packed);
 
-/* The least time for one step of a tile of that many totals, if its panel must come from L2. */
+/* The least time for one step of a tile of that many totals, if an operand must come from afar. */
 double tn_panel_cycles(const tn_model *m, const tn_tiling *t, double totals);
 
 /* product/ */

@@ -134,6 +134,16 @@ static void order_for_pack(tn_product *n, int access) {
     tn_write_order(n->s, n->v->stage, order);
 }
 
+/* Rows that lie whole pages apart share a set of L1, which has about a way for each page that it
+ * holds. The next tile's rows would then push this one's out. */
+static bool crowds_l1(const tn_product *n, int access) {
+    enum { PAGE_BYTES = 4096 };
+    const tn_index *stride = n->row->strides[access];
+    return stride && tn_index_is_constant(stride) &&
+           stride->constant % (PAGE_BYTES / n->v->accesses.items[access].size) == 0 &&
+           2 * n->tile_rows > n->s->target->l1_bytes / PAGE_BYTES;
+}
+
 static void fetch_a(tn_product *n, int access, tn_product_levels at) {
     tn_scheduler *s = n->s;
     const tn_stage_view *v = n->v;
@@ -154,7 +164,7 @@ static void fetch_a(tn_product *n, int access, tn_product_levels at) {
     bool is_far = v->accesses.items[access].bytes > s->target->l2_bytes / 2 &&
                   (n->packs_a_once || !is_packed);
     if (n->prefetches && is_far && has_far_rows(n) && n->row_dimensions.count &&
-        (n->roles->a & n->m->operands) == tn_set_of(access))
+        (n->roles->a & n->m->operands) == tn_set_of(access) && (is_packed || !crowds_l1(n, access)))
         tn_write_prefetch(s, a, n->row_dimensions.items[n->row_dimensions.count - 1]->loop, 1);
 }
 

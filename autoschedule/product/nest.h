@@ -62,9 +62,14 @@ static inline int64_t tn_b_element_bytes(const tn_product *n) {
                              __builtin_popcountll(n->roles->b & n->m->operands);
 }
 
-/* The rows of `a` and the totals pass through L2 as well, and another thread may share it. */
+/* The rows of `a` and the totals pass through L2 as well, and another thread may share it. But a
+ * small block does not repay fetching those rows from afar, so it then takes more of a small cache.
+ */
 static inline int64_t tn_block_bytes(const tn_product *n) {
-    return n->s->target->l2_bytes / 4;
+    enum { WORTHWHILE_BYTES = 256 << 10 };
+    int64_t l2 = n->s->target->l2_bytes;
+    bool a_is_far = n->v->accesses.items[n->roles->largest_a].bytes > l2 / 2;
+    return tn_larger(l2 / 4, a_is_far ? tn_smaller(l2 / 2, WORTHWHILE_BYTES) : 0);
 }
 
 /* An operand that is read where it lies, in long strides, is walked a few rows at a time. */

@@ -19,9 +19,11 @@ static int64_t most_depth(const tn_product *n) {
     bool is_one_block =
         roles->width <= n->tile_columns || v->reducing.count > 1 || roles->height <= n->tile_rows;
     int64_t unpacked = tn_tile_is_call(n) ? UNPACKED_CALL_DEPTH : UNPACKED_DEPTH;
+    /* The tile's rows stay in L1 from one panel to the next. */
+    int64_t kept = n->s->target->l1_bytes / (n->tile_rows * tn_type_size(v->stage->type));
     int64_t most = tn_streams_b(n) ? unpacked
                    : is_one_block  ? tn_larger(fits, DEPTH)
-                                   : tn_smaller(tn_larger(fits, DEPTH / 4), DEPTH);
+                                  : tn_smaller(tn_larger(tn_smaller(fits, kept), DEPTH / 4), DEPTH);
     most = tn_scale_by_knob(n->s, TN_KNOB_DEPTH, most);
     return tn_rounds_by_order(v->stage) ? tn_smaller(most, TN_BLOCK_TERMS) : most;
 }
