@@ -215,6 +215,18 @@ LLVMValueRef tn_llvm_hide_bytes(tn_emitter *e, LLVMValueRef value) {
     return is_at_risk ? tn_llvm_hide(e, value, lanes) : value;
 }
 
+static LLVMValueRef pass_through_assembly(tn_emitter *e, LLVMValueRef value,
+                                          const char *constraints) {
+    LLVMTypeRef own = LLVMTypeOf(value), type = LLVMFunctionType(own, &own, 1, false);
+    LLVMValueRef nothing = LLVMGetInlineAsm(type, "", 0, constraints, strlen(constraints), false,
+                                            false, LLVMInlineAsmDialectATT, false);
+    return LLVMBuildCall2(e->b, type, nothing, &value, 1, "");
+}
+
+LLVMValueRef tn_llvm_hide_word(tn_emitter *e, LLVMValueRef word) {
+    return pass_through_assembly(e, word, "=r,0");
+}
+
 LLVMValueRef tn_llvm_hide(tn_emitter *e, LLVMValueRef vector, int bytes) {
     LLVMTypeRef own = LLVMTypeOf(vector);
     int lanes = tn_llvm_lanes(vector);
@@ -227,12 +239,8 @@ LLVMValueRef tn_llvm_hide(tn_emitter *e, LLVMValueRef vector, int bytes) {
         return tn_llvm_join(
             e, low, tn_llvm_hide(e, tn_llvm_slice(e, vector, lanes / 2, lanes / 2), bytes / 2));
     }
-    LLVMTypeRef words = tn_llvm_type(e, TN_I32, bytes / 4),
-                type = LLVMFunctionType(words, &words, 1, false);
-    LLVMValueRef nothing = LLVMGetInlineAsm(type, "", 0, "=v,0", strlen("=v,0"), false, false,
-                                            LLVMInlineAsmDialectATT, false);
-    vector = LLVMBuildBitCast(e->b, vector, words, "");
-    return LLVMBuildBitCast(e->b, LLVMBuildCall2(e->b, type, nothing, &vector, 1, ""), own, "");
+    vector = LLVMBuildBitCast(e->b, vector, tn_llvm_type(e, TN_I32, bytes / 4), "");
+    return LLVMBuildBitCast(e->b, pass_through_assembly(e, vector, "=v,0"), own, "");
 }
 
 LLVMValueRef tn_llvm_load(tn_emitter *e, LLVMTypeRef type, LLVMValueRef address, int alignment) {

@@ -66,6 +66,8 @@ LLVMValueRef tn_llvm_join(tn_emitter *e, LLVMValueRef low, LLVMValueRef high);
 /* The same vector, of that many bytes, with LLVM unable to see how it was made. Only for AVX-512.
  */
 LLVMValueRef tn_llvm_hide(tn_emitter *e, LLVMValueRef vector, int bytes);
+/* Likewise for an i64. */
+LLVMValueRef tn_llvm_hide_word(tn_emitter *e, LLVMValueRef word);
 /* For an extension, or a shuffle that looks like one. If only its low half is used, LLVM 22 narrows
  * it and then cannot select it; so a whole register of AVX-512 is hidden. */
 LLVMValueRef tn_llvm_keep_extension(tn_emitter *e, LLVMValueRef vector);

@@ -22,7 +22,8 @@ static bool is_masked(const gather *g) {
     return g->mask.scalar || tn_mask_known_count(g->mask) != g->mask.lanes;
 }
 
-/* Two 32-bit offsets leave the vector at once. Unless they are frozen, LLVM splits them again. */
+/* Two 32-bit offsets leave the vector at once. Unless the pair is hidden, LLVM splits it again; and
+ * if it knows most bits of the low half, it may use the whole pair in place of that. */
 static LLVMValueRef *take_apart(tn_emitter *e, LLVMValueRef vector) {
     int lanes = tn_llvm_lanes(vector);
     LLVMValueRef *scalars = TN_NEW(e->c, LLVMValueRef, lanes);
@@ -34,7 +35,7 @@ static LLVMValueRef *take_apart(tn_emitter *e, LLVMValueRef vector) {
         scalars[i] = tn_llvm_lane(e, vector, i >> has_pairs);
         if (!has_pairs)
             continue;
-        LLVMValueRef pair = LLVMBuildFreeze(e->b, scalars[i], "");
+        LLVMValueRef pair = tn_llvm_hide_word(e, scalars[i]);
         scalars[i] = tn_llvm_cast(e, LLVMTrunc, pair, TN_I32);
         scalars[i + 1] = tn_llvm_apply_to(e, LLVMAShr, pair, 32);
     }

@@ -60,6 +60,22 @@ TEST(fields_of_records) {
                           .sizes = test_format("%sN=64 F=%d", fields % 2 ? "?" : "", fields));
 }
 
+TEST(the_last_record_of_a_tile_may_be_missing) {
+    expect_everywhere(.kernel = "kernel f(X: i64[3, 4], I: i32[3]) -> (Y: i64[3]) {\n"
+                                "  T[i in 3, k in (i64(I[i]) + i) % 2..4] = X[i, k]\n"
+                                "  Y[i] = pad(T[i, 0], 7)\n}\n",
+                      .schedule = "T.compute_root(); Y.vectorize(i)");
+}
+
+TEST(offsets_of_a_single_bit) {
+    expect_everywhere(.kernel = "kernel f(X: i32[N], I: i32[8]) -> (Y: i32[N, 8]) {\n"
+                                "  T[i in N, j in 2] = X[i] + i32(j)\n"
+                                "  Y[i, j] = T[0, clamp(i64(I[j]), 0, 1)]\n}\n",
+                      .schedule =
+                          "T.compute_root(); o, n = Y.split(i, 8); Y.unroll(n); Y.vectorize(j)",
+                      .sizes = "?N=3", .inputs = "I = 0 1 1 1 0 1 1 0");
+}
+
 TEST(reflections_and_wraps_of_each_reach) {
     for (int reach = 0; reach < 50; reach += 7)
         expect_both_ways(.kernel = "kernel f(X: f32[N], pad_by: f32[R]) -> (Y: f32[N + 2 * R]) {\n"
@@ -74,6 +90,8 @@ int main(void) {
         cmocka_unit_test(a_warp_reaches_the_first_and_last_bytes),
         cmocka_unit_test(a_warp_of_run_time_size_may_be_shorter_than_a_word),
         cmocka_unit_test(fields_of_records),
+        cmocka_unit_test(the_last_record_of_a_tile_may_be_missing),
+        cmocka_unit_test(offsets_of_a_single_bit),
         cmocka_unit_test(reflections_and_wraps_of_each_reach),
         cmocka_unit_test(test_under_emulation),
     };

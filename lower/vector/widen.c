@@ -262,6 +262,8 @@ static const tn_node *widen_test(const tn_lanes *lanes, const tn_node *test) {
 
 const tn_node *tn_widen_mask(const tn_lanes *lanes, const tn_node *mask, bool spans_gaps) {
     tn_context *c = lanes->tile->v->c;
+    if (tn_lanes_first(lanes) < 0)
+        return tn_node_test(c, false);
     const tn_node *test = widen_test(lanes, mask);
     bool *is_on = TN_NEW(c, bool, lanes->count), is_before_last = false;
     spans_gaps &= test->lanes == 1;
