@@ -174,6 +174,16 @@ static void mark_all(tn_scheduler *s, tn_step_kind kind, tn_loop_list loops) {
         tn_write_mark(s, kind, loop);
 }
 
+/* In a streamed row each tile must test for the borders, which less than a line does not repay. */
+static bool suits_streaming(const tn_model *m, const tn_tiling *t) {
+    const tn_stage_view *v = m->v;
+    if ((v->stage->reduction && !t->roles) || !v->plain.count || v->carrier ||
+        !(t->lanes & tn_set_of(v->plain.count - 1)) || !tn_rows_can_stream(v))
+        return false;
+    int64_t bytes = (int64_t)tn_tile_points(t, t->lanes) * v->accesses.items[TN_OUTPUT].size;
+    return t->across->is_plain || bytes >= v->s->target->line_bytes;
+}
+
 void tn_write_nest(const tn_model *m, const tn_tiling *t, tn_levels levels) {
     tn_stage_view *v = m->v;
     tn_scheduler *s = v->s;
@@ -183,8 +193,7 @@ void tn_write_nest(const tn_model *m, const tn_tiling *t, tn_levels levels) {
     if (parted < 0 && v->may_use_threads && tn_wants_threads(s, v->stage, cycles))
         levels = make_shares(m, levels);
     int shareable = parted < 0 ? count_shareable(m, levels) : 0;
-    bool streams = (!v->stage->reduction || t->roles) && v->plain.count && !v->carrier &&
-                   tn_rows_can_stream(v) && t->lanes & tn_set_of(v->plain.count - 1);
+    bool streams = suits_streaming(m, t);
 
     tn_loop_list unrolled = {0}, lanes = {0}, inner = {0};
     tn_set rows = t->roles ? t->roles->rows : 0;

@@ -148,6 +148,10 @@ void tn_emit_store(tn_emitter *e, const tn_statement *s, LLVMValueRef value);
 void tn_emit_prefetch(tn_emitter *e, const tn_statement *s);
 void tn_emit_fence(tn_emitter *e);
 
+/* lane_copy.c */
+void tn_emit_lane_copy(tn_emitter *e, LLVMValueRef to, LLVMValueRef from, int lane_bytes,
+                       tn_mask mask);
+
 /* instruction.c */
 LLVMValueRef tn_emit_instruction(tn_emitter *e, const tn_node *node, LLVMValueRef *operands);
 

@@ -80,7 +80,9 @@ static LLVMValueRef leading_tests(tn_emitter *e, tn_mask mask, LLVMValueRef coun
                                 LLVMBuildTruncOrBitCast(e->b, bits, bit_per_lane(e, lanes), ""),
                                 tn_llvm_type(e, TN_BOOL, lanes), "");
     }
-    count = LLVMBuildTruncOrBitCast(e->b, count, lane_bytes == 8 ? e->i64 : e->i32, "");
+    /* Tests as wide as their lanes need no packing. */
+    int bits = 8 * (lanes > INT8_MAX ? 4 : lane_bytes);
+    count = LLVMBuildTruncOrBitCast(e->b, count, LLVMIntTypeInContext(e->llvm, (unsigned)bits), "");
     LLVMValueRef *numbers = TN_NEW(e->c, LLVMValueRef, lanes);
     for (int i = 0; i < lanes; i++)
         numbers[i] = tn_llvm_integer(e, count, i);

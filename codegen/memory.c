@@ -1,6 +1,7 @@
-/* Loads and stores. None touches a byte whose lane is masked off, and none assumes more than its
- * element's alignment. LLVM's own expansion of a masked access is long, so where the target has no
- * instruction for it, it becomes whole pieces or else a copy through the stack.
+/* Loads and stores. None assumes more than its element's alignment. LLVM's own expansion of a
+ * masked access is long, so where the target has no instruction for it, it becomes whole pieces or
+ * else a copy through the stack. Only a load that lies in its buffer may touch a lane that is
+ * masked off.
  *
  * A masked instruction never faults for a lane that is off, so it does not bring that lane's page
  * in either. While the page stays out, each such access takes a microcode assist of some 400
@@ -16,6 +17,8 @@ typedef struct access {
     LLVMValueRef address;
     tn_type type;
     tn_mask mask;
+    const tn_node
+        *lies_inside; /* of a load: a test under which all its lanes may be read, or null */
 } access;
 
 static int lane_bytes(access a) {
@@ -60,43 +63,6 @@ static LLVMValueRef zeros(tn_emitter *e, int bytes) {
 
 LLVMValueRef tn_emit_address_if(tn_emitter *e, LLVMValueRef test, LLVMValueRef address, int bytes) {
     return tn_llvm_select(e, test, address, zeros(e, bytes));
-}
-
-/* void copy(to, from, bits) moves the lanes whose bits are set. It keeps every register, so a loop
- * that might call it spills nothing. */
-static LLVMValueRef define_lane_copier(tn_emitter *e, LLVMTypeRef lane, int bytes) {
-    const char *name = tn_format(e->c, "copy_lanes_%d", bytes);
-    LLVMValueRef copier = tn_llvm_define(
-        e, name, LLVMFunctionType(e->nothing, TN_TYPES(e->pointer, e->pointer, e->i64), 0));
-    LLVMSetFunctionCallConv(copier, LLVMPreserveAllCallConv);
-    LLVMValueRef all = LLVMGetParam(copier, 2);
-    tn_fork any = tn_llvm_if(e, tn_llvm_compare_to(e, LLVMIntNE, all, 0));
-    LLVMBasicBlockRef loop = LLVMGetInsertBlock(e->b);
-    LLVMValueRef bits = LLVMBuildPhi(e->b, e->i64, "bits");
-    LLVMValueRef at = tn_llvm_operation(
-        e, "llvm.cttz", TN_VALUES(bits, LLVMConstAllOnes(tn_llvm_type(e, TN_BOOL, 1))));
-    LLVMValueRef from = LLVMBuildGEP2(e->b, lane, LLVMGetParam(copier, 1), &at, 1, "");
-    LLVMValueRef to = LLVMBuildGEP2(e->b, lane, LLVMGetParam(copier, 0), &at, 1, "");
-    tn_llvm_store(e, tn_llvm_load(e, lane, from, bytes), to, bytes);
-    LLVMValueRef rest = tn_llvm_apply(e, LLVMAnd, bits, tn_llvm_apply_to(e, LLVMSub, bits, 1));
-    LLVMAddIncoming(bits, (LLVMValueRef[]){all, rest}, (LLVMBasicBlockRef[]){any.other, loop}, 2);
-    LLVMBuildCondBr(e->b, tn_llvm_compare_to(e, LLVMIntNE, rest, 0), loop, any.join);
-    tn_llvm_end_if(e, any);
-    LLVMBuildRetVoid(e->b);
-    return copier;
-}
-
-static void copy_lanes(tn_emitter *e, access a, LLVMValueRef to, LLVMValueRef from) {
-    LLVMTypeRef lane = LLVMIntTypeInContext(e->llvm, 8 * (unsigned)lane_bytes(a));
-    const void **copier = tn_map_slot(e->c, &e->copiers, e->target, lane);
-    if (!*copier) {
-        LLVMBasicBlockRef here = LLVMGetInsertBlock(e->b);
-        *copier = define_lane_copier(e, lane, lane_bytes(a));
-        LLVMPositionBuilderAtEnd(e->b, here);
-    }
-    LLVMValueRef call =
-        tn_llvm_call(e, (LLVMValueRef)*copier, TN_VALUES(to, from, tn_mask_bits(e, a.mask)));
-    LLVMSetInstructionCallConv(call, LLVMPreserveAllCallConv);
 }
 
 static LLVMValueRef staging(tn_emitter *e) {
@@ -160,6 +126,24 @@ static LLVMValueRef load_halves(tn_emitter *e, access a) {
     return tn_llvm_join(e, low, load(e, half_of(e, a, true)));
 }
 
+static LLVMValueRef blend(tn_emitter *e, access a, LLVMValueRef on, LLVMValueRef off) {
+    if (tn_mask_known_count(a.mask) != a.mask.lanes)
+        return tn_llvm_select(e, tn_mask_tests(e, a.mask, lane_bytes(a)), on, off);
+    return a.mask.scalar ? tn_llvm_select(e, a.mask.scalar, on, off) : on;
+}
+
+/* The whole vector; or if the test holds, a copy of the lanes that are on among zeros. */
+static LLVMValueRef load_staged_if(tn_emitter *e, access a, LLVMValueRef test) {
+    LLVMTypeRef type = tn_llvm_type(e, a.type, a.mask.lanes);
+    if (LLVMIsNull(test))
+        return tn_llvm_load(e, type, a.address, lane_bytes(a));
+    tn_fork fork = tn_llvm_if_rarely(e, test);
+    tn_llvm_store(e, LLVMConstNull(type), staging(e), lane_bytes(a));
+    tn_emit_lane_copy(e, staging(e), a.address, lane_bytes(a), a.mask);
+    return tn_llvm_load(e, type, tn_llvm_end_if_with(e, fork, staging(e), a.address),
+                        lane_bytes(a));
+}
+
 static LLVMValueRef load(tn_emitter *e, access a) {
     LLVMTypeRef type = tn_llvm_type(e, a.type, a.mask.lanes);
     int count = tn_mask_known_count(a.mask);
@@ -175,24 +159,17 @@ static LLVMValueRef load(tn_emitter *e, access a) {
         return load_halves(e, a);
     if (has_instruction(e, a))
         return load_under_mask(e, a);
-    tn_fork partial = tn_llvm_if_rarely(e, tn_mask_is_partial(e, a.mask));
-    tn_llvm_store(e, LLVMConstNull(type), staging(e), lane_bytes(a));
-    copy_lanes(e, a, staging(e), a.address);
-    return tn_llvm_load(e, type, tn_llvm_end_if_with(e, partial, staging(e), a.address),
-                        lane_bytes(a));
+    if (!a.lies_inside)
+        return load_staged_if(e, a, tn_mask_is_partial(e, a.mask));
+    LLVMValueRef overhangs = LLVMBuildNot(e->b, tn_emit_node(e, a.lies_inside), "");
+    return blend(e, a, load_staged_if(e, a, overhangs), LLVMConstNull(type));
 }
 
 static access access_to(tn_emitter *e, const tn_buffer *buffer, const tn_index *offset,
                         const tn_node *mask, int lanes) {
     LLVMValueRef address = tn_emit_address(
         e, buffer, buffer->storage == TN_STORAGE_REGISTER ? NULL : offset, lanes > 1);
-    return (access){address, buffer->type, tn_emit_mask(e, mask, lanes)};
-}
-
-static LLVMValueRef blend(tn_emitter *e, access a, LLVMValueRef on, LLVMValueRef off) {
-    if (tn_mask_known_count(a.mask) != a.mask.lanes)
-        return tn_llvm_select(e, tn_mask_tests(e, a.mask, lane_bytes(a)), on, off);
-    return a.mask.scalar ? tn_llvm_select(e, a.mask.scalar, on, off) : on;
+    return (access){address, buffer->type, .mask = tn_emit_mask(e, mask, lanes)};
 }
 
 static LLVMValueRef read_register(tn_emitter *e, access a) {
@@ -203,6 +180,7 @@ static LLVMValueRef read_register(tn_emitter *e, access a) {
 
 LLVMValueRef tn_emit_load(tn_emitter *e, const tn_node *node) {
     access a = access_to(e, node->buffer, node->index, node->operands[0], node->lanes);
+    a.lies_inside = node->count > 1 ? node->operands[1] : NULL;
     if (node->buffer->storage != TN_STORAGE_REGISTER)
         return load(e, a);
     LLVMValueRef value = read_register(e, a);
@@ -210,7 +188,7 @@ LLVMValueRef tn_emit_load(tn_emitter *e, const tn_node *node) {
 }
 
 LLVMValueRef tn_emit_load_from(tn_emitter *e, LLVMValueRef address, tn_type type, tn_mask mask) {
-    return load(e, (access){address, type, mask});
+    return load(e, (access){address, type, .mask = mask});
 }
 
 static void stream_pieces(tn_emitter *e, access a, LLVMValueRef value, int piece_bytes) {
@@ -277,7 +255,7 @@ static void store(tn_emitter *e, access a, LLVMValueRef value, tn_streaming stre
             store_under_mask(e, a, value);
         } else {
             tn_llvm_store(e, value, staging(e), lane_bytes(a));
-            copy_lanes(e, a, a.address, staging(e));
+            tn_emit_lane_copy(e, a.address, staging(e), lane_bytes(a), a.mask);
         }
         fork = tn_llvm_else(e, fork);
         store_whole(e, a, value, streaming);

@@ -1,5 +1,6 @@
 /* Expressions. Nodes form a DAG, and each is computed once while its value stays good. */
 #include "codegen/emitter.h"
+#include "ir/integer.h"
 
 static LLVMValueRef emit_constant(tn_emitter *e, const tn_node *node) {
     LLVMValueRef scalar = LLVMConstNull(tn_llvm_type(e, node->type, 1));
@@ -31,6 +32,12 @@ static LLVMValueRef emit_on_operands(tn_emitter *e, const tn_node *node, LLVMVal
     }
 }
 
+/* The tests are taken to be for lanes that fill one register. */
+static LLVMValueRef emit_first(tn_emitter *e, const tn_node *node) {
+    int64_t lane_bytes = tn_larger(tn_smaller(e->target->vector_bytes / node->lanes, 4), 1);
+    return tn_mask_tests(e, tn_emit_mask(e, node, node->lanes), (int)lane_bytes);
+}
+
 static LLVMValueRef compute(tn_emitter *e, const tn_node *node) {
     switch (node->op) {
     case TN_OP_CONSTANT: return emit_constant(e, node);
@@ -38,7 +45,7 @@ static LLVMValueRef compute(tn_emitter *e, const tn_node *node) {
     case TN_OP_INDEX: return tn_emit_index(e, node->index);
     case TN_OP_HOLDS: return tn_llvm_compare_to(e, LLVMIntSGE, tn_emit_index(e, node->index), 0);
     case TN_OP_FITS: return tn_emit_fits(e, node->index);
-    case TN_OP_FIRST: return tn_mask_tests(e, tn_emit_mask(e, node, node->lanes), 4);
+    case TN_OP_FIRST: return emit_first(e, node);
     case TN_OP_LOAD: return tn_emit_load(e, node);
     case TN_OP_GATHER: return tn_emit_gather(e, node);
     default: break;

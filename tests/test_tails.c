@@ -95,6 +95,30 @@ TEST(a_pack_spans_a_loop_whose_axis_ends_inside_a_fused_tile) {
                      .sizes = "H=2 ?W=1");
 }
 
+/* Guard pages lie at both ends of each tensor, so the first and last rows must not be read whole.
+ */
+TEST(short_rows_of_narrow_elements_stay_inside_their_tensor) {
+    static const char *const values[] = {"X[y, x]", "pad(X[y, x - 3], 5) + pad(X[y, x + 2], 1)",
+                                         "select(x < 40, X[y, x], X[y, max(x - 40, 0)])"};
+    for (int i = 0; i < TN_COUNT(values); i++)
+        for (int width = 1; width < 50; width += 8)
+            expect_everywhere(.kernel = test_format("kernel f(X: %s[H, W]) -> (Y: %s[H, W]) {"
+                                                    "  Y[y, x] = %s }",
+                                                    i % 2 ? "i16" : "u8", i % 2 ? "i16" : "u8",
+                                                    values[i]),
+                              .schedule = "o, n = Y.split(x, 32); Y.vectorize(n)",
+                              .sizes = test_format("?H=5 ?W=%d", width + i));
+}
+
+TEST(a_row_is_cut_at_a_constant_past_its_first_tile) {
+    const char *kernel = kernel_of("Y[y, x] = select(x < 100, X[y, x], 2 * X[y, W - 1 - x])");
+    const char *steps = "o, n = Y.split(x, 16); Y.vectorize(n)";
+    for (int width = 99; width < 120; width += 10)
+        expect_trial(.kernel = kernel, .schedule = steps,
+                     .sizes = test_format("?H=2 ?W=%d", width));
+    assert_null(strstr(after("borders", kernel, steps), "select("));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(leftover_rows_go_one_by_one),
@@ -103,6 +127,9 @@ int main(void) {
         cmocka_unit_test(a_wide_tile_ends_in_whole_vectors_and_one_masked_one),
         cmocka_unit_test(a_tail_of_pixels_is_a_count_of_lanes),
         cmocka_unit_test(a_pack_spans_a_loop_whose_axis_ends_inside_a_fused_tile),
+        cmocka_unit_test(short_rows_of_narrow_elements_stay_inside_their_tensor),
+        cmocka_unit_test(a_row_is_cut_at_a_constant_past_its_first_tile),
+        cmocka_unit_test(test_under_emulation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,9 +3,7 @@
 
 enum { WORD_BYTES = 4, FEWEST_DIVIDED = 4 };
 
-/* How many elements can be read, or null. Only a parameter's run-time size is sure to be known
- * wherever it is read. */
-static const tn_index *readable(tn_context *c, const tn_buffer *buffer) {
+const tn_index *tn_readable_elements(tn_context *c, const tn_buffer *buffer) {
     if (tn_buffer_readable(buffer))
         return tn_index_constant(c, tn_buffer_readable(buffer));
     return buffer->is_dense && buffer->storage == TN_STORAGE_ARGUMENT ? buffer->size : NULL;
@@ -17,7 +15,7 @@ static const tn_node *gather_node(tn_context *c, const tn_buffer *buffer, tn_typ
     tn_node form = {
         .op = TN_OP_GATHER, .type = type, .lanes = offsets->lanes, .count = 2, .index = base};
     form.buffer = buffer;
-    const tn_index *size = readable(c, buffer);
+    const tn_index *size = tn_readable_elements(c, buffer);
     form.count += size && size->count;
     return tn_node_make(c, form,
                         (const tn_node *[]){mask, offsets, size ? tn_node_index(c, size) : NULL});
@@ -101,7 +99,7 @@ const tn_node *tn_gather(const tn_lanes *lanes, const tn_node *load,
             moving += !x.atom->var;
         }
     }
-    const tn_index *elements = readable(c, load->buffer);
+    const tn_index *elements = tn_readable_elements(c, load->buffer);
     if (elements && tn_index_greatest(c, elements) >= WORD_BYTES && moving > 1 &&
         tn_type_size(load->type) < WORD_BYTES && tn_type_is_integer(load->type))
         return gather_words(lanes, load, mask, elements);

@@ -63,6 +63,9 @@ const tn_node *tn_widen_index(const tn_lanes *lanes, const tn_index *index, tn_t
 const tn_node *tn_widen_division(const tn_lanes *lanes, const tn_atom *atom, tn_type type);
 bool tn_has_lane_division(const tn_lanes *lanes, const tn_index *index);
 const tn_node *tn_widen_load(const tn_lanes *all, const tn_node *load);
+/* How many elements can be read, or null. Only a parameter's run-time size is sure to be known
+ * wherever it is read. */
+const tn_index *tn_readable_elements(tn_context *c, const tn_buffer *buffer);
 /* `offsets` are those of tn_lanes_indices. */
 const tn_node *tn_gather(const tn_lanes *lanes, const tn_node *load,
                          const tn_index *const *offsets);

@@ -28,6 +28,27 @@ static const tn_node *load_registers(const tn_lanes *lanes, const tn_node *load,
     return tn_assemble(v->c, load->type, picks, lanes->count);
 }
 
+/* Without mask registers, a vector that lies in its buffer is best read whole and masked
+ * afterwards.
+ */
+static const tn_node *load_vector(const tn_lanes *lanes, const tn_buffer *buffer,
+                                  const tn_index *offset, const tn_node *mask) {
+    tn_context *c = lanes->tile->v->c;
+    const tn_statement *nest = lanes->tile->v->nest;
+    const tn_node *plain = tn_node_load(c, buffer, offset, lanes->count, mask);
+    const tn_index *size = tn_readable_elements(c, buffer);
+    if (plain->op != TN_OP_LOAD || llabs(offset->constant / 2) > INT64_MAX / 8 ||
+        plain->operands[0]->lanes == 1 || !size || !nest || nest->kind != TN_FOR ||
+        nest->loop.has_masks)
+        return plain;
+    const tn_index *after = tn_index_plus(c, tn_index_sub(c, size, offset), -lanes->count);
+    const tn_node *lies_inside = tn_node_and(c, tn_node_holds(c, offset), tn_node_holds(c, after));
+    tn_node form = {.op = TN_OP_LOAD, .type = plain->type, .lanes = plain->lanes, .count = 2};
+    form.index = offset;
+    form.buffer = buffer;
+    return tn_node_make(c, form, (const tn_node *[]){plain->operands[0], lies_inside});
+}
+
 /* The elements that the whole tile reads, in runs that one vector load covers. */
 typedef struct run {
     tn_lanes *lanes;
@@ -211,8 +232,8 @@ static const tn_node *load_records(const tn_lanes *lanes, const tn_node *load,
     tn_lanes *owners = tn_lanes_new(lanes->tile, TN_NO_POINT, count, 0);
     for (int i = 0; i < count; i++)
         owners->points[i] = lanes->points[(first + i) / step];
-    return tn_node_load(c, load->buffer, tn_index_plus(c, offset, first), count,
-                        tn_widen_mask(owners, load->operands[0], false));
+    return load_vector(owners, load->buffer, tn_index_plus(c, offset, first),
+                       tn_widen_mask(owners, load->operands[0], false));
 }
 
 /* One field of a run of records, as X[3 * i + 1] is; or null. Where the buffer is all such records
@@ -279,8 +300,8 @@ const tn_node *tn_widen_load(const tn_lanes *all, const tn_node *load) {
                    ? transpose_column(all, load, col)
                    : load_registers(lanes, load, offsets);
     if (is_even && step == 1)
-        return tn_node_load(c, load->buffer, tn_index_plus(c, offsets[first], -first), lanes->count,
-                            tn_widen_mask(lanes, load->operands[0], load->buffer->is_dense));
+        return load_vector(lanes, load->buffer, tn_index_plus(c, offsets[first], -first),
+                           tn_widen_mask(lanes, load->operands[0], load->buffer->is_dense));
     bool is_field = is_even && step > 1 && step <= MANY_SOURCES && step <= lanes->count &&
                     step * lanes->count * tn_type_size(load->type) > SHORTEST_RUN_BYTES &&
                     !find_column(all, load, &col);

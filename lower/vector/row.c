@@ -29,8 +29,10 @@ static bool follows_lanes(const tn_statement *loop, const tn_statement *lanes, t
     row->x = tn_var_new(c, counter->name, zero,
                         tn_index_add_scaled(c, row->lane->upper, row->width, counter->upper),
                         counter->depth);
-    row->tile = tn_move_lanes(c, tn_statement_substitute(c, loop->body, TN_BIND(counter, zero)),
-                              row->lane, row->x->index, row->lane);
+    /* In the other order, the first tile's own lanes would decide a test such as x < 100. */
+    row->tile = tn_statement_substitute(
+        c, tn_move_lanes(c, loop->body, row->lane, row->x->index, row->lane),
+        TN_BIND(counter, zero));
     const tn_index *position = tn_index_add_scaled(c, row->lane->index, row->width, counter->index);
     return are_same(c, tn_statement_substitute(c, row->tile, TN_BIND(row->x, position)),
                     loop->body);

@@ -1,7 +1,7 @@
 /* Expands unrolled and vector loops into stores of single vectors. */
 #include "lower/vector/lanes.h"
 
-enum { SMALLEST_STREAMED_BYTES = 16 };
+enum { SMALLEST_STREAMED_BYTES = 16, LINE_BYTES = 64 };
 
 typedef TN_LIST(const tn_buffer *) vectors;
 
@@ -39,8 +39,11 @@ static const tn_statement *store_run(const tn_lanes *run, const tn_statement *s,
     const tn_statement *plain = tn_statement_store(c, s->store.buffer, offset, value,
                                                    tn_widen_mask(run, s->store.mask, false));
     int bytes = value->lanes * tn_type_size(value->type);
+    /* At the edge, the rest of a cache line might be stored under a mask, and so through the cache.
+     * A line that goes both ways is very slow. */
+    int least = tn_node_is_true(s->store.mask) ? SMALLEST_STREAMED_BYTES : LINE_BYTES;
     if (plain->kind != TN_STORE || s->store.streaming == TN_CACHED ||
-        !tn_node_is_true(plain->store.mask) || bytes < SMALLEST_STREAMED_BYTES)
+        !tn_node_is_true(plain->store.mask) || bytes < least)
         return plain;
     tn_statement streamed = *plain;
     bool is_aligned = tn_index_is(tn_buffer_misalignment(c, s->store.buffer, offset, bytes), 0);

@@ -1,0 +1,103 @@
+/* Copies the lanes of a mask from memory to memory, for targets with no instruction to do so. */
+#include "codegen/emitter.h"
+
+enum { WORD_BYTES = 8 };
+
+typedef struct span {
+    LLVMValueRef to, from, bytes;
+} span;
+
+static LLVMValueRef byte_at(tn_emitter *e, LLVMValueRef address, LLVMValueRef offset) {
+    return LLVMBuildGEP2(e->b, e->i8, address, &offset, 1, "");
+}
+
+static void move(tn_emitter *e, span s, LLVMValueRef offset, int bytes) {
+    LLVMTypeRef type = LLVMIntTypeInContext(e->llvm, 8 * (unsigned)bytes);
+    tn_llvm_store(e, tn_llvm_load(e, type, byte_at(e, s.from, offset), 1), byte_at(e, s.to, offset),
+                  1);
+}
+
+/* A value that starts as `first`, in a loop that begins here. */
+static LLVMValueRef begin_loop(tn_emitter *e, LLVMValueRef first) {
+    LLVMBasicBlockRef before = LLVMGetInsertBlock(e->b), loop = tn_llvm_block(e, "loop");
+    LLVMBuildBr(e->b, loop);
+    tn_llvm_enter(e, loop);
+    LLVMValueRef value = LLVMBuildPhi(e->b, e->i64, "");
+    LLVMAddIncoming(value, &first, &before, 1);
+    return value;
+}
+
+static void repeat_if(tn_emitter *e, LLVMValueRef test, LLVMValueRef value, LLVMValueRef next) {
+    LLVMBasicBlockRef here = LLVMGetInsertBlock(e->b), after = tn_llvm_block(e, "after");
+    LLVMAddIncoming(value, &next, &here, 1);
+    LLVMBuildCondBr(e->b, test, LLVMGetInstructionParent(value), after);
+    tn_llvm_enter(e, after);
+}
+
+/* In the largest pieces, of at most `piece` bytes, that fit. The last may overlap the one before.
+ */
+static void copy_span(tn_emitter *e, span s, int piece, int lane_bytes) {
+    bool may_be_shorter = piece > lane_bytes;
+    tn_fork fork = may_be_shorter ? tn_llvm_if(e, tn_llvm_compare_to(e, LLVMIntUGE, s.bytes, piece))
+                                  : (tn_fork){0};
+    LLVMValueRef last = tn_llvm_apply_to(e, LLVMSub, s.bytes, piece);
+    if (piece == WORD_BYTES) {
+        LLVMValueRef at = begin_loop(e, tn_llvm_i64(e, 0));
+        move(e, s, at, piece);
+        LLVMValueRef next = tn_llvm_apply_to(e, LLVMAdd, at, piece);
+        repeat_if(e, LLVMBuildICmp(e->b, LLVMIntULT, next, last, ""), at, next);
+    } else {
+        move(e, s, tn_llvm_i64(e, 0), piece);
+    }
+    move(e, s, last, piece);
+    if (!may_be_shorter)
+        return;
+    fork = tn_llvm_else(e, fork);
+    copy_span(e, s, piece / 2, lane_bytes);
+    tn_llvm_end_if(e, fork);
+}
+
+static LLVMValueRef count_zeros(tn_emitter *e, const char *intrinsic, LLVMValueRef bits) {
+    return tn_llvm_operation(e, intrinsic,
+                             TN_VALUES(bits, LLVMConstAllOnes(tn_llvm_type(e, TN_BOOL, 1))));
+}
+
+/* void copy(to, from, bits) moves each run of lanes whose bits are set. It keeps every register, so
+ * a loop that might call it spills nothing. */
+static LLVMValueRef define_copier(tn_emitter *e, int lane_bytes) {
+    const char *name = tn_format(e->c, "copy_lanes_%d", lane_bytes);
+    LLVMValueRef copier = tn_llvm_define(
+        e, name, LLVMFunctionType(e->nothing, TN_TYPES(e->pointer, e->pointer, e->i64), 0));
+    LLVMSetFunctionCallConv(copier, LLVMPreserveAllCallConv);
+    tn_fork any = tn_llvm_if(e, tn_llvm_compare_to(e, LLVMIntNE, LLVMGetParam(copier, 2), 0));
+    LLVMValueRef bits = begin_loop(e, LLVMGetParam(copier, 2));
+    /* With the zeros below it filled, adding 1 carries through the lowest run. */
+    LLVMValueRef filled = tn_llvm_apply(e, LLVMOr, bits, tn_llvm_apply_to(e, LLVMSub, bits, 1));
+    LLVMValueRef rest = tn_llvm_apply(e, LLVMAnd, bits, tn_llvm_apply_to(e, LLVMAdd, filled, 1));
+    LLVMValueRef first = count_zeros(e, "llvm.cttz", bits);
+    LLVMValueRef after = count_zeros(e, "llvm.ctlz", tn_llvm_apply(e, LLVMXor, bits, rest));
+    LLVMValueRef lanes =
+        tn_llvm_apply(e, LLVMSub, tn_llvm_i64(e, 64), tn_llvm_apply(e, LLVMAdd, first, after));
+    LLVMValueRef offset = tn_llvm_apply_to(e, LLVMMul, first, lane_bytes);
+    span run = {byte_at(e, LLVMGetParam(copier, 0), offset),
+                byte_at(e, LLVMGetParam(copier, 1), offset),
+                tn_llvm_apply_to(e, LLVMMul, lanes, lane_bytes)};
+    copy_span(e, run, WORD_BYTES, lane_bytes);
+    repeat_if(e, tn_llvm_compare_to(e, LLVMIntNE, rest, 0), bits, rest);
+    tn_llvm_end_if(e, any);
+    LLVMBuildRetVoid(e->b);
+    return copier;
+}
+
+void tn_emit_lane_copy(tn_emitter *e, LLVMValueRef to, LLVMValueRef from, int lane_bytes,
+                       tn_mask mask) {
+    const void **copier = tn_map_slot(e->c, &e->copiers, e->target, tn_llvm_i64(e, lane_bytes));
+    if (!*copier) {
+        LLVMBasicBlockRef here = LLVMGetInsertBlock(e->b);
+        *copier = define_copier(e, lane_bytes);
+        LLVMPositionBuilderAtEnd(e->b, here);
+    }
+    LLVMValueRef call =
+        tn_llvm_call(e, (LLVMValueRef)*copier, TN_VALUES(to, from, tn_mask_bits(e, mask)));
+    LLVMSetInstructionCallConv(call, LLVMPreserveAllCallConv);
+}
