@@ -229,6 +229,10 @@ static double chain_cycles(const body *b, double steps, double size) {
     return stage->reduction ? (is_slow ? m->rates->latency + 1 : 1) * links * exposed : 0;
 }
 
+static bool is_plain_product(const tn_node *term) {
+    return term->op == TN_OP_MUL && term->operands[0] != term->operands[1];
+}
+
 static bool fits_registers(const body *b, double totals) {
     const tn_target *target = b->m->v->s->target;
     const tn_tiling *t = b->t;
@@ -239,8 +243,9 @@ static bool fits_registers(const body *b, double totals) {
                        (double)(t->instruction ? t->instruction->rows : 1));
     /* With few registers, one more lets a broadcast start before the last is used up. */
     int spare = 1 + (target->vector_registers <= 16 || !target->has_fma ||
-                     (t->instruction && t->instruction->operands[0] != 'c') ||
-                     (!t->instruction && b->m->sum->body->op != TN_OP_MUL && b->m->products == 1));
+                     (t->instruction && t->instruction->operands[0] != 'c'));
+    /* A term that joins its operands first, as a distance does, takes one more. */
+    spare += !t->instruction && b->m->products == 1 && !is_plain_product(b->m->sum->body);
     double held = target->has_lane_fma ? rows + fmin(totals / rows, 2)
                                        : fmax(count_held(b), totals / rows) + spare;
     /* With several products, LLVM broadcasts for all the rows at once. */

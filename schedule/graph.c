@@ -92,11 +92,27 @@ static void move_to_epilogues(tn_plan *plan, const tn_graph *graph) {
     }
 }
 
+/* Whether this is the stage's one read of its tensor, and nothing but a cast to a float uses it. */
+static bool is_made_float(tn_context *c, const tn_stage *stage, const tn_node *read) {
+    int uses = 0;
+    TN_EACH_OF (node, tn_node_parts(c, stage->body)) {
+        if (node->op == TN_OP_READ && node != read && node->version == read->version)
+            return false;
+        for (int i = 0; i < node->count; i++) {
+            if (node->operands[i] == read && !tn_type_is_float(node->type))
+                return false;
+            uses += node->operands[i] == read;
+        }
+    }
+    return uses;
+}
+
 /* The type that the consumer computes with, if it does nothing with `read` but widen it. */
 static tn_type type_in_use(tn_context *c, const tn_stage_schedule *consumer, const tn_node *read) {
     const tn_kernel *intrinsic = consumer->pattern ? consumer->pattern->intrinsic : NULL;
     tn_type type = read->type;
-    if (tn_type_is_storage(type) && !intrinsic)
+    if (tn_type_size(type) < 4 && !intrinsic &&
+        (tn_type_is_storage(type) || is_made_float(c, consumer->stage, read)))
         type = TN_F32;
     else if (intrinsic && intrinsic->implementation->is_built_in && tn_type_size(type) == 1 &&
              intrinsic->parameters.items[0].array->type == TN_I16)

@@ -115,8 +115,26 @@ static const tn_statement *peel_loop(tn_context *c, const tn_statement *s) {
     return run_around(c, s, steady, run(c, var, steady.begin, steady.end, s->body->body));
 }
 
+/* The products of a sum of several each choose their version by the same test. It is asked once. */
+static const tn_statement *join_branches(tn_context *c, const tn_statement *s) {
+    if (s->kind != TN_BLOCK || !s->block.count)
+        return s;
+    const tn_statement *first = s->block.items[0];
+    tn_statements fast = {0}, slow = {0};
+    TN_EACH (inner, s->block) {
+        if (inner->kind != TN_IF || inner->branch.test != first->branch.test ||
+            inner->branch.test->uses.buffers || !inner->branch.otherwise ||
+            has_running_loop(c, inner->body))
+            return s;
+        TN_PUSH(c, fast, inner->body);
+        TN_PUSH(c, slow, inner->branch.otherwise);
+    }
+    return tn_statement_if(c, first->branch.test, tn_statement_block(c, fast),
+                           tn_statement_block(c, slow));
+}
+
 static const tn_statement *peel(void *data, const tn_statement *s) {
-    return peel_loop(data, tn_statement_map(data, s, peel, data));
+    return peel_loop(data, join_branches(data, tn_statement_map(data, s, peel, data)));
 }
 
 const tn_statement *tn_peel_loops(tn_context *c, const tn_statement *s) {
