@@ -122,9 +122,10 @@ bool tn_is_byte_factor(tn_scheduler *s, const tn_stage *stage, const tn_node *pa
     return sum && (part == sum->body->operands[0] || part == sum->body->operands[1]);
 }
 
+/* One that takes any values of these types. */
 static bool has_instruction(const tn_scheduler *s, tn_type a, tn_type b) {
     TN_EACH (instruction, s->target->instructions)
-        if (instruction->a == a && instruction->b == b)
+        if (instruction->a == a && instruction->b == b && !instruction->joiner)
             return true;
     return false;
 }

@@ -148,6 +148,8 @@ const tn_instruction *tn_find_instruction(const tn_model *m, const tn_roles *rol
             takes(instruction->b, narrow_type(m, roles->largest_b)) &&
             (instruction->rows == 1 || roles->rows) &&
             (!instruction->is_relaxed || v->s->plan->pipeline->kernel->is_relaxed) &&
+            (!instruction->joiner || tn_products_in_16_bits(v->s->plan, stage->body->operands[0],
+                                                            stage->body->operands[1]) >= 2) &&
             along->extent >= instruction->depth)
             return instruction;
     return NULL;

@@ -216,15 +216,20 @@ LLVMValueRef tn_llvm_hide_bytes(tn_emitter *e, LLVMValueRef value) {
 }
 
 static LLVMValueRef pass_through_assembly(tn_emitter *e, LLVMValueRef value,
-                                          const char *constraints) {
+                                          const char *constraints, bool keeps_order) {
     LLVMTypeRef own = LLVMTypeOf(value), type = LLVMFunctionType(own, &own, 1, false);
-    LLVMValueRef nothing = LLVMGetInlineAsm(type, "", 0, constraints, strlen(constraints), false,
-                                            false, LLVMInlineAsmDialectATT, false);
+    LLVMValueRef nothing = LLVMGetInlineAsm(type, "", 0, constraints, strlen(constraints),
+                                            keeps_order, false, LLVMInlineAsmDialectATT, false);
     return LLVMBuildCall2(e->b, type, nothing, &value, 1, "");
 }
 
 LLVMValueRef tn_llvm_hide_word(tn_emitter *e, LLVMValueRef word) {
-    return pass_through_assembly(e, word, "=r,0");
+    return pass_through_assembly(e, word, "=r,0", false);
+}
+
+LLVMValueRef tn_llvm_add_in_turn(tn_emitter *e, LLVMValueRef total, LLVMValueRef more,
+                                 bool keeps_order) {
+    return pass_through_assembly(e, tn_llvm_apply(e, LLVMAdd, total, more), "=v,0", keeps_order);
 }
 
 LLVMValueRef tn_llvm_hide(tn_emitter *e, LLVMValueRef vector, int bytes) {
@@ -240,7 +245,7 @@ LLVMValueRef tn_llvm_hide(tn_emitter *e, LLVMValueRef vector, int bytes) {
             e, low, tn_llvm_hide(e, tn_llvm_slice(e, vector, lanes / 2, lanes / 2), bytes / 2));
     }
     vector = LLVMBuildBitCast(e->b, vector, tn_llvm_type(e, TN_I32, bytes / 4), "");
-    return LLVMBuildBitCast(e->b, pass_through_assembly(e, vector, "=v,0"), own, "");
+    return LLVMBuildBitCast(e->b, pass_through_assembly(e, vector, "=v,0", false), own, "");
 }
 
 LLVMValueRef tn_llvm_load(tn_emitter *e, LLVMTypeRef type, LLVMValueRef address, int alignment) {

@@ -68,6 +68,10 @@ LLVMValueRef tn_llvm_join(tn_emitter *e, LLVMValueRef low, LLVMValueRef high);
 LLVMValueRef tn_llvm_hide(tn_emitter *e, LLVMValueRef vector, int bytes);
 /* Likewise for an i64. */
 LLVMValueRef tn_llvm_hide_word(tn_emitter *e, LLVMValueRef word);
+/* A step of an integer sum on x86, which LLVM then cannot regroup into a tree that needs more
+ * registers. With `keeps_order`, it cannot move the steps of other such sums past it either. */
+LLVMValueRef tn_llvm_add_in_turn(tn_emitter *e, LLVMValueRef total, LLVMValueRef more,
+                                 bool keeps_order);
 /* For an extension, or a shuffle that looks like one. If only its low half is used, LLVM 22 narrows
  * it and then cannot select it; so a whole register of AVX-512 is hidden. */
 LLVMValueRef tn_llvm_keep_extension(tn_emitter *e, LLVMValueRef vector);

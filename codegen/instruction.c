@@ -158,7 +158,8 @@ static LLVMValueRef call(const instruction *i, LLVMValueRef *operands) {
     unsigned overload_count = find_overloads(i, overloads);
     LLVMValueRef callee = LLVMGetIntrinsicDeclaration(e->module, i->id, overloads, overload_count);
     int count = (int)LLVMCountParams(callee);
-    if (count != i->node->count)
+    bool adds_halves = i->node->intrinsic->implementation->joiner;
+    if (count + adds_halves != i->node->count)
         refuse(i, tn_format(e->c, "takes %d operands, not %d", count, i->node->count));
     LLVMValueRef *arguments = TN_NEW(e->c, LLVMValueRef, count);
     for (int k = 0; k < count; k++)
@@ -168,7 +169,13 @@ static LLVMValueRef call(const instruction *i, LLVMValueRef *operands) {
     if (bits != tn_llvm_bits(wanted))
         refuse(i, tn_format(e->c, "gives %d bits of numbers, but the output has %d", bits,
                             tn_llvm_bits(wanted)));
-    return LLVMBuildBitCast(e->b, tn_llvm_call(e, callee, arguments, count), wanted, "");
+    LLVMValueRef result = tn_llvm_call(e, callee, arguments, count);
+    if (adds_halves) {
+        LLVMValueRef halves = LLVMBuildBitCast(e->b, operands[count], LLVMTypeOf(result), "");
+        /* The sum of a block is straight code, which LLVM would do total by total, and so spill. */
+        result = tn_llvm_add_in_turn(e, halves, result, true);
+    }
+    return LLVMBuildBitCast(e->b, result, wanted, "");
 }
 
 static void refuse_on_failure(const instruction *i, const char *failure) {

@@ -1,6 +1,7 @@
 /* Expressions. Nodes form a DAG, and each is computed once while its value stays good. */
 #include "codegen/emitter.h"
 #include "ir/integer.h"
+#include "ir/kernel.h"
 
 static LLVMValueRef emit_constant(tn_emitter *e, const tn_node *node) {
     LLVMValueRef scalar = LLVMConstNull(tn_llvm_type(e, node->type, 1));
@@ -16,7 +17,11 @@ static LLVMValueRef emit_constant(tn_emitter *e, const tn_node *node) {
 }
 
 static LLVMValueRef emit_on_operands(tn_emitter *e, const tn_node *node, LLVMValueRef *operands) {
-    tn_type given = node->operands[node->count - 1]->type;
+    const tn_node *last = node->operands[node->count - 1];
+    tn_type given = last->type;
+    if (node->op == TN_OP_ADD && last->op == TN_OP_INSTRUCTION &&
+        last->intrinsic->implementation->is_added)
+        return tn_llvm_add_in_turn(e, operands[0], operands[1], false);
     switch (node->op) {
     case TN_OP_CAST: return tn_emit_cast(e, operands[0], given, node->type);
     case TN_OP_SATURATE: return tn_emit_saturate(e, operands[0], given, node->type);

@@ -170,6 +170,7 @@ typedef struct tn_implementation {
     TN_LIST(const char *) features;
     bool is_added;    /* the instruction gives only the sum, which is then added to the output */
     bool is_built_in; /* one of a target's instructions, which takes operands of any strides */
+    const tn_kernel *joiner; /* of the halves that the instruction gives; see tn_instruction */
 } tn_implementation;
 
 struct tn_kernel {

@@ -67,7 +67,8 @@ typedef struct tn_tensor_version {
  * |             | fastest. It is gone once loops are vectorized.
  * | INSTRUCTION | A call of `intrinsic`'s LLVM instruction, with an operand for each of its own: an
  * |             | i64 constant for an immediate, else a value that is repeated to fill its register
- * |             | and bitcast. The result is bitcast to `type` and `lanes`. */
+ * |             | and bitcast. The result is bitcast to `type` and `lanes`. One that gives halves
+ * |             | has a last operand more, to whose 16-bit lanes it adds. */
 struct tn_node {
     tn_op op;
     tn_type type;

@@ -72,6 +72,11 @@ const tn_kernel *tn_instruction_intrinsic(tn_context *c, const tn_instruction *i
         TN_PUSH(c, implementation->operands,
                 (tn_instruction_operand){.array = kernel->arrays.items[*operand - 'a']});
     TN_PUSH(c, implementation->features, in->feature);
+    if (in->joiner) {
+        tn_instruction joiner = {"join_halves", in->joiner, "ab", in->feature, TN_I16,
+                                 TN_I16,        in->c,      1,    in->columns, .depth = 2};
+        implementation->joiner = tn_instruction_intrinsic(c, &joiner);
+    }
     kernel->implementation = implementation;
     return kernel;
 }

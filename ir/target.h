@@ -13,6 +13,9 @@ typedef struct tn_instruction {
     tn_type a, b, c;
     int rows, columns, depth;
     bool is_relaxed; /* it rounds in its own way, so only a `relaxed` kernel may use it */
+    /* Null, unless each sum comes as two halves of 16 bits, of two products each. This LLVM
+     * intrinsic then joins them, given a 1 for each. Only small products can use that. */
+    const char *joiner;
 } tn_instruction;
 
 typedef TN_LIST(const tn_instruction *) tn_instructions;

@@ -32,8 +32,11 @@ static void shrink_integers(lowering *l) {
                 tn_stage_runs(&b->graph, stage) && !tn_plan_schedule(b->plan, stage->id)->pattern
                     ? tn_shrink_integers(b->plan, stage)
                     : stage->body;
-            if (body != stage->body)
-                tn_plan_redefine(b->plan, stage->id)->body = body;
+            if (body == stage->body)
+                continue;
+            tn_stage *shrunk = tn_plan_redefine(b->plan, stage->id);
+            shrunk->wide_body = shrunk->body;
+            shrunk->body = body;
         }
 }
 

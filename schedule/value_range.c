@@ -32,6 +32,15 @@ static range scale(range r, double factor) {
                    fmax(r.least * factor, r.greatest * factor)};
 }
 
+static double magnitude(range r) {
+    return fmax(r.greatest, -r.least);
+}
+
+int64_t tn_products_in_16_bits(const tn_plan *plan, const tn_node *a, const tn_node *b) {
+    return (int64_t)(INT16_MAX /
+                     fmax(magnitude(tn_range_in(plan, a)) * magnitude(tn_range_in(plan, b)), 1));
+}
+
 static range divide(range r, double divisor) {
     return (range){floor(r.least / divisor), floor(r.greatest / divisor)};
 }
@@ -52,12 +61,14 @@ static range range_of_read(tn_range_finder *f, const tn_node *read) {
     const tn_buffer *memory = source->tensor->argument;
     if (memory && memory->values && read->type != TN_U64)
         return range_of_table(memory, read);
+    /* Copies do not count, so that a pack hides nothing that was known without it. */
+    int steps = !tn_stage_is_copy(source);
     if (!source->body || source->reduction || source->limits.count || memory ||
-        source->tensor->is_updated || f->stages_entered == MOST_STAGES)
+        source->tensor->is_updated || f->stages_entered + steps > MOST_STAGES)
         return range_of_type(read->type);
-    f->stages_entered++;
-    range r = tn_range_of(f, source->body);
-    f->stages_entered--;
+    f->stages_entered += steps;
+    range r = tn_range_of(f, source->wide_body ? source->wide_body : source->body);
+    f->stages_entered -= steps;
     return tn_range_join(r, (range){0, 0});
 }
 
@@ -88,7 +99,7 @@ static range range_of_operator(tn_range_finder *f, const tn_node *node) {
     case TN_OP_SUB: return (range){a.least - b.greatest, a.greatest - b.least};
     case TN_OP_MUL: return tn_range_join(scale(a, b.least), scale(a, b.greatest));
     case TN_OP_NEG: return scale(b, -1);
-    case TN_OP_ABS: return (range){0, fmax(b.greatest, -b.least)};
+    case TN_OP_ABS: return (range){0, magnitude(b)};
     case TN_OP_SHL: return is_shift ? scale(a, exp2(b.least)) : unknown;
     case TN_OP_SHR: return is_shift ? divide(a, exp2(b.least)) : unknown;
     case TN_OP_DIV: return is_one && b.least > 0 ? divide(a, b.least) : unknown;

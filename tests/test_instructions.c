@@ -26,6 +26,26 @@ static const char *target_with(const tn_instruction *instruction) {
     return NULL;
 }
 
+/* An instruction that adds in 16 bits takes an unsigned factor of 7 bits, and is refused one of 8.
+ */
+static void expect_small_products(const tn_instruction *in, const char *target) {
+    const char *kernel = "kernel f(A: %s[M, K], B: %s[N, K]) -> (C: i32[M, N]) {\n"
+                         "  C[i, j] += sum(i32(A[i, k] >> %d) * i32(B[j, k] >> %d) for k in K)\n}";
+    const char *a = tn_type_name(in->a), *b = tn_type_name(in->b);
+    trial t = {.kernel = test_format(kernel, a, b, in->a == TN_U8, in->b == TN_U8),
+               .schedule = test_format("jo, ji = C.split(j, %d); ko, ki = C.split(k, %d)\n"
+                                       "C.reorder(ko, ji, ki); C.tensorize(ji, %s)",
+                                       in->columns, in->depth, in->name),
+               .sizes = "M=5 ?N=37 ?K=23",
+               .inputs = in->a == TN_U8 ? "A = 255 255 255 9 255; B = -128 -128 127"
+                                        : "B = 255 255 255 9 255; A = -128 -128 127",
+               .target = target};
+    expect_contains(expect_shown_at(TEST_PLACE, TN_SHOW_LLVM, t), in->llvm);
+    expect_trial_at(TEST_PLACE, t);
+    t.kernel = test_format(kernel, a, b, 0, 0);
+    expect_refusal_at(TEST_PLACE, "are not known to be small enough", t);
+}
+
 static void expect_instruction(const tn_instruction *in, const char *target) {
     trial t = {.kernel = product(in->a, in->b, in->c, "N, K", "j, k", in->is_relaxed),
                .schedule = test_format("C.tensorize(i, %s)", in->name),
@@ -49,7 +69,9 @@ TEST(each_instruction_does_what_it_is_declared_to) {
     int tried = 0;
     TN_EACH (instruction, all) {
         const char *target = target_with(instruction);
-        if (target)
+        if (target && instruction->joiner)
+            expect_small_products(instruction, target);
+        else if (target)
             expect_instruction(instruction, target);
         else
             print_message("nothing here can run %s\n", instruction->name);

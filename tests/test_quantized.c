@@ -72,7 +72,7 @@ static const char *chosen_for(const char *kernel, const char *sizes, const char 
 
 TEST(blocks_and_zero_points_reach_each_dot_instruction) {
     static const char *const targets[][3] = {{VNNI, "vpdpbusd_512_swapped", "vpdpbusd_512"},
-                                             {"x86-64-v3", "pmaddwd_256", "pmaddwd_256"},
+                                             {"x86-64-v3", "pmaddubsw_256_swapped", "pmaddwd_256"},
                                              {"aarch64:neoverse-n1", "sdot", "udot"},
                                              {"aarch64:neoverse-v2", "smmla", "ummla"}};
     for (int i = 0; i < TN_COUNT(targets); i++) {
@@ -87,6 +87,26 @@ TEST(blocks_and_zero_points_reach_each_dot_instruction) {
     expect_everywhere(.kernel = BLOCKS, .sizes = "M=11 N=70 B=5", .inputs = BYTES);
     expect_everywhere(.kernel = ZERO_POINTS, .sizes = "M=11 N=37 K=45",
                       .inputs = BYTES "; X = 255 0 3 200 128; z = 255 0 77; x0 = 121");
+}
+
+/* 16 products of 15 and -128 just fit 16 bits, and so do 2 of 127 and -128. */
+TEST(sums_in_16_bits_never_overflow) {
+    static const int cases[][2] = {{15, 32}, {15, 33}, {15, 64},  {31, 16},
+                                   {31, 32}, {63, 12}, {127, 32}, {255, 32}};
+    for (int i = 0; i < TN_COUNT(cases); i++) {
+        int greatest = cases[i][0], terms = cases[i][1];
+        const char *kernel = test_format(
+            "kernel f(W: const u8[24, 2, K], q: i8[4, 2, K], d: i32[4, 2]) -> (Y: i32[4, 24]) {\n"
+            "  T[i in 4, j in 24, b in 2] = sum(i32(W[j, b, k] & %d) * i32(q[i, b, k]) for k in "
+            "K)\n"
+            "  Y[i, j] = sum(d[i, b] * T[i, j, b] for b in 2)\n}\n",
+            greatest);
+        const char *sizes = test_format("K=%d", terms);
+        expect_everywhere(.kernel = kernel, .sizes = sizes, .inputs = "W = 255; q = -128; d = 1",
+                          .outputs = test_format("Y = %d", 2 * terms * greatest * -128));
+        assert_int_equal(strstr(chosen_for(kernel, sizes, "x86-64-v3"), "pmaddubsw") != NULL,
+                         greatest < 255);
+    }
 }
 
 TEST(bf16_is_cast_once_and_a_layout_is_not_packed_again) {
@@ -194,6 +214,20 @@ TEST(what_is_broadcast_is_widened_beforehand) {
     }
 }
 
+TEST(packs_hold_the_floats_that_are_made_of_narrow_integers) {
+    static const char *const cases[][2] = {{"f32(A[i, k])", "Y_A: f32["},
+                                           {"f32(A[i, k] >> 1)", "Y_A: i8["}};
+    for (int i = 0; i < TN_COUNT(cases); i++) {
+        trial t = {.kernel = test_format("kernel f(A: i8[9, 7], B: u16[7, 20]) -> (Y: f32[9, 20]) {"
+                                         "  Y[i, j] = sum(%s * f32(B[k, j]) for k in 7) }",
+                                         cases[i][0]),
+                   .schedule = "Y_A = Y.pack(A); Y_B = Y.pack(B)",
+                   .inputs = "A = -128 127 3 -1; B = 9000 0 77"};
+        expect_trial_at(TEST_PLACE, t);
+        expect_contains(expect_shown_at(TEST_PLACE, TN_SHOW_LOOPS, t), cases[i][1]);
+    }
+}
+
 static int count_draws(int usual) {
     const char *wanted = getenv("TENON_FORMATS");
     return wanted ? (int)strtol(wanted, NULL, 10) : usual;
@@ -249,9 +283,11 @@ int main(void) {
         cmocka_unit_test(unbias_and_sign),
         cmocka_unit_test(squeeze),
         cmocka_unit_test(blocks_and_zero_points_reach_each_dot_instruction),
+        cmocka_unit_test(sums_in_16_bits_never_overflow),
         cmocka_unit_test(bf16_is_cast_once_and_a_layout_is_not_packed_again),
         cmocka_unit_test(prepared_weights_stay_as_narrow_as_they_came),
         cmocka_unit_test(what_is_broadcast_is_widened_beforehand),
+        cmocka_unit_test(packs_hold_the_floats_that_are_made_of_narrow_integers),
         cmocka_unit_test(random_formats_under_automatic_schedules),
         cmocka_unit_test(random_formats_under_random_schedules),
         cmocka_unit_test(test_under_emulation),

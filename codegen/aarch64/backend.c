@@ -63,15 +63,16 @@ static const char *const variants[] = {"aarch64+dotprod+i8mm+bf16", "aarch64+dot
 #define NEON "llvm.aarch64.neon."
 
 static const tn_instruction instructions[] = {
-    {"smmla", NEON "smmla.v4i32.v16i8", "cab", "i8mm", TN_I8, TN_I8, TN_I32, 2, 2, 8, false},
-    {"ummla", NEON "ummla.v4i32.v16i8", "cab", "i8mm", TN_U8, TN_U8, TN_I32, 2, 2, 8, false},
-    {"usmmla", NEON "usmmla.v4i32.v16i8", "cab", "i8mm", TN_U8, TN_I8, TN_I32, 2, 2, 8, false},
-    {"bfmmla", NEON "bfmmla", "cab", "bf16", TN_BF16, TN_BF16, TN_F32, 2, 2, 4, true},
+    {"smmla", NEON "smmla.v4i32.v16i8", "cab", "i8mm", TN_I8, TN_I8, TN_I32, 2, 2, .depth = 8},
+    {"ummla", NEON "ummla.v4i32.v16i8", "cab", "i8mm", TN_U8, TN_U8, TN_I32, 2, 2, .depth = 8},
+    {"usmmla", NEON "usmmla.v4i32.v16i8", "cab", "i8mm", TN_U8, TN_I8, TN_I32, 2, 2, .depth = 8},
+    {"bfmmla", NEON "bfmmla", "cab", "bf16", TN_BF16, TN_BF16, TN_F32, 2, 2, 4, .is_relaxed = true},
     /* Only the last operand of these can come from a single lane, and `a` is the repeated one. */
-    {"sdot", NEON "sdot.v4i32.v16i8", "cba", "dotprod", TN_I8, TN_I8, TN_I32, 1, 4, 4, false},
-    {"udot", NEON "udot.v4i32.v16i8", "cba", "dotprod", TN_U8, TN_U8, TN_I32, 1, 4, 4, false},
-    {"usdot", NEON "usdot.v4i32.v16i8", "cab", "i8mm", TN_U8, TN_I8, TN_I32, 1, 4, 4, false},
-    {"bfdot", NEON "bfdot.v4f32.v8bf16", "cba", "bf16", TN_BF16, TN_BF16, TN_F32, 1, 4, 2, true},
+    {"sdot", NEON "sdot.v4i32.v16i8", "cba", "dotprod", TN_I8, TN_I8, TN_I32, 1, 4, .depth = 4},
+    {"udot", NEON "udot.v4i32.v16i8", "cba", "dotprod", TN_U8, TN_U8, TN_I32, 1, 4, .depth = 4},
+    {"usdot", NEON "usdot.v4i32.v16i8", "cab", "i8mm", TN_U8, TN_I8, TN_I32, 1, 4, .depth = 4},
+    {"bfdot", NEON "bfdot.v4f32.v8bf16", "cba", "bf16", TN_BF16, TN_BF16, TN_F32, 1, 4, 2,
+     .is_relaxed = true},
 };
 
 static void initialize_llvm(void) {

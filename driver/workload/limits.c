@@ -48,7 +48,7 @@ static multiplier widest_multiplier(tn_compilation *compilation, tn_type type) {
         bool serves = i->a == type || (tn_type_is_integer(i->a) && tn_type_is_integer(type) &&
                                        tn_type_size(i->a) >= tn_type_size(type));
         int lanes = i->rows * i->columns;
-        if (serves && lanes * i->depth > best.products)
+        if (serves && !i->joiner && lanes * i->depth > best.products)
             best = (multiplier){i, tn_instruction_intrinsic(&compilation->context, i), i->c, lanes,
                                 lanes * i->depth};
     }

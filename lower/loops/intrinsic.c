@@ -1,6 +1,7 @@
 /* Puts an extern function or an instruction in the place of the loops that it stands for. */
 #include "lower/loops/nest.h"
 #include "schedule/inner_sum.h"
+#include "schedule/value_range.h"
 
 static tn_bounded_loop *partner_of(const tn_nest *n, int axis) {
     return tn_bounded_loop_of(n->b, n->b->partners[axis]);
@@ -70,13 +71,28 @@ static tn_match match_loops(const tn_nest *n, bool takes_edges) {
     return tn_match_pattern(c, n->pattern, subject);
 }
 
+/* How many steps of an instruction that gives halves can add to the same ones. */
+static int64_t steps_in_halves(const tn_nest *n) {
+    const tn_node *const *factors = n->stage->body->operands;
+    return tn_products_in_16_bits(n->bounds->plan, factors[0], factors[1]) / 2;
+}
+
 static tn_match best_match(const tn_nest *n) {
     if (tn_pattern_is_extern(n->pattern)) {
         tn_match match = match_loops(n, true);
         if (!match.mismatch.cause)
             return match;
     }
-    return match_loops(n, false);
+    tn_match match = match_loops(n, false);
+    if (!match.mismatch.cause && n->pattern->intrinsic->implementation->joiner &&
+        !steps_in_halves(n))
+        match.mismatch = (tn_mismatch){
+            tn_format(
+                n->c,
+                "adds two products in 16 bits, and those of '%s' are not known to be small enough",
+                n->stage->name),
+            .is_final = true};
+    return match;
 }
 
 tn_mismatch tn_find_mismatch(tn_bounds *bounds, tn_bounded_stage *b) {
@@ -275,6 +291,34 @@ static const tn_node *instruction_operand(const tn_nest *n, const tn_match *matc
               n->pattern->intrinsic->name, wanted.array->name);
 }
 
+static const tn_node *instruction_node(const tn_nest *n, const tn_kernel *intrinsic,
+                                       tn_nodes operands) {
+    tn_node form = {.op = TN_OP_INSTRUCTION, .type = n->stage->type, .count = operands.count};
+    form.intrinsic = intrinsic;
+    return tn_node_make(n->c, form, operands.items);
+}
+
+bool tn_nest_sums_in_halves(const tn_nest *n) {
+    if (!n->level || n->level < tn_inner_levels(n->b->stage) ||
+        !tn_pattern_is_instruction(n->pattern) || !n->pattern->intrinsic->implementation->joiner ||
+        n->b->stage->limits.count)
+        return false;
+    tn_nest_match(n);
+    int64_t steps = 1;
+    for (int p = n->tile; p < n->b->vector_start; p++)
+        if (n->loops.items[p]->reduces)
+            steps = tn_saturating_mul(steps, tn_index_greatest(n->c, n->loops.items[p]->span));
+    return steps <= steps_in_halves(n);
+}
+
+const tn_node *tn_nest_join_halves(const tn_nest *n, const tn_node *start, const tn_node *halves) {
+    enum { ONE_IN_EACH_HALF = 0x10001 };
+    const tn_node *operands[] = {halves, tn_node_integer(n->c, TN_I32, ONE_IN_EACH_HALF)};
+    return tn_node_binary(n->c, TN_OP_ADD, start,
+                          instruction_node(n, n->pattern->intrinsic->implementation->joiner,
+                                           (tn_nodes){operands, TN_COUNT(operands), 0}));
+}
+
 const tn_node *tn_nest_instruction(const tn_nest *n, const tn_node *old, const tn_node **applies) {
     tn_context *c = n->c;
     const tn_kernel *intrinsic = n->pattern->intrinsic;
@@ -298,8 +342,12 @@ const tn_node *tn_nest_instruction(const tn_nest *n, const tn_node *old, const t
     tn_nodes operands = {0};
     TN_EACH (operand, intrinsic->implementation->operands)
         TN_PUSH(c, operands, instruction_operand(n, &match, operand, old));
-    tn_node form = {.op = TN_OP_INSTRUCTION, .type = n->stage->type, .count = operands.count};
-    form.intrinsic = intrinsic;
-    const tn_node *value = tn_node_make(c, form, operands.items);
+    if (intrinsic->implementation->joiner) {
+        bool stays_in_halves = tn_nest_sums_in_halves(n);
+        TN_PUSH(c, operands, stays_in_halves ? old : tn_node_zero(c, old->type));
+        const tn_node *halves = instruction_node(n, intrinsic, operands);
+        return stays_in_halves ? halves : tn_nest_join_halves(n, old, halves);
+    }
+    const tn_node *value = instruction_node(n, intrinsic, operands);
     return intrinsic->implementation->is_added ? tn_node_binary(c, TN_OP_ADD, old, value) : value;
 }

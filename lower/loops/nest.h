@@ -176,6 +176,13 @@ const tn_statement *tn_nest_call(const tn_nest *n, const tn_statement *otherwise
 /* What the instruction makes of the tile's `old` value, where it `applies`. */
 const tn_node *tn_nest_instruction(const tn_nest *n, const tn_node *old, const tn_node **applies);
 
+/* Whether the nest is of an embedded sum so small that the 16-bit halves of its instruction can
+ * hold all of it. Its totals then start at zero, and are joined only at the end. */
+bool tn_nest_sums_in_halves(const tn_nest *n);
+
+/* `start` plus both halves. */
+const tn_node *tn_nest_join_halves(const tn_nest *n, const tn_node *start, const tn_node *halves);
+
 /* prefetch.c */
 
 /* What is prefetched in each iteration of the loop at `position`; or at -1, before the loops. */

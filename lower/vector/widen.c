@@ -308,6 +308,7 @@ static const tn_node *widen_operator(const tn_lanes *lanes, const tn_node *node)
     const tn_node **operands = TN_NEW(c, const tn_node *, node->count);
     for (int i = 0; i < node->count; i++) {
         bool is_immediate = node->op == TN_OP_INSTRUCTION &&
+                            i < node->intrinsic->implementation->operands.count &&
                             !node->intrinsic->implementation->operands.items[i].array;
         operands[i] = is_immediate ? node->operands[i] : tn_widen(lanes, node->operands[i]);
     }

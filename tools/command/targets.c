@@ -38,9 +38,12 @@ static void print_targets(tn_context *c) {
 }
 
 static void print_instruction(const tn_instruction *i, const tn_target *host) {
-    printf("  %-16s %4s x %-4s -> %s  m=%d n=%-2d k=%d  needs %s%s%s\n", i->name,
+    printf("  %-21s %4s x %-4s -> %s  m=%d n=%-2d k=%d  needs %s%s%s\n", i->name,
            tn_type_name(i->a), tn_type_name(i->b), tn_type_name(i->c), i->rows, i->columns,
-           i->depth, i->feature, i->is_relaxed ? " and a relaxed kernel" : "",
+           i->depth, i->feature,
+           i->is_relaxed ? " and a relaxed kernel"
+           : i->joiner   ? " and small products"
+                         : "",
            tn_target_has(host, i->feature) ? ", runs here" : "");
 }
 
@@ -49,6 +52,8 @@ static void describe(tn_context *c, const tn_target *target) {
     print_target(c, target);
     printf("  features: %s\n", target->features);
     TN_EACH (instruction, target->instructions) {
+        if (instruction->joiner) /* it is two instructions, which no declaration can say */
+            continue;
         tn_text text = {0};
         tn_declaration_print(c, &text, tn_instruction_intrinsic(c, instruction));
         printf("\n%s", text.items);

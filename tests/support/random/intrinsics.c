@@ -236,13 +236,17 @@ static bool use_instruction(plan *p, nest *n, const tn_instruction *instruction,
 
 bool tensorize_with_instruction(plan *p, nest *n) {
     const tn_term *factors[2];
-    int count = p->target->instructions.count;
+    /* Drawn bytes may have any value, so their products are not small. */
+    tn_instructions usable = {0};
+    TN_EACH (instruction, p->target->instructions)
+        if (!instruction->joiner)
+            TN_PUSH(p->c, usable, instruction);
+    int count = usable.count;
     if (!count || !find_factors(n, factors))
         return false;
     int first = dice_between(p->dice, 0, 2 * count - 1);
     for (int i = first; i < first + 2 * count; i++)
-        if (use_instruction(p, n, p->target->instructions.items[i / 2 % count], factors[i % 2],
-                            factors[!(i % 2)]))
+        if (use_instruction(p, n, usable.items[i / 2 % count], factors[i % 2], factors[!(i % 2)]))
             return true;
     return false;
 }
