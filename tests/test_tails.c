@@ -119,6 +119,14 @@ TEST(a_row_is_cut_at_a_constant_past_its_first_tile) {
     assert_null(strstr(after("borders", kernel, steps), "select("));
 }
 
+TEST(the_products_of_a_sum_share_one_peeled_tail) {
+    const char *kernel = "kernel f(X: f32[4, 45]) -> (Y: f32[1]) {"
+                         "  Y[i] = sum(X[0, k] * X[1, k] + X[2, k] * X[3, k] for k in 45) }";
+    const char *steps = "o, n = Y.split(k, 16); Y.vectorize(n)";
+    expect_trial(.kernel = kernel, .schedule = steps);
+    expect_contains(after("peel", kernel, steps), "for o in 2:");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(leftover_rows_go_one_by_one),
@@ -129,6 +137,7 @@ int main(void) {
         cmocka_unit_test(a_pack_spans_a_loop_whose_axis_ends_inside_a_fused_tile),
         cmocka_unit_test(short_rows_of_narrow_elements_stay_inside_their_tensor),
         cmocka_unit_test(a_row_is_cut_at_a_constant_past_its_first_tile),
+        cmocka_unit_test(the_products_of_a_sum_share_one_peeled_tail),
         cmocka_unit_test(test_under_emulation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

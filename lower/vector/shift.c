@@ -84,8 +84,7 @@ static const tn_statement *shift_tile(const nest *n, const tn_statement *tile) {
         n->tails.count > 1 ? shift_tails(n, tile, last, true, masked) : NULL;
     if (partly)
         shifted = shift_tails(n, tile, n->tails, false, partly);
-    /* Without mask registers, the store's mask alone is worth it. */
-    if (!shifted && (n->loads >= MANY_LOADS || (tile->kind == TN_FOR && !tile->loop.has_masks)))
+    if (!shifted && n->loads >= MANY_LOADS)
         shifted = shift_tails(n, tile, last, false, masked);
     return shifted ? shifted : tile;
 }
