@@ -89,6 +89,9 @@ void tn_block_long_sum(tn_scheduler *s, const tn_stage *stage, const tn_loop *bl
         terms = tn_saturating_mul(terms, terms_of(s, loop));
     if (terms <= TN_BLOCK_TERMS + TN_BLOCK_TERMS / 4)
         return;
+    /* The loops that a function has replaced cannot be cut any more. */
+    if (!block && !tn_pattern_is_instruction(schedule->pattern))
+        block = schedule->tensorized.loop;
     int at = block ? tn_loop_find(schedule->loops, block) : cut_out_block(s, stage);
     while (--at >= 0)
         if (terms_of(s, schedule->loops.items[at]) > 1) {

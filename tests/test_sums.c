@@ -188,6 +188,17 @@ static void count_parts(void *data, void (*work)(void *job, int i), void *job, i
 }
 
 /* The second run has every core, and takes the first one's code from the disk cache. */
+/* Its tile rounds l up to 32, and so seems to take more terms than one block should. */
+TEST(a_product_of_one_pass_needs_no_blocks) {
+    trial t = {.kernel =
+                   "kernel f(A: f32[16, 63, 17], B: f32[54, 17, 18, 63]) -> (Y: f32[16, 18, 54]) {"
+                   "  Y[i, q, j] = sum(A[i, k, l] * B[j, l, q, k] for k in 63, l in 17) }"};
+    expect_trial_at(TEST_PLACE, t);
+    t.target = "x86-64-v3";
+    expect_contains(expect_shown_at(TEST_PLACE, TN_SHOW_SCHEDULE, t),
+                    "tensorize(k, multiply_tile)");
+}
+
 TEST(by_default_the_pool_decides_even_if_one_core_compiles) {
     cpu_set_t all, one;
     assert_int_equal(sched_getaffinity(0, sizeof all, &all), 0);
@@ -216,6 +227,7 @@ int main(void) {
         cmocka_unit_test(long_sums_do_not_drift),
         cmocka_unit_test(the_bits_do_not_depend_on_threads_or_alignment),
         cmocka_unit_test(an_instruction_takes_subtotals_only_between_passes),
+        cmocka_unit_test(a_product_of_one_pass_needs_no_blocks),
         cmocka_unit_test(by_default_the_pool_decides_even_if_one_core_compiles),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
