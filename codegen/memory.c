@@ -17,8 +17,8 @@ typedef struct access {
     LLVMValueRef address;
     tn_type type;
     tn_mask mask;
-    const tn_node
-        *lies_inside; /* of a load: a test under which all its lanes may be read, or null */
+    /* Of a load: a test under which all its lanes may be read, or null. */
+    const tn_node *lies_inside;
 } access;
 
 static int lane_bytes(access a) {

@@ -53,9 +53,9 @@ typedef struct tn_tensor_version {
  * | READ        | An element of `version`. Operands: a predicate, and an INDEX per dimension.
  * |             | It is gone once loops are built.
  * | LOAD        | `lanes` elements of `buffer` from `index` on. Operand: a mask, which is one test
- * |             | or one per lane. Where it fails, the lane is zero, and memory is not touched
- * unless |             | a second operand holds: the test that all the lanes lie in the buffer. |
- * GATHER      | A masked load from an i32 or i64 offset per lane, past any `index`. Operands: the
+ * |             | or one per lane. Where it fails, the lane is zero. Its memory is touched only if
+ * |             | a second operand holds: the test that all the lanes lie in the buffer.
+ * | GATHER      | A masked load from an i32 or i64 offset per lane, past any `index`. Operands: the
  * |             | mask, the offsets, and perhaps how many elements the buffer has, all readable.
  * |             | With no mask, a lane may be as wide as several elements.
  * | MUL_ADD     | a * b + c, fused if the target can

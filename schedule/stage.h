@@ -72,8 +72,8 @@ typedef struct tn_stage {
     tn_op reduction;
     tn_op arg_reduction; /* ARGMAX or ARGMIN, if it was written as one; see schedule/tracking.h */
     const tn_node *body, *initial;
-    const tn_node
-        *wide_body; /* what `body` was before it wrapped in 16 bits, which hides its range */
+    /* What `body` was before it wrapped in 16 bits, which hides its range. */
+    const tn_node *wide_body;
 
     /* A reduction with an epilogue computes that stage too, as `finish`. */
     const tn_node *finish;

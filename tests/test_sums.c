@@ -187,7 +187,6 @@ static void count_parts(void *data, void (*work)(void *job, int i), void *job, i
         work(job, i);
 }
 
-/* The second run has every core, and takes the first one's code from the disk cache. */
 /* Its tile rounds l up to 32, and so seems to take more terms than one block should. */
 TEST(a_product_of_one_pass_needs_no_blocks) {
     trial t = {.kernel =
@@ -199,6 +198,7 @@ TEST(a_product_of_one_pass_needs_no_blocks) {
                     "tensorize(k, multiply_tile)");
 }
 
+/* The second run has every core, and takes the first one's code from the disk cache. */
 TEST(by_default_the_pool_decides_even_if_one_core_compiles) {
     cpu_set_t all, one;
     assert_int_equal(sched_getaffinity(0, sizeof all, &all), 0);
