@@ -6,10 +6,7 @@
 #include "codegen/emitter.h"
 #include "ir/integer.h"
 
-enum {
-    TN_CHAIN_REGISTERS = 8, /* about as many as one chain keeps busy */
-    TN_MOST_CHAINS = 16,
-};
+enum { TN_MOST_CHAINS = 16 };
 
 static inline bool tn_is_chained(tn_op op) {
     return (op >= TN_OP_ADD && op <= TN_OP_BITCAST) || op == TN_OP_MUL_ADD;
@@ -18,9 +15,8 @@ static inline bool tn_is_chained(tn_op op) {
 /* Whether two different nodes are computed by the same instructions. */
 bool tn_are_alike(const tn_node *a, const tn_node *b);
 
-/* These take values that do not depend on each other's stores. The first emits as many as the
- * registers allow, and gives that number. The second emits all, or none if they share too little.
- */
+/* These take values that do not depend on each other's stores. The first emits up to four, and
+ * gives their number. The second emits all, or none if they share too little. */
 int tn_emit_in_step(tn_emitter *e, const tn_node *const *values, int count);
 bool tn_emit_staggered(tn_emitter *e, const tn_node *const *values, int count);
 

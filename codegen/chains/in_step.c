@@ -43,8 +43,9 @@ static void emit_level(tn_emitter *e, tn_pool *visited, const tn_node *const *no
 }
 
 int tn_emit_in_step(tn_emitter *e, const tn_node *const *values, int count) {
-    count = (int)tn_smaller(count, e->target->vector_registers / TN_CHAIN_REGISTERS);
-    count = tn_power_of_two(count + 1) / 2;
+    /* Even with 16 registers, the spills of four cost less than the waits of two. */
+    enum { MOST_IN_STEP = 4 };
+    count = tn_power_of_two((int)tn_smaller(count, MOST_IN_STEP) + 1) / 2;
     if (count < 2)
         return 0;
     emit_level(e, &(tn_pool){0}, values, count);

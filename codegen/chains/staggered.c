@@ -80,6 +80,7 @@ static struct uses *choose_vector(const chain *chains, int count) {
 }
 
 bool tn_emit_staggered(tn_emitter *e, const tn_node *const *values, int count) {
+    enum { CHAIN_REGISTERS = 8 }; /* about as many as one chain keeps busy */
     tn_pool loads = {0};
     chain chains[TN_MOST_CHAINS];
     int kept = 0;
@@ -87,7 +88,7 @@ bool tn_emit_staggered(tn_emitter *e, const tn_node *const *values, int count) {
         chains[i] = trace_chain(e->c, &loads, values[i]);
         kept = (int)tn_larger(kept, i ? count_kept(chains[0], chains[i]) : 0);
     }
-    if (kept < TN_CHAIN_REGISTERS)
+    if (kept < CHAIN_REGISTERS)
         return false;
     for (struct uses *uses; (uses = choose_vector(chains, count));) {
         for (chain *own = chains; own < chains + count; own++)
