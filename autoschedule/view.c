@@ -295,6 +295,15 @@ tn_stage_view tn_view_stage(tn_scheduler *s, const tn_stage *stage) {
     return v;
 }
 
+bool tn_steps_by(const tn_stage_view *v, const tn_dimension *d, int access, int64_t bytes) {
+    const tn_index *stride = d->strides[access];
+    if (v->s->is_large && bytes == TN_ALIASING_BYTES && stride && stride->count)
+        return true;
+    tn_context *c = v->s->c;
+    int64_t elements = tn_larger(bytes / v->accesses.items[access].size, 1);
+    return stride && tn_index_is(tn_index_mod(c, stride, tn_index_constant(c, elements)), 0);
+}
+
 tn_dimension *tn_contiguous(tn_dimensions dimensions, int access) {
     tn_dimension *found = NULL;
     TN_EACH (d, dimensions)

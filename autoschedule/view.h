@@ -65,6 +65,10 @@ static inline bool tn_is_at_most(const tn_stage_view *v, const tn_dimension *d, 
     return d->loop->span && tn_index_greatest(v->s->c, d->loop->span) <= extent;
 }
 
+/* Whether one step along the dimension is a multiple of that many bytes. The rows of a large
+ * tensor are taken to alias. */
+bool tn_steps_by(const tn_stage_view *v, const tn_dimension *d, int access, int64_t bytes);
+
 void tn_sort_dimensions(tn_dimensions dimensions, int access);
 /* The dimension along which the access is contiguous, or null. */
 tn_dimension *tn_contiguous(tn_dimensions dimensions, int access);

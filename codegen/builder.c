@@ -355,3 +355,23 @@ LLVMValueRef tn_llvm_end_if_with(tn_emitter *e, tn_fork fork, LLVMValueRef value
     LLVMAddIncoming(phi, (LLVMValueRef[]){value, otherwise}, sources, 2);
     return phi;
 }
+
+void tn_llvm_loop(tn_emitter *e, LLVMValueRef *carried, int count) {
+    LLVMBasicBlockRef before = LLVMGetInsertBlock(e->b), loop = tn_llvm_block(e, "loop");
+    LLVMBuildBr(e->b, loop);
+    tn_llvm_enter(e, loop);
+    for (int i = 0; i < count; i++) {
+        LLVMValueRef first = carried[i];
+        carried[i] = LLVMBuildPhi(e->b, LLVMTypeOf(first), "");
+        LLVMAddIncoming(carried[i], &first, &before, 1);
+    }
+}
+
+void tn_llvm_repeat_if(tn_emitter *e, LLVMValueRef test, const LLVMValueRef *carried,
+                       LLVMValueRef *next, int count) {
+    LLVMBasicBlockRef here = LLVMGetInsertBlock(e->b), after = tn_llvm_block(e, "after");
+    for (int i = 0; i < count; i++)
+        LLVMAddIncoming(carried[i], &next[i], &here, 1);
+    LLVMBuildCondBr(e->b, test, LLVMGetInstructionParent(carried[0]), after);
+    tn_llvm_enter(e, after);
+}

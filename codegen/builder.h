@@ -107,6 +107,12 @@ void tn_llvm_end_if(tn_emitter *e, tn_fork fork);
 /* Gives `value` if control comes from the block just built, else `otherwise`. */
 LLVMValueRef tn_llvm_end_if_with(tn_emitter *e, tn_fork fork, LLVMValueRef value,
                                  LLVMValueRef otherwise);
+/* Starts a loop that runs at least once. Each of `carried` goes in as a first value, and comes out
+ * as the value in the current iteration. */
+void tn_llvm_loop(tn_emitter *e, LLVMValueRef *carried, int count);
+/* Ends it. */
+void tn_llvm_repeat_if(tn_emitter *e, LLVMValueRef test, const LLVMValueRef *carried,
+                       LLVMValueRef *next, int count);
 
 /* symbol.c: the module's functions. Internal names have a dot, so no name of C's is among them. */
 

@@ -17,23 +17,6 @@ static void move(tn_emitter *e, span s, LLVMValueRef offset, int bytes) {
                   1);
 }
 
-/* A value that starts as `first`, in a loop that begins here. */
-static LLVMValueRef begin_loop(tn_emitter *e, LLVMValueRef first) {
-    LLVMBasicBlockRef before = LLVMGetInsertBlock(e->b), loop = tn_llvm_block(e, "loop");
-    LLVMBuildBr(e->b, loop);
-    tn_llvm_enter(e, loop);
-    LLVMValueRef value = LLVMBuildPhi(e->b, e->i64, "");
-    LLVMAddIncoming(value, &first, &before, 1);
-    return value;
-}
-
-static void repeat_if(tn_emitter *e, LLVMValueRef test, LLVMValueRef value, LLVMValueRef next) {
-    LLVMBasicBlockRef here = LLVMGetInsertBlock(e->b), after = tn_llvm_block(e, "after");
-    LLVMAddIncoming(value, &next, &here, 1);
-    LLVMBuildCondBr(e->b, test, LLVMGetInstructionParent(value), after);
-    tn_llvm_enter(e, after);
-}
-
 /* In the largest pieces, of at most `piece` bytes, that fit. The last may overlap the one before.
  */
 static void copy_span(tn_emitter *e, span s, int piece, int lane_bytes) {
@@ -42,10 +25,11 @@ static void copy_span(tn_emitter *e, span s, int piece, int lane_bytes) {
                                   : (tn_fork){0};
     LLVMValueRef last = tn_llvm_apply_to(e, LLVMSub, s.bytes, piece);
     if (piece == WORD_BYTES) {
-        LLVMValueRef at = begin_loop(e, tn_llvm_i64(e, 0));
+        LLVMValueRef at = tn_llvm_i64(e, 0);
+        tn_llvm_loop(e, &at, 1);
         move(e, s, at, piece);
         LLVMValueRef next = tn_llvm_apply_to(e, LLVMAdd, at, piece);
-        repeat_if(e, LLVMBuildICmp(e->b, LLVMIntULT, next, last, ""), at, next);
+        tn_llvm_repeat_if(e, LLVMBuildICmp(e->b, LLVMIntULT, next, last, ""), &at, &next, 1);
     } else {
         move(e, s, tn_llvm_i64(e, 0), piece);
     }
@@ -70,7 +54,8 @@ static LLVMValueRef define_copier(tn_emitter *e, int lane_bytes) {
         e, name, LLVMFunctionType(e->nothing, TN_TYPES(e->pointer, e->pointer, e->i64), 0));
     LLVMSetFunctionCallConv(copier, LLVMPreserveAllCallConv);
     tn_fork any = tn_llvm_if(e, tn_llvm_compare_to(e, LLVMIntNE, LLVMGetParam(copier, 2), 0));
-    LLVMValueRef bits = begin_loop(e, LLVMGetParam(copier, 2));
+    LLVMValueRef bits = LLVMGetParam(copier, 2);
+    tn_llvm_loop(e, &bits, 1);
     /* With the zeros below it filled, adding 1 carries through the lowest run. */
     LLVMValueRef filled = tn_llvm_apply(e, LLVMOr, bits, tn_llvm_apply_to(e, LLVMSub, bits, 1));
     LLVMValueRef rest = tn_llvm_apply(e, LLVMAnd, bits, tn_llvm_apply_to(e, LLVMAdd, filled, 1));
@@ -83,7 +68,7 @@ static LLVMValueRef define_copier(tn_emitter *e, int lane_bytes) {
                 byte_at(e, LLVMGetParam(copier, 1), offset),
                 tn_llvm_apply_to(e, LLVMMul, lanes, lane_bytes)};
     copy_span(e, run, WORD_BYTES, lane_bytes);
-    repeat_if(e, tn_llvm_compare_to(e, LLVMIntNE, rest, 0), bits, rest);
+    tn_llvm_repeat_if(e, tn_llvm_compare_to(e, LLVMIntNE, rest, 0), &bits, &rest, 1);
     tn_llvm_end_if(e, any);
     LLVMBuildRetVoid(e->b);
     return copier;

@@ -12,9 +12,6 @@ enum { TN_NEVER = -1, TN_TYPICAL_L3_BYTES = 32 << 20 };
  * its rows would evict each other. */
 int64_t tn_streamed_bytes(const tn_stage_view *v, bool aliases);
 void tn_stream_above(const tn_stage_view *v, int64_t bytes);
-/* Whether one step along the dimension is a multiple of that many bytes. The rows of a large
- * tensor are taken to alias. */
-bool tn_steps_by(const tn_stage_view *v, const tn_dimension *d, int access, int64_t bytes);
 /* Whether each row of the output starts at the same place in a cache line. */
 bool tn_is_line_aligned(const tn_stage_view *v);
 

@@ -34,15 +34,6 @@ void tn_stream_above(const tn_stage_view *v, int64_t bytes) {
         tn_write_stream(v->s, v->stage, bytes);
 }
 
-bool tn_steps_by(const tn_stage_view *v, const tn_dimension *d, int access, int64_t bytes) {
-    const tn_index *stride = d->strides[access];
-    if (v->s->is_large && bytes == TN_ALIASING_BYTES && stride && stride->count)
-        return true;
-    tn_context *c = v->s->c;
-    int64_t elements = tn_larger(bytes / v->accesses.items[access].size, 1);
-    return stride && tn_index_is(tn_index_mod(c, stride, tn_index_constant(c, elements)), 0);
-}
-
 bool tn_is_line_aligned(const tn_stage_view *v) {
     int64_t line = v->s->target->line_bytes;
     TN_EACH (d, v->plain) {

@@ -138,9 +138,7 @@ static void order_for_pack(tn_product *n, int access) {
  * holds. The next tile's rows would then push this one's out. */
 static bool crowds_l1(const tn_product *n, int access) {
     enum { PAGE_BYTES = 4096 };
-    const tn_index *stride = n->row->strides[access];
-    return stride && tn_index_is_constant(stride) &&
-           stride->constant % (PAGE_BYTES / n->v->accesses.items[access].size) == 0 &&
+    return tn_steps_by(n->v, n->row, access, PAGE_BYTES) &&
            2 * n->tile_rows > n->s->target->l1_bytes / PAGE_BYTES;
 }
 

@@ -210,13 +210,9 @@ void tn_math_each_lane(const tn_math *m, tn_math_step *step, const void *data,
         if (i < count)
             LLVMBuildStore(e->b, tn_emit_cast(e, operands[i], m->type, TN_F64), rooms[i]);
     }
-    value counter = tn_llvm_local(e, e->i64, "lane");
-    LLVMBuildStore(e->b, tn_llvm_i64(e, 0), counter);
-    LLVMBasicBlockRef body = tn_llvm_block(e, "lane"), done = tn_llvm_block(e, "done");
-    LLVMBuildBr(e->b, body);
 
-    tn_llvm_enter(e, body);
-    value lane = LLVMBuildLoad2(e->b, e->i64, counter, "");
+    value lane = tn_llvm_i64(e, 0);
+    tn_llvm_loop(e, &lane, 1);
     for (int i = 0; i < TN_MATH_MOST_VALUES; i++) {
         places[i] = LLVMBuildGEP2(e->b, one, rooms[i], &lane, 1, "");
         given[i] = i < count ? LLVMBuildLoad2(e->b, one, places[i], "") : NULL;
@@ -224,11 +220,9 @@ void tn_math_each_lane(const tn_math *m, tn_math_step *step, const void *data,
     step(&scalar, data, given, results);
     for (int i = 0; i < result_count; i++)
         LLVMBuildStore(e->b, results[i], places[i]);
-    lane = tn_llvm_apply_to(e, LLVMAdd, lane, 1);
-    LLVMBuildStore(e->b, lane, counter);
-    LLVMBuildCondBr(e->b, tn_llvm_compare_to(e, LLVMIntULT, lane, m->lanes), body, done);
+    value next = tn_llvm_apply_to(e, LLVMAdd, lane, 1);
+    tn_llvm_repeat_if(e, tn_llvm_compare_to(e, LLVMIntULT, next, m->lanes), &lane, &next, 1);
 
-    tn_llvm_enter(e, done);
     for (int i = 0; i < result_count; i++)
         results[i] = LLVMBuildLoad2(e->b, all, rooms[i], "");
 }

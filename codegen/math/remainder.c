@@ -25,23 +25,16 @@ static void long_division(const tn_math *scalar, const void *unused, const value
     enum { SPARE_BITS = 11 };
     tn_emitter *e = scalar->e;
     unpacked x = unpack(scalar, operands[0]), y = unpack(scalar, operands[1]);
-    value gap = tn_llvm_apply(e, LLVMSub, x.field, y.field);
-    LLVMBasicBlockRef sources[] = {LLVMGetInsertBlock(e->b), tn_llvm_block(e, "divide")};
-    LLVMBasicBlockRef done = tn_llvm_block(e, "divided");
-    LLVMBuildBr(e->b, sources[1]);
-
-    tn_llvm_enter(e, sources[1]);
-    value rest = LLVMBuildPhi(e->b, e->i64, ""), left = LLVMBuildPhi(e->b, e->i64, "");
+    value carried[] = {x.mantissa, tn_llvm_apply(e, LLVMSub, x.field, y.field)};
+    tn_llvm_loop(e, carried, TN_COUNT(carried));
+    value rest = carried[0], left = carried[1];
     value step = tn_llvm_operation(e, "llvm.umin", TN_VALUES(left, tn_llvm_i64(e, SPARE_BITS)));
-    value next_rest = tn_llvm_apply(e, LLVMURem, tn_llvm_apply(e, LLVMShl, rest, step), y.mantissa);
-    value next_left = tn_llvm_apply(e, LLVMSub, left, step);
-    LLVMAddIncoming(rest, (value[]){x.mantissa, next_rest}, sources, 2);
-    LLVMAddIncoming(left, (value[]){gap, next_left}, sources, 2);
-    LLVMBuildCondBr(e->b, tn_llvm_compare_to(e, LLVMIntNE, next_left, 0), sources[1], done);
+    rest = tn_llvm_apply(e, LLVMURem, tn_llvm_apply(e, LLVMShl, rest, step), y.mantissa);
+    left = tn_llvm_apply(e, LLVMSub, left, step);
+    tn_llvm_repeat_if(e, tn_llvm_compare_to(e, LLVMIntNE, left, 0), carried, TN_VALUES(rest, left));
 
-    tn_llvm_enter(e, done);
     value scale = FROM_BITS(scalar, tn_llvm_apply_to(e, LLVMShl, y.field, scalar->fraction_bits));
-    value fraction = MUL(scalar, tn_llvm_cast(e, LLVMSIToFP, next_rest, TN_F64), 0x1p-52);
+    value fraction = MUL(scalar, tn_llvm_cast(e, LLVMSIToFP, rest, TN_F64), 0x1p-52);
     results[0] = MUL(scalar, fraction, scale);
 }
 

@@ -303,7 +303,7 @@ bool tn_nest_sums_in_halves(const tn_nest *n) {
         !tn_pattern_is_instruction(n->pattern) || !n->pattern->intrinsic->implementation->joiner ||
         n->b->stage->limits.count)
         return false;
-    tn_nest_match(n);
+    tn_nest_match(n); /* refuses a term that is no product */
     int64_t steps = 1;
     for (int p = n->tile; p < n->b->vector_start; p++)
         if (n->loops.items[p]->reduces)
