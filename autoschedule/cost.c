@@ -262,16 +262,19 @@ static price price_body(body *b, tn_work store) {
     const tn_tiling *t = b->t;
     const tn_target *target = m->v->s->target;
     double lanes = 1, steps = 1;
+    int width = t->lanes & ~m->reducing
+                    ? m->v->lanes
+                    : tn_narrow_sum_lanes(m->narrow, tn_tile_points(t, t->lanes), m->v->lanes);
     TN_EACH (d, m->dimensions) {
         lanes *= t->lanes & tn_set_of(d_at) ? b->widths[d_at] : 1;
         /* The last step of a reduction's lanes takes only the vectors that it needs. */
         if (d->loop->reduces)
-            steps *= t->lanes & tn_set_of(d_at) && b->widths[d_at] > m->v->lanes
-                         ? ceil((double)d->extent / m->v->lanes) * m->v->lanes / b->widths[d_at]
+            steps *= t->lanes & tn_set_of(d_at) && b->widths[d_at] > width
+                         ? ceil((double)d->extent / width) * width / b->widths[d_at]
                          : (double)tn_tiles_along(t, d);
     }
     steps = t->instruction ? ceil(steps / t->instruction->depth) : fmax(steps, 1);
-    b->vectors = ceil(lanes / (t->instruction ? t->instruction->columns : m->v->lanes));
+    b->vectors = ceil(lanes / (t->instruction ? t->instruction->columns : width));
     double totals = m->v->stage->reduction ? count_totals(b) : 0;
     if (!fits_registers(b, totals))
         return (price){.cycles = INFINITY};

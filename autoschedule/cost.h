@@ -5,6 +5,7 @@
 #define TN_AUTOSCHEDULE_COST_H
 
 #include "autoschedule/view.h"
+#include "lower/narrow_sum.h"
 
 #include <math.h>
 
@@ -52,7 +53,8 @@ typedef struct tn_model {
     const tn_stage *sum; /* the innermost that is embedded in the stage, or else the stage */
     tn_set operands;     /* the reads in its term */
     int products;        /* in each term of the reduction */
-    double epilogue;     /* its operations */
+    tn_narrow_sum narrow;
+    double epilogue; /* its operations */
     const struct tn_footprint *footprints;
     int footprint_count;
 } tn_model;

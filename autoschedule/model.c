@@ -120,6 +120,7 @@ tn_model tn_model_new(tn_stage_view *v) {
                   .varies = TN_NEW(c, tn_set, v->accesses.count),
                   .sum = sum,
                   .products = tn_stage_products(c, sum).count,
+                  .narrow = tn_find_narrow_sum(v->s->plan, v->stage),
                   .epilogue = (double)tn_cost(c, v->stage->finish)};
     TN_EACH_OF (read, tn_reads_in(c, m.sum->body))
         TN_EACH (access, v->accesses)

@@ -293,6 +293,9 @@ static void try_lanes(search *s, tn_dimension *d, int64_t inner) {
         if (!s->t.roles && !d->loop->reduces)
             unroll_between_lanes(s);
         try_widths(s, unit, vectors);
+        int narrow = tn_narrow_sum_lanes(m->narrow, d->extent, v->lanes);
+        if (inner == 1 && d->loop->reduces && narrow > unit)
+            try_widths(s, narrow, 1);
         /* A gather pays for the lanes past the end of a sparse row too. */
         if (unit > FEWEST_GATHERED && d->loop->reduces && tn_range_is_read(v->stage, d->loop))
             try_widths(s, unit / 2, MOST_VECTORS);

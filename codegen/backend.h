@@ -76,8 +76,8 @@ typedef struct tn_backend {
     const tn_feature *features;  /* 64 at most */
     const tn_cpu *cpus;          /* the baseline first */
     const char *const *variants; /* the best first */
-    const tn_instruction *instructions;
-    int feature_count, cpu_count, variant_count, instruction_count;
+    const tn_instruction *instructions, *distances;
+    int feature_count, cpu_count, variant_count, instruction_count, distance_count;
     tn_protection protection;
 
     void (*initialize_llvm)(void);

@@ -238,7 +238,7 @@ static bool is_built_in(const instruction *i) {
     TN_EACH (known, i->e->target->instructions)
         if (!strcmp(known->llvm, i->name))
             return true;
-    return false;
+    return i->node->intrinsic->implementation->is_built_in;
 }
 
 static void vet(const instruction *i) {

@@ -177,6 +177,9 @@ static tn_target *make_target(tn_context *c, const char *name, const tn_backend 
     for (int i = 0; i < backend->instruction_count; i++)
         if (tn_target_has(target, backend->instructions[i].feature))
             TN_PUSH(c, target->instructions, &backend->instructions[i]);
+    for (int i = 0; i < backend->distance_count && !target->distance; i++)
+        if (tn_target_has(target, backend->distances[i].feature))
+            target->distance = &backend->distances[i];
     return target;
 }
 

@@ -68,7 +68,10 @@ typedef struct tn_tensor_version {
  * | INSTRUCTION | A call of `intrinsic`'s LLVM instruction, with an operand for each of its own: an
  * |             | i64 constant for an immediate, else a value that is repeated to fill its register
  * |             | and bitcast. The result is bitcast to `type` and `lanes`. One that gives halves
- * |             | has a last operand more, to whose 16-bit lanes it adds. */
+ * |             | has a last operand more, to whose 16-bit lanes it adds.
+ *
+ * The lanes of PARTIAL_SUMS have no meaning apart. Together they add up to the products, or the
+ * distances, that `instruction` makes of the two operands. It is gone once loops are vectorized. */
 struct tn_node {
     tn_op op;
     tn_type type;
@@ -82,6 +85,7 @@ struct tn_node {
         const tn_tensor_version *version;
         const int *picks;
         const tn_kernel *intrinsic;
+        const struct tn_instruction *instruction;
     };
     const tn_node *const *operands;
     int id; /* ends the key */

@@ -113,6 +113,7 @@ const tn_operator tn_operators[TN_OP_COUNT] = {
     [TN_OP_FIRST] = {"first", .gives_test = true},
     [TN_OP_SHUFFLE] = {.name = "shuffle"},
     [TN_OP_SPREAD] = {.name = "spread"},
+    [TN_OP_PARTIAL_SUMS] = {.name = "partial_sums"},
     [TN_OP_GATHER] = {.name = "gather"},
 };
 

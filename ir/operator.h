@@ -107,6 +107,7 @@ typedef enum tn_op {
     TN_OP_SHUFFLE,
     TN_OP_GATHER,
     TN_OP_SPREAD,
+    TN_OP_PARTIAL_SUMS,
     TN_OP_INSTRUCTION,
     TN_OP_COUNT,
 } tn_op;

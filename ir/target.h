@@ -54,6 +54,8 @@ typedef struct tn_target {
     tn_rates rates;
     tn_instructions instructions;       /* those that this CPU has, the best first */
     tn_instructions known_instructions; /* those of every CPU, which a schedule may name */
+    /* Null, or the best for c[n] = sum(abs(a[n, k] - b[n, k]) for k in depth). */
+    const tn_instruction *distance;
 } tn_target;
 
 bool tn_target_has(const tn_target *target, const char *feature);

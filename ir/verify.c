@@ -43,7 +43,8 @@ static void verify_node(verifier *v, const tn_node *node) {
         return;
     ((tn_node *)node)->visit = v->visit;
     TN_ASSERT(c, node->lanes > 0 && !(node->lanes & (node->lanes - 1)));
-    TN_ASSERT(c, node->op != TN_OP_READ && node->op != TN_OP_SUM && node->op != TN_OP_SPREAD);
+    TN_ASSERT(c, node->op != TN_OP_READ && node->op != TN_OP_SUM && node->op != TN_OP_SPREAD &&
+                     node->op != TN_OP_PARTIAL_SUMS);
     if (node->op == TN_OP_LOAD) {
         verify_mask(c, node->operands[0], node->lanes);
         verify_access(c, node->buffer, node->index, node);

@@ -102,11 +102,16 @@ static const tn_node *shrink(shrinker *s, const tn_node *node) {
     return result ? result : node;
 }
 
-const tn_node *tn_shrink_integers(const tn_plan *plan, const tn_stage *stage) {
-    const tn_node *body = stage->body;
-    if (!body || stage->reduction || is_wide(body) || body->height > TALLEST)
-        return body;
+const tn_node *tn_in_16_bits(const tn_plan *plan, const tn_node *node) {
+    if (is_wide(node) || node->height > TALLEST)
+        return NULL;
     shrinker s = {plan->c, .ranges.plan = plan};
-    const tn_node *shrunk = shrink(&s, body);
-    return s.has_failed ? body : shrunk;
+    const tn_node *shrunk = shrink(&s, node);
+    return s.has_failed ? NULL : shrunk;
+}
+
+const tn_node *tn_shrink_integers(const tn_plan *plan, const tn_stage *stage) {
+    const tn_node *shrunk =
+        stage->body && !stage->reduction ? tn_in_16_bits(plan, stage->body) : NULL;
+    return shrunk ? shrunk : stage->body;
 }

@@ -3,8 +3,11 @@
 
 #include "schedule/plan.h"
 
-/* The stage's body in 16 bits, if that gives the same values and fills a vector with more lanes;
- * otherwise the body as it is. For bytes a and b, u8((i32(a) + i32(b) + 1) >> 1) needs no more. */
+/* The same value with no step wider than 16 bits, which fills a vector with more lanes; or null.
+ * For bytes a and b, u8((i32(a) + i32(b) + 1) >> 1) needs no more. */
+const tn_node *tn_in_16_bits(const tn_plan *plan, const tn_node *node);
+
+/* The stage's body in that form if it has one, and otherwise as it is. */
 const tn_node *tn_shrink_integers(const tn_plan *plan, const tn_stage *stage);
 
 #endif

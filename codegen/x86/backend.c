@@ -132,6 +132,13 @@ static const tn_instruction instructions[] = {
      .depth = 2},
 };
 
+static const tn_instruction distances[] = {
+    {"psadbw_512", "llvm.x86.avx512.psad.bw.512", "ab", "avx512bw", TN_U8, TN_U8, TN_I64, 1, 8,
+     .depth = 8},
+    {"psadbw_256", "llvm.x86.avx2.psad.bw", "ab", "avx2", TN_U8, TN_U8, TN_I64, 1, 4, .depth = 8},
+    {"psadbw_128", "llvm.x86.sse2.psad.bw", "ab", "sse2", TN_U8, TN_U8, TN_I64, 1, 2, .depth = 8},
+};
+
 static void initialize_llvm(void) {
     LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
@@ -203,6 +210,8 @@ const tn_backend tn_backend_x86 = {
     .variant_count = TN_COUNT(variants),
     .instructions = instructions,
     .instruction_count = TN_COUNT(instructions),
+    .distances = distances,
+    .distance_count = TN_COUNT(distances),
     .protection = {.module_flags = {"cf-protection-branch", "cf-protection-return"}},
     .initialize_llvm = initialize_llvm,
     .describe = describe,

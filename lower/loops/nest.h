@@ -3,6 +3,7 @@
 #define TN_LOWER_NEST_H
 
 #include "lower/loops/loops.h"
+#include "lower/narrow_sum.h"
 
 /* Where a reduction keeps its running totals between visits to the tile. */
 typedef struct tn_totals {
@@ -52,6 +53,8 @@ typedef struct tn_nest {
 
     int level;                /* of the sum that `stage` and `tile` stand for */
     const tn_node *inner_sum; /* the value of the one in its term */
+
+    tn_narrow_sum narrow; /* of a nest whose vectors are as long as its instruction takes */
 
     tn_totals totals;
     tn_recurrence recurrence;

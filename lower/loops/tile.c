@@ -53,6 +53,19 @@ static const tn_statement *update_with(const tn_nest *n, tn_element total, tn_su
                               tn_node_select(c, tn_nest_term_exists(n), value, old), n->mask);
 }
 
+static const tn_statement *update_with_narrow_terms(const tn_nest *n, tn_element total) {
+    tn_context *c = n->c;
+    const tn_node *operands[] = {n->narrow.a, n->narrow.b};
+    for (int i = 0; i < TN_COUNT(operands); i++)
+        operands[i] = tn_node_select(c, tn_nest_term_exists(n), tn_nest_lower(n, operands[i]),
+                                     tn_node_zero(c, operands[i]->type));
+    tn_node form = {TN_OP_PARTIAL_SUMS, n->stage->type, .count = TN_COUNT(operands),
+                    .instruction = n->narrow.instruction};
+    const tn_node *value = tn_node_binary(c, TN_OP_ADD, tn_element_load(c, total, NULL),
+                                          tn_node_make(c, form, operands));
+    return tn_statement_store(c, total.buffer, total.offset, value, n->mask);
+}
+
 const tn_statement *tn_nest_loops_around(const tn_nest *n, int first, int end,
                                          const tn_statement *s) {
     for (int p = end - 1; p >= first; p--)
@@ -133,6 +146,8 @@ static const tn_statement *update_with_inner_sum(const tn_nest *n, tn_element to
 static const tn_statement *update(const tn_nest *n, tn_element total) {
     if (n->level < tn_inner_levels(n->b->stage))
         return update_with_inner_sum(n, total);
+    if (n->narrow.instruction)
+        return tn_nest_loops_around(n, n->tile, n->loops.count, update_with_narrow_terms(n, total));
     return tn_pattern_is_instruction(n->pattern)
                ? tn_nest_loops_around(n, n->tile, n->b->vector_start,
                                       update_by_instruction(n, total))
@@ -173,6 +188,21 @@ static const tn_statement *plain_tile(const tn_nest *n) {
                               tn_statement_pair(c, tn_assign_registers(n, &r, value), store)));
 }
 
+/* The nest with longer vectors, if its last loops are lanes of a narrow sum. */
+static tn_nest with_narrow_terms(const tn_nest *n) {
+    int64_t terms = 1;
+    for (int p = n->loops.count - 1;
+         p >= n->tile && n->loops.items[p]->kind == TN_LOOP_VECTOR && n->loops.items[p]->reduces;
+         p--)
+        terms *= n->ends[p]->constant;
+    tn_nest narrow = *n;
+    if (n->pattern || terms <= n->lanes)
+        return narrow;
+    narrow.narrow = tn_find_narrow_sum(n->bounds->plan, n->stage);
+    narrow.lanes = tn_narrow_sum_lanes(narrow.narrow, terms, n->lanes);
+    return narrow.lanes > n->lanes ? narrow : *n;
+}
+
 const tn_statement *tn_nest_tile(const tn_nest *n) {
     tn_context *c = n->c;
     const tn_stage *stage = n->stage;
@@ -180,13 +210,15 @@ const tn_statement *tn_nest_tile(const tn_nest *n) {
         return plain_tile(n);
     if (tn_is_tracking(stage))
         return tn_nest_tracking_tile(n);
-    tn_registers r = make_registers(n);
+    tn_nest summing = with_narrow_terms(n);
+    tn_registers r = make_registers(&summing), folded = make_registers(n);
+    folded.element = r.element;
     const tn_node *identity = tn_reduction_identity(c, stage->reduction, stage->type);
-    const tn_statement *parts[] = {n->b->schedule->subtotal.loop
-                                       ? tn_assign_registers(n, &r, identity)
-                                       : tn_nest_resume(n, n->tile, start, &r),
-                                   tn_statement_if(c, n->has_terms, update(n, r.element), NULL),
-                                   tn_fold_registers(n, r, stage->reduction, store_totals, NULL)};
+    const tn_statement *parts[] = {
+        n->b->schedule->subtotal.loop ? tn_assign_registers(n, &r, identity)
+                                      : tn_nest_resume(n, n->tile, start, &r),
+        tn_statement_if(c, n->has_terms, update(&summing, r.element), NULL),
+        tn_fold_registers(n, folded, stage->reduction, store_totals, NULL)};
     return tn_statement_allocate(c, r.element.buffer,
                                  tn_statement_block(c, (tn_statements){parts, TN_COUNT(parts), 0}));
 }

@@ -62,6 +62,7 @@ const tn_node *tn_widen_index(const tn_lanes *lanes, const tn_index *index, tn_t
 /* The same for a quotient or remainder by a run-time size; null if each lane must be divided. */
 const tn_node *tn_widen_division(const tn_lanes *lanes, const tn_atom *atom, tn_type type);
 bool tn_has_lane_division(const tn_lanes *lanes, const tn_index *index);
+const tn_node *tn_widen_partial_sums(const tn_lanes *lanes, const tn_node *node);
 const tn_node *tn_widen_load(const tn_lanes *all, const tn_node *load);
 /* How many elements can be read, or null. Only a parameter's run-time size is sure to be known
  * wherever it is read. */

@@ -344,6 +344,8 @@ static const tn_node *widen(const tn_lanes *lanes, const tn_node *node) {
     tn_vectorizer *v = lanes->tile->v;
     if (node->op == TN_OP_SPREAD)
         return widen_spread(lanes, node);
+    if (node->op == TN_OP_PARTIAL_SUMS)
+        return tn_widen_partial_sums(lanes, node);
     bool is_instruction = node->op == TN_OP_INSTRUCTION ||
                           (node->count == 2 && node->operands[1]->op == TN_OP_INSTRUCTION);
     if (!is_instruction && !tn_tile_varies(lanes->tile, node))
