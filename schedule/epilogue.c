@@ -82,10 +82,13 @@ static void check(const tn_plan *plan, const tn_graph *graph, const tn_stage *st
                   tn_stage_anchor(stage));
     if (stage->home != epilogue->home || epilogue->for_axes.count)
         TN_REFUSE(c, step,
-                  "'%s' must be stored in each iteration of its own `for`, in order, and '%s' has "
-                  "not those loops\n"
-                  "  hint: compute_at would keep them close",
-                  epilogue->name, stage->name);
+                  "the stores of '%s' %s '%s'\n"
+                  "  hint: compute_at keeps them close, and distribute turns a `for` into axes",
+                  epilogue->name,
+                  epilogue->for_axes.count
+                      ? "keep the order of its `for`, and would lose it in the loops of"
+                      : "are not in the same `for` as",
+                  stage->name);
     int writer = tn_flow_of(graph, epilogue).writer;
     if (writer != epilogue->id)
         TN_REFUSE(c, step, "'%s' is already the epilogue of '%s'", epilogue->name,

@@ -73,6 +73,10 @@ TEST(steps_that_keep_every_order_give_the_same_values) {
                           .at_run_time = i % 2, .threads = 2);
 }
 
+#define OLD_VALUES                                                                                 \
+    "kernel f(X: i32[M, M]) -> (Y: i32[M]) { R[j in M] = sum(X[j, k] * Y[k] for k in M)\n"         \
+    "  S[i in M] = sum(R[j] * X[j, i] for j in M)  Y[i] += S[i] }"
+
 TEST(a_step_that_could_break_a_dependence_names_it) {
     static const char *const cases[][3] = {
         {SCAN, "Y.parallel(j)",
@@ -82,6 +86,10 @@ TEST(a_step_that_could_break_a_dependence_names_it) {
         {SCAN, "p, q = Y.split(j, 4); Y.reorder(q, p)",
          "reorder: loop 'q' would change the order of the store to Y[i, j]"},
         {SCAN, "Y.reorder(i, j); P = Y.pack(Y, i)", "may depend on the store to Y[i, j] in 'Y'"},
+        {"kernel f() -> (Y: i32[17]) { for j in 1..17 { Y[j] += Y[j - 1] } }",
+         "p, q = Y.split(j, 4); Y.vectorize(p)", "vectorize: 'p' would run inside loop 'q'"},
+        {OLD_VALUES, "S.absorb(R)", "move the read of Y[k] in 'R', and 'Y' stores to that tensor"},
+        {OLD_VALUES, "S.embed(R)", "move the read of Y[k] in 'R', and 'Y' stores to that tensor"},
         {SCAN, "P = Y.pack(Y)", "pack: 'P' must stay inside loop 'j'"},
         {WAVE, "Y.parallel(j)", "the read of Y[i, j - 1]"},
         {SKEWED, "Y.reorder(j, i)", "the read of Y[i - 1, j + 1]"},

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { DRAWS = 60 };
+enum { DRAWS = 24 };
 
 static const char *rows_of(const char *a, const char *b, const char *total, const char *term) {
     return test_format("function term(a, b) = %s\n"

@@ -70,7 +70,7 @@ TEST(distribute_refuses_what_depends_on_the_order) {
         "Y[0] += 1; Y[0] = Y[0] * 2", "Y[0] = Y[0] + Y[1]; Y[1] += 1", "Y[i / 2] = i32(i)"};
     for (int i = 0; i < TN_COUNT(bodies); i++)
         expect_refusal(test_format("kernel f() -> (Y: i32[9]) { for i in 8 { %s } }", bodies[i]),
-                       "Y.distribute(i)", "may meet at one element of 'Y'");
+                       "Y.distribute(i)", "may meet at one element, in the store to Y[");
     expect_refusal("kernel f() -> (Y: i32[8]) { for i in 8, t in i { Y[i] = Y[i] * 2 + 1 } }",
                    "Y.distribute(i)", "has a range that differs along 'i'");
 }
@@ -145,7 +145,9 @@ TEST(enclose) {
     expect_steps(STEPPED, "T.enclose(Y, y, 4)", "H=11 W=19");
     expect_steps(STEPPED, "T.enclose(Y, y, 1); T.parallel(y_block)", "H=11 W=19");
     expect_steps(STEPPED, "T.enclose(Y, y, 4)", "H=0 W=19");
-    expect_refusal(STEPPED, "T.enclose(Y, x, 4)", "values of 'x' may meet at one element of 'T'");
+    expect_refusal(STEPPED, "T.enclose(Y, x, 4)",
+                   "values of 'x' may meet at one element, in the store to T[y, x] in 'T' and the "
+                   "read of T[y, x - 1] in 'T.update'");
     expect_refusal(STEPPED, "T.enclose(T.update, y, 4)", "'T' would last for one block only");
     expect_refusal(STEPPED, "Y.enclose(T, y, 4)", "'T' comes before 'Y'");
     expect_refusal(STEPPED, "T.enclose(Y, z, 4)", "each statement needs an axis 'z'");
@@ -165,8 +167,9 @@ TEST(advance) {
     expect_steps(solve, "X.sum.advance(i, 4)", "M=11 N=19");
     expect_trial(.kernel = solve, .schedule = "X.sum.advance(i, 2)", .sizes = "M=3 N=1",
                  .inputs = "L = 0 0 0 2 0 0 3 4 0; B = 1 5 20", .outputs = "X = 1 3 5");
-    expect_refusal(SOLVE("L[i, k] * X[i - 1 - k, j] for k in i"), "X.sum.advance(i, 4)",
-                   "it reads elements of 'X' that 'X' stores within a block");
+    expect_refusal(
+        SOLVE("L[i, k] * X[i - 1 - k, j] for k in i"), "X.sum.advance(i, 4)",
+        "the store to X[i, j] in 'X' and the read of X[i - k - 1, j] in 'X.sum' may meet");
     expect_refusal(SOLVE("L[i, k] * X[k, j] for k in M"), "X.sum.advance(i, 4)",
                    "whose range grows with 'i'");
     expect_refusal(solve, "X.sum.advance(i, 0)", "a block must have from 1");
@@ -179,10 +182,10 @@ TEST(defer) {
     expect_trial(.kernel = eliminate, .schedule = "F.update.defer(k, 2)", .sizes = "N=3",
                  .inputs = "F = 1 1 1 1 3 3 2 4 9", .outputs = "F = 1 1 1 2 1 1 3 2 4");
     expect_refusal(ELIMINATE("F[i, k] * F[N - 1, j]"), "F.update.defer(k, 4)",
-                   "'F.update' uses elements of 'F' whose update would be put off");
+                   "the store to F[i, j] in 'F.update' and the read of F[N - 1, j] in 'F.update'");
     expect_refusal("kernel f(X: i32[N]) -> (Y: i32[N], s: i32[]) {\n"
                    "  for k in N { s[] = X[k]; Y[i in k + 1..N] = Y[i] - s[] }\n}\n",
-                   "Y.defer(k, 4)", "it reads elements of 's' that 's' stores within a block");
+                   "Y.defer(k, 4)", "the store to s[] in 's' and the read of s[] in 'Y' may meet");
     expect_contains(expect_shown(TN_SHOW_SCHEDULE, .kernel = eliminate, .sizes = "N=200"),
                     "F.update.defer(k, 16)");
 }

@@ -38,6 +38,8 @@ TEST(expressions) {
         {"alhpa", "unknown name 'alhpa'; did you mean 'alpha'?"},
         {"($a = 1, $a) + $a", "unknown name '$a'"},
         {"sqtr(X[i])", "unknown function 'sqtr'; did you mean 'sqrt'?"},
+        {"cumsum(X)[i]", "unknown function 'cumsum'"},
+        {"rand()", "unknown function 'rand'"},
         {"max(X[i])", "'max' takes 2 arguments, not 1"},
         {"f32(i, n)", "'f32' takes 1 argument, not 2"},
         {"sat_f32(i)", "only a cast to an integer type can saturate, not one to f32"},

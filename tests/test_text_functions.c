@@ -142,6 +142,8 @@ TEST(bad_calls_are_refused) {
         {"Y = f(X, I, n)", "'f' is used in its own definition, and there is no recursion"},
         {"Y = tile()", "'tile' is an intrinsic, and cannot be called"},
         {"Y = pard(X)", "unknown function of tensors 'pard'; did you mean 'part'?"},
+        {"Y = sort(X)", "unknown function 'sort'"},
+        {"for i in M { i = i + 1 }", "the variable of a `for` cannot be assigned"},
         {"Y = half(X)", "'half' gives a value, not a tensor"},
         {"part(X)", "a call names its results, as in Y = part(...)"},
         {"Y[i] = part(X)", "'part' gives tensors, so it cannot be called in an expression"},

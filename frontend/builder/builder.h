@@ -170,6 +170,8 @@ const tn_term *tn_term_has(tn_builder *b, tn_place where, const char *feature);
 const tn_term *tn_term_unknown(tn_builder *b, tn_place where);
 /* Whether tn_term_call knows this name. */
 bool tn_is_built_in(const char *name);
+/* Fails, with the way to say it, for a function that other languages have, such as cumsum. */
+void tn_check_not_lacking(tn_context *c, tn_place where, const char *name);
 /* The operator or built-in function of this name, such as "+" or "clamp", applied to operands. */
 const tn_term *tn_term_call(tn_builder *b, tn_place where, const char *name, tn_terms operands);
 /* The operator of this name, and if it has two, as minus does, of this arity; or TN_OP_NONE. */

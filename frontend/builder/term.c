@@ -326,8 +326,38 @@ bool tn_is_built_in(const char *name) {
     return tn_find_operator(name, 0) || find_compound(name) >= 0;
 }
 
+void tn_check_not_lacking(tn_context *c, tn_place where, const char *name) {
+    static const char scan[] =
+        "a `for` carries a total: Y[i] = X[i]  for i in 1..N { Y[i] += Y[i - 1] }";
+    static const char rank[] =
+        "an element's place is the sum of those that go before it; a `for` can store it there";
+    static const char noise[] = "pass random numbers in a tensor, or hash the indices";
+    static const char compact[] = "give the output room for all, and store the count in another";
+    static const char product[] = "write the sum, as in sum(A[i, k] * B[k, j] for k in K)";
+    static const struct {
+        const char *name, *hint;
+    } lacking[] = {
+        {"range", "write 'i in n' or 'i in lo..hi'"},
+        {"where", "use select(test, a, b)"},
+        {"cumsum", scan},
+        {"cumprod", scan},
+        {"sort", rank},
+        {"argsort", rank},
+        {"rand", noise},
+        {"random", noise},
+        {"nonzero", compact},
+        {"unique", compact},
+        {"dot", product},
+        {"matmul", product},
+    };
+    for (int i = 0; i < TN_COUNT(lacking); i++)
+        if (!strcmp(name, lacking[i].name))
+            tn_fail(c, where, "unknown function '%s'\n  hint: %s", name, lacking[i].hint);
+}
+
 static _Noreturn void refuse_function(tn_context *c, tn_place where, const char *name) {
     tn_check_name(c, where, name, TN_NAME_DOTTED, "a function");
+    tn_check_not_lacking(c, where, name);
     tn_names names = {0};
     for (int i = 0; i < TN_COUNT(compounds); i++)
         TN_PUSH(c, names, compounds[i].name);

@@ -140,8 +140,11 @@ void tn_check_sizes_only(tn_builder *b, tn_place where, const tn_term *term, tn_
     };
     for (int i = 0; i < TN_COUNT(barred); i++)
         if (term->uses & barred[i].uses)
-            TN_BUILDER_FAIL(b, where, "%s cannot depend on %s, only on size names", what,
-                            barred[i].what);
+            TN_BUILDER_FAIL(
+                b, where, "%s cannot depend on %s, only on size names%s", what, barred[i].what,
+                type == TN_BOOL
+                    ? ""
+                    : "\n  hint: make room for the most, and use a part of it through a range");
     if (!tn_can_take(term, type))
         TN_BUILDER_FAIL(b, where, "%s must be %s, not %s", what,
                         type == TN_BOOL ? "a test" : "an i64", tn_describe_type(term));

@@ -180,10 +180,10 @@ static void check_known(tn_parser *p, tn_place where, const char *name) {
     if (item)
         tn_fail(p->c, where,
                 "'%s' gives tensors, so it cannot be called in an expression\n"
-                "  hint: make the call a statement, as in T = %s(...), and read T",
-                name, name);
-    if (!strcmp(name, "range"))
-        tn_fail(p->c, where, "unknown function 'range'\n  hint: write 'i in n' or 'i in lo..hi'");
+                "  hint: make the call a statement, as in T = %s(...), and read T; or define a "
+                "value, as in function %s(x) = ...",
+                name, name, name);
+    tn_check_not_lacking(p->c, where, name);
     const char *suggestion = tn_suggest_item(p, name, TN_ITEM_TERM_FUNCTION, TN_ITEM_TERM_FUNCTION);
     if (*suggestion)
         tn_fail(p->c, where, "unknown function '%s'%s", name, suggestion);

@@ -94,6 +94,12 @@ static void parse_for(tn_parser *p) {
 }
 
 void tn_refuse_local(tn_parser *p, tn_place where, const char *name) {
+    TN_EACH (variable, p->b->fors)
+        if (!strcmp(variable.symbol->name, name))
+            tn_fail(p->c, where,
+                    "the variable of a `for` cannot be assigned\n  hint: for a step, compute the "
+                    "index from it, as in X[2 * %s]",
+                    name);
     tn_fail(p->c, where,
             "there are no local scalars, and no operations on whole tensors\n"
             "  hint: store elements, as in %s[] = ... or %s[i in N] = ...; or name a term, as in "

@@ -97,8 +97,6 @@ static uses reads_for(search *s, tn_pool *known, const tn_bounded_stage *host,
 /* A stage that overwrites a tensor, against all that is read of that while its loops run. */
 static void check_statement(search *s, tn_bounded_stage *b, const tn_stage *target) {
     tn_use store = store_by(s, b->stage, target);
-    if (tn_has_changed_order(b))
-        tn_check_order(s->c, b, store, store);
     uses reads = target->old->is_read ? reads_for(s, &(tn_pool){0}, b, b->stage) : (uses){0};
     TN_EACH (read, reads) {
         if (read.tensor->id != target->old->id)
@@ -107,6 +105,8 @@ static void check_statement(search *s, tn_bounded_stage *b, const tn_stage *targ
         if (read.moved || tn_has_changed_order(b))
             tn_check_order(s->c, b, store, read);
     }
+    if (tn_has_changed_order(b))
+        tn_check_order(s->c, b, store, store);
 }
 
 /* Whether the index is a variable of the `for`, plus a constant. */

@@ -162,6 +162,12 @@ static _Noreturn void refuse(tn_context *c, const check *k, tn_use store, tn_use
                 k->b->stage->accumulation ? "\n  hint: rfactor gives each a copy of the totals"
                                           : "");
     }
+    TN_EACH (vector, k->b->nest)
+        if (k->is_carried && !schedule->reordering && vector->kind == TN_LOOP_VECTOR &&
+            vector->loop->is_ordered)
+            tn_fail(c, vector->marked,
+                    "vectorize: '%s' would run inside loop '%s', and so change the order of %s",
+                    vector->name, loop->name, references);
     const tn_step *step = !k->is_carried && other.moved ? other.moved
                           : schedule->reordering        ? schedule->reordering
                                                         : schedule->first_step;

@@ -54,8 +54,13 @@ static const char *find_use(const tn_execution *last, int at, tn_terms own_reads
         TN_EACH (use, uses)
             if (use->array->id == array->id &&
                 tn_may_meet(last, tn_stored_terms(c, last->definition), &user, use->operands))
-                return tn_format(c, "'%s' uses elements of '%s' whose update would be put off",
-                                 tn_definition_name(user.definition), array->name);
+                return tn_format(
+                    c, "putting off the update would change the order of %s",
+                    tn_uses_text(
+                        e, array,
+                        (tn_element_use){last->definition, tn_stored_terms(c, last->definition)},
+                        (tn_element_use){user.definition, use->operands},
+                        other == at || use_at < uses.count - 1));
     }
     return NULL;
 }

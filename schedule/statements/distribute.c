@@ -118,8 +118,8 @@ const char *tn_distribute_obstacle(tn_editor *e, tn_statement_run loop, bool has
             is_summed = is_summed && (has_blocks || can_always_store(&d, use.statement));
         if (!stored->declaration && !is_summed &&
             !tn_iterations_stay_apart(e, stored, name, loop.depth))
-            return tn_format(c, "iterations of '%s' may meet at one element of '%s'", name,
-                             stored->array->name);
+            return tn_format(c, "iterations of '%s' may meet at one element, in %s", name,
+                             tn_meeting_text(e, stored, name, loop.depth));
     }
     return NULL;
 }

@@ -112,6 +112,14 @@ typedef struct tn_stored_arrays {
 
 tn_stored_arrays tn_find_stored_arrays(tn_editor *e, tn_statement_run run);
 
+/* As in "the store to Y[i] in 'Y.update' and the read of Y[i - 1] in 'S'". */
+const char *tn_uses_text(tn_editor *e, const tn_array *array, tn_element_use store,
+                         tn_element_use other, bool is_read);
+
+/* Likewise for two uses that keep the values of the axis from having their own elements. */
+const char *tn_meeting_text(tn_editor *e, const tn_stored_array *stored, const char *axis,
+                            int depth);
+
 /* Whether each value of the axis has elements of the tensor to itself. The axis is the variable of
  * a `for` at `depth`, or else each statement's own one of that name. */
 bool tn_has_own_slices(tn_editor *e, const tn_stored_array *stored, const char *axis, int depth);

@@ -25,8 +25,8 @@ const char *tn_enclose_obstacle(tn_editor *e, tn_statement_run run, const char *
     tn_stored_arrays stored = tn_find_stored_arrays(e, run);
     TN_EACH (own, stored.all)
         if (!tn_has_own_slices(e, own, axis, 0))
-            return tn_format(c, "values of '%s' may meet at one element of '%s'", axis,
-                             own->array->name);
+            return tn_format(c, "values of '%s' may meet at one element, in %s", axis,
+                             tn_meeting_text(e, own, axis, 0));
     for (int at = run.end; at < e->kernel.definitions.count; at++) {
         const tn_definition *later = tn_editor_statement(e, at);
         tn_terms uses = tn_definition_reads(c, later);

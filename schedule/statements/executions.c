@@ -82,8 +82,12 @@ const char *tn_find_overwrite(const tn_execution *reader, int at, tn_terms reads
             if (read->array->id == array->id &&
                 (tn_declares(e, other) || tn_may_meet(reader, read->operands, &store,
                                                       tn_stored_terms(e->c, store.definition))))
-                return tn_format(e->c, "it reads elements of '%s' that '%s' stores within a block",
-                                 array->name, tn_definition_name(store.definition));
+                return tn_format(
+                    e->c, "%s may meet within a block",
+                    tn_uses_text(
+                        e, array,
+                        (tn_element_use){store.definition, tn_stored_terms(e->c, store.definition)},
+                        (tn_element_use){reader->definition, read->operands}, true));
     }
     return NULL;
 }

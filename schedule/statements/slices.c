@@ -95,3 +95,38 @@ bool tn_iterations_stay_apart(tn_editor *e, const tn_stored_array *stored, const
             are_apart = are_apart && !may_meet_apart(e, store, stored->uses.items[read], depth);
     return are_apart;
 }
+
+static const char *use_text(tn_editor *e, const tn_array *array, tn_element_use use, bool is_read) {
+    tn_text text = {0};
+    tn_append(e->c, &text, "the %s %s[", is_read ? "read of" : "store to", array->name);
+    TN_EACH (term, use.indices) {
+        const tn_index *index = tn_editor_index(e, term);
+        tn_append(e->c, &text, "%s%s", term_at ? ", " : "",
+                  index ? tn_index_text(e->c, index) : "...");
+    }
+    tn_append(e->c, &text, "] in '%s'", tn_definition_name(use.statement));
+    return text.items;
+}
+
+const char *tn_uses_text(tn_editor *e, const tn_array *array, tn_element_use store,
+                         tn_element_use other, bool is_read) {
+    bool is_same = !is_read && other.statement == store.statement;
+    return tn_format(e->c, "%s and %s", use_text(e, array, store, false),
+                     is_same ? "the same store in another iteration"
+                             : use_text(e, array, other, is_read));
+}
+
+const char *tn_meeting_text(tn_editor *e, const tn_stored_array *stored, const char *axis,
+                            int depth) {
+    /* The reads come last, and are the likelier cause. */
+    int at = stored->uses.count - 1;
+    for (; at > 0; at--) {
+        tn_stored_array pair = {
+            stored->array,
+            .uses = {(tn_element_use[]){stored->uses.items[0], stored->uses.items[at]}, 2, 0}};
+        if (!tn_has_own_slices(e, &pair, axis, depth))
+            break;
+    }
+    return tn_uses_text(e, stored->array, stored->uses.items[0], stored->uses.items[at],
+                        at >= stored->stores);
+}

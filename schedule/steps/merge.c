@@ -3,20 +3,33 @@
  *   S[i] = sum(w[j] * T[i, j] for j), T = sum(e for k)    S.absorb(T)   sum(w[j] * e for j, k)
  *   S[i] = sum(f(T[i, j]) for j), likewise                S.embed(T)    see schedule/inner_sum.h
  *   S[i] = sum(a for k), T[i] = sum(b for k)              S.pair(T)     P[t, i], with S = P[0] */
+#include "schedule/dependence.h"
 #include "schedule/inner_sum.h"
 #include "schedule/steps/action.h"
 #include "schedule/steps/rewrites.h"
 
-/* Whether the stage gives the same values wherever it is computed, between its reads and it. */
-static bool reads_lasting_values(const tn_plan *plan, const tn_stage *stage) {
+/* A read that might give other values if the stage were computed elsewhere, or null. */
+static const tn_node *find_changing_read(const tn_plan *plan, const tn_stage *stage) {
     TN_EACH_OF (read, tn_reads_in(plan->c, stage->body)) {
         const tn_stage *source = tn_producer(plan, read);
         if (source->tensor->is_updated || tn_stage_only_copies(source) ||
             (source->kind == TN_STAGE_INPUT && source->tensor->array &&
              source->tensor->array->role == TN_ROLE_OUTPUT))
-            return false;
+            return read;
     }
-    return true;
+    return NULL;
+}
+
+static void check_reads_can_move(const tn_action *a, const tn_stage *stage) {
+    const tn_node *read = find_changing_read(a->plan, stage);
+    const tn_stage *source = read ? tn_producer(a->plan, read) : NULL;
+    TN_EACH (schedule, a->plan->schedules)
+        if (source && source->tensor->array && schedule->stage->id != source->id &&
+            schedule->stage->kind == TN_STAGE_DEFINED &&
+            schedule->stage->tensor->array == source->tensor->array)
+            TN_REFUSE_ACTION(a, "it would move %s, and '%s' stores to that tensor",
+                             tn_reference_text(a->c, tn_read_reference(a->c, stage, read), source),
+                             schedule->stage->name);
 }
 
 static bool can_merge(const tn_plan *plan, const tn_stage *stage, const tn_stage *other) {
@@ -25,7 +38,7 @@ static bool can_merge(const tn_plan *plan, const tn_stage *stage, const tn_stage
            tn_is_plain_reduction(other) && other->home == stage->home &&
            other->type == stage->type &&
            other->initial == tn_reduction_identity(plan->c, other->reduction, other->type) &&
-           reads_lasting_values(plan, other);
+           !find_changing_read(plan, other);
 }
 
 const tn_node *tn_absorbable_read(const tn_plan *plan, const tn_stage *stage,
@@ -75,6 +88,7 @@ void tn_apply_absorb(const tn_action *a) {
     tn_stage *stage = tn_action_begin_rewrite(a);
     tn_expand_stage(a->plan, a->other->id, NULL);
     const tn_stage *inner = tn_plan_stage(a->plan, a->other->id);
+    check_reads_can_move(a, inner);
     const tn_node *read = tn_absorbable_read(a->plan, stage, inner);
     if (!read)
         TN_REFUSE_ACTION(a,
@@ -91,7 +105,7 @@ const tn_node *tn_embeddable_read(const tn_plan *plan, const tn_stage *stage,
     if (!stage->reduction || inner->reduction != TN_OP_ADD || inner->kind != TN_STAGE_DEFINED ||
         tn_plan_schedule(plan, inner->id)->first_step || !tn_is_plain_reduction(inner) ||
         inner->for_axes.count || inner->home != stage->home || inner->tensor->is_updated ||
-        inner->indices.count || inner->tensor->argument || !reads_lasting_values(plan, inner) ||
+        inner->indices.count || inner->tensor->argument || find_changing_read(plan, inner) ||
         stage->reduction_axes.count + inner->reduction_axes.count > TN_MAX_RANK)
         return NULL;
     TN_EACH (axis, inner->reduction_axes)
@@ -113,6 +127,7 @@ void tn_apply_embed(const tn_action *a) {
     tn_stage *stage = tn_action_begin_rewrite(a);
     tn_expand_stage(a->plan, a->other->id, NULL);
     const tn_stage *inner = tn_plan_stage(a->plan, a->other->id);
+    check_reads_can_move(a, inner);
     const tn_node *read = tn_embeddable_read(a->plan, stage, inner);
     if (!read)
         TN_REFUSE_ACTION(a,
@@ -181,6 +196,8 @@ void tn_apply_pair(const tn_action *a) {
     const tn_stage *first = tn_action_begin_rewrite(a);
     tn_expand_stage(a->plan, a->other->id, NULL);
     const tn_stage *second = tn_plan_stage(a->plan, a->other->id);
+    check_reads_can_move(a, first);
+    check_reads_can_move(a, second);
     const tn_node *term = tn_paired_term(a->plan, first, second);
     if (!term)
         TN_REFUSE_ACTION(a,

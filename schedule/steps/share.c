@@ -74,7 +74,8 @@ void tn_apply_share(const tn_action *a) {
         TN_REFUSE_ACTION(
             a,
             "'%s' must be a later, unscheduled stage over a box, and compute something "
-            "that '%s' does at each of its points",
+            "that '%s' does at each of its points, from elements that no store between them "
+            "changes",
             a->other->name, first->name);
     tn_stage *second = tn_plan_redefine(a->plan, a->other->id);
     matching m = match_axes(c, first, second);

@@ -253,7 +253,9 @@ static void check_request(tn_compilation *compilation, check *k, tn_settings giv
         }
     }
     if (!has_run)
-        tn_fail(c, k->request.kernel->where, "%s: %s\n  hint: give values as NAME=VALUE",
+        tn_fail(c, k->request.kernel->where,
+                "%s: %s\n  hint: give values as NAME=VALUE, and clamp an index or bound that comes "
+                "from a tensor",
                 k->guesser.open.count ? "found no sizes that the kernel accepts"
                                       : "the kernel refused its arguments",
                 *k->refusal ? k->refusal : tn_result_text(TN_ERROR_SIZE));
