@@ -24,14 +24,6 @@ def stable_filter(t: Tensors, _name: Name) -> None:
     t.a[...] = 1, -1.2, 0.5
 
 
-def block_match(t: Tensors) -> Array:
-    height, width = t.A.shape
-    for v, u in np.ndindex(8, 8):
-        distances = np.abs(t.A.astype(np.int16) - t.B[v : v + height, u : u + width])
-        t.Cost[:, :, v, u] = distances.reshape(height // 16, 16, -1, 16).sum((1, 3))
-    return t.Cost
-
-
 def segment_ids(t: Tensors) -> Array:
     t.Y.fill(0)
     np.add.at(t.Y, t.ids, t.X)
@@ -77,7 +69,6 @@ PROGRAMS = {
     "integral": Program(integral),
     "biquad": Program(biquad, stable_filter),
     "histogram": Program(lambda t: np.bincount(t.I.ravel(), minlength=256)),
-    "block_match": Program(block_match),
     "segment_ids": Program(segment_ids, random_ids),
     "segment_runs": Program(
         lambda t: np.add.reduceat(t.X, t.starts[:-1], out=t.Y),

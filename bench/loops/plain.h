@@ -61,21 +61,6 @@ static inline void histogram(int64_t H, int64_t W, uint8_t image[H][W], int32_t 
             bins[image[y][x]]++;
 }
 
-static inline void block_match(int64_t H, int64_t W, int64_t M, int64_t N, uint8_t A[H][W],
-                               uint8_t B[H + 7][W + 7], int32_t cost[M][N][8][8]) {
-    for (int64_t y = 0; y < M; y++)
-        for (int64_t x = 0; x < N; x++)
-            for (int v = 0; v < 8; v++)
-                for (int u = 0; u < 8; u++) {
-                    int32_t total = 0;
-                    for (int r = 0; r < 16; r++)
-                        for (int s = 0; s < 16; s++)
-                            total +=
-                                abs(A[16 * y + r][16 * x + s] - B[16 * y + v + r][16 * x + u + s]);
-                    cost[y][x][v][u] = total;
-                }
-}
-
 static inline void segment_ids(int64_t N, int64_t D, int64_t S, float X[N][D], const int32_t *ids,
                                float Y[S][D]) {
     memset(Y, 0, sizeof(float[S][D]));
