@@ -49,6 +49,7 @@ typedef struct body {
     double vectors; /* that its lanes fill */
     tn_set moving;  /* the dimension of the innermost loop around it */
     double trips;   /* of that loop */
+    bool is_narrow; /* its lanes are those of the model's narrow sum */
 } body;
 
 /* How many vectors the tile has of a value that varies along these dimensions. */
@@ -151,7 +152,10 @@ static tn_work step_work(const body *b, double free) {
     if (instruction)
         tn_add_work(&work, count_totals(b),
                     (tn_work){.multiplies = 1, .operations = instruction->operands[0] != 'c'});
-    for (int i = 0; !instruction && i < m->classes.count; i++) {
+    if (b->is_narrow)
+        tn_add_work(&work, count_totals(b),
+                    (tn_work){.multiplies = 1, .operations = 1 + m->narrow_operations});
+    for (int i = 0; !instruction && !b->is_narrow && i < m->classes.count; i++) {
         tn_operation_class class = m->classes.items[i];
         tn_add_work(&work,
                     count(b, class.varies, m->shared_operations) /
@@ -262,9 +266,9 @@ static price price_body(body *b, tn_work store) {
     const tn_tiling *t = b->t;
     const tn_target *target = m->v->s->target;
     double lanes = 1, steps = 1;
-    int width = t->lanes & ~m->reducing
-                    ? m->v->lanes
-                    : tn_narrow_sum_lanes(m->narrow, tn_tile_points(t, t->lanes), m->v->lanes);
+    int narrow = tn_narrow_sum_lanes(m->narrow, tn_tile_points(t, t->lanes), m->v->lanes);
+    b->is_narrow = narrow && !(t->lanes & ~m->reducing);
+    int width = b->is_narrow ? narrow : m->v->lanes;
     TN_EACH (d, m->dimensions) {
         lanes *= t->lanes & tn_set_of(d_at) ? b->widths[d_at] : 1;
         /* The last step of a reduction's lanes takes only the vectors that it needs. */

@@ -54,7 +54,8 @@ typedef struct tn_model {
     tn_set operands;     /* the reads in its term */
     int products;        /* in each term of the reduction */
     tn_narrow_sum narrow;
-    double epilogue; /* its operations */
+    double narrow_operations; /* that make its two operands */
+    double epilogue;          /* its operations */
     const struct tn_footprint *footprints;
     int footprint_count;
 } tn_model;

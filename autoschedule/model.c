@@ -122,6 +122,8 @@ tn_model tn_model_new(tn_stage_view *v) {
                   .products = tn_stage_products(c, sum).count,
                   .narrow = tn_find_narrow_sum(v->s->plan, v->stage),
                   .epilogue = (double)tn_cost(c, v->stage->finish)};
+    if (m.narrow.instruction)
+        m.narrow_operations = (double)(tn_cost(c, m.narrow.a) + tn_cost(c, m.narrow.b));
     TN_EACH_OF (read, tn_reads_in(c, m.sum->body))
         TN_EACH (access, v->accesses)
             m.operands |= access.read == read ? tn_set_of(access_at) : 0;

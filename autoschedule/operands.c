@@ -268,12 +268,6 @@ static bool takes_long_steps(const tn_model *m, int access) {
     return step >= (int64_t)4 * m->v->s->target->line_bytes / access_of(m, access)->size;
 }
 
-/* Whether each broadcast of the operand would first have to make a float of it. */
-static bool is_converted(const tn_model *m, int access) {
-    tn_type own = access_of(m, access)->source->type;
-    return tn_type_size(own) < 4 && (tn_type_is_storage(own) || tn_type_is_float(m->sum->type));
-}
-
 static bool should_pack_a(const tn_model *m, const tn_tiling *t, int access) {
     const tn_stage_view *v = m->v;
     const tn_access *a = access_of(m, access);
@@ -285,7 +279,7 @@ static bool should_pack_a(const tn_model *m, const tn_tiling *t, int access) {
                            tn_schedule_of(v->s, a->source)->inlining ||
                            tn_type_size(t->instruction->a) != a->size
                      : (is_far && t->roles->width > tn_tile_points(t, t->roles->columns)) ||
-                           is_converted(m, access);
+                           tn_float_made_of(v->s->c, m->sum, a->read);
     return wants && !tn_is_windowed(m, t->roles, access);
 }
 

@@ -53,6 +53,16 @@ static tn_narrow_sum as_product(const tn_plan *plan, tn_type total, tn_type own,
     return (tn_narrow_sum){0};
 }
 
+/* Whether the term is max(a, b) - min(a, b). */
+static bool is_spread(const tn_node *term) {
+    if (term->op != TN_OP_SUB || term->operands[0]->op != TN_OP_MAX ||
+        term->operands[1]->op != TN_OP_MIN)
+        return false;
+    const tn_node *const *high = term->operands[0]->operands, *const *low =
+                                                                  term->operands[1]->operands;
+    return (high[0] == low[0] && high[1] == low[1]) || (high[0] == low[1] && high[1] == low[0]);
+}
+
 tn_narrow_sum tn_find_narrow_sum(const tn_plan *plan, const tn_stage *stage) {
     tn_context *c = plan->c;
     tn_narrow_sum sum = {0};
@@ -64,6 +74,8 @@ tn_narrow_sum tn_find_narrow_sum(const tn_plan *plan, const tn_stage *stage) {
     const tn_node *inner = term->op == TN_OP_ABS ? term->operands[0] : NULL;
     if (inner && inner->op == TN_OP_SUB && tn_type_is_signed(inner->type) && inner->type != TN_I8)
         sum = with(plan, distance, inner->operands[0], inner->operands[1]);
+    if (is_spread(term))
+        sum = with(plan, distance, term->operands[0]->operands[0], term->operands[0]->operands[1]);
     if (term->op == TN_OP_MUL)
         sum = as_product(plan, stage->type, term->type, term->operands[0], term->operands[1]);
     /* Any other term is its own distance from 0, or its own product with 1. */
@@ -75,8 +87,8 @@ tn_narrow_sum tn_find_narrow_sum(const tn_plan *plan, const tn_stage *stage) {
 }
 
 int tn_narrow_sum_lanes(tn_narrow_sum sum, int64_t terms, int usual) {
-    if (!sum.instruction)
-        return usual;
+    if (!sum.instruction || terms < tn_larger(usual, sum.instruction->depth))
+        return 0;
     int64_t most = (int64_t)sum.instruction->columns * sum.instruction->depth;
-    return (int)tn_larger(tn_power_of_two(tn_smaller(terms, most) + 1) / 2, usual);
+    return tn_power_of_two(tn_smaller(terms, most) + 1) / 2;
 }

@@ -14,8 +14,8 @@ typedef struct tn_narrow_sum {
 
 tn_narrow_sum tn_find_narrow_sum(const tn_plan *plan, const tn_stage *stage);
 
-/* The lanes of one vector of terms, if that many in a row share a total. It is `usual` where the
- * instruction would take no more. */
+/* The lanes of one vector of terms, if that many in a row share a total. It is 0 where the
+ * instruction would take fewer than the `usual` lanes. */
 int tn_narrow_sum_lanes(tn_narrow_sum sum, int64_t terms, int usual);
 
 #endif

@@ -92,38 +92,40 @@ static void move_to_epilogues(tn_plan *plan, const tn_graph *graph) {
     }
 }
 
-/* Whether this is the stage's one read of its tensor, and nothing but a cast to a float uses it. */
-static bool is_made_float(tn_context *c, const tn_stage *stage, const tn_node *read) {
-    int uses = 0;
+tn_type tn_float_made_of(tn_context *c, const tn_stage *stage, const tn_node *read) {
+    tn_type type = TN_NO_TYPE;
+    bool is_alone = true;
     TN_EACH_OF (node, tn_node_parts(c, stage->body)) {
-        if (node->op == TN_OP_READ && node != read && node->version == read->version)
-            return false;
+        is_alone &= node->op != TN_OP_READ || node == read || node->version != read->version;
         for (int i = 0; i < node->count; i++) {
-            if (node->operands[i] == read && !tn_type_is_float(node->type))
-                return false;
-            uses += node->operands[i] == read;
+            if (node->operands[i] != read)
+                continue;
+            if (node->op != TN_OP_CAST || !tn_type_is_float(node->type) ||
+                tn_type_is_storage(node->type) ||
+                tn_type_size(node->type) <= tn_type_size(read->type))
+                return TN_NO_TYPE;
+            type = type && type != node->type ? TN_F32 : node->type;
         }
     }
-    return uses;
+    return is_alone || tn_type_is_storage(read->type) ? type : TN_NO_TYPE;
 }
 
 /* The type that the consumer computes with, if it does nothing with `read` but widen it. */
 static tn_type type_in_use(tn_context *c, const tn_stage_schedule *consumer, const tn_node *read) {
     const tn_kernel *intrinsic = consumer->pattern ? consumer->pattern->intrinsic : NULL;
-    tn_type type = read->type;
-    if (tn_type_size(type) < 4 && !intrinsic &&
-        (tn_type_is_storage(type) || is_made_float(c, consumer->stage, read)))
-        type = TN_F32;
-    else if (intrinsic && intrinsic->implementation->is_built_in && tn_type_size(type) == 1 &&
-             intrinsic->parameters.items[0].array->type == TN_I16)
-        type = TN_I16;
-
+    if (!intrinsic) {
+        tn_type made = tn_float_made_of(c, consumer->stage, read);
+        return made ? made : read->type;
+    }
+    if (!intrinsic->implementation->is_built_in || tn_type_size(read->type) != 1 ||
+        intrinsic->parameters.items[0].array->type != TN_I16)
+        return read->type;
     TN_EACH_OF (node, tn_node_parts(c, consumer->stage->body))
         for (int i = 0; i < node->count; i++)
             if (node->operands[i] == read &&
                 (node->op != TN_OP_CAST || tn_type_size(node->type) < 4))
                 return read->type;
-    return consumer->stage->body == read ? read->type : type;
+    return TN_I16;
 }
 
 /* A pack of f16 holds f32, say, so that its consumer does not convert each element many times.

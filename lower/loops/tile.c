@@ -196,11 +196,11 @@ static tn_nest with_narrow_terms(const tn_nest *n) {
          p--)
         terms *= n->ends[p]->constant;
     tn_nest narrow = *n;
-    if (n->pattern || terms <= n->lanes)
+    if (n->pattern || terms == 1)
         return narrow;
     narrow.narrow = tn_find_narrow_sum(n->bounds->plan, n->stage);
     narrow.lanes = tn_narrow_sum_lanes(narrow.narrow, terms, n->lanes);
-    return narrow.lanes > n->lanes ? narrow : *n;
+    return narrow.lanes ? narrow : *n;
 }
 
 const tn_statement *tn_nest_tile(const tn_nest *n) {
