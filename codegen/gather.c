@@ -151,6 +151,15 @@ static LLVMValueRef load_if_close(tn_emitter *e, const gather *g, LLVMValueRef f
     return value;
 }
 
+/* Indices that the caller passes, as those of a sparse matrix, are seldom close. */
+static bool are_given(tn_emitter *e, const tn_node *offsets) {
+    TN_EACH_OF (node, tn_node_parts(e->c, offsets))
+        if (node->op == TN_OP_LOAD && node->lanes > 1 &&
+            node->buffer->storage == TN_STORAGE_ARGUMENT && tn_type_is_integer(node->type))
+            return true;
+    return false;
+}
+
 LLVMValueRef tn_emit_gather(tn_emitter *e, const tn_node *node) {
     gather g = {tn_emit_address(e, node->buffer, node->index, true),
                 tn_emit_node(e, node->operands[1]), node->type, tn_type_size(node->buffer->type),
@@ -167,6 +176,8 @@ LLVMValueRef tn_emit_gather(tn_emitter *e, const tn_node *node) {
         return load_each(e, &g);
     const tn_index *first = node->index ? node->index : tn_index_constant(e->c, 0);
     if (!elements || elements > 2 * window) {
+        if (are_given(e, node->operands[1]))
+            return load_each(e, &g);
         const tn_index *ends = tn_index_plus(
             e->c, elements ? node->buffer->size : tn_index_value(e->c, node->operands[2]),
             1 - window);

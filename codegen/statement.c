@@ -1,10 +1,33 @@
 /* Control flow and allocation. */
 #include "codegen/emitter.h"
 
+#include <llvm-c/DebugInfo.h>
+
 static void emit_scoped(tn_emitter *e, const tn_statement *statement) {
     tn_frame_open(e);
     tn_emit_statement(e, statement);
     tn_frame_close(e);
+}
+
+/* A core fetches one cache line of code in a cycle, so a loop of a few instructions takes twice as
+ * long if it lies in two. `repeat` is the branch that ends its one block. */
+static void align_if_short(tn_emitter *e, LLVMValueRef repeat) {
+    enum { SHORT = 32 };
+    static const char name[] = "llvm.loop.align", kind[] = "llvm.loop";
+    LLVMValueRef earlier = repeat;
+    for (int i = 0; earlier && i < SHORT; i++)
+        earlier = LLVMGetPreviousInstruction(earlier);
+    if (earlier)
+        return;
+    LLVMMetadataRef hint[] = {LLVMMDStringInContext2(e->llvm, name, sizeof name - 1),
+                              LLVMValueAsMetadata(tn_llvm_i32(e, e->target->line_bytes))};
+    /* A loop's list of hints starts with itself. */
+    LLVMMetadataRef hints[] = {LLVMTemporaryMDNode(e->llvm, NULL, 0),
+                               LLVMMDNodeInContext2(e->llvm, hint, TN_COUNT(hint))};
+    LLVMValueRef list =
+        LLVMMetadataAsValue(e->llvm, LLVMMDNodeInContext2(e->llvm, hints, TN_COUNT(hints)));
+    LLVMSetMetadata(repeat, LLVMGetMDKindIDInContext(e->llvm, kind, sizeof kind - 1), list);
+    LLVMMetadataReplaceAllUsesWith(hints[0], LLVMValueAsMetadata(list));
 }
 
 void tn_emit_iterations(tn_emitter *e, const tn_statement *loop, LLVMValueRef begin,
@@ -27,7 +50,10 @@ void tn_emit_iterations(tn_emitter *e, const tn_statement *loop, LLVMValueRef be
     LLVMBasicBlockRef sources[] = {before, LLVMGetInsertBlock(e->b)};
     LLVMAddIncoming(value, (LLVMValueRef[]){begin, next}, sources, 2);
     LLVMBasicBlockRef after = tn_llvm_block(e, "after");
-    LLVMBuildCondBr(e->b, LLVMBuildICmp(e->b, LLVMIntNE, next, end, ""), body, after);
+    LLVMValueRef repeat =
+        LLVMBuildCondBr(e->b, LLVMBuildICmp(e->b, LLVMIntNE, next, end, ""), body, after);
+    if (sources[1] == body)
+        align_if_short(e, repeat);
     tn_llvm_enter(e, after);
     frame->loops.count--;
     tn_frame_close(e);

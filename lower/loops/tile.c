@@ -154,14 +154,24 @@ static const tn_statement *update(const tn_nest *n, tn_element total) {
                : update_from_definition(n, total);
 }
 
-/* Whether an elementwise tile is better computed whole, and then woven together to be stored. */
-static bool crosses_registers(const tn_nest *n) {
-    enum { MOST_WOVEN_BYTES = 4 << 10 };
+/* Whether an elementwise tile is better computed whole before it is stored: so that its vectors can
+ * be woven together, or so that no store makes its rows load again what they share. */
+static bool is_computed_first(const tn_nest *n, const tn_node *value) {
+    enum { MOST_BYTES = 4 << 10 };
     int64_t bytes = tn_type_size(n->stage->type);
-    for (int p = n->tile; p < n->loops.count; p++)
+    bool has_rows = false, is_ordered = n->recurrence.depth;
+    for (int p = n->tile; p < n->loops.count; p++) {
         bytes = tn_saturating_mul(bytes, n->ends[p]->constant);
-    return !n->pattern && !n->stage->for_axes.count && bytes <= MOST_WOVEN_BYTES &&
-           tn_nest_crossing_loops(n, tn_nest_own_element(n, n->b->result).offset).count;
+        has_rows |= n->loops.items[p]->kind == TN_LOOP_UNROLLED;
+        is_ordered |= n->loops.items[p]->loop->is_ordered;
+    }
+    if (n->pattern || is_ordered || bytes > MOST_BYTES)
+        return false;
+    tn_element own = tn_nest_own_element(n, n->b->result);
+    TN_EACH_OF (node, tn_node_parts(n->c, has_rows ? value : NULL))
+        if (node->op == TN_OP_LOAD && node->buffer == own.buffer)
+            return true;
+    return !n->stage->for_axes.count && tn_nest_crossing_loops(n, own.offset).count;
 }
 
 static const tn_statement *plain_tile(const tn_nest *n) {
@@ -178,7 +188,7 @@ static const tn_statement *plain_tile(const tn_nest *n) {
     for (int p = n->loops.count - 1; p >= n->tile; p--)
         prefetches = tn_nest_loop(n, n->loops.items[p],
                                   tn_statement_pair(c, tn_nest_prefetches(n, p), prefetches));
-    if (!crosses_registers(n))
+    if (!is_computed_first(n, value))
         return tn_statement_pair(c, prefetches, tn_nest_suspend(n, n->tile, value));
     tn_registers r = make_registers(n);
     const tn_statement *store = tn_nest_suspend(n, n->tile, tn_element_load(c, r.element, NULL));
