@@ -222,7 +222,9 @@ static void try_widths(search *s, int64_t unit, int64_t vectors) {
                                                                     : 1;
     /* A row with a border must be as long as a tile, and each of its ends has a copy of one. */
     most = !d->is_fixed && !d->is_plain && v->plain.count > 1 ? 1 : most;
-    most = d->loop->reduces && !d->is_fixed && unit > 1 ? 1 + v->s->target->has_masks : most;
+    /* The last tile of a sum is masked whole, so it must be a small part of a typical one. */
+    if (d->loop->reduces && !d->is_fixed && unit > 1)
+        most = tn_smaller(most, tn_larger(d->extent / (4 * unit), 1 + v->s->target->has_masks));
     set_width(&s->t, d, d->is_fixed ? tn_smaller(unit, d->extent) : unit);
     tn_price_accesses(m, &s->t);
     s->tiles.count = 0;
