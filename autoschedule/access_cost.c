@@ -39,7 +39,9 @@ static tn_work measure(const tn_model *m, const tn_access *access, tn_load_shape
     if (runs_on || stays)
         return (tn_work){.loads = 1};
     if (shape.count == 1 && shape.items[0].step >= m->v->s->target->vector_bytes)
-        return (tn_work){.loads = (double)points, .shuffles = (double)points - 1};
+        return (tn_work){.loads = (double)points,
+                         .shuffles = (double)points - 1,
+                         .scalars = shape.items[0].step == FAR_STEP ? (double)points : 0};
     tn_load_parts parts = tn_measure_load(m->v->s->c, access->source->type, shape, lanes);
     double vectors = (double)tn_ceil_div(points, lanes);
     return (tn_work){.loads = parts.loads / vectors, .shuffles = parts.shuffles / vectors};

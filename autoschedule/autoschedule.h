@@ -29,7 +29,8 @@ typedef enum tn_breadth {
     TN_ALL_TINY,
     TN_ONE_EXACT,
     TN_ONE_BOUNDED,
-    TN_WIDE
+    TN_WIDE,
+    TN_NEARLY_ALL
 } tn_breadth;
 
 /* Sizes for which some stages need other code than typical ones do. */

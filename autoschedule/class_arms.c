@@ -24,7 +24,7 @@ tn_schedule tn_add_class_arms(tn_context *c, tn_schedule typical, tn_size_classe
     for (int block = 1; block <= TN_MOST_CLASSES; block++) {
         if (!has_class[block])
             continue;
-        for (tn_breadth breadth = TN_EXACT_TERMS; breadth <= TN_WIDE; breadth++)
+        for (tn_breadth breadth = TN_EXACT_TERMS; breadth <= TN_NEARLY_ALL; breadth++)
             TN_EACH (class, classes.all)
                 if (class.block == block && class.breadth == breadth)
                     TN_PUSH(c, schedule.arms, (tn_arm){class.test, block});

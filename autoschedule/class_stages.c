@@ -3,6 +3,7 @@
 #include "autoschedule/size_classes.h"
 #include "schedule/import/pipeline.h"
 #include "schedule/premises.h"
+#include "schedule/tracking.h"
 
 static bool meets_size(const tn_class_search *s, const tn_stage *stage, const tn_symbol *size) {
     TN_EACH_OF (read, tn_reads_in(s->c, stage->body)) {
@@ -74,6 +75,8 @@ static void leave_out_constants(const tn_class_search *s, const stage_facts *v, 
 }
 
 static tn_breadth breadth_of(const tn_class_search *s, tn_class_candidate class) {
+    if (class.size && class.test->operands.items[1]->constant.integer == TN_MOST_NARROW_PLACES)
+        return TN_NEARLY_ALL;
     if (!class.size || class.test->op != TN_OP_EQ)
         return class.test == s->are_tiny ? TN_ALL_TINY : class.size ? TN_ONE_BOUNDED : TN_WIDE;
     TN_EACH (axis, class.stage->reduction_axes)

@@ -6,6 +6,7 @@
 #include "ir/size_terms.h"
 #include "schedule/import/pipeline.h"
 #include "schedule/premises.h"
+#include "schedule/tracking.h"
 
 /* A row of a multiple of TN_ALIASING_BYTES makes even a result that L3 holds worth streaming. */
 enum { FAR_BYTES = 16 << 20 };
@@ -153,6 +154,10 @@ static void find_short_axes(tn_class_search *s, const tn_stage *stage) {
                       : is_lanes && axis->reduces && stage->axes.count)
             note_small(s, axis, !contracts || is_rows ? 0 : axis->reduces ? TINY_SIZE : lanes);
         const tn_symbol *size = tn_size_of(s, axis->extent);
+        /* Places of 32 bits fill twice the lanes. */
+        if (size && axis->reduces && tn_is_tracking(stage) &&
+            tn_type_size(stage->body->operands[0]->type) <= 4)
+            add_class(s, stage, size, TN_OP_LE, TN_MOST_NARROW_PLACES, 0);
         /* A recurrence can keep a row of a few vectors in registers. */
         if (is_lanes && size && stage->for_axes.count && !is_spatial(s, axis->extent))
             add_class(s, stage, size, TN_OP_LE, 4LL * lanes, columns.bounded + 1);
