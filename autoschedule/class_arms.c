@@ -92,7 +92,7 @@ tn_size_classes tn_afford_classes(const tn_pipeline *general, tn_schedule typica
         rehearsal r = measure(form);
         if (r.size > room)
             break;
-        if (r.is_typical && class.test->op != TN_OP_EQ)
+        if (r.is_typical && class.breadth != TN_EXACT_TERMS && class.breadth != TN_ONE_EXACT)
             continue;
         room -= r.size;
         TN_PUSH(general->c, kept.all, class);

@@ -1,9 +1,9 @@
 /* Which stages a size class concerns. Classes that concern the same stages become the arms of one
  * `when`, and the other stages are compiled once. */
 #include "autoschedule/size_classes.h"
+#include "ir/size_terms.h"
 #include "schedule/import/pipeline.h"
 #include "schedule/premises.h"
-#include "schedule/tracking.h"
 
 static bool meets_size(const tn_class_search *s, const tn_stage *stage, const tn_symbol *size) {
     TN_EACH_OF (read, tn_reads_in(s->c, stage->body)) {
@@ -75,7 +75,7 @@ static void leave_out_constants(const tn_class_search *s, const stage_facts *v, 
 }
 
 static tn_breadth breadth_of(const tn_class_search *s, tn_class_candidate class) {
-    if (class.size && class.test->operands.items[1]->constant.integer == TN_MOST_NARROW_PLACES)
+    if (class.test == s->are_narrow)
         return TN_NEARLY_ALL;
     if (!class.size || class.test->op != TN_OP_EQ)
         return class.test == s->are_tiny ? TN_ALL_TINY : class.size ? TN_ONE_BOUNDED : TN_WIDE;
@@ -111,8 +111,11 @@ static bool admit(const tn_class_search *s, stage_facts *v, tn_class_candidate c
         v->blocks[id] = concerns[id] || joins[v->blocks[id]] ? block : v->blocks[id];
     TN_EACH (other, classes->all)
         classes->all.items[other_at].block = joins[other.block] ? block : other.block;
+    const tn_term *test = class.test;
+    if (s->are_narrow && class.size && class.size != s->tracked && !is_prepared)
+        test = tn_size_term(s->kept, TN_OP_AND, test, s->are_narrow);
     TN_PUSH(s->kept, classes->all,
-            (tn_size_class){class.test, block, is_prepared, .breadth = breadth_of(s, class)});
+            (tn_size_class){test, block, is_prepared, .breadth = breadth_of(s, class)});
     return true;
 }
 

@@ -28,8 +28,8 @@ static bool has_scalar(tn_context *c, const tn_index *index) {
     return false;
 }
 
-/* Whether an axis of that extent is shifted, scaled or cut by a range, as those of space and time
- * are. Such an axis is seldom short. */
+/* Whether an axis of that extent is shifted, scaled, made a float or cut by a range, as those of
+ * space and time are. Such an axis is seldom short. */
 static bool is_spatial(const tn_class_search *s, const tn_index *extent) {
     tn_context *c = s->c;
     TN_EACH (stage, s->own->stages)
@@ -38,6 +38,10 @@ static bool is_spatial(const tn_class_search *s, const tn_index *extent) {
                 continue;
             TN_EACH (limit, stage->limits)
                 if (tn_index_uses(c, limit.slack, axis->var) && !has_scalar(c, limit.slack))
+                    return true;
+            TN_EACH_OF (node, tn_node_parts(c, stage->body))
+                if (node->op == TN_OP_CAST && tn_type_is_float(node->type) &&
+                    node->operands[0]->index == axis->var->index)
                     return true;
             TN_EACH_OF (read, tn_reads_in(c, stage->body))
                 TN_EACH_OF (index, tn_read_indices(c, read))
@@ -92,9 +96,9 @@ typedef struct prior {
 
 enum { NEVER = TN_LAST_RANK + 1 };
 
-static const prior channels = {{2, 3, 0, 1}, 4}, columns = {{3, 9, 7, 8}, 4},
-                   rows = {{2, NEVER, NEVER, NEVER}, 5}, coordinates = {{NEVER, 1, 0, 6}, NEVER},
-                   terms = {{NEVER, 7, 6, NEVER}, NEVER};
+static const prior channels = {{2, 2, 0, 1}, 4}, columns = {{3, 9, 7, 8}, 4},
+                   rows = {{3, NEVER, NEVER, NEVER}, 5}, coordinates = {{NEVER, 1, 0, 6}, NEVER},
+                   planes = {{2, NEVER, 0, NEVER}, NEVER}, terms = {{NEVER, 7, 6, NEVER}, NEVER};
 
 static void add_classes(tn_class_search *s, const tn_stage *stage, const tn_index *extent,
                         prior ranks, int64_t bound) {
@@ -134,6 +138,15 @@ static void note_small(tn_class_search *s, const tn_loop *axis, int64_t tiny) {
                                    tn_size_test(s->kept, size, TN_OP_LE, tiny));
 }
 
+/* The places of an argmax fill twice the lanes if they fit 32 bits. */
+static void note_places(tn_class_search *s, const tn_stage *stage, const tn_symbol *size) {
+    if (s->are_narrow)
+        return;
+    s->are_narrow = tn_size_test(s->kept, size, TN_OP_LE, TN_MOST_NARROW_PLACES);
+    s->tracked = size;
+    TN_PUSH(s->c, s->candidates, (tn_class_candidate){s->are_narrow, size, stage, 0});
+}
+
 static void find_short_axes(tn_class_search *s, const tn_stage *stage) {
     tn_context *c = s->c;
     const tn_stage_schedule *schedule = tn_plan_schedule(s->plan, stage->id);
@@ -154,10 +167,9 @@ static void find_short_axes(tn_class_search *s, const tn_stage *stage) {
                       : is_lanes && axis->reduces && stage->axes.count)
             note_small(s, axis, !contracts || is_rows ? 0 : axis->reduces ? TINY_SIZE : lanes);
         const tn_symbol *size = tn_size_of(s, axis->extent);
-        /* Places of 32 bits fill twice the lanes. */
-        if (size && axis->reduces && tn_is_tracking(stage) &&
+        if (size && axis->reduces && tn_is_tracking(stage) && tn_place_type(c, stage) == TN_I64 &&
             tn_type_size(stage->body->operands[0]->type) <= 4)
-            add_class(s, stage, size, TN_OP_LE, TN_MOST_NARROW_PLACES, 0);
+            note_places(s, stage, size);
         /* A recurrence can keep a row of a few vectors in registers. */
         if (is_lanes && size && stage->for_axes.count && !is_spatial(s, axis->extent))
             add_class(s, stage, size, TN_OP_LE, 4LL * lanes, columns.bounded + 1);
@@ -174,6 +186,8 @@ static void find_short_axes(tn_class_search *s, const tn_stage *stage) {
             add_classes(s, stage, axis->extent, coordinates, lanes);
         else if (!contracts && axis->reduces && stage->axes.count)
             add_classes(s, stage, axis->extent, terms, lanes);
+        else if (!axis_at && stage->axes.count > 2 && runs_along(schedule, axis, TN_LOOP_UNROLLED))
+            add_classes(s, stage, axis->extent, planes, lanes);
     }
     /* The fields of a record, as in X[i, 0] + X[i, 1]. */
     TN_EACH_OF (read, tn_reads_in(c, stage->body)) {

@@ -117,7 +117,7 @@ static bool is_worth_unrolling(const search *s, const tn_dimension *d) {
     /* Short rows leave too few totals to hide the wait for each. */
     shares |= m->v->stage->reduction &&
               (s->t.unrolled & m->reducing || tn_is_tracking(m->v->stage) ||
-               tn_tiles_along(&s->t, s->t.across) <= (s->t.across->is_fixed ? 2 : 4));
+               tn_tiles_along(&s->t, s->t.across) <= (s->t.across->is_fixed ? 2 : 8));
     for (int a = 1; a < m->v->accesses.count; a++)
         shares |= m->varies[a] && !(m->varies[a] & own) && !is_free_to_reload(s, a);
     TN_EACH (class, m->classes)
