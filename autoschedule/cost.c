@@ -268,6 +268,8 @@ static price price_body(body *b, tn_work store) {
     double lanes = 1, steps = 1;
     int narrow = tn_narrow_sum_lanes(m->narrow, tn_tile_points(t, t->lanes), m->v->lanes);
     b->is_narrow = narrow && !(t->lanes & ~m->reducing);
+    for (int a = 1; b->is_narrow && a < m->v->accesses.count; a++)
+        b->is_narrow = !t->accesses[a].shuffles && !t->accesses[a].scalars;
     int width = b->is_narrow ? narrow : m->v->lanes;
     TN_EACH (d, m->dimensions) {
         lanes *= t->lanes & tn_set_of(d_at) ? b->widths[d_at] : 1;
