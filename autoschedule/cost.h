@@ -166,17 +166,8 @@ double tn_traffic_cycles(const tn_model *m, const tn_tiling *t, tn_levels levels
 /* The same, if each byte had to come only once. */
 double tn_least_traffic_cycles(const tn_model *m);
 
-/* Prefetchers follow an instruction best if it goes from line to line. So data from afar comes a
- * little more slowly, by this factor, to a map with a wide tile. So it does to a tile of many
- * unaligned rows in a `for`, which has just stored what it reads. */
-static inline double tn_striding(const tn_model *m, const tn_tiling *t) {
-    double bytes =
-        (double)tn_tile_points(t, t->lanes) * (double)m->v->accesses.items[m->v->largest].size;
-    double lines = bytes / m->v->s->target->line_bytes;
-    bool is_repeated = m->v->stage->for_axes.count || m->v->stage->home != TN_NO_STAGE;
-    double rows = is_repeated ? tn_tile_points(t, t->unrolled) * tn_straddling(m, t, TN_OUTPUT) : 1;
-    return m->v->stage->reduction || lines < 1 ? 1 : 1 + (lines - 1) / 25 + fmax(rows - 1, 0) / 25;
-}
+/* The factor by which data from afar comes more slowly, as prefetchers follow the tile poorly. */
+double tn_striding(const tn_model *m, const tn_tiling *t);
 
 /* The time for both, which overlap only in part. */
 static inline double tn_overlap(double computing, double moving) {

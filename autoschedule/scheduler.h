@@ -13,7 +13,7 @@ typedef struct tn_group tn_group;
 enum { TN_CACHED_BYTES = 4 << 20 };
 
 /* Rows that lie a multiple of this apart compete for a few cache sets. */
-enum { TN_ALIASING_BYTES = 1024 };
+enum { TN_ALIASING_BYTES = 1024, TN_PAGE_BYTES = 4096 };
 
 /* The threads to plan for where their number must not matter, or is not known. */
 enum { TN_TYPICAL_THREADS = 8 };

@@ -57,8 +57,7 @@ static bool outruns_prefetchers(const search *s) {
     const tn_model *m = s->m;
     TN_EACH (access, m->v->accesses)
         if (access_at && !s->t.roles && access.bytes > m->v->s->target->l2_bytes &&
-            tn_tile_points(&s->t, s->t.unrolled & m->varies[access_at] & ~m->reducing) >
-                m->rates->streams)
+            tn_tile_points(&s->t, s->t.unrolled & m->varies[access_at]) > m->rates->streams)
             return true;
     return false;
 }
@@ -77,9 +76,11 @@ static bool try_tile(search *s) {
     double cycles = s->t.cycles;
     if (!s->m->v->stage->reduction)
         cycles = tn_overlap(cycles, s->least_traffic * tn_striding(s->m, &s->t));
-    else if ((has_plain_traffic(s->m, &s->t) || outruns_prefetchers(s)) &&
+    else if ((has_plain_traffic(s->m, &s->t) || outruns_prefetchers(s) ||
+              tn_striding(s->m, &s->t) > 1) &&
              would_rank(&s->tiles, cycles))
-        cycles = tn_overlap(cycles, tn_traffic_cycles(s->m, &s->t, tn_plain_levels(s->m, &s->t)));
+        cycles = tn_overlap(cycles, tn_traffic_cycles(s->m, &s->t, tn_plain_levels(s->m, &s->t)) *
+                                        tn_striding(s->m, &s->t));
     rank(&s->tiles, &s->t, (tn_levels){0}, cycles);
     return true;
 }

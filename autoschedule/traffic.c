@@ -158,3 +158,28 @@ double tn_least_traffic_cycles(const tn_model *m) {
         whole.widths[d_at] = (int)tn_smaller(d->extent, INT32_MAX);
     return tn_traffic_cycles(m, &whole, (tn_levels){0});
 }
+
+/* A prefetcher follows one run in each page, so it loses short rows that a tile takes together. */
+static bool shares_pages(const tn_model *m, const tn_tiling *t) {
+    const tn_target *target = m->v->s->target;
+    TN_EACH (access, m->v->accesses)
+        TN_EACH (d, m->v->plain)
+            if (access.tensor_bytes > target->l3_bytes / 2 && t->unrolled & tn_set_of(d->number) &&
+                d->steps[access_at] >= 4 * target->line_bytes / access.size &&
+                d->steps[access_at] < TN_PAGE_BYTES / access.size)
+                return true;
+    return false;
+}
+
+/* Prefetchers follow an instruction best if it goes from line to line, which it does not in a map
+ * with a wide tile. Many unaligned rows are slow too in a `for`, which has just stored them. */
+double tn_striding(const tn_model *m, const tn_tiling *t) {
+    double bytes =
+        (double)tn_tile_points(t, t->lanes) * (double)m->v->accesses.items[m->v->largest].size;
+    double lines = bytes / m->v->s->target->line_bytes;
+    bool is_repeated = m->v->stage->for_axes.count || m->v->stage->home != TN_NO_STAGE;
+    double rows = is_repeated ? tn_tile_points(t, t->unrolled) * tn_straddling(m, t, TN_OUTPUT) : 1;
+    double factor =
+        m->v->stage->reduction || lines < 1 ? 1 : 1 + (lines - 1) / 25 + fmax(rows - 1, 0) / 25;
+    return !t->roles && shares_pages(m, t) ? 1.5 * factor : factor;
+}

@@ -137,9 +137,8 @@ static void order_for_pack(tn_product *n, int access) {
 /* Rows that lie whole pages apart share a set of L1, which has about a way for each page that it
  * holds. The next tile's rows would then push this one's out. */
 static bool crowds_l1(const tn_product *n, int access) {
-    enum { PAGE_BYTES = 4096 };
-    return tn_steps_by(n->v, n->row, access, PAGE_BYTES) &&
-           2 * n->tile_rows > n->s->target->l1_bytes / PAGE_BYTES;
+    return tn_steps_by(n->v, n->row, access, TN_PAGE_BYTES) &&
+           2 * n->tile_rows > n->s->target->l1_bytes / TN_PAGE_BYTES;
 }
 
 static void fetch_a(tn_product *n, int access, tn_product_levels at) {
