@@ -3,11 +3,12 @@
  * So the values of neighbouring stores are computed in step, an operation of each at a time. */
 #include "codegen/chains/chains.h"
 
-static LLVMValueRef join_operands(tn_emitter *e, const tn_node *const *nodes, int count, int at) {
-    if (count == 1)
-        return tn_emit_node(e, nodes[0]->operands[at]);
-    LLVMValueRef low = join_operands(e, nodes, count / 2, at);
-    return tn_llvm_join(e, low, join_operands(e, nodes + count / 2, count / 2, at));
+/* Those of `width` nodes from `first` on. The last node stands for any beyond it. */
+static LLVMValueRef join_operands(tn_emitter *e, tn_nodes nodes, int first, int width, int at) {
+    if (width == 1)
+        return tn_emit_node(e, nodes.items[tn_smaller(first, nodes.count - 1)]->operands[at]);
+    LLVMValueRef low = join_operands(e, nodes, first, width / 2, at);
+    return tn_llvm_join(e, low, join_operands(e, nodes, first + width / 2, width / 2, at));
 }
 
 /* One call on a long vector, which LLVM cuts into registers an instruction at a time. */
@@ -15,7 +16,8 @@ static void emit_math_together(tn_emitter *e, const tn_node *const *nodes, int c
     const tn_node *first = nodes[0];
     LLVMValueRef operands[2] = {0};
     for (int i = 0; i < first->count; i++)
-        operands[i] = join_operands(e, nodes, count, i);
+        operands[i] = join_operands(e, (tn_nodes){(const tn_node **)nodes, count, 0}, 0,
+                                    tn_power_of_two(count), i);
     LLVMValueRef all = tn_emit_math(e, first->op, first->type, operands);
     for (int i = 0; i < count; i++)
         tn_frame_bind(e, nodes[i], tn_llvm_slice(e, all, i * first->lanes, first->lanes));
@@ -45,9 +47,7 @@ static void emit_level(tn_emitter *e, tn_pool *visited, const tn_node *const *no
 int tn_emit_in_step(tn_emitter *e, const tn_node *const *values, int count) {
     /* Even with 16 registers, the spills of four cost less than the waits of two. */
     enum { MOST_IN_STEP = 4 };
-    count = tn_power_of_two((int)tn_smaller(count, MOST_IN_STEP) + 1) / 2;
-    if (count < 2)
-        return 0;
+    count = (int)tn_smaller(count, MOST_IN_STEP);
     emit_level(e, &(tn_pool){0}, values, count);
     return count;
 }
