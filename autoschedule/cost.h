@@ -5,7 +5,7 @@
 #define TN_AUTOSCHEDULE_COST_H
 
 #include "autoschedule/view.h"
-#include "lower/narrow_sum.h"
+#include "lower/narrow/sum.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* What the cost model knows of a stage before any candidate: its operations, by the dimensions
  * along which they vary, and what neighbouring iterations have in common. */
 #include "autoschedule/cost.h"
-#include "lower/integers.h"
+#include "lower/narrow/integers.h"
 #include "schedule/inner_sum.h"
 
 #include <math.h>

@@ -12,6 +12,9 @@ typedef struct tn_group tn_group;
 /* An output of this size or more counts as large. */
 enum { TN_CACHED_BYTES = 4 << 20 };
 
+/* From here on, the unaligned ends of a streamed row hardly count. */
+enum { TN_LONG_ROW_VECTORS = 32 };
+
 /* Rows that lie a multiple of this apart compete for a few cache sets. */
 enum { TN_ALIASING_BYTES = 1024, TN_PAGE_BYTES = 4096 };
 

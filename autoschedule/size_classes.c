@@ -1,5 +1,5 @@
 /* The run-time sizes for which a schedule for typical ones would be poor: three channels leave most
- * of its lanes empty, one row does not repay its packs, and a large transposition must not pass
+ * of its lanes empty, one row does not repay its packs, and a large result must not pass
  * through the cache. */
 #include "autoschedule/size_classes.h"
 
@@ -8,8 +8,6 @@
 #include "schedule/premises.h"
 #include "schedule/tracking.h"
 
-/* A row of a multiple of TN_ALIASING_BYTES makes even a result that L3 holds worth streaming. */
-enum { FAR_BYTES = 16 << 20 };
 enum { LONG_AXIS = 64, FEW_ROWS = 8, SMALL_SIZE = 128, TINY_SIZE = 12 };
 
 const tn_symbol *tn_size_of(const tn_class_search *s, const tn_index *extent) {
@@ -198,55 +196,6 @@ static void find_short_axes(tn_class_search *s, const tn_stage *stage) {
     }
 }
 
-static const tn_term *row_test(tn_context *c, const tn_array *array, tn_op op, int64_t bytes) {
-    return tn_size_term(c, op, array->extents.items[array->extents.count - 1],
-                        tn_size_constant(c, bytes / tn_type_size(array->type)));
-}
-
-static bool is_plain(const tn_array *array) {
-    return array && array->role != TN_ROLE_TEMPORARY && !array->stored.count &&
-           !array->strides.count;
-}
-
-/* An output of run-time size whose rows are the columns of what it copies. */
-static void find_large_transposition(tn_class_search *s, const tn_stage *stage) {
-    tn_context *c = s->kept;
-    const tn_array *to = stage->tensor->array;
-    if (!tn_stage_is_output(stage) || stage->tensor->is_updated || stage->reduction ||
-        stage->body->op != TN_OP_READ || stage->axes.count < 2 || !is_plain(to))
-        return;
-    const tn_array *from = tn_producer(s->plan, stage->body)->tensor->array;
-    tn_indices indices = tn_read_indices(s->c, stage->body);
-    const tn_term *elements = NULL, *zero = tn_size_constant(c, 0);
-    bool is_open = false, is_across = false;
-    TN_EACH (axis, stage->axes) {
-        elements = tn_size_term(c, TN_OP_MUL, elements, to->extents.items[axis_at]);
-        is_open |= axis->extent->count;
-        is_across |= axis_at < stage->axes.count - 1 && indices.count &&
-                     indices.items[indices.count - 1] == axis->var->index;
-    }
-    if (!is_open || !is_across || !is_plain(from))
-        return;
-    const tn_term *tests[2];
-    for (int far = 0; far < 2; far++) {
-        int64_t bytes = far ? FAR_BYTES : TN_CACHED_BYTES;
-        tests[far] = tn_size_term(c, TN_OP_GE, elements,
-                                  tn_size_constant(c, bytes / tn_type_size(to->type)));
-    }
-    const tn_term *aliases =
-        tn_size_term(c, TN_OP_EQ, row_test(c, to, TN_OP_MOD, TN_ALIASING_BYTES), zero);
-    const tn_term *parts[] = {
-        row_test(c, to, TN_OP_GE, TN_ALIASING_BYTES),
-        row_test(c, from, TN_OP_GE, TN_ALIASING_BYTES),
-        tn_size_term(c, TN_OP_EQ, row_test(c, to, TN_OP_MOD, s->own->target->line_bytes), zero),
-        tn_size_term(c, TN_OP_OR, tests[1], tn_size_term(c, TN_OP_AND, tests[0], aliases))};
-    const tn_term *test = NULL;
-    for (int i = 0; i < TN_COUNT(parts); i++)
-        test = tn_size_term(c, TN_OP_AND, test, parts[i]);
-    if (!tn_node_is_false(tn_pipeline_test(s->own, test)) && !s->options->sizes.is_large)
-        TN_PUSH(s->c, s->candidates, (tn_class_candidate){test, NULL, stage, -1});
-}
-
 tn_size_classes tn_find_size_classes(const tn_scheduler *scheduler,
                                      const tn_scheduler_options *options, tn_context *kept,
                                      tn_steps steps) {
@@ -264,7 +213,7 @@ tn_size_classes tn_find_size_classes(const tn_scheduler *scheduler,
     TN_EACH (stage, graph.stages)
         if (tn_stage_runs(&graph, stage) && stage->kind == TN_STAGE_DEFINED) {
             find_short_axes(&s, stage);
-            find_large_transposition(&s, stage);
+            tn_find_large_output(&s, stage);
         }
     if (s.are_small)
         TN_PUSH(c, s.candidates, (tn_class_candidate){s.are_small, .rank = 1});

@@ -1,7 +1,7 @@
 /* Reads the structure of a stage from its accesses. */
 #include "autoschedule/view.h"
 
-#include "lower/integers.h"
+#include "lower/narrow/integers.h"
 
 enum { MOST_BLOCKS = 3, BYTES_PER_CYCLE = 12 };
 

@@ -2,8 +2,8 @@
 
 #include "lower/code_size.h"
 #include "lower/entry/entry.h"
-#include "lower/integers.h"
 #include "lower/loops/loops.h"
+#include "lower/narrow/integers.h"
 #include "lower/print.h"
 #include "lower/vector/passes.h"
 

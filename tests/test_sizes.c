@@ -168,7 +168,7 @@ TEST(short_dimensions_get_arms_unasked) {
     /* The stages that do not meet the size stand outside its block. */
     schedule = shown(TN_SHOW_SCHEDULE, TWO_PARTS, NULL);
     assert_true(strstr(schedule, "W.vectorize") < strstr(schedule, "when(C == 3)"));
-    assert_null(strstr(shown(TN_SHOW_SCHEDULE, INCREMENT, NULL), "when"));
+    assert_null(strstr(shown(TN_SHOW_SCHEDULE, INCREMENT, NULL), " == "));
 }
 
 TEST(a_recurrence_keeps_a_short_row_in_registers) {
@@ -233,6 +233,38 @@ TEST(a_large_transposition_streams_whatever_its_sizes) {
         expect_shown(TN_SHOW_SCHEDULE, .sizes = "?M=1 ?N=1", .target = "x86-64-v4",
                      .kernel = "kernel f(X: f32[M, N]) -> (Y: f32[N, M]) { Y[n, m] = X[m, n] }");
     expect_contains(steps, "Y.stream()");
+}
+
+TEST(a_large_map_streams_if_its_rows_are_long) {
+    const char *kernel =
+        "kernel f(X: f64[M, N], B: f64[N]) -> (Y: f64[M, N]) { Y[m, n] = X[m, n] + B[n] }";
+    const char *steps = expect_shown(TN_SHOW_SCHEDULE, .kernel = kernel, .sizes = "?M=1 ?N=1",
+                                     .target = "x86-64-v3");
+    const char *arm = strstr(steps, "when(N >= 128 and M * N >= 2097152)");
+    assert_non_null(arm);
+    assert_true(strstr(steps, "stream") > arm && !strstr(strstr(arm, "} else"), "stream"));
+    expect_trial(.kernel = kernel, .sizes = "?M=2003 ?N=1051");
+}
+
+TEST(a_long_sum_has_several_vectors_of_totals) {
+    const char *kernel =
+        "kernel f(A: f32[N], B: f32[N]) -> (Y: f32[]) { Y[] = sum(A[n] * B[n] for n in N) }";
+    expect_contains(
+        expect_shown(TN_SHOW_SCHEDULE, .kernel = kernel, .sizes = "?N=1", .target = "x86-64-v3"),
+        "Y.split(n, 32)");
+    expect_contains(
+        expect_shown(TN_SHOW_SCHEDULE, .kernel = kernel, .sizes = "?N=1", .target = "aarch64"),
+        "Y.split(n, 16)");
+}
+
+TEST(the_places_of_an_argmax_have_32_bits_in_every_class) {
+    const char *kernel = "kernel f(A: f32[M, K], B: f32[N, K]) -> (Y: i64[M]) {\n"
+                         "  Y[m] = argmin(sum(abs(A[m, k] - B[n, k]) for k in K) for n in N)\n}\n";
+    const char *steps = expect_shown(TN_SHOW_SCHEDULE, .kernel = kernel, .sizes = "?M=1 ?K=1 ?N=1",
+                                     .target = "x86-64-v3");
+    expect_contains(steps, "when(K == 3 and N <= 1073741823)");
+    expect_contains(steps, "when(N <= 1073741823)");
+    expect_trial(.kernel = kernel, .sizes = "?M=37 ?K=3 ?N=150");
 }
 
 TEST(a_read_that_the_entry_checks_is_reused_along_a_triangle) {
@@ -314,6 +346,9 @@ int main(void) {
         cmocka_unit_test(short_rows_are_reduced_into_several_vectors),
         cmocka_unit_test(a_transposition_of_short_rows_is_right_and_streams_no_part_of_a_line),
         cmocka_unit_test(a_large_transposition_streams_whatever_its_sizes),
+        cmocka_unit_test(a_large_map_streams_if_its_rows_are_long),
+        cmocka_unit_test(a_long_sum_has_several_vectors_of_totals),
+        cmocka_unit_test(the_places_of_an_argmax_have_32_bits_in_every_class),
         cmocka_unit_test(a_read_that_the_entry_checks_is_reused_along_a_triangle),
         cmocka_unit_test(an_extent_that_is_a_size_and_a_constant_gets_arms),
         cmocka_unit_test(a_fused_loop_needs_its_producer_whole),

@@ -2,8 +2,6 @@
  * pass through it. */
 #include "autoschedule/move/move.h"
 
-enum { LONG_ROW_VECTORS = 32 }; /* from here on, a row's unaligned ends hardly count */
-
 int64_t tn_streamed_bytes(const tn_stage_view *v, bool aliases) {
     const tn_scheduler *s = v->s;
     const tn_stage *result = v->result;
@@ -64,9 +62,12 @@ bool tn_rows_can_stream(const tn_stage_view *v) {
     if (has_parts(v, row) || (row->clamps_narrow && v->plain.count > 1))
         return false;
     /* The ragged ends of rows are not streamed, and must not share many lines with what is. */
-    return v->plain.count == 1 ||
-           (row->is_fixed &&
-            (tn_is_line_aligned(v) || row->extent >= (int64_t)LONG_ROW_VECTORS * v->lanes));
+    int64_t least = row->is_fixed ? row->extent
+                    : v->s->is_large
+                        ? tn_index_least(v->s->c, tn_measure_loop(v->s, row->loop).span)
+                        : 0;
+    return v->plain.count == 1 || (row->is_fixed && tn_is_line_aligned(v)) ||
+           least >= (int64_t)TN_LONG_ROW_VECTORS * v->lanes;
 }
 
 void tn_stream_rows(const tn_stage_view *v, bool can_stream) {

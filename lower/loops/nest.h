@@ -3,7 +3,7 @@
 #define TN_LOWER_NEST_H
 
 #include "lower/loops/loops.h"
-#include "lower/narrow_sum.h"
+#include "lower/narrow/sum.h"
 
 /* Where a reduction keeps its running totals between visits to the tile. */
 typedef struct tn_totals {

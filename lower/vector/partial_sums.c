@@ -1,4 +1,4 @@
-/* Calls the instruction of a narrow sum (lower/narrow_sum.h) on one vector of terms. */
+/* Calls the instruction of a narrow sum (lower/narrow/sum.h) on one vector of terms. */
 #include "ir/kernel.h"
 #include "lower/vector/lanes.h"
 

@@ -1,6 +1,6 @@
 /* Wide integer arithmetic in 16 bits. The low bits of a sum or product follow from the low bits of
  * its operands; other operators need operands whose whole range fits. */
-#include "lower/integers.h"
+#include "lower/narrow/integers.h"
 
 #include "schedule/value_range.h"
 

@@ -1,7 +1,7 @@
-#include "lower/narrow_sum.h"
+#include "lower/narrow/sum.h"
 
 #include "ir/integer.h"
-#include "lower/integers.h"
+#include "lower/narrow/integers.h"
 #include "schedule/inner_sum.h"
 #include "schedule/value_range.h"
 

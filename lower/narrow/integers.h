@@ -1,5 +1,5 @@
-#ifndef TN_LOWER_INTEGERS_H
-#define TN_LOWER_INTEGERS_H
+#ifndef TN_LOWER_NARROW_INTEGERS_H
+#define TN_LOWER_NARROW_INTEGERS_H
 
 #include "schedule/plan.h"
 
