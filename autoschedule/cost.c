@@ -350,10 +350,11 @@ bool tn_price_tiling(const tn_model *m, tn_tiling *t) {
                      ? 1.4
                      : 1;
     /* Of equal tiles, the one whose rows fall in different sets of L1 is the better. */
+    const double tie_break = 1.005;
     TN_EACH (d, m->v->plain)
         if (t->roles && t->roles->rows & t->unrolled & tn_set_of(d->number) &&
             tn_steps_by(m->v, d, t->roles->largest_a, TN_PAGE_BYTES))
-            t->cycles *= 1.005;
+            t->cycles *= tie_break;
     t->cycles += t->roles ? tn_packing_cycles(m, t, b.packed) : 0;
     t->cycles *= 1 + (size + SHAPE_INSTRUCTIONS * ((1 << edges) - 1)) / DOUBLING_INSTRUCTIONS;
     return size <= MOST_INSTRUCTIONS || (!t->unrolled && b.vectors <= 1);

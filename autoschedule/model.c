@@ -122,9 +122,9 @@ tn_model tn_model_new(tn_stage_view *v) {
                   .products = tn_stage_products(c, sum).count,
                   .narrow = tn_find_narrow_sum(v->s->plan, v->stage),
                   .epilogue = (double)tn_cost(c, v->stage->finish)};
-    /* A product that reuses its operands gets the same instruction with packs, and no folds. */
-    if (m.narrow.instruction != v->s->target->distance && v->stage->body->op == TN_OP_MUL &&
-        tn_is_product(v->s, v->stage))
+    /* A product that reuses its operands gets its dot instruction with packs, and needs no folds.
+     */
+    if (m.narrow.instruction && v->stage->body->op == TN_OP_MUL && tn_is_product(v->s, v->stage))
         m.narrow.instruction = NULL;
     if (m.narrow.instruction)
         m.narrow_operations = (double)(tn_cost(c, m.narrow.a) + tn_cost(c, m.narrow.b));

@@ -16,7 +16,10 @@ enum { TN_CACHED_BYTES = 4 << 20 };
 enum { TN_LONG_ROW_VECTORS = 32 };
 
 /* Rows that lie a multiple of this apart compete for a few cache sets. */
-enum { TN_ALIASING_BYTES = 1024, TN_PAGE_BYTES = 4096 };
+enum { TN_ALIASING_BYTES = 1024 };
+
+/* The span of a prefetcher, and of the sets of L1. */
+enum { TN_PAGE_BYTES = 4096 };
 
 /* The threads to plan for where their number must not matter, or is not known. */
 enum { TN_TYPICAL_THREADS = 8 };

@@ -166,7 +166,7 @@ static void find_short_axes(tn_class_search *s, const tn_stage *stage) {
             note_small(s, axis, !contracts || is_rows ? 0 : axis->reduces ? TINY_SIZE : lanes);
         const tn_symbol *size = tn_size_of(s, axis->extent);
         if (size && axis->reduces && tn_is_tracking(stage) && tn_place_type(c, stage) == TN_I64 &&
-            tn_type_size(stage->body->operands[0]->type) <= 4)
+            tn_has_narrow_terms(stage))
             note_places(s, stage, size);
         /* A recurrence can keep a row of a few vectors in registers. */
         if (is_lanes && size && stage->for_axes.count && !is_spatial(s, axis->extent))

@@ -23,7 +23,9 @@ typedef struct tn_class_search {
     tn_pool bounded; /* the sizes that have a class of up to a vector */
     tn_pool small;   /* those that `are_small` tests */
     const tn_term *are_small, *are_tiny;
-    const tn_term *are_narrow; /* the places along `tracked`; every class asks that too */
+    /* The test that `tracked`, the length of an argmax, lets its places have 32 bits. The classes
+     * of other single sizes test that too. */
+    const tn_term *are_narrow;
     const tn_symbol *tracked;
     TN_LIST(tn_class_candidate) candidates;
 } tn_class_search;

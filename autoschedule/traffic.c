@@ -181,5 +181,6 @@ double tn_striding(const tn_model *m, const tn_tiling *t) {
     double rows = is_repeated ? tn_tile_points(t, t->unrolled) * tn_straddling(m, t, TN_OUTPUT) : 1;
     double factor =
         m->v->stage->reduction || lines < 1 ? 1 : 1 + (lines - 1) / 25 + fmax(rows - 1, 0) / 25;
-    return !t->roles && shares_pages(m, t) ? 1.5 * factor : factor;
+    const double unfetched = 1.5;
+    return !t->roles && shares_pages(m, t) ? unfetched * factor : factor;
 }

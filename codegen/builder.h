@@ -110,7 +110,7 @@ LLVMValueRef tn_llvm_end_if_with(tn_emitter *e, tn_fork fork, LLVMValueRef value
 /* Starts a loop that runs at least once. Each of `carried` goes in as a first value, and comes out
  * as the value in the current iteration. */
 void tn_llvm_loop(tn_emitter *e, LLVMValueRef *carried, int count);
-/* Ends it. */
+/* Ends that loop. `next` has the values for the iteration that follows if the test holds. */
 void tn_llvm_repeat_if(tn_emitter *e, LLVMValueRef test, const LLVMValueRef *carried,
                        LLVMValueRef *next, int count);
 

@@ -104,9 +104,11 @@ tn_type tn_float_made_of(tn_context *c, const tn_stage *stage, const tn_node *re
                 tn_type_is_storage(node->type) ||
                 tn_type_size(node->type) <= tn_type_size(read->type))
                 return TN_NO_TYPE;
+            /* What is cast to both has at most 16 bits, which f32 holds exactly. */
             type = type && type != node->type ? TN_F32 : node->type;
         }
     }
+    /* Nothing can be done with f16 or bf16 but to widen it, so other reads of that do so too. */
     return is_alone || tn_type_is_storage(read->type) ? type : TN_NO_TYPE;
 }
 

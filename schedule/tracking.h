@@ -12,11 +12,15 @@ static inline bool tn_is_tracking(const tn_stage *stage) {
 
 enum { TN_MOST_NARROW_PLACES = INT32_MAX / 2 };
 
+/* With wider terms, narrow places would fill no more lanes. */
+static inline bool tn_has_narrow_terms(const tn_stage *stage) {
+    return tn_type_size(stage->body->operands[0]->type) <= 4;
+}
+
 /* What holds a place along its axis. A narrow one allows more lanes. */
 static inline tn_type tn_place_type(tn_context *c, const tn_stage *stage) {
     const tn_index *span = stage->reduction_axes.items[0]->span;
-    return tn_type_size(stage->body->operands[0]->type) <= 4 && span &&
-                   tn_index_greatest(c, span) <= TN_MOST_NARROW_PLACES
+    return tn_has_narrow_terms(stage) && span && tn_index_greatest(c, span) <= TN_MOST_NARROW_PLACES
                ? TN_I32
                : TN_I64;
 }

@@ -36,9 +36,12 @@ static double magnitude(range r) {
     return fmax(r.greatest, -r.least);
 }
 
+double tn_largest_product(const tn_plan *plan, const tn_node *a, const tn_node *b) {
+    return magnitude(tn_range_in(plan, a)) * magnitude(tn_range_in(plan, b));
+}
+
 int64_t tn_products_in_16_bits(const tn_plan *plan, const tn_node *a, const tn_node *b) {
-    return (int64_t)(INT16_MAX /
-                     fmax(magnitude(tn_range_in(plan, a)) * magnitude(tn_range_in(plan, b)), 1));
+    return (int64_t)(INT16_MAX / fmax(tn_largest_product(plan, a, b), 1));
 }
 
 static range divide(range r, double divisor) {

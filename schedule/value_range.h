@@ -26,6 +26,9 @@ static inline tn_value_range tn_range_in(const tn_plan *plan, const tn_node *nod
 bool tn_range_fits(tn_value_range range, tn_type type);
 tn_value_range tn_range_join(tn_value_range a, tn_value_range b);
 
+/* The greatest size that a product of the two can have. */
+double tn_largest_product(const tn_plan *plan, const tn_node *a, const tn_node *b);
+
 /* How many products of the two can be summed in 16 bits, whatever their values. */
 int64_t tn_products_in_16_bits(const tn_plan *plan, const tn_node *a, const tn_node *b);
 

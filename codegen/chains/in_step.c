@@ -3,12 +3,14 @@
  * So the values of neighbouring stores are computed in step, an operation of each at a time. */
 #include "codegen/chains/chains.h"
 
-/* Those of `width` nodes from `first` on. The last node stands for any beyond it. */
-static LLVMValueRef join_operands(tn_emitter *e, tn_nodes nodes, int first, int width, int at) {
+/* One operand of the nodes from `first` to `last`, filled up to `width` with that of the last. */
+static LLVMValueRef join_operands(tn_emitter *e, const tn_node *const *first,
+                                  const tn_node *const *last, int width, int at) {
     if (width == 1)
-        return tn_emit_node(e, nodes.items[tn_smaller(first, nodes.count - 1)]->operands[at]);
-    LLVMValueRef low = join_operands(e, nodes, first, width / 2, at);
-    return tn_llvm_join(e, low, join_operands(e, nodes, first + width / 2, width / 2, at));
+        return tn_emit_node(e, (*first)->operands[at]);
+    LLVMValueRef low = join_operands(e, first, last, width / 2, at);
+    return tn_llvm_join(
+        e, low, join_operands(e, first + tn_smaller(width / 2, last - first), last, width / 2, at));
 }
 
 /* One call on a long vector, which LLVM cuts into registers an instruction at a time. */
@@ -16,8 +18,7 @@ static void emit_math_together(tn_emitter *e, const tn_node *const *nodes, int c
     const tn_node *first = nodes[0];
     LLVMValueRef operands[2] = {0};
     for (int i = 0; i < first->count; i++)
-        operands[i] = join_operands(e, (tn_nodes){(const tn_node **)nodes, count, 0}, 0,
-                                    tn_power_of_two(count), i);
+        operands[i] = join_operands(e, nodes, nodes + count - 1, tn_power_of_two(count), i);
     LLVMValueRef all = tn_emit_math(e, first->op, first->type, operands);
     for (int i = 0; i < count; i++)
         tn_frame_bind(e, nodes[i], tn_llvm_slice(e, all, i * first->lanes, first->lanes));

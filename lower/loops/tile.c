@@ -154,8 +154,9 @@ static const tn_statement *update(const tn_nest *n, tn_element total) {
                : update_from_definition(n, total);
 }
 
-/* Whether an elementwise tile is better computed whole before it is stored: so that its vectors can
- * be woven together, or so that no store makes its rows load again what they share. */
+/* Whether an elementwise tile is better computed whole before any of it is stored. Its vectors can
+ * then be woven together. And the rows of U[i] = U[i - 1] + U[i + 1] can share their loads, which a
+ * store to U would forbid. That is legal unless a loop of the tile belongs to a `for`. */
 static bool is_computed_first(const tn_nest *n, const tn_node *value) {
     enum { MOST_BYTES = 4 << 10 };
     int64_t bytes = tn_type_size(n->stage->type);
@@ -221,6 +222,7 @@ const tn_statement *tn_nest_tile(const tn_nest *n) {
     if (tn_is_tracking(stage))
         return tn_nest_tracking_tile(n);
     tn_nest summing = with_narrow_terms(n);
+    /* The totals are summed in the long vectors of a narrow sum, and folded in the usual ones. */
     tn_registers r = make_registers(&summing), folded = make_registers(n);
     folded.element = r.element;
     const tn_node *identity = tn_reduction_identity(c, stage->reduction, stage->type);

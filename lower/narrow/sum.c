@@ -5,8 +5,6 @@
 #include "schedule/inner_sum.h"
 #include "schedule/value_range.h"
 
-#include <math.h>
-
 static const tn_node *without_widening(const tn_plan *plan, const tn_node *node) {
     while (node->op == TN_OP_CAST && tn_type_is_integer(node->operands[0]->type) &&
            tn_range_fits(tn_range_in(plan, node->operands[0]), node->type))
@@ -28,16 +26,11 @@ static tn_narrow_sum with(const tn_plan *plan, const tn_instruction *instruction
     return (tn_narrow_sum){b ? instruction : NULL, a, b};
 }
 
-static double magnitude(const tn_plan *plan, const tn_node *node) {
-    tn_value_range range = tn_range_in(plan, node);
-    return fmax(range.greatest, -range.least);
-}
-
 /* Neither the product in its own type nor the instruction's sum may wrap, unless the total does
  * so at the same width. */
 static tn_narrow_sum as_product(const tn_plan *plan, tn_type total, tn_type own, const tn_node *a,
                                 const tn_node *b) {
-    double largest = magnitude(plan, a) * magnitude(plan, b);
+    double largest = tn_largest_product(plan, a, b);
     bool is_natural = tn_range_in(plan, a).least >= 0 && tn_range_in(plan, b).least >= 0;
     if (own != total && !tn_range_fits((tn_value_range){is_natural ? 0 : -largest, largest}, own))
         return (tn_narrow_sum){0};

@@ -1,4 +1,6 @@
-/* Calls the instruction of a narrow sum (lower/narrow/sum.h) on one vector of terms. */
+/* Calls the instruction of a narrow sum (lower/narrow/sum.h) on one vector of terms. Its sums go to
+ * the first lanes. Those have registers even in a vector that is not full, as the sums are fewer
+ * than the terms. */
 #include "ir/kernel.h"
 #include "lower/vector/lanes.h"
 

@@ -8,28 +8,32 @@
 #include "schedule/steps/action.h"
 #include "schedule/steps/rewrites.h"
 
-/* A read that might give other values if the stage were computed elsewhere, or null. */
-static const tn_node *find_changing_read(const tn_plan *plan, const tn_stage *stage) {
+/* Whether the stage might read other values if it were computed elsewhere. */
+static bool reads_changing_values(const tn_plan *plan, const tn_stage *stage) {
     TN_EACH_OF (read, tn_reads_in(plan->c, stage->body)) {
         const tn_stage *source = tn_producer(plan, read);
         if (source->tensor->is_updated || tn_stage_only_copies(source) ||
             (source->kind == TN_STAGE_INPUT && source->tensor->array &&
              source->tensor->array->role == TN_ROLE_OUTPUT))
-            return read;
+            return true;
     }
-    return NULL;
+    return false;
 }
 
+/* Gives the commonest cause of that a message of its own. */
 static void check_reads_can_move(const tn_action *a, const tn_stage *stage) {
-    const tn_node *read = find_changing_read(a->plan, stage);
-    const tn_stage *source = read ? tn_producer(a->plan, read) : NULL;
-    TN_EACH (schedule, a->plan->schedules)
-        if (source && source->tensor->array && schedule->stage->id != source->id &&
-            schedule->stage->kind == TN_STAGE_DEFINED &&
-            schedule->stage->tensor->array == source->tensor->array)
-            TN_REFUSE_ACTION(a, "it would move %s, and '%s' stores to that tensor",
-                             tn_reference_text(a->c, tn_read_reference(a->c, stage, read), source),
-                             schedule->stage->name);
+    TN_EACH_OF (read,
+                tn_reads_in(a->c, reads_changing_values(a->plan, stage) ? stage->body : NULL)) {
+        const tn_stage *source = tn_producer(a->plan, read);
+        TN_EACH (schedule, a->plan->schedules)
+            if (source->tensor->array && schedule->stage->id != source->id &&
+                schedule->stage->kind == TN_STAGE_DEFINED &&
+                schedule->stage->tensor->array == source->tensor->array)
+                TN_REFUSE_ACTION(
+                    a, "it would move %s, and '%s' stores to that tensor",
+                    tn_reference_text(a->c, tn_read_reference(a->c, stage, read), source),
+                    schedule->stage->name);
+    }
 }
 
 static bool can_merge(const tn_plan *plan, const tn_stage *stage, const tn_stage *other) {
@@ -38,7 +42,7 @@ static bool can_merge(const tn_plan *plan, const tn_stage *stage, const tn_stage
            tn_is_plain_reduction(other) && other->home == stage->home &&
            other->type == stage->type &&
            other->initial == tn_reduction_identity(plan->c, other->reduction, other->type) &&
-           !find_changing_read(plan, other);
+           !reads_changing_values(plan, other);
 }
 
 const tn_node *tn_absorbable_read(const tn_plan *plan, const tn_stage *stage,
@@ -105,7 +109,7 @@ const tn_node *tn_embeddable_read(const tn_plan *plan, const tn_stage *stage,
     if (!stage->reduction || inner->reduction != TN_OP_ADD || inner->kind != TN_STAGE_DEFINED ||
         tn_plan_schedule(plan, inner->id)->first_step || !tn_is_plain_reduction(inner) ||
         inner->for_axes.count || inner->home != stage->home || inner->tensor->is_updated ||
-        inner->indices.count || inner->tensor->argument || find_changing_read(plan, inner) ||
+        inner->indices.count || inner->tensor->argument || reads_changing_values(plan, inner) ||
         stage->reduction_axes.count + inner->reduction_axes.count > TN_MAX_RANK)
         return NULL;
     TN_EACH (axis, inner->reduction_axes)
