@@ -239,9 +239,10 @@ tn_place tn_stage_tiled_at(const tn_bounded_stage *b) {
     return where;
 }
 
-/* Whether the read stays the same along the result's rows, as that of an embedding's ids does. */
+/* Whether the read is of wide integers that stay the same along the result's rows, as an
+ * embedding's ids do. */
 static bool picks_row(tn_context *c, const tn_stage *stage, const tn_node *read) {
-    return stage->axes.count > 1 &&
+    return tn_type_is_integer(read->type) && tn_type_size(read->type) >= 4 && stage->axes.count > 1 &&
            !tn_node_uses(c, read, stage->axes.items[stage->axes.count - 1]->var);
 }
 
@@ -251,7 +252,7 @@ int tn_stage_lanes(tn_context *c, const tn_target *target, const tn_stage *stage
         tn_node_collect(c, stage->body, &nodes);
     int64_t widest = tn_type_size(tn_is_tracking(stage) ? tn_place_type(c, stage) : stage->type);
     TN_EACH (node, nodes)
-        if (node->type != TN_I64 || (node->op == TN_OP_READ && !picks_row(c, stage, node)))
+        if (node->op == TN_OP_READ ? !picks_row(c, stage, node) : node->type != TN_I64)
             widest = tn_larger(widest, tn_type_size(node->type));
     return (int)(target->vector_bytes / widest);
 }
