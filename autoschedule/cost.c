@@ -83,7 +83,10 @@ tn_set tn_sliding_taps(const tn_model *m, const tn_tiling *t) {
 static double overlap(const body *b, int access) {
     const tn_model *m = b->m;
     tn_set unrolled = m->varies[access] & b->t->unrolled;
-    double share = 1;
+    const tn_dimension *spaced = b->t->spaced;
+    double share = spaced && spaced->steps[access] == 1 && b->t->across->steps[access] == 1
+                       ? (b->vectors + 1) / (2 * b->vectors)
+                       : 1;
     /* The channels of a pixel share a gather. */
     for (tn_set rest = b->t->accesses[access].scalars ? unrolled : 0; rest; rest &= rest - 1) {
         int d = __builtin_ctzll(rest);

@@ -86,6 +86,9 @@ typedef struct tn_tiling {
     int widths[TN_MOST_DIMENSIONS]; /* the iterations of each dimension in a tile */
     tn_set lanes, unrolled;         /* the dimensions that are vectors, and the others in it */
     const tn_dimension *across;     /* of the lanes, the outermost; or null for scalar code */
+    /* Null, or the reduction whose two unrolled taps lie a whole vector apart. In X[i + r], the
+     * second then reads the vectors that the first does, but for one. */
+    const tn_dimension *spaced;
     const tn_instruction *instruction;
     const tn_fitting *fitting;
     int transposed;          /* the input that is transposed in registers, or 0 */

@@ -112,6 +112,30 @@ static void add_dimension(tn_model *m, tn_dimension *d) {
         m->varies[a] |= d->steps[a] ? tn_set_of(d->number) : 0;
 }
 
+/* Whether packs cost a product next to nothing: each factor is reused along a dimension of the
+ * other, or they are prepared. */
+static bool has_cheap_packs(const tn_model *m) {
+    const tn_stage_view *v = m->v;
+    for (int a = 1; a < v->accesses.count; a++)
+        for (int b = 1; b < v->accesses.count; b++)
+            if (m->varies[a] & ~m->varies[b] & ~m->reducing &&
+                (m->varies[b] & ~m->varies[a] & ~m->reducing ||
+                 tn_is_constant(v->s, v->accesses.items[a].read)))
+                return true;
+    return false;
+}
+
+/* With packs, a product gets its dot instruction and needs no folds. */
+static void find_narrow_sum(tn_model *m) {
+    const tn_stage *stage = m->v->stage;
+    if (stage->body->op == TN_OP_MUL && tn_is_product(m->v->s, stage) && has_cheap_packs(m))
+        return;
+    m->narrow = tn_find_narrow_sum(m->v->s->plan, stage);
+    if (m->narrow.instruction)
+        m->narrow_operations =
+            (double)(tn_cost(m->v->s->c, m->narrow.a) + tn_cost(m->v->s->c, m->narrow.b));
+}
+
 tn_model tn_model_new(tn_stage_view *v) {
     tn_context *c = v->s->c;
     const tn_stage *sum = tn_innermost_sum(c, v->stage);
@@ -120,14 +144,7 @@ tn_model tn_model_new(tn_stage_view *v) {
                   .varies = TN_NEW(c, tn_set, v->accesses.count),
                   .sum = sum,
                   .products = tn_stage_products(c, sum).count,
-                  .narrow = tn_find_narrow_sum(v->s->plan, v->stage),
                   .epilogue = (double)tn_cost(c, v->stage->finish)};
-    /* A product that reuses its operands gets its dot instruction with packs, and needs no folds.
-     */
-    if (m.narrow.instruction && v->stage->body->op == TN_OP_MUL && tn_is_product(v->s, v->stage))
-        m.narrow.instruction = NULL;
-    if (m.narrow.instruction)
-        m.narrow_operations = (double)(tn_cost(c, m.narrow.a) + tn_cost(c, m.narrow.b));
     TN_EACH_OF (read, tn_reads_in(c, m.sum->body))
         TN_EACH (access, v->accesses)
             m.operands |= access.read == read ? tn_set_of(access_at) : 0;
@@ -142,5 +159,6 @@ tn_model tn_model_new(tn_stage_view *v) {
     TN_EACH (d, v->plain)
         find_sharing(&m, body, d);
     tn_find_footprints(&m);
+    find_narrow_sum(&m);
     return m;
 }

@@ -162,11 +162,26 @@ static tn_levels make_shares(const tn_model *m, tn_levels levels) {
     return levels;
 }
 
+/* Splits off two iterations that lie a vector apart. */
+static const tn_loop *split_spaced(tn_stage_view *v, tn_dimension *d) {
+    tn_halves vectors = tn_write_split(v->s, d->loop, v->lanes),
+              pairs = tn_write_split(v->s, vectors.outer, 2);
+    tn_write_order(
+        v->s, v->stage,
+        (tn_loop_list){(const tn_loop *[]){pairs.outer, vectors.inner, pairs.inner}, 3, 0});
+    d->loop =
+        tn_write_fuse(v->s, (tn_loop_list){(const tn_loop *[]){pairs.outer, vectors.inner}, 2, 0});
+    d->extent = tn_round_up(d->extent, 2 * (int64_t)v->lanes) / 2;
+    return pairs.inner;
+}
+
 void tn_split_tile(const tn_model *m, const tn_tiling *t, tn_set dimensions, tn_loop_list *loops) {
     for (int reduces = 1; reduces >= 0; reduces--)
         TN_EACH (d, m->dimensions)
             if (dimensions & tn_set_of(d_at) && (m->reducing >> d_at & 1) == (tn_set)reduces)
-                tn_add_loop(m->v->s, loops, tn_split_off(m->v, d, t->widths[d_at]));
+                tn_add_loop(m->v->s, loops,
+                            d == t->spaced ? split_spaced(m->v, d)
+                                           : tn_split_off(m->v, d, t->widths[d_at]));
 }
 
 static void mark_all(tn_scheduler *s, tn_step_kind kind, tn_loop_list loops) {

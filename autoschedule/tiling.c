@@ -182,6 +182,16 @@ static bool try_unrolling(search *s, int last, int more) {
     return true;
 }
 
+/* Whether the dimension has the taps of a long filter along the lanes. */
+static bool slides_along_lanes(const search *s, const tn_dimension *d) {
+    const tn_stage_view *v = s->m->v;
+    const tn_dimension *across = s->t.across;
+    return s->t.lanes == tn_set_of(across->number) && !across->loop->reduces && d->is_fixed &&
+           d->is_plain && !d->loop->is_ordered &&
+           4 * tn_round_up(d->extent, 2 * (int64_t)v->lanes) <= 5 * d->extent &&
+           d->steps[v->largest] == 1 && across->steps[v->largest] == 1;
+}
+
 /* Likewise with no loop of the reduction unrolled, its innermost, or all. */
 static bool try_taps(search *s) {
     const tn_stage_view *v = s->m->v;
@@ -194,6 +204,14 @@ static bool try_taps(search *s) {
         const tn_dimension *d = v->reducing.items[i];
         if (is_in_tile(&s->t, d))
             continue;
+        /* Unrolled whole, it would keep each vector in a register for as many taps as it has lanes.
+         */
+        if (taps == 1 && slides_along_lanes(s, d)) {
+            s->t.spaced = d;
+            set_width(&s->t, d, 2);
+            try_tile(s);
+            break;
+        }
         taps = tn_saturating_mul(taps, d->extent);
         if (!d->is_fixed || taps > MOST_TAPS)
             break;

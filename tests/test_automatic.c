@@ -308,8 +308,29 @@ TEST(wide_ids_leave_an_embedding_its_whole_vectors) {
                     "fadd <16 x float>");
 }
 
+TEST(a_long_filter_takes_taps_a_vector_apart_together) {
+    const char *kernel = "kernel f(X: f32[N + R - 1], W: f32[R]) -> (Y: f32[N]) {\n"
+                         "  Y[i] = sum(X[i + r] * W[r] for r in R)\n}\n";
+    expect_contains(expect_shown(TN_SHOW_SCHEDULE, .kernel = kernel, .sizes = "R=32 N=4000",
+                                 .target = "x86-64-v3"),
+                    "Y.split(r, 8)");
+    static const char *const sizes[] = {"R=32 N=333", "R=31 N=300", "R=13 ?N=201", "R=1500 N=130"};
+    for (int i = 0; i < TN_COUNT(sizes); i++)
+        expect_everywhere(.kernel = kernel, .sizes = sizes[i], .threads = 2);
+}
+
+TEST(narrow_ids_leave_the_rows_whole_vectors) {
+    const char *kernel = "kernel f(X: u8[9, 64], I: i32[5]) -> (Y: u8[5, 64]) {\n"
+                         "  Y[i, j] = X[clamp(i64(I[i]), 0, 8), j]\n}\n";
+    expect_contains(expect_shown(TN_SHOW_LLVM, .kernel = kernel, .target = "x86-64-v3"),
+                    "<32 x i8>");
+    expect_everywhere(.kernel = kernel);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_long_filter_takes_taps_a_vector_apart_together),
+        cmocka_unit_test(narrow_ids_leave_the_rows_whole_vectors),
         cmocka_unit_test(an_embedded_sum_may_leave_no_axis_for_the_lanes),
         cmocka_unit_test(a_pack_of_what_a_group_computes_stays_in_the_group),
         cmocka_unit_test(each_kind_of_work_is_right),
