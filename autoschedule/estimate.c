@@ -1,7 +1,8 @@
 /* Rough sizes and times, and other questions that all parts of the scheduler ask of a stage. */
 #include "autoschedule/scheduler.h"
 
-enum { CYCLES_WORTH_THREADS = 8000 };
+/* Twice what it takes to wake a team and wait for it, as two threads save at most half. */
+enum { CYCLES_WORTH_THREADS = 16000 };
 
 int64_t tn_typical_value(const tn_scheduler *s, const tn_index *index) {
     bool had_overflowed = s->c->overflowed;

@@ -203,6 +203,9 @@ void tn_write_nest(const tn_model *m, const tn_tiling *t, tn_levels levels) {
     tn_stage_view *v = m->v;
     tn_scheduler *s = v->s;
     int64_t cycles = (int64_t)fmin(tn_overlap(t->cycles, tn_least_traffic_cycles(m)), 1e18);
+    /* The model has each tile of a recurrence wait for its last step, but those of a row overlap.
+     */
+    cycles = v->carrier ? tn_smaller(cycles, v->cycles) : cycles;
     cycles = tn_larger(cycles, v->cycles);
     int parted = find_parts(m, t, levels);
     if (parted < 0 && v->may_use_threads && tn_wants_threads(s, v->stage, cycles))
