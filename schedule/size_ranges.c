@@ -108,11 +108,17 @@ const tn_node *tn_own_conditions(const tn_pipeline *general, const tn_pipeline *
     tn_bindings narrowed = tn_translate_sizes(general, narrow),
                 widened = tn_translate_sizes(narrow, general);
     bool had_overflowed = c->overflowed;
+    /* Part by part, as a narrower range may spare a condition its test for overflow. */
+    tn_nodes known = {0}, wanted = {0};
     TN_EACH (condition, general->conditions)
-        tn_set_add(c, &checked, tn_node_substitute(c, condition.test, narrowed));
+        tn_node_conjuncts(c, tn_node_substitute(c, condition.test, narrowed), &known);
     c->overflowed = had_overflowed;
+    TN_EACH (test, known)
+        tn_set_add(c, &checked, test);
     TN_EACH (condition, narrow->conditions)
-        if (!tn_set_has(c, &checked, condition.test))
-            all = tn_node_and(c, all, tn_node_substitute(c, condition.test, widened));
+        tn_node_conjuncts(c, condition.test, &wanted);
+    TN_EACH (test, wanted)
+        if (!tn_set_has(c, &checked, test))
+            all = tn_node_and(c, all, tn_node_substitute(c, test, widened));
     return all;
 }

@@ -206,6 +206,17 @@ TEST(all_arms_share_one_prepared_state) {
                  .sizes = "?M=2 ?K=3");
 }
 
+/* The bound on the size of X must not make the choice depend on M, which prepare does not know. */
+TEST(a_hint_that_prepare_can_test_rules_out_the_other_packs) {
+    tn_kernel *kernel =
+        tn_kernel_parse("kernel f(W: const f32[N, B], X: f32[M, B, 64]) -> (Y: f32[M, N]) {\n"
+                        "  Y[i, j] = sum(W[j, b] * X[i, b, 0] for b in B)\n}\n"
+                        "schedule f when(B == 256) { Y.compute_root() }");
+    expect_contains(tn_show_after(kernel, "entries", &(tn_options){.target = "x86-64-v3"}),
+                    "is_possible = select(not (0 <= B - 256 and B < 257)");
+    tn_kernel_free(kernel);
+}
+
 TEST(an_extent_that_is_a_size_and_a_constant_gets_arms) {
     const char *kernel =
         "kernel f(X: u8[N, C]) -> (Y: u8[N, C + 1]) { Y[i, c] = pad(X[i, c], 255) }";
@@ -350,6 +361,7 @@ int main(void) {
         cmocka_unit_test(a_long_sum_has_several_vectors_of_totals),
         cmocka_unit_test(the_places_of_an_argmax_have_32_bits_in_every_class),
         cmocka_unit_test(a_read_that_the_entry_checks_is_reused_along_a_triangle),
+        cmocka_unit_test(a_hint_that_prepare_can_test_rules_out_the_other_packs),
         cmocka_unit_test(an_extent_that_is_a_size_and_a_constant_gets_arms),
         cmocka_unit_test(a_fused_loop_needs_its_producer_whole),
         cmocka_unit_test(a_size_that_is_tested_for_is_as_good_as_fixed),
