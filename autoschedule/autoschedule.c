@@ -3,6 +3,7 @@
 #include "autoschedule/autoschedule.h"
 
 #include "autoschedule/cost.h"
+#include "autoschedule/phases.h"
 #include "schedule/import/pipeline.h"
 #include "schedule/inner_sum.h"
 #include "schedule/premises.h"
@@ -185,7 +186,7 @@ static void run(void *data) {
         s->threads = (int)tn_larger(target->cores, TN_TYPICAL_THREADS);
     tn_scheduler second = *s;
     second.plan = tn_plan_copy(s->plan);
-    second.shuns_bulk = true;
+    second.avoids_bulk = true;
     schedule_plan(s);
     if (s->has_bulk_at_root) {
         *s = second;

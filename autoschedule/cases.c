@@ -1,3 +1,5 @@
+/* Expands a kernel's schedules into cases: each `when` and arm gets the kernel imported again with
+ * what its test tells of the sizes, and the automatic steps for whatever its own leave out. */
 #include "autoschedule/cases.h"
 
 #include "ir/size_terms.h"
@@ -19,13 +21,13 @@ typedef struct calls {
     const tn_node *exact; /* with those of the earlier cases, which must have failed */
 } calls;
 
-typedef struct import {
+typedef struct narrowing {
     const tn_pipeline *general, *made;
     tn_premises premises;
-} import;
+} narrowing;
 
 static void import_narrow(void *data) {
-    import *job = data;
+    narrowing *job = data;
     job->made = tn_pipeline_under(job->general->c, job->general, job->premises);
 }
 
@@ -34,7 +36,7 @@ static void import_narrow(void *data) {
 static const tn_pipeline *find_pipeline(expansion *e, calls own, tn_premises premises) {
     if (tn_node_is_true(own.exact) && !premises.parts)
         return e->general;
-import job = {e->general, NULL, premises };
+    narrowing job = {e->general, NULL, premises};
     job.premises.sizes = tn_find_size_ranges(e->general, own.known);
     bool had_overflowed = e->c->overflowed;
     bool is_fit = !tn_node_is_true(own.known) && tn_try(e->c, import_narrow, &job) &&

@@ -105,7 +105,7 @@ static inline tn_tiling tn_unit_tiling(void) {
     return t;
 }
 
-/* model.c */
+/* model/model.c */
 
 static inline bool tn_can_model(const tn_stage_view *v) {
     return tn_length(v->s->c, v->stage->body) <= TN_LONG && v->accesses.count <= TN_MOST_ACCESSES &&
@@ -114,7 +114,11 @@ static inline bool tn_can_model(const tn_stage_view *v) {
 
 tn_model tn_model_new(tn_stage_view *v);
 
-/* access_cost.c */
+static inline const tn_access *tn_access_of(const tn_model *m, int access) {
+    return &m->v->accesses.items[access];
+}
+
+/* model/access_cost.c */
 
 /* Needs the lanes and their widths. Gives the tiling its `accesses`. */
 void tn_price_accesses(const tn_model *m, tn_tiling *t);
@@ -124,7 +128,7 @@ tn_work tn_price_store(const tn_model *m, const tn_tiling *t);
 /* The share of a contiguous access's vectors that lie in two cache lines, and so cost twice. */
 double tn_straddling(const tn_model *m, const tn_tiling *t, int access);
 
-/* cost.c */
+/* model/cost.c */
 
 double tn_count_instructions(tn_work w);
 
@@ -151,7 +155,7 @@ static inline int64_t tn_tiles_along(const tn_tiling *t, const tn_dimension *d) 
 /* The product of the tile's widths along some dimensions. */
 int tn_tile_points(const tn_tiling *t, tn_set dimensions);
 
-/* traffic.c */
+/* model/traffic.c */
 
 /* A loop around the tile. A dimension that is cut in blocks has two. */
 typedef struct tn_level {

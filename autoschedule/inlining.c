@@ -1,8 +1,8 @@
 /* Which stages are computed where they are read, and which on the tiles of a reduction. */
+#include "autoschedule/phases.h"
 #include "autoschedule/view.h"
 
 enum {
-    MOST_TAPS = 49,
     SHORT_AXIS = 4,     /* a tile takes all of it, and computes once what stays the same along it */
     NEIGHBOUR_ROWS = 4, /* of a stencil's tile */
     ROUND_TRIP = 4,     /* what it costs to store a temporary and run its loops, in additions */
@@ -10,35 +10,6 @@ enum {
     MOST_INLINED_DEPTH = 32,
     MOST_INLINED_READS = 32
 };
-
-bool tn_is_contraction(tn_context *c, const tn_stage *stage) {
-    if (!stage->reduction || !tn_stage_is_bounded(c, stage))
-        return false;
-    TN_LIST(uint32_t) operands = {0}; /* the free axes of each read that moves with the reduction */
-    TN_EACH_OF (read, tn_reads_in(c, stage->body)) {
-        uint32_t axes = 0;
-        bool moves = false;
-        TN_EACH (axis, stage->all_axes) {
-            bool is_used = false;
-            for (int d = 1; d < read->count; d++)
-                is_used |= tn_node_uses(c, read->operands[d], axis->var);
-            moves |= is_used && axis->reduces;
-            axes |= (uint32_t)(is_used && !axis->reduces) << axis_at % 32;
-        }
-        if (moves && operands.count < MOST_INLINED_READS)
-            TN_PUSH(c, operands, axes);
-    }
-    /* A few weights that apply everywhere make a filter, which has nothing to block for. */
-    int64_t taps = 1;
-    TN_EACH (axis, stage->reduction_axes)
-        taps = tn_saturating_mul(taps, tn_index_greatest(c, axis->extent));
-    TN_EACH (a, operands)
-        TN_EACH (b, operands)
-            if (a & ~b && (b & ~a || (taps > MOST_TAPS && stage->body->op == TN_OP_MUL &&
-                                      operands.count == 2 && tn_cost(c, stage->body) <= 3)))
-                return true;
-    return false;
-}
 
 /* Whether the stage reads its own tensor at another element than the one that it stores. */
 static bool reads_neighbours(tn_scheduler *s, const tn_stage *stage) {

@@ -1,6 +1,6 @@
 /* A float total that takes term after term drifts: in f32, a sum of ones stops growing at 2^24. So
  * a long sum is taken in blocks, each of which starts from zero. */
-#include "autoschedule/scheduler.h"
+#include "autoschedule/write.h"
 
 /* A loop of run-time extent leaves room for this many iterations of the reduction loop around it,
  * so that rows that turn out short do not each make a block. */

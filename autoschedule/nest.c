@@ -15,8 +15,7 @@ enum {
     CYCLES_OF_A_PART = 4000,
 };
 
-/* How often each total goes through memory: for each iteration of the reduction outside the tile.
- */
+/* A total goes through memory once for each iteration of the reduction outside the tile. */
 static double count_passes(tn_levels levels) {
     double passes = 1, pending = 1;
     TN_EACH (level, levels) {
@@ -203,8 +202,7 @@ void tn_write_nest(const tn_model *m, const tn_tiling *t, tn_levels levels) {
     tn_stage_view *v = m->v;
     tn_scheduler *s = v->s;
     int64_t cycles = (int64_t)fmin(tn_overlap(t->cycles, tn_least_traffic_cycles(m)), 1e18);
-    /* The model has each tile of a recurrence wait for its last step, but those of a row overlap.
-     */
+    /* The model has each tile of a recurrence wait in turn, but the tiles of a row overlap. */
     cycles = v->carrier ? tn_smaller(cycles, v->cycles) : cycles;
     cycles = tn_larger(cycles, v->cycles);
     int parted = find_parts(m, t, levels);

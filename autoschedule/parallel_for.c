@@ -1,5 +1,5 @@
 /* Threads for a `for` that holds several stages. */
-#include "autoschedule/scheduler.h"
+#include "autoschedule/phases.h"
 
 #include <math.h>
 

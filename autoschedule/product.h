@@ -7,7 +7,7 @@
 /* About the steps of a reduction that one visit to a tile takes. */
 enum { TN_TYPICAL_PASS = 512 };
 
-/* operands.c */
+/* product/roles.c */
 
 /* The roles of the reads if these dimensions are the lanes; null unless there are some of each. */
 const tn_roles *tn_find_roles(const tn_model *m, tn_set lanes);
@@ -28,6 +28,8 @@ static inline bool tn_follows_output(const tn_tiling *t) {
 /* The target's best instruction for the stage's term, or null. */
 const tn_instruction *tn_find_instruction(const tn_model *m, const tn_roles *roles);
 
+/* product/packing.c */
+
 /* The reads that are copied into the order of the tile. */
 tn_set tn_packed_reads(const tn_model *m, const tn_tiling *t);
 
@@ -41,7 +43,7 @@ double tn_packing_cycles(const tn_model *m, const tn_tiling *t, tn_set packed);
 /* The least time for one step of a tile of that many totals, if an operand must come from afar. */
 double tn_panel_cycles(const tn_model *m, const tn_tiling *t, double totals);
 
-/* product/ */
+/* product/product.c */
 
 void tn_write_product(const tn_model *m, const tn_tiling *t);
 

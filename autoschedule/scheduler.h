@@ -1,4 +1,4 @@
-/* What the parts of the automatic scheduler share. */
+/* The state of the automatic scheduler, and the questions that all its parts ask of a stage. */
 #ifndef TN_AUTOSCHEDULE_SCHEDULER_H
 #define TN_AUTOSCHEDULE_SCHEDULER_H
 
@@ -44,10 +44,16 @@ typedef struct tn_scheduler {
     TN_LIST(const tn_step *) steps;
     /* Written last, so that packs span the loops as they were, and copy nothing twice. */
     TN_LIST(tn_parallel_loops) deferred;
-    tn_pool free, named, constants, members, overwritten; /* by the version of the stage */
+    /* Sets of stages, by their versions. */
+    tn_pool free;        /* that no step of the user's names */
+    tn_pool named;       /* that one does, and the `for`s around those */
+    tn_pool constants;   /* const inputs, and what is made of those alone */
+    tn_pool overwritten; /* by a later statement */
+    tn_pool members;     /* a map, to their places in groups */
     /* Hoisted parts that are far larger than what they read, and must never be computed whole. */
     tn_pool bulky;
-    bool has_bulk_at_root, shuns_bulk;
+    bool has_bulk_at_root; /* no group took one of those, so the scheduler must start again */
+    bool avoids_bulk;      /* it has done so, and now hoists no such part */
     tn_pool parts; /* the stages that hold the parts of a deep product, for threads to share */
     tn_pool contractions; /* as they were before they read packs */
     tn_pool freed;        /* the loops of `for`s that are scheduled like any other */
@@ -83,9 +89,6 @@ static inline bool tn_is_prepared(tn_scheduler *s, const tn_stage *stage) {
     return tn_set_has(s->c, &s->constants, stage->version);
 }
 
-/* Whether the loop comes from one of a `for` that must keep its order. */
-bool tn_carries(tn_scheduler *s, const tn_loop *loop);
-
 /* A step may replace a stage, so these go by its id, and give what the plan has now. */
 static inline const tn_stage_schedule *tn_schedule_of(const tn_scheduler *s,
                                                       const tn_stage *stage) {
@@ -110,6 +113,11 @@ static inline tn_loop_kind tn_kind_of(const tn_scheduler *s, const tn_loop *loop
     return tn_mark_of(tn_plan_schedule(s->plan, loop->stage), loop).kind;
 }
 
+/* estimate.c */
+
+/* Whether the loop comes from one of a `for` that must keep its order. */
+bool tn_carries(tn_scheduler *s, const tn_loop *loop);
+
 /* Whether a temporary can be computed later, in or for this consumer, and give the same values. */
 bool tn_can_put_off(tn_scheduler *s, const tn_stage *stage, const tn_stage *consumer);
 
@@ -125,9 +133,6 @@ bool tn_is_constant(tn_scheduler *s, const tn_node *node);
 
 /* The iterations of those of the stage's axes that the node uses; of all, if it is null. */
 double tn_count_points(const tn_scheduler *s, const tn_stage *stage, const tn_node *node);
-
-/* Whether the step that inlines the stage would be accepted, and change no value. */
-bool tn_can_inline(tn_scheduler *s, const tn_stage *stage);
 
 int64_t tn_typical_value(const tn_scheduler *s, const tn_index *index);
 /* The size of the stage's whole tensor, at the typical sizes. */
@@ -154,37 +159,7 @@ bool tn_wants_threads(const tn_scheduler *s, const tn_stage *stage, int64_t cycl
 /* The fewest of its iterations that are worth a thread; 0 if their number is fixed. */
 int64_t tn_thread_points(const tn_scheduler *s, const tn_stage *stage, int64_t cycles);
 
-/* Writing steps. A null loop is passed over. */
-typedef struct tn_halves {
-    const tn_loop *outer, *inner;
-} tn_halves;
-
-void tn_write(tn_scheduler *s, tn_step_kind kind, const tn_stage *stage, const char *other,
-              const tn_loop *loop);
-tn_halves tn_write_split(tn_scheduler *s, const tn_loop *loop, int64_t factor);
-void tn_write_mark(tn_scheduler *s, tn_step_kind kind, const tn_loop *loop);
-
-/* Repeats a tensorize that has no loop, with one. */
-void tn_write_tensorize(tn_scheduler *s, const tn_step *pending, const tn_loop *loop);
-
-void tn_write_stream(tn_scheduler *s, const tn_stage *stage, int64_t bytes);
-/* Writes the parallel loops that have been put off, from the `first` on. */
-void tn_write_deferred(tn_scheduler *s, int first);
-const tn_loop *tn_write_fuse(tn_scheduler *s, tn_loop_list loops);
-/* Makes these the innermost loops, in this order. */
-void tn_write_order(tn_scheduler *s, const tn_stage *stage, tn_loop_list loops);
-const tn_stage *tn_write_copy(tn_scheduler *s, tn_step_kind kind, const tn_stage *stage,
-                              const tn_stage *source, const tn_loop *loop);
-/* A step that makes a stage of a part of another, which is then the scheduler's too. */
-const tn_stage *tn_write_rewrite(tn_scheduler *s, tn_step_kind kind, const tn_stage *stage,
-                                 tn_loop_list axes, int64_t amount);
-/* Likewise of two stages. */
-const tn_stage *tn_write_merge(tn_scheduler *s, tn_step_kind kind, const tn_stage *first,
-                               const tn_stage *second);
-const tn_stage *tn_write_rfactor(tn_scheduler *s, const tn_loop *loop);
-void tn_write_prefetch(tn_scheduler *s, const tn_stage *source, const tn_loop *loop,
-                       int64_t distance);
-void tn_add_loop(tn_scheduler *s, tn_loop_list *loops, const tn_loop *loop);
+/* contraction.c */
 
 /* Whether it reduces reads that are each reused along some axis, as a matrix product does. */
 bool tn_is_contraction(tn_context *c, const tn_stage *stage);
@@ -195,12 +170,7 @@ bool tn_is_product(tn_scheduler *s, const tn_stage *stage);
 /* Whether it is a product or reads one, as the sum over its blocks does. */
 bool tn_feeds_product(tn_scheduler *s, const tn_stage *stage);
 
-/* Whether the part is a byte, less any zero point, that the stage multiplies by another. */
-bool tn_is_byte_factor(tn_scheduler *s, const tn_stage *stage, const tn_node *part);
-
-/* Takes the zero points out of such factors, and gives them the signs that an instruction wants. */
-void tn_recode_factors(tn_scheduler *s, const tn_stage *stage);
-bool tn_needs_recoding(tn_scheduler *s, const tn_stage *stage);
+/* long_sums.c */
 
 /* About the most terms that a float total takes in a row. */
 enum { TN_BLOCK_TERMS = 1024 };
@@ -212,8 +182,7 @@ bool tn_rounds_by_order(const tn_stage *stage);
  * block is the loops from `block` inwards; if that is null, one is cut out of the tile. */
 void tn_block_long_sum(tn_scheduler *s, const tn_stage *stage, const tn_loop *block);
 
-/* Answers a tensorize with no loop, or refuses it. It is in product/fitting.c. */
-void tn_schedule_around_intrinsic(tn_scheduler *s, const tn_stage *stage);
+/* hint.c */
 
 /* The mismatch of the first stage whose intrinsic does not fit; it has no cause if all fit. */
 tn_mismatch tn_find_misfit(const tn_plan *plan);
@@ -221,38 +190,5 @@ tn_mismatch tn_find_misfit(const tn_plan *plan);
 /* Fails if the plan has an intrinsic that does not fit, naming steps that would mend that. `steps`
  * are those that made the plan. */
 void tn_check_tensorization(const tn_plan *plan, tn_steps steps);
-
-/* `steps` are all that the scheduler has written. The result lies in `kept`. */
-tn_size_classes tn_find_size_classes(const tn_scheduler *scheduler,
-                                     const tn_scheduler_options *options, tn_context *kept,
-                                     tn_steps steps);
-
-/* The phases that rewrite definitions. */
-void tn_skew_windows(tn_scheduler *s);
-void tn_write_out_short_reductions(tn_scheduler *s);
-void tn_track_extremes(tn_scheduler *s);
-void tn_absorb_reductions(tn_scheduler *s);
-void tn_simplify_sums(tn_scheduler *s);
-void tn_share_common_parts(tn_scheduler *s);
-void tn_condense_operands(tn_scheduler *s);
-void tn_embed_block_sums(tn_scheduler *s);
-void tn_pair_siblings(tn_scheduler *s);
-void tn_divide_deep_products(tn_scheduler *s);
-void tn_hoist_invariant_parts(tn_scheduler *s);
-bool tn_can_rewrite(tn_scheduler *s, const tn_stage *stage);
-
-/* The multiplications of a sum of products, in its cheapest order. */
-double tn_least_multiplications(const tn_scheduler *s, const tn_stage *stage);
-/* The reduction axes that the sum should take first, in a stage of their own; or none. */
-tn_loop_list tn_choose_first_sum(const tn_scheduler *s, const tn_stage *stage);
-
-/* Makes the outermost loop of a `for` of several stages parallel, if it can be and that pays. */
-void tn_parallelize_fors(tn_scheduler *s);
-
-void tn_choose_inlining(tn_scheduler *s);
-void tn_choose_epilogues(tn_scheduler *s);
-/* Groups the stage with its producers, if they are worth it, and writes the loops that they
- * share. */
-void tn_form_group(tn_scheduler *s, const tn_stage *sink);
 
 #endif

@@ -4,7 +4,7 @@
 #ifndef TN_AUTOSCHEDULE_VIEW_H
 #define TN_AUTOSCHEDULE_VIEW_H
 
-#include "autoschedule/scheduler.h"
+#include "autoschedule/write.h"
 
 enum { TN_OUTPUT }; /* the first access */
 enum { TN_MOST_ACCESSES = 64 };
@@ -92,7 +92,7 @@ void tn_arrange(tn_stage_view *v, tn_dimensions chosen, tn_loop_list inner, int6
 /* autoschedule.c: one vector at a time, and no more, as a long expression needs. */
 void tn_schedule_plainly(tn_stage_view *v);
 
-/* tiling.c: searches for the cheapest tile, for a stage that does more than move data. */
+/* tiling/: searches for the cheapest tile, for a stage that does more than move data. */
 void tn_schedule_tiles(tn_stage_view *v);
 
 /* group/lookahead.c: has a member of a group, whose loops are in place, prefetch for the next

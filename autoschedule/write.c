@@ -1,5 +1,5 @@
 /* Writing steps, with names that a person could have chosen. */
-#include "autoschedule/scheduler.h"
+#include "autoschedule/write.h"
 
 #include <string.h>
 

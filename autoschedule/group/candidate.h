@@ -3,7 +3,7 @@
 #ifndef TN_AUTOSCHEDULE_GROUP_CANDIDATE_H
 #define TN_AUTOSCHEDULE_GROUP_CANDIDATE_H
 
-#include "autoschedule/scheduler.h"
+#include "autoschedule/phases.h"
 
 enum {
     TN_MOST_MEMBERS = 24,
@@ -27,7 +27,7 @@ typedef struct tn_candidate {
 /* The sink and the stages that can join it, if `shared` of its axes from `first` on run outside. */
 tn_candidate *tn_gather_members(tn_scheduler *s, const tn_stage *sink, int first, int shared,
                                 bool takes_outputs);
-const tn_member *tn_find_member(const tn_candidate *d, const tn_stage *stage);
+const tn_member *tn_find_member(const tn_candidate *g, const tn_stage *stage);
 /* Whether its rows can be cut in blocks. Its other axes may have ranges, as in causal attention. */
 bool tn_has_whole_rows(tn_context *c, const tn_stage *stage, const tn_member *member, int shared);
 /* How many elements the node covers inside the shared axes; for a null node, the stage's result. */
@@ -38,8 +38,8 @@ int64_t tn_member_elements(tn_scheduler *s, const tn_stage *stage, const tn_node
 
 /* The bytes that the members find in cache: what one of them has just stored, or just read. Adds to
  * `input_bytes` what one row has of the latter. */
-double tn_count_kept_bytes(const tn_candidate *d, int64_t *input_bytes);
+double tn_count_kept_bytes(const tn_candidate *g, int64_t *input_bytes);
 /* Chooses the rows of a block, and puts the sink's shared loops outermost. */
-void tn_write_shared_loops(tn_candidate *d);
+void tn_write_shared_loops(tn_candidate *g);
 
 #endif

@@ -3,21 +3,21 @@
 #include "autoschedule/group/candidate.h"
 
 /* Whether what is left inside the shared loops still runs along memory for a good way. */
-static bool keeps_rows(const tn_candidate *d, int first) {
-    tn_scheduler *s = d->s;
-    const tn_stage *sink = d->group.sink;
-    int end = first + d->group.shared;
+static bool keeps_rows(const tn_candidate *g, int first) {
+    tn_scheduler *s = g->s;
+    const tn_stage *sink = g->group.sink;
+    int end = first + g->group.shared;
     int64_t run = tn_type_size(sink->type);
     for (int i = end; i < sink->result_axes.count; i++)
         run = tn_saturating_mul(run, tn_typical_value(s, sink->result_axes.items[i]->extent));
-    const tn_var *row = d->members[0].axes[d->group.shared - 1]->var;
+    const tn_var *row = g->members[0].axes[g->group.shared - 1]->var;
     bool reduces_rows = sink->reduction;
     TN_EACH (read, tn_flow_of(&s->graph, sink).reads)
         reduces_rows &=
             read->count <= 2 || !tn_node_uses(s->c, read->operands[read->count - 1], row);
     if (end == 1)
-        return reduces_rows || !sink->reduction || d->group.has_contraction;
-    return !d->has_short_rows && (reduces_rows || run >= TN_SHORT_ROW_BYTES / 2);
+        return reduces_rows || !sink->reduction || g->group.has_contraction;
+    return !g->has_short_rows && (reduces_rows || run >= TN_SHORT_ROW_BYTES / 2);
 }
 
 void tn_form_group(tn_scheduler *s, const tn_stage *sink) {
@@ -32,16 +32,16 @@ void tn_form_group(tn_scheduler *s, const tn_stage *sink) {
     for (int takes_outputs = 0; takes_outputs <= is_output; takes_outputs++)
         for (int first = 0; first < tn_smaller(end, 2); first++)
             for (int shared = end - first; shared > 0; shared--) {
-                tn_candidate *d = tn_gather_members(s, sink, first, shared, takes_outputs);
-                double kept = tn_count_kept_bytes(d, &(int64_t){0});
+                tn_candidate *g = tn_gather_members(s, sink, first, shared, takes_outputs);
+                double kept = tn_count_kept_bytes(g, &(int64_t){0});
                 /* To change the order of the sink's loops, or to take on another output, it must
                  * save more than a cache holds. */
-                kept -= (first || d->has_short_rows || takes_outputs) && !d->has_bulk
+                kept -= (first || g->has_short_rows || takes_outputs) && !g->has_bulk
                             ? (double)s->target->l2_bytes / 2
                             : 0;
-                if (d->group.members.count > 1 && kept > most &&
-                    (d->has_bulk || keeps_rows(d, first))) {
-                    best = d;
+                if (g->group.members.count > 1 && kept > most &&
+                    (g->has_bulk || keeps_rows(g, first))) {
+                    best = g;
                     most = kept;
                 }
             }

@@ -58,7 +58,7 @@ static void schedule_rows(tn_stage_view *v, bool is_reordered) {
                           outer.items[outer.count - 2]->loop, 4);
     tn_write_mark(s, TN_STEP_VECTORIZE, lanes);
     if (is_reordered || v->stage->kind == TN_STAGE_PACK)
-        tn_name_micro_kernel(v, "transpose_1xw");
+        tn_name_micro_kernel(v, "transpose_1xw", 1);
 }
 
 /* Short rows that follow on in the output share vectors. */

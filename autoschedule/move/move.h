@@ -25,7 +25,7 @@ int64_t tn_tile_room(const tn_stage_view *v);
  * Unless `is_tile`, the widths are those of a block of tiles, which may go by guessed extents. */
 void tn_cover(const tn_stage_view *v, int access, int64_t wanted, int64_t *widths, bool is_tile);
 /* Tensorizes the loops inside the parallel ones with the micro-kernel `name`, if the stage fits it.
- * They become a function, which equal copies share. */
-void tn_name_micro_kernel(tn_stage_view *v, const char *name);
+ * They become a function, which equal copies share. It needs that many `vector_loops` innermost. */
+void tn_name_micro_kernel(tn_stage_view *v, const char *name, int vector_loops);
 
 #endif

@@ -1,8 +1,6 @@
 /* The tile of a copy: how much of each dimension it takes, and the function that it becomes. */
 #include "autoschedule/move/move.h"
 
-#include <string.h>
-
 void tn_cover(const tn_stage_view *v, int access, int64_t wanted, int64_t *widths, bool is_tile) {
     for (int64_t covered = 1; covered < wanted;) {
         int at = -1;
@@ -42,7 +40,7 @@ int64_t tn_tile_room(const tn_stage_view *v) {
     return (int64_t)v->lanes * v->s->target->vector_registers / 2;
 }
 
-void tn_name_micro_kernel(tn_stage_view *v, const char *name) {
+void tn_name_micro_kernel(tn_stage_view *v, const char *name, int vector_loops) {
     const tn_stage *stage = v->stage;
     int first = 0, vectors = 0;
     tn_write_deferred(v->s, v->s->deferred.count - 1);
@@ -54,6 +52,6 @@ void tn_name_micro_kernel(tn_stage_view *v, const char *name) {
     }
     if (tn_only_moves(v) && v->stage->kind != TN_STAGE_WINDOW &&
         v->stage->kind != TN_STAGE_SNAPSHOT && !v->stage->for_axes.count && !v->member &&
-        vectors >= (strcmp(name, "transpose_1xw") ? 2 : 1))
+        vectors >= vector_loops)
         tn_write(v->s, TN_STEP_TENSORIZE, stage, name, loops.items[first]);
 }

@@ -138,9 +138,10 @@ void tn_schedule_transposition(tn_stage_view *v) {
     blocking b = choose_blocking(v);
     bool follows_source = b.is_far || !threads_need_whole_rows(v);
     const tn_dimension *innermost = output_row(v);
-    const char *name = innermost->steps[v->largest] == 1 ? "transpose_1xw"
-                       : innermost->extent < v->lanes    ? "interleave"
-                                                         : "transpose_tile";
+    bool moves_rows = innermost->steps[v->largest] == 1;
+    const char *name = moves_rows                     ? "transpose_1xw"
+                       : innermost->extent < v->lanes ? "interleave"
+                                                      : "transpose_tile";
     tn_loop_list vectors = {0}, inner = {0};
     TN_EACH (d, v->plain)
         tn_add_loop(s, &vectors, tn_split_off(v, d, b.tile[d_at]));
@@ -166,6 +167,6 @@ void tn_schedule_transposition(tn_stage_view *v) {
     else if (b.is_far && source != v->stage->old && !v->member)
         tn_write_prefetch(s, source, blocks, 2);
     if (!b.is_staged)
-        tn_name_micro_kernel(v, name);
+        tn_name_micro_kernel(v, name, moves_rows ? 1 : 2);
     tn_stream_above(v, b.streamed);
 }

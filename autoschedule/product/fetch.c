@@ -1,4 +1,5 @@
 /* How a product's operands reach its tile: where they are packed, and what is prefetched. */
+#include "autoschedule/phases.h"
 #include "autoschedule/product/nest.h"
 
 /* Whether the next rows of `a` are worth asking for: unlike the windows of an image, they are not

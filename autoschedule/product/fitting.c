@@ -1,6 +1,7 @@
 /* `S.tensorize(tile)` with no loop: finds how the intrinsic's axes can lie on the dimensions of a
  * product, and which operands must be copied for it. The loops around it are those of any other
  * product. Whether a fitting holds is left to the matcher, so each is written and then judged. */
+#include "autoschedule/phases.h"
 #include "autoschedule/product.h"
 
 #include <math.h>

@@ -1,5 +1,4 @@
-/* Decides which runs of statements go through their rows a block at a time, to stay in the cache.
- */
+/* Decides which runs of statements take their rows a block at a time, to stay in the cache. */
 #include "autoschedule/statements/chooser.h"
 
 #include <math.h>

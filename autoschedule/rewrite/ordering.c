@@ -1,7 +1,7 @@
 /* The order of a product of several operands. Summing over an axis needs only the factors that use
  * it, and leaves one factor in their place: in sum(A[i, j] * B[j, k] * x[k]), taking k first makes
  * two products of a matrix and a vector. A search tries each axis as the first, and so on. */
-#include "autoschedule/scheduler.h"
+#include "autoschedule/phases.h"
 #include "schedule/steps/rewrites.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* Chooses what is merged: a reduction of a reduction, a part that two stages compute, and
  * reductions that read the same elements. */
-#include "autoschedule/scheduler.h"
+#include "autoschedule/phases.h"
 #include "schedule/inner_sum.h"
 #include "schedule/steps/rewrites.h"
 

@@ -126,8 +126,7 @@ static double count_held(const body *b) {
     return held;
 }
 
-/* Prepared weights stay narrow. The load of a vector widens them for nothing, but not a broadcast.
- */
+/* Prepared weights stay narrow. A vector load widens them for free, and a broadcast does not. */
 static bool is_widened_alone(const body *b, int access) {
     const tn_tiling *t = b->t;
     const tn_access *a = &b->m->v->accesses.items[access];

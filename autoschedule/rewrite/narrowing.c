@@ -1,26 +1,8 @@
 /* Brings the operands of a product to their narrowest form: in memory, and for the instruction. */
-#include "autoschedule/scheduler.h"
+#include "autoschedule/phases.h"
 #include "schedule/inner_sum.h"
 #include "schedule/steps/rewrites.h"
 #include "schedule/value_range.h"
-
-bool tn_is_product(tn_scheduler *s, const tn_stage *stage) {
-    if (tn_is_contraction(s->c, stage))
-        return true;
-    if (stage->reduction != TN_OP_ADD || !stage->axes.count || tn_is_prepared(s, stage))
-        return false;
-    /* With const weights, even a single row gains from their being packed. */
-    const tn_node *weights = NULL, *row = NULL;
-    const tn_var *last = stage->reduction_axes.items[stage->reduction_axes.count - 1]->var;
-    TN_EACH_OF (read, tn_reads_in(s->c, stage->body))
-        if (tn_node_uses(s->c, read, last))
-            *(tn_is_constant(s, read) ? &weights : &row) = read;
-    TN_EACH (axis, stage->axes)
-        if (weights && row && tn_node_uses(s->c, weights, axis->var) &&
-            !tn_node_uses(s->c, row, axis->var))
-            return tn_stage_is_bounded(s->c, stage);
-    return false;
-}
 
 static double bits_of(const tn_scheduler *s, const tn_stage *stage) {
     double bits = 8 * tn_type_size(stage->type);
@@ -52,13 +34,6 @@ static void condense_temporary(tn_scheduler *s, const tn_stage *stage) {
     if (cut.parts.count)
         tn_write(s, TN_STEP_CONDENSE, stage, NULL, NULL);
     tn_write(s, TN_STEP_INLINE, stage, NULL, NULL);
-}
-
-bool tn_feeds_product(tn_scheduler *s, const tn_stage *stage) {
-    bool is_product = tn_is_product(s, stage);
-    TN_EACH (read, tn_flow_of(&s->graph, stage).reads)
-        is_product |= tn_is_product(s, tn_producer(s->plan, read));
-    return is_product;
 }
 
 /* What the term makes of const inputs is prepared, unless that is far larger than they are. */

@@ -73,9 +73,8 @@ static tn_load_shape shape_of(const tn_model *m, const tn_tiling *t, int access,
     return shape;
 }
 
-/* Of storing that many elements of a vector. At a run-time stride each piece has an address of its
- * own, and at the edge a mask too. In a large output, a part of a line must have the rest fetched.
- */
+/* What storing `elements` of a vector costs, in whole stores. At a run-time stride each piece needs
+ * its own address and mask. In a large output, the rest of its cache line must be fetched. */
 static double piece_cost(const tn_model *m, tn_load_shape lanes, int64_t elements) {
     const tn_access *output = &m->v->accesses.items[TN_OUTPUT];
     const tn_target *target = m->v->s->target;

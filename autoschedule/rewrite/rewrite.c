@@ -1,4 +1,5 @@
 /* Chooses the steps that bring equal spellings to one form, before anything else is chosen. */
+#include "autoschedule/phases.h"
 #include "autoschedule/view.h"
 #include "schedule/steps/rewrites.h"
 

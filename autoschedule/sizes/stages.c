@@ -1,6 +1,6 @@
 /* Which stages a size class concerns. Classes that concern the same stages become the arms of one
  * `when`, and the other stages are compiled once. */
-#include "autoschedule/size_classes.h"
+#include "autoschedule/sizes/classes.h"
 #include "ir/size_terms.h"
 #include "schedule/import/pipeline.h"
 #include "schedule/premises.h"
@@ -27,24 +27,25 @@ typedef struct stage_facts {
 static stage_facts find_stage_facts(const tn_class_search *s, tn_steps steps) {
     tn_context *c = s->c;
     int count = s->own->stages.count;
-    stage_facts v = {tn_find_ties(s->own, steps), TN_NEW(c, bool, count), TN_NEW(c, bool, count),
-                     TN_NEW(c, int, count)};
+    stage_facts facts = {tn_find_ties(s->own, steps), TN_NEW(c, bool, count),
+                         TN_NEW(c, bool, count), TN_NEW(c, int, count)};
     TN_EACH (id, s->own->order) {
         const tn_stage *stage = s->own->stages.items[id];
         tn_nodes reads = tn_reads_in(c, stage->body);
         bool is_constant = reads.count && !stage->tensor->argument;
         TN_EACH (read, reads) {
-            is_constant &= v.is_constant[read->version->id];
-            v.reads_constant[v.ties.of_stage[id]] |= v.is_constant[read->version->id];
+            is_constant &= facts.is_constant[read->version->id];
+            facts.reads_constant[facts.ties.of_stage[id]] |= facts.is_constant[read->version->id];
         }
-        v.is_constant[id] = is_constant || (stage->tensor->array && stage->tensor->array->is_const);
+        facts.is_constant[id] =
+            is_constant || (stage->tensor->array && stage->tensor->array->is_const);
     }
-    return v;
+    return facts;
 }
 
 /* Marks the sets of stages that the class concerns. `prepare` computes no stage that another part
  * reads, so a constant one takes its readers along. */
-static bool *find_concerned(const tn_class_search *s, const stage_facts *v,
+static bool *find_concerned(const tn_class_search *s, const stage_facts *facts,
                             tn_class_candidate class) {
     bool *concerns = TN_NEW(s->c, bool, s->own->stages.count);
     TN_EACH (id, s->own->order) {
@@ -55,23 +56,24 @@ static bool *find_concerned(const tn_class_search *s, const stage_facts *v,
             is_concerned |= !class.stage && tn_set_has(s->c, (tn_pool *)&s->small, size) &&
                             meets_size(s, stage, size);
         TN_EACH_OF (read, tn_reads_in(s->c, stage->body))
-            is_concerned |=
-                v->is_constant[read->version->id] && concerns[v->ties.of_stage[read->version->id]];
-        concerns[v->ties.of_stage[id]] |= is_concerned && stage->kind != TN_STAGE_INPUT;
+            is_concerned |= facts->is_constant[read->version->id] &&
+                            concerns[facts->ties.of_stage[read->version->id]];
+        concerns[facts->ties.of_stage[id]] |= is_concerned && stage->kind != TN_STAGE_INPUT;
     }
     return concerns;
 }
 
 /* Stages that read what `prepare` keeps get no arm that it cannot pick, as that would need its own
  * copy. Beside such stages, only products take enough time to be worth one. */
-static void leave_out_constants(const tn_class_search *s, const stage_facts *v, bool *concerns) {
+static void leave_out_constants(const tn_class_search *s, const stage_facts *facts,
+                                bool *concerns) {
     bool meets_constants = false, *multiplies = TN_NEW(s->c, bool, s->own->stages.count);
     TN_EACH (stage, s->own->stages) {
-        meets_constants |= concerns[stage->id] && v->reads_constant[stage->id];
-        multiplies[v->ties.of_stage[stage->id]] |= tn_is_contraction(s->c, stage);
+        meets_constants |= concerns[stage->id] && facts->reads_constant[stage->id];
+        multiplies[facts->ties.of_stage[stage->id]] |= tn_is_contraction(s->c, stage);
     }
     for (int id = 0; meets_constants && id < s->own->stages.count; id++)
-        concerns[id] &= multiplies[id] && !v->reads_constant[id];
+        concerns[id] &= multiplies[id] && !facts->reads_constant[id];
 }
 
 static tn_breadth breadth_of(const tn_class_search *s, tn_class_candidate class) {
@@ -86,29 +88,29 @@ static tn_breadth breadth_of(const tn_class_search *s, tn_class_candidate class)
 }
 
 /* Gives the class's stages one block, which takes in those that some of them had. */
-static bool admit(const tn_class_search *s, stage_facts *v, tn_class_candidate class,
+static bool admit(const tn_class_search *s, stage_facts *facts, tn_class_candidate class,
                   tn_size_classes *classes) {
     int count = s->own->stages.count, block = classes->all.count + 1;
-    bool *concerns = find_concerned(s, v, class);
+    bool *concerns = find_concerned(s, facts, class);
     bool is_prepared = class.size && tn_sizes_in(s->c, s->own->kernel, true, true)[class.size->id];
     if (!is_prepared)
-        leave_out_constants(s, v, concerns);
+        leave_out_constants(s, facts, concerns);
     bool *joins = TN_NEW(s->c, bool, block + 1), reads_constant = false, has_stages = false;
     for (int id = 0; id < count; id++)
-        joins[v->blocks[id]] |= concerns[id] && v->blocks[id];
+        joins[facts->blocks[id]] |= concerns[id] && facts->blocks[id];
     for (int id = 0; id < count; id++) {
-        reads_constant |= (concerns[id] || joins[v->blocks[id]]) && v->reads_constant[id];
+        reads_constant |= (concerns[id] || joins[facts->blocks[id]]) && facts->reads_constant[id];
         has_stages |= concerns[id];
     }
     bool are_prepared = is_prepared, is_asked_for = has_stages;
     TN_EACH (other, classes->all)
         are_prepared &= !joins[other.block] || other.is_prepared;
     if (class.stage && class.stage->id < count)
-        is_asked_for = concerns[v->ties.of_stage[class.stage->id]];
+        is_asked_for = concerns[facts->ties.of_stage[class.stage->id]];
     if ((reads_constant && !are_prepared) || !is_asked_for)
         return false;
     for (int id = 0; id < count; id++)
-        v->blocks[id] = concerns[id] || joins[v->blocks[id]] ? block : v->blocks[id];
+        facts->blocks[id] = concerns[id] || joins[facts->blocks[id]] ? block : facts->blocks[id];
     TN_EACH (other, classes->all)
         classes->all.items[other_at].block = joins[other.block] ? block : other.block;
     const tn_term *test = class.test;
@@ -122,16 +124,16 @@ static bool admit(const tn_class_search *s, stage_facts *v, tn_class_candidate c
 tn_size_classes tn_assign_stages(const tn_class_search *s, tn_steps steps) {
     tn_context *c = s->c;
     tn_size_classes classes = {0};
-    stage_facts v = find_stage_facts(s, steps);
+    stage_facts facts = find_stage_facts(s, steps);
     tn_pool seen = {0};
     for (int rank = -1; rank <= TN_LAST_RANK; rank++)
         TN_EACH (class, s->candidates)
             if (class.rank == rank && classes.all.count < TN_MOST_CLASSES &&
                 !tn_set_has(c, &seen, tn_pipeline_test(s->own, class.test)) &&
-                admit(s, &v, class, &classes))
+                admit(s, &facts, class, &classes))
                 tn_set_add(c, &seen, tn_pipeline_test(s->own, class.test));
     classes.blocks = TN_NEW(s->kept, int, steps.count);
     for (int at = 0; at < steps.count; at++)
-        classes.blocks[at] = v.ties.of_step[at] < 0 ? 0 : v.blocks[v.ties.of_step[at]];
+        classes.blocks[at] = facts.ties.of_step[at] < 0 ? 0 : facts.blocks[facts.ties.of_step[at]];
     return classes;
 }

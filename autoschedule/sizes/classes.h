@@ -2,7 +2,7 @@
 #ifndef TN_AUTOSCHEDULE_SIZE_CLASSES_H
 #define TN_AUTOSCHEDULE_SIZE_CLASSES_H
 
-#include "autoschedule/scheduler.h"
+#include "autoschedule/phases.h"
 
 enum { TN_LAST_RANK = 9 };
 
@@ -33,10 +33,10 @@ typedef struct tn_class_search {
 /* The size that an extent is, give or take a constant; or null. */
 const tn_symbol *tn_size_of(const tn_class_search *s, const tn_index *extent);
 
-/* class_large.c: adds a candidate if the stage is an output that could be streamed. */
+/* large_outputs.c: adds a candidate if the stage is an output that could be streamed. */
 void tn_find_large_output(tn_class_search *s, const tn_stage *stage);
 
-/* class_stages.c: those of the candidates that can have an arm, the likeliest first. */
+/* stages.c: those of the candidates that can have an arm, the likeliest first. */
 tn_size_classes tn_assign_stages(const tn_class_search *s, tn_steps steps);
 
 #endif

@@ -1,5 +1,5 @@
 /* The class of run-time sizes for which an output is too large to pass through the cache. */
-#include "autoschedule/size_classes.h"
+#include "autoschedule/sizes/classes.h"
 #include "ir/size_terms.h"
 #include "schedule/import/pipeline.h"
 #include "schedule/premises.h"

@@ -1,5 +1,5 @@
 /* Chooses the parts of expressions that repeat along some axis, and are better computed once. */
-#include "autoschedule/scheduler.h"
+#include "autoschedule/phases.h"
 #include "schedule/steps/rewrites.h"
 
 enum { LONG_AXIS = 32, LEAST_REUSE = 8, MOST_REWRITES = 12 };
@@ -70,7 +70,7 @@ static bool is_worth_hoisting(tn_scheduler *s, const tn_stage *stage, const tn_n
         moves |=
             (stage->reduction || axis_at == inner.count - 1) && tn_node_uses(c, part, axis->var);
     int64_t least = outgrows_reads(s, stage, part) ? DEAR : tn_is_contraction(c, stage) ? 1 : CHEAP;
-    return moves && tn_cost(c, part) >= least && !(s->shuns_bulk && is_bulky(s, stage, part));
+    return moves && tn_cost(c, part) >= least && !(s->avoids_bulk && is_bulky(s, stage, part));
 }
 
 static bool hoist_one(tn_scheduler *s, const tn_stage *stage) {

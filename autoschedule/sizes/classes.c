@@ -1,7 +1,7 @@
 /* The run-time sizes for which a schedule for typical ones would be poor: three channels leave most
  * of its lanes empty, one row does not repay its packs, and a large result must not pass
  * through the cache. */
-#include "autoschedule/size_classes.h"
+#include "autoschedule/sizes/classes.h"
 
 #include "ir/size_terms.h"
 #include "schedule/import/pipeline.h"
@@ -87,16 +87,21 @@ static bool runs_along(const tn_stage_schedule *schedule, const tn_loop *axis, t
     return false;
 }
 
-/* The ranks of a size's classes: those of 1 to 4 exactly, and that of any up to a bound. */
+/* How likely each short value of a size is, as a rank from 0, the likeliest: for 1 to 4 exactly,
+ * and for any up to a bound. Classes get their arms in this order, while the code stays small. */
 typedef struct prior {
     int exact[4], bounded;
 } prior;
 
 enum { NEVER = TN_LAST_RANK + 1 };
 
-static const prior channels = {{2, 2, 0, 1}, 4}, columns = {{3, 9, 7, 8}, 4},
-                   rows = {{3, NEVER, NEVER, NEVER}, 5}, coordinates = {{NEVER, 1, 0, 6}, NEVER},
-                   planes = {{2, NEVER, 0, NEVER}, NEVER}, terms = {{NEVER, 7, 6, NEVER}, NEVER};
+static const prior channels = {{2, 2, 0, 1}, 4};            /* of a pixel: mostly 3 or 4 */
+static const prior columns = {{3, 9, 7, 8}, 4};             /* any other lanes */
+static const prior rows = {{3, NEVER, NEVER, NEVER}, 5};    /* of a product */
+static const prior coordinates = {{NEVER, 1, 0, 6}, NEVER}; /* that a distance sums over */
+static const prior terms = {{NEVER, 7, 6, NEVER}, NEVER};   /* of any other short reduction */
+static const prior planes = {{2, NEVER, 0, NEVER}, NEVER};  /* of an image: 3, or else 1 */
+static const prior fields = {{NEVER, 3, 0, 1}, NEVER};      /* as in X[i, 0] + X[i, 1] */
 
 static void add_classes(tn_class_search *s, const tn_stage *stage, const tn_index *extent,
                         prior ranks, int64_t bound) {
@@ -145,6 +150,21 @@ static void note_places(tn_class_search *s, const tn_stage *stage, const tn_symb
     TN_PUSH(s->c, s->candidates, (tn_class_candidate){s->are_narrow, size, stage, 0});
 }
 
+/* Whether the term is something other than a product of two operands, as (a - b) * (a - b) is. */
+static bool sums_distances(tn_context *c, const tn_stage *stage) {
+    const tn_node *term = stage->body;
+    return tn_stage_products(c, stage).count == 1 &&
+           (term->op != TN_OP_MUL || term->operands[0] == term->operands[1]);
+}
+
+/* Whether a square matrix mixes the axis, as a colour matrix does the channels of an image. */
+static bool is_mixed(const tn_stage *stage, const tn_loop *axis) {
+    TN_EACH (other, stage->reduction_axes)
+        if (other->extent == axis->extent)
+            return stage->all_axes.count > 3;
+    return false;
+}
+
 static void find_short_axes(tn_class_search *s, const tn_stage *stage) {
     tn_context *c = s->c;
     const tn_stage_schedule *schedule = tn_plan_schedule(s->plan, stage->id);
@@ -155,9 +175,6 @@ static void find_short_axes(tn_class_search *s, const tn_stage *stage) {
     /* A transposition's usual tile is just right for one whole vector. */
     int longest = sides > 1 && !stage->reduction ? lanes - 1 : lanes;
     TN_EACH (axis, stage->all_axes) {
-        bool is_mixed = false; /* as the channels of a pixel are, by a small matrix */
-        TN_EACH (other, stage->reduction_axes)
-            is_mixed |= other->extent == axis->extent && stage->all_axes.count > 3;
         bool is_lanes = runs_along(schedule, axis, TN_LOOP_VECTOR),
              is_rows = contracts && !axis->reduces && runs_along(schedule, axis, TN_LOOP_UNROLLED);
         /* A matrix may have any number of rows, so long as what they meet is small. */
@@ -173,26 +190,23 @@ static void find_short_axes(tn_class_search *s, const tn_stage *stage) {
             add_class(s, stage, size, TN_OP_LE, 4LL * lanes, columns.bounded + 1);
         if (is_lanes)
             add_classes(s, stage, axis->extent,
-                        (!contracts || is_mixed) && is_innermost(s, axis->extent) ? channels
-                                                                                  : columns,
+                        (!contracts || is_mixed(stage, axis)) && is_innermost(s, axis->extent)
+                            ? channels
+                            : columns,
                         longest);
         else if (is_rows)
             add_classes(s, stage, axis->extent, rows, FEW_ROWS);
-        else if (contracts && axis->reduces && tn_stage_products(c, stage).count == 1 &&
-                 (stage->body->op != TN_OP_MUL ||
-                  stage->body->operands[0] == stage->body->operands[1]))
+        else if (contracts && axis->reduces && sums_distances(c, stage))
             add_classes(s, stage, axis->extent, coordinates, lanes);
         else if (!contracts && axis->reduces && stage->axes.count)
             add_classes(s, stage, axis->extent, terms, lanes);
         else if (!axis_at && stage->axes.count > 2 && runs_along(schedule, axis, TN_LOOP_UNROLLED))
             add_classes(s, stage, axis->extent, planes, lanes);
     }
-    /* The fields of a record, as in X[i, 0] + X[i, 1]. */
     TN_EACH_OF (read, tn_reads_in(c, stage->body)) {
         tn_indices shape = tn_producer(s->plan, read)->tensor->shape;
         if (shape.count > 1 && read->operands[read->count - 1]->op == TN_OP_CONSTANT)
-            add_classes(s, stage, shape.items[shape.count - 1], (prior){{NEVER, 3, 0, 1}, NEVER},
-                        lanes);
+            add_classes(s, stage, shape.items[shape.count - 1], fields, lanes);
     }
 }
 
