@@ -15,6 +15,10 @@ const tn_roles *tn_find_roles(const tn_model *m, tn_set lanes);
 /* How many of the values that the read can give would fit in one byte; 1 if it is no byte. */
 int tn_fields_in_a_byte(const tn_scheduler *s, const tn_node *read);
 
+/* Whether the tile of a product could keep its weights several to a byte. No other tile has a pack
+ * to squeeze. */
+bool tn_can_squeeze_weights(const tn_model *m);
+
 /* Whether it pays to cut the operands in blocks, and to pack them. */
 static inline bool tn_is_worth_blocks(const tn_roles *roles) {
     return roles->height > 1 || roles->b_is_constant;

@@ -136,6 +136,28 @@ TEST(prepared_weights_stay_as_narrow_as_they_came) {
     expect_contains(loops, test_format("buffer Y_W: f16[%d]", 960 * 256));
 }
 
+#define NIBBLE "W[j, k / 2] >> u8(k % 2 * 4) & 15"
+
+/* A tile with the lanes along the sum would be as fast for one row, but has no pack. */
+TEST(weights_of_four_bits_are_squeezed_for_a_single_row_of_floats) {
+    trial t = {"kernel f(W: const u8[96, 64], X: f32[1, 128]) -> (Y: f32[1, 96]) {"
+               "  Y[i, j] = sum(f32(" NIBBLE ") * X[i, k] for k in 128) }",
+               .inputs = BYTES, .target = "x86-64-v3"};
+    expect_trial_at(TEST_PLACE, t);
+    expect_contains(expect_shown_at(TEST_PLACE, TN_SHOW_LOOPS, t),
+                    test_format("buffer Y_Y_part: u8[%d]", 96 * 64));
+}
+
+/* The scheduler guesses less for a bounded size, or for one of many, than for any other. */
+TEST(weights_are_condensed_whatever_their_sizes_are_guessed_to_be) {
+    expect_contains(chosen_for("kernel f(W: const u8[N, K], X: i8[M, 2 * K]) -> (Y: i32[M, N]) {"
+                               "  Y[i, j] = sum((i32(" NIBBLE
+                               ") - 8) * i32(X[i, k]) for k in 2 * K) }\n"
+                               "schedule f when(N <= 24) {}\nschedule f { Y.compute_root() }",
+                               "?M=9 ?N=16 ?K=8", VNNI),
+                    ".squeeze(");
+}
+
 static const char *random_bytes(dice *d, int least) {
     tn_text text = {0};
     for (int i = 0; i < 101; i++)
@@ -286,6 +308,8 @@ int main(void) {
         cmocka_unit_test(sums_in_16_bits_never_overflow),
         cmocka_unit_test(bf16_is_cast_once_and_a_layout_is_not_packed_again),
         cmocka_unit_test(prepared_weights_stay_as_narrow_as_they_came),
+        cmocka_unit_test(weights_of_four_bits_are_squeezed_for_a_single_row_of_floats),
+        cmocka_unit_test(weights_are_condensed_whatever_their_sizes_are_guessed_to_be),
         cmocka_unit_test(what_is_broadcast_is_widened_beforehand),
         cmocka_unit_test(packs_hold_the_floats_that_are_made_of_narrow_integers),
         cmocka_unit_test(random_formats_under_automatic_schedules),

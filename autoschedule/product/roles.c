@@ -103,6 +103,16 @@ const tn_roles *tn_find_roles(const tn_model *m, tn_set lanes) {
                : NULL;
 }
 
+bool tn_can_squeeze_weights(const tn_model *m) {
+    TN_EACH (d, m->v->plain) {
+        const tn_roles *roles = d->extent >= m->v->lanes ? tn_find_roles(m, tn_set_of(d_at)) : NULL;
+        if (roles && roles->b_is_constant &&
+            tn_fields_in_a_byte(m->v->s, tn_access_of(m, roles->largest_b)->read) > 1)
+            return true;
+    }
+    return false;
+}
+
 /* The narrow type of the factor that holds the read, or none. */
 static tn_type narrow_type(const tn_model *m, int access) {
     const tn_node *body = m->sum->body;

@@ -4,13 +4,6 @@
 #include "schedule/steps/rewrites.h"
 #include "schedule/value_range.h"
 
-static double bits_of(const tn_scheduler *s, const tn_stage *stage) {
-    double bits = 8 * tn_type_size(stage->type);
-    TN_EACH (span, stage->tensor->spans)
-        bits *= (double)tn_typical_value(s, span);
-    return bits;
-}
-
 /* Any other temporary would only be widened again by its pack. */
 static bool suits_instruction(const tn_stage *stage) {
     const tn_node *body = stage->body;
@@ -29,7 +22,7 @@ static void condense_temporary(tn_scheduler *s, const tn_stage *stage) {
             return;
     tn_cut cut = tn_narrowest_cut(s->plan, stage, stage->body);
     bool is_narrowest = tn_type_size(stage->type) == 1 && cut.parts.count;
-    if (is_narrowest || cut.bits > 0.6 * bits_of(s, stage))
+    if (is_narrowest || cut.bits > 0.6 * tn_stored_bits(stage))
         return;
     if (cut.parts.count)
         tn_write(s, TN_STEP_CONDENSE, stage, NULL, NULL);
@@ -46,7 +39,7 @@ static void condense_term(tn_scheduler *s, const tn_stage *stage) {
         tn_cut cut = tn_narrowest_cut(s->plan, stage, root);
         double given = 0;
         TN_EACH_OF (read, tn_reads_in(s->c, root))
-            given += bits_of(s, tn_producer(s->plan, read));
+            given += tn_stored_bits(tn_producer(s->plan, read));
         if (cut.parts.count && cut.bits > 2 * given)
             return;
         parts += cut.parts.count;

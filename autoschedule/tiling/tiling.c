@@ -54,7 +54,7 @@ void tn_schedule_tiles(tn_stage_view *v) {
     tn_tile_search *s =
         TN_MAKE(v->s->c, tn_tile_search, &m, tn_unit_tiling(), .tiles.wanted = place + 1,
                 .chosen.wanted = place + 1, .least_traffic = tn_least_traffic_cycles(&m),
-                .needs_roles = tn_inner_levels(v->stage));
+                .needs_roles = tn_inner_levels(v->stage) || tn_can_squeeze_weights(&m));
     tn_try_dimensions(s);
     for (int a = 1; !v->stage->reduction && !v->carrier && v->plain.count && a < v->accesses.count;
          a++)

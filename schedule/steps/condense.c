@@ -44,15 +44,24 @@ static double typical(const tn_index *span) {
     return span->count ? TN_TYPICAL_SIZE : fmax((double)span->constant, 1);
 }
 
+static double count_elements(const tn_stage *stage) {
+    double elements = 1;
+    TN_EACH (span, stage->tensor->spans)
+        elements *= typical(span);
+    return elements;
+}
+
+double tn_stored_bits(const tn_stage *stage) {
+    return 8 * tn_type_size(stage->type) * count_elements(stage);
+}
+
 /* A read such as D[j, k / 32] has no more values than its tensor. */
 static double count_points(const cutter *t, const tn_node *node) {
-    double points = 1, elements = node->op == TN_OP_READ ? 1 : INFINITY;
+    double points = 1;
     TN_EACH (axis, t->stage->all_axes)
         points *= tn_node_uses(t->c, node, axis->var) ? typical(axis->span) : 1;
-    if (node->op == TN_OP_READ)
-        TN_EACH (span, tn_producer(t->ranges.plan, node)->tensor->spans)
-            elements *= typical(span);
-    return fmin(points, elements);
+    return node->op == TN_OP_READ ? fmin(points, count_elements(tn_producer(t->ranges.plan, node)))
+                                  : points;
 }
 
 static bool is_read(const tn_node *node) {

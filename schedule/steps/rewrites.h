@@ -80,6 +80,9 @@ typedef struct tn_cut {
     double bits;
 } tn_cut;
 
+/* The bits of the stage's tensor, with the same guess at run-time sizes as a cut's. */
+double tn_stored_bits(const tn_stage *stage);
+
 tn_cut tn_narrowest_cut(const tn_plan *plan, const tn_stage *stage, const tn_node *node);
 
 /* What condense cuts: an elementwise stage's body, or the largest constant parts of a term. */
