@@ -195,7 +195,7 @@ static void print_call(printer *p, const tn_node *node) {
     if (node->index)
         print_index(p, node->index, 0);
     for (int i = 0; i < node->count; i++) {
-        put(p, i ? ", " : "");
+        put(p, i || node->index ? ", " : "");
         print_node(p, node->operands[i], 0);
     }
     for (int i = 0; node->op == TN_OP_SHUFFLE && i < node->lanes; i++)
