@@ -1,3 +1,4 @@
+/* The arena, the lists and text that grow in it, and the errors that leave by longjmp. */
 #include "ir/context.h"
 
 #include "ir/stack.h"
@@ -7,20 +8,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 enum { FIRST_CHUNK_BYTES = 8 << 10, LARGEST_CHUNK_BYTES = 1 << 20, GRAIN = 16 };
 
 struct tn_chunk {
     _Alignas(GRAIN) struct tn_chunk *next;
-};
-
-struct tn_pool_slot {
-    void *value;
-    uint32_t hash, key_bytes;
 };
 
 void tn_context_release(tn_context *c) {
@@ -116,58 +108,6 @@ void *tn_grow(tn_context *c, void *items, int count, int *capacity, size_t item_
     return items ? memcpy(larger, items, (size_t)old_capacity * item_bytes) : larger;
 }
 
-static void enlarge_pool(tn_context *c, tn_pool *pool) {
-    size_t capacity = pool->capacity ? 4 * pool->capacity : 32;
-    struct tn_pool_slot *slots = TN_NEW(c, struct tn_pool_slot, capacity);
-    for (size_t i = 0; i < pool->capacity; i++) {
-        if (!pool->slots[i].value)
-            continue;
-        size_t at = pool->slots[i].hash & (capacity - 1);
-        while (slots[at].value)
-            at = (at + 1) & (capacity - 1);
-        slots[at] = pool->slots[i];
-    }
-    pool->slots = slots;
-    pool->capacity = capacity;
-}
-
-void *tn_intern(tn_context *c, tn_pool *pool, const void *value, size_t key_bytes, size_t bytes,
-                bool *is_new) {
-    if (2 * pool->count >= pool->capacity)
-        enlarge_pool(c, pool);
-    uint32_t hash = (uint32_t)XXH3_64bits(value, key_bytes);
-    for (size_t at = hash;; at++) {
-        struct tn_pool_slot *slot = &pool->slots[at & (pool->capacity - 1)];
-        if (is_new)
-            *is_new = !slot->value;
-        if (!slot->value) {
-            *slot = (struct tn_pool_slot){tn_duplicate(c, value, bytes), hash, (uint32_t)key_bytes};
-            pool->count++;
-            return slot->value;
-        }
-        if (slot->hash == hash && slot->key_bytes == key_bytes &&
-            !memcmp(slot->value, value, key_bytes))
-            return slot->value;
-    }
-}
-
-const void **tn_map_slot(tn_context *c, tn_pool *pool, const void *a, const void *b) {
-    const void *entry[] = {a, b, NULL};
-    void *stored = tn_intern(c, pool, (const void *)entry, 2 * sizeof *entry, sizeof entry, NULL);
-    return (const void **)stored + 2;
-}
-
-bool tn_set_add(tn_context *c, tn_pool *pool, const void *member) {
-    const void **slot = tn_map_slot(c, pool, member, NULL);
-    bool is_new = !*slot;
-    *slot = member;
-    return is_new;
-}
-
-bool tn_set_has(tn_context *c, tn_pool *pool, const void *member) {
-    return *tn_map_slot(c, pool, member, NULL) != NULL;
-}
-
 static void append_list(tn_context *c, tn_text *text, const char *format, va_list arguments) {
     va_list again;
     va_copy(again, arguments);
@@ -209,26 +149,4 @@ void tn_fail(tn_context *c, tn_place where, const char *format, ...) {
 void tn_check_limit(tn_context *c, tn_place where, int count, int limit, const char *what) {
     if (count > limit)
         tn_fail(c, where, "too many %s; the limit is %d", what, limit);
-}
-
-/* Whether at most `edits` insertions, deletions, changes or swaps turn one word into the other. */
-static bool is_within(const char *a, const char *b, int edits) {
-    for (; *a && !strncasecmp(a, b, 1); a++)
-        b++;
-    if (!*a || !*b)
-        return strlen(a) + strlen(b) <= (size_t)edits;
-    if (!edits)
-        return false;
-    return is_within(a + 1, b, edits - 1) || is_within(a, b + 1, edits - 1) ||
-           is_within(a + 1, b + 1, edits - 1) ||
-           (a[0] == b[1] && a[1] == b[0] && is_within(a + 2, b + 2, edits - 1));
-}
-
-const char *tn_suggest(tn_context *c, const char *name, const char *const *candidates, int count) {
-    int most_edits = strlen(name) > 4 ? 2 : strlen(name) > 1;
-    for (int edits = 0; edits <= most_edits; edits++)
-        for (int i = 0; i < count; i++)
-            if (is_within(name, candidates[i], edits))
-                return tn_format(c, "; did you mean '%s'?", candidates[i]);
-    return "";
 }

@@ -1,320 +1,11 @@
-/* The loop IR as text, for people. */
 #include "ir/print.h"
 
-#include "ir/kernel.h"
+#include "ir/print_line.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 
-/* Shared operands can make an expression's text exponentially long. */
-enum { LONGEST_EXPRESSION = 4000, ATOMIC = 100 };
-
-enum { SCREEN_COLUMNS = 120, FEWEST_COLUMNS = 40, SHORTEST_NAMED = 16, CONTINUATION = 4 };
-
-/* A node or atom of a line that is too long. */
-typedef struct part {
-    int uses, length;
-    const char *name;
-} part;
-
-/* Such a line is printed once to count the uses of its parts, and again with names for those that
- * repeat. */
-typedef struct abbreviations {
-    tn_pool parts;
-    bool is_counting;
-    tn_names definitions;
-} abbreviations;
-
-typedef struct printer {
-    tn_context *c;
-    tn_text *text;
-    int limit;
-    abbreviations *short_forms; /* null to write everything out */
-    const void *defined;        /* the part that is about to be written out all the same */
-} printer;
-
-static printer start(tn_context *c, tn_text *text, abbreviations *short_forms) {
-    return (printer){c, text, text->count + LONGEST_EXPRESSION, short_forms, NULL};
-}
-
-static void put(printer *p, const char *words) {
-    tn_append(p->c, p->text, "%s", words);
-}
-
-static bool is_cut_short(printer *p) {
-    if (p->text->count <= p->limit)
-        return false;
-    put(p, "...");
-    return true;
-}
-
-static void print_node(printer *p, const tn_node *node, int precedence);
-static void print_index(printer *p, const tn_index *index, int precedence);
-static void print_atom(printer *p, const tn_atom *atom, int precedence);
-
-/* Prints the node or the atom by its name, if it has earned one. */
-static bool abbreviate(printer *p, const tn_node *node, const tn_atom *atom) {
-    abbreviations *all = p->short_forms;
-    const void *key = node ? (const void *)node : atom;
-    if (!all || p->defined == key)
-        return false;
-    const void **slot = tn_map_slot(p->c, &all->parts, key, NULL);
-    part *own = *slot ? (part *)*slot : TN_NEW(p->c, part, 1);
-    *slot = own;
-    own->uses += all->is_counting;
-    if (!all->is_counting && (own->uses < 2 || own->length < SHORTEST_NAMED))
-        return false;
-    if (all->is_counting ? own->uses == 1 : !own->name) {
-        tn_text text = {0};
-        printer inner = start(p->c, &text, all);
-        inner.defined = key;
-        node ? print_node(&inner, node, 0) : print_atom(&inner, atom, 0);
-        if (all->is_counting) {
-            own->length = text.count;
-        } else {
-            own->name = tn_format(p->c, "$%d", all->definitions.count + 1);
-            TN_PUSH(p->c, all->definitions, tn_format(p->c, "%s = %s", own->name, text.items));
-        }
-    }
-    if (all->is_counting)
-        tn_append(p->c, p->text, "%*s", own->length < SHORTEST_NAMED ? own->length : SHORTEST_NAMED,
-                  "");
-    else
-        put(p, own->name);
-    return true;
-}
-
-static void print_atom(printer *p, const tn_atom *atom, int precedence) {
-    if (atom->left && abbreviate(p, NULL, atom))
-        return;
-    const tn_operator *op = &tn_operators[tn_atom_op(atom)];
-    if (atom->var) {
-        put(p, atom->var->name);
-    } else if (atom->value) {
-        print_node(p, atom->value, precedence);
-    } else if (!op->precedence) {
-        tn_append(p->c, p->text, "%s(", op->name);
-        print_index(p, atom->left, 0);
-        put(p, ", ");
-        print_index(p, atom->right, 0);
-        put(p, ")");
-    } else {
-        bool needs_brackets = precedence > op->precedence && atom->kind != TN_ATOM_MUL;
-        put(p, needs_brackets || precedence == ATOMIC ? "(" : "");
-        /* 2 * (i / 4) * j is not 2 * i / 4 * j. */
-        bool follows_factor = atom->kind == TN_ATOM_MUL && precedence == op->precedence + 1;
-        print_index(p, atom->left, op->precedence + follows_factor);
-        tn_append(p->c, p->text, " %s ", op->name);
-        print_index(p, atom->right, ATOMIC);
-        put(p, needs_brackets || precedence == ATOMIC ? ")" : "");
-    }
-}
-
-static void print_summand(printer *p, int64_t factor, const tn_atom *atom, bool *is_first) {
-    int product = tn_operators[TN_OP_MUL].precedence;
-    uint64_t magnitude = factor < 0 ? -(uint64_t)factor : (uint64_t)factor;
-    put(p, *is_first ? (factor < 0 ? "-" : "") : (factor < 0 ? " - " : " + "));
-    if (!atom || magnitude != 1)
-        tn_append(p->c, p->text, "%" PRIu64 "%s", magnitude, atom ? " * " : "");
-    if (atom)
-        print_atom(p, atom, magnitude != 1 || (*is_first && factor < 0) ? product + 1 : product);
-    *is_first = false;
-}
-
-static void print_index(printer *p, const tn_index *index, int precedence) {
-    if (is_cut_short(p))
-        return;
-    if (tn_index_as_atom(index)) {
-        print_atom(p, tn_index_as_atom(index), precedence);
-        return;
-    }
-    bool needs_brackets = index->count && precedence > tn_operators[TN_OP_ADD].precedence;
-    bool is_first = true;
-    put(p, needs_brackets ? "(" : "");
-    for (int i = 0; i < index->count; i++)
-        if (index->summands[i].factor > 0)
-            print_summand(p, index->summands[i].factor, index->summands[i].atom, &is_first);
-    bool constant_leads = is_first && (index->constant > 0 || !index->count);
-    if (constant_leads)
-        print_summand(p, index->constant, NULL, &is_first);
-    for (int i = 0; i < index->count; i++)
-        if (index->summands[i].factor < 0)
-            print_summand(p, index->summands[i].factor, index->summands[i].atom, &is_first);
-    if (index->constant && !constant_leads)
-        print_summand(p, index->constant, NULL, &is_first);
-    put(p, needs_brackets ? ")" : "");
-}
-
-/* index >= 0, with each summand on the side where it is positive. */
-static void print_holds(printer *p, const tn_index *index) {
-    tn_context *c = p->c;
-    const tn_index *small = tn_index_constant(c, 0);
-    for (int i = 0; i < index->count; i++)
-        if (index->summands[i].factor < 0)
-            small = tn_index_add_scaled(c, small, -index->summands[i].factor,
-                                        tn_index_atom(c, index->summands[i].atom));
-    print_index(p, small, 0);
-    put(p, small->count ? " < " : " <= ");
-    print_index(p, tn_index_plus(c, tn_index_add(c, index, small), small->count > 0), 0);
-}
-
-static void print_access(printer *p, const tn_buffer *buffer, const tn_index *offset, int lanes,
-                         const tn_node *mask) {
-    tn_append(p->c, p->text, "%s[", buffer->name);
-    print_index(p, offset, 0);
-    if (lanes > 1)
-        tn_append(p->c, p->text, " : %d", lanes);
-    if (mask && !tn_node_is_true(mask)) {
-        put(p, " if ");
-        print_node(p, mask, 0);
-    }
-    put(p, "]");
-}
-
-static void print_read(printer *p, const tn_node *read) {
-    tn_append(p->c, p->text, "%s[", read->version->name);
-    for (int i = 1; i < read->count; i++) {
-        put(p, i > 1 ? ", " : "");
-        print_node(p, read->operands[i], 0);
-    }
-    if (!tn_node_is_true(read->operands[0])) {
-        put(p, " if ");
-        print_node(p, read->operands[0], 0);
-    }
-    put(p, "]");
-}
-
-static void print_call(printer *p, const tn_node *node) {
-    if (tn_conversion_prefix(node->op))
-        tn_append(p->c, p->text, "%s%s(", tn_conversion_prefix(node->op), tn_type_name(node->type));
-    else if (node->op == TN_OP_INSTRUCTION)
-        tn_append(p->c, p->text, "%s(", node->intrinsic->name);
-    else
-        tn_append(p->c, p->text, "%s(", tn_operators[node->op].name);
-    if (node->index)
-        print_index(p, node->index, 0);
-    for (int i = 0; i < node->count; i++) {
-        put(p, i || node->index ? ", " : "");
-        print_node(p, node->operands[i], 0);
-    }
-    for (int i = 0; node->op == TN_OP_SHUFFLE && i < node->lanes; i++)
-        tn_append(p->c, p->text, "%s%d", i ? " " : "; ", node->picks[i]);
-    put(p, ")");
-}
-
-static void print_operator(printer *p, const tn_node *node, int precedence) {
-    const tn_operator *op = &tn_operators[node->op == TN_OP_HOLDS ? TN_OP_LT : node->op];
-    put(p, precedence > op->precedence ? "(" : "");
-    if (node->op == TN_OP_HOLDS) {
-        print_holds(p, node->index);
-    } else if (node->count == 1) {
-        tn_append(p->c, p->text, "%s%s", op->name, node->op == TN_OP_NOT ? " " : "");
-        print_node(p, node->operands[0], op->precedence);
-    } else {
-        print_node(p, node->operands[0], op->precedence);
-        tn_append(p->c, p->text, " %s ", op->name);
-        print_node(p, node->operands[1], op->precedence + 1);
-    }
-    put(p, precedence > op->precedence ? ")" : "");
-}
-
-static void print_node(printer *p, const tn_node *node, int precedence) {
-    if (is_cut_short(p) || ((node->count || node->index) && abbreviate(p, node, NULL)))
-        return;
-    if (node->op == TN_OP_CONSTANT && tn_type_is_float(node->type))
-        tn_append(p->c, p->text, "%g", node->constant.real);
-    else if (node->op == TN_OP_CONSTANT && node->type == TN_U64)
-        tn_append(p->c, p->text, "%" PRIu64, (uint64_t)node->constant.integer);
-    else if (node->op == TN_OP_CONSTANT)
-        tn_append(p->c, p->text, "%" PRId64, node->constant.integer);
-    else if (node->op == TN_OP_SYMBOL)
-        put(p, node->var->name);
-    else if (node->op == TN_OP_INDEX)
-        print_index(p, node->index, precedence);
-    else if (node->op == TN_OP_READ)
-        print_read(p, node);
-    else if (node->op == TN_OP_LOAD)
-        print_access(p, node->buffer, node->index, node->lanes, node->operands[0]);
-    else if (node->op == TN_OP_HOLDS || tn_operators[node->op].precedence)
-        print_operator(p, node, precedence);
-    else
-        print_call(p, node);
-}
-
-const char *tn_node_text(tn_context *c, const tn_node *node) {
-    tn_text text = {0};
-    printer p = start(c, &text, NULL);
-    print_node(&p, node, 0);
-    return text.items;
-}
-
-const char *tn_index_text(tn_context *c, const tn_index *index) {
-    return tn_node_text(c, tn_node_index(c, index));
-}
-
-static void print_loop(printer *p, const tn_statement *s) {
-    static const char *const kinds[] = {"for", "parallel", "unrolled", "vector"};
-    tn_append(p->c, p->text, "%s %s in ", kinds[s->loop.kind], s->loop.var->name);
-    if (!tn_index_is(s->loop.begin, 0)) {
-        print_index(p, s->loop.begin, 0);
-        put(p, " .. ");
-    }
-    print_index(p, s->loop.end, 0);
-}
-
-static void print_extern_call(printer *p, const tn_statement *s) {
-    tn_append(p->c, p->text, "%s(", s->call.symbol);
-    TN_EACH (argument, s->call.arguments) {
-        put(p, argument_at ? ", " : "");
-        put(p, argument.buffer ? "&" : "");
-        if (argument.buffer)
-            print_access(p, argument.buffer, argument.offset, 1, NULL);
-        else
-            print_node(p, argument.value, 0);
-    }
-    put(p, ")");
-}
-
-static void print_line(printer *p, const tn_statement *s) {
-    switch (s->kind) {
-    case TN_FOR: print_loop(p, s); break;
-    case TN_IF:
-    case TN_CHECK:
-        put(p, s->kind == TN_IF ? "if " : "check ");
-        print_node(p, s->kind == TN_IF ? s->branch.test : s->check.test, 0);
-        break;
-    case TN_LET:
-        tn_append(p->c, p->text, "%s = %s", s->let.var->name,
-                  s->let.asks_pool ? "threads() if " : "");
-        print_node(p, s->let.value, 0);
-        break;
-    case TN_ALLOCATE: {
-        const tn_buffer *buffer = s->memory.buffer;
-        tn_append(p->c, p->text, "%s %s: %s[%s]",
-                  buffer->storage == TN_STORAGE_REGISTER ? "registers"
-                  : buffer->values                       ? "table"
-                                                         : "buffer",
-                  buffer->name, tn_type_name(buffer->type), tn_index_text(p->c, buffer->size));
-        break;
-    }
-    case TN_STORE:
-        put(p, s->store.streaming == TN_CACHED ? "" : "stream ");
-        print_access(p, s->store.buffer, s->store.offset, s->store.value->lanes, s->store.mask);
-        put(p, " = ");
-        print_node(p, s->store.value, 0);
-        break;
-    case TN_PREFETCH:
-        put(p, "prefetch ");
-        print_access(p, s->store.buffer, s->store.offset, 1, NULL);
-        break;
-    case TN_CALL: print_extern_call(p, s); break;
-    case TN_OUTLINE: tn_append(p->c, p->text, "function %s", s->outline); break;
-    default:
-        tn_append(p->c, p->text, "%s %s", s->kind == TN_KEEP ? "keep" : "release",
-                  s->memory.buffer->name);
-    }
-}
+enum { SCREEN_COLUMNS = 120, FEWEST_COLUMNS = 40, CONTINUATION_INDENT = 4 };
 
 typedef struct listing {
     tn_context *c;
@@ -343,7 +34,7 @@ static int find_break(const char *text, int room) {
 }
 
 static void add_line(listing *l, const tn_statement *s, int indent, const char *text) {
-    for (int margin = indent; *text; margin = indent + CONTINUATION) {
+    for (int margin = indent; *text; margin = indent + CONTINUATION_INDENT) {
         int room =
             margin < SCREEN_COLUMNS - FEWEST_COLUMNS ? SCREEN_COLUMNS - margin : FEWEST_COLUMNS;
         int length = (int)strlen(text), end = length > room ? find_break(text, room) : 0;
@@ -353,26 +44,12 @@ static void add_line(listing *l, const tn_statement *s, int indent, const char *
     }
 }
 
-static bool nests(const tn_statement *s) {
-    return s->kind == TN_FOR || s->kind == TN_IF || s->kind == TN_OUTLINE;
-}
-
-static const char *line_of(tn_context *c, const tn_statement *s, abbreviations *short_forms) {
-    tn_text text = {0};
-    printer p = start(c, &text, short_forms);
-    print_line(&p, s);
-    put(&p, nests(s) ? ":" : "");
-    return text.items;
-}
-
 static void add_statement_line(listing *l, const tn_statement *s, int indent) {
-    const char *text = line_of(l->c, s, NULL);
+    const char *text = tn_statement_line(l->c, s);
     if (indent + (int)strlen(text) > SCREEN_COLUMNS) {
-        abbreviations short_forms = {.is_counting = true};
-        line_of(l->c, s, &short_forms);
-        short_forms.is_counting = false;
-        text = line_of(l->c, s, &short_forms);
-        TN_EACH (definition, short_forms.definitions)
+        tn_names definitions;
+        text = tn_abbreviated_line(l->c, s, &definitions);
+        TN_EACH (definition, definitions)
             add_line(l, s, indent, definition);
     }
     add_line(l, s, indent, text);
@@ -392,7 +69,7 @@ static void list(listing *l, const tn_statement *s, int indent) {
     else
         add_statement_line(l, s, indent);
     if (s->body && !gloss.is_whole)
-        list(l, s->body, nests(s) ? indent + 2 : indent);
+        list(l, s->body, tn_indents_body(s) ? indent + 2 : indent);
     if (s->kind == TN_IF && s->branch.otherwise && !gloss.is_whole) {
         add_line(l, s, indent, "else:");
         list(l, s->branch.otherwise, indent + 2);
