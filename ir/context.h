@@ -31,6 +31,19 @@ typedef struct tn_context {
 
 void tn_context_release(tn_context *c);
 
+/* These bracket index arithmetic whose overflow is no error, but only leaves an answer unknown.
+ * The second says whether that arithmetic overflowed, and gives the flag its `outer` value back. */
+static inline bool tn_overflow_begin(tn_context *c) {
+    bool outer = c->overflowed;
+    c->overflowed = false;
+    return outer;
+}
+static inline bool tn_overflow_end(tn_context *c, bool outer) {
+    bool has_overflowed = c->overflowed;
+    c->overflowed = outer;
+    return has_overflowed;
+}
+
 /* Runs `job` on a large stack (stack.h). False if it failed; the error stays in the context. */
 bool tn_try(tn_context *c, void (*job)(void *data), void *data);
 

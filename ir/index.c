@@ -368,11 +368,9 @@ static const tn_index *reflect_once(tn_context *c, const tn_index *phase, const 
 
 static const tn_index *extreme(tn_context *c, tn_atom_kind kind, const tn_index *a,
                                const tn_index *b) {
-    bool had_overflowed = c->overflowed;
-    c->overflowed = false;
+    bool outer = tn_overflow_begin(c);
     const tn_index *difference = tn_index_sub(c, a, b);
-    bool is_known = !c->overflowed;
-    c->overflowed = had_overflowed;
+    bool is_known = !tn_overflow_end(c, outer);
     if (is_known && tn_index_greatest(c, difference) <= 0)
         return kind == TN_ATOM_MIN ? a : b;
     if (is_known && tn_index_is_natural(c, difference))

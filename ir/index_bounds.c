@@ -162,13 +162,11 @@ int64_t tn_index_least(tn_context *c, const tn_index *index) {
     if (!index->count)
         return index->constant;
     if (!index->has_least) {
-        bool had_overflowed = c->overflowed;
-        c->overflowed = false;
+        bool outer = tn_overflow_begin(c);
         const tn_index *negated = tn_index_times(c, index, -1);
-        int64_t bound = c->overflowed ? UNKNOWN : tn_index_greatest(c, negated);
+        int64_t bound = tn_overflow_end(c, outer) ? UNKNOWN : tn_index_greatest(c, negated);
         ((tn_index *)index)->least = bound == INT64_MIN ? UNKNOWN - 1 : negate_bound(bound);
         ((tn_index *)index)->has_least = true;
-        c->overflowed = had_overflowed;
     }
     return index->least;
 }

@@ -6,12 +6,11 @@ enum { MOST_ATOMS = 96, MOST_CHOICES = 48 };
 
 const tn_constraint *tn_constraint_order(tn_context *c, const tn_index *a, int64_t gap,
                                          const tn_index *b) {
-    bool had_overflowed = c->overflowed;
-    c->overflowed = false;
+    bool outer = tn_overflow_begin(c);
     const tn_index *index = tn_index_plus(c, tn_index_sub(c, b, a), -gap);
-    bool is_unknown = c->overflowed || (!index->count && index->constant >= 0);
-    c->overflowed = had_overflowed;
-    return is_unknown ? NULL : TN_MAKE(c, tn_constraint, .index = index);
+    bool always_holds = !index->count && index->constant >= 0;
+    return tn_overflow_end(c, outer) || always_holds ? NULL
+                                                     : TN_MAKE(c, tn_constraint, .index = index);
 }
 
 const tn_constraint *tn_constraint_equal(tn_context *c, const tn_index *a, const tn_index *b) {
@@ -167,8 +166,7 @@ static void explore(search *s, branch b, const tn_constraint *constraint, bool i
 
 tn_cases tn_constraint_solve(tn_solver *solver, const tn_constraint *constraint, bool keeps_sizes) {
     tn_context *c = solver->c;
-    bool had_overflowed = c->overflowed;
-    c->overflowed = false;
+    bool outer = tn_overflow_begin(c);
     search s = {solver, .keeps_sizes = keeps_sizes};
     /* The answer without choices is cheap, and stands if the steps do not last for the full one. */
     explore(&s, (branch){0}, constraint, false);
@@ -176,6 +174,6 @@ tn_cases tn_constraint_solve(tn_solver *solver, const tn_constraint *constraint,
     s.cases = (tn_cases){0};
     if (rough.count)
         explore(&s, (branch){0}, constraint, true);
-    c->overflowed = had_overflowed;
+    tn_overflow_end(c, outer);
     return solver->steps > 0 ? s.cases : rough;
 }

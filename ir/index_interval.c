@@ -154,13 +154,9 @@ tn_interval tn_index_interval(tn_context *c, const tn_index *index, tn_ranges ra
     query q = {.c = c, .ranges = ranges, .depth = depth, .visit = ++c->last_visit};
     TN_EACH (range, ranges)
         q.ranged |= tn_uses_bit(range.var->id);
-    bool had_overflowed = c->overflowed;
-    c->overflowed = false;
+    bool outer = tn_overflow_begin(c);
     tn_interval result = interval_of(&q, index);
-    if (c->overflowed)
-        result = (tn_interval){0};
-    c->overflowed = had_overflowed;
-    return result;
+    return tn_overflow_end(c, outer) ? (tn_interval){0} : result;
 }
 
 tn_interval tn_interval_widen(tn_context *c, tn_interval interval, tn_ranges ranges, int depth) {
