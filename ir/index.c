@@ -12,7 +12,8 @@ enum {
     MOST_FACTORS = 32,
 };
 
-/* An index being built: its key, and room for the tn_index that is stored after the key. */
+/* An index being built. The constant and the summands in use are its key in the pool, which stores
+ * the tn_index just after them; `room` lets it copy that many bytes even when all are in use. */
 typedef struct sum {
     int64_t constant;
     tn_summand summands[MOST_SUMMANDS];
@@ -175,7 +176,7 @@ const tn_index *tn_index_slack(tn_context *c, const tn_index *value, const tn_in
     return tn_index_plus(c, tn_index_sub(c, end, value), -1);
 }
 
-/* A product of atoms is a chain in order of id, so that the early, invariant ones meet first. */
+/* Inserts the factors of `atom` among `count` that are sorted by id, and gives the new count. */
 static int gather_factors(const tn_atom *atom, const tn_atom **factors, int count) {
     const tn_atom *left = atom->kind == TN_ATOM_MUL ? tn_index_as_atom(atom->left) : NULL;
     const tn_atom *right = left ? tn_index_as_atom(atom->right) : NULL;
@@ -190,6 +191,8 @@ static int gather_factors(const tn_atom *atom, const tn_atom **factors, int coun
     return count + 1;
 }
 
+/* A product is a chain in order of id, as in (M * N) * i. Sizes and outer loops are made first, so
+ * their part of it can be hoisted. */
 static const tn_index *multiply_atoms(tn_context *c, const tn_atom *a, const tn_atom *b) {
     const tn_atom *factors[MOST_FACTORS];
     int count = gather_factors(b, factors, gather_factors(a, factors, 0));
@@ -228,6 +231,7 @@ typedef struct parts {
     bool is_exact; /* 0 <= rest < divisor */
 } parts;
 
+/* For the divisor 4, 8 * i + j + 5 has the quotient 2 * i + 1 and the rest j + 1. */
 static parts separate(tn_context *c, const tn_index *a, int64_t divisor) {
     sum quotient, rest;
     start(&quotient, tn_floor_div(a->constant, divisor));
@@ -241,11 +245,11 @@ static parts separate(tn_context *c, const tn_index *a, int64_t divisor) {
     }
     parts p = {finish(c, &quotient), finish(c, &rest), false};
     int64_t least = tn_index_least(c, p.rest), greatest = tn_index_greatest(c, p.rest);
-    int64_t period = tn_floor_div(least, divisor);
-    if (least == INT64_MIN || greatest == INT64_MAX || period != tn_floor_div(greatest, divisor))
+    int64_t carry = tn_floor_div(least, divisor);
+    if (least == INT64_MIN || greatest == INT64_MAX || carry != tn_floor_div(greatest, divisor))
         return p;
-    return (parts){tn_index_plus(c, p.quotient, period),
-                   tn_index_add_scaled(c, p.rest, -period, tn_index_constant(c, divisor)), true};
+    return (parts){tn_index_plus(c, p.quotient, carry),
+                   tn_index_add_scaled(c, p.rest, -carry, tn_index_constant(c, divisor)), true};
 }
 
 /* A factor of the divisor that `a` separates by exactly, as 4 does for (4i + j) / 16 with j < 4. */
@@ -270,6 +274,7 @@ const tn_index *tn_index_floor_div(tn_context *c, const tn_index *a, int64_t b) 
     int64_t factor = find_common_factor(c, rest, b, &p);
     if (factor)
         return tn_index_add(c, whole.quotient, tn_index_floor_div(c, p.quotient, b / factor));
+    /* (x / d + r) / b is (x + r * d) / (d * b). */
     const tn_atom *inner = rest->summands[0].atom;
     if (rest->count == 1 && rest->summands[0].factor == 1 &&
         divides_by_constant(inner, TN_ATOM_DIV) &&
@@ -327,21 +332,26 @@ const tn_index *tn_index_div(tn_context *c, const tn_index *a, const tn_index *b
     return tn_index_floor_div(c, tn_index_times(c, a, -1), -tn_larger(b->constant, -INT64_MAX));
 }
 
+/* No remainder is needed where the quotient is known to be -1, 0 or 1: for 0 <= i < N, (i + N) % N
+ * is i. */
+static const tn_index *mod_by_variable(tn_context *c, const tn_index *a, const tn_index *b) {
+    bool cannot_overflow = tn_index_least(c, a) > INT64_MIN / 4 &&
+                           tn_index_greatest(c, a) < INT64_MAX / 4 && tn_index_least(c, b) > 0 &&
+                           tn_index_greatest(c, b) < INT64_MAX / 4;
+    int reach = cannot_overflow ? 1 : 0;
+    for (int quotient = -reach; quotient <= reach; quotient++) {
+        const tn_index *rest = tn_index_add_scaled(c, a, -quotient, b);
+        if (tn_index_is_natural(c, rest) && tn_index_greatest(c, tn_index_sub(c, rest, b)) < 0)
+            return rest;
+    }
+    return compound(c, TN_ATOM_MOD, a, b);
+}
+
 const tn_index *tn_index_mod(tn_context *c, const tn_index *a, const tn_index *b) {
     if (tn_index_is(a, 0) || tn_index_is(b, 0))
         return tn_index_constant(c, 0);
-    if (b->count) {
-        /* The dividend may be known to lie in the first turn, or in one beside it. */
-        bool has_room = tn_index_least(c, a) > INT64_MIN / 4 &&
-                        tn_index_greatest(c, a) < INT64_MAX / 4 && tn_index_least(c, b) > 0 &&
-                        tn_index_greatest(c, b) < INT64_MAX / 4;
-        for (int turn = -has_room; turn <= has_room; turn++) {
-            const tn_index *rest = tn_index_add_scaled(c, a, -turn, b);
-            if (tn_index_is_natural(c, rest) && tn_index_greatest(c, tn_index_sub(c, rest, b)) < 0)
-                return rest;
-        }
-        return compound(c, TN_ATOM_MOD, a, b);
-    }
+    if (b->count)
+        return mod_by_variable(c, a, b);
     if (b->constant > 0)
         return floor_mod(c, a, b->constant);
     c->overflowed |= b->constant == INT64_MIN;
@@ -358,8 +368,8 @@ static const tn_index *reflect_once(tn_context *c, const tn_index *phase, const 
         !tn_index_mirrors(phase, mirror, &period) || period != atom->right->constant ||
         period > INT32_MAX || !tn_index_fits_i32(c, atom->left))
         return NULL;
-    int64_t turns = tn_floor_div(tn_index_least(c, atom->left) + period / 2, period);
-    const tn_index *x = tn_index_plus(c, atom->left, -turns * period),
+    int64_t periods = tn_floor_div(tn_index_least(c, atom->left) + period / 2, period);
+    const tn_index *x = tn_index_plus(c, atom->left, -periods * period),
                    *opposite = tn_index_times(c, x, -1);
     if (tn_index_greatest(c, x) > period)
         return NULL;
@@ -424,6 +434,7 @@ const tn_index *tn_index_collapse(tn_context *c, const tn_index *index) {
         if (!divides_by_constant(x.atom, TN_ATOM_MOD))
             continue;
         const tn_index *quotient = tn_index_div(c, x.atom->left, x.atom->right);
+        /* Write x % d as x - d * (x / d), and keep that if the quotient cancels. */
         const tn_index *spelled =
             tn_index_add_scaled(c, x.atom->left, -x.atom->right->constant, quotient);
         const tn_index *joined = tn_index_add_scaled(

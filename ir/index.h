@@ -31,7 +31,8 @@ typedef enum tn_atom_kind {
     TN_ATOM_MAX,
 } tn_atom_kind;
 
-/* What an index or node depends on. The masks have bit `id % 64` set, so they can only rule out. */
+/* What an index or node depends on. Each variable or buffer sets bit `id % 64` of its mask. So a
+ * clear bit shows that it is not used, and a set bit only that it may be. */
 typedef struct tn_uses {
     uint64_t vars, buffers;
     int depth; /* that of its deepest variable */
@@ -54,7 +55,8 @@ typedef struct tn_atom {
     const tn_var *var;
     const tn_node *value;
     const tn_index *left, *right;
-    int id; /* greater than the id of any atom in it or in its bounds; ends the key */
+    /* The fields above are its key in the pool. */
+    int id; /* greater than the id of any atom in it or in its bounds */
     tn_uses uses;
     int visit;           /* the number of the latest traversal to reach it */
     const void *visited; /* what that one made of it */
@@ -69,7 +71,7 @@ typedef struct tn_summand {
 struct tn_index {
     int id;
     tn_uses uses;
-    bool has_least, has_greatest;
+    bool has_least, has_greatest; /* whether the next two have been worked out yet */
     int64_t least, greatest;
     int64_t constant;
     int count;
@@ -79,6 +81,7 @@ struct tn_index {
 typedef TN_LIST(const tn_index *) tn_indices;
 typedef TN_LIST(const tn_var *) tn_vars;
 
+/* An i64 with bounds, such as a loop's counter; and a variable of any type, with none. */
 const tn_var *tn_var_new(tn_context *c, const char *name, const tn_index *lower,
                          const tn_index *upper, int depth);
 tn_var *tn_var_typed(tn_context *c, const char *name, tn_type type);
@@ -100,11 +103,12 @@ const tn_index *tn_index_div(tn_context *c, const tn_index *a, const tn_index *b
 const tn_index *tn_index_mod(tn_context *c, const tn_index *a, const tn_index *b);
 const tn_index *tn_index_floor_div(tn_context *c, const tn_index *a, int64_t b);
 const tn_index *tn_index_ceil_div(tn_context *c, const tn_index *a, int64_t b);
-/* Where the test rest + slope * x >= 0 turns: the first x that passes it if the slope is positive,
- * and the first that fails it if that is negative. */
+/* Where the test rest + slope * x >= 0 changes: the first x that passes it if the slope is
+ * positive, and the first that fails it if that is negative. For 27 - 8 * x >= 0, that is 4. */
 const tn_index *tn_index_turn(tn_context *c, const tn_index *rest, int64_t slope);
 const tn_index *tn_index_min(tn_context *c, const tn_index *a, const tn_index *b);
 const tn_index *tn_index_max(tn_context *c, const tn_index *a, const tn_index *b);
+/* One of mul, div, mod, min and max, by its kind. */
 const tn_index *tn_index_apply(tn_context *c, tn_atom_kind kind, const tn_index *a,
                                const tn_index *b);
 /* Likewise, but the operands stay whole, and a min, max or remainder stays even where it changes
@@ -143,7 +147,7 @@ static inline bool tn_index_is_natural(tn_context *c, const tn_index *index) {
     return tn_index_least(c, index) >= 0;
 }
 
-/* Whether it is a quotient or remainder of something that varies by a run-time size. */
+/* Whether it is like i / N or i % N: the dividend varies, and the divisor is a run-time size. */
 static inline bool tn_divides_by_size(const tn_atom *atom) {
     return (atom->kind == TN_ATOM_DIV || atom->kind == TN_ATOM_MOD) && atom->right->count &&
            !tn_uses_vary(atom->right->uses) && tn_uses_vary(atom->left->uses);
@@ -153,9 +157,9 @@ static inline bool tn_index_fits_i32(tn_context *c, const tn_index *index) {
     return tn_index_least(c, index) >= INT32_MIN && tn_index_greatest(c, index) <= INT32_MAX;
 }
 
-/* What a clamp or a reflection comes to away from the edges, given which of the atom's operands
- * move: i for min(i, N - 1), for min(i, M - i) and, unless it wraps many times, for i % M.
- * Or null. */
+/* What a clamp, a reflection or a wrap comes to away from the borders: i for min(i, N - 1), for
+ * min(i, M - i) and, unless it wraps many times, for i % M. Null for any other atom. An operand
+ * "moves" if it depends on the loops that the caller cares about. */
 const tn_index *tn_usual_operand(tn_context *c, const tn_atom *atom, bool left_moves,
                                  bool right_moves);
 

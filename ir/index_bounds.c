@@ -12,12 +12,13 @@ static int64_t negate_bound(int64_t bound) {
     return bound == UNKNOWN ? INT64_MIN : bound == INT64_MIN ? UNKNOWN : -bound;
 }
 
-typedef struct span {
+/* Inclusive. INT64_MIN and UNKNOWN leave an end open. */
+typedef struct bounds {
     int64_t least, greatest;
-} span;
+} bounds;
 
-static span span_of(tn_context *c, const tn_index *index) {
-    return (span){tn_index_least(c, index), tn_index_greatest(c, index)};
+static bounds bounds_of(tn_context *c, const tn_index *index) {
+    return (bounds){tn_index_least(c, index), tn_index_greatest(c, index)};
 }
 
 static int64_t multiply_bounds(int64_t a, int64_t b) {
@@ -27,61 +28,63 @@ static int64_t multiply_bounds(int64_t a, int64_t b) {
     return tn_saturating_mul(a, b);
 }
 
-static span span_of_product(span a, span b) {
+static bounds bounds_of_product(bounds a, bounds b) {
     int64_t corners[] = {multiply_bounds(a.least, b.least), multiply_bounds(a.least, b.greatest),
                          multiply_bounds(a.greatest, b.least),
                          multiply_bounds(a.greatest, b.greatest)};
-    span result = {corners[0], corners[0]};
+    bounds result = {corners[0], corners[0]};
     for (int i = 1; i < TN_COUNT(corners); i++)
         result =
-            (span){tn_smaller(result.least, corners[i]), tn_larger(result.greatest, corners[i])};
+            (bounds){tn_smaller(result.least, corners[i]), tn_larger(result.greatest, corners[i])};
     /* A product too large for i64 is still bounded on its near side. */
-    return (span){tn_smaller(result.least, UNKNOWN - 1), tn_larger(result.greatest, INT64_MIN + 1)};
+    return (bounds){tn_smaller(result.least, UNKNOWN - 1),
+                    tn_larger(result.greatest, INT64_MIN + 1)};
 }
 
-static span span_of_quotient(span a, span b) {
+static bounds bounds_of_quotient(bounds a, bounds b) {
     if (b.least == b.greatest && b.least > 0)
-        return (span){a.least == INT64_MIN ? INT64_MIN : tn_floor_div(a.least, b.least),
-                      a.greatest == UNKNOWN ? UNKNOWN : tn_floor_div(a.greatest, b.least)};
+        return (bounds){a.least == INT64_MIN ? INT64_MIN : tn_floor_div(a.least, b.least),
+                        a.greatest == UNKNOWN ? UNKNOWN : tn_floor_div(a.greatest, b.least)};
     if (b.least >= 0)
-        return (span){tn_smaller(a.least, 0), tn_larger(a.greatest, 0)};
+        return (bounds){tn_smaller(a.least, 0), tn_larger(a.greatest, 0)};
     int64_t magnitude = tn_larger(a.greatest, negate_bound(a.least));
-    return (span){negate_bound(magnitude), magnitude};
+    return (bounds){negate_bound(magnitude), magnitude};
 }
 
 /* The mean of the operands lies between their min and their max. So abs(x), which is max(x, -x),
  * is at least 0. */
-static span span_of_extreme(const tn_atom *atom, span a, span b) {
+static bounds bounds_of_extreme(const tn_atom *atom, bounds a, bounds b) {
     int64_t sum;
     bool has_mean = tn_index_mirrors(atom->left, atom->right, &sum);
     if (atom->kind == TN_ATOM_MIN)
-        return (span){tn_smaller(a.least, b.least),
-                      tn_smaller(tn_smaller(a.greatest, b.greatest),
-                                 has_mean ? tn_floor_div(sum, 2) : UNKNOWN)};
-    return (span){
+        return (bounds){tn_smaller(a.least, b.least),
+                        tn_smaller(tn_smaller(a.greatest, b.greatest),
+                                   has_mean ? tn_floor_div(sum, 2) : UNKNOWN)};
+    return (bounds){
         tn_larger(tn_larger(a.least, b.least), has_mean ? tn_ceil_div(sum, 2) : INT64_MIN),
         tn_larger(a.greatest, b.greatest)};
 }
 
-static span span_of_atom(tn_context *c, const tn_atom *atom) {
+static bounds bounds_of_atom(tn_context *c, const tn_atom *atom) {
     if (atom->kind == TN_ATOM_VAR)
-        return (span){atom->var->lower ? tn_index_least(c, atom->var->lower) : INT64_MIN,
-                      atom->var->upper ? tn_index_greatest(c, atom->var->upper) : UNKNOWN};
+        return (bounds){atom->var->lower ? tn_index_least(c, atom->var->lower) : INT64_MIN,
+                        atom->var->upper ? tn_index_greatest(c, atom->var->upper) : UNKNOWN};
     if (atom->kind == TN_ATOM_VALUE)
-        return (span){tn_node_least(atom->value), tn_node_greatest(atom->value)};
-    span a = span_of(c, atom->left), b = span_of(c, atom->right);
+        return (bounds){tn_node_least(atom->value), tn_node_greatest(atom->value)};
+    bounds a = bounds_of(c, atom->left), b = bounds_of(c, atom->right);
     switch (atom->kind) {
-    case TN_ATOM_MUL: return span_of_product(a, b);
-    case TN_ATOM_DIV: return span_of_quotient(a, b);
+    case TN_ATOM_MUL: return bounds_of_product(a, b);
+    case TN_ATOM_DIV: return bounds_of_quotient(a, b);
     case TN_ATOM_MOD:
-        return (span){b.least < 0 ? b.least + (b.least != INT64_MIN) : 0,
-                      b.greatest > 0 ? b.greatest - (b.greatest != UNKNOWN) : 0};
-    default: return span_of_extreme(atom, a, b);
+        return (bounds){b.least < 0 ? b.least + (b.least != INT64_MIN) : 0,
+                        b.greatest > 0 ? b.greatest - (b.greatest != UNKNOWN) : 0};
+    default: return bounds_of_extreme(atom, a, b);
     }
 }
 
+/* `bound` plus the greatest value of the summand. */
 static int64_t add_greatest(tn_context *c, int64_t bound, tn_summand x) {
-    span s = span_of_atom(c, x.atom);
+    bounds s = bounds_of_atom(c, x.atom);
     int64_t part = multiply_bounds(x.factor, x.factor > 0 ? s.greatest : s.least), total;
     if (bound == UNKNOWN || part == UNKNOWN || __builtin_add_overflow(bound, part, &total))
         return UNKNOWN;
@@ -119,6 +122,7 @@ static int64_t eliminate_last(tn_context *c, const tn_index *index, int *steps) 
     }
     int64_t bound = add_greatest(c, greatest(c, rest, steps), x);
     if (atom->kind == TN_ATOM_DIV && !atom->right->count && rest->count) {
+        /* Multiply through by d: d * (x / d) lies from x - d + 1 to x. */
         int64_t divisor = atom->right->constant;
         c->overflowed = false;
         const tn_index *dividend = tn_index_plus(c, atom->left, x.factor > 0 ? 0 : 1 - divisor);
@@ -142,7 +146,7 @@ static int64_t greatest(tn_context *c, const tn_index *index, int *steps) {
         bound = add_greatest(c, bound, index->summands[i]);
     if (index->count > 1 && --*steps > 0)
         bound = tn_smaller(bound, eliminate_last(c, index, steps));
-    if (*steps > 0) {
+    if (*steps > 0) { /* a proof that was cut short may do better when it starts here */
         ((tn_index *)index)->has_greatest = true;
         ((tn_index *)index)->greatest = bound;
     }

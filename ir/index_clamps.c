@@ -14,12 +14,13 @@ static bool rises(const tn_index *index) {
     return true;
 }
 
-/* The dividend of a remainder, less the turns that it has made in the middle of its range. */
-static const tn_index *in_usual_turn(tn_context *c, const tn_atom *atom) {
+/* x % m within the period that holds the middle of x's range: x for a range from -1 to m, and x - m
+ * for one from m - 1 to 2 * m. Null if the range covers about a period and a half, or more. */
+static const tn_index *in_middle_period(tn_context *c, const tn_atom *atom) {
     if (atom->right->count)
         return atom->left;
-    int64_t period = atom->right->constant,
-            least = tn_larger(tn_index_least(c, atom->left), -period);
+    int64_t period = atom->right->constant;
+    int64_t least = tn_larger(tn_index_least(c, atom->left), -period);
     int64_t greatest = tn_index_greatest(c, atom->left);
     if (greatest > INT32_MAX || period > INT32_MAX || least > greatest ||
         (greatest - least) / 3 * 2 >= period)
@@ -30,13 +31,14 @@ static const tn_index *in_usual_turn(tn_context *c, const tn_atom *atom) {
 const tn_index *tn_usual_operand(tn_context *c, const tn_atom *atom, bool left_moves,
                                  bool right_moves) {
     if (atom->kind == TN_ATOM_MOD)
-        return left_moves && !right_moves ? in_usual_turn(c, atom) : NULL;
+        return left_moves && !right_moves ? in_middle_period(c, atom) : NULL;
     if (atom->kind != TN_ATOM_MIN && atom->kind != TN_ATOM_MAX)
         return NULL;
     if (left_moves != right_moves)
         return left_moves ? atom->left : atom->right;
     if (!left_moves || rises(atom->left) == rises(atom->right))
         return NULL;
+    /* One operand rises and one falls, as in min(i, M - i) or max(min(i, M - i), -i). */
     const tn_index *rising = rises(atom->left) ? atom->left : atom->right;
     const tn_atom *inner = tn_index_as_atom(rising);
     bool is_mirrored = !tn_index_add(c, atom->left, atom->right)->uses.depth ||

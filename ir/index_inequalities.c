@@ -6,7 +6,12 @@
 
 #include <stdlib.h>
 
-enum { MOST_RESIDUES = 32 };
+enum {
+    MOST_RESIDUES = 32,   /* the cases into which one variable may be split */
+    PAIRS_PER_STEP = 256, /* comparisons of two inequalities that count as one step of the solver */
+};
+
+enum { LOWER, UPPER };
 
 static bool is_variable(const tn_inequalities *system, const tn_atom *atom) {
     return !system->keeps_sizes || tn_uses_vary(atom->uses);
@@ -67,26 +72,28 @@ static elimination plan_elimination(const tn_inequalities *system, const tn_atom
         int64_t factor = factor_of(bound, atom);
         if (!factor)
             continue;
-        counts[factor < 0]++;
-        products[factor < 0] = tn_saturating_mul(products[factor < 0], llabs(factor));
+        int side = factor > 0 ? LOWER : UPPER;
+        counts[side]++;
+        products[side] = tn_saturating_mul(products[side], llabs(factor));
         if (llabs(factor) > 1)
-            obstacles[factor < 0] = bound;
+            obstacles[side] = bound;
         for (int j = 0; factor > 0 && factor < equation_factor && j < system->count; j++) {
             int64_t sum;
             if (tn_index_mirrors(bound, system->items[j], &sum) && !sum) {
-                e.equation[0] = bound;
-                e.equation[1] = system->items[j];
+                e.equation[LOWER] = bound;
+                e.equation[UPPER] = system->items[j];
                 equation_factor = factor;
             }
         }
     }
-    int side = products[1] < products[0];
-    int64_t residues = e.equation[0] ? equation_factor : products[side];
+    /* The result is exact once all the factors on one side are 1. */
+    int easier = products[UPPER] < products[LOWER] ? UPPER : LOWER;
+    int64_t residues = e.equation[LOWER] ? equation_factor : products[easier];
     if (residues > 1)
-        e.obstacle = e.equation[0] ? e.equation[0] : obstacles[side];
+        e.obstacle = e.equation[LOWER] ? e.equation[LOWER] : obstacles[easier];
     /* Exactness matters most, and then how many inequalities are made. */
     e.cost = tn_smaller(residues, INT32_MAX) * TN_MAX_INEQUALITIES * TN_MAX_INEQUALITIES +
-             (e.equation[0] ? 0 : counts[0] * counts[1]);
+             (e.equation[LOWER] ? 0 : counts[LOWER] * counts[UPPER]);
     return e;
 }
 
@@ -100,7 +107,7 @@ static elimination cheapest_elimination(tn_solver *solver, const tn_inequalities
             if (atom->visit == visit || !is_variable(system, atom))
                 continue;
             atom->visit = visit;
-            solver->steps -= 1 + system->count * system->count / 256;
+            solver->steps -= 1 + system->count * system->count / PAIRS_PER_STEP;
             elimination e = plan_elimination(system, atom);
             best = e.cost < best.cost ? e : best;
         }
@@ -120,7 +127,8 @@ static void eliminate(tn_solver *solver, tn_inequalities *system, elimination e)
         for (int j = 0; a > 0 && j < system->count && solver->steps > 0; j++) {
             const tn_index *upper = system->items[j];
             int64_t b = -factor_of(upper, e.atom);
-            if (b <= 0 || (e.equation[0] && lower != e.equation[0] && upper != e.equation[1]))
+            if (b <= 0 ||
+                (e.equation[LOWER] && lower != e.equation[LOWER] && upper != e.equation[UPPER]))
                 continue;
             int64_t common = tn_gcd(a, b);
             tn_inequalities_add(
@@ -143,7 +151,8 @@ static bool implies(tn_indices these, tn_indices those) {
     return true;
 }
 
-/* No case is kept that another covers. */
+/* Adds what the system demands of the sizes as a case. Of two cases, one that implies the other
+ * adds no solution, and is dropped. */
 static void add_case(tn_solver *solver, const tn_inequalities *system, tn_cases *cases) {
     tn_context *c = solver->c;
     tn_indices added = {0};
@@ -168,6 +177,7 @@ static void add_case(tn_solver *solver, const tn_inequalities *system, tn_cases 
     TN_PUSH(c, *cases, added);
 }
 
+/* Eliminates `first`, unless that is null, and then the other variables, the cheapest first. */
 static void project(tn_solver *solver, tn_inequalities *system, const tn_atom *first, bool is_exact,
                     tn_cases *cases);
 

@@ -27,7 +27,7 @@ static const tn_index *apply(query *q, tn_atom_kind kind, const tn_index *a, con
     return a && b ? tn_index_apply(q->c, kind, a, b) : NULL;
 }
 
-/* One bound is enough on the side that min or max moves towards. */
+/* Where either bound will do: min(a, b) is at most a, even if b has no upper bound. */
 static const tn_index *apply_to_known(query *q, tn_atom_kind kind, const tn_index *a,
                                       const tn_index *b) {
     return a && b ? tn_index_apply(q->c, kind, a, b) : a ? a : b;
@@ -116,6 +116,7 @@ static tn_interval of_atom(query *q, const tn_atom *atom) {
     }
 }
 
+/* of_atom, once for each query, and with constant bounds where it finds none. */
 static tn_interval remembered(query *q, const tn_atom *atom) {
     if (atom->visit == q->visit)
         return *(const tn_interval *)atom->visited;

@@ -25,7 +25,7 @@ static inline int64_t tn_round_up(int64_t a, int64_t b) {
     return tn_ceil_div(a, b) * b;
 }
 
-/* Never negative. `a` is not negative. */
+/* `a` must not be negative, but `b` may be. The result never is. */
 static inline int64_t tn_gcd(int64_t a, int64_t b) {
     while (b) {
         int64_t rest = b == -1 ? 0 : a % b;
