@@ -25,7 +25,7 @@ typedef struct tn_context {
     tn_place error_place;
     tn_pool indices, atoms, nodes, arrays;
     int last_id;     /* numbers variables, atoms, nodes and buffers in order of creation */
-    int last_visit;  /* numbers traversals, which leave their results in what they visit */
+    int last_visit;  /* numbers traversals, which mark the atoms and nodes that they reach */
     bool overflowed; /* some index arithmetic has left the range of i64 */
 } tn_context;
 
@@ -78,7 +78,8 @@ const void **tn_map_slot(tn_context *c, tn_pool *pool, const void *a, const void
 bool tn_set_add(tn_context *c, tn_pool *pool, const void *member);
 bool tn_set_has(tn_context *c, tn_pool *pool, const void *member);
 
-/* A growing array in the arena. All zero is empty. */
+/* A growing array in the arena. All zero is empty. A slice of another list, {items, count, 0}, is
+ * only for reading: growing keeps no more than `capacity` items. */
 #define TN_LIST(type)                                                                              \
     struct {                                                                                       \
         type *items;                                                                               \
@@ -93,7 +94,8 @@ void *tn_grow(tn_context *c, void *items, int count, int *capacity, size_t item_
                                                          &(list).capacity, sizeof pushed);         \
         (list).items[(list).count++] = pushed;                                                     \
     } while (0)
-/* Declares `item` as a copy of each element in turn. */
+/* Declares `item` as a copy of each element in turn, and `item_at` as its position. The outer loop
+ * runs once, and only serves to declare that. */
 #define TN_EACH(item, list)                                                                        \
     for (int item##_at = 0, item##_more = 1; item##_more; item##_more = 0)                         \
         for (__typeof__(*(list).items) item;                                                       \

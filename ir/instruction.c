@@ -50,11 +50,12 @@ const tn_kernel *tn_instruction_intrinsic(tn_context *c, const tn_instruction *i
                             is_b ? n : m, k));
         TN_PUSH(c, product->operands, widened);
     }
+    const tn_array *output = add_operand(kernel, "c", TN_ROLE_OUTPUT, in->c, m, n)->array;
     tn_symbols axes = kernel->symbols;
+    tn_symbols plain = {axes.items, axes.count - 1, 0}, summed = {axes.items + plain.count, 1, 0};
     TN_PUSH(c, kernel->definitions,
-            TN_MAKE(c, tn_definition, add_operand(kernel, "c", TN_ROLE_OUTPUT, in->c, m, n)->array,
-                    {axes.items, axes.count - 1, 0}, {axes.items + axes.count - 1, 1, 0}, TN_OP_ADD,
-                    true, .body = product));
+            TN_MAKE(c, tn_definition, .array = output, .axes = plain, .reduction_axes = summed,
+                    .reduction = TN_OP_ADD, .accumulates = true, .body = product));
 
     tn_implementation *implementation =
         TN_MAKE(c, tn_implementation, axes, .instruction = in->llvm,
@@ -64,8 +65,16 @@ const tn_kernel *tn_instruction_intrinsic(tn_context *c, const tn_instruction *i
                 (tn_instruction_operand){.array = kernel->arrays.items[*operand - 'a']});
     TN_PUSH(c, implementation->features, in->feature);
     if (in->joiner) {
-        tn_instruction joiner = {"join_halves", in->joiner, "ab", in->feature, TN_I16,
-                                 TN_I16,        in->c,      1,    in->columns, .depth = 2};
+        tn_instruction joiner = {.name = "join_halves",
+                                 .llvm = in->joiner,
+                                 .operands = "ab",
+                                 .feature = in->feature,
+                                 .a = TN_I16,
+                                 .b = TN_I16,
+                                 .c = in->c,
+                                 .rows = 1,
+                                 .columns = in->columns,
+                                 .depth = 2};
         implementation->joiner = tn_instruction_intrinsic(c, &joiner);
     }
     kernel->implementation = implementation;

@@ -43,7 +43,7 @@ enum {
     TN_USES_TENSOR = 1 << 3,
     TN_USES_OLD_VALUE = 1 << 4, /* a read of an output before its first statement */
     TN_USES_FEATURE = 1 << 5,
-    TN_USES_OTHER_TYPE = 1 << 6, /* than i64 and tests */
+    TN_USES_OTHER_TYPE = 1 << 6, /* a type other than i64 and test */
     TN_USES_REDUCTION = 1 << 7,
     TN_USES_INTEGER_TEST = 1 << 8,
     TN_USES_RISKY_READ = 1 << 9,       /* one that is not plainly in bounds */
@@ -66,7 +66,7 @@ struct tn_term {
         struct {
             const tn_array *array;
             const tn_term *fill; /* null unless the read is padded */
-            bool is_in_range;    /* it reads a reduction's stage at the axes that were copied */
+            bool is_in_range;    /* it is made by the compiler, and needs no bounds proof */
         };
     };
 

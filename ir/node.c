@@ -26,8 +26,7 @@ const tn_index *tn_buffer_misalignment(tn_context *c, const tn_buffer *buffer,
 }
 
 static const void *intern_array(tn_context *c, const void *items, size_t bytes) {
-    bool is_new;
-    return bytes ? tn_intern(c, &c->arrays, items, bytes, bytes, &is_new) : NULL;
+    return bytes ? tn_intern(c, &c->arrays, items, bytes, bytes, NULL) : NULL;
 }
 
 static const tn_node *truth(tn_context *c, bool value, int lanes) {
@@ -78,6 +77,20 @@ static const tn_node *simplify_lanes(tn_context *c, const tn_node *form,
     return tn_node_make(c, constant, NULL);
 }
 
+/* A fixed element of a table is a constant, and a load that is all masked off is zero. */
+static const tn_node *simplify_load(tn_context *c, const tn_node *form, const tn_node *mask) {
+    const tn_buffer *buffer = form->buffer;
+    const tn_index *at = form->index;
+    bool is_one_element = form->lanes == 1 && at && !at->count && tn_node_is_true(mask);
+    if (buffer->values && is_one_element && at->constant >= 0 &&
+        at->constant < buffer->size->constant)
+        return tn_node_integer(c, form->type, buffer->values[at->constant].integer);
+    if (!tn_node_is_false(mask))
+        return NULL;
+    return tn_node_broadcast(c, tn_node_zero(c, form->type), form->lanes);
+}
+
+/* A simpler node with the same value, or null. */
 static const tn_node *simplify(tn_context *c, const tn_node *form, const tn_node *const *operands) {
     const tn_index *index = form->index;
     switch (form->op) {
@@ -108,21 +121,15 @@ static const tn_node *simplify(tn_context *c, const tn_node *form, const tn_node
             return truth(c, true, form->lanes);
         return tn_index_greatest(c, index) <= 0 ? truth(c, false, form->lanes) : NULL;
     case TN_OP_LOAD:
-    case TN_OP_GATHER:
-        if (form->buffer->values && form->lanes == 1 && index && !index->count &&
-            tn_node_is_true(operands[0]) && index->constant >= 0 &&
-            index->constant < form->buffer->size->constant)
-            return tn_node_integer(c, form->type, form->buffer->values[index->constant].integer);
-        if (!tn_node_is_false(operands[0]))
-            return NULL;
-        return tn_node_broadcast(c, tn_node_zero(c, form->type), form->lanes);
+    case TN_OP_GATHER: return simplify_load(c, form, operands[0]);
     case TN_OP_LANES: return simplify_lanes(c, form, operands);
     case TN_OP_SHUFFLE: return simplify_shuffle(form, operands);
     default: return NULL;
     }
 }
 
-static void describe(tn_context *c, tn_node *node) {
+/* Fills in what follows the key of a new node. */
+static void complete(tn_context *c, tn_node *node) {
     node->id = ++c->last_id;
     if (node->index)
         node->uses = node->index->uses;
@@ -131,7 +138,7 @@ static void describe(tn_context *c, tn_node *node) {
     else if (node->op == TN_OP_LOAD || node->op == TN_OP_GATHER)
         node->uses.buffers |= tn_uses_bit(node->buffer->id);
     else if (node->op == TN_OP_READ)
-        node->uses.buffers |= 1;
+        node->uses.buffers |= 1; /* it reads memory, but has no buffer yet */
     for (int i = 0; i < node->count; i++) {
         node->uses = tn_uses_join(node->uses, node->operands[i]->uses);
         if (node->height <= node->operands[i]->height)
@@ -155,7 +162,7 @@ const tn_node *tn_node_make(tn_context *c, tn_node form, const tn_node *const *o
     bool is_new;
     tn_node *node = tn_intern(c, &c->nodes, &form, offsetof(tn_node, id), sizeof form, &is_new);
     if (is_new)
-        describe(c, node);
+        complete(c, node);
     return node;
 }
 

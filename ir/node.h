@@ -30,7 +30,7 @@ typedef struct tn_buffer {
     bool is_dense;                      /* whatever lies between two of its elements may be read */
     bool is_carried;                    /* of registers: they last from one tile to the next */
     const tn_constant *values;          /* of a table */
-    const struct tn_buffer *stands_for; /* of registers that keep a part of that one */
+    const struct tn_buffer *stands_for; /* of registers: the buffer whose elements they keep */
 } tn_buffer;
 
 /* What a READ reads: the values that one stage gives a tensor, before they have been
@@ -88,10 +88,11 @@ struct tn_node {
         const struct tn_instruction *instruction;
     };
     const tn_node *const *operands;
-    int id; /* ends the key */
+    /* The fields above are its key in the pool. */
+    int id;
     int height;
     tn_uses uses;
-    int visit;
+    int visit; /* these two as in a tn_atom */
     const void *visited;
 };
 

@@ -51,7 +51,8 @@ tn_nodes tn_node_parts(tn_context *c, const tn_node *root) {
     return nodes;
 }
 
-/* A dividend that counts up by one needs no division: its row is cut where the quotient changes. */
+/* (2 * i) / N takes a division. (i + 3) / N does not, since the lowering cuts the loop over i where
+ * the quotient changes. */
 static bool takes_division(const tn_atom *atom) {
     for (int i = 0; tn_divides_by_size(atom) && i < atom->left->count; i++) {
         tn_summand x = atom->left->summands[i];

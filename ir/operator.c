@@ -41,6 +41,7 @@ int64_t tn_type_greatest(tn_type type) {
     return types[type].greatest;
 }
 
+/* Each row begins with the name, the arity, what the operator takes and any precedence. */
 const tn_operator tn_operators[TN_OP_COUNT] = {
     [TN_OP_OR] = {"or", 2, TN_TAKES_TESTS, 1, .gives_test = true, .commutes = true},
     [TN_OP_AND] = {"and", 2, TN_TAKES_TESTS, 2, .gives_test = true, .commutes = true},

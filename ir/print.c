@@ -14,20 +14,29 @@ typedef struct listing {
     tn_lines lines;
 } listing;
 
-/* The space at which to break a line that is longer than `room`: inside the fewest brackets, after
- * a comma or before an operator if it can be, and late. 0 if there is none. */
+/* How poor a place for a break the space at `at` is, inside `depth` brackets. The best are after a
+ * comma or before a word; a break before an operator that binds tightly is worse than a bracket. */
+static int break_penalty(const char *at, int depth) {
+    enum { BEFORE_SUM = 1, PER_BRACKET = 3, ELSEWHERE = 4 };
+    bool parts_clauses = at[-1] == ',' || !strncmp(at, " and ", 5) || !strncmp(at, " or ", 4) ||
+                         !strncmp(at, " if ", 4);
+    return PER_BRACKET * depth + (parts_clauses          ? 0
+                                  : strchr("+-|", at[1]) ? BEFORE_SUM
+                                                         : ELSEWHERE);
+}
+
+/* The space at which to break a line that is longer than `room`: the last with the least penalty in
+ * the second half of the room, or failing that any nearby. 0 if there is none. */
 static int find_break(const char *text, int room) {
-    int best = 0, best_rank = INT_MAX, depth = 0;
+    int best = 0, least_penalty = INT_MAX, depth = 0;
     for (int i = 1; text[i] && (i <= room || !best); i++) {
         depth += !!strchr("([", text[i]) - !!strchr(")]", text[i]);
         if (text[i] != ' ')
             continue;
-        bool is_joint = text[i - 1] == ',' || !strncmp(text + i, " and ", 5) ||
-                        !strncmp(text + i, " or ", 4) || !strncmp(text + i, " if ", 4);
-        int rank = 3 * depth + (is_joint ? 0 : strchr("+-|", text[i + 1]) ? 1 : 4);
-        if (i < room / 2 || rank <= best_rank) {
+        int penalty = i < room / 2 ? INT_MAX : break_penalty(text + i, depth);
+        if (penalty <= least_penalty) {
             best = i;
-            best_rank = i < room / 2 ? INT_MAX : rank;
+            least_penalty = penalty;
         }
     }
     return best;

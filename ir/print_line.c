@@ -1,6 +1,7 @@
 /* Indices, nodes and single statements as text, for people. */
 #include "ir/print_line.h"
 
+#include "ir/integer.h"
 #include "ir/kernel.h"
 
 #include <inttypes.h>
@@ -13,6 +14,8 @@ enum {
 
 /* A node or atom of a line that is too long. */
 typedef struct part {
+    const tn_node *node; /* these two are its key, and one is null */
+    const tn_atom *atom;
     int uses, length;
     const char *name;
 } part;
@@ -30,7 +33,7 @@ typedef struct printer {
     tn_text *text;
     int limit;
     abbreviations *short_forms; /* null to write everything out */
-    const void *defined;        /* the part that is about to be written out all the same */
+    const part *defined;        /* the one whose definition this is, and so is written out */
 } printer;
 
 static printer start(tn_context *c, tn_text *text, abbreviations *short_forms) {
@@ -52,35 +55,49 @@ static void print_node(printer *p, const tn_node *node, int precedence);
 static void print_index(printer *p, const tn_index *index, int precedence);
 static void print_atom(printer *p, const tn_atom *atom, int precedence);
 
-/* Prints the node or the atom by its name, if it has earned one. */
+static tn_text write_out(const printer *p, const part *own) {
+    tn_text text = {0};
+    printer inner = start(p->c, &text, p->short_forms);
+    inner.defined = own;
+    if (own->node)
+        print_node(&inner, own->node, 0);
+    else
+        print_atom(&inner, own->atom, 0);
+    return text;
+}
+
+/* Blanks stand in for the part, so that the length of whatever holds it can be measured too. */
+static void count_use(printer *p, part *own) {
+    if (!own->uses++)
+        own->length = write_out(p, own).count;
+    tn_append(p->c, p->text, "%*s", (int)tn_smaller(own->length, SHORTEST_NAMED), "");
+}
+
+static void put_name(printer *p, part *own) {
+    tn_names *definitions = &p->short_forms->definitions;
+    if (!own->name) {
+        tn_text text = write_out(p, own);
+        own->name = tn_format(p->c, "$%d", definitions->count + 1);
+        TN_PUSH(p->c, *definitions, tn_format(p->c, "%s = %s", own->name, text.items));
+    }
+    put(p, own->name);
+}
+
+/* Puts something shorter in place of the node or the atom. False if it is to be written out. */
 static bool abbreviate(printer *p, const tn_node *node, const tn_atom *atom) {
     abbreviations *all = p->short_forms;
-    const void *key = node ? (const void *)node : atom;
-    if (!all || p->defined == key)
+    if (!all)
         return false;
-    const void **slot = tn_map_slot(p->c, &all->parts, key, NULL);
-    part *own = *slot ? (part *)*slot : TN_NEW(p->c, part, 1);
-    *slot = own;
-    own->uses += all->is_counting;
-    if (!all->is_counting && (own->uses < 2 || own->length < SHORTEST_NAMED))
+    part *own = tn_intern(p->c, &all->parts, &(part){.node = node, .atom = atom},
+                          offsetof(part, uses), sizeof(part), NULL);
+    if (own == p->defined)
         return false;
-    if (all->is_counting ? own->uses == 1 : !own->name) {
-        tn_text text = {0};
-        printer inner = start(p->c, &text, all);
-        inner.defined = key;
-        node ? print_node(&inner, node, 0) : print_atom(&inner, atom, 0);
-        if (all->is_counting) {
-            own->length = text.count;
-        } else {
-            own->name = tn_format(p->c, "$%d", all->definitions.count + 1);
-            TN_PUSH(p->c, all->definitions, tn_format(p->c, "%s = %s", own->name, text.items));
-        }
-    }
     if (all->is_counting)
-        tn_append(p->c, p->text, "%*s", own->length < SHORTEST_NAMED ? own->length : SHORTEST_NAMED,
-                  "");
+        count_use(p, own);
+    else if (own->uses > 1 && own->length >= SHORTEST_NAMED)
+        put_name(p, own);
     else
-        put(p, own->name);
+        return false;
     return true;
 }
 
@@ -99,14 +116,15 @@ static void print_atom(printer *p, const tn_atom *atom, int precedence) {
         print_index(p, atom->right, 0);
         put(p, ")");
     } else {
-        bool needs_brackets = precedence > op->precedence && atom->kind != TN_ATOM_MUL;
-        put(p, needs_brackets || precedence == ATOMIC ? "(" : "");
+        bool needs_brackets =
+            precedence == ATOMIC || (precedence > op->precedence && atom->kind != TN_ATOM_MUL);
+        put(p, needs_brackets ? "(" : "");
         /* 2 * (i / 4) * j is not 2 * i / 4 * j. */
         bool follows_factor = atom->kind == TN_ATOM_MUL && precedence == op->precedence + 1;
         print_index(p, atom->left, op->precedence + follows_factor);
         tn_append(p->c, p->text, " %s ", op->name);
         print_index(p, atom->right, ATOMIC);
-        put(p, needs_brackets || precedence == ATOMIC ? ")" : "");
+        put(p, needs_brackets ? ")" : "");
     }
 }
 
@@ -121,6 +139,7 @@ static void print_summand(printer *p, int64_t factor, const tn_atom *atom, bool 
     *is_first = false;
 }
 
+/* What is added comes before what is subtracted: N - i - 1, or 7 - i. */
 static void print_index(printer *p, const tn_index *index, int precedence) {
     if (is_cut_short(p))
         return;
@@ -145,7 +164,7 @@ static void print_index(printer *p, const tn_index *index, int precedence) {
     put(p, needs_brackets ? ")" : "");
 }
 
-/* index >= 0, with each summand on the side where it is positive. */
+/* index >= 0, with each summand on the side where it is positive: N - i - 1 gives i < N. */
 static void print_holds(printer *p, const tn_index *index) {
     tn_context *c = p->c;
     const tn_index *small = tn_index_constant(c, 0);

@@ -19,8 +19,8 @@ typedef struct tn_rewriter {
     const tn_index *(*atom)(struct tn_rewriter *r, const tn_atom *atom);
     const tn_node *(*node)(struct tn_rewriter *r, const tn_node *node);
     void *data;
-    int visit;
-    uint64_t bound;
+    int visit;      /* these two are set on first use */
+    uint64_t bound; /* the mask of the variables in `bindings` */
 } tn_rewriter;
 
 const tn_index *tn_rewrite_index(tn_rewriter *r, const tn_index *index);

@@ -77,8 +77,7 @@ struct tn_statement {
         struct {
             const tn_var *var;
             const tn_node *value;
-            /* The variable is the number of threads that the pool offers if the value, a test,
-             * holds; and else 1. */
+            /* `value` is a test, and `var` is `value ? tn_thread_count() : 1`. */
             bool asks_pool;
         } let;
         /* ALLOCATE gives the buffer its storage for the body; a HEAP or STATE one stands outside
@@ -113,7 +112,7 @@ struct tn_statement {
             tn_result result;
         } check;
     };
-    bool is_rare; /* a hint to the passes that make versions of a tile */
+    bool is_rare; /* it runs too seldom to be worth versions for whole and interior tiles */
 };
 
 /* A pointer to `buffer`, or else the scalar `var`. */
@@ -151,6 +150,8 @@ static inline bool tn_function_is_wide(const tn_function *function) {
     return function->parameters.count > MOST_OPTIMIZED_PARAMETERS;
 }
 
+/* These simplify what they make: an `if` on a constant gives one branch, a loop that never runs
+ * gives nothing, and blocks are flattened. A null mask always holds. */
 const tn_statement *tn_statement_new(tn_context *c, tn_statement form);
 const tn_statement *tn_statement_block(tn_context *c, tn_statements statements);
 const tn_statement *tn_statement_pair(tn_context *c, const tn_statement *first,

@@ -1,8 +1,7 @@
 #include "ir/step.h"
 
-#include <string.h>
-
 #include <inttypes.h>
+#include <string.h>
 
 const tn_step_form tn_step_forms[TN_STEP_COUNT] = {
     [TN_STEP_SPLIT] = {"split", "ln", .result_count = 2},

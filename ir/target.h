@@ -13,8 +13,9 @@ typedef struct tn_instruction {
     tn_type a, b, c;
     int rows, columns, depth;
     bool is_relaxed; /* it rounds in its own way, so only a `relaxed` kernel may use it */
-    /* Null, unless each sum comes as two halves of 16 bits, of two products each. This LLVM
-     * intrinsic then joins them, given a 1 for each. Only small products can use that. */
+    /* Null, unless `llvm` gives each sum as two 16-bit halves, as pmaddubsw does, and so suits only
+     * small products. This LLVM intrinsic then adds the halves, as pmaddwd by a vector of 1s does.
+     */
     const char *joiner;
 } tn_instruction;
 
@@ -24,6 +25,7 @@ typedef TN_LIST(const tn_instruction *) tn_instructions;
  * and c[rows, columns], in order(m, n, k); with one row, it has no m. */
 const tn_kernel *tn_instruction_intrinsic(tn_context *c, const tn_instruction *instruction);
 
+/* Where data comes from if it is not in L1. */
 enum { TN_L2, TN_L3, TN_MEMORY, TN_FAR_LEVELS };
 
 /* What one core can do in a cycle, on whole vectors. The cost model knows no more of it. */

@@ -89,6 +89,11 @@ static void verify_statement(verifier *v, const tn_statement *s, surroundings ar
         verify_statement(v, s->branch.otherwise, around);
 }
 
+static void verify_given(tn_context *c, tn_pool *given, const void *used, const char *name) {
+    if (!tn_set_has(c, given, used))
+        tn_fail(c, TN_NOWHERE, "internal error: '%s' is used outside its scope", name);
+}
+
 void tn_function_verify(tn_context *c, const tn_function *function) {
     verify_statement(&(verifier){c, ++c->last_visit}, function->body, (surroundings){0});
     tn_pool given = {0};
@@ -98,9 +103,7 @@ void tn_function_verify(tn_context *c, const tn_function *function) {
     }
     tn_captures captures = tn_statement_captures(c, function->body);
     TN_EACH (var, captures.vars)
-        if (!tn_set_has(c, &given, var))
-            tn_fail(c, TN_NOWHERE, "internal error: '%s' is used outside its scope", var->name);
+        verify_given(c, &given, var, var->name);
     TN_EACH (buffer, captures.buffers)
-        if (!tn_set_has(c, &given, buffer))
-            tn_fail(c, TN_NOWHERE, "internal error: '%s' is used outside its scope", buffer->name);
+        verify_given(c, &given, buffer, buffer->name);
 }
