@@ -32,10 +32,11 @@ typedef struct tn_interpreter {
     uint64_t point;            /* counts the points visited; a memo holds for one of them */
     uint64_t most_points;      /* a run gives up once `point` is past this */
     const struct tn_domain *domain; /* see interpreter/program.h */
-    struct tn_array_state *storage; /* by array id, during a run */
-    const struct tn_array_state
-        *demanded; /* the temporary with no extents that is being computed */
-    bool is_in_size, has_overflowed, is_out_of_bounds;
+    struct tn_array_state *states;  /* by array id, during a run */
+    /* The temporary with no extents of which an element is being computed, or null. */
+    const struct tn_array_state *demanded;
+    bool is_in_size, has_overflowed; /* for tn_evaluate_size, in which nothing may wrap */
+    bool is_out_of_bounds;
 } tn_interpreter;
 
 /* All its values start as 0. Set those of the sizes, or take them from arguments as above. */
@@ -45,9 +46,11 @@ void tn_interpreter_take(tn_interpreter *in, void *const *arguments);
 /* The rest of tn_interpret, once the arguments are taken. */
 tn_result tn_interpreter_run(tn_interpreter *in);
 
-/* The range of an axis that has one or an extent, for the present `values`; and any integer term,
- * for the `values` at the last step of `point`. A tensor that has no `data` reads as 0. */
+/* The range of an axis that has one or an extent, for the present `values`. */
 void tn_find_range(tn_interpreter *in, const tn_symbol *axis, int64_t *start, int64_t *end);
+
+/* Terms are remembered for each point, so increase `point` after changing `values`. A
+ * tensor that has no `data` reads as 0. */
 int64_t tn_evaluate_integer(tn_interpreter *in, const tn_term *term);
 
 /* Evaluates an extent or a stride of the kernel. False if it overflows. */

@@ -95,8 +95,8 @@ static bool is_negative(tn_type type, tn_word value) {
     return tn_type_is_signed(type) && (int64_t)value < 0;
 }
 
-/* An f64 that rounds to any narrower float as the integer itself would: the bits that it cannot
- * hold are gathered into one that it can. */
+/* An f64 that rounds to any narrower float as the integer itself would. The 11 low bits, which its
+ * 53 may not hold, are gathered into a sticky bit, so that only one rounding counts. */
 static double real_for_narrowing(tn_type type, tn_word value) {
     const tn_word surplus = 0x7ff;
     tn_word magnitude = is_negative(type, value) ? -value : value;

@@ -6,21 +6,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* An array as it was at an earlier statement. */
-typedef struct version {
+/* A copy of an array as it was at an earlier statement. */
+typedef struct snapshot {
     const tn_array *array;
     char *memory, *data;
     tn_cells cells;
-} version;
+} snapshot;
 
 /* What is known of an array while the program runs. */
 typedef struct tn_array_state {
     const tn_definition *first; /* of its statements */
     int last;                   /* the position of the last one */
-    bool has_ranges;            /* it is kept in `cells`, and not in the interpreter's `data` */
+    bool is_sparse;             /* it is no box, so it is kept in `cells` rather than in `data` */
     bool is_on_demand;          /* it has no extents, so `cells` has what was read so far */
     tn_cells cells;
-    TN_LIST(version) sources; /* if on demand: what it reads that later statements change */
+    TN_LIST(snapshot) snapshots; /* if on demand: of what it reads and later statements change */
 } tn_array_state;
 
 typedef struct program {
@@ -81,10 +81,10 @@ void tn_next_point(tn_interpreter *in, tn_cursor *at) {
 
 static char *stored_cell(const tn_interpreter *in, const tn_array *array, const int64_t *indices) {
     char *data = in->data[array->id];
-    const tn_array_state *storage = in->storage ? &in->storage[array->id] : NULL;
-    const tn_cells *cells = storage && storage->has_ranges ? &storage->cells : NULL;
-    for (int i = 0; in->demanded && i < in->demanded->sources.count; i++) {
-        const version *earlier = &in->demanded->sources.items[i];
+    const tn_array_state *state = in->states ? &in->states[array->id] : NULL;
+    const tn_cells *cells = state && state->is_sparse ? &state->cells : NULL;
+    for (int i = 0; in->demanded && i < in->demanded->snapshots.count; i++) {
+        const snapshot *earlier = &in->demanded->snapshots.items[i];
         if (earlier->array == array) {
             data = earlier->data;
             cells = cells ? &earlier->cells : NULL;
@@ -115,17 +115,17 @@ static bool move_to(tn_interpreter *in, tn_symbols axes, const int64_t *indices)
     return true;
 }
 
-/* The reader is in the middle of a point, and may have axes in common with the statement. */
-static char *compute_on_demand(tn_interpreter *in, tn_array_state *storage,
-                               const int64_t *indices) {
-    const tn_definition *statement = storage->first;
+/* Computes one element of a temporary with no extents, and keeps it; null if there is no such
+ * element. The reader may have axes in common with the statement, so their values are put back. */
+static char *compute_on_demand(tn_interpreter *in, tn_array_state *state, const int64_t *indices) {
+    const tn_definition *statement = state->first;
     int64_t own[TN_MAX_RANK] = {0}, reduced[TN_MAX_RANK] = {0};
     TN_EACH (axis, statement->axes)
         own[axis_at] = in->values[axis->id];
     TN_EACH (axis, statement->reduction_axes)
         reduced[axis_at] = in->values[axis->id];
     const tn_array_state *reader = in->demanded;
-    in->demanded = storage;
+    in->demanded = state;
     cell value;
     bool exists = move_to(in, statement->axes, indices);
     if (exists)
@@ -138,32 +138,35 @@ static char *compute_on_demand(tn_interpreter *in, tn_array_state *storage,
     in->point++;
     if (!exists)
         return NULL;
-    return memcpy(tn_cells_add(in->c, &storage->cells, indices), &value, storage->cells.cell_bytes);
+    return memcpy(tn_cells_add(in->c, &state->cells, indices), &value, state->cells.cell_bytes);
 }
 
 const char *tn_find_cell(tn_interpreter *in, const tn_array *array, const int64_t *indices) {
     const char *found = stored_cell(in, array, indices);
-    if (found || !in->storage || !in->storage[array->id].is_on_demand)
+    if (found || !in->states || !in->states[array->id].is_on_demand)
         return found;
-    return compute_on_demand(in, &in->storage[array->id], indices);
+    return compute_on_demand(in, &in->states[array->id], indices);
 }
 
-static void keep_version(tn_interpreter *in, version *v) {
-    const tn_array_state *storage = &in->storage[v->array->id];
-    const tn_array_shape *shape = &in->shapes[v->array->id];
-    size_t width = cell_bytes(in, v->array), before = (size_t)-shape->start * width;
+static void take_snapshot(tn_interpreter *in, snapshot *s) {
+    const tn_array *array = s->array;
+    const tn_array_state *state = &in->states[array->id];
+    const tn_array_shape *shape = &in->shapes[array->id];
+    /* With a negative stride, some elements lie before `data`. */
+    size_t width = cell_bytes(in, array), before = (size_t)-shape->start * width;
     size_t bytes =
-        storage->has_ranges ? tn_cells_bytes(&storage->cells) : before + (size_t)shape->end * width;
+        state->is_sparse ? tn_cells_bytes(&state->cells) : before + (size_t)shape->end * width;
     char *memory = tn_allocate_outside_arena(in->c, bytes, 1);
-    free(v->memory);
-    *v = (version){v->array, memory, memory + before, storage->cells};
-    v->cells.rows = (int64_t *)memory;
+    free(s->memory);
+    *s = (snapshot){array, memory, memory + before, state->cells};
+    s->cells.rows = (int64_t *)memory;
     if (bytes)
-        memcpy(memory,
-               storage->has_ranges ? (char *)storage->cells.rows : in->data[v->array->id] - before,
+        memcpy(memory, state->is_sparse ? (char *)state->cells.rows : in->data[array->id] - before,
                bytes);
 }
 
+/* A statement reads all that it needs before it stores, so one that reads its own array holds its
+ * stores back until its end. */
 static void postpone_store(program *p, char *address, const cell *value, size_t bytes) {
     size_t needed = p->pending_bytes + sizeof address + bytes;
     if (needed > p->pending_capacity) {
@@ -197,11 +200,11 @@ void tn_store_indices(tn_interpreter *in, const tn_definition *statement, int64_
 
 /* The cell that the statement stores to at the present point; null if that is out of bounds. */
 static char *destination(tn_interpreter *in, const tn_definition *statement) {
-    tn_array_state *storage = &in->storage[statement->array->id];
+    tn_array_state *state = &in->states[statement->array->id];
     int64_t indices[TN_MAX_RANK] = {0};
     tn_store_indices(in, statement, indices);
-    if (storage->has_ranges && statement == storage->first)
-        return tn_cells_add(in->c, &storage->cells, indices);
+    if (state->is_sparse && statement == state->first)
+        return tn_cells_add(in->c, &state->cells, indices);
     return stored_cell(in, statement->array, indices);
 }
 
@@ -216,13 +219,13 @@ static void zero_padding(tn_interpreter *in, const tn_array *array) {
 static void run_statement(program *p, int position) {
     tn_interpreter *in = p->in;
     const tn_definition *statement = in->kernel->definitions.items[position];
-    tn_array_state *storage = &in->storage[statement->array->id];
+    tn_array_state *state = &in->states[statement->array->id];
     size_t bytes = cell_bytes(in, statement->array);
-    if (statement == storage->first)
-        tn_cells_clear(&storage->cells);
-    if (storage->is_on_demand) {
-        for (int i = 0; i < storage->sources.count; i++)
-            keep_version(in, &storage->sources.items[i]);
+    if (statement == state->first)
+        tn_cells_clear(&state->cells);
+    if (state->is_on_demand) {
+        for (int i = 0; i < state->snapshots.count; i++)
+            take_snapshot(in, &state->snapshots.items[i]);
         return;
     }
     tn_cursor at;
@@ -269,27 +272,27 @@ static void run_block(program *p, int first, int end, int depth) {
 
 static void make_temporary(tn_interpreter *in, const tn_definition *first) {
     const tn_array *array = first->array;
-    tn_array_state *storage = &in->storage[array->id];
+    tn_array_state *state = &in->states[array->id];
     TN_EACH (axis, first->axes) {
-        storage->has_ranges |= !axis->extent;
-        storage->is_on_demand |= !axis->extent && !axis->end;
+        state->is_sparse |= !axis->extent;
+        state->is_on_demand |= !axis->extent && !axis->end;
     }
-    storage->cells = (tn_cells){first->axes.count, .cell_bytes = cell_bytes(in, array)};
-    if (!storage->has_ranges)
+    state->cells = (tn_cells){first->axes.count, .cell_bytes = cell_bytes(in, array)};
+    if (!state->is_sparse)
         in->data[array->id] = tn_allocate_outside_arena(in->c, (size_t)in->shapes[array->id].count,
                                                         cell_bytes(in, array));
 }
 
 static void study_reads(program *p, const tn_definition *statement, int position) {
     tn_interpreter *in = p->in;
-    tn_array_state *storage = &in->storage[statement->array->id];
+    tn_array_state *state = &in->states[statement->array->id];
     tn_terms reads = tn_definition_reads(in->c, statement);
     tn_pool seen = {0};
     TN_EACH (read, reads) {
         p->reads_own_array[position] |= read->array == statement->array;
-        if (storage->is_on_demand && in->storage[read->array->id].last > position &&
+        if (state->is_on_demand && in->states[read->array->id].last > position &&
             tn_set_add(in->c, &seen, read->array))
-            TN_PUSH(in->c, storage->sources, (version){.array = read->array});
+            TN_PUSH(in->c, state->snapshots, (snapshot){.array = read->array});
     }
 }
 
@@ -297,14 +300,14 @@ static void prepare_and_run(void *data) {
     program *p = data;
     tn_interpreter *in = p->in;
     const tn_kernel *kernel = in->kernel;
-    in->storage = TN_NEW(in->c, tn_array_state, kernel->arrays.count);
+    in->states = TN_NEW(in->c, tn_array_state, kernel->arrays.count);
     p->reads_own_array = TN_NEW(in->c, bool, kernel->definitions.count);
     TN_EACH (statement, kernel->definitions) {
-        tn_array_state *storage = &in->storage[statement->array->id];
-        storage->last = statement_at;
-        if (storage->first)
+        tn_array_state *state = &in->states[statement->array->id];
+        state->last = statement_at;
+        if (state->first)
             continue;
-        storage->first = statement;
+        state->first = statement;
         if (statement->array->role == TN_ROLE_TEMPORARY)
             make_temporary(in, statement);
     }
@@ -313,24 +316,24 @@ static void prepare_and_run(void *data) {
     run_block(p, 0, kernel->definitions.count, 0);
 }
 
-static void release_storage(tn_interpreter *in) {
+static void release_temporaries(tn_interpreter *in) {
     TN_EACH (array, in->kernel->arrays) {
-        if (!in->storage || array->role != TN_ROLE_TEMPORARY)
+        if (!in->states || array->role != TN_ROLE_TEMPORARY)
             continue;
-        TN_EACH (earlier, in->storage[array->id].sources)
+        TN_EACH (earlier, in->states[array->id].snapshots)
             free(earlier.memory);
-        tn_cells_clear(&in->storage[array->id].cells);
+        tn_cells_clear(&in->states[array->id].cells);
         free(in->data[array->id]);
         in->data[array->id] = NULL;
     }
-    in->demanded = in->storage = NULL;
+    in->demanded = in->states = NULL;
 }
 
 /* Temporaries can be large, so they are freed at once rather than left in the arena. */
 bool tn_run_program(tn_interpreter *in) {
     program p = {.in = in};
     bool has_memory = tn_try(in->c, prepare_and_run, &p);
-    release_storage(in);
+    release_temporaries(in);
     free(p.pending);
     return has_memory;
 }
