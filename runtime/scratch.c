@@ -43,7 +43,8 @@ static bool keep(block *spare) {
     return false;
 }
 
-/* A small request leaves a large block alone: it might hold on to it for long. */
+/* A block suits a request of at least about half its size. A smaller one might hold on to it for
+ * long, while large requests have to allocate. */
 static bool suits(size_t bytes, size_t wanted) {
     return bytes >= wanted && bytes / 2 <= wanted + ALIGNMENT;
 }

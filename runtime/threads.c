@@ -71,6 +71,7 @@ static int openmp_threads(void) {
     return threads >= processors && threads > quota_cpus ? quota_cpus : threads;
 }
 
+/* A kernel that is called from inside a parallel loop runs on one thread. */
 static int threads_of(const tn_thread_pool *pool) {
     if (is_in_pool || (!pool && (is_forked || omp_in_parallel())))
         return 1;
@@ -94,8 +95,8 @@ void tn_set_thread_pool(const tn_thread_pool *pool) {
     own_pool = pool;
 }
 
-/* Part `index` of `parts` even ones. The last parts take what is left over, since the very last
- * iteration is often a short one. */
+/* Part `index` of `parts` even ones: 10 iterations in 4 parts are 2, 2, 3 and 3. The longer parts
+ * come last, since the very last iteration is often a short one. */
 static range part_of(range whole, int parts, int index) {
     int64_t count = whole.end - whole.begin, size = count / parts, plain = parts - count % parts;
     int64_t begin = whole.begin + index * size + (index > plain ? index - plain : 0);

@@ -90,16 +90,21 @@ static bool try_gemv(const tn_product *p) {
     return true;
 }
 
-/* Halves an extent that is past an int. False if none is. */
+/* BLAS takes extents as ints, so a larger one is halved. False if none is. */
 static bool try_halves(const tn_product *p) {
     tn_product first = *p, second = *p;
-    int64_t m = p->m > INT_MAX ? p->m / 2 : 0;
-    int64_t n = !m && p->n > INT_MAX ? p->n / 2 : 0;
-    int64_t k = !m && !n && p->k > INT_MAX ? p->k / 2 : 0;
-    if (!m && !n && !k)
+    int64_t m = 0, n = 0, k = 0; /* where the second half starts */
+    if (p->m > INT_MAX)
+        m = first.m = p->m / 2;
+    else if (p->n > INT_MAX)
+        n = first.n = p->n / 2;
+    else if (p->k > INT_MAX)
+        k = first.k = p->k / 2;
+    else
         return false;
-    *(m ? &first.m : n ? &first.n : &first.k) = m + n + k;
-    *(m ? &second.m : n ? &second.n : &second.k) -= m + n + k;
+    second.m -= m;
+    second.n -= n;
+    second.k -= k;
     second.a.data = element(p, p->a, m, k);
     second.b.data = element(p, p->b, k, n);
     second.c.data = element(p, p->c, m, n);
