@@ -49,8 +49,8 @@ tn_result tn_interpreter_run(tn_interpreter *in);
 /* The range of an axis that has one or an extent, for the present `values`. */
 void tn_find_range(tn_interpreter *in, const tn_symbol *axis, int64_t *start, int64_t *end);
 
-/* Terms are remembered for each point, so increase `point` after changing `values`. A
- * tensor that has no `data` reads as 0. */
+/* Terms are remembered for each point, so increase `point` after changing `values`. A tensor that
+ * has no `data` reads as 0. */
 int64_t tn_evaluate_integer(tn_interpreter *in, const tn_term *term);
 
 /* Evaluates an extent or a stride of the kernel. False if it overflows. */

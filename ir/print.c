@@ -15,7 +15,7 @@ typedef struct listing {
 } listing;
 
 /* How poor a place for a break the space at `at` is, inside `depth` brackets. The best are after a
- * comma or before a word; a break before an operator that binds tightly is worse than a bracket. */
+ * comma, or before `and`, `or` or `if`. */
 static int break_penalty(const char *at, int depth) {
     enum { BEFORE_SUM = 1, PER_BRACKET = 3, ELSEWHERE = 4 };
     bool parts_clauses = at[-1] == ',' || !strncmp(at, " and ", 5) || !strncmp(at, " or ", 4) ||

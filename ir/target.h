@@ -14,8 +14,7 @@ typedef struct tn_instruction {
     int rows, columns, depth;
     bool is_relaxed; /* it rounds in its own way, so only a `relaxed` kernel may use it */
     /* Null, unless `llvm` gives each sum as two 16-bit halves, as pmaddubsw does, and so suits only
-     * small products. This LLVM intrinsic then adds the halves, as pmaddwd by a vector of 1s does.
-     */
+     * small products. This LLVM intrinsic then adds the halves, like pmaddwd by 1s. */
     const char *joiner;
 } tn_instruction;
 

@@ -20,7 +20,7 @@ typedef struct tn_array_state {
     bool is_sparse;             /* it is no box, so it is kept in `cells` rather than in `data` */
     bool is_on_demand;          /* it has no extents, so `cells` has what was read so far */
     tn_cells cells;
-    TN_LIST(snapshot) snapshots; /* if on demand: of what it reads and later statements change */
+    TN_LIST(snapshot) snapshots; /* if on demand: of its inputs that change later */
 } tn_array_state;
 
 typedef struct program {
