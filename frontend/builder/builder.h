@@ -136,6 +136,16 @@ typedef enum tn_change {
 bool tn_kernel_edit(tn_kernel *kernel, tn_change change, tn_builder_job *job, void *data);
 /* Likewise, for a job that changes nothing. */
 bool tn_kernel_try(tn_kernel *kernel, tn_builder_job *job, void *data);
+void tn_name_kernel(tn_builder *b, tn_place where, const char *name, bool is_intrinsic);
+/* Charges one term against TN_MAX_TERMS. Other work that a short text can multiply, such as a call,
+ * is charged in terms too, so that this one limit bounds the builder's time and memory. */
+void tn_count_term(tn_builder *b, tn_place where);
+
+/* error.c */
+
+/* Sets the kernel's `error` if `is_final`, and else its `refusal`, unless it has one. */
+void tn_record_error(tn_builder *b, tn_place where, const char *cause, bool is_final);
+void tn_free_messages(tn_builder *b);
 /* Lets errors quote the tn_source at `data`. */
 void tn_keep_source(tn_builder *b, void *data);
 /* The `file` for places in the expansion of a function that is written in the file `original`. */
@@ -143,13 +153,15 @@ const char *tn_add_expansion(tn_builder *b, tn_place call, const char *function,
                              const char *original);
 /* A further line for an error, which names the call. */
 const char *tn_call_note(tn_context *c, tn_place call, const char *function);
-void tn_name_kernel(tn_builder *b, tn_place where, const char *name, bool is_intrinsic);
+
+/* meaning.c */
+
+/* The name's entry, which is made if it is new. Its `name` lasts as long as the kernel. */
 tn_meaning *tn_meaning_of(tn_builder *b, const char *name);
 /* `stem`, or else stem2, stem3, ...: the first that the kernel has no use for yet. */
 const char *tn_fresh_name(tn_builder *b, const char *stem);
 /* `name`, or else name2, name3, ...: the first that is no size or scalar, and not in `taken`. */
 const char *tn_free_axis_name(tn_builder *b, const char *name, tn_names taken);
-void tn_count_term(tn_builder *b, tn_place where);
 
 /* term.c */
 
@@ -158,24 +170,20 @@ tn_term *tn_term_new(tn_builder *b, tn_place where, tn_op op, tn_type type, tn_t
 const tn_term *tn_term_number(tn_builder *b, tn_place where, const char *text);
 tn_term *tn_term_literal(tn_builder *b, tn_place where, tn_literal literal);
 const tn_term *tn_term_operation(tn_builder *b, tn_place where, tn_op op, tn_terms operands);
+/* Likewise, but errors call it `name`, as the max inside a clamp is called "clamp". */
+const tn_term *tn_term_named_operation(tn_builder *b, tn_place where, tn_op op, const char *name,
+                                       tn_terms operands);
 /* `op` is TN_OP_CAST, TN_OP_SATURATE or TN_OP_BITCAST. */
 const tn_term *tn_term_cast(tn_builder *b, tn_place where, tn_op op, tn_type type,
                             const tn_term *value);
 const tn_term *tn_term_read(tn_builder *b, tn_place where, const tn_array *tensor,
                             tn_terms indices);
+const tn_term *tn_term_pad(tn_builder *b, tn_place where, const tn_term *read, const tn_term *fill);
 const tn_term *tn_term_reduction(tn_builder *b, tn_place where, tn_op op, const tn_term *value,
                                  tn_terms axes);
 const tn_term *tn_term_has(tn_builder *b, tn_place where, const char *feature);
 /* A value of any type, which stands for an argument while a function of terms is checked. */
 const tn_term *tn_term_unknown(tn_builder *b, tn_place where);
-/* Whether tn_term_call knows this name. */
-bool tn_is_built_in(const char *name);
-/* Fails, with the way to say it, for a function that other languages have, such as cumsum. */
-void tn_check_not_lacking(tn_context *c, tn_place where, const char *name);
-/* The operator or built-in function of this name, such as "+" or "clamp", applied to operands. */
-const tn_term *tn_term_call(tn_builder *b, tn_place where, const char *name, tn_terms operands);
-/* The operator of this name, and if it has two, as minus does, of this arity; or TN_OP_NONE. */
-tn_op tn_find_operator(const char *name, int arity);
 
 /* These only name something, and have no value. A tensor's op is TN_OP_NONE. A loop of a
  * schedule is like an axis with no type. */
@@ -197,6 +205,17 @@ static inline bool tn_is_bounded(const tn_symbol *axis) {
     ((tn_terms){(const tn_term *[]){__VA_ARGS__}, TN_COUNT(((const tn_term *[]){__VA_ARGS__})), 0})
 /* The position of `term` in `list`, or -1. */
 int tn_term_position(tn_terms list, const tn_term *term);
+
+/* built_in.c */
+
+/* Whether tn_term_call knows this name. */
+bool tn_is_built_in(const char *name);
+/* Fails, with the way to say it, for a function that other languages have, such as cumsum. */
+void tn_check_not_foreign(tn_context *c, tn_place where, const char *name);
+/* The operator or built-in function of this name, such as "+" or "clamp", applied to operands. */
+const tn_term *tn_term_call(tn_builder *b, tn_place where, const char *name, tn_terms operands);
+/* The operator of this name, and if it has two, as minus does, of this arity; or TN_OP_NONE. */
+tn_op tn_find_operator(const char *name, int arity);
 
 /* typing.c */
 

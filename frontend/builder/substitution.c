@@ -35,9 +35,7 @@ static const tn_term *rebuild(tn_substitution *s, const tn_term *term) {
         if (array && term->fill)
             check_padding(b, where, term->array, array);
         const tn_term *read = tn_term_read(b, where, array ? array : term->array, operands);
-        return term->fill
-                   ? tn_term_call(b, where, "pad", TN_TERMS(read, tn_substitute(s, term->fill)))
-                   : read;
+        return term->fill ? tn_term_pad(b, where, read, tn_substitute(s, term->fill)) : read;
     }
     return tn_term_operation(b, where, term->op, operands);
 }

@@ -183,7 +183,7 @@ static void check_known(tn_parser *p, tn_place where, const char *name) {
                 "  hint: make the call a statement, as in T = %s(...), and read T; or define a "
                 "value, as in function %s(x) = ...",
                 name, name, name);
-    tn_check_not_lacking(p->c, where, name);
+    tn_check_not_foreign(p->c, where, name);
     const char *suggestion = tn_suggest_item(p, name, TN_ITEM_TERM_FUNCTION, TN_ITEM_TERM_FUNCTION);
     if (*suggestion)
         tn_fail(p->c, where, "unknown function '%s'%s", name, suggestion);

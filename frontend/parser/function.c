@@ -130,7 +130,7 @@ static tn_item *find_callee(tn_parser *p, const tn_term *result) {
                 "'%s' gives a value, not a tensor\n"
                 "  hint: apply it to elements, as in %s[i in N] = %s(X[i])",
                 name, result->array->name, name);
-    tn_check_not_lacking(p->c, where, name);
+    tn_check_not_foreign(p->c, where, name);
     tn_fail(p->c, where, "unknown function of tensors '%s'%s", name,
             tn_suggest_item(p, name, TN_ITEM_TENSOR_FUNCTION, TN_ITEM_KERNEL));
 }
