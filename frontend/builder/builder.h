@@ -94,7 +94,7 @@ typedef struct tn_builder {
     TN_LIST(tn_source *) sources;
     TN_LIST(tn_kernel *) intrinsics, used_intrinsics;
     tn_pool names, meanings;   /* see tn_meaning_of */
-    tn_pool instances;         /* of tn_instance */
+    tn_pool instances;         /* see instance_of in stage.c */
     tn_pool canonical;         /* see tn_same_extent */
     tn_pool size_indices;      /* see tn_equal_sizes */
     tn_pool predicated_bounds; /* see tn_predicated_bound */

@@ -15,16 +15,14 @@ typedef struct predicate {
     int depth;
 } predicate;
 
-typedef struct tn_paths {
+typedef struct path_set {
     const predicate *items[MAX_PATHS];
     int count;
-} tn_paths;
+} path_set;
 
-tn_instance *tn_instance_of(tn_builder *b, const tn_term *written, int scope, tn_type type) {
-    tn_instance key = {.written = written, .scope = scope, .type = type};
-    return tn_intern(&b->context, &b->instances, &key, offsetof(tn_instance, term), sizeof key,
-                     NULL);
-}
+struct tn_predicates {
+    tn_pool paths; /* maps a term to the paths from the body to it */
+};
 
 static int depth_of(const predicate *path) {
     return path ? path->depth : 0;
@@ -41,7 +39,7 @@ static const predicate *common_part(const predicate *first, const predicate *sec
 }
 
 /* A path makes any longer one redundant: a term used under `a` is also used under `a and b`. */
-static void add_path(tn_paths *set, const predicate *path) {
+static void add_path(path_set *set, const predicate *path) {
     const predicate *shared = path;
     int kept = 0;
     for (int i = 0; i < set->count; i++) {
@@ -61,9 +59,9 @@ static void add_path(tn_paths *set, const predicate *path) {
     set->count = kept + 1;
 }
 
-/* Only integer tests can prove bounds. A test of the old value would tie the stage to all of the
- * output's axes, and one of another reduction to that, so of such a test it keeps the other parts
- * that are known to hold. */
+/* Adds a test to the path, if it compares integers: no other can prove a bound. A test that reads
+ * the old value would tie the reduction's stage to all of the output's axes, and one that holds
+ * another reduction would tie it to that. Of `i < n and Y[i] > 0`, only `i < n` is added. */
 static const predicate *extend(tn_builder *b, const predicate *path, const tn_term *test,
                                bool holds) {
     if (!(test->uses & TN_USES_INTEGER_TEST))
@@ -79,8 +77,8 @@ static const predicate *extend(tn_builder *b, const predicate *path, const tn_te
     return path;
 }
 
-static tn_paths *set_of(tn_builder *b, int scope, const tn_term *term) {
-    return tn_instance_of(b, term, scope, TN_NO_TYPE)->paths;
+static path_set *set_of(tn_builder *b, tn_predicates *all, const tn_term *term) {
+    return (path_set *)*tn_map_slot(&b->context, &all->paths, term, NULL);
 }
 
 /* Its operands, and then any fill. */
@@ -93,20 +91,21 @@ static tn_terms children_of(tn_builder *b, const tn_term *term) {
 
 /* Gives a set to each term on the way to a reduction that may need a predicate, and lists all but
  * the reductions, operands first. */
-static void list_terms(tn_builder *b, int scope, const tn_term *term, tn_terms *list) {
-    if (!(term->uses & TN_USES_RISKY_REDUCTION) || set_of(b, scope, term))
+static void list_terms(tn_builder *b, tn_predicates *all, const tn_term *term, tn_terms *list) {
+    if (!(term->uses & TN_USES_RISKY_REDUCTION) || set_of(b, all, term))
         return;
-    tn_instance_of(b, term, scope, TN_NO_TYPE)->paths = TN_NEW(&b->context, tn_paths, 1);
+    *tn_map_slot(&b->context, &all->paths, term, NULL) = TN_NEW(&b->context, path_set, 1);
     if (term->axes.count)
         return;
     tn_terms children = children_of(b, term);
     TN_EACH (operand, children)
-        list_terms(b, scope, operand, list);
+        list_terms(b, all, operand, list);
     TN_PUSH(&b->context, *list, term);
 }
 
-static void hand_down(tn_builder *b, int scope, const tn_term *term) {
-    const tn_paths *set = set_of(b, scope, term);
+/* Extends the paths to a term to its operands. A select adds its test to those of its branches. */
+static void hand_down(tn_builder *b, tn_predicates *all, const tn_term *term) {
+    const path_set *set = set_of(b, all, term);
     tn_terms children = children_of(b, term);
     TN_EACH (operand, children) {
         if (!(operand->uses & TN_USES_RISKY_REDUCTION))
@@ -114,19 +113,23 @@ static void hand_down(tn_builder *b, int scope, const tn_term *term) {
         bool is_branch = term->op == TN_OP_SELECT && operand_at;
         for (int i = 0; i < set->count; i++) {
             const predicate *path = set->items[i];
-            add_path(set_of(b, scope, operand),
+            add_path(set_of(b, all, operand),
                      is_branch ? extend(b, path, term->operands.items[0], operand_at == 1) : path);
         }
     }
 }
 
-void tn_find_predicates(tn_builder *b, int scope, const tn_term *body) {
+tn_predicates *tn_find_predicates(tn_builder *b, const tn_term *body) {
+    if (!(body->uses & TN_USES_RISKY_REDUCTION))
+        return NULL;
+    tn_predicates *all = TN_NEW(&b->context, tn_predicates, 1);
     tn_terms list = {0};
-    list_terms(b, scope, body, &list);
+    list_terms(b, all, body, &list);
     if (list.count)
-        add_path(set_of(b, scope, body), NULL);
+        add_path(set_of(b, all, body), NULL);
     for (int i = list.count - 1; i >= 0; i--)
-        hand_down(b, scope, list.items[i]);
+        hand_down(b, all, list.items[i]);
+    return all;
 }
 
 static tn_literal identity_of(tn_op op, tn_type type) {
@@ -158,7 +161,7 @@ static const tn_term *select_along(tn_builder *b, const tn_term *reduction, cons
     return value;
 }
 
-static const tn_term *select_on_any(tn_builder *b, const tn_term *reduction, const tn_paths *set,
+static const tn_term *select_on_any(tn_builder *b, const tn_term *reduction, const path_set *set,
                                     const tn_term *value, const tn_term *otherwise) {
     for (int i = 0; i < set->count; i++)
         otherwise = select_along(b, reduction, set->items[i], value, otherwise);
@@ -166,15 +169,15 @@ static const tn_term *select_on_any(tn_builder *b, const tn_term *reduction, con
 }
 
 const tn_term *tn_predicated_bound(tn_builder *b, const tn_term *reduction, const tn_term *bound) {
-    const tn_paths *set = *tn_map_slot(&b->context, &b->predicated_bounds, reduction, NULL);
+    const path_set *set = *tn_map_slot(&b->context, &b->predicated_bounds, reduction, NULL);
     if (!set || !(bound->uses & TN_USES_RISKY_READ))
         return bound;
     return select_on_any(b, reduction, set, bound, tn_term_number(b, bound->where, "0"));
 }
 
-const tn_term *tn_predicate_reduction(tn_builder *b, int scope, const tn_term *reduction,
+const tn_term *tn_predicate_reduction(tn_builder *b, tn_predicates *all, const tn_term *reduction,
                                       tn_type type) {
-    const tn_paths *set = set_of(b, scope, reduction);
+    const path_set *set = all ? set_of(b, all, reduction) : NULL;
     if (!set || !set->items[0])
         return reduction;
     const tn_term *body = reduction->operands.items[0];

@@ -9,23 +9,15 @@
 
 #include "frontend/builder/builder.h"
 
-/* What a term as written has become at one type, in one scope: a stage's body, or an extent. */
-typedef struct tn_instance {
-    const tn_term *written;
-    int scope;
-    tn_type type;
-    const tn_term *term;
-    struct tn_paths *paths; /* from the body to this term; kept under TN_NO_TYPE */
-} tn_instance;
+/* For each reduction in a stage's body, the tests of the selects on the way to it. */
+typedef struct tn_predicates tn_predicates;
 
-tn_instance *tn_instance_of(tn_builder *b, const tn_term *written, int scope, tn_type type);
+/* Looks only at the outermost reductions. Null if none of them can read out of bounds. */
+tn_predicates *tn_find_predicates(tn_builder *b, const tn_term *body);
 
-/* Notes the predicates of the outermost reductions in a stage's body. */
-void tn_find_predicates(tn_builder *b, int scope, const tn_term *body);
-
-/* The reduction, giving its identity wherever none of its uses in this scope is selected; or the
+/* The reduction, giving its identity wherever none of its uses in the body is selected; or the
  * same term, if it needs no predicate. */
-const tn_term *tn_predicate_reduction(tn_builder *b, int scope, const tn_term *reduction,
+const tn_term *tn_predicate_reduction(tn_builder *b, tn_predicates *all, const tn_term *reduction,
                                       tn_type type);
 
 /* A bound of one of the reduction's axes. If the reduction was given a predicate, the bound's reads

@@ -3,18 +3,33 @@
 
 #include <string.h>
 
-/* Each stage has symbols of its own, even where stages share the handle of an axis. */
+/* What a term as written has become at one type, in one scope. The first three are its key. */
+typedef struct instance {
+    const tn_term *written;
+    int scope;
+    tn_type type;
+    const tn_term *term;
+} instance;
+
+/* Where terms are instantiated: a stage, or a lone extent or constant. Each stage has symbols of
+ * its own, even where stages share the handle of an axis. */
 typedef struct scope {
     int id;
-    const char *root;         /* the stage that the author wrote */
-    tn_terms axes;            /* the stage's own, then those of its reduction */
-    tn_symbols symbols;       /* one for each of the axes */
-    const tn_term *reduction; /* the stage's, once its own axes have been added */
+    const char *root;          /* the stage that the author wrote */
+    tn_terms axes;             /* the stage's own, then those of its reduction */
+    tn_symbols symbols;        /* one for each of the axes */
+    const tn_term *reduction;  /* the stage's, once its own axes have been added */
+    tn_predicates *predicates; /* of the reductions inside its body; may be null */
 } scope;
 
 static const tn_term *instantiate(tn_builder *b, const scope *s, const tn_term *term, tn_type type);
 static tn_definition *define(tn_builder *b, tn_place where, const char *root, tn_array *tensor,
                              tn_terms indices, const tn_term *value);
+
+static instance *instance_of(tn_builder *b, const tn_term *written, int scope_id, tn_type type) {
+    instance key = {.written = written, .scope = scope_id, .type = type};
+    return tn_intern(&b->context, &b->instances, &key, offsetof(instance, term), sizeof key, NULL);
+}
 
 static const tn_symbol *symbol_of(tn_builder *b, const scope *s, const tn_term *axis) {
     int position = tn_term_position(s->axes, axis);
@@ -87,10 +102,10 @@ tn_terms tn_extents_of(tn_builder *b, tn_terms axes) {
  * Y[i, j] = X[i, j] - max(X[i, k] for k in N) gets the stage Y.max[i]. One that needs no predicate
  * also serves later statements. */
 static const tn_term *hoist(tn_builder *b, const scope *s, const tn_term *reduction, tn_type type) {
-    tn_instance *shared = tn_instance_of(b, reduction, b->shared_scope, type);
+    instance *shared = instance_of(b, reduction, b->shared_scope, type);
     if (shared->term)
         return shared->term;
-    const tn_term *predicated = tn_predicate_reduction(b, s->id, reduction, type);
+    const tn_term *predicated = tn_predicate_reduction(b, s->predicates, reduction, type);
     tn_terms axes = needed_axes(b, s, predicated);
     const char *stem = tn_format(&b->context, "%.*s.%s", TN_MAX_WORD / 2, s->root,
                                  tn_reduction_name(reduction->op));
@@ -113,11 +128,10 @@ static const tn_term *instantiate(tn_builder *b, const scope *s, const tn_term *
     term = tn_without_typing_cast(term);
     if (term->op == TN_OP_CONSTANT || term->op == TN_OP_SYMBOL)
         return new_instance(b, s, term, type);
-    tn_instance *instance = tn_instance_of(b, term, s->id, type);
-    if (!instance->term)
-        instance->term =
-            new_instance(b, s, term->axes.count ? hoist(b, s, term, type) : term, type);
-    return instance->term;
+    instance *known = instance_of(b, term, s->id, type);
+    if (!known->term)
+        known->term = new_instance(b, s, term->axes.count ? hoist(b, s, term, type) : term, type);
+    return known->term;
 }
 
 const tn_term *tn_instantiate_constant(tn_builder *b, const tn_term *term, tn_type type) {
@@ -234,7 +248,7 @@ static tn_definition *define(tn_builder *b, tn_place where, const char *root, tn
         type = body->operand_type ? body->operand_type : type;
         body = body->operands.items[0];
     }
-    tn_find_predicates(b, s.id, body);
+    s.predicates = tn_find_predicates(b, body);
     definition->body = instantiate(b, &s, body, type);
     tn_check_limit(&b->context, where, b->kernel.definitions.count + 1, TN_MAX_STAGES, "stages");
     TN_PUSH(c, b->kernel.definitions, definition);
