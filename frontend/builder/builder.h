@@ -43,11 +43,10 @@ typedef struct tn_meaning {
     const tn_array *table; /* the latest that was copied in under this name */
     const tn_term *value;  /* a size name, a scalar, or the latest axis of this name */
     tn_kernel *intrinsic;
-    bool
-        is_stored; /* a tensor or a stage has this name, though the author may know it by another */
+    bool is_tensor_name; /* of a tensor or a stage, which the author may know by another name */
     bool is_in_schedule;
-    bool is_left_over; /* its intrinsic has not been used since the schedules were cleared */
-    int last_number;   /* of the names generated from this one */
+    bool is_replaceable; /* only cleared schedules used its intrinsic, so another may take over */
+    int last_number;     /* of the names generated from this one */
 } tn_meaning;
 
 /* A tensor, with what the rules on statements need to know of it. */
@@ -71,48 +70,58 @@ typedef struct tn_open_for {
     tn_place where;
 } tn_open_for;
 
-/* One call of a function. Places inside it have this very `file`, a copy of `original`, which is
- * how an error finds the call, however late it comes. */
+/* One call of a function. Each call gets its own copy of the name of the function's file, and the
+ * places inside it point to that copy. So an error finds the call from its place alone, even while
+ * the kernel is being lowered. */
 typedef struct tn_expansion {
-    const char *file, *original;
+    const char *file, *original; /* the copy, and what it is a copy of */
     const char *function;
     tn_place call;
 } tn_expansion;
 
 typedef struct tn_builder {
-    tn_kernel kernel;
+    tn_kernel kernel; /* first, for tn_builder_of */
     tn_context context;
     atomic_int owners;
+    pthread_mutex_t lock;
+    bool is_finished;
+    bool is_function;           /* it is only called, and never exported */
+    int terms_left, steps_left; /* of TN_MAX_TERMS and TN_MAX_STEPS */
+
     /* An `error` in the definition is final. A `refusal` of a schedule or a compilation is shown
      * first, but goes away with tn_clear_schedules. Only the first of each is kept. */
     _Atomic(const char *) error, refusal;
     _Atomic(struct tn_message *) messages; /* all that it has had */
-    pthread_mutex_t lock;
-    bool is_finished;
-    bool is_function;                 /* it is only called, and never exported */
-    TN_LIST(tn_expansion) expansions; /* each after the one that its call lies in */
+    TN_LIST(tn_expansion) expansions;      /* each after the one that its call lies in */
     TN_LIST(tn_source *) sources;
-    TN_LIST(tn_kernel *) intrinsics, used_intrinsics;
-    tn_pool names, meanings;   /* see tn_meaning_of */
-    tn_pool instances;         /* see instance_of in stage.c */
-    tn_pool canonical;         /* see tn_same_extent */
-    tn_pool size_indices;      /* see tn_equal_sizes */
-    tn_pool predicated_bounds; /* see tn_predicated_bound */
-    tn_pool used_sizes;        /* the set of those that have been instantiated */
+
+    /* Declarations */
+    tn_pool names, meanings; /* see tn_meaning_of */
     tn_parameters inputs, outputs;
     tn_symbols sizes;
+    tn_pool used_sizes;                        /* the set of those that have been instantiated */
+    tn_pool canonical;                         /* see tn_same_extent */
+    tn_pool size_indices;                      /* see tn_equal_sizes */
+    const struct tn_parameter_info *signature; /* made when first asked for */
+
+    /* Statements */
     TN_LIST(tn_open_for) fors; /* outermost first */
+    tn_pool instances;         /* see instance_of in stage.c */
+    tn_pool predicated_bounds; /* see tn_predicated_bound */
     int scope_count;
-    int shared_scope;      /* of the reductions whose stages still hold their values */
+    int shared_scope;      /* holds the reductions whose stages later statements may still read */
     bool shares_old_value; /* one of them reads an output that is yet to be stored to */
-    int terms_left, steps_left;
+
+    /* Schedules */
+    TN_LIST(tn_kernel *) intrinsics, used_intrinsics;
     int open_arm; /* of the latest schedule, counted from 1; or 0 */
     tn_place arm_start;
-    int schedule_terms; /* those that the schedules have used up */
+    int schedule_terms; /* those that the schedules have used up, and clearing them gives back */
+
+    /* Only in an intrinsic */
     tn_implementation *implementation;
     tn_terms order;
     tn_place order_place;
-    const struct tn_parameter_info *signature; /* made when first asked for */
 } tn_builder;
 
 static inline tn_builder *tn_builder_of(tn_kernel *kernel) {
@@ -128,8 +137,8 @@ tn_kernel *tn_kernel_create(void);
 typedef void tn_builder_job(tn_builder *b, void *data);
 typedef enum tn_change {
     TN_CHANGES_DEFINITION, /* an error is final */
-    TN_CHANGES_SCHEDULES,  /* an error is a refusal, as for the next */
-    TN_CHANGES_NOTHING,
+    TN_CHANGES_SCHEDULES,  /* an error is a refusal */
+    TN_CHANGES_NOTHING,    /* likewise */
 } tn_change;
 /* Runs a job under the kernel's lock, unless it has an error, and makes the job's error stick. A
  * change runs in spite of a refusal, so that the definition lacks nothing once that is cleared. */
@@ -232,6 +241,10 @@ void tn_check_list_length(tn_builder *b, tn_place where, int count);
 void tn_check_arity(tn_builder *b, tn_place where, const char *function, int arity, int given);
 /* Fails unless this is a list of distinct axes. */
 void tn_check_axes(tn_builder *b, tn_place where, tn_terms axes);
+void tn_check_index_type(tn_builder *b, tn_place where, const char *tensor, int dimension,
+                         const tn_term *index);
+/* Fails if the term uses has(). */
+void tn_check_no_feature(tn_builder *b, tn_place where, const tn_term *term);
 /* Fails unless `what`, such as "an extent", has this type and uses only size names and integers. */
 void tn_check_sizes_only(tn_builder *b, tn_place where, const tn_term *term, tn_type type,
                          const char *what);
@@ -257,7 +270,9 @@ static inline bool tn_is_over_sizes(const tn_term *term) {
 
 /* declaration.c */
 
-/* The place of a part of a declaration. Only text has one; a handle in C may come from far away. */
+/* Where to report an error in a part of a declaration, such as an extent. In text that is the
+ * part's own place. A symbol, or a handle in C, may have been made far away, and gets the
+ * declaration's. */
 tn_place tn_place_of(const tn_term *part, tn_place declaration);
 tn_symbol *tn_symbol_new(tn_builder *b, tn_place where, const char *name, tn_symbol_kind kind,
                          tn_type type);
@@ -288,6 +303,8 @@ const tn_term *tn_instantiate_constant(tn_builder *b, const tn_term *term, tn_ty
 const tn_symbol *tn_instantiate_loop(tn_builder *b, const tn_term *axis);
 /* The extents of a tensor over these axes. */
 tn_terms tn_extents_of(tn_builder *b, tn_terms axes);
+/* From now on, a reduction that already has a stage gets a new one if it is used again. */
+void tn_forget_reductions(tn_builder *b);
 /* Adds a statement that has passed the checks of statement.c. */
 void tn_add_stage(tn_builder *b, tn_place where, tn_array *tensor, tn_terms indices,
                   const tn_term *value);

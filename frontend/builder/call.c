@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+/* A call scans all of the callee's terms and symbols, used or not. This many count as one term. */
+enum { SCANNED_PER_TERM = 4 };
+
+/* The caller's copy of a place in the callee, which names this call; see tn_expansion. */
 static tn_place move_place(tn_substitution *s, tn_place where) {
     const tn_call_site *call = (const tn_call_site *)s;
     if (!where.file)
@@ -105,6 +109,22 @@ static void copy_fors(tn_call_site *call, tn_symbols before, tn_symbols after) {
     }
 }
 
+static void copy_body(tn_call_site *call) {
+    tn_substitution *s = &call->substitution;
+    const tn_kernel *callee = &call->callee->kernel;
+    TN_EACH (array, callee->arrays)
+        if (array->role == TN_ROLE_TABLE)
+            tn_substitution_add(s, array,
+                                tn_import_table(s->b, move_place(s, array->where), array));
+    tn_symbols loops = {0};
+    TN_EACH (definition, callee->definitions) {
+        copy_fors(call, loops, definition->loops);
+        copy_statement(call, definition);
+        loops = definition->loops;
+    }
+    copy_fors(call, loops, (tn_symbols){0});
+}
+
 /* Stores all of a tensor: the elements of `from`, or zeros if that is null. */
 static void store_whole(tn_call_site *call, tn_array *tensor, const tn_array *from) {
     tn_builder *b = call->substitution.b;
@@ -119,8 +139,7 @@ static void store_whole(tn_call_site *call, tn_array *tensor, const tn_array *fr
 }
 
 static bool reads_result(const tn_call_site *call, const tn_term *term) {
-    tn_terms reads = tn_term_reads(&call->substitution.b->context, TN_TERMS(term));
-    TN_EACH (read, reads)
+    TN_EACH_OF (read, tn_term_reads(&call->substitution.b->context, TN_TERMS(term)))
         TN_EACH (result, call->results)
             if (result->array == read->array)
                 return true;
@@ -128,7 +147,7 @@ static bool reads_result(const tn_call_site *call, const tn_term *term) {
 }
 
 /* Computes a scalar argument before the call, if it has a reduction or the call may change it. */
-static void settle_scalar(tn_call_site *call, const tn_symbol *scalar) {
+static void evaluate_scalar_early(tn_call_site *call, const tn_symbol *scalar) {
     tn_substitution *s = &call->substitution;
     const tn_term *value = tn_substitution_find(s, scalar);
     if (!(value->uses & TN_USES_REDUCTION) && !reads_result(call, value))
@@ -153,7 +172,8 @@ static bool overwrites_argument(const tn_call_site *call, const tn_array *result
     return false;
 }
 
-/* Gives the result the tensor that the callee's statements store to. */
+/* Chooses the tensor that the callee's statements store a result to: the one given, which may be
+ * new, or else a temporary that is copied there afterwards, as X = transpose(X) needs. */
 static void place_result(tn_call_site *call, const tn_array *result, tn_term *given) {
     tn_builder *b = call->substitution.b;
     const tn_array *existing = given->array->type ? given->array : NULL;
@@ -190,27 +210,17 @@ void tn_call_kernel(tn_builder *b, tn_place where, tn_kernel *callee, tn_terms r
     check_callee(b, where, callee);
     tn_call_site call = {{b, .move = move_place}, where, tn_builder_of(callee), .results = results};
     tn_substitution *s = &call.substitution;
-    /* What the callee declares and never uses takes time too. */
-    for (int i = 0; i < callee->term_count + callee->symbols.count; i += 4)
+    for (int i = 0; i < callee->term_count + callee->symbols.count; i += SCANNED_PER_TERM)
         tn_count_term(b, where);
     adopt_places(&call);
     tn_find_uses(&call);
     tn_bind_call(&call, arguments);
     TN_EACH (input, call.callee->inputs)
         if (input.scalar)
-            settle_scalar(&call, input.scalar);
+            evaluate_scalar_early(&call, input.scalar);
     TN_EACH (output, call.callee->outputs)
         place_result(&call, output.array, (tn_term *)results.items[output_at]);
-    TN_EACH (array, callee->arrays)
-        if (array->role == TN_ROLE_TABLE)
-            tn_substitution_add(s, array, tn_import_table(b, move_place(s, array->where), array));
-    tn_symbols loops = {0};
-    TN_EACH (definition, callee->definitions) {
-        copy_fors(&call, loops, definition->loops);
-        copy_statement(&call, definition);
-        loops = definition->loops;
-    }
-    copy_fors(&call, loops, (tn_symbols){0});
+    copy_body(&call);
     TN_EACH (output, call.callee->outputs) {
         const tn_array *stored = tn_substitution_find(s, output.array);
         if (stored != results.items[output_at]->array)

@@ -106,16 +106,17 @@ static bool solve(tn_call_site *call, tn_pool *known, const tn_term *extent, con
     }
     if (extent->op != TN_OP_ADD && extent->op != TN_OP_SUB && extent->op != TN_OP_MUL)
         return false;
-    int side = is_known(s, known, extent->operands.items[0]);
-    if (!side && !is_known(s, known, extent->operands.items[1]))
+    bool is_left_known = is_known(s, known, extent->operands.items[0]);
+    if (!is_left_known && !is_known(s, known, extent->operands.items[1]))
         return false;
-    const tn_term *other = tn_substitute(s, extent->operands.items[!side]);
-    bool is_subtracted = extent->op == TN_OP_SUB && side;
+    const tn_term *unknown = extent->operands.items[is_left_known ? 1 : 0];
+    const tn_term *other = tn_substitute(s, extent->operands.items[is_left_known ? 0 : 1]);
+    bool is_subtracted = extent->op == TN_OP_SUB && is_left_known; /* 9 - N = M gives N = 9 - M */
     tn_op inverse = extent->op == TN_OP_MUL                    ? TN_OP_DIV
                     : extent->op == TN_OP_ADD || is_subtracted ? TN_OP_SUB
                                                                : TN_OP_ADD;
     return solve(
-        call, known, extent->operands.items[side],
+        call, known, unknown,
         tn_term_operation(s->b, call->where, inverse,
                           is_subtracted ? TN_TERMS(other, value) : TN_TERMS(value, other)));
 }
@@ -129,7 +130,8 @@ static const tn_term *given_for(const tn_call_site *call, int position) {
                              : call->results.items[position - inputs];
 }
 
-/* False if it learns of no size. */
+/* One sweep over the extents, or with `only_names` over those that are a size name alone. False if
+ * it learns of no size. */
 static bool solve_sizes(tn_call_site *call, tn_pool *known, bool only_names) {
     bool has_learnt = false;
     TN_EACH (parameter, call->callee->kernel.parameters) {

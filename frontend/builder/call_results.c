@@ -4,13 +4,13 @@
 
 #include <inttypes.h>
 
-/* The search for an unstored element gives up after MOST_POINTS, and counts as terms. */
+/* The search for an unstored element gives up after MOST_POINTS. It is charged with tn_count_term.
+ */
 enum { MOST_POINTS = 1 << 15, POINTS_PER_TERM = 256 };
 
 /* Notes the uses in some terms of this statement. */
 static void scan(tn_call_site *call, tn_pool *seen, int statement, tn_terms terms) {
-    tn_terms all = tn_subterms(&call->substitution.b->context, seen, terms);
-    TN_EACH (term, all) {
+    TN_EACH_OF (term, tn_subterms(&call->substitution.b->context, seen, terms)) {
         if (term->op == TN_OP_SYMBOL)
             call->is_symbol_used[term->symbol->id] = true;
         if (term->op == TN_OP_READ) {
@@ -63,8 +63,8 @@ static bool adds_to_old_value(const tn_definition *definition) {
     return tn_reads_own_element(definition, body->operands.items[0]);
 }
 
-/* A dry run of the stores to one result, at sample sizes. Passing one proves nothing. The rule
- * counts as broken if all that finish miss an element. */
+/* A dry run of the stores to one result, at a sample size. It finds mistakes, and proves nothing: a
+ * callee is refused only if every run that finishes misses an element. */
 typedef struct dry_run {
     tn_interpreter *in;
     const tn_array *result;

@@ -79,8 +79,7 @@ static void check_bound(tn_builder *b, tn_place where, const tn_term *bound) {
     if (!tn_can_take(bound, TN_I64))
         TN_BUILDER_FAIL(b, where, "a bound must be an i64, not %s\n  hint: cast it with i64(...)",
                         tn_describe_type(bound));
-    if (bound->uses & TN_USES_FEATURE)
-        TN_BUILDER_FAIL(b, where, "has() can only be used in when()");
+    tn_check_no_feature(b, where, bound);
 }
 
 const tn_term *tn_declare_axis(tn_builder *b, tn_place where, const char *name,
@@ -113,9 +112,9 @@ tn_array *tn_new_tensor(tn_builder *b, tn_place where, const char *name, tn_role
         TN_BUILDER_FAIL(b, where, "'%s' has rank %d; the limit is %d", name, extents.count,
                         TN_MAX_RANK);
     tn_meaning *meaning = tn_meaning_of(b, name);
-    if (meaning->is_stored)
+    if (meaning->is_tensor_name)
         meaning = tn_meaning_of(b, tn_fresh_name(b, tn_format(c, "%.*s", TN_MAX_WORD / 2, name)));
-    meaning->is_stored = true;
+    meaning->is_tensor_name = true;
     tn_array *array = &TN_NEW(c, tn_tensor_state, 1)->array;
     *array = (tn_array){.name = meaning->name, .role = role, .type = type, .where = where};
     TN_EACH (extent, extents) {
@@ -135,7 +134,7 @@ tn_array *tn_declare_tensor(tn_builder *b, tn_place where, const char *name, tn_
                             tn_type type, tn_terms extents) {
     tn_check_name(&b->context, where, name, TN_NAME_DOTTED, "a tensor");
     tn_meaning *meaning = tn_meaning_of(b, name);
-    if (is_parameter(role) ? meaning->is_stored
+    if (is_parameter(role) ? meaning->is_tensor_name
                            : meaning->tensor && !tn_state_of(meaning->tensor)->has_ended)
         TN_BUILDER_FAIL(b, where, "'%s' already names a tensor", name);
     return meaning->tensor = tn_new_tensor(b, where, name, role, type, extents);

@@ -2,13 +2,21 @@
 #include "frontend/builder/builder.h"
 #include "ir/index.h"
 
-#include <string.h>
-
 /* Products that would have more summands, and taller terms, are not simplified. */
 enum { MOST_SUMMANDS = 16, MOST_HEIGHT = 256, MOST_PRINTED_HEIGHT = 16 };
 
-/* An address that two extents share exactly if they are the same expression. The pool holds both
- * these, and a map from each term to its own, so that a shared term is walked once. */
+/* What tells a term from those that are spelt otherwise. It has no padding, so it is compared as
+ * bytes. */
+typedef struct spelling {
+    tn_op op;
+    tn_type type;
+    uint64_t magnitude, is_negative; /* these three are a literal's */
+    double odd;
+    const void *array, *fill, *operands[TN_MAX_RANK];
+} spelling;
+
+/* An address that two terms share exactly if they are the same expression. The pool holds both the
+ * spellings and a map from each term to its own, so that a shared term is walked once. */
 static const void *canonical(tn_builder *b, const tn_term *term) {
     term = tn_without_typing_cast(term);
     if (term->op == TN_OP_SYMBOL)
@@ -18,19 +26,19 @@ static const void *canonical(tn_builder *b, const tn_term *term) {
     const void **known = tn_map_slot(&b->context, &b->canonical, term, NULL);
     if (*known)
         return *known;
-    uint64_t key[TN_MAX_RANK + 5] = {term->op, tn_default_type(term)};
+    spelling key = {term->op, .type = tn_default_type(term)};
     if (term->op == TN_OP_CONSTANT) {
-        key[2] = term->literal->magnitude;
-        key[3] = term->literal->is_negative;
-        memcpy(&key[4], &term->literal->odd, sizeof term->literal->odd);
+        key.magnitude = term->literal->magnitude;
+        key.is_negative = term->literal->is_negative;
+        key.odd = term->literal->odd;
     } else if (term->op == TN_OP_READ) {
-        key[2] = (uintptr_t)term->array;
-        key[3] = term->fill ? (uintptr_t)canonical(b, term->fill) : 0;
+        key.array = term->array;
+        key.fill = term->fill ? canonical(b, term->fill) : NULL;
     }
     TN_EACH (operand, term->operands)
-        key[operand_at + 4] = (uintptr_t)canonical(b, operand);
-    size_t bytes = (size_t)(term->operands.count + 5) * sizeof *key;
-    return *known = tn_intern(&b->context, &b->canonical, key, bytes, bytes, NULL);
+        key.operands[operand_at] = canonical(b, operand);
+    size_t bytes = offsetof(spelling, operands) + (size_t)term->operands.count * sizeof(void *);
+    return *known = tn_intern(&b->context, &b->canonical, &key, bytes, bytes, NULL);
 }
 
 bool tn_same_extent(tn_builder *b, const tn_term *first, const tn_term *second) {

@@ -3,8 +3,7 @@
 
 /* Adds the size names in the terms to the kernel's. `seen` has the terms and symbols met so far. */
 static void find_sizes(tn_builder *b, tn_pool *seen, tn_terms terms) {
-    tn_terms all = tn_subterms(&b->context, seen, terms);
-    TN_EACH (term, all)
+    TN_EACH_OF (term, tn_subterms(&b->context, seen, terms))
         if (term->op == TN_OP_SYMBOL && tn_set_add(&b->context, seen, term->symbol))
             TN_PUSH(&b->context, b->kernel.sizes, term->symbol);
 }
@@ -30,7 +29,7 @@ static void list_sizes(tn_builder *b) {
     }
 }
 
-/* A misspelt output has become a temporary. */
+/* The likely cause is a misspelt output, whose statement has defined a temporary instead. */
 static _Noreturn void refuse_undefined(tn_builder *b, const tn_array *output) {
     TN_EACH (array, b->kernel.arrays) {
         const char *suggestion = tn_suggest(&b->context, array->name, &output->name, 1);

@@ -98,8 +98,7 @@ static bool is_added(const tn_implementation *implementation, const tn_definitio
 }
 
 static void check_reads(tn_builder *b, const tn_definition *definition) {
-    tn_terms reads = tn_term_reads(&b->context, TN_TERMS(definition->body));
-    TN_EACH (read, reads)
+    TN_EACH_OF (read, tn_term_reads(&b->context, TN_TERMS(definition->body)))
         if (read->array == definition->array &&
             (definition->reduction || !tn_reads_own_element(definition, read)))
             TN_BUILDER_FAIL(b, read->where,

@@ -7,10 +7,12 @@
 
 typedef struct tn_literal {
     uint64_t magnitude; /* of an integer, unless it is huge */
-    /* The magnitude rounded to nearest, and rounded to odd. Rounding the latter to a narrower type
-     * gives the same as rounding the exact number. */
+    /* The magnitude rounded to nearest, and rounded to odd: to the neighbour whose last bit is 1,
+     * unless it is exact. Rounding the latter to a narrower type gives the same as rounding the
+     * exact number. */
     double nearest, odd;
-    bool is_negative, is_real, is_huge;
+    bool is_negative, is_real;
+    bool is_huge; /* an integer of more than 64 bits */
 } tn_literal;
 
 tn_literal tn_literal_integer(uint64_t magnitude, bool is_negative);

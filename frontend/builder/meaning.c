@@ -18,7 +18,7 @@ const char *tn_fresh_name(tn_builder *b, const char *stem) {
         int number = ++first->last_number;
         tn_meaning *meaning =
             number > 1 ? tn_meaning_of(b, tn_format(&b->context, "%s%d", stem, number)) : first;
-        if (!meaning->is_stored && !meaning->value && !meaning->is_in_schedule)
+        if (!meaning->is_tensor_name && !meaning->value && !meaning->is_in_schedule)
             return meaning->name;
     }
 }

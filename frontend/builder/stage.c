@@ -266,19 +266,24 @@ static const char *name_update(tn_builder *b, const tn_array *tensor) {
         tn_meaning *meaning =
             tn_meaning_of(b, tn_format(&b->context, "%.*s.update%.0d", TN_MAX_WORD / 2,
                                        tensor->name, number > 1 ? number : 0));
-        if (!meaning->is_stored) {
-            meaning->is_stored = true;
+        if (!meaning->is_tensor_name) {
+            meaning->is_tensor_name = true;
             return meaning->name;
         }
     }
+}
+
+void tn_forget_reductions(tn_builder *b) {
+    b->shared_scope = ++b->scope_count;
 }
 
 void tn_add_stage(tn_builder *b, tn_place where, tn_array *tensor, tn_terms indices,
                   const tn_term *value) {
     const char *name = tensor->is_defined ? name_update(b, tensor) : NULL;
     define(b, where, name ? name : tensor->name, tensor, indices, value)->name = name;
-    /* What the stages of reductions have read has now changed, or is about to. */
+    /* An update may overwrite what the stage of a reduction has read. So may the first store to an
+     * output whose old value it has read. */
     if (name || b->shares_old_value)
-        b->shared_scope = ++b->scope_count;
+        tn_forget_reductions(b);
     b->shares_old_value = false;
 }

@@ -29,8 +29,7 @@ void tn_check_closed(tn_builder *b, tn_place where, const tn_term *term) {
     if (stray)
         TN_BUILDER_FAIL(b, where, "axis '%s' is not the variable of a 'for' here",
                         stray->symbol->name);
-    if (term->uses & TN_USES_FEATURE)
-        TN_BUILDER_FAIL(b, where, "has() can only be used in when()");
+    tn_check_no_feature(b, where, term);
 }
 
 static void check_range(tn_builder *b, tn_place where, const tn_symbol *axis, tn_terms before) {
@@ -49,7 +48,7 @@ void tn_begin_for(tn_builder *b, tn_place where, const tn_term *axis) {
     check_range(b, where, axis->symbol, (tn_terms){0});
     const tn_symbol *symbol = tn_instantiate_loop(b, axis);
     TN_PUSH(&b->context, b->fors, (tn_open_for){axis, symbol, b->kernel.arrays.count, where});
-    b->shared_scope = ++b->scope_count;
+    tn_forget_reductions(b);
 }
 
 void tn_finish_for(tn_builder *b, tn_place where) {
@@ -59,7 +58,7 @@ void tn_finish_for(tn_builder *b, tn_place where) {
         const tn_array *array = b->kernel.arrays.items[i];
         tn_state_of(array)->has_ended = array->role == TN_ROLE_TEMPORARY;
     }
-    b->shared_scope = ++b->scope_count;
+    tn_forget_reductions(b);
 }
 
 bool tn_is_unbounded(const tn_array *tensor) {
@@ -98,8 +97,7 @@ void tn_check_writable(tn_builder *b, tn_place where, const tn_array *tensor) {
 
 /* Whether a statement could change the range of this axis. */
 static bool may_change(tn_context *c, const tn_symbol *axis) {
-    tn_terms reads = tn_term_reads(c, TN_TERMS(axis->start, axis->end));
-    TN_EACH (read, reads)
+    TN_EACH_OF (read, tn_term_reads(c, TN_TERMS(axis->start, axis->end)))
         if (read->array->role == TN_ROLE_OUTPUT || read->array->role == TN_ROLE_TEMPORARY)
             return true;
     return false;
@@ -190,9 +188,7 @@ void tn_check_index(tn_builder *b, tn_place where, const char *name, const tn_ar
     const tn_term *stray = find_stray_axis(b, index, (tn_terms){0});
     if (stray)
         TN_BUILDER_FAIL(b, where, TN_SCATTER_ERROR, stray->symbol->name, stray->symbol->name);
-    if (!tn_type_is_integer(tn_default_type(index)))
-        TN_BUILDER_FAIL(b, where, "index %d of '%s' must be an integer, not %s", indices.count,
-                        name, tn_describe_type(index));
+    tn_check_index_type(b, where, name, before.count, index);
     tn_check_closed(b, where, index);
 }
 
@@ -205,8 +201,7 @@ static void check_statement(tn_builder *b, tn_place where, const char *name, con
     tn_check_axes(b, where, axes);
     for (int count = 1; count <= indices.count; count++)
         tn_check_index(b, where, name, tensor, (tn_terms){indices.items, count, 0});
-    if (value->uses & TN_USES_FEATURE)
-        TN_BUILDER_FAIL(b, where, "has() can only be used in when()");
+    tn_check_no_feature(b, where, value);
     if (value->type == TN_BOOL)
         TN_BUILDER_FAIL(b, where,
                         "a test cannot be stored in '%s'\n  hint: cast it to u8, or select on it",

@@ -1,4 +1,5 @@
-/* Recording schedules. Whether a step is legal is decided when the kernel is compiled. */
+/* Recording schedules. Whether a step is legal is decided when the kernel is compiled. The letters
+ * of a step's arguments are explained at tn_step_form. */
 #include "frontend/builder/builder.h"
 
 #include <string.h>
@@ -70,7 +71,7 @@ void tn_remove_schedules(tn_builder *b) {
     b->terms_left += b->schedule_terms;
     b->schedule_terms = 0;
     TN_EACH (intrinsic, b->intrinsics)
-        tn_meaning_of(b, intrinsic->name)->is_left_over = true;
+        tn_meaning_of(b, intrinsic->name)->is_replaceable = true;
 }
 
 tn_step_kind tn_find_step(tn_context *c, tn_place where, const char *name) {
@@ -86,15 +87,16 @@ static const char *keep_name(tn_builder *b, tn_place where, const char *name, co
     tn_check_name(&b->context, where, name, TN_NAME_DOTTED, what);
     tn_meaning *meaning = tn_meaning_of(b, name);
     meaning->is_in_schedule = true;
-    meaning->is_left_over = false;
+    meaning->is_replaceable = false;
     return meaning->name;
 }
 
 static void check_loop_count(tn_builder *b, const tn_step *step) {
     const tn_step_form *form = &tn_step_forms[step->kind];
-    int least = strpbrk(form->arguments, "l*") != NULL;
-    int most =
-        strchr(form->arguments, '*') ? TN_MAX_STEP_LOOPS : strpbrk(form->arguments, "l?") != NULL;
+    bool takes_one = strchr(form->arguments, 'l'), takes_many = strchr(form->arguments, '*');
+    bool may_take_one = strchr(form->arguments, '?');
+    int least = takes_one || takes_many ? 1 : 0;
+    int most = takes_many ? TN_MAX_STEP_LOOPS : takes_one || may_take_one ? 1 : 0;
     if (step->loops.count < least)
         TN_BUILDER_FAIL(b, step->where, "%s: a loop is missing", form->name);
     if (step->loops.count > most)
@@ -142,9 +144,9 @@ void tn_add_intrinsic(tn_builder *b, tn_place where, tn_kernel *intrinsic) {
     if (!intrinsic->implementation)
         TN_BUILDER_FAIL(b, where, "'%s' is a kernel, not an intrinsic", intrinsic->name);
     tn_meaning *meaning = tn_meaning_of(b, intrinsic->name);
-    if (meaning->is_left_over && meaning->intrinsic != intrinsic)
+    if (meaning->is_replaceable && meaning->intrinsic != intrinsic)
         remove_intrinsic(b, meaning);
-    meaning->is_left_over = false;
+    meaning->is_replaceable = false;
     if (meaning->intrinsic == intrinsic)
         return;
     if (meaning->intrinsic || !strcmp(intrinsic->name, b->kernel.name))

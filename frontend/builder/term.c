@@ -164,9 +164,7 @@ const tn_term *tn_term_read(tn_builder *b, tn_place where, const tn_array *tenso
                         indices.count, indices.count == 1 ? "index" : "indices");
     tn_term *read = new_read(b, where, tensor, indices);
     TN_EACH (index, indices) {
-        if (!tn_type_is_integer(tn_default_type(index)))
-            TN_BUILDER_FAIL(b, where, "index %d of '%s' must be an integer, not %s", index_at + 1,
-                            tensor->name, tn_describe_type(index));
+        tn_check_index_type(b, where, tensor->name, index_at, index);
         if (!is_plainly_within(b, index, tensor->extents.items[index_at]))
             read->uses |= TN_USES_RISKY_READ;
     }

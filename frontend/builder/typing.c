@@ -127,6 +127,18 @@ void tn_check_axes(tn_builder *b, tn_place where, tn_terms axes) {
     }
 }
 
+void tn_check_index_type(tn_builder *b, tn_place where, const char *tensor, int dimension,
+                         const tn_term *index) {
+    if (!tn_type_is_integer(tn_default_type(index)))
+        TN_BUILDER_FAIL(b, where, "index %d of '%s' must be an integer, not %s", dimension + 1,
+                        tensor, tn_describe_type(index));
+}
+
+void tn_check_no_feature(tn_builder *b, tn_place where, const tn_term *term) {
+    if (term->uses & TN_USES_FEATURE)
+        TN_BUILDER_FAIL(b, where, "has() can only be used in when()");
+}
+
 void tn_check_sizes_only(tn_builder *b, tn_place where, const tn_term *term, tn_type type,
                          const char *what) {
     static const struct {
@@ -150,8 +162,8 @@ void tn_check_sizes_only(tn_builder *b, tn_place where, const tn_term *term, tn_
                         type == TN_BOOL ? "a test" : "an i64", tn_describe_type(term));
     if (term->uses & TN_USES_OTHER_TYPE)
         TN_BUILDER_FAIL(b, where, "%s can only compute with i64", what);
-    if (term->uses & TN_USES_FEATURE && type != TN_BOOL)
-        TN_BUILDER_FAIL(b, where, "has() can only be used in when()");
+    if (type != TN_BOOL)
+        tn_check_no_feature(b, where, term);
 }
 
 const tn_term *tn_without_typing_cast(const tn_term *term) {
