@@ -5,34 +5,6 @@
 
 static const tn_term *parse_above(tn_parser *p, int precedence);
 
-/* Holds the term of the axis or alias of this name while that is in scope, and else null. */
-static const void **local_named(tn_parser *p, const char *name) {
-    return tn_map_slot(p->c, &p->locals, tn_meaning_of(p->b, name), NULL);
-}
-
-void tn_enter_scope(tn_parser *p, tn_place where, const char *name, const tn_term *value) {
-    const void **local = local_named(p, name);
-    if (*local)
-        tn_fail(p->c, where, "'%s' is already in use here; names cannot be shadowed", name);
-    TN_PUSH(p->c, p->scope, name);
-    if (*name != '$')
-        TN_PUSH(p->c, p->axes, tn_is_axis(value) ? value->symbol->name : "");
-    *local = value;
-}
-
-void tn_leave_scope(tn_parser *p, int height) {
-    while (p->scope.count > height) {
-        const char *name = p->scope.items[--p->scope.count];
-        *local_named(p, name) = NULL;
-        p->axes.count -= *name != '$';
-    }
-}
-
-bool tn_is_in_scope(tn_parser *p, const char *name) {
-    const tn_term *value = tn_meaning_of(p->b, name)->value;
-    return *local_named(p, name) || (value && !tn_is_axis(value));
-}
-
 /* axis = NAME "in" expression [".." expression] */
 const tn_term *tn_parse_axis(tn_parser *p) {
     tn_place where = tn_here(p);
@@ -48,82 +20,6 @@ const tn_term *tn_parse_axis(tn_parser *p) {
     const tn_term *axis = tn_declare_axis(p->b, where, own_name, start, end);
     tn_enter_scope(p, where, name, axis);
     return axis;
-}
-
-const tn_array *tn_lookup_tensor(tn_parser *p, tn_place where, const char *name) {
-    const tn_array *tensor = p->function ? NULL : tn_meaning_of(p->b, name)->tensor;
-    tn_item *item = tensor ? NULL : tn_find_item(p->outline, name);
-    if (!item || item->kind != TN_ITEM_TABLE)
-        return tensor;
-    tn_build_item(p, where, item);
-    if (item->reader != p->b)
-        item->copy = tn_import_table(p->b, where, item->table);
-    item->reader = p->b;
-    return item->copy;
-}
-
-/* A function of terms sees nothing of the kernel that calls it. */
-static void check_outside_function(tn_parser *p, tn_place where, const char *what,
-                                   const char *name) {
-    if (p->function)
-        tn_fail(p->c, where,
-                "unknown %s '%s'\n  hint: a function of terms sees only the file's tables, and its "
-                "arguments, which are single values",
-                what, name);
-}
-
-const tn_array *tn_find_tensor(tn_parser *p, tn_place where, const char *name) {
-    const tn_array *tensor = tn_lookup_tensor(p, where, name);
-    if (tensor)
-        return tensor;
-    check_outside_function(p, where, "tensor", name);
-    if (p->defining && !strcmp(name, p->defining))
-        tn_fail(p->c, where,
-                "'%s' cannot be read in its own first statement\n  hint: for a recurrence, give it "
-                "first values, then write 'for i in 1..N { %s[i] = ... }'",
-                name, name);
-    const tn_meaning *meaning = tn_meaning_of(p->b, name);
-    if (meaning->value && !tn_is_axis(meaning->value))
-        tn_fail(p->c, where, "'%s' is a %s, not a tensor", name,
-                meaning->value->symbol->kind == TN_SYMBOL_SIZE ? "size" : "scalar");
-    tn_names names = {0};
-    TN_EACH (array, p->b->kernel.arrays)
-        TN_PUSH(p->c, names, array->name);
-    tn_fail(p->c, where, "unknown tensor '%s'%s", name,
-            tn_suggest(p->c, name, names.items, names.count));
-}
-
-static _Noreturn void refuse_value(tn_parser *p, tn_place where, const tn_meaning *meaning) {
-    const char *name = meaning->name;
-    const tn_array *tensor = tn_lookup_tensor(p, where, name);
-    if (tensor)
-        tn_fail(p->c, where, "'%s' is a tensor; read an element, as in %s[%s]", name, name,
-                tensor->extents.count ? "..." : "");
-    check_outside_function(p, where, "name", name);
-    if (p->is_on_left && *name != '$')
-        tn_fail(p->c, where, TN_SCATTER_ERROR, name, name);
-    tn_names names = p->scope;
-    TN_EACH (symbol, p->b->kernel.symbols)
-        if (symbol->kind != TN_SYMBOL_AXIS)
-            TN_PUSH(p->c, names, symbol->name);
-    const char *hint = meaning->value ? "an axis is known only in its own stage or reduction"
-                                      : "a size name must appear in the signature";
-    const char *suggestion = tn_suggest(p->c, name, names.items, names.count);
-    if (*suggestion || *name == '$')
-        tn_fail(p->c, where, "unknown name '%s'%s", name, suggestion);
-    tn_fail(p->c, where, "unknown name '%s'\n  hint: %s", name, hint);
-}
-
-static const tn_term *find_value(tn_parser *p, tn_place where, const char *name) {
-    const tn_term *local = *local_named(p, name);
-    if (local)
-        return local;
-    const tn_meaning *meaning = tn_meaning_of(p->b, name);
-    if (!p->function && meaning->value && !tn_is_axis(meaning->value))
-        return meaning->value;
-    if (!p->declares_sizes || *name == '$')
-        refuse_value(p, where, meaning);
-    return tn_declare_size(p->b, where, name);
 }
 
 /* TN_NO_TYPE if the name is not an element type's. */
@@ -147,7 +43,7 @@ tn_terms tn_parse_list(tn_parser *p, const char *closer) {
 /* reduction = NAME "(" expression "for" axis {("," | "for") axis} ")"
  * The axes are read first, so that they are in scope for the body. */
 static const tn_term *parse_reduction(tn_parser *p, tn_place where, const char *name) {
-    const tn_token *body = p->token + 1, *ranges = p->token + p->token->link;
+    const tn_token *body = p->token + 1, *ranges = p->token + p->token->for_offset;
     int scope_height = p->scope.count;
     tn_terms axes = {0};
     p->token = ranges + 1;
@@ -172,9 +68,10 @@ static void check_not_reduction(tn_parser *p, tn_place where, const char *name) 
             tn_fail(p->c, where, "'%s' needs an axis, as in %s(X[k] for k in K)", name, name);
 }
 
-/* Fails for a name that is not built in, if there is more to say than that. */
+/* Fails for a name that is no function, if the text's own items explain the mistake. The builder
+ * refuses the rest. */
 static void check_known(tn_parser *p, tn_place where, const char *name) {
-    const tn_item *item = tn_find_item(p->outline, name);
+    const tn_item *item = tn_find_item(p->contents, name);
     if (item && item->kind == TN_ITEM_TABLE)
         tn_fail(p->c, where, "'%s' is a table; read an element, as in %s[...]", name, name);
     if (item)
@@ -203,7 +100,7 @@ static tn_op find_conversion(const char *name, tn_type *type) {
 /* call = NAME "(" expressions ")" | "has" "(" STRING ")" */
 static const tn_term *parse_call(tn_parser *p, tn_place where, const char *name) {
     tn_expect(p, "(");
-    const tn_item *item = tn_find_item(p->outline, name);
+    const tn_item *item = tn_find_item(p->contents, name);
     if (item && item->kind == TN_ITEM_TERM_FUNCTION)
         return tn_expand_function(p, where, item, tn_parse_list(p, ")"));
     if (!strcmp(name, "has")) {
@@ -230,9 +127,9 @@ static const tn_term *parse_named(tn_parser *p) {
     tn_place where = tn_here(p);
     const char *name = tn_take_dotted(p, "an expression");
     if (tn_looking_at(p, "("))
-        return p->token->link ? parse_reduction(p, where, name) : parse_call(p, where, name);
+        return p->token->for_offset ? parse_reduction(p, where, name) : parse_call(p, where, name);
     if (!tn_accept(p, "["))
-        return find_value(p, where, name);
+        return tn_find_value(p, where, name);
     const tn_array *tensor = tn_find_tensor(p, where, name);
     return tn_term_read(p->b, where, tensor, tn_parse_list(p, "]"));
 }
@@ -240,7 +137,7 @@ static const tn_term *parse_named(tn_parser *p) {
 /* group = "(" {ALIAS "=" expression ","} expression ")" */
 static const tn_term *parse_group(tn_parser *p) {
     int scope_height = p->scope.count;
-    if (p->token->link)
+    if (p->token->for_offset)
         tn_fail(p->c, tn_here(p), "'for' belongs in a reduction, as in sum(X[k] for k in K)");
     tn_expect(p, "(");
     while (p->token->kind == TN_TOKEN_ALIAS && tn_token_is(p->token + 1, "=")) {
@@ -262,7 +159,7 @@ static const tn_term *parse_primary(tn_parser *p) {
     if (p->token->kind == TN_TOKEN_NUMBER)
         return tn_term_number(p->b, where, tn_take(p, TN_TOKEN_NUMBER, "a number"));
     if (p->token->kind == TN_TOKEN_ALIAS)
-        return find_value(p, where, tn_take(p, TN_TOKEN_ALIAS, "an alias"));
+        return tn_find_value(p, where, tn_take(p, TN_TOKEN_ALIAS, "an alias"));
     return tn_looking_at(p, "(") ? parse_group(p) : parse_named(p);
 }
 

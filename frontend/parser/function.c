@@ -12,7 +12,7 @@ void tn_refuse_recursion(tn_parser *p, tn_place where, const tn_item *item) {
 
 const char *tn_suggest_item(tn_parser *p, const char *name, tn_item_kind kind, tn_item_kind other) {
     tn_names names = {0};
-    TN_EACH (item, p->outline->items)
+    TN_EACH (item, p->contents->items)
         if (item->kind == kind || item->kind == other)
             TN_PUSH(p->c, names, item->name);
     return tn_suggest(p->c, name, names.items, names.count);
@@ -54,8 +54,8 @@ void tn_check_function(tn_parser *p, const tn_item *function) {
 }
 
 static void check_expansion(tn_parser *p, tn_place where, const tn_item *function) {
-    p->outline->tokens_left -= (int)(function->end - function->start);
-    if (p->outline->tokens_left < 0)
+    p->contents->tokens_left -= (int)(function->end - function->start);
+    if (p->contents->tokens_left < 0)
         tn_fail(p->c, where, "functions expand to too many tokens; the limit is %d", TN_MAX_TOKENS);
     int depth = 0;
     for (const tn_parser *outer = p; outer && outer->function; outer = outer->caller, depth++)
@@ -71,7 +71,7 @@ const tn_term *tn_expand_function(tn_parser *p, tn_place where, const tn_item *f
     check_expansion(p, where, function);
     const char *file = tn_add_expansion(p->b, where, function->name, function->where.file);
     tn_parser inner = {p->c,
-                       p->outline,
+                       p->contents,
                        file,
                        function->start + 1,
                        p->b,
@@ -84,8 +84,14 @@ const tn_term *tn_expand_function(tn_parser *p, tn_place where, const tn_item *f
     return parse_value(&inner);
 }
 
-/* argument = dotted | NAME "=" expression | expression
- * A name may be both a tensor's and a value's, so `wants_tensor` decides. */
+/* Where a name is both a tensor's and a value's, or neither, the callee's parameter decides. */
+static bool names_tensor(tn_parser *p, tn_place where, const char *name, bool wants_tensor) {
+    if (tn_is_in_scope(p, name))
+        return wants_tensor && tn_lookup_tensor(p, where, name);
+    return wants_tensor || tn_lookup_tensor(p, where, name);
+}
+
+/* argument = dotted | NAME "=" expression | expression */
 static const tn_term *parse_argument(tn_parser *p, bool wants_tensor) {
     const tn_token *first = p->token;
     tn_place where = tn_here(p);
@@ -94,10 +100,9 @@ static const tn_term *parse_argument(tn_parser *p, bool wants_tensor) {
     const char *name = tn_take_dotted(p, "an argument");
     if (tn_accept(p, "="))
         return tn_term_named_size(p->b, where, name, tn_parse_expression(p));
-    if (tn_looking_at(p, ",") || tn_looking_at(p, ")"))
-        if (!tn_is_in_scope(p, name) ? wants_tensor || tn_lookup_tensor(p, where, name)
-                                     : wants_tensor && tn_lookup_tensor(p, where, name))
-            return tn_term_tensor(p->b, where, tn_find_tensor(p, where, name));
+    bool is_alone = tn_looking_at(p, ",") || tn_looking_at(p, ")");
+    if (is_alone && names_tensor(p, where, name, wants_tensor))
+        return tn_term_tensor(p->b, where, tn_find_tensor(p, where, name));
     p->token = first;
     return tn_parse_expression(p);
 }
@@ -119,11 +124,12 @@ static tn_terms parse_arguments(tn_parser *p, tn_kernel *callee) {
 /* Takes the callee's name. `result` is the first. */
 static tn_item *find_callee(tn_parser *p, const tn_term *result) {
     tn_place where = tn_here(p);
-    if (p->token->kind != TN_TOKEN_NAME || !tn_token_is(p->token + 1, "(") || p->token[1].link)
+    if (p->token->kind != TN_TOKEN_NAME || !tn_token_is(p->token + 1, "(") ||
+        p->token[1].for_offset)
         tn_refuse_local(p, result->where, result->array->name);
     const char *name = tn_take(p, TN_TOKEN_NAME, "a function");
-    tn_item *item = tn_find_item(p->outline, name);
-    if (item && item->kind <= TN_ITEM_TENSOR_FUNCTION)
+    tn_item *item = tn_find_item(p->contents, name);
+    if (item && tn_item_has_statements(item))
         return item;
     if (item ? item->kind == TN_ITEM_TERM_FUNCTION : tn_is_built_in(name))
         tn_fail(p->c, where,

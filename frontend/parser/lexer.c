@@ -132,8 +132,9 @@ static void match_brackets(lexer *l, const tn_token *token) {
         l->open[l->depth++] = l->tokens.count;
     } else if (strchr(closers, *token->start)) {
         close_bracket(l, opener, *token->start);
-    } else if (opener && *opener->start == '(' && !opener->link && tn_token_is(token, "for")) {
-        opener->link = l->tokens.count - l->open[l->depth - 1];
+    } else if (opener && *opener->start == '(' && !opener->for_offset &&
+               tn_token_is(token, "for")) {
+        opener->for_offset = l->tokens.count - l->open[l->depth - 1];
     }
 }
 

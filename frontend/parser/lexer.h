@@ -21,8 +21,9 @@ typedef enum tn_token_kind {
 typedef struct tn_token {
     const char *start;
     int line, column;
-    /* How many tokens further on a '(' has a 'for' of its own; else 0. */
-    int link;
+    /* Of the '(' of a reduction, as in sum(X[k] for k in K): how many tokens further on its 'for'
+     * is. Else 0. */
+    int for_offset;
     uint16_t length;
     uint8_t kind;
 } tn_token;

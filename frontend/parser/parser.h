@@ -29,20 +29,29 @@ typedef struct tn_item {
     const tn_array *copy;
 } tn_item;
 
-/* What the parsers of one text share. */
-typedef struct tn_outline {
+/* Whether it is a kernel or an intrinsic, which a tn_program lists. */
+static inline bool tn_item_is_exported(const tn_item *item) {
+    return item->kind == TN_ITEM_KERNEL || item->kind == TN_ITEM_INTRINSIC;
+}
+
+static inline bool tn_item_has_statements(const tn_item *item) {
+    return tn_item_is_exported(item) || item->kind == TN_ITEM_TENSOR_FUNCTION;
+}
+
+/* The table of contents of one text, which all its parsers share. */
+typedef struct tn_contents {
     tn_source *source;
     TN_LIST(tn_item *) items, sorted;    /* as written, and by name */
     TN_LIST(const tn_token *) schedules; /* where each starts */
     int terms_left, steps_left;          /* the limits hold for the whole text */
     int tokens_left;                     /* for expansions of functions of terms */
-} tn_outline;
+} tn_contents;
 
 /* Each item and schedule gets a parser of its own, inside one edit of its kernel. So does each call
  * of a function of terms, which reads the function's text again. */
 typedef struct tn_parser {
     tn_context *c; /* the builder's; between those blocks, that of the whole text */
-    tn_outline *outline;
+    tn_contents *contents;
     const char *file; /* for places */
     const tn_token *token;
     tn_builder *b;  /* null between blocks */
@@ -78,6 +87,19 @@ const char *tn_take(tn_parser *p, tn_token_kind kind, const char *what);
 const char *tn_take_dotted(tn_parser *p, const char *what);
 int64_t tn_take_integer(tn_parser *p);
 
+/* scope.c */
+
+void tn_enter_scope(tn_parser *p, tn_place where, const char *name, const tn_term *value);
+bool tn_is_in_scope(tn_parser *p, const char *name);
+/* Forgets all but the first `height` names in scope. */
+void tn_leave_scope(tn_parser *p, int height);
+/* The kernel's tensor of this name, or else the file's table, or null. */
+const tn_array *tn_lookup_tensor(tn_parser *p, tn_place where, const char *name);
+/* Likewise, but it fails if there is none. */
+const tn_array *tn_find_tensor(tn_parser *p, tn_place where, const char *name);
+/* Fails for an unknown name, except in a signature, where that declares a size. */
+const tn_term *tn_find_value(tn_parser *p, tn_place where, const char *name);
+
 /* expression.c */
 
 const tn_term *tn_parse_expression(tn_parser *p);
@@ -87,14 +109,6 @@ tn_terms tn_parse_list(tn_parser *p, const char *closer);
 void tn_skip_expression(tn_parser *p);
 /* Declares an axis with its range, and brings it into scope. */
 const tn_term *tn_parse_axis(tn_parser *p);
-void tn_enter_scope(tn_parser *p, tn_place where, const char *name, const tn_term *value);
-bool tn_is_in_scope(tn_parser *p, const char *name);
-/* Forgets all but the first `height` names in scope. */
-void tn_leave_scope(tn_parser *p, int height);
-/* The kernel's tensor of this name, or else the file's table, or null. */
-const tn_array *tn_lookup_tensor(tn_parser *p, tn_place where, const char *name);
-/* Likewise, but it fails if there is none. */
-const tn_array *tn_find_tensor(tn_parser *p, tn_place where, const char *name);
 
 /* kernel.c */
 
@@ -119,17 +133,17 @@ void tn_parse_call(tn_parser *p);
 /* "; did you mean 'x'?" for an item of these kinds, or "". */
 const char *tn_suggest_item(tn_parser *p, const char *name, tn_item_kind kind, tn_item_kind other);
 
-/* outline.c */
+/* item.c */
 
 /* Lists the items and schedules of the text, without building any. */
-void tn_read_outline(tn_parser *p, bool only_schedules);
+void tn_list_contents(tn_parser *p, bool only_schedules);
 /* Null if there is none. */
-tn_item *tn_find_item(const tn_outline *outline, const char *name);
+tn_item *tn_find_item(const tn_contents *contents, const char *name);
 /* Builds the item, unless that has been done. Inside another item, `where` is the use. */
 void tn_build_item(tn_parser *p, tn_place where, tn_item *item);
 /* Runs `parse` with a new parser at `token`, inside an edit of the kernel. */
-void tn_parse_block(tn_outline *outline, const tn_token *token, tn_kernel *kernel, tn_change change,
-                    void (*parse)(tn_parser *p));
+void tn_parse_block(tn_contents *contents, const tn_token *token, tn_kernel *kernel,
+                    tn_change change, void (*parse)(tn_parser *p));
 
 /* table.c */
 

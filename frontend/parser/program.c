@@ -39,13 +39,13 @@ static tn_kernel *find_scheduled(reading *r) {
                 r->extended->name);
     if (r->extended)
         return r->extended;
-    const tn_item *item = tn_find_item(p->outline, name);
+    const tn_item *item = tn_find_item(p->contents, name);
     if (item && item->kind == TN_ITEM_TENSOR_FUNCTION)
         tn_fail(p->c, where,
                 "'%s' is a function, which has no schedule\n  hint: schedule its stages in the "
                 "kernel that calls it, where B = %s(...) makes its V the stage B.V",
                 name, name);
-    if (item && item->kind <= TN_ITEM_INTRINSIC)
+    if (item && tn_item_is_exported(item))
         return item->kernel;
     tn_fail(p->c, where, "unknown kernel '%s'%s", name,
             tn_suggest_item(p, name, TN_ITEM_KERNEL, TN_ITEM_KERNEL));
@@ -60,29 +60,29 @@ static void share_intrinsics(reading *r, tn_kernel *kernel) {
 /* Kernels go first, so that an error in a function can name a call of it. */
 static void build_items(reading *r) {
     tn_parser *p = &r->parser;
-    TN_EACH (item, p->outline->items) {
-        if (item->kind > TN_ITEM_INTRINSIC)
+    TN_EACH (item, p->contents->items) {
+        if (!tn_item_is_exported(item))
             continue;
         tn_build_item(p, TN_NOWHERE, item);
         kernel_list *list =
             item->kind == TN_ITEM_KERNEL ? &r->program->kernels : &r->program->intrinsics;
         list->items[list->count++] = tn_kernel_retain(item->kernel);
     }
-    TN_EACH (item, p->outline->items)
+    TN_EACH (item, p->contents->items)
         tn_build_item(p, TN_NOWHERE, item);
 }
 
 static void parse_items(reading *r) {
     tn_parser *p = &r->parser;
-    tn_read_outline(p, r->extended);
+    tn_list_contents(p, r->extended);
     build_items(r);
-    /* Before the steps name them, they may still replace those of cleared schedules. */
+    /* An intrinsic may replace that of a cleared schedule, but only until a step names it. */
     if (r->extended)
         share_intrinsics(r, r->extended);
-    TN_EACH (start, p->outline->schedules) {
+    TN_EACH (start, p->contents->schedules) {
         p->token = start + 1;
         tn_kernel *kernel = find_scheduled(r);
-        tn_parse_block(p->outline, start, kernel, TN_CHANGES_SCHEDULES, tn_parse_schedule);
+        tn_parse_block(p->contents, start, kernel, TN_CHANGES_SCHEDULES, tn_parse_schedule);
         check_kernel(r, kernel);
     }
 }
@@ -90,10 +90,11 @@ static void parse_items(reading *r) {
 static void parse_text(void *data) {
     reading *r = data;
     tn_parser *p = &r->parser;
-    p->token = tn_tokenize(p->c, p->outline->source);
-    /* Only a block starts with two names in a row. */
+    p->token = tn_tokenize(p->c, p->contents->source);
+    /* tn_add_schedule also takes bare steps. Only a block, such as `schedule f`, starts with two
+     * names. */
     if (r->extended && p->token->kind == TN_TOKEN_NAME && p->token[1].kind != TN_TOKEN_NAME) {
-        tn_parse_block(p->outline, p->token, r->extended, TN_CHANGES_SCHEDULES, tn_parse_steps);
+        tn_parse_block(p->contents, p->token, r->extended, TN_CHANGES_SCHEDULES, tn_parse_steps);
         return;
     }
     parse_items(r);
@@ -128,16 +129,16 @@ static void read_text(tn_program *program, tn_kernel *extended, const char *text
     }
     tn_context c = {0};
     tn_source *source = tn_source_new(text ? text : "", size, file);
-    tn_outline outline = {source, .terms_left = TN_MAX_TERMS, .steps_left = TN_MAX_STEPS,
-                          .tokens_left = TN_MAX_TOKENS};
-    reading r = {{&c, &outline, .file = source ? source->file : NULL}, program, extended};
+    tn_contents contents = {source, .terms_left = TN_MAX_TERMS, .steps_left = TN_MAX_STEPS,
+                            .tokens_left = TN_MAX_TOKENS};
+    reading r = {{&c, &contents, .file = source ? source->file : NULL}, program, extended};
     if (!source)
         tn_kernel_report(holder, TN_NOWHERE, tn_error(NULL));
     else if (tn_kernel_try(holder, tn_keep_source, source) && !tn_try(&c, parse_text, &r))
         tn_kernel_report(holder, c.error_place, c.error);
     if (extended || tn_error(holder))
         free_kernels(program);
-    TN_EACH (item, outline.items)
+    TN_EACH (item, contents.items)
         tn_kernel_free(item->kernel);
     tn_source_release(source);
     tn_context_release(&c);

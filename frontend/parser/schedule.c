@@ -44,7 +44,7 @@ static void parse_arguments(tn_parser *p, tn_step *step) {
             TN_PUSH(p->c, step->loops, tn_take_dotted(p, "a loop"));
         letter += *letter != '*';
     }
-    /* What stood for the optional loop was the intrinsic. */
+    /* In tensorize(name), what was taken for the optional loop is the intrinsic. */
     if (*letter == 'i' && step->loops.count) {
         step->other = step->loops.items[--step->loops.count];
         letter++;
