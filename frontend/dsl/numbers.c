@@ -5,7 +5,9 @@
 
 #include <string.h>
 
-/* A cast's code is followed by its type. */
+/* The codes, in postfix order. Each of SIGNED, UNSIGNED and REAL stands for the next of the
+ * handle's numbers. An operator's code is FIRST_OPERATOR + op, and a cast's is followed by its
+ * type. */
 enum { END, SIGNED, UNSIGNED, REAL, TOO_LONG, INVALID, FIRST_OPERATOR };
 
 static tn_expr number(uint8_t code, uint64_t bits) {

@@ -187,42 +187,50 @@ static void print_when(tn_context *c, tn_text *text, const tn_term *when) {
     tn_append(c, text, "{\n");
 }
 
-/* Prints the arms from `*printed` on, as far as the start of `wanted`; or, if that is 0, as far as
- * the end of the open block. */
-static void move_to_arm(tn_context *c, tn_text *text, const tn_schedule *schedule, int *printed,
-                        bool *is_open, int wanted) {
-    for (;;) {
-        const tn_arm *next =
-            *printed < schedule->arms.count ? &schedule->arms.items[*printed] : NULL;
-        bool is_else = *is_open && next && next->block == next[-1].block;
-        if (wanted ? *printed == wanted : !*is_open)
-            return;
-        if (*is_open)
-            tn_append(c, text, is_else ? "  } else " : "  }\n");
-        *is_open = next && (is_else || wanted);
-        if (!*is_open)
-            return;
-        tn_append(c, text, "%s", is_else ? "" : "  ");
-        print_when(c, text, next->when);
-        ++*printed;
-    }
+/* How far the arms of a schedule have been printed. One with no steps is printed too. */
+typedef struct arm_cursor {
+    const tn_schedule *schedule;
+    int started;
+    bool is_open; /* the latest of those still lacks its '}' */
+} arm_cursor;
+
+static bool next_arm_is_else(const arm_cursor *at) {
+    const tn_arm *arms = at->schedule->arms.items;
+    return at->is_open && at->started < at->schedule->arms.count &&
+           arms[at->started].block == arms[at->started - 1].block;
+}
+
+static void start_arm(tn_context *c, tn_text *text, arm_cursor *at) {
+    tn_append(c, text, "%s", next_arm_is_else(at) ? "  } else " : at->is_open ? "  }\n  " : "  ");
+    print_when(c, text, at->schedule->arms.items[at->started++].when);
+    at->is_open = true;
+}
+
+static void end_arms(tn_context *c, tn_text *text, arm_cursor *at) {
+    while (next_arm_is_else(at))
+        start_arm(c, text, at);
+    if (at->is_open)
+        tn_append(c, text, "  }\n");
+    at->is_open = false;
 }
 
 void tn_schedule_print(tn_context *c, tn_text *text, const tn_kernel *kernel,
                        const tn_schedule *schedule) {
     tn_append(c, text, "schedule %s ", kernel->name);
     print_when(c, text, schedule->when);
-    int printed = 0;
-    bool is_open = false;
+    arm_cursor at = {.schedule = schedule};
     TN_EACH (step, schedule->steps) {
-        move_to_arm(c, text, schedule, &printed, &is_open, step.arm);
+        if (!step.arm)
+            end_arms(c, text, &at);
+        while (at.started < step.arm)
+            start_arm(c, text, &at);
         tn_append(c, text, step.arm ? "    " : "  ");
         tn_step_print(c, text, &step);
         tn_append(c, text, "\n");
     }
-    if (printed < schedule->arms.count)
-        move_to_arm(c, text, schedule, &printed, &is_open, schedule->arms.count);
-    move_to_arm(c, text, schedule, &printed, &is_open, 0);
+    while (at.started < schedule->arms.count)
+        start_arm(c, text, &at);
+    end_arms(c, text, &at);
     tn_append(c, text, "}\n");
 }
 

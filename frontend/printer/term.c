@@ -3,7 +3,10 @@
 #include "frontend/printer/printer.h"
 #include "ir/integer.h"
 
-enum { DEEPEST = 64, TIGHTEST = 100 };
+enum {
+    DEEPEST = 64,   /* brackets; well within what the parser takes */
+    TIGHTEST = 100, /* a precedence above that of any operator */
+};
 
 typedef struct printer {
     tn_context *c;
@@ -103,7 +106,8 @@ static bool passes_type_on(const tn_term *term) {
            !tn_operators[term->op].gives_test;
 }
 
-/* One operand leads: it shows its type, unless that is implied. The other takes it from there. */
+/* One operand leads: it shows its type, unless that is implied, and the other takes it from there.
+ * So a constant needs no cast in X[i] + 1, and only the first does in f64(1.0) / 3.0. */
 static void print_operand(printer *p, const tn_term *term, int position, tn_type implied,
                           int precedence) {
     const tn_term *const *operands = term->operands.items;
