@@ -6,14 +6,45 @@
 
 enum { PLAIN_ATTEMPTS = 24, LARGEST_GUESS = 1 << 24 };
 
+static void add_literal(tn_context *c, tn_guesser *g, int64_t value) {
+    if (value > 1 && value < LARGEST_GUESS)
+        TN_PUSH(c, g->literals, value);
+}
+
 static void find_literals(tn_context *c, tn_guesser *g, tn_pool *seen, const tn_term *term) {
     if (!term || !tn_set_add(c, seen, term))
         return;
-    if (term->op == TN_OP_CONSTANT && term->type == TN_I64 && term->constant.integer > 1 &&
-        term->constant.integer < LARGEST_GUESS)
-        TN_PUSH(c, g->literals, term->constant.integer);
+    if (term->op == TN_OP_CONSTANT && term->type == TN_I64)
+        add_literal(c, g, term->constant.integer);
     TN_EACH (operand, term->operands)
         find_literals(c, g, seen, operand);
+}
+
+static void list_literals(tn_guesser *g, const tn_workload *w, tn_schedules schedules) {
+    tn_context *c = w->c;
+    const tn_kernel *kernel = w->request.kernel;
+    tn_pool seen = {0};
+    TN_EACH (schedule, schedules) {
+        find_literals(c, g, &seen, schedule.when);
+        TN_EACH (arm, schedule.arms)
+            find_literals(c, g, &seen, arm.when);
+    }
+    TN_EACH (stage, kernel->definitions) {
+        find_literals(c, g, &seen, stage->body);
+        tn_symbols axes = tn_definition_axes(c, stage);
+        TN_EACH (axis, axes) {
+            find_literals(c, g, &seen, axis->extent);
+            find_literals(c, g, &seen, axis->start);
+            find_literals(c, g, &seen, axis->end);
+        }
+        TN_EACH (index, stage->indices)
+            find_literals(c, g, &seen, index);
+    }
+    TN_EACH (array, kernel->arrays)
+        TN_EACH (extent, array->extents)
+            find_literals(c, g, &seen, extent);
+    for (int i = 0; i < w->request.define_count; i++)
+        add_literal(c, g, w->request.defines[i].value);
 }
 
 static tn_pool symbols_in_ranges(tn_context *c, const tn_kernel *kernel) {
@@ -45,32 +76,11 @@ tn_guesser tn_guesser_make(const tn_workload *w, tn_settings given, tn_schedules
                                      tn_set_has(c, &in_ranges, parameter.scalar)});
         }
 
-    tn_pool seen = {0};
-    TN_EACH (schedule, schedules) {
-        find_literals(c, &g, &seen, schedule.when);
-        TN_EACH (arm, schedule.arms)
-            find_literals(c, &g, &seen, arm.when);
-    }
-    TN_EACH (stage, kernel->definitions) {
-        find_literals(c, &g, &seen, stage->body);
-        tn_symbols axes = tn_definition_axes(c, stage);
-        TN_EACH (axis, axes) {
-            find_literals(c, &g, &seen, axis->extent);
-            find_literals(c, &g, &seen, axis->start);
-            find_literals(c, &g, &seen, axis->end);
-        }
-        TN_EACH (index, stage->indices)
-            find_literals(c, &g, &seen, index);
-    }
-    TN_EACH (array, kernel->arrays)
-        TN_EACH (extent, array->extents)
-            find_literals(c, &g, &seen, extent);
-    for (int i = 0; i < w->request.define_count; i++)
-        if (w->request.defines[i].value > 1 && w->request.defines[i].value < LARGEST_GUESS)
-            TN_PUSH(c, g.literals, w->request.defines[i].value);
+    list_literals(&g, w, schedules);
     return g;
 }
 
+/* A size such as M + 5, 2 * M or M * K, where M is another size or one of the kernel's literals. */
 static int64_t related_guess(tn_guesser *g, const int64_t *others, int64_t plain) {
     tn_random *random = &g->random;
     int64_t base = g->literals.count && tn_random_below(random, 2)
@@ -117,6 +127,7 @@ static int64_t *guess_sizes(tn_context *c, tn_guesser *g, tn_guess_kind kind, in
 }
 
 tn_settings tn_guess(tn_context *c, tn_guesser *g, tn_guess_kind kind, int long_size, int attempt) {
+    /* The greatest size. Every second attempt moves on to the next, and then starts again. */
     static const int64_t ceilings[][6] = {[TN_GUESS_SMALL] = {20, 20, 9, 9, 4, 4},
                                           [TN_GUESS_ORDINARY] = {150, 70, 40, 20, 9, 4},
                                           [TN_GUESS_LONG] = {2, 2, 2, 4, 2, 9},

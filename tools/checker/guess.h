@@ -14,7 +14,7 @@ typedef struct tn_guesser {
     tn_names open; /* the sizes, and then the scalars */
     int size_count;
     TN_LIST(tn_open_scalar) scalars;
-    TN_LIST(int64_t) literals; /* of the kernel, since its conditions turn at those */
+    TN_LIST(int64_t) literals; /* of the kernel: a test such as N > 100 changes near those */
     tn_random random;
 } tn_guesser;
 
