@@ -122,8 +122,8 @@ static void compare_run(comparison *m, int result) {
         for (int64_t n = 0; is_output && n < expected->shape.count; n++)
             compare_element(m, parameter_at, array, n);
         m->agreement->compared += is_output ? expected->shape.count : 0;
-        if (memcmp(expected->storage, m->actual.operands[parameter_at].storage, expected->bytes) !=
-            0)
+        const tn_operand *actual = &m->actual.operands[parameter_at];
+        if (memcmp(expected->storage, actual->storage, expected->bytes) != 0)
             refuse(m, tn_format(m->c,
                                 is_output ? "memory beside the elements of '%s' was written"
                                           : "the input '%s' was written",

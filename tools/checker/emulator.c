@@ -27,7 +27,9 @@ typedef struct block {
     uint64_t bytes, origin, alignment, is_prepared;
 } block;
 
-/* The other end, whose standard input is the socket. `entries` follows, by tn_entry. */
+/* The source of the other end, whose standard input is the socket. source_for defines `entries`
+ * after it: the kernel's functions, by tn_entry. `early` and `late` are the arguments of
+ * NAME_prepare and NAME_run. */
 static const char server[] =
     "#include <stdint.h>\n"
     "#include <stdlib.h>\n"

@@ -6,6 +6,7 @@
 #include <math.h>
 #include <string.h>
 
+/* A term's ball at one point of a statement, so that a shared term is computed once there. */
 typedef struct remembered {
     uint64_t point;
     tn_ball ball;
@@ -205,7 +206,8 @@ static tn_ball bound_reduction(walk *w, const tn_definition *stage) {
     return total;
 }
 
-/* Goes on with the terms that an element has, since a `for` may add all of them in any order. */
+/* Continues the sum that an element holds, since the terms that a `for` adds to it over all its
+ * iterations may be added in any order. */
 static tn_ball_sum resume_sum(cell old, tn_type type) {
     tn_ball_sum sum = {0};
     if (old.sum.count)
@@ -268,8 +270,8 @@ static tn_ball_sum bound_element(walk *w, const tn_definition *stage) {
         return sum;
     /* No factor moves from one iteration to another, so the ceiling must not grow with them. */
     sum.total = bound(w, stage->body);
-    if (stage->array->role == TN_ROLE_OUTPUT ||
-        (stage->name && strcmp(stage->name, stage->array->name) != 0))
+    bool is_update = stage->name && strcmp(stage->name, stage->array->name) != 0;
+    if (stage->array->role == TN_ROLE_OUTPUT || is_update)
         sum.total.ceiling = fmin(
             sum.total.ceiling, fmax(1, fabs(tn_word_to_real(stage->array->type, sum.total.value))));
     return sum;
@@ -337,7 +339,9 @@ tn_ball tn_ball_of(const tn_error_bounds *bounds, const tn_array *output, int64_
     return bounds->has_doubt ? unknown : ball_in(*output_cell(bounds, output, n), output->type);
 }
 
-/* Each run goes one store further back, so no run has to keep what was overwritten. */
+/* Finds the elements of the parameters that a store depends on. Each run of the kernel notes what
+ * the wanted stores read, and the stores that made those values are wanted in the next. So no run
+ * has to keep what was overwritten. */
 static void trace(walk *w, int64_t serial) {
     tn_context *c = w->in.c;
     int arrays = w->in.kernel->arrays.count;

@@ -1,5 +1,4 @@
-/* How each operation passes on the errors of its operands, and what it adds to them. */
-#include "tools/checker/tolerance.h"
+#include "tools/checker/tolerance_rules.h"
 
 #include <float.h>
 #include <math.h>
@@ -90,6 +89,7 @@ static double radius_at_corners(tn_op op, tn_type type, tn_ball a, tn_ball b, tn
     return radius;
 }
 
+/* How far the operands' errors can move the result. */
 static double inherited_radius(tn_op op, tn_type type, tn_ball a, tn_ball b, tn_word value) {
     if (a.radius == 0 && b.radius == 0)
         return 0;
@@ -140,6 +140,7 @@ static double inherited_radius(tn_op op, tn_type type, tn_ball a, tn_ball b, tn_
     }
 }
 
+/* What the operation's own rounding adds, where the operands' errors have `moved` the result. */
 static double own_radius(tn_op op, tn_type type, double x, double y, double result, double moved) {
     switch (op) {
     case TN_OP_ADD:
@@ -170,7 +171,8 @@ static bool has_open_bits(tn_type type, tn_ball a) {
     return is_either_zero(type, a) || isnan(tn_word_to_real(type, a.value));
 }
 
-static bool turns_on_open_sign(tn_op op, tn_type type, tn_ball a, tn_ball b) {
+/* Whether an operand whose sign is open decides the result, as in 1 / min(0.0, -0.0). */
+static bool depends_on_open_sign(tn_op op, tn_type type, tn_ball a, tn_ball b) {
     switch (op) {
     case TN_OP_DIV: return is_either_zero(type, b);
     case TN_OP_POW:
@@ -220,7 +222,7 @@ tn_ball tn_ball_apply(tn_op op, tn_type type, tn_ball a, tn_ball b) {
     bool may_overflow = isfinite(result)
                             ? r.radius > 0 && fabs(result) + r.radius >= greatest_float(type)
                             : isfinite(x) && isfinite(y) && (r.radius > 0 || op == TN_OP_MUL);
-    if (may_overflow || turns_on_open_sign(op, type, a, b))
+    if (may_overflow || depends_on_open_sign(op, type, a, b))
         r.radius = INFINITY;
     return r;
 }
