@@ -79,13 +79,14 @@ class Kernel:
 
     def __repr__(self) -> str:
         def listed(*kinds: int) -> str:
-            return ", ".join(f"{a.name}: {a.description}" for a in self._open() if a.kind in kinds)
+            arguments = [a for a in self._unprepared() if a.kind in kinds]
+            return ", ".join(f"{a.name}: {a.description}" for a in arguments)
 
         return f"<kernel {self.name}({listed(INPUT, SCALAR)}) -> ({listed(OUTPUT)})>"
 
     def __call__(self, /, *values: Any, **named: Any) -> Any:
         """Takes the inputs, and any outputs and sizes. Returns the output, or a tuple of them."""
-        given = self._bind(self._open(), values, named)
+        given = self._bind(self._unprepared(), values, named)
         tensors = self._prepared | {a: self._tensor(a, value) for a, value in given.items()}
         sizes = self._infer_sizes(tensors, self._arguments)
         for_torch = any(map(_tensors.is_torch, given.values()))
@@ -94,14 +95,14 @@ class Kernel:
             if output not in given:
                 given[output] = self._allocate(output, sizes, for_torch)
                 tensors[output] = self._tensor(output, given[output])
-        if not self._state or not self._run(tensors):
-            # This also says which argument a prepared kernel has refused, as its run cannot.
+        if not self._state or not self._run_prepared(tensors):
+            # A prepared run that fails gives only a code, so tn_call then finds the message.
             checked(lib.tn_call, self._module, self._dlpack(tensors), len(self._arguments))
         return given[outputs[0]] if len(outputs) == 1 else tuple(given[a] for a in outputs)
 
     def prepare(self, /, *values: Any, **named: Any) -> "Kernel":
         """Does the work on the const inputs once. Returns a kernel that takes the others."""
-        constants = [a for a in self._open() if a.is_prepared]
+        constants = [a for a in self._unprepared() if a.is_prepared]
         if not constants:
             raise Error(f"{self.name}: has no const input to prepare")
         given = self._bind(constants, values, named)
@@ -119,7 +120,7 @@ class Kernel:
         prepared._state = _Handle(state.value, partial(lib.tn_module_release, self._module))
         return prepared
 
-    def _open(self) -> list[_Argument]:
+    def _unprepared(self) -> list[_Argument]:
         return [a for a in self._arguments if a not in self._prepared]
 
     def _sizes(self) -> list[_Argument]:
@@ -174,7 +175,7 @@ class Kernel:
         )
 
     def _infer_sizes(self, tensors: Mapping[_Argument, Tensor], needed: list[_Argument]) -> Any:
-        """Checks the tensors too."""
+        """Checks the tensors, and gives all the sizes. Fails if a `needed` one stays unknown."""
         sizes = (c_int64 * len(self._sizes()))()
         count = len(self._arguments)
         checked(lib.tn_infer_sizes, self._module, self._dlpack(tensors), count, sizes)
@@ -191,13 +192,13 @@ class Kernel:
         with self._blaming(output):
             return _tensors.zeros(output.type, extents, strides, shape.alignment, for_torch)
 
-    def _run(self, tensors: Mapping[_Argument, Tensor]) -> bool:
+    def _run_prepared(self, tensors: Mapping[_Argument, Tensor]) -> bool:
         # tn_module_run trusts its pointers, so the new outputs are checked first.
         sizes = self._infer_sizes(tensors, self._arguments)
         addresses = {a: tensor.address for a, tensor in tensors.items()}
         for i, a in enumerate(self._sizes()):
             addresses[a] = addressof(sizes) + i * sizeof(c_int64)
-        arguments = _pointers([addresses[a] for a in self._open()])
+        arguments = _pointers([addresses[a] for a in self._unprepared()])
         return not lib.tn_module_run(self._module, self._state, arguments)
 
 

@@ -39,7 +39,8 @@ static void choose_kernels(tn_command *command) {
         command->verb->run == tn_command_check && tn_program_intrinsic_count(command->program);
     if (!all.count && !checks_intrinsics)
         tn_fail(c, TN_NOWHERE, "%s has no kernel", command->file);
-    if (command->verb->takes_one_kernel && command->kernels.count > 1)
+    bool takes_one = command->verb->takes_one_kernel || command->view == TN_SHOW_HTML;
+    if (takes_one && command->kernels.count > 1)
         tn_fail(c, TN_NOWHERE, "%s has %d kernels; choose one, as in --kernel %s", command->file,
                 all.count, tn_program_kernel_at(command->program, 0)->name);
     tn_defines_check(c, options, all.items, all.count);

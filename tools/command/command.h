@@ -27,7 +27,7 @@ typedef struct tn_command {
 typedef struct tn_verb {
     const char *name;
     void (*run)(tn_command *command);
-    const char *extras; /* the letters of the options that only some verbs take */
+    const char *extras; /* the letters of the options that it takes, beyond those that all do */
     bool takes_file, takes_settings, takes_one_kernel;
 } tn_verb;
 

@@ -1,3 +1,4 @@
+/* The `tenon` command's entry, and its exit status. */
 #include "tools/command/command.h"
 
 #include <stdio.h>

@@ -129,7 +129,7 @@ static void read_header(reader *r) {
             refuse(r, tn_format(r->c, "the .npy header is damaged: unexpected key '%s'", key));
         expect(r, ":");
         fields[f].read(r);
-        fields[f] = fields[left - 1];
+        fields[f] = fields[left - 1]; /* so that no key comes twice */
         if (!accept(r, ",") && left > 1)
             expect(r, ",");
     }
@@ -158,8 +158,9 @@ static void find_header(reader *r, const char *bytes, size_t size) {
     r->end = r->at + length;
 }
 
-/* The size of the data in bytes. As in NumPy, the other extents of an empty array must fit too. */
-static int64_t count_elements(reader *r) {
+/* Sets the count of elements, and gives their size in bytes. As in NumPy, the other extents of an
+ * empty array must fit too. */
+static int64_t measure_data(reader *r) {
     tn_npy *array = &r->array;
     int64_t bytes = tn_type_size(array->type);
     array->count = 1;
@@ -192,7 +193,7 @@ tn_npy tn_npy_decode(tn_context *c, const char *path, const char *bytes, size_t 
     reader r = {.c = c, .path = path};
     find_header(&r, bytes, size);
     read_header(&r);
-    int64_t wanted = count_elements(&r), found = bytes + size - r.end;
+    int64_t wanted = measure_data(&r), found = bytes + size - r.end;
     if (wanted != found)
         refuse(&r, tn_format(c, "its shape needs %" PRId64 " bytes of data, but it has %" PRId64,
                              wanted, found));

@@ -47,14 +47,17 @@ static const char help[] =
 
 static const tn_verb verbs[] = {
     {"build", tn_command_build, "oC", .takes_file = true},
-    {"run", tn_command_run, "", true, .takes_settings = true, .takes_one_kernel = true},
-    {"check", tn_command_check, "C", true, .takes_settings = true},
+    {"run", tn_command_run, "", .takes_file = true, .takes_settings = true,
+     .takes_one_kernel = true},
+    {"check", tn_command_check, "C", .takes_file = true, .takes_settings = true},
     {"show", tn_command_show, "012345a", .takes_file = true},
-    {"bench", tn_command_bench, "s", true, .takes_settings = true},
-    {"tune", tn_command_tune, "s", true, .takes_settings = true, .takes_one_kernel = true},
+    {"bench", tn_command_bench, "s", .takes_file = true, .takes_settings = true},
+    {"tune", tn_command_tune, "s", .takes_file = true, .takes_settings = true,
+     .takes_one_kernel = true},
     {"targets", tn_command_targets, "", .takes_file = false},
 };
 
+/* The letter of an option that chooses a tn_view is that view's digit. */
 static const struct option options[] = {
     {"output", required_argument, NULL, 'o'},
     {"kernel", required_argument, NULL, 'k'},
@@ -120,11 +123,11 @@ static void check_options(const parser *p, const tn_verb *verb) {
     for (const struct option *option = options; option->name; option++)
         if (p->is_given[option->val] && option->val != 'k' && !strchr(verb->extras, option->val))
             tn_fail(p->c, TN_NOWHERE, "%s does not take --%s", verb->name, option->name);
-    if (strchr(verb->extras, '0') && p->view_count != 1)
+    if (verb->run == tn_command_show && p->view_count != 1)
         tn_fail(
             p->c, TN_NOWHERE,
             "show takes one of --schedule, --loops, --after, --llvm, --asm, --report and --html");
-    if (strchr(verb->extras, 'o') && !tn_is_build_path(p->command->output))
+    if (verb->run == tn_command_build && !tn_is_build_path(p->command->output))
         tn_fail(p->c, TN_NOWHERE, "build needs -o OUT, where OUT ends in .o, .a, .so, .s or .ll");
 }
 
@@ -142,12 +145,6 @@ static void take_words(parser *p) {
         TN_PUSH(p->c, command->settings, tn_setting_parse(p->c, p->words.items[i]));
     }
     check_options(p, verb);
-    /* A page is about one kernel. */
-    if (command->view == TN_SHOW_HTML) {
-        tn_verb *page = tn_duplicate(p->c, verb, sizeof *verb);
-        page->takes_one_kernel = true;
-        command->verb = page;
-    }
 }
 
 void tn_command_parse(void *data) {

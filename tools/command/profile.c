@@ -19,6 +19,7 @@ typedef struct account {
     atomic_long samples;
 } account;
 
+/* Of the stage that this thread is in, or null. */
 static _Thread_local _Atomic(account *) current;
 
 /* The code passes the address as an i64. */
@@ -30,12 +31,12 @@ static void enter_stage(account *own) {
 
 typedef struct profile {
     tn_context *c;
-    tn_pool roots;    /* by their code */
-    tn_pool owners;   /* in the root in hand */
-    tn_pool by_stage; /* the accounts */
+    tn_pool roots;    /* maps the code of each stage at the root to that stage */
+    tn_pool owners;   /* of the statements of the root that is being marked */
+    tn_pool by_stage; /* maps each stage to its account */
     TN_LIST(account *) accounts;
-    _Atomic(account *)
-        *watched; /* of the calling thread, which has a share of each parallel loop */
+    /* The calling thread's `current`. That thread has a share of each parallel loop. */
+    _Atomic(account *) *watched;
     atomic_long samples;
     atomic_bool is_done;
 } profile;

@@ -124,7 +124,8 @@ static void read_files_and_find_sizes(run *r) {
     tn_workload_choose_strides(w, 0);
 }
 
-static void scatter(const run *r, int p) {
+/* Copies a file's dense elements to where the parameter's strides put them. */
+static void copy_in(const run *r, int p) {
     const tn_operand *operand = &r->workload.operands[p];
     const tn_npy *file = &r->files[p];
     size_t width = (size_t)tn_type_size(operand->type);
@@ -141,7 +142,7 @@ static void scatter(const run *r, int p) {
                     r->paths[p], r->workload.signature.slots.items[p].argument.name);
 }
 
-static tn_bytes gather(const run *r, int p) {
+static tn_bytes encode_output(const run *r, int p) {
     const tn_operand *operand = &r->workload.operands[p];
     tn_npy array = {operand->type, operand->shape.rank, .count = operand->shape.count,
                     .data = operand->origin};
@@ -163,7 +164,7 @@ static void write_outputs(const run *r) {
         if (is_output(parameter)) {
             tn_protect_inputs(r->compilation, r->kernel, r->paths[parameter_at]);
             tn_pending_file pending = tn_file_begin(r->compilation, r->paths[parameter_at]);
-            tn_file_write(r->c, &pending, NULL, gather(r, parameter_at));
+            tn_file_write(r->c, &pending, NULL, encode_output(r, parameter_at));
             TN_PUSH(r->c, files, pending);
         }
     tn_files_commit(r->compilation, files.items, files.count);
@@ -237,7 +238,7 @@ static void run_kernel(tn_compilation *compilation, void *data) {
     tn_workload_allocate(&r.workload);
     for (int p = 0; p < count; p++)
         if (r.files[p].data)
-            scatter(&r, p);
+            copy_in(&r, p);
 
     tn_module **module = tn_hold_module(compilation);
     *module = tn_module_make(compilation, &request, &lowered);
