@@ -4,8 +4,7 @@
 
 #include <inttypes.h>
 
-/* The search for an unstored element gives up after MOST_POINTS. It is charged with tn_count_term.
- */
+/* The search for an unstored element stops at MOST_POINTS, and is charged with tn_count_term. */
 enum { MOST_POINTS = 1 << 15, POINTS_PER_TERM = 256 };
 
 /* Notes the uses in some terms of this statement. */
