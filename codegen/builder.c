@@ -143,17 +143,6 @@ LLVMValueRef tn_llvm_splat(tn_emitter *e, LLVMValueRef scalar, int lanes) {
                                   LLVMConstNull(tn_llvm_vector(e->i32, lanes)), "");
 }
 
-/* Whether several lanes are picked, and every second one is left open, as in 0, -1, 1, -1. */
-static bool only_spreads(const int *picks, int lanes) {
-    int picked = 0;
-    for (int i = 0; i < lanes; i++) {
-        if (i % 2 && picks[i] >= 0)
-            return false;
-        picked += picks[i] >= 0;
-    }
-    return picked > 1;
-}
-
 static LLVMValueRef shuffle(tn_emitter *e, LLVMValueRef a, LLVMValueRef b, const int *picks,
                             int lanes) {
     int given = tn_llvm_lanes(a);
@@ -166,10 +155,8 @@ static LLVMValueRef shuffle(tn_emitter *e, LLVMValueRef a, LLVMValueRef b, const
         a = tn_llvm_in_first_lane(e, a, 1);
         b = tn_llvm_in_first_lane(e, b, 1);
     }
-    LLVMValueRef result =
-        LLVMBuildShuffleVector(e->b, a, b, LLVMConstVector(mask, (unsigned)lanes), "");
-    return e->hides_shuffles || only_spreads(picks, lanes) ? tn_llvm_keep_extension(e, result)
-                                                           : result;
+    return tn_llvm_hide_extension(
+        e, LLVMBuildShuffleVector(e->b, a, b, LLVMConstVector(mask, (unsigned)lanes), ""));
 }
 
 static LLVMValueRef hide_computed_bytes(tn_emitter *e, LLVMValueRef value) {
@@ -200,52 +187,6 @@ LLVMValueRef tn_llvm_slice(tn_emitter *e, LLVMValueRef vector, int first, int la
 
 LLVMValueRef tn_llvm_join(tn_emitter *e, LLVMValueRef low, LLVMValueRef high) {
     return consecutive(e, low, high, 0, 2 * tn_llvm_lanes(low));
-}
-
-LLVMValueRef tn_llvm_keep_extension(tn_emitter *e, LLVMValueRef vector) {
-    int bytes = tn_llvm_bits(LLVMTypeOf(vector)) / 8;
-    bool is_register = e->target && e->target->has_masks && bytes == e->target->vector_bytes;
-    return is_register && !LLVMIsConstant(vector) ? tn_llvm_hide(e, vector, bytes) : vector;
-}
-
-LLVMValueRef tn_llvm_hide_bytes(tn_emitter *e, LLVMValueRef value) {
-    int lanes = tn_llvm_lanes(value);
-    bool is_at_risk = e->target && e->target->has_masks && lanes >= e->target->vector_bytes &&
-                      LLVMGetElementType(LLVMTypeOf(value)) == e->i8;
-    return is_at_risk ? tn_llvm_hide(e, value, lanes) : value;
-}
-
-static LLVMValueRef pass_through_assembly(tn_emitter *e, LLVMValueRef value,
-                                          const char *constraints, bool keeps_order) {
-    LLVMTypeRef own = LLVMTypeOf(value), type = LLVMFunctionType(own, &own, 1, false);
-    LLVMValueRef nothing = LLVMGetInlineAsm(type, "", 0, constraints, strlen(constraints),
-                                            keeps_order, false, LLVMInlineAsmDialectATT, false);
-    return LLVMBuildCall2(e->b, type, nothing, &value, 1, "");
-}
-
-LLVMValueRef tn_llvm_hide_word(tn_emitter *e, LLVMValueRef word) {
-    return pass_through_assembly(e, word, "=r,0", false);
-}
-
-LLVMValueRef tn_llvm_add_in_turn(tn_emitter *e, LLVMValueRef total, LLVMValueRef more,
-                                 bool keeps_order) {
-    return pass_through_assembly(e, tn_llvm_apply(e, LLVMAdd, total, more), "=v,0", keeps_order);
-}
-
-LLVMValueRef tn_llvm_hide(tn_emitter *e, LLVMValueRef vector, int bytes) {
-    LLVMTypeRef own = LLVMTypeOf(vector);
-    int lanes = tn_llvm_lanes(vector);
-    /* A whole register: LLVM 22 cannot select some shuffles that spread out a part of one. */
-    if (bytes < e->target->vector_bytes)
-        return tn_llvm_slice(
-            e, tn_llvm_hide(e, tn_llvm_join(e, vector, LLVMGetPoison(own)), 2 * bytes), 0, lanes);
-    if (bytes > e->target->vector_bytes) {
-        LLVMValueRef low = tn_llvm_hide(e, tn_llvm_slice(e, vector, 0, lanes / 2), bytes / 2);
-        return tn_llvm_join(
-            e, low, tn_llvm_hide(e, tn_llvm_slice(e, vector, lanes / 2, lanes / 2), bytes / 2));
-    }
-    vector = LLVMBuildBitCast(e->b, vector, tn_llvm_type(e, TN_I32, bytes / 4), "");
-    return LLVMBuildBitCast(e->b, pass_through_assembly(e, vector, "=v,0", false), own, "");
 }
 
 LLVMValueRef tn_llvm_load(tn_emitter *e, LLVMTypeRef type, LLVMValueRef address, int alignment) {

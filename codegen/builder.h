@@ -17,8 +17,7 @@ struct tn_emitter {
     tn_abilities can;
     struct tn_frame *frame; /* of the function that is being emitted */
     bool streams;           /* some statement of the unit does */
-    bool hides_shuffles; /* LLVM has failed on this unit, so it is shown less that it could combine
-                          */
+    bool hides_shuffles;    /* set for a second attempt, after LLVM has failed on the unit */
     tn_pool symbols, routines, math_routines, copiers, instructions;
 };
 
@@ -63,21 +62,6 @@ LLVMValueRef tn_llvm_shuffle(tn_emitter *e, LLVMValueRef a, LLVMValueRef b, cons
                              int lanes);
 LLVMValueRef tn_llvm_slice(tn_emitter *e, LLVMValueRef vector, int first, int lanes);
 LLVMValueRef tn_llvm_join(tn_emitter *e, LLVMValueRef low, LLVMValueRef high);
-/* The same vector, of that many bytes, with LLVM unable to see how it was made. Only for AVX-512.
- */
-LLVMValueRef tn_llvm_hide(tn_emitter *e, LLVMValueRef vector, int bytes);
-/* Likewise for an i64. */
-LLVMValueRef tn_llvm_hide_word(tn_emitter *e, LLVMValueRef word);
-/* A step of an integer sum on x86, which LLVM then cannot regroup into a tree that needs more
- * registers. With `keeps_order`, it cannot move the steps of other such sums past it either. */
-LLVMValueRef tn_llvm_add_in_turn(tn_emitter *e, LLVMValueRef total, LLVMValueRef more,
-                                 bool keeps_order);
-/* For an extension, or a shuffle that looks like one. If only its low half is used, LLVM 22 narrows
- * it and then cannot select it; so a whole register of AVX-512 is hidden. */
-LLVMValueRef tn_llvm_keep_extension(tn_emitter *e, LLVMValueRef vector);
-/* For what passes between arithmetic and a shuffle, in either order. If that is a register of
- * AVX-512 full of bytes, LLVM 22 may never finish; so it is hidden. */
-LLVMValueRef tn_llvm_hide_bytes(tn_emitter *e, LLVMValueRef value);
 
 LLVMValueRef tn_llvm_load(tn_emitter *e, LLVMTypeRef type, LLVMValueRef address, int alignment);
 LLVMValueRef tn_llvm_store(tn_emitter *e, LLVMValueRef value, LLVMValueRef address, int alignment);
@@ -113,6 +97,21 @@ void tn_llvm_loop(tn_emitter *e, LLVMValueRef *carried, int count);
 /* Ends that loop. `next` has the values for the iteration that follows if the test holds. */
 void tn_llvm_repeat_if(tn_emitter *e, LLVMValueRef test, const LLVMValueRef *carried,
                        LLVMValueRef *next, int count);
+
+/* barrier.c: each gives the same value, with LLVM unable to see how it was made. */
+
+/* Only for AVX-512. */
+LLVMValueRef tn_llvm_hide(tn_emitter *e, LLVMValueRef vector);
+/* For an i64. */
+LLVMValueRef tn_llvm_hide_word(tn_emitter *e, LLVMValueRef word);
+/* These two hide only what would meet a fault in LLVM's code for AVX-512. The first is for each new
+ * shuffle or integer cast, and the second for what passes between arithmetic and a shuffle. */
+LLVMValueRef tn_llvm_hide_extension(tn_emitter *e, LLVMValueRef made);
+LLVMValueRef tn_llvm_hide_bytes(tn_emitter *e, LLVMValueRef value);
+/* A step of an integer sum on x86, which LLVM then cannot regroup into a tree that needs more
+ * registers. With `keeps_order`, it cannot move the steps of other such sums past it either. */
+LLVMValueRef tn_llvm_add_in_turn(tn_emitter *e, LLVMValueRef total, LLVMValueRef more,
+                                 bool keeps_order);
 
 /* symbol.c: the module's functions. Internal names have a dot, so no name of C's is among them. */
 

@@ -21,23 +21,13 @@ static LLVMValueRef widen_by_shuffle(tn_emitter *e, LLVMValueRef value, tn_type 
     return LLVMBuildBitCast(e->b, both, tn_llvm_type(e, to, lanes), "");
 }
 
-static bool lacks_high_half(LLVMValueRef value) {
-    int lanes = tn_llvm_lanes(value);
-    bool lacks = LLVMIsAShuffleVectorInst(value);
-    for (int i = lanes / 2; lacks && i < lanes; i++)
-        lacks = LLVMGetMaskValue(value, (unsigned)i) == LLVMGetUndefMaskElem();
-    return lacks;
-}
-
 static LLVMValueRef resize(tn_emitter *e, LLVMValueRef value, tn_type from, tn_type to) {
     LLVMValueRef shuffled = widen_by_shuffle(e, value, from, to);
     if (shuffled)
         return shuffled;
     LLVMValueRef result = LLVMBuildIntCast2(e->b, value, tn_llvm_type(e, to, tn_llvm_lanes(value)),
                                             tn_type_is_signed(from), "");
-    return result != value && (e->hides_shuffles || lacks_high_half(value))
-               ? tn_llvm_keep_extension(e, result)
-               : result;
+    return result == value ? value : tn_llvm_hide_extension(e, result);
 }
 
 static LLVMValueRef bound(tn_emitter *e, tn_op op, LLVMValueRef value, tn_type type,

@@ -101,7 +101,7 @@ static LLVMValueRef load_under_mask(tn_emitter *e, access a) {
         tn_llvm_masked_load(e, tn_llvm_type(e, a.type, a.mask.lanes), a.address, tests);
     /* LLVM 22 folds a masked load into an operation under the same mask, and may then take it out
      * again with no mask at all, which reads past the tensor. */
-    return e->target->has_masks ? tn_llvm_hide(e, value, total_bytes(a)) : value;
+    return e->target->has_masks ? tn_llvm_hide(e, value) : value;
 }
 
 static void store_under_mask(tn_emitter *e, access a, LLVMValueRef value) {
