@@ -20,9 +20,13 @@ LLVMValueRef tn_llvm_hide_word(tn_emitter *e, LLVMValueRef word) {
     return pass_through_assembly(e, word, "=r,0", false);
 }
 
-LLVMValueRef tn_llvm_add_in_turn(tn_emitter *e, LLVMValueRef total, LLVMValueRef more,
-                                 bool keeps_order) {
-    return pass_through_assembly(e, tn_llvm_apply(e, LLVMAdd, total, more), "=v,0", keeps_order);
+LLVMValueRef tn_llvm_hide_sum(tn_emitter *e, LLVMValueRef sum, bool keeps_order) {
+    enum { SMALLEST_REGISTER_BYTES = 16 };
+    /* LLVM regroups no floats, and inline assembly takes only what fills one register. */
+    if (LLVMGetTypeKind(tn_llvm_element(LLVMTypeOf(sum))) != LLVMIntegerTypeKind ||
+        bytes_of(sum) < SMALLEST_REGISTER_BYTES || bytes_of(sum) > e->target->vector_bytes)
+        return sum;
+    return pass_through_assembly(e, sum, e->target->backend->vector_constraints, keeps_order);
 }
 
 LLVMValueRef tn_llvm_hide(tn_emitter *e, LLVMValueRef vector) {
@@ -38,7 +42,8 @@ LLVMValueRef tn_llvm_hide(tn_emitter *e, LLVMValueRef vector) {
                             tn_llvm_hide(e, tn_llvm_slice(e, vector, lanes / 2, lanes / 2)));
     }
     vector = LLVMBuildBitCast(e->b, vector, tn_llvm_type(e, TN_I32, bytes / 4), "");
-    return LLVMBuildBitCast(e->b, pass_through_assembly(e, vector, "=v,0", false), own, "");
+    vector = pass_through_assembly(e, vector, e->target->backend->vector_constraints, false);
+    return LLVMBuildBitCast(e->b, vector, own, "");
 }
 
 static bool is_picked(LLVMValueRef shuffle, int lane) {

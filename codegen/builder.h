@@ -108,10 +108,9 @@ LLVMValueRef tn_llvm_hide_word(tn_emitter *e, LLVMValueRef word);
  * shuffle or integer cast, and the second for what passes between arithmetic and a shuffle. */
 LLVMValueRef tn_llvm_hide_extension(tn_emitter *e, LLVMValueRef made);
 LLVMValueRef tn_llvm_hide_bytes(tn_emitter *e, LLVMValueRef value);
-/* A step of an integer sum on x86, which LLVM then cannot regroup into a tree that needs more
+/* For a running total, so that LLVM cannot regroup its additions into a tree that needs more
  * registers. With `keeps_order`, it cannot move the steps of other such sums past it either. */
-LLVMValueRef tn_llvm_add_in_turn(tn_emitter *e, LLVMValueRef total, LLVMValueRef more,
-                                 bool keeps_order);
+LLVMValueRef tn_llvm_hide_sum(tn_emitter *e, LLVMValueRef sum, bool keeps_order);
 
 /* symbol.c: the module's functions. Internal names have a dot, so no name of C's is among them. */
 

@@ -173,7 +173,7 @@ static LLVMValueRef call(const instruction *i, LLVMValueRef *operands) {
     if (adds_halves) {
         LLVMValueRef halves = LLVMBuildBitCast(e->b, operands[count], LLVMTypeOf(result), "");
         /* The sum of a block is straight code, which LLVM would do total by total, and so spill. */
-        result = tn_llvm_add_in_turn(e, halves, result, true);
+        result = tn_llvm_hide_sum(e, tn_llvm_apply(e, LLVMAdd, halves, result), true);
     }
     return LLVMBuildBitCast(e->b, result, wanted, "");
 }

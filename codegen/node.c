@@ -21,7 +21,7 @@ static LLVMValueRef emit_on_operands(tn_emitter *e, const tn_node *node, LLVMVal
     tn_type given = last->type;
     if (node->op == TN_OP_ADD && last->op == TN_OP_INSTRUCTION &&
         last->intrinsic->implementation->is_added)
-        return tn_llvm_add_in_turn(e, operands[0], operands[1], false);
+        return tn_llvm_hide_sum(e, tn_emit_operator(e, TN_OP_ADD, given, operands), false);
     switch (node->op) {
     case TN_OP_CAST: return tn_emit_cast(e, operands[0], given, node->type);
     case TN_OP_SATURATE: return tn_emit_saturate(e, operands[0], given, node->type);
