@@ -66,10 +66,6 @@ LLVMValueRef tn_llvm_join(tn_emitter *e, LLVMValueRef low, LLVMValueRef high);
 LLVMValueRef tn_llvm_load(tn_emitter *e, LLVMTypeRef type, LLVMValueRef address, int alignment);
 LLVMValueRef tn_llvm_store(tn_emitter *e, LLVMValueRef value, LLVMValueRef address, int alignment);
 LLVMValueRef tn_llvm_advance(tn_emitter *e, LLVMValueRef address, int64_t bytes);
-/* Moves the builder to the top of the current function, and gives the block that it was in. */
-LLVMBasicBlockRef tn_llvm_go_to_start(tn_emitter *e);
-/* Room on the stack, for the whole of the current function. */
-LLVMValueRef tn_llvm_local(tn_emitter *e, LLVMTypeRef type, const char *name);
 
 LLVMValueRef tn_llvm_call(tn_emitter *e, LLVMValueRef function, LLVMValueRef *arguments, int count);
 LLVMValueRef tn_llvm_intrinsic(tn_emitter *e, const char *name, LLVMTypeRef *overloads,
@@ -77,7 +73,15 @@ LLVMValueRef tn_llvm_intrinsic(tn_emitter *e, const char *name, LLVMTypeRef *ove
 /* Calls an intrinsic that is overloaded on the type of its first argument. */
 LLVMValueRef tn_llvm_operation(tn_emitter *e, const char *name, LLVMValueRef *arguments, int count);
 
-/* A branch whose ways have not met again yet. */
+/* branch.c */
+
+/* Moves the builder to the top of the current function, and gives the block that it was in. */
+LLVMBasicBlockRef tn_llvm_go_to_start(tn_emitter *e);
+/* Room on the stack, for the whole of the current function. */
+LLVMValueRef tn_llvm_local(tn_emitter *e, LLVMTypeRef type, const char *name);
+
+/* A branch whose ways have not met again yet. They will in `join`, which the way that is not being
+ * built reaches from `other`. */
 typedef struct tn_fork {
     LLVMBasicBlockRef other, join;
 } tn_fork;

@@ -68,9 +68,12 @@ void tn_frame_clobber(tn_emitter *e, const tn_buffer *buffer);
 
 /* index.c: each step is computed once, outside all the loops that do not change it. */
 
+tn_placed tn_emit_atom(tn_emitter *e, const tn_atom *atom);
 LLVMValueRef tn_emit_index(tn_emitter *e, const tn_index *index);
 LLVMValueRef tn_emit_address(tn_emitter *e, const tn_buffer *buffer, const tn_index *offset,
                              bool is_vector);
+
+/* overflow.c */
 LLVMValueRef tn_emit_fits(tn_emitter *e, const tn_index *index);
 
 /* shape.c: telling which bodies give the same code. */
@@ -167,9 +170,17 @@ void tn_hoist_invariants(tn_emitter *e, const tn_statement *loop);
 
 /* statement.c */
 void tn_emit_statement(tn_emitter *e, const tn_statement *statement);
+/* Emits the body with a variable or a buffer bound to the value. */
+void tn_emit_with(tn_emitter *e, const void *thing, LLVMValueRef value, const tn_statement *body);
 /* Runs the loop's body for begin <= var < end, which is at least once. */
 void tn_emit_iterations(tn_emitter *e, const tn_statement *loop, LLVMValueRef begin,
                         LLVMValueRef end);
+
+/* allocation.c */
+void tn_emit_allocation(tn_emitter *e, const tn_statement *allocation);
+void tn_emit_free(tn_emitter *e, LLVMValueRef memory);
+/* Leaves the function with `result`, having freed what it has allocated. */
+void tn_emit_return_if(tn_emitter *e, LLVMValueRef fails, tn_result result);
 
 /* overlap.c: the function TN_FIND_OVERLAP, which is defined when it is first asked for. */
 LLVMValueRef tn_emit_overlap_search(tn_emitter *e);
