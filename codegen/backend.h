@@ -115,6 +115,9 @@ extern const tn_backend tn_backend_x86, tn_backend_aarch64;
 enum { TN_BACKEND_COUNT = 2 };
 extern const tn_backend *const tn_backends[TN_BACKEND_COUNT];
 
+/* The target that every CPU of the architecture runs. */
+const tn_target *tn_baseline_target(tn_context *c, const tn_backend *backend);
+
 /* The bits that a CPU must have to run the target's code: none for the baseline. */
 tn_cpu_bits tn_target_bits(const tn_target *target);
 bool tn_cpu_bits_cover(tn_cpu_bits bits, tn_cpu_bits needed);

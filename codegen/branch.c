@@ -41,14 +41,13 @@ tn_fork tn_llvm_if(tn_emitter *e, LLVMValueRef test) {
 }
 
 tn_fork tn_llvm_if_rarely(tn_emitter *e, LLVMValueRef test) {
-    static const char kind[] = "prof", tag[] = "branch_weights";
+    static const char tag[] = "branch_weights";
     tn_fork fork = tn_llvm_if(e, test);
     LLVMMetadataRef weights[] = {LLVMMDStringInContext2(e->llvm, tag, strlen(tag)),
                                  LLVMValueAsMetadata(tn_llvm_i32(e, 1)),
                                  LLVMValueAsMetadata(tn_llvm_i32(e, 100))};
-    LLVMSetMetadata(LLVMGetBasicBlockTerminator(fork.other),
-                    LLVMGetMDKindIDInContext(e->llvm, kind, (unsigned)strlen(kind)),
-                    LLVMMetadataAsValue(e->llvm, LLVMMDNodeInContext2(e->llvm, weights, 3)));
+    tn_llvm_annotate(e, LLVMGetBasicBlockTerminator(fork.other), "prof", weights,
+                     TN_COUNT(weights));
     return fork;
 }
 

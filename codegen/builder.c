@@ -17,6 +17,14 @@ LLVMTypeRef tn_llvm_type(tn_emitter *e, tn_type type, int lanes) {
     return tn_llvm_vector(LLVMIntTypeInContext(e->llvm, (unsigned)bits), lanes);
 }
 
+LLVMTypeRef tn_llvm_number_type(tn_emitter *e, tn_type type, int lanes) {
+    if (type == TN_F16)
+        return tn_llvm_vector(LLVMHalfTypeInContext(e->llvm), lanes);
+    if (type == TN_BF16)
+        return tn_llvm_vector(LLVMBFloatTypeInContext(e->llvm), lanes);
+    return tn_llvm_type(e, type, lanes);
+}
+
 static int lanes_of(LLVMTypeRef type) {
     return LLVMGetTypeKind(type) == LLVMVectorTypeKind ? (int)LLVMGetVectorSize(type) : 1;
 }
@@ -225,4 +233,12 @@ LLVMValueRef tn_llvm_intrinsic(tn_emitter *e, const char *name, LLVMTypeRef *ove
 LLVMValueRef tn_llvm_operation(tn_emitter *e, const char *name, LLVMValueRef *arguments,
                                int count) {
     return tn_llvm_intrinsic(e, name, TN_TYPES(LLVMTypeOf(arguments[0])), arguments, count);
+}
+
+LLVMMetadataRef tn_llvm_annotate(tn_emitter *e, LLVMValueRef instruction, const char *kind,
+                                 LLVMMetadataRef *items, int count) {
+    LLVMMetadataRef list = LLVMMDNodeInContext2(e->llvm, items, (size_t)count);
+    LLVMSetMetadata(instruction, LLVMGetMDKindIDInContext(e->llvm, kind, (unsigned)strlen(kind)),
+                    LLVMMetadataAsValue(e->llvm, list));
+    return list;
 }

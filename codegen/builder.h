@@ -28,6 +28,8 @@ struct tn_emitter {
 
 /* f16 and bf16 are carried as i16, so that no copy can change a bit. One lane is a scalar. */
 LLVMTypeRef tn_llvm_type(tn_emitter *e, tn_type type, int lanes);
+/* The same, but with LLVM's own half and bfloat. */
+LLVMTypeRef tn_llvm_number_type(tn_emitter *e, tn_type type, int lanes);
 LLVMTypeRef tn_llvm_vector(LLVMTypeRef element, int lanes);
 LLVMTypeRef tn_llvm_element(LLVMTypeRef type);
 int tn_llvm_lanes(LLVMValueRef value);
@@ -72,6 +74,10 @@ LLVMValueRef tn_llvm_intrinsic(tn_emitter *e, const char *name, LLVMTypeRef *ove
                                int overload_count, LLVMValueRef *arguments, int count);
 /* Calls an intrinsic that is overloaded on the type of its first argument. */
 LLVMValueRef tn_llvm_operation(tn_emitter *e, const char *name, LLVMValueRef *arguments, int count);
+
+/* Attaches metadata, as in `!kind !{items}`, and gives that list. */
+LLVMMetadataRef tn_llvm_annotate(tn_emitter *e, LLVMValueRef instruction, const char *kind,
+                                 LLVMMetadataRef *items, int count);
 
 /* branch.c */
 

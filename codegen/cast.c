@@ -148,7 +148,7 @@ enum {
 };
 
 static LLVMTypeRef half_like(tn_emitter *e, LLVMValueRef value) {
-    return tn_llvm_vector(LLVMHalfTypeInContext(e->llvm), tn_llvm_lanes(value));
+    return tn_llvm_number_type(e, TN_F16, tn_llvm_lanes(value));
 }
 
 static LLVMValueRef f32_to_f16(tn_emitter *e, LLVMValueRef x) {

@@ -204,7 +204,7 @@ void tn_emit_entries(tn_emitter *e) {
             }
     }
     if (!e->unit->is_jit)
-        aim_at(e, tn_target_find(e->c, best->target->backend->cpus[0].level));
+        aim_at(e, tn_baseline_target(e->c, best->target->backend));
     LLVMValueRef probe = NULL;
     for (int i = 0; i < best->functions.count; i++) {
         TN_ASSERT(e->c, entries[i].function);

@@ -42,9 +42,13 @@ static LLVMTypeRef signature(tn_emitter *e, const request *r) {
                             types_of(e, r->formals), (unsigned)r->formals.count, false);
 }
 
+static const void *thing_of(tn_formal formal) {
+    return formal.buffer ? (const void *)formal.buffer : formal.var;
+}
+
 static void bind(tn_emitter *e, tn_formal formal, LLVMValueRef value) {
     tn_llvm_rename(value, formal.buffer ? formal.buffer->name : formal.var->name);
-    tn_frame_bind(e, formal.buffer ? (const void *)formal.buffer : formal.var, value);
+    tn_frame_bind(e, thing_of(formal), value);
     if (formal.buffer && formal.buffer->address)
         tn_frame_bind(e, formal.buffer->address, LLVMBuildPtrToInt(e->b, value, e->i64, ""));
 }
@@ -78,8 +82,7 @@ static void emit_wide_body(tn_emitter *e, const request *r, LLVMValueRef functio
     tn_llvm_hurry(e, function);
     e->frame->is_wide = true;
     TN_EACH (formal, r->formals) {
-        tn_frame_bind_stored(e, formal.buffer ? (const void *)formal.buffer : formal.var,
-                             LLVMGetParam(function, (unsigned)formal_at));
+        tn_frame_bind_stored(e, thing_of(formal), LLVMGetParam(function, (unsigned)formal_at));
         if (formal.buffer)
             tn_frame_bind_stored_address(e, formal.buffer);
     }

@@ -32,9 +32,7 @@ static LLVMTypeRef type_in_name(tn_emitter *e, const char *part) {
         if (strlen(tn_type_name(type)) != length ||
             strncmp(tn_type_name(type), element, length) != 0)
             continue;
-        LLVMTypeRef scalar = type == TN_F16    ? LLVMHalfTypeInContext(e->llvm)
-                             : type == TN_BF16 ? LLVMBFloatTypeInContext(e->llvm)
-                                               : tn_llvm_type(e, type, 1);
+        LLVMTypeRef scalar = tn_llvm_number_type(e, type, 1);
         return lanes ? LLVMVectorType(scalar, (unsigned)lanes) : scalar;
     }
     return NULL;

@@ -192,15 +192,13 @@ LLVMValueRef tn_emit_load_from(tn_emitter *e, LLVMValueRef address, tn_type type
 }
 
 static void stream_pieces(tn_emitter *e, access a, LLVMValueRef value, int piece_bytes) {
-    static const char kind[] = "nontemporal";
     LLVMMetadataRef one = LLVMValueAsMetadata(tn_llvm_i32(e, 1));
     int lanes = piece_bytes / lane_bytes(a);
     for (int first = 0; first < a.mask.lanes; first += lanes) {
         LLVMValueRef address = tn_llvm_advance(e, a.address, (int64_t)first * lane_bytes(a));
         LLVMValueRef store = tn_llvm_store(e, tn_llvm_slice(e, value, first, lanes), address,
                                            e->can.streams_unaligned ? lane_bytes(a) : piece_bytes);
-        LLVMSetMetadata(store, LLVMGetMDKindIDInContext(e->llvm, kind, sizeof kind - 1),
-                        LLVMMetadataAsValue(e->llvm, LLVMMDNodeInContext2(e->llvm, &one, 1)));
+        tn_llvm_annotate(e, store, "nontemporal", &one, 1);
     }
 }
 

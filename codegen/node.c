@@ -4,16 +4,12 @@
 #include "ir/kernel.h"
 
 static LLVMValueRef emit_constant(tn_emitter *e, const tn_node *node) {
-    LLVMValueRef scalar = LLVMConstNull(tn_llvm_type(e, node->type, 1));
-    if (tn_type_is_storage(node->type)) {
-        LLVMTypeRef narrow = node->type == TN_F16 ? LLVMHalfTypeInContext(e->llvm)
-                                                  : LLVMBFloatTypeInContext(e->llvm);
-        scalar = LLVMConstBitCast(LLVMConstReal(narrow, node->constant.real), LLVMTypeOf(scalar));
-    } else if (tn_type_is_float(node->type))
-        scalar = tn_llvm_real(e, scalar, node->constant.real);
-    else
-        scalar = tn_llvm_integer(e, scalar, node->constant.integer);
-    return tn_llvm_splat(e, scalar, node->lanes);
+    LLVMTypeRef type = tn_llvm_type(e, node->type, 1);
+    if (!tn_type_is_float(node->type) && !tn_type_is_storage(node->type))
+        return tn_llvm_splat(e, tn_llvm_integer(e, LLVMConstNull(type), node->constant.integer),
+                             node->lanes);
+    LLVMValueRef real = LLVMConstReal(tn_llvm_number_type(e, node->type, 1), node->constant.real);
+    return tn_llvm_splat(e, LLVMConstBitCast(real, type), node->lanes);
 }
 
 static LLVMValueRef emit_on_operands(tn_emitter *e, const tn_node *node, LLVMValueRef *operands) {

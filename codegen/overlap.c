@@ -238,7 +238,7 @@ LLVMValueRef tn_emit_overlap_search(tn_emitter *e) {
     const tn_target *target = e->target;
     e->owner = "";
     if (!e->unit->is_jit)
-        e->target = tn_target_find(e->c, e->target->backend->cpus[0].level);
+        e->target = tn_baseline_target(e->c, e->target->backend);
     LLVMBasicBlockRef call_site = LLVMGetInsertBlock(e->b);
     function = define_find_overlap(e);
     e->owner = owner;

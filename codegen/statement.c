@@ -13,7 +13,7 @@ static void emit_scoped(tn_emitter *e, const tn_statement *statement) {
  * long if it lies in two. `repeat` is the branch that ends its one block. */
 static void align_if_short(tn_emitter *e, LLVMValueRef repeat) {
     enum { SHORT = 32 };
-    static const char name[] = "llvm.loop.align", kind[] = "llvm.loop";
+    static const char name[] = "llvm.loop.align";
     LLVMValueRef earlier = repeat;
     for (int i = 0; earlier && i < SHORT; i++)
         earlier = LLVMGetPreviousInstruction(earlier);
@@ -24,10 +24,8 @@ static void align_if_short(tn_emitter *e, LLVMValueRef repeat) {
     /* A loop's list of hints starts with itself. */
     LLVMMetadataRef hints[] = {LLVMTemporaryMDNode(e->llvm, NULL, 0),
                                LLVMMDNodeInContext2(e->llvm, hint, TN_COUNT(hint))};
-    LLVMValueRef list =
-        LLVMMetadataAsValue(e->llvm, LLVMMDNodeInContext2(e->llvm, hints, TN_COUNT(hints)));
-    LLVMSetMetadata(repeat, LLVMGetMDKindIDInContext(e->llvm, kind, sizeof kind - 1), list);
-    LLVMMetadataReplaceAllUsesWith(hints[0], LLVMValueAsMetadata(list));
+    LLVMMetadataRef list = tn_llvm_annotate(e, repeat, "llvm.loop", hints, TN_COUNT(hints));
+    LLVMMetadataReplaceAllUsesWith(hints[0], list);
 }
 
 void tn_emit_iterations(tn_emitter *e, const tn_statement *loop, LLVMValueRef begin,

@@ -256,6 +256,10 @@ const tn_target *tn_target_find(tn_context *c, const char *name) {
             tn_suggest(c, base, known.items, known.count));
 }
 
+const tn_target *tn_baseline_target(tn_context *c, const tn_backend *backend) {
+    return tn_target_find(c, backend->cpus[0].level);
+}
+
 tn_targets tn_target_variants(tn_context *c, const char *architecture) {
     const tn_backend *backend = architecture ? backend_named(c, architecture) : backend_of_host(c);
     tn_targets targets = {0};

@@ -77,7 +77,7 @@ static value moderate_expm1(const tn_math *m, value x) {
     double rounder = tn_math_rounder(m) + m->bias;
     value shifted = MUL_ADD(m, x, M_LOG2E, rounder);
     value rest = MUL_ADD(m, SUB(m, shifted, rounder), -M_LN2, x);
-    value scale = FROM_BITS(m, tn_llvm_apply_to(m->e, LLVMShl, BITS(m, shifted), m->fraction_bits));
+    value scale = tn_math_from_exponent(m, BITS(m, shifted));
     value small = tn_math_small_expm1(m, rest);
     return MUL_ADD(m, small, scale, SUB(m, scale, 1));
 }

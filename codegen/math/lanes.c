@@ -103,13 +103,12 @@ tn_whole tn_math_nearest(const tn_math *m, value x, double factor) {
     return (tn_whole){SUB(m, shifted, rounder), BITS(m, shifted)};
 }
 
-/* The power of two whose biased exponent is in the low bits. */
-static value from_exponent(const tn_math *m, value bits) {
+value tn_math_from_exponent(const tn_math *m, value bits) {
     return FROM_BITS(m, tn_llvm_apply_to(m->e, LLVMShl, bits, m->fraction_bits));
 }
 
 value tn_math_power_of_two(const tn_math *m, value n) {
-    return from_exponent(m, BITS(m, ADD(m, n, tn_math_rounder(m) + m->bias)));
+    return tn_math_from_exponent(m, BITS(m, ADD(m, n, tn_math_rounder(m) + m->bias)));
 }
 
 value tn_math_scale(const tn_math *m, value x, tn_whole n) {
@@ -119,8 +118,8 @@ value tn_math_scale(const tn_math *m, value x, tn_whole n) {
         return scaled;
     /* 2^n may be out of range where the result is not, so it comes as two factors. */
     value half = tn_llvm_apply_to(m->e, LLVMLShr, n.bits, 1);
-    scaled = MUL(m, x, from_exponent(m, half));
-    return MUL(m, scaled, from_exponent(m, tn_llvm_apply(m->e, LLVMSub, n.bits, half)));
+    scaled = MUL(m, x, tn_math_from_exponent(m, half));
+    return MUL(m, scaled, tn_math_from_exponent(m, tn_llvm_apply(m->e, LLVMSub, n.bits, half)));
 }
 
 static value in_any_lane(const tn_math *m, value test) {

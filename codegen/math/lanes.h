@@ -83,6 +83,8 @@ value tn_math_array(tn_emitter *e, const char *name, value *items, int count);
 double tn_math_rounder(const tn_math *m);
 /* The whole number nearest to x * factor. */
 tn_whole tn_math_nearest(const tn_math *m, value x, double factor);
+/* The power of two whose biased exponent is in the low bits. */
+value tn_math_from_exponent(const tn_math *m, value bits);
 /* 2^n, which must be a normal float. */
 value tn_math_power_of_two(const tn_math *m, value n);
 /* x * 2^n, which may overflow or underflow. */
