@@ -2,6 +2,14 @@
  * first frees what it holds. */
 #include "codegen/emitter.h"
 
+static void emit_with(tn_emitter *e, const tn_buffer *buffer, LLVMValueRef address,
+                      const tn_statement *body) {
+    tn_frame_open(e);
+    tn_frame_bind(e, buffer, address);
+    tn_emit_statement(e, body);
+    tn_frame_close(e);
+}
+
 void tn_emit_free(tn_emitter *e, LLVMValueRef memory) {
     tn_llvm_library(e, e->unit->uses_runtime ? "tn_scratch_release" : "free", e->nothing, &memory,
                     1);
@@ -34,7 +42,8 @@ static LLVMValueRef acquire(tn_emitter *e, LLVMValueRef bytes) {
                            TN_VALUES(tn_llvm_i64(e, TN_BUFFER_ALIGNMENT), bytes));
 }
 
-/* The caller gives the room back by restoring the frame's `stack_lines`. */
+/* Takes whole lines from the function's one alloca, whose count grows to the most that are ever in
+ * use. The caller gives the room back by restoring the frame's `stack_lines`. */
 static LLVMValueRef take_stack(tn_emitter *e, int64_t bytes) {
     enum { LINE = TN_BUFFER_ALIGNMENT };
     tn_frame *frame = e->frame;
@@ -60,7 +69,7 @@ static void emit_on_stack_or_heap(tn_emitter *e, const tn_buffer *buffer,
     LLVMValueRef memory = tn_llvm_select(e, is_large, heap, stack);
     tn_emit_return_if(e, LLVMBuildIsNull(e->b, memory, ""), TN_ERROR_MEMORY);
     TN_PUSH(e->c, e->frame->allocations, heap);
-    tn_emit_with(e, buffer, memory, body);
+    emit_with(e, buffer, memory, body);
     e->frame->allocations.count--;
     e->frame->stack_lines = used;
     fork = tn_llvm_if(e, is_large);
@@ -72,7 +81,7 @@ static void emit_on_heap(tn_emitter *e, const tn_buffer *buffer, const tn_statem
     LLVMValueRef memory = acquire(e, bytes_of(e, buffer));
     tn_emit_return_if(e, LLVMBuildIsNull(e->b, memory, ""), TN_ERROR_MEMORY);
     TN_PUSH(e->c, e->frame->allocations, memory);
-    tn_emit_with(e, buffer, memory, body);
+    emit_with(e, buffer, memory, body);
     e->frame->allocations.count--;
     if (buffer->storage == TN_STORAGE_HEAP)
         tn_emit_free(e, memory);
@@ -81,7 +90,7 @@ static void emit_on_heap(tn_emitter *e, const tn_buffer *buffer, const tn_statem
 static void emit_on_stack(tn_emitter *e, const tn_buffer *buffer, const tn_statement *body) {
     int64_t count = tn_index_greatest(e->c, buffer->size), used = e->frame->stack_lines;
     TN_ASSERT(e->c, count >= 0 && count <= INT32_MAX);
-    tn_emit_with(e, buffer, take_stack(e, count * tn_type_size(buffer->type)), body);
+    emit_with(e, buffer, take_stack(e, count * tn_type_size(buffer->type)), body);
     e->frame->stack_lines = used;
 }
 
@@ -90,7 +99,7 @@ static void emit_in_register(tn_emitter *e, const tn_buffer *buffer, const tn_st
     LLVMTypeRef type = tn_llvm_type(e, buffer->type, buffer->lanes);
     LLVMValueRef local = tn_llvm_local(e, type, buffer->name);
     LLVMBuildStore(e->b, LLVMConstNull(type), local);
-    tn_emit_with(e, buffer, local, body);
+    emit_with(e, buffer, local, body);
 }
 
 /* The values of a table, which all the functions of a module share. */
@@ -114,12 +123,12 @@ void tn_emit_allocation(tn_emitter *e, const tn_statement *allocation) {
     if (parent) {
         LLVMValueRef offset = tn_emit_index(e, allocation->memory.offset);
         LLVMValueRef start = tn_emit_address(e, parent, NULL, false);
-        tn_emit_with(e, buffer, LLVMBuildGEP2(e->b, e->i8, start, &offset, 1, buffer->name),
-                     allocation->body);
+        emit_with(e, buffer, LLVMBuildGEP2(e->b, e->i8, start, &offset, 1, buffer->name),
+                  allocation->body);
     } else if (buffer->storage == TN_STORAGE_REGISTER) {
         emit_in_register(e, buffer, allocation->body);
     } else if (buffer->storage == TN_STORAGE_TABLE) {
-        tn_emit_with(e, buffer, define_table(e, buffer), allocation->body);
+        emit_with(e, buffer, define_table(e, buffer), allocation->body);
     } else if (buffer->storage == TN_STORAGE_STACK) {
         emit_on_stack(e, buffer, allocation->body);
     } else if (buffer->storage == TN_STORAGE_HEAP && buffer->size->count) {

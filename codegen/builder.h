@@ -16,7 +16,7 @@ struct tn_emitter {
     const tn_target *target; /* of the variant that is being emitted */
     tn_abilities can;
     struct tn_frame *frame; /* of the function that is being emitted */
-    bool streams;           /* some statement of the unit does */
+    bool streams;           /* the unit has a non-temporal store */
     bool hides_shuffles;    /* set for a second attempt, after LLVM has failed on the unit */
     tn_pool symbols, routines, math_routines, copiers, instructions;
 };
@@ -127,8 +127,8 @@ LLVMValueRef tn_llvm_hide_sum(tn_emitter *e, LLVMValueRef sum, bool keeps_order)
 LLVMAttributeRef tn_llvm_attribute(tn_emitter *e, const char *name, uint64_t value);
 /* An internal function for the current target, called OWNER.name. The builder moves into it. */
 LLVMValueRef tn_llvm_define(tn_emitter *e, const char *name, LLVMTypeRef type);
-/* Marks a function whose speed matters less than the time it takes to compile. */
-void tn_llvm_hurry(tn_emitter *e, LLVMValueRef function);
+/* For a function whose speed matters less than the time it takes to compile. */
+void tn_llvm_mark_optnone(tn_emitter *e, LLVMValueRef function);
 void tn_llvm_rename(LLVMValueRef function, const char *name);
 void tn_llvm_export(tn_emitter *e, LLVMValueRef function, const char *name);
 /* Private data of the module. */

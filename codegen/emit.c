@@ -101,6 +101,7 @@ static tn_bytes emit_unit(tn_context *c, const tn_unit *unit, tn_format_kind for
         .format = format,
     };
     bool succeeded = tn_try(c, emit, &job) && tn_machine_try(c, compile, &job);
+    /* After a fatal error nothing of LLVM's may be freed. One more attempt shows it less. */
     if (job.is_broken && hides_shuffles)
         tn_rethrow(c);
     if (job.is_broken)

@@ -34,7 +34,7 @@ typedef struct tn_frame {
     LLVMValueRef stack;                /* holds all STACK buffers, nested as their scopes are */
     int64_t stack_lines;               /* how much of it is in use here */
     LLVMValueRef staging;              /* where a partial vector is put together */
-    bool streams;
+    bool streams;                      /* it has non-temporal stores, which a fence must follow */
     bool is_wide; /* it has many parameters, and keeps no value from one statement to the next */
 } tn_frame;
 
@@ -49,6 +49,8 @@ typedef struct tn_known {
 
 void tn_frame_open(tn_emitter *e);
 void tn_frame_close(tn_emitter *e);
+/* The record under a key of three pointers, blank at first. A node, atom, variable or buffer has
+ * its value under (thing, NULL, NULL). */
 tn_known *tn_frame_entry(tn_emitter *e, const void *first, const void *second, const void *third);
 /* Whether the value is at hand here, and none of `buffers` has been written since. */
 bool tn_frame_holds(tn_emitter *e, const tn_known *known, uint64_t buffers);
@@ -59,8 +61,7 @@ void tn_frame_bind(tn_emitter *e, const void *thing, LLVMValueRef value);
 void tn_frame_bind_stored(tn_emitter *e, const void *thing, LLVMValueRef value);
 /* Gives the address of such a buffer, as a number, to its variable. */
 void tn_frame_bind_stored_address(tn_emitter *e, const tn_buffer *buffer);
-/* Gives a node or an atom its value until the scope closes, even if a buffer it reads is written.
- */
+/* As tn_frame_bind, for a node or an atom, and even if a buffer that it reads is written. */
 void tn_frame_pin(tn_emitter *e, const void *thing, LLVMValueRef value);
 tn_placed tn_frame_lookup(tn_emitter *e, const void *thing, const char *name);
 /* Notes a write to the buffer; with null, to any. */
@@ -78,7 +79,8 @@ LLVMValueRef tn_emit_fits(tn_emitter *e, const tn_index *index);
 
 /* shape.c: telling which bodies give the same code. */
 
-/* The only ways in which the bounds of variables affect code. */
+/* The only ways in which the bounds of variables affect code, so a shape records their answers. A
+ * division is plain if neither operand is negative. `first` is a TN_OP_FIRST. */
 bool tn_divides_plainly(tn_context *c, const tn_atom *division);
 bool tn_loop_is_entered(tn_context *c, const tn_statement *loop);
 const tn_index *tn_active_lanes(tn_context *c, const tn_node *first);
@@ -170,8 +172,6 @@ void tn_hoist_invariants(tn_emitter *e, const tn_statement *loop);
 
 /* statement.c */
 void tn_emit_statement(tn_emitter *e, const tn_statement *statement);
-/* Emits the body with a variable or a buffer bound to the value. */
-void tn_emit_with(tn_emitter *e, const void *thing, LLVMValueRef value, const tn_statement *body);
 /* Runs the loop's body for begin <= var < end, which is at least once. */
 void tn_emit_iterations(tn_emitter *e, const tn_statement *loop, LLVMValueRef begin,
                         LLVMValueRef end);

@@ -75,7 +75,7 @@ static LLVMValueRef define_dispatcher(tn_emitter *e, const entry *exported, LLVM
     LLVMSetLinkage(slot, LLVMInternalLinkage);
 
     LLVMValueRef chooser = tn_llvm_define(e, "choose", type);
-    tn_llvm_hurry(e, chooser);
+    tn_llvm_mark_optnone(e, chooser);
     LLVMSetInitializer(slot, chooser);
     LLVMValueRef usable = tn_llvm_call(e, probe, NULL, 0), chosen = LLVMConstNull(e->pointer);
     TN_EACH (option, exported->choices) {
@@ -94,7 +94,7 @@ static LLVMValueRef define_dispatcher(tn_emitter *e, const entry *exported, LLVM
 
 static void export_packed_twin(tn_emitter *e, const tn_function *function, LLVMValueRef callee) {
     LLVMValueRef twin = tn_llvm_define(e, "twin", LLVMFunctionType(e->i32, &e->pointer, 1, false));
-    tn_llvm_hurry(e, twin);
+    tn_llvm_mark_optnone(e, twin);
     int count = function->parameters.count;
     LLVMValueRef *arguments = TN_NEW(e->c, LLVMValueRef, count);
     for (int i = 0; i < count; i++) {
@@ -123,7 +123,7 @@ static void export_forwarder(tn_emitter *e, const tn_function *function) {
     LLVMValueRef forwarder =
         tn_llvm_define(e, "forwarder", LLVMFunctionType(e->i32, types, (unsigned)count, false));
     if (tn_function_is_wide(function))
-        tn_llvm_hurry(e, forwarder);
+        tn_llvm_mark_optnone(e, forwarder);
     LLVMValueRef array =
         LLVMBuildAlloca(e->b, LLVMArrayType2(e->pointer, (uint64_t)count), "arguments");
     TN_EACH (parameter, function->parameters) {
@@ -160,12 +160,13 @@ static void export_entry(tn_emitter *e, const entry *exported, LLVMValueRef *pro
         *probe = *probe ? *probe : define_probe(e);
         function = define_dispatcher(e, exported, *probe);
     } else if (LLVMGetLinkage(function) == LLVMExternalLinkage) {
+        /* An earlier entry point has the same body, and has given that function its own name. */
         LLVMValueRef equal = function;
         function = tn_llvm_define(e, "entry", LLVMGlobalGetValueType(equal));
         jump(e, function, equal);
     }
     if (tn_function_is_wide(exported->function))
-        tn_llvm_hurry(e, function);
+        tn_llvm_mark_optnone(e, function);
     tn_llvm_export(e, function, name);
     if (e->unit->is_jit)
         export_packed_twin(e, exported->function, function);

@@ -79,7 +79,7 @@ static void emit_plain_body(tn_emitter *e, const request *r, LLVMValueRef functi
 /* Values that live through thousands of checks and calls take quadratic time to give registers,
  * so the parameters stay in memory. */
 static void emit_wide_body(tn_emitter *e, const request *r, LLVMValueRef function) {
-    tn_llvm_hurry(e, function);
+    tn_llvm_mark_optnone(e, function);
     e->frame->is_wide = true;
     TN_EACH (formal, r->formals) {
         tn_frame_bind_stored(e, thing_of(formal), LLVMGetParam(function, (unsigned)formal_at));
@@ -96,9 +96,12 @@ static routine define(tn_emitter *e, const request *r) {
     e->frame->name = r->name;
     tn_frame_open(e);
     LLVMValueRef function = tn_llvm_define(e, r->name, signature(e, r));
-    (r->purpose == TASK ? emit_task_body
-     : r->is_wide       ? emit_wide_body
-                        : emit_plain_body)(e, r, function);
+    if (r->purpose == TASK)
+        emit_task_body(e, r, function);
+    else if (r->is_wide)
+        emit_wide_body(e, r, function);
+    else
+        emit_plain_body(e, r, function);
     if (e->frame->streams && r->purpose != OUTLINE)
         tn_emit_fence(e);
     if (r->purpose == RETURNS_RESULT)
@@ -112,6 +115,7 @@ static routine define(tn_emitter *e, const request *r) {
     return made;
 }
 
+/* Whether a body of this shape would gain nothing from being compiled again for this target. */
 static bool is_as_good(tn_emitter *e, const tn_target *older, tn_code_shape shape) {
     const tn_target *target = e->target;
     if (older == target)
@@ -166,14 +170,15 @@ static void find_unaliased(tn_context *c, tn_formals formals, const tn_statement
             (f->buffer->storage == TN_STORAGE_ARGUMENT || f->buffer->storage == TN_STORAGE_STACK);
 }
 
-static tn_formals captured(tn_context *c, const tn_statement *body, const tn_var *not_this,
-                           const tn_var *nor_this) {
+/* What the body uses from outside, but for the counter and worker that a task is given anyway. */
+static tn_formals captured(tn_context *c, const tn_statement *body, const tn_var *counter,
+                           const tn_var *worker) {
     tn_captures captures = tn_statement_captures(c, body);
     tn_formals formals = {0};
     TN_EACH (buffer, captures.buffers)
         TN_PUSH(c, formals, (tn_formal){.buffer = buffer});
     TN_EACH (var, captures.vars)
-        if (var != not_this && var != nor_this)
+        if (var != counter && var != worker)
             TN_PUSH(c, formals, (tn_formal){.var = var});
     return formals;
 }

@@ -1,6 +1,6 @@
 /* A load from an offset for each lane. Offsets that come from a table or from resampling lie close
- * together, so the bytes around them are loaded whole and permuted. Any others take the target's
- * gather, or one load each. */
+ * together, so a window of the bytes around them is loaded whole and permuted. Any others take the
+ * target's gather, or one load each. */
 #include "codegen/emitter.h"
 #include "codegen/version.h"
 
@@ -9,7 +9,7 @@ enum { FEWEST_LANES = 8 };
 typedef struct gather {
     LLVMValueRef base, offsets;
     tn_type type; /* of a lane */
-    int step;     /* the bytes of one offset */
+    int step;     /* the bytes of an element, which is what offsets count */
     tn_mask mask;
 } gather;
 
@@ -59,8 +59,7 @@ static LLVMValueRef load_each(tn_emitter *e, const gather *g) {
     return tn_llvm_from_lanes(e, elements, lanes);
 }
 
-/* The lanes that start `distances` elements into the window at `address`, of which `bytes` exist.
- */
+/* Loads the window at `address`, of which `bytes` exist, and picks its elements at `distances`. */
 static LLVMValueRef permute(tn_emitter *e, const gather *g, LLVMValueRef address, int64_t bytes,
                             LLVMValueRef distances) {
     int lanes = g->mask.lanes, size = tn_type_size(g->type), window = e->can.window_bytes;
@@ -69,6 +68,7 @@ static LLVMValueRef permute(tn_emitter *e, const gather *g, LLVMValueRef address
         (tn_mask){window, .count = bytes < window ? tn_llvm_i64(e, bytes) : NULL});
     LLVMTypeRef lane = LLVMIntTypeInContext(e->llvm, 8 * (unsigned)size);
     LLVMValueRef picks = LLVMBuildIntCast2(e->b, distances, tn_llvm_vector(lane, lanes), true, "");
+    /* Each byte of a lane gets its own pick: element 3 of an i32 is the bytes 12, 13, 14, 15. */
     picks = tn_llvm_apply_to(e, LLVMMul, picks, 0x0101010101010101 * g->step);
     picks = tn_llvm_apply_to(e, LLVMAdd, picks, 0x0706050403020100);
     picks = LLVMBuildBitCast(e->b, picks, tn_llvm_type(e, TN_U8, lanes * size), "");
@@ -106,6 +106,7 @@ enum { START, DISTANCES, FITS, SPREAD_PARTS };
 
 /* Gathers from several rows at the same offsets measure them once. */
 static void measure_spread(tn_emitter *e, const gather *g, LLVMValueRef spread[SPREAD_PARTS]) {
+    /* Only their addresses matter: one key for each element size and part. */
     static const char keys[sizeof(int64_t) + 1][SPREAD_PARTS];
     tn_known *known[SPREAD_PARTS];
     for (int i = 0; i < SPREAD_PARTS; i++) {
@@ -160,22 +161,30 @@ static bool are_given(tn_emitter *e, const tn_node *offsets) {
     return false;
 }
 
+/* A window must be known to lie in the buffer, and the lanes must be elements, in one register. */
+static bool can_permute(tn_emitter *e, const tn_node *node) {
+    bool has_size = tn_buffer_readable(node->buffer) || node->count > 2;
+    return e->can.window_bytes && has_size && node->type == node->buffer->type &&
+           node->lanes >= FEWEST_LANES / 2 &&
+           node->lanes * tn_type_size(node->type) <= e->target->vector_bytes;
+}
+
 LLVMValueRef tn_emit_gather(tn_emitter *e, const tn_node *node) {
     gather g = {tn_emit_address(e, node->buffer, node->index, true),
                 tn_emit_node(e, node->operands[1]), node->type, tn_type_size(node->buffer->type),
                 tn_emit_mask(e, node->operands[0], node->lanes)};
-    /* A gather of words is off only if the buffer is shorter than one, and all its offsets are then
-     * 0. */
+    /* Where a lane is several elements wide, the mask is off only for a buffer that is shorter than
+     * a lane, and all the offsets are then 0. */
     if (node->type != node->buffer->type && g.mask.scalar) {
         g.base = tn_emit_address_if(e, g.mask.scalar, g.base, tn_type_size(node->type));
         g.mask.scalar = NULL;
     }
-    int64_t elements = tn_buffer_readable(node->buffer), window = e->can.window_bytes / g.step;
-    if (!window || (!elements && node->count < 3) || node->type != node->buffer->type ||
-        node->lanes < FEWEST_LANES / 2 || node->lanes * g.step > e->target->vector_bytes)
+    if (!can_permute(e, node))
         return load_each(e, &g);
+    int64_t elements = tn_buffer_readable(node->buffer), window = e->can.window_bytes / g.step;
     const tn_index *first = node->index ? node->index : tn_index_constant(e->c, 0);
-    if (!elements || elements > 2 * window) {
+    bool is_small_table = elements && elements <= 2 * window;
+    if (!is_small_table) {
         if (are_given(e, node->operands[1]))
             return load_each(e, &g);
         const tn_index *ends = tn_index_plus(

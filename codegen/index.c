@@ -3,7 +3,7 @@
  * an invariant pointer, plus what the innermost loop adds, plus a constant. */
 #include "codegen/emitter.h"
 
-/* One step. Its address is part of the key under which the result is remembered. */
+/* An operation on two values. The result is remembered under its address and those values. */
 typedef struct step {
     tn_op op;
     tn_type type; /* of the operands; or of the elements, for a LOAD, which gives their address */
@@ -19,9 +19,10 @@ static const step plain_div = {TN_OP_DIV, TN_U64}, plain_mod = {TN_OP_MOD, TN_U6
 /* For a divisor d, its inverse is (2^64 - 1) / d. The high half of a natural i64 times that is the
  * quotient, or one less. */
 static const step multiply_high = {TN_OP_MUL, TN_U64}, subtract = {TN_OP_SUB, TN_I64};
-static const step reaches = {TN_OP_GE, TN_U64};
+static const step is_at_least = {TN_OP_GE, TN_U64}; /* gives 0 or 1 */
 /* The same value, which LLVM cannot trace back to its parts. */
-static const step hide = {TN_OP_NONE, TN_NO_TYPE};
+static const step freeze = {TN_OP_NONE, TN_NO_TYPE};
+/* A pointer plus an offset, by the bytes of an element. */
 static const step advances[] = {
     [1] = {TN_OP_LOAD, TN_I8},
     [2] = {TN_OP_LOAD, TN_I16},
@@ -30,9 +31,9 @@ static const step advances[] = {
 };
 
 static LLVMValueRef compute(tn_emitter *e, const step *how, LLVMValueRef a, LLVMValueRef b) {
-    if (how == &hide)
+    if (how == &freeze)
         return LLVMBuildFreeze(e->b, a, "");
-    if (how == &reaches)
+    if (how == &is_at_least)
         return LLVMBuildZExt(e->b, LLVMBuildICmp(e->b, LLVMIntUGE, a, b, ""), e->i64, "");
     if (how == &multiply_high) {
         LLVMTypeRef wide = LLVMInt128TypeInContext(e->llvm);
@@ -46,6 +47,7 @@ static LLVMValueRef compute(tn_emitter *e, const step *how, LLVMValueRef a, LLVM
     return tn_emit_operator(e, how->op, how->type, (LLVMValueRef[]){a, b});
 }
 
+/* Computes the step at the level of its deeper operand, unless the result is already at hand. */
 static tn_placed take_step(tn_emitter *e, const step *how, tn_placed a, tn_placed b) {
     tn_known *known = tn_frame_entry(e, how, a.value, b.value);
     if (tn_frame_holds(e, known, 0))
@@ -71,11 +73,11 @@ static tn_placed emit_index(tn_emitter *e, const tn_index *index);
 /* Only the inverse takes a division, outside the loops that change the dividend alone. */
 static tn_placed divide_by_inverse(tn_emitter *e, const tn_atom *atom, tn_placed a, tn_placed d) {
     /* A divisor of 0 gives 0, as if 0 were divided by 1. */
-    a = take_step(e, &multiply, a, take_step(e, &reaches, d, constant(e, 1)));
+    a = take_step(e, &multiply, a, take_step(e, &is_at_least, d, constant(e, 1)));
     d = take_step(e, &atom_steps[TN_ATOM_MAX], d, constant(e, 1));
     tn_placed low = take_step(e, &multiply_high, a, take_step(e, &plain_div, constant(e, -1), d));
     tn_placed rest = take_step(e, &subtract, a, take_step(e, &multiply, low, d));
-    tn_placed lack = take_step(e, &reaches, rest, d);
+    tn_placed lack = take_step(e, &is_at_least, rest, d);
     return atom->kind == TN_ATOM_DIV
                ? take_step(e, &add, low, lack)
                : take_step(e, &subtract, rest, take_step(e, &multiply, lack, d));
@@ -147,11 +149,11 @@ static tn_placed advance_in_loop(tn_emitter *e, const tn_buffer *buffer, tn_plac
                                  tn_placed sum) {
     int bytes = tn_type_size(buffer->type);
     if (start.level < sum.level && LLVMIsAGetElementPtrInst(start.value))
-        start = take_step(e, &hide, start, start);
+        start = take_step(e, &freeze, start, start);
     if (!e->can.steps_pointers || !is_another_row(e, buffer, start, sum))
         return take_step(e, &advances[bytes], start, sum);
     sum = take_step(e, &multiply, sum, constant(e, bytes));
-    return take_step(e, &advances[1], start, take_step(e, &hide, sum, sum));
+    return take_step(e, &advances[1], start, take_step(e, &freeze, sum, sum));
 }
 
 /* Whether the offset holds a multiple of a run-time size, as that of an unrolled row does. */
@@ -168,10 +170,10 @@ static tn_placed reach_row(tn_emitter *e, tn_placed first, tn_placed pitch, int6
     int64_t last = row > 0 ? row & -row : row;
     if (row != last) {
         first = reach_row(e, first, pitch, row - last);
-        first = take_step(e, &hide, first, first);
+        first = take_step(e, &freeze, first, first);
     }
     tn_placed offset = take_step(e, &multiply, pitch, constant(e, last));
-    return take_step(e, &advances[1], first, take_step(e, &hide, offset, offset));
+    return take_step(e, &advances[1], first, take_step(e, &freeze, offset, offset));
 }
 
 /* In nested loops, a pointer for each row of a tile would be set up anew at each level. So the rows
@@ -182,17 +184,19 @@ static tn_placed advance_rows(tn_emitter *e, const tn_buffer *buffer, tn_placed 
     for (int level = 1; level <= e->frame->loops.count; level++)
         if (sums[level].value)
             address = take_step(e, &advances[bytes], address, sums[level]);
+    /* A lone invariant term, such as 3 * N, is row 3 at a pitch of N. Several are row 1. */
     tn_placed pitch = sums[0];
     int64_t row = 1;
-    for (int i = 0, fixed = 0; i < offset->count; i++) {
+    int invariants = 0;
+    for (int i = 0; i < offset->count; i++) {
         tn_placed term = tn_emit_atom(e, offset->summands[i].atom);
         if (term.level)
             continue;
-        bool is_alone = !fixed++;
-        pitch = is_alone ? term : sums[0];
-        row = is_alone ? offset->summands[i].factor : 1;
+        invariants++;
+        pitch = invariants == 1 ? term : sums[0];
+        row = invariants == 1 ? offset->summands[i].factor : 1;
     }
-    return reach_row(e, take_step(e, &hide, address, address),
+    return reach_row(e, take_step(e, &freeze, address, address),
                      take_step(e, &multiply, pitch, constant(e, bytes)), row);
 }
 
@@ -206,12 +210,14 @@ LLVMValueRef tn_emit_address(tn_emitter *e, const tn_buffer *buffer, const tn_in
     int depth = e->frame->loops.count;
     bool is_row =
         is_vector && depth > 1 && sums[0].value && sums[depth].value && has_size_alone(offset);
-    if (is_row)
+    if (is_row) {
         address = advance_rows(e, buffer, address, offset, sums);
-    for (int level = 0; level <= depth && !is_row; level++)
-        if (sums[level].value)
-            address = level && level == depth ? advance_in_loop(e, buffer, address, sums[level])
-                                              : take_step(e, advance, address, sums[level]);
+    } else {
+        for (int level = 0; level <= depth; level++)
+            if (sums[level].value)
+                address = level && level == depth ? advance_in_loop(e, buffer, address, sums[level])
+                                                  : take_step(e, advance, address, sums[level]);
+    }
     /* The constant belongs in the instruction that uses the address, not in a register. */
     return offset->constant ? compute(e, advance, address.value, tn_llvm_i64(e, offset->constant))
                             : address.value;

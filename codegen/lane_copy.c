@@ -17,8 +17,7 @@ static void move(tn_emitter *e, span s, LLVMValueRef offset, int bytes) {
                   1);
 }
 
-/* In the largest pieces, of at most `piece` bytes, that fit. The last may overlap the one before.
- */
+/* In the largest pieces that fit, up to `piece` bytes. The last may overlap the one before. */
 static void copy_span(tn_emitter *e, span s, int piece, int lane_bytes) {
     bool may_be_shorter = piece > lane_bytes;
     tn_fork fork = may_be_shorter ? tn_llvm_if(e, tn_llvm_compare_to(e, LLVMIntUGE, s.bytes, piece))

@@ -29,8 +29,8 @@ typedef struct tile {
     tn_nodes repeated;
     TN_LIST(update) updates;
     int vectors, accumulators, rows;
-    bool keeps_order;
-    bool holds_rows; /* a register for each row can stay live through several updates of it */
+    bool keeps_order; /* the updates cannot be sorted by their vectors */
+    bool holds_rows;  /* a register for each row can stay live through several updates of it */
 } tile;
 
 static note *note_on(tile *t, const void *thing) {
@@ -63,7 +63,8 @@ static void note_repeated(tile *t, const tn_node *load, const tn_buffer *accumul
     note_on(t, accumulator)->leads_a_row = true;
 }
 
-static bool reads_another_register(tn_context *c, const tn_statement *store) {
+/* Whether the store reads another accumulator, or has a mask, which might. */
+static bool may_depend_on_others(tn_context *c, const tn_statement *store) {
     tn_nodes nodes = {0};
     tn_node_collect(c, store->store.value, &nodes);
     TN_EACH (node, nodes)
@@ -87,7 +88,7 @@ static int note_update(tile *t, const tn_statement *store) {
     if (!of_vector->turn)
         of_vector->turn = ++t->vectors;
     t->accumulators += !of_accumulator->turn;
-    t->keeps_order |= of_accumulator->turn > of_vector->turn || reads_another_register(t->c, store);
+    t->keeps_order |= of_accumulator->turn > of_vector->turn || may_depend_on_others(t->c, store);
     return of_accumulator->turn = of_vector->turn;
 }
 

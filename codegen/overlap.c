@@ -101,12 +101,13 @@ static LLVMValueRef next_row(tn_emitter *e, LLVMValueRef row) {
     return LLVMBuildGEP2(e->b, e->i64, at(e, row, TN_ROW_WORDS), &words, 1, "");
 }
 
-/* These seldom run for long, and should add little to the time that a kernel takes to compile. */
+/* These seldom run for long, and should add little to the time that a kernel takes to compile.
+ * Each name starts with a dot, which tn_llvm_define puts back after the empty owner. */
 static LLVMValueRef define(tn_emitter *e, const char *name, LLVMTypeRef result,
                            LLVMTypeRef *parameters, int count) {
     LLVMValueRef function =
         tn_llvm_define(e, name + 1, LLVMFunctionType(result, parameters, (unsigned)count, false));
-    tn_llvm_hurry(e, function);
+    tn_llvm_mark_optnone(e, function);
     return function;
 }
 

@@ -87,13 +87,6 @@ static void emit_if(tn_emitter *e, const tn_statement *branch) {
     tn_llvm_end_if(e, fork);
 }
 
-void tn_emit_with(tn_emitter *e, const void *thing, LLVMValueRef value, const tn_statement *body) {
-    tn_frame_open(e);
-    tn_frame_bind(e, thing, value);
-    tn_emit_statement(e, body);
-    tn_frame_close(e);
-}
-
 static LLVMValueRef let_value(tn_emitter *e, const tn_statement *let) {
     if (!let->let.asks_pool)
         return tn_emit_node(e, let->let.value);
@@ -108,24 +101,22 @@ static LLVMValueRef let_value(tn_emitter *e, const tn_statement *let) {
 static void emit_let(tn_emitter *e, const tn_statement *let) {
     const tn_node *given = let->let.value;
     const tn_atom *alias = given->op == TN_OP_INDEX ? tn_index_as_atom(given->index) : NULL;
-    /* Another name for a variable is as invariant as that is. */
-    if (alias && alias->var && !e->frame->is_wide) {
+    if (e->frame->is_wide) {
+        tn_frame_open(e); /* so that the body reuses none of the steps to the value */
+        LLVMValueRef value = let_value(e, let);
+        tn_frame_close(e);
+        tn_frame_open(e);
+        tn_frame_bind_stored(e, let->let.var, value);
+    } else if (alias && alias->var) {
+        /* Another name for a variable is as invariant as that is. */
         tn_frame_open(e);
         tn_frame_record(e, tn_frame_entry(e, let->let.var, NULL, NULL),
                         tn_frame_lookup(e, alias->var, alias->var->name), e->frame->scope);
-        tn_emit_statement(e, let->body);
-        tn_frame_close(e);
-        return;
+    } else {
+        LLVMValueRef value = let_value(e, let);
+        tn_frame_open(e);
+        tn_frame_bind(e, let->let.var, value);
     }
-    if (!e->frame->is_wide) {
-        tn_emit_with(e, let->let.var, let_value(e, let), let->body);
-        return;
-    }
-    tn_frame_open(e); /* so that the body reuses none of the steps to the value */
-    LLVMValueRef value = let_value(e, let);
-    tn_frame_close(e);
-    tn_frame_open(e);
-    tn_frame_bind_stored(e, let->let.var, value);
     tn_emit_statement(e, let->body);
     tn_frame_close(e);
 }
@@ -149,6 +140,15 @@ static void emit_call(tn_emitter *e, const tn_statement *call) {
     tn_frame_clobber(e, NULL);
 }
 
+/* Emits the first statement, with any that are better emitted together with it. Gives how many. */
+static int emit_next(tn_emitter *e, const tn_statement *const *statements, int available) {
+    int together = tn_emit_chains(e, statements, available);
+    if (together)
+        return together;
+    tn_emit_statement(e, statements[0]);
+    return 1;
+}
+
 static void emit_block(tn_emitter *e, const tn_statement *block) {
     if (e->target->has_lane_fma)
         block = tn_share_lane_loads(e->c, e->target, block);
@@ -157,13 +157,8 @@ static void emit_block(tn_emitter *e, const tn_statement *block) {
             emit_scoped(e, statement);
         return;
     }
-    for (int at = 0; at < block->block.count;) {
-        int together = tn_emit_chains(e, block->block.items + at, block->block.count - at);
-        if (together)
-            at += together;
-        else
-            tn_emit_statement(e, block->block.items[at++]);
-    }
+    for (int at = 0; at < block->block.count;)
+        at += emit_next(e, block->block.items + at, block->block.count - at);
 }
 
 void tn_emit_statement(tn_emitter *e, const tn_statement *s) {

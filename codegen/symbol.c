@@ -44,7 +44,7 @@ LLVMValueRef tn_llvm_define(tn_emitter *e, const char *name, LLVMTypeRef type) {
     return function;
 }
 
-void tn_llvm_hurry(tn_emitter *e, LLVMValueRef function) {
+void tn_llvm_mark_optnone(tn_emitter *e, LLVMValueRef function) {
     mark(e, function, "optnone", 0);
 }
 
@@ -60,12 +60,15 @@ static void claim(tn_emitter *e, const char *name, role wanted) {
     };
     if (!*name || !strncmp(name, "llvm.", strlen("llvm.")))
         tn_fail(e->c, TN_NOWHERE, "the name '%s' is reserved by LLVM", name);
+    /* The key is the name, and the byte after it holds the role that was claimed first. */
     size_t length = strlen(name);
-    char *entry = tn_format(e->c, "%s%c", name, '0' + wanted);
-    const char *first = tn_intern(e->c, &e->symbols, entry, length, length + 1, NULL);
-    if (first[length] != entry[length])
+    char *entry = tn_duplicate(e->c, name, length + 1);
+    entry[length] = (char)wanted;
+    const char *stored = tn_intern(e->c, &e->symbols, entry, length, length + 1, NULL);
+    role first = (role)stored[length];
+    if (first != wanted)
         tn_fail(e->c, TN_NOWHERE, "'%s' is the name of both %s and %s; choose another", name,
-                descriptions[first[length] - '0'], descriptions[wanted]);
+                descriptions[first], descriptions[wanted]);
 }
 
 void tn_llvm_export(tn_emitter *e, LLVMValueRef function, const char *name) {

@@ -55,20 +55,24 @@ int tn_emit_chains(tn_emitter *e, const tn_statement *const *statements, int ava
     const tn_statement *first = statements[0];
     if (first->kind != TN_STORE || first->store.value->lanes == 1)
         return 0;
-    bool is_deep = first->store.value->height >= LONG_CHAIN,
-         is_slow = chain_length(e->c, &(tn_pool){0}, first->store.value) >= LONG_CHAIN;
+    /* Staggering needs many operations, and running in step needs slow ones. */
+    bool is_deep = first->store.value->height >= LONG_CHAIN;
+    bool is_slow = chain_length(e->c, &(tn_pool){0}, first->store.value) >= LONG_CHAIN;
     if (!is_deep && !is_slow)
         return 0;
-    const tn_node *nodes[TN_MOST_CHAINS] = {first->store.value};
     int most =
-            (int)tn_smaller(tn_smaller(available, TN_MOST_CHAINS), e->target->vector_registers / 2),
-        count = 1;
+        (int)tn_smaller(tn_smaller(available, TN_MOST_CHAINS), e->target->vector_registers / 2);
+    const tn_node *nodes[TN_MOST_CHAINS] = {first->store.value};
+    int count = 1;
     for (; count < most && can_join(e->c, statements, count); count++)
         nodes[count] = statements[count]->store.value;
     if (count == 1)
         return 0;
-    if (!is_deep || !tn_emit_staggered(e, nodes, count))
-        count = is_slow ? tn_emit_in_step(e, nodes, count) : 0;
+    bool is_staggered = is_deep && tn_emit_staggered(e, nodes, count);
+    if (!is_staggered && !is_slow)
+        return 0;
+    if (!is_staggered)
+        count = tn_emit_in_step(e, nodes, count);
 
     LLVMValueRef values[TN_MOST_CHAINS];
     for (int i = 0; i < count; i++)

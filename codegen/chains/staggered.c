@@ -21,13 +21,15 @@ static const tn_node *deepest_operand(const tn_node *node) {
     return deepest;
 }
 
+/* A vector that the operation loads from beside the longest path; or else the node itself. */
 static const tn_node *vector_brought_in(tn_context *c, const tn_node *node) {
-    for (int i = node->count - 1; i >= 0; i--)
-        TN_EACH_OF (
-            part,
-            tn_node_parts(c, node->operands[i] == deepest_operand(node) ? NULL : node->operands[i]))
+    for (int i = node->count - 1; i >= 0; i--) {
+        if (node->operands[i] == deepest_operand(node))
+            continue;
+        TN_EACH_OF (part, tn_node_parts(c, node->operands[i]))
             if (part->op == TN_OP_LOAD && part->lanes > 1)
                 return part;
+    }
     return node;
 }
 
@@ -42,8 +44,7 @@ static chain trace_chain(tn_context *c, tn_pool *loads, const tn_node *node) {
     return links;
 }
 
-/* The vectors that would have to be kept from one step to a later one, if two chains ran in step.
- */
+/* How many vectors two chains would have to keep for a later step, if they ran in step. */
 static int count_kept(chain a, chain b) {
     int kept = 0;
     TN_EACH (own, a)
