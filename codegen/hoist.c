@@ -87,8 +87,8 @@ static void hoist_index(hoister *h, const tn_index *index) {
     }
 }
 
-/* LLVM moves integer work and constants by itself. */
-static bool llvm_would_not_hoist(const tn_node *node) {
+/* Whether LLVM would leave it there. It hoists integer work and constants by itself. */
+static bool is_left_in_loops(const tn_node *node) {
     const tn_node *operand = node->count ? node->operands[0] : NULL;
     return node->uses.buffers || (operand && tn_type_is_float(operand->type) &&
                                   (node->op != TN_OP_LANES || operand->count));
@@ -101,7 +101,7 @@ static void hoist_node(hoister *h, const tn_node *node) {
     if (f->is_visited)
         return;
     f->is_visited = true;
-    if (node_changes(h, node) || node->type == TN_BOOL || !llvm_would_not_hoist(node)) {
+    if (node_changes(h, node) || node->type == TN_BOOL || !is_left_in_loops(node)) {
         hoist_index(h, node->index);
         for (int i = 0; i < node->count; i++)
             hoist_node(h, node->operands[i]);

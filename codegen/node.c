@@ -5,7 +5,7 @@
 
 static LLVMValueRef emit_constant(tn_emitter *e, const tn_node *node) {
     LLVMTypeRef type = tn_llvm_type(e, node->type, 1);
-    if (!tn_type_is_float(node->type) && !tn_type_is_storage(node->type))
+    if (!tn_type_is_float(node->type))
         return tn_llvm_splat(e, tn_llvm_integer(e, LLVMConstNull(type), node->constant.integer),
                              node->lanes);
     LLVMValueRef real = LLVMConstReal(tn_llvm_number_type(e, node->type, 1), node->constant.real);
