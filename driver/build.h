@@ -25,12 +25,4 @@ const char *tn_header_text(tn_compilation *compilation, tn_kernel *const *kernel
 /* result.c: the declaration of tn_result, for such a header. */
 void tn_append_results(tn_context *c, tn_text *text);
 
-/* embed_runtime.cmake: the runtime's sources and headers, up to one with no path. */
-typedef struct tn_embedded_file {
-    const char *path; /* in the source tree */
-    const unsigned char *text;
-} tn_embedded_file;
-
-extern const tn_embedded_file tn_runtime_files[];
-
 #endif

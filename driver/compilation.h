@@ -3,7 +3,7 @@
 #define TN_DRIVER_COMPILATION_H
 
 #include "codegen/codegen.h"
-#include "ir/kernel.h"
+#include "driver/options.h"
 
 #include <tenon/provider.h>
 
@@ -34,13 +34,6 @@ void **tn_hold(tn_compilation *compilation, void (*release)(void *));
 
 /* A copy of `text` that the compilation's kernel owns. */
 const char *tn_give_to_kernel(tn_compilation *compilation, const char *text);
-
-/* The definition of `name` among `defines`, or null. */
-const tn_define *tn_define_find(const tn_define *defines, int count, const char *name);
-
-/* Fails unless each define names a size of one of the kernels, and none has two values. */
-void tn_defines_check(tn_context *c, const tn_options *options, tn_kernel *const *kernels,
-                      int kernel_count);
 
 /* `schedule` blocks that can follow the kernel. */
 const char *tn_schedules_text(tn_context *c, const tn_kernel *kernel, tn_schedules schedules);

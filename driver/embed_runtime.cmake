@@ -16,7 +16,7 @@ endforeach()
 
 set(embedded_runtime ${PROJECT_BINARY_DIR}/embedded_runtime.c)
 file(CONFIGURE OUTPUT ${embedded_runtime} @ONLY CONTENT [[
-#include "driver/build.h"
+#include "driver/toolchain.h"
 const tn_embedded_file tn_runtime_files[] = {
 @rows@{NULL, NULL}};
 ]])

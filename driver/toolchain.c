@@ -1,7 +1,5 @@
 #include "driver/toolchain.h"
 
-#include "driver/build.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>

@@ -30,4 +30,12 @@ int tn_wait(pid_t child);
 /* What a tool wrote to `log`, after a colon and a new line; or "". */
 const char *tn_log_text(tn_compilation *compilation, const char *log);
 
+/* The runtime's sources and headers, which embed_runtime.cmake lists. The last has no path. */
+typedef struct tn_embedded_file {
+    const char *path; /* in the source tree */
+    const unsigned char *text;
+} tn_embedded_file;
+
+extern const tn_embedded_file tn_runtime_files[];
+
 #endif
