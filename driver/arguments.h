@@ -49,4 +49,8 @@ static inline int64_t tn_dlpack_stride(const DLTensor *tensor, int d) {
     return (int64_t)stride;
 }
 
+static inline uint64_t tn_stride_magnitude(int64_t stride) {
+    return stride < 0 ? -(uint64_t)stride : (uint64_t)stride;
+}
+
 #endif

@@ -139,15 +139,20 @@ static inline bool is_named(const tn_slot *slot, const char *name) {
     return *own == *name;
 }
 
+/* The position of the first slot from `first` on that has the name, or -1. */
+static int find_slot(const tn_call_signature *s, int first, const char *name) {
+    for (int p = first; p < s->slots.count; p++)
+        if (is_named(&s->slots.items[p], name))
+            return p;
+    return -1;
+}
+
 __attribute__((cold)) static void refuse_name(const tn_argument_check *check, const char *name,
                                               const void *tensor, int index) {
-    const tn_call_signature *s = check->signature;
-    int p = 0;
-    while (name && p < s->slots.count && !is_named(&s->slots.items[p], name))
-        p++;
+    int p = name ? find_slot(check->signature, 0, name) : -1;
     if (!name || !tensor)
         tn_refuse_argument(check, -1, "entry %d lacks a name or a tensor", index);
-    else if (p < s->slots.count)
+    else if (p >= 0)
         tn_refuse_argument(check, p, "is given twice");
     else
         tn_refuse_argument(check, -1, "has no argument named '%.100s'", name);
@@ -201,10 +206,8 @@ static bool place_sizes(const tn_argument_check *check, const tn_define *sizes, 
     for (int i = 0; i < count; i++) {
         if (!sizes[i].name)
             return tn_refuse_argument(check, -1, "size %d lacks a name", i);
-        int p = s->parameter_count;
-        while (p < s->slots.count && !is_named(&s->slots.items[p], sizes[i].name))
-            p++;
-        if (p == s->slots.count)
+        int p = find_slot(s, s->parameter_count, sizes[i].name);
+        if (p < 0)
             return tn_refuse_argument(check, -1, "has no run-time size named '%.100s'",
                                       sizes[i].name);
         if (arguments[p])

@@ -49,7 +49,7 @@ static const tn_term *apply(tn_formula_builder *b, tn_op op, const tn_term **x, 
 tn_formula_builder tn_formulas_begin(tn_context *c, const tn_request *request) {
     tn_formula_builder b = {c, .request = request};
     TN_EACH (size, request->kernel->sizes)
-        if (!tn_define_find(request->defines, request->define_count, size->name))
+        if (!tn_fixed_size(request, size->name))
             *tn_map_slot(c, &b.copies, size, NULL) = append(&b, TN_OP_SYMBOL, 0);
     b.formulas.size_count = b.formulas.terms.count;
     return b;
@@ -58,8 +58,7 @@ tn_formula_builder tn_formulas_begin(tn_context *c, const tn_request *request) {
 static const tn_term *copy(tn_formula_builder *b, const tn_term *term) {
     const tn_request *r = b->request;
     if (term->op == TN_OP_SYMBOL)
-        return append(b, TN_OP_CONSTANT,
-                      tn_define_find(r->defines, r->define_count, term->symbol->name)->value);
+        return append(b, TN_OP_CONSTANT, tn_fixed_size(r, term->symbol->name)->value);
     if (term->op == TN_OP_HAS)
         return append(b, TN_OP_CONSTANT, tn_target_has(r->target, term->feature));
     if (term->op == TN_OP_CONSTANT)

@@ -17,19 +17,15 @@ const char *tn_c_type(tn_context *c, tn_type type, bool is_pointer) {
     return tn_format(c, "%sint%d_t", tn_type_is_signed(type) ? "" : "u", 8 * tn_type_size(type));
 }
 
-static bool is_tensor(const tn_argument *argument) {
-    return argument->kind == TN_ARGUMENT_INPUT || argument->kind == TN_ARGUMENT_OUTPUT;
-}
-
 static const char *parameter_type(tn_context *c, const tn_argument *argument) {
     return tn_format(c, "%s%s%s", argument->kind == TN_ARGUMENT_INPUT ? "const " : "",
-                     tn_c_type(c, argument->type, is_tensor(argument)),
-                     is_tensor(argument) ? " *" : "");
+                     tn_c_type(c, argument->type, tn_argument_is_tensor(argument)),
+                     tn_argument_is_tensor(argument) ? " *" : "");
 }
 
 static const char *parameter_text(tn_context *c, const tn_argument *argument) {
     const char *type = parameter_type(c, argument);
-    if (!is_tensor(argument))
+    if (!tn_argument_is_tensor(argument))
         return tn_format(c, "%s /* %s%s%s */", type, argument->name,
                          tn_type_is_storage(argument->type) ? ": the bits of an " : "",
                          tn_type_is_storage(argument->type) ? argument->description : "");
@@ -93,8 +89,8 @@ static void append_call_by_name(tn_context *c, tn_text *text, const tn_call_sign
             tn_append(c, &arguments, "tn_sizes.size_%s", name);
         } else {
             tn_append(c, &parameters, "    %s%stn_%d /* %s */,\n",
-                      parameter_type(c, &slot.argument), is_tensor(&slot.argument) ? "" : " ",
-                      slot_at, name);
+                      parameter_type(c, &slot.argument),
+                      tn_argument_is_tensor(&slot.argument) ? "" : " ", slot_at, name);
             tn_append(c, &arguments, "tn_%d", slot_at);
         }
     }

@@ -29,7 +29,7 @@ static int64_t known_span(const tn_argument_check *check, const tn_slot *slot) {
         int64_t extent = tn_measure_value(slot->extents[d], check->values);
         int64_t stride = tn_measure_value(slot->strides[d], check->values);
         if (extent > 0)
-            span += (stride < 0 ? -(uint64_t)stride : (uint64_t)stride) * (uint64_t)(extent - 1);
+            span += tn_stride_magnitude(stride) * (uint64_t)(extent - 1);
     }
     return (int64_t)span;
 }
@@ -104,8 +104,7 @@ static int find_shape(const tn_argument_check *check, const int64_t *sizes, int 
     tn_formulas_evaluate(&s->formulas, check->values);
 
     const tn_slot *slot = &s->slots.items[position];
-    tn_shape found = {.alignment = slot->alignment > slot->element_bytes ? slot->alignment
-                                                                         : slot->element_bytes};
+    tn_shape found = {.alignment = tn_larger(slot->alignment, slot->element_bytes)};
     int64_t dense = 1;
     for (int d = slot->argument.rank - 1; d >= 0; d--) {
         int64_t extent = found.extents[d] = tn_measure_value(slot->extents[d], check->values);

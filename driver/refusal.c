@@ -4,10 +4,6 @@
 
 #include <inttypes.h>
 
-static uint64_t magnitude(int64_t value) {
-    return value < 0 ? -(uint64_t)value : (uint64_t)value;
-}
-
 /* A tensor as a row of the table that the kernel's overlap search reads; see ir/overlap.h. */
 typedef struct row {
     int64_t words[TN_ROW_WORDS + TN_MAX_STORED_RANK * TN_DIMENSION_WORDS];
@@ -19,7 +15,7 @@ static void describe(row *r, const DLTensor *tensor) {
     int64_t *dimension = r->words + TN_ROW_WORDS;
     for (int d = 0; d < tensor->ndim; d++, dimension += TN_DIMENSION_WORDS) {
         int64_t stride = tn_dlpack_stride(tensor, d), last = tensor->shape[d] - 1;
-        uint64_t step = magnitude(stride) * width;
+        uint64_t step = tn_stride_magnitude(stride) * width;
         dimension[TN_DIMENSION_STEP] = (int64_t)step;
         dimension[TN_DIMENSION_LAST] = last;
         begin -= stride < 0 ? step * (uint64_t)last : 0;
@@ -52,9 +48,9 @@ static bool overlap(const tn_module *module, const DLTensor *const *tensors, int
 /* Whether each dimension steps over all those with smaller strides. */
 static bool is_nested(const DLTensor *tensor) {
     for (int d = 0; d < tensor->ndim; d++) {
-        uint64_t step = magnitude(tn_dlpack_stride(tensor, d)), reach = 0;
+        uint64_t step = tn_stride_magnitude(tn_dlpack_stride(tensor, d)), reach = 0;
         for (int e = 0; e < tensor->ndim; e++) {
-            uint64_t other = magnitude(tn_dlpack_stride(tensor, e));
+            uint64_t other = tn_stride_magnitude(tn_dlpack_stride(tensor, e));
             if (e != d && other <= step)
                 reach += other * (uint64_t)(tensor->shape[e] - 1);
         }

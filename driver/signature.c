@@ -99,7 +99,7 @@ static void add_sizes(tn_formula_builder *b, tn_call_signature *s) {
         mark_measures(s, slot.strides, slot.argument.rank, flags);
     }
     TN_EACH (size, b->request->kernel->sizes) {
-        if (tn_define_find(b->request->defines, b->request->define_count, size->name))
+        if (tn_fixed_size(b->request, size->name))
             continue;
         int id = s->slots.count - s->parameter_count;
         tn_slot slot = slot_of_value(c, size->name, TN_ARGUMENT_SIZE, TN_I64);

@@ -41,6 +41,10 @@ typedef struct tn_call_signature {
 
 tn_call_signature tn_signature_make(tn_context *c, const tn_request *request);
 
+static inline bool tn_argument_is_tensor(const tn_argument *argument) {
+    return argument->kind == TN_ARGUMENT_INPUT || argument->kind == TN_ARGUMENT_OUTPUT;
+}
+
 static inline int64_t tn_measure_value(tn_measure measure, const int64_t *values) {
     return measure.id < 0 ? measure.constant : values[measure.id];
 }

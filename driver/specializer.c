@@ -175,7 +175,7 @@ static void load_forwarder(tn_context *c, const tn_target *target, tn_module *mo
         TN_MAKE(c, tn_function, .name = module->signature.name, .body = tn_statement_nothing());
     TN_EACH (slot, module->signature.slots) {
         tn_argument a = slot.argument;
-        bool is_tensor = a.kind == TN_ARGUMENT_INPUT || a.kind == TN_ARGUMENT_OUTPUT;
+        bool is_tensor = tn_argument_is_tensor(&a);
         TN_PUSH(c, function->parameters,
                 (tn_function_parameter){
                     is_tensor ? tn_buffer_new(c, a.name, a.type, TN_STORAGE_ARGUMENT, NULL) : NULL,

@@ -21,6 +21,11 @@ typedef struct tn_request {
 /* The request for the compilation's kernel with its own schedules. */
 tn_request tn_request_for(tn_compilation *compilation, const tn_target *target);
 
+/* The define that fixes this size of the kernel; null if it is open until run time. */
+static inline const tn_define *tn_fixed_size(const tn_request *request, const char *name) {
+    return tn_define_find(request->defines, request->define_count, name);
+}
+
 typedef struct tn_lowered {
     tn_functions functions;   /* in order of tn_entry; the same ones for every target */
     tn_schedules schedules;   /* those that can apply, with the automatic steps written out */

@@ -13,7 +13,7 @@ static const double least_gain = 0.98, sure_loss = 1.5;
 static const double longest_race = 0.05;
 
 static bool holds_for_workload(const void *workload, const tn_term *when) {
-    return !tn_workload_schedule(workload, (tn_schedules){&(tn_schedule){.when = when}, 1, 1});
+    return tn_workload_passes(workload, when);
 }
 
 /* Only what the workload's sizes will run is compiled. */
@@ -26,7 +26,9 @@ static tn_request request_for(const tn_contest *contest, tn_compilation *compila
     return request;
 }
 
-static bool is_new(tn_contest *contest, const char *text) {
+/* Records the schedules as tried. False if they already were: many knobs change no step. */
+static bool note_tried(tn_contest *contest, tn_context *c, tn_schedules schedules) {
+    const char *text = tn_schedules_text(c, contest->compilation->kernel, schedules);
     bool is_first;
     size_t bytes = strlen(text) + 1;
     tn_intern(&contest->compilation->context, &contest->seen, text, bytes, bytes, &is_first);
@@ -122,7 +124,7 @@ static void judge(tn_compilation *compilation, void *data) {
     tn_context *c = &compilation->context;
     tn_request request = request_for(contest, compilation, e->candidate);
     tn_lowered lowered = tn_translate(&request);
-    if (!is_new(contest, tn_schedules_text(c, compilation->kernel, lowered.schedules)))
+    if (!note_tried(contest, c, lowered.schedules))
         return;
     *e->module = tn_module_make(compilation, &request, &lowered);
     tn_runner *challenger = tn_runner_make(compilation, *e->module, &contest->actual);
@@ -166,7 +168,6 @@ double tn_contest_enter(tn_contest *contest, const tn_candidate *candidate) {
         tn_module *loser = *contest->best_module;
         *contest->best_module = *e.module;
         *e.module = loser;
-        contest->best = *candidate;
         contest->best_ratio = ratio;
         tn_request request = request_for(contest, compilation, candidate);
         contest->best_schedules = tn_translate(&request).schedules;
@@ -180,20 +181,20 @@ double tn_contest_enter(tn_contest *contest, const tn_candidate *candidate) {
 void tn_contest_begin(tn_contest *contest, tn_compilation *compilation, const tn_tuning *tuning,
                       tn_settings settings) {
     tn_context *c = &compilation->context;
-    *contest = (tn_contest){compilation, *tuning, .start = tn_now(), .best_ratio = 1,
-                            .best = {.schedules = compilation->kernel->schedules}};
+    *contest = (tn_contest){compilation, *tuning, .start = tn_now(), .best_ratio = 1};
     if (!(tuning->seconds >= 0))
         tn_fail(c, TN_NOWHERE, "tune: the budget must not be negative");
     if (tuning->seconds == 0)
         contest->tuning.seconds = DEFAULT_SECONDS;
 
-    tn_request request = request_for(contest, compilation, &contest->best);
+    tn_candidate as_written = {.schedules = compilation->kernel->schedules};
+    tn_request request = request_for(contest, compilation, &as_written);
     contest->before = tn_workload_begin(c, &request, settings);
     tn_workload_require_extents(&contest->before);
     tn_workload_prepare_timing(&contest->before);
     tn_lowered lowered = tn_translate(&request);
     contest->default_schedules = contest->best_schedules = lowered.schedules;
-    is_new(contest, tn_schedules_text(c, compilation->kernel, lowered.schedules));
+    note_tried(contest, c, lowered.schedules);
     contest->best_module = tn_hold_module(compilation);
     contest->default_module = tn_hold_module(compilation);
     *contest->default_module = tn_module_make(compilation, &request, &lowered);

@@ -21,8 +21,7 @@ typedef struct tn_contest {
     tn_pool seen;                              /* the text of each schedule that has been tried */
     tn_module **default_module, **best_module; /* the second is null while the default is best */
     tn_schedules default_schedules, best_schedules; /* with the automatic steps written out */
-    tn_candidate best;
-    double best_ratio; /* its time over the default's */
+    double best_ratio; /* the time of the best over that of the default */
 } tn_contest;
 
 void tn_contest_begin(tn_contest *contest, tn_compilation *compilation, const tn_tuning *tuning,

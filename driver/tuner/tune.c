@@ -135,8 +135,7 @@ static tn_schedules for_fixed_sizes(const tn_contest *contest, tn_schedules sche
     const tn_request *request = &contest->before.request;
     const tn_term *test = NULL;
     TN_EACH (size, request->kernel->sizes) {
-        const tn_define *fixed =
-            tn_define_find(request->defines, request->define_count, size->name);
+        const tn_define *fixed = tn_fixed_size(request, size->name);
         if (fixed)
             test = tn_size_term(c, TN_OP_AND, test, tn_size_test(c, size, TN_OP_EQ, fixed->value));
     }

@@ -35,7 +35,7 @@ static tn_word word_of_setting(tn_context *c, const tn_argument *argument, const
 }
 
 static _Noreturn void refuse_setting(const tn_workload *w, const char *name) {
-    if (tn_define_find(w->request.defines, w->request.define_count, name))
+    if (tn_fixed_size(&w->request, name))
         tn_fail(w->c, TN_NOWHERE, "'%s' is given a value, but it is already fixed", name);
     tn_names names = {0};
     TN_EACH (slot, w->signature.slots)
@@ -90,8 +90,7 @@ bool tn_workload_measure(tn_workload *w) {
     w->measured = tn_interpreter_new(w->c, kernel);
     int open = 0;
     TN_EACH (size, kernel->sizes) {
-        const tn_define *fixed =
-            tn_define_find(w->request.defines, w->request.define_count, size->name);
+        const tn_define *fixed = tn_fixed_size(&w->request, size->name);
         w->measured->values[size->id] = fixed ? fixed->value : w->values[open++];
     }
     TN_EACH (parameter, kernel->parameters)
@@ -102,18 +101,21 @@ bool tn_workload_measure(tn_workload *w) {
     return tn_find_shapes(w->measured);
 }
 
-int tn_workload_schedule(const tn_workload *w, tn_schedules schedules) {
+bool tn_workload_passes(const tn_workload *w, const tn_term *when) {
+    if (!when)
+        return true;
     tn_formula_builder b = tn_formulas_begin(w->c, &w->request);
-    TN_EACH (schedule, schedules) {
-        if (!schedule.when)
+    int test = tn_formula_of(&b, when)->id;
+    int64_t *values = TN_NEW(w->c, int64_t, b.formulas.terms.count);
+    memcpy(values, w->values, (size_t)b.formulas.size_count * sizeof *values);
+    tn_formulas_evaluate(&b.formulas, values);
+    return values[test] != 0;
+}
+
+int tn_workload_schedule(const tn_workload *w, tn_schedules schedules) {
+    TN_EACH (schedule, schedules)
+        if (tn_workload_passes(w, schedule.when))
             return schedule_at;
-        int test = tn_formula_of(&b, schedule.when)->id;
-        int64_t *values = TN_NEW(w->c, int64_t, b.formulas.terms.count);
-        memcpy(values, w->values, (size_t)b.formulas.size_count * sizeof *values);
-        tn_formulas_evaluate(&b.formulas, values);
-        if (values[test])
-            return schedule_at;
-    }
     return -1;
 }
 

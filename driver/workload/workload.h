@@ -51,6 +51,9 @@ void tn_workload_choose_strides(tn_workload *w, int64_t gap);
 /* Finds `measured`. False if some extent is negative or overflows. */
 bool tn_workload_measure(tn_workload *w);
 
+/* Whether the test of a `when` holds for the sizes. A null one does. */
+bool tn_workload_passes(const tn_workload *w, const tn_term *when);
+
 /* The position of the first of `schedules` that holds for the sizes, or -1. */
 int tn_workload_schedule(const tn_workload *w, tn_schedules schedules);
 
