@@ -139,7 +139,8 @@ static bool check_shape(const tn_argument_check *check, int position, const tn_s
     return true;
 }
 
-/* Sizes that stand only in strides that do not matter still need some value. */
+/* A size may stand only in strides that do not matter, as ld does in f32[1, N] strides(ld, 1). It
+ * still needs a value, and gets the stride that the tensor has. */
 static void settle_unused_strides(const tn_argument_check *check) {
     const tn_call_signature *s = check->signature;
     int unknown = 0, in_extents = 0;
@@ -179,7 +180,8 @@ bool tn_check_arguments(const tn_argument_check *check) {
         tn_formulas_solve(&s->formulas, check->values, check->is_known);
     if (!check->ignores_strides)
         settle_unused_strides(check);
-    /* Solving has replaced what the tensors claimed of each compound measure by its true value. */
+    /* The first round took a compound measure, such as 2 * N, to be whatever the tensor had.
+     * Solving has given it its true value, so an odd extent is refused only now. */
     for (int p = 0; s->has_compound_measures && p < s->parameter_count; p++)
         if (check->tensors[p] && !check_shape(check, p, &s->slots.items[p], check->tensors[p]))
             return false;

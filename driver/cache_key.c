@@ -45,13 +45,14 @@ static int hash_file(struct dl_phdr_info *file, size_t size, void *data) {
     (void)size, (void)data;
     if (!holds_tenon(file))
         return 0;
-    int named = -1;
+    int id_segment = -1;
     for (int i = 0; i < file->dlpi_phnum; i++)
         if (has_build_id(file, &file->dlpi_phdr[i]))
-            named = i;
+            id_segment = i;
     for (int i = 0; i < file->dlpi_phnum; i++) {
         const ElfW(Phdr) *s = &file->dlpi_phdr[i];
-        if (named >= 0 ? i == named : s->p_type == PT_LOAD && (s->p_flags & (PF_R | PF_W)) == PF_R)
+        bool is_read_only = s->p_type == PT_LOAD && (s->p_flags & (PF_R | PF_W)) == PF_R;
+        if (id_segment >= 0 ? i == id_segment : is_read_only)
             build_hash = XXH3_128bits_withSeed(start_of(file, s), s->p_filesz, build_hash.low64);
     }
     return 1;

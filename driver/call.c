@@ -26,6 +26,7 @@ struct DLManagedTensorVersioned {
 };
 #endif
 
+/* The full check, which says what is wrong. Out of line, so that the quick path stays small. */
 __attribute__((noinline)) static bool check_carefully(tn_argument_check check, int count) {
     const tn_call_signature *s = check.signature;
     const DLTensor *all[s->slots.count + 1];
@@ -168,6 +169,7 @@ call_named(const tn_module *module, const tn_named_tensor *plain,
     const DLTensor *all[s->slots.count + 1];
     memset(all, 0, sizeof all);
     int used = s->parameter_count;
+    /* Each search starts at the first free slot, so names that come in order are found at once. */
     for (int i = 0, first_free = 0; i < count; i++) {
         const char *name = versioned ? versioned[i].name : plain[i].name;
         const void *tensor = versioned ? (const void *)versioned[i].tensor : plain[i].tensor;

@@ -1,4 +1,4 @@
-/* One request to the compiler: its arena, its options and whatever it has to give back. */
+/* One call of the compiler: its arena, its options, and what it must release when it ends. */
 #ifndef TN_DRIVER_COMPILATION_H
 #define TN_DRIVER_COMPILATION_H
 
@@ -10,7 +10,7 @@
 typedef struct tn_compilation {
     tn_context context;
     tn_options options;
-    tn_kernel *kernel; /* the one being worked on, which an error sticks to */
+    tn_kernel *kernel; /* the one being worked on, to which an error is reported */
     struct tn_holding *holdings;
     tn_pool providers; /* the intrinsics of each that has been read */
 } tn_compilation;
@@ -35,7 +35,7 @@ void **tn_hold(tn_compilation *compilation, void (*release)(void *));
 /* A copy of `text` that the compilation's kernel owns. */
 const char *tn_give_to_kernel(tn_compilation *compilation, const char *text);
 
-/* `schedule` blocks that can follow the kernel. */
+/* The schedules in the text form, as `schedule` blocks to put after the kernel. */
 const char *tn_schedules_text(tn_context *c, const tn_kernel *kernel, tn_schedules schedules);
 
 #endif

@@ -79,6 +79,8 @@ static const tn_node *new_alternatives(tn_context *c, const tn_node *test, tn_po
     return tn_node_or(c, left, new_alternatives(c, test->operands[1], seen));
 }
 
+/* Takes each FITS as true, and drops the alternatives that repeat or that say the statement is
+ * empty. */
 static const tn_node *simplify(tn_rewriter *r, const tn_node *node) {
     if (node->op != TN_OP_OR)
         return node->op == TN_OP_FITS ? tn_node_test(r->c, true) : NULL;
@@ -97,8 +99,9 @@ static const tn_node *gist_of(tn_context *c, const tn_condition *condition) {
                            condition->demand);
 }
 
-/* The slot for the strongest of the conditions that differ from this one by a constant alone, as
- * those of a stencil's reads do. Null if it is no plain inequality. */
+/* The slot for the strongest of the conditions that differ from this one by a constant alone: of a
+ * stencil's N >= 1, N >= 2 and N >= 3, only the last is shown. Null if it is no plain inequality.
+ */
 static const void **strongest_like(tn_context *c, tn_pool *strongest,
                                    const tn_condition *condition) {
     const tn_node *gist = gist_of(c, condition);

@@ -14,6 +14,7 @@ typedef struct tn_demands {
     tn_names stated;
 } tn_demands;
 
+/* Imports the kernel anew, as a module from the cache is never lowered. */
 tn_demands tn_demands_find(tn_context *c, const tn_request *request);
 
 /* A copy that lies wholly in `c`. */

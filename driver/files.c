@@ -191,7 +191,12 @@ const char *tn_file_write(tn_context *c, const tn_pending_file *pending, const c
 
 /* How a pending file reaches its target, and how that is undone. */
 typedef struct replacement {
-    enum { CREATE, RENAME, OVERWRITE, SEND } way;
+    enum {
+        CREATE,    /* renamed to a target that does not exist */
+        RENAME,    /* renamed over the old file */
+        OVERWRITE, /* copied into the old file */
+        SEND,      /* copied into a stream */
+    } way;
     const char *backup;    /* for RENAME: another name of the old file */
     tn_bytes bytes, saved; /* for the last two: the new content, and for OVERWRITE the old */
 } replacement;
@@ -208,6 +213,10 @@ static bool copy_permissions(tn_context *c, const tn_pending_file *pending,
            !chmod(pending->file, old->st_mode & ALLPERMS);
 }
 
+static tn_bytes read_whole(tn_compilation *compilation, const char *path) {
+    return tn_read_file(compilation, path, SIZE_MAX / 4, "");
+}
+
 /* Renaming is best, as no reader sees half a file. But it would part a file from its hard links,
  * and from an owner to whom this user cannot give files. */
 static replacement plan_replacement(tn_compilation *compilation, const tn_pending_file *pending) {
@@ -221,9 +230,9 @@ static replacement plan_replacement(tn_compilation *compilation, const tn_pendin
             return (replacement){RENAME, .backup = backup};
     }
     replacement r = {pending->is_stream ? SEND : OVERWRITE,
-                     .bytes = tn_read_file(compilation, pending->file, SIZE_MAX / 4, "")};
+                     .bytes = read_whole(compilation, pending->file)};
     if (r.way == OVERWRITE)
-        r.saved = tn_read_file(compilation, pending->path, SIZE_MAX / 4, "");
+        r.saved = read_whole(compilation, pending->path);
     return r;
 }
 
@@ -292,7 +301,8 @@ void tn_files_commit(tn_compilation *compilation, const tn_pending_file *files, 
         int cause = replace(&files[i], &plans[i]);
         if (!cause)
             continue;
-        for (int done = 0; done < i + (plans[i].way == OVERWRITE); done++)
+        int changed = i + (plans[i].way == OVERWRITE); /* that may have failed halfway */
+        for (int done = 0; done < changed; done++)
             undo(&files[done], &plans[done]);
         fail_to_write(c, files[i].path, cause);
     }

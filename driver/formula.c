@@ -3,15 +3,16 @@
 #include "ir/interpreter/arithmetic.h"
 
 /* Arithmetic wraps, since the kernel itself refuses sizes that overflow. Sizes are i64, and a test
- * is 0 or 1, so a cast changes nothing. The commonest operators save a call. */
-static inline int64_t compute(tn_op op, int64_t first, int64_t second, int64_t last) {
+ * is 0 or 1, so a cast changes nothing. The commonest operators save a call. Only a select has a
+ * `middle` operand, and a unary operator's `last` is its `first`. */
+static inline int64_t compute(tn_op op, int64_t first, int64_t middle, int64_t last) {
     tn_word a = (tn_word)first, b = (tn_word)last;
     switch (op) {
     case TN_OP_ADD: return (int64_t)(a + b);
     case TN_OP_SUB: return (int64_t)(a - b);
     case TN_OP_MUL: return (int64_t)(a * b);
     case TN_OP_CAST: return first;
-    case TN_OP_SELECT: return first ? second : last;
+    case TN_OP_SELECT: return first ? middle : last;
     default: return (int64_t)tn_word_apply(op, TN_I64, a, b);
     }
 }

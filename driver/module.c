@@ -31,6 +31,7 @@ typedef struct loading {
     tn_module **held; /* frees the module on a failure, until it is handed over */
 } loading;
 
+/* Makes what the module keeps in its own arena, whose errors need a tn_try of their own. */
 static void describe(void *data) {
     loading *l = data;
     l->module->signature = tn_signature_make(&l->module->arena, l->request);
@@ -153,7 +154,8 @@ tn_function_pointer tn_module_release_function(const tn_module *module) {
     return typed_entry(module, TN_ENTRY_RELEASE);
 }
 
-/* Each function of a kernel passes the arguments on, so the stack grows with their number. */
+/* Each function of a kernel passes the arguments on, so the stack grows with their number. A call
+ * with more than this many moves to a large stack. */
 enum { FEW_ARGUMENTS = 256 };
 
 typedef struct invocation {

@@ -11,6 +11,7 @@ struct tn_module {
     tn_call_signature signature;
     tn_demands demands;
     tn_image *image;
+    /* Each entry twice: with its own C parameters, and taking an array of pointers to them. */
     tn_function_pointer typed[TN_ENTRY_COUNT];
     int (*packed[TN_ENTRY_COUNT])(void *const *arguments);
     bool is_cached;

@@ -78,6 +78,7 @@ static tn_slot slot_of_array(tn_formula_builder *b, const tn_array *array) {
     return slot;
 }
 
+/* Sets the flag of each formula that the measures depend on, and notes any compound one in `s`. */
 static void mark_measures(tn_call_signature *s, const tn_measure *measures, int count,
                           bool *flags) {
     for (int d = 0; measures && d < count; d++) {
@@ -87,6 +88,7 @@ static void mark_measures(tn_call_signature *s, const tn_measure *measures, int 
     }
 }
 
+/* Appends a slot for each open size. NAME_prepare takes those that a const input depends on. */
 static void add_sizes(tn_formula_builder *b, tn_call_signature *s) {
     tn_context *c = b->c;
     bool *is_in_extent = TN_NEW(c, bool, s->formulas.terms.count);

@@ -35,7 +35,7 @@ typedef struct tn_call_signature {
     TN_LIST(tn_slot) slots; /* the parameters, and then the open sizes */
     int parameter_count, prepared_count;
     tn_formulas formulas;
-    bool has_compound_measures;
+    bool has_compound_measures;       /* some are neither a constant nor a size, such as 2 * N */
     const tn_source_of_size *sources; /* one per size; null unless each has one */
 } tn_call_signature;
 

@@ -1,5 +1,6 @@
-/* A version stays until the module is freed, so a call finds it without a lock. Only the calls that
- * find none take one, and they never wait for it. */
+/* A *version* is the kernel compiled for one shape: one value of each open size. Versions lie in a
+ * hash table and stay until the module is freed, so a call finds its own without a lock. Only a
+ * call that finds none tries the lock, to count its shape, and it never waits. */
 #include "driver/specializer.h"
 
 #include "driver/clock.h"
@@ -36,7 +37,8 @@ typedef struct tn_specializer {
     int size_count;
     uint64_t mask;             /* the size of the table, less one */
     _Atomic(version *) *table; /* at most half full */
-    atomic_int room, made;     /* for more shapes; how many have a module */
+    atomic_int room;           /* how many more versions may be added */
+    atomic_int made;           /* how many versions have a module */
     tn_image *forwarder;
 
     pthread_mutex_t lock; /* over the rest */
@@ -74,7 +76,8 @@ static void add_version(tn_specializer *s, const int64_t *sizes, uint64_t hash) 
     atomic_store_explicit(&s->table[hash & s->mask], v, memory_order_release);
 }
 
-/* Two shapes may want one record. A newcomer wears the older one down, and then takes its place. */
+/* Two shapes may hash to one record. Each call of the newcomer then takes half its own time off the
+ * record, which it gets once that is used up. So a rare shape does not evict a frequent one. */
 static void note_call(tn_specializer *s, const int64_t *sizes, uint64_t hash, double seconds) {
     watched *shape = &s->shapes[hash % WATCHED_SHAPES];
     if (shape->hash != hash && shape->seconds > seconds) {

@@ -82,8 +82,9 @@ static void lower(void *data) {
         t->lowered.functions = tn_lower(&job, &t->lowered.intrinsics, &t->lowered.cases);
 }
 
-/* Steps that suit any size may not suit the one that their `when` tests for: with C fixed at 1, a
- * statement may need no snapshot for them to name. They are then applied to open sizes. */
+/* Written steps may fail once their `when` has fixed a size: under when(C == 1), a snapshot that
+ * they name may not exist. So a failed lowering is tried again with those sizes left open. If
+ * that fails too, the first error stands. */
 static translation translate(const tn_request *request, const char *pass) {
     tn_context *c = &request->compilation->context;
     translation t = {request,

@@ -5,13 +5,14 @@
 #include "autoschedule/cases.h"
 #include "driver/compilation.h"
 
+/* What to compile: one kernel for one target, with some of its sizes fixed. */
 typedef struct tn_request {
     tn_compilation *compilation;
     const tn_kernel *kernel;
     tn_schedules schedules; /* the kernel's own, or others to try */
     const tn_target *target;
-    int threads; /* as in tn_options */
-    const tn_define *defines;
+    int threads;              /* as in tn_options */
+    const tn_define *defines; /* only of this kernel's sizes, and in their order */
     int define_count;
     bool wants_scratch_entries;
     int knobs[TN_KNOB_COUNT];

@@ -43,6 +43,7 @@ static bool only_adds_instructions(const tn_target *more, const tn_target *less)
            more->has_masks == less->has_masks && more->has_lane_fma == less->has_lane_fma;
 }
 
+/* Whether both got the same steps and intrinsics. */
 static bool decide_alike(tn_lowered a, tn_lowered b) {
     bool is_alike =
         a.schedules.count == b.schedules.count && a.intrinsics.count == b.intrinsics.count;
@@ -63,7 +64,8 @@ static tn_names features_beyond(tn_context *c, const tn_target *target, const tn
     return names;
 }
 
-/* LLVM finds uses of its own for the byte shuffles that come with newer instructions. */
+/* A feature that no dot instruction needs, such as avx512vbmi, may bring byte shuffles. LLVM uses
+ * those by itself, so the same schedule can still give better code for a kernel with bytes. */
 static bool could_shuffle_better(const attempt *better, const attempt *below) {
     bool has_bytes = false;
     TN_EACH (array, better->request.kernel->arrays)
@@ -86,7 +88,8 @@ static bool gains_nothing(const attempt *better, const attempt *below) {
            !could_shuffle_better(better, below) && decide_alike(better->lowered, below->lowered);
 }
 
-/* The kernel's functions for each target: none where it cannot run or would gain nothing. */
+/* The kernel's functions for each target, from the baseline up. A target gets none if it lacks an
+ * instruction that a step names, or would gain nothing over the last one that was kept. */
 static tn_functions *lower_variants(tn_compilation *compilation, tn_targets targets,
                                     bool wants_scratch_entries, tn_intrinsics *externs) {
     tn_context *c = &compilation->context;
@@ -97,7 +100,8 @@ static tn_functions *lower_variants(tn_compilation *compilation, tn_targets targ
             TN_MAKE(c, attempt, c, .request = tn_request_for(compilation, targets.items[t]));
         a->request.wants_scratch_entries = wants_scratch_entries;
         if (!tn_try(c, lower, a)) {
-            if (!failed_for_a_feature(a) || (!t && !below))
+            bool is_last_chance = t == 0 && !below;
+            if (!failed_for_a_feature(a) || is_last_chance)
                 tn_rethrow(c);
         } else if (!below || !gains_nothing(a, below)) {
             variants[t] = a->lowered.functions;
@@ -191,7 +195,7 @@ const char *tn_cpus_needed(tn_context *c, tn_targets targets) {
         tn_names features = features_beyond(c, target, baseline);
         if (!features.count)
             return NULL;
-        bool is_covered = false;
+        bool is_covered = false; /* a later target runs on all of its CPUs */
         for (int later = target_at + 1; later < targets.count; later++)
             is_covered |= !features_beyond(c, targets.items[later], target).count;
         if (is_covered)

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* What getopt_long gives for a word that is no option, if its letters begin with "-". */
 enum { WORD = 1 };
 
 static const struct option shared_options[] = {
@@ -70,8 +71,10 @@ tn_names tn_command_line_parse(tn_context *c, int count, char **words, tn_own_op
     tn_names plain = {0};
     optind = 0; /* starts afresh, even if the program has used getopt */
     for (int letter; (letter = getopt_long(count, words, letters, table, NULL)) != -1;) {
-        if (letter == ':' || (optarg && !*optarg && letter != WORD))
-            tn_fail(c, TN_NOWHERE, "%s needs a value", words[optind - 1 - !*words[optind - 1]]);
+        if (letter == ':' || (optarg && !*optarg && letter != WORD)) {
+            const char *last = words[optind - 1]; /* the option, or an empty value after it */
+            tn_fail(c, TN_NOWHERE, "%s needs a value", *last ? last : words[optind - 2]);
+        }
         switch (letter) {
         case '?': refuse_option(c, table, words[optind - 1]);
         case WORD: TN_PUSH(c, plain, optarg); break;

@@ -10,7 +10,7 @@
 enum { VECTOR_BYTES = 16, INTERLEAVED_ROWS = 4, MAX_POSITIONS = TN_INFO_MAX_RANK + 1 };
 _Static_assert(TN_MAX_RANK - TN_INFO_MAX_RANK >= 0, "a kernel can take any source");
 
-/* Which of the two it is. A block of 0 is 16 bytes' worth. */
+/* Transpose1xW cuts the columns, and Interleave4x4 the rows. A block of 0 is 16 bytes' worth. */
 typedef struct recipe {
     const char *name;
     bool cuts_columns;
@@ -233,6 +233,7 @@ tn_subrange tn_subrange_part(tn_subrange range, int part, int parts) {
     int64_t bounds[2];
     for (int side = 0; side < 2; side++) {
         int64_t shares = part + side;
+        /* steps * shares / parts, without overflow */
         int64_t before = steps / parts * shares + steps % parts * shares / parts;
         bounds[side] = before == steps ? range.end : range.begin + before * range.step;
     }

@@ -5,7 +5,9 @@
 
 #include <math.h>
 
-enum { SIDE = 120, PANEL = 190, TOP = 32, CAPTION = 40, MOST_CELLS = 24, MOST_PANELS = 5 };
+/* In pixels: a rectangle's longer side, a panel's width, and the room above and below it. */
+enum { SIDE = 120, PANEL = 190, TOP = 32, CAPTION = 40 };
+enum { MOST_CELLS = 24, MOST_PANELS = 5 };
 
 /* A rectangle of elements, cut into cells. */
 typedef struct panel {
@@ -16,7 +18,7 @@ typedef struct panel {
 
 typedef TN_LIST(panel) panels;
 
-/* A root keeps long, thin shapes readable. */
+/* Height over width. The square root keeps long, thin shapes readable. */
 static double aspect_of(panel p) {
     return fmin(fmax(sqrt(p.rows / p.columns), 0.15), 4);
 }
@@ -53,7 +55,7 @@ static void draw_panel(tn_context *c, tn_text *page, panel p, int left, bool is_
 
 /* A pack lies in memory as panels, each a row after a row. */
 static panels pack_panels(tn_values *v, const tn_bounded_stage *b) {
-    double sides[3] = {1, 1, 1};
+    double count = 1, rows = 1, columns = 1;
     const tn_loop *last = NULL;
     TN_EACH (extent, b->memory.shape) {
         double n = tn_extent_number(v, extent);
@@ -62,22 +64,22 @@ static panels pack_panels(tn_values *v, const tn_bounded_stage *b) {
             axis = axis->parent;
         /* Neighbouring parts of one axis make one side. */
         if (n <= 1 || (axis && axis == last)) {
-            sides[2] *= fmax(n, 1);
+            columns *= fmax(n, 1);
             continue;
         }
         last = axis;
-        sides[0] *= sides[1];
-        sides[1] = sides[2];
-        sides[2] = n;
+        count *= rows;
+        rows = columns;
+        columns = n;
     }
     panels all = {0};
-    if (sides[0] > 1)
+    if (count > 1)
         TN_PUSH(v->c, all,
-                (panel){"the pack", tn_format(v->c, "%.0f panels", sides[0]), sides[1],
-                        sides[0] * sides[2], sides[1], sides[2], false});
+                (panel){"the pack", tn_format(v->c, "%.0f panels", count), rows, count * columns,
+                        rows, columns, false});
     TN_PUSH(v->c, all,
-            (panel){sides[0] > 1 ? "one panel" : "the pack", "contiguous, row by row", sides[1],
-                    sides[2], 1, 1, true});
+            (panel){count > 1 ? "one panel" : "the pack", "contiguous, row by row", rows, columns,
+                    1, 1, true});
     return all;
 }
 
@@ -109,6 +111,15 @@ static void choose_axes(const tn_bounded_stage *b, const tn_loop **down, const t
         }
 }
 
+/* The position of the first loop that is unrolled, vectorized or an intrinsic's, or the end. */
+static int tile_start(const tn_bounded_stage *b) {
+    TN_EACH (loop, b->nest)
+        if (tn_loop_is_tiled(loop) || (b->schedule->pattern && loop_at >= b->vector_start))
+            return loop_at;
+    return b->nest.count;
+}
+
+/* From the outside in: each panel shows one cell of the panel before it. */
 static panels tile_panels(tn_values *v, const tn_stage_cost *stage) {
     tn_context *c = v->c;
     const tn_bounded_stage *b = stage->b;
@@ -118,12 +129,8 @@ static panels tile_panels(tn_values *v, const tn_stage_cost *stage) {
                          across ? across->name : "one element"),
                .rows = covered(v, b, down, 0), covered(v, b, across, 0)};
     panels all = {0};
-    int tile = b->nest.count;
-    TN_EACH (loop, b->nest)
-        if (loop_at < tile &&
-            (tn_loop_is_tiled(loop) || (b->schedule->pattern && loop_at >= b->vector_start)))
-            tile = loop_at;
-    const char *loops = NULL;
+    int tile = tile_start(b);
+    const char *loops = NULL; /* the names of those that cut `p` into cells */
     for (int at = 0; at < tile; at++) {
         const tn_bounded_loop *loop = b->nest.items[at];
         double rows = covered(v, b, down, at + 1), columns = covered(v, b, across, at + 1);

@@ -34,6 +34,10 @@ static bool is_broadcast_load(const tn_node *node) {
     return node->op == TN_OP_LANES && node->count == 1 && node->operands[0]->op == TN_OP_LOAD;
 }
 
+static bool is_scalar_integer(const tn_node *node) {
+    return node->lanes == 1 && !tn_type_is_float(node->type);
+}
+
 static tn_work work_of(const tn_meter *m, const tn_node *node) {
     double n = fmax(registers_of(m, node),
                     node->count ? registers_of(m, node->operands[node->count - 1]) : 1);
@@ -49,7 +53,7 @@ static tn_work work_of(const tn_meter *m, const tn_node *node) {
     case TN_OP_INSTRUCTION: return (tn_work){.multiplies = 1};
     default: break;
     }
-    if (node->lanes == 1 && !tn_type_is_float(node->type))
+    if (is_scalar_integer(node))
         return (tn_work){.scalars = cost};
     return node->op == TN_OP_MUL || cost > 1 ? (tn_work){.multiplies = cost * n}
                                              : (tn_work){.operations = cost * n};
@@ -94,9 +98,9 @@ static double count_held(const tn_meter *m, const block *k, scope in) {
         const tn_node *node = value->node;
         held -= freed[value_at];
         bool is_operand = node->op == TN_OP_LOAD || node->op == TN_OP_LANES;
-        if (reads_register(node) || node->type == TN_BOOL || !varies(in, node) ||
-            (node->lanes == 1 && !tn_type_is_float(node->type)) ||
-            (!is_operand && value->last_use == value_at + 1))
+        bool is_used_at_once = !is_operand && value->last_use == value_at + 1;
+        bool needs_vector = node->type != TN_BOOL && !is_scalar_integer(node);
+        if (reads_register(node) || !needs_vector || !varies(in, node) || is_used_at_once)
             continue;
         held += registers_of(m, node);
         freed[value->last_use] += registers_of(m, node);
@@ -156,7 +160,7 @@ static void price_block(pricer *p, tn_statements stores, scope in) {
     double spills = fmax(registers - m->target->vector_registers, 0);
     tn_add_work(&work, spills, (tn_work){.loads = 1, .stores = 1});
     const tn_rates *rates = &m->target->rates;
-    /* Short chains overlap. */
+    /* A short loop fits in the core's window of instructions, so the chains of its runs overlap. */
     double chain = carried.chain * fmin(1, in.trips * tn_count_instructions(work) / rates->window);
     double runs = tn_runs_of(m, stores.items[0]),
            cycles = runs * tn_issue_cycles(rates, work, chain);

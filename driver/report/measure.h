@@ -9,8 +9,8 @@
 typedef struct tn_values {
     tn_context *c;
     tn_pool variables, results;
-    int64_t epoch; /* results from an earlier one are stale */
-    bool has_assumed;
+    int64_t epoch;    /* rises when a variable is set, which makes the remembered results stale */
+    bool has_assumed; /* some extent was taken to be TN_ASSUMED_RANGE */
 } tn_values;
 
 /* `sizes` is by the id of the symbol. A variable that is not set has its least value. */
@@ -28,8 +28,8 @@ typedef struct tn_meter {
     int threads;
     tn_values values;
     tn_stage_cost *stages; /* by id */
-    tn_pool owners;        /* in the root in hand */
-    tn_pool runs;
+    tn_pool owners;        /* the stage of each statement and buffer of the root being measured */
+    tn_pool runs;          /* what tn_runs_of and tn_iterations_of give */
 } tn_meter;
 
 /* runs.c */

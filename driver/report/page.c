@@ -57,11 +57,12 @@ typedef struct writer {
     const tn_source *source; /* null for a kernel that was written in C */
     tn_text page;
     const tn_case_cost *cost; /* the case in hand */
-    int number;
+    int number;               /* of that case */
 } writer;
 
 #define PUT(w, ...) tn_append((w)->c, &(w)->page, __VA_ARGS__)
 
+/* Steps of 137 degrees, the golden angle, keep the hues of neighbouring stages far apart. */
 static const char *colour_of(const writer *w, const tn_stage *stage) {
     return tn_format(w->c, "style='--c:hsl(%d 65%% 52%%)'", stage->id * 137 % 360);
 }

@@ -32,7 +32,8 @@ static double count_elements(tn_meter *m, const tn_stage *stage) {
     return elements > 0 ? elements : 0;
 }
 
-/* An inlined stage is evaluated for each of its reads, unless neighbouring reads share the work. */
+/* By stage id: how often each element is computed, at most. An inlined stage is evaluated for each
+ * of its reads, unless neighbouring reads share the work. */
 static const double *count_evaluations(tn_meter *m, const tn_plan *unlinked) {
     double *counts = TN_NEW(m->c, double, unlinked->schedules.count);
     for (int at = unlinked->order.count - 1; at >= 0; at--) {
@@ -114,8 +115,9 @@ static double cycles_of_call(const tn_report *report, tn_program_cases program,
     return cycles;
 }
 
-/* Those that the scheduler planned for, unless they belong to an earlier case. Then those that its
- * exact test suggests, or the first multiples or fractions of them that pass it. */
+/* Sizes at which a call takes this case. Those that the scheduler planned for come first, but an
+ * earlier case may take them. Next come those that its exact test suggests, times 1, 1/2, 2, 1/4, 4
+ * and so on. */
 static const int64_t *choose_sizes(const tn_pipeline *general, const tn_lowered_case *lowered) {
     enum { MOST_DOUBLINGS = 12 };
     const int64_t *planned = tn_guess_sizes(general, lowered->form.known).typical;
@@ -124,9 +126,10 @@ static const int64_t *choose_sizes(const tn_pipeline *general, const tn_lowered_
     const int64_t *exact = tn_guess_sizes(general, lowered->form.when).typical;
     int64_t *sizes = TN_NEW(general->c, int64_t, general->kernel->symbols.count);
     for (int i = 0; i <= 2 * MOST_DOUBLINGS; i++) {
+        int factor = 1 << ((i + 1) / 2);
         TN_EACH (size, general->kernel->sizes)
-            sizes[size->id] = i % 2 ? tn_ceil_div(exact[size->id], 2 << i / 2)
-                                    : tn_saturating_mul(exact[size->id], 1 << i / 2);
+            sizes[size->id] = i % 2 ? tn_ceil_div(exact[size->id], factor)
+                                    : tn_saturating_mul(exact[size->id], factor);
         if (is_taken(general, lowered, sizes))
             return sizes;
     }
@@ -154,8 +157,8 @@ static void find_steps(const tn_pipeline *general, tn_schedule schedule, tn_case
             TN_PUSH(c, cost->steps, step);
 }
 
-/* Such a loop is assumed to be as long as each of its halves, so two schedules of it would not be
- * measured on the same work. */
+/* A loop of unknown length is assumed to run TN_ASSUMED_RANGE times, and so may each half of its
+ * split be. Two schedules of it would thus not be measured on the same work. */
 static bool has_range_from_data(const tn_pipeline *pipeline) {
     TN_EACH (stage, pipeline->stages)
         TN_EACH (axis, stage->all_axes)

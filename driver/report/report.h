@@ -48,6 +48,7 @@ typedef struct tn_case_cost {
     double by_hand, automatic;
 } tn_case_cost;
 
+/* The iterations of a loop whose length is not known. */
 enum { TN_ASSUMED_RANGE = 64 };
 
 typedef struct tn_program_cases {
@@ -65,7 +66,8 @@ typedef struct tn_report {
 
 /* report.c */
 
-/* `automatic` is the same kernel with no schedule, and has no cases if that is `own`. */
+/* `automatic` is the same kernel with no schedule. It has no cases if `own` has no written steps.
+ */
 tn_report tn_report_new(tn_program_cases own, tn_program_cases automatic, tn_schedules schedules,
                         int threads);
 

@@ -75,7 +75,7 @@ static void count_loop(tn_meter *m, const tn_statement *s, double runs, int visi
     double trips = tn_extent_number(v, tn_index_sub(m->c, s->loop.end, s->loop.begin));
     *counter_of(m, s, true) += runs * trips;
     *counter_of(m, s->loop.var, true) += runs * trips;
-    double ends = trips > 1 && visits < MOST_VISITS;
+    double ends = trips > 1 && visits < MOST_VISITS; /* 1 if they are followed, and else 0 */
     const double at[] = {0, floor(trips / 2), trips - 1}, shares[] = {ends, trips - 2 * ends, ends};
     for (int i = 0; i < TN_COUNT(at); i++) {
         tn_set_value(v, s->loop.var, begin + at[i]);
@@ -94,7 +94,8 @@ static void count(tn_meter *m, const tn_statement *s, double runs, int visits) {
         count_loop(m, s, runs, visits);
     } else if (s->kind == TN_IF) {
         double share = tn_node_number(&m->values, s->branch.test);
-        share = !isnan(share) ? share : s->branch.otherwise ? 0.5 : 1;
+        if (isnan(share)) /* the test depends on data */
+            share = s->branch.otherwise ? 0.5 : 1;
         count(m, s->body, runs * share, visits);
         count(m, s->branch.otherwise, runs * (1 - share), visits);
     } else {

@@ -8,15 +8,23 @@
 
 /* The estimate is rough, so smaller ratios are not worth a warning. */
 static const double notable_ratio = 1.5;
+/* A stage that computes its elements this many times over is said to repeat them. */
+static const double least_repeats = 1.05;
 
 #define REMARK(c, list, label, is_warning, ...)                                                    \
     TN_PUSH(c, list, (tn_remark){label, tn_format(c, __VA_ARGS__), is_warning})
 
+/* The digits to print after the point: 9.9, but 10. */
+static int decimals_of(double n) {
+    return n < 9.95;
+}
+
+/* "1.5k": `n` in the first of the units in which it rounds to less than 1000. */
 static const char *scaled(tn_context *c, double n, double base, const char *const units[4]) {
     int unit = 0;
     for (; n >= 999.5 && unit < 3; unit++)
         n /= base;
-    return tn_format(c, "%.*f%s", unit && n < 9.95, n, units[unit]);
+    return tn_format(c, "%.*f%s", unit ? decimals_of(n) : 0, n, units[unit]);
 }
 
 static const char *count_text(tn_context *c, double n) {
@@ -116,8 +124,9 @@ static void compare(const tn_report *report, const tn_case_cost *cost, tn_remark
     }
     double times = fmax(ratio, 1 / ratio);
     REMARK(c, *all, "by hand", ratio > 1,
-           "about %.*f times %s than the automatic schedule (%s cycles against %s)", times < 9.95,
-           times, ratio > 1 ? "slower" : "faster", count_text(c, cost->by_hand), automatic);
+           "about %.*f times %s than the automatic schedule (%s cycles against %s)",
+           decimals_of(times), times, ratio > 1 ? "slower" : "faster", count_text(c, cost->by_hand),
+           automatic);
     const tn_stage_cost *worst = NULL;
     TN_EACH (stage, cost->stages)
         if (is_by_hand(report, stage) && (!worst || stage->elapsed > worst->elapsed))
@@ -206,30 +215,31 @@ tn_remarks tn_stage_remarks(const tn_report *report, const tn_case_cost *cost,
                             const tn_stage_cost *stage) {
     tn_context *c = report->c;
     tn_remarks all = {0};
+    bool is_threaded = stage->threads >= 1.5; /* it prints as 2 or more */
     const char *share = stage->is_prepared
                             ? "once, in prepare"
                             : tn_format(c, "%.0f%%", 100 * stage->elapsed / fmax(cost->elapsed, 1));
     REMARK(c, all, "cycles", false, "%s (%s): %s of instructions and %s of memory traffic, on %s",
            count_text(c, stage->elapsed), share, count_text(c, stage->computing),
            count_text(c, stage->moving),
-           stage->threads < 1.5 ? "one thread" : tn_format(c, "%.0f threads", stage->threads));
+           is_threaded ? tn_format(c, "%.0f threads", stage->threads) : "one thread");
     remark_on_code(report, stage, &all);
     double times = stage->elements > 0 ? stage->points / stage->elements : 0;
     bool copies = tn_stage_only_copies(stage->b->stage);
-    if (times >= 1.05)
+    if (times >= least_repeats)
         REMARK(c, all, "repeats", !copies && times >= notable_ratio,
-               "each element is %s %.*f times%s", copies ? "copied" : "computed", times < 9.95,
-               times,
+               "each element is %s %.*f times%s", copies ? "copied" : "computed",
+               decimals_of(times), times,
                copies || times < notable_ratio
                    ? ""
                    : "; compute it further out, or let it slide with store_at");
     if (stage->scratch_bytes > 0)
         REMARK(c, all, "scratch", false, "%s%s", bytes_text(c, stage->scratch_bytes),
-               stage->b->computed && stage->threads >= 1.5 ? " for each thread" : "");
+               stage->b->computed && is_threaded ? " for each thread" : "");
     /* What holds back a stage that takes no time does not matter. */
+    bool matters = !stage->is_prepared && stage->elapsed >= cost->elapsed / 20;
     TN_EACH (remark, all)
-        all.items[remark_at].is_warning =
-            remark.is_warning && !stage->is_prepared && stage->elapsed >= cost->elapsed / 20;
+        all.items[remark_at].is_warning = remark.is_warning && matters;
     return all;
 }
 

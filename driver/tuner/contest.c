@@ -5,9 +5,14 @@
 #include <math.h>
 #include <string.h>
 
-enum { DEFAULT_SECONDS = 10, FIRST_ROUNDS = 3, FINAL_ROUNDS = 9 };
+enum { DEFAULT_SECONDS = 10 };
 
-/* Gains smaller than this are noise; losses larger than that need no second look. */
+/* The rounds of a race: for a first look, to confirm a gain, and for the winner against the
+ * default. */
+enum { FIRST_ROUNDS = 3, CONFIRMING_ROUNDS = 9, FINAL_ROUNDS = 27 };
+
+/* Ratios of two times. A gain smaller than the first is noise, and a loss larger than the second
+ * needs no second look. */
 static const double least_gain = 0.98, sure_loss = 1.5;
 /* A race stops early once it has taken this share of the budget. */
 static const double longest_race = 0.05;
@@ -35,41 +40,46 @@ static bool note_tried(tn_contest *contest, tn_context *c, tn_schedules schedule
     return is_first;
 }
 
+/* An element may differ from the expected x by absolute + relative * |x|. */
+typedef struct tolerance {
+    double absolute, relative;
+} tolerance;
+
 /* Schedules may round differently. With coarse inputs that moves a float by a small part of its own
  * or a typical magnitude, and an integer made from a float by one. */
-static double allowance(const tn_kernel *kernel, const tn_operand *expected, double *relative) {
+static tolerance tolerance_of(const tn_kernel *kernel, const tn_operand *expected) {
     tn_type type = expected->type;
-    *relative = tn_type_is_storage(type) ? 0x1p-6 : type == TN_F32 ? 0x1p-12 : 0;
     bool has_floats = false, has_singles = false;
     TN_EACH (array, kernel->arrays) {
         has_floats |= tn_type_is_float(array->type);
         has_singles |= tn_type_is_float(array->type) && array->type != TN_F64;
     }
     if (!tn_type_is_float(type))
-        return has_floats;
-    if (type == TN_F64)
-        *relative = has_singles ? 0x1p-12 : 0x1p-32;
+        return (tolerance){.absolute = has_floats};
+    double relative = tn_type_is_storage(type)        ? 0x1p-6
+                      : type == TN_F32 || has_singles ? 0x1p-12
+                                                      : 0x1p-32;
     double total = 0;
     for (int64_t n = 0; n < expected->shape.count; n++) {
         double value = tn_element_get(type, tn_operand_element(expected, n));
         total += isfinite(value) ? fabs(value) : 0;
     }
-    return *relative * total / (double)expected->shape.count;
+    return (tolerance){relative * total / (double)expected->shape.count, relative};
 }
 
 static bool is_close(const tn_kernel *kernel, const tn_operand *expected,
                      const tn_operand *actual) {
     if (!memcmp(expected->storage, actual->storage, expected->bytes))
         return true;
-    double relative, absolute = allowance(kernel, expected, &relative);
-    if (absolute == 0 && relative == 0)
+    tolerance allowed = tolerance_of(kernel, expected);
+    if (allowed.absolute == 0 && allowed.relative == 0)
         return false;
     for (int64_t n = 0; n < expected->shape.count; n++) {
         tn_type type = expected->type;
         tn_word wanted = tn_word_load(type, tn_operand_element(expected, n));
         double size = fabs(tn_word_to_real(type, wanted));
         if (tn_distance(type, wanted, tn_word_load(type, tn_operand_element(actual, n))) >
-            (isfinite(size) ? absolute + relative * size : 0))
+            (isfinite(size) ? allowed.absolute + allowed.relative * size : 0))
             return false;
     }
     return true;
@@ -85,6 +95,7 @@ static bool is_right(tn_contest *contest, tn_runner *runner) {
     return !runner->result;
 }
 
+/* The holder is the module to beat. */
 typedef struct race {
     tn_stopwatch challenger, holder;
     double challenger_seconds, holder_seconds; /* the best so far */
@@ -95,8 +106,9 @@ static tn_stopwatch stopwatch_of(tn_contest *contest, tn_compilation *owner,
     return tn_runner_stopwatch(tn_runner_make(owner, module, &contest->actual));
 }
 
-/* The two take turns, so that a slow spell of the machine hits both. A holder that is too slow for
- * that sits out, if its `earlier` time leaves no doubt. Gives the ratio of their times. */
+/* Gives the challenger's time over the holder's. The two take turns, so that a slow spell of the
+ * machine hits both. A holder whose one call outlasts a whole race is not run again, if its
+ * `earlier` time leaves no doubt of the winner. */
 static double run_rounds(const tn_contest *contest, race *r, double earlier, int rounds) {
     double seconds = longest_race * contest->tuning.seconds, end = tn_now() + seconds;
     for (int round = 0; round < rounds && (!round || tn_now() < end); round++) {
@@ -118,6 +130,7 @@ typedef struct entry {
     double ratio; /* to the best so far */
 } entry;
 
+/* Compiles, checks and races a candidate. Leaves the ratio infinite if it is a repeat or wrong. */
 static void judge(tn_compilation *compilation, void *data) {
     entry *e = data;
     tn_contest *contest = e->contest;
@@ -140,7 +153,7 @@ static void judge(tn_compilation *compilation, void *data) {
     double earlier = contest->status.default_seconds * contest->best_ratio;
     e->ratio = run_rounds(contest, &r, earlier, FIRST_ROUNDS);
     if (e->ratio < 1)
-        e->ratio = run_rounds(contest, &r, earlier, FINAL_ROUNDS);
+        e->ratio = run_rounds(contest, &r, earlier, CONFIRMING_ROUNDS);
     contest->status.timed++;
 }
 
@@ -217,7 +230,7 @@ tn_schedules tn_contest_end(tn_contest *contest) {
                   stopwatch_of(contest, contest->compilation, *contest->default_module), INFINITY,
                   INFINITY};
         contest->best_ratio =
-            run_rounds(contest, &r, contest->status.default_seconds, 3 * FINAL_ROUNDS);
+            run_rounds(contest, &r, contest->status.default_seconds, FINAL_ROUNDS);
         contest->status.default_seconds = r.challenger_seconds / contest->best_ratio;
     }
     if (contest->best_ratio >= least_gain) {

@@ -10,7 +10,7 @@
 
 enum { SMALL_FACTOR = 16, LARGEST_FACTOR = 1 << 24 };
 
-/* One knob at one position, and its time over that with no knob turned. */
+/* One knob at one position, and its time over the default's. */
 typedef struct trial {
     tn_knob knob;
     int position;
@@ -22,6 +22,8 @@ static int compare_trials(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
+/* Tries each knob alone, and then adds up those that gained, the best first. `plain_ratio` is the
+ * time with no knob turned. */
 static void try_knobs(tn_contest *contest, tn_schedules schedules, double plain_ratio) {
     trial trials[2 * TN_KNOB_REACH * TN_KNOB_COUNT];
     int count = 0;
@@ -84,6 +86,7 @@ static bool try_factors(tn_contest *contest, int which, int at, tn_step split) {
     return false;
 }
 
+/* Tries to unroll the inner loop of a small split, by a step at the end of the same arm. */
 static bool try_unrolling(tn_contest *contest, int which, tn_step split) {
     tn_steps steps = contest->best_schedules.items[which].steps;
     if (split.amount > SMALL_FACTOR || !split.results[1])

@@ -8,21 +8,22 @@
 /* All ones is a NaN in each float type, so it shows wherever it leaks into a result. */
 enum { JUNK = 0xff };
 
-/* Past this many operators, a value is no longer taken for the position itself. */
+/* How many operators may lie between an index and the read that it comes from, as min and i64 do
+ * in X[min(i64(Ids[i]), N - 1)]. */
 enum { MOST_OPERATORS = 5 };
 
-/* For a range whose axis indexes nothing. */
+/* The greatest bound of a range whose axis indexes nothing. */
 enum { PLAIN_LENGTH = 16 };
 
 /* An integer tensor may hold positions in other tensors, and then its content should be valid. */
-typedef struct tn_positions {
+typedef struct position_limits {
     int64_t greatest; /* valid value; 0 if the tensor holds no positions */
     bool are_offsets; /* it gives both ends of a range, as for the rows of a sparse matrix */
-} tn_positions;
+} position_limits;
 
 typedef struct search {
     const tn_workload *w;
-    tn_positions *positions;
+    position_limits *positions;
     int64_t *extents; /* by symbol id: of a dimension that the axis indexes, or 0 */
 } search;
 
@@ -44,6 +45,7 @@ static const tn_term *origin_of(const tn_term *term, int depth) {
     return found;
 }
 
+/* Lets the tensor that `origin` reads hold values up to `greatest`. */
 static void allow(search *s, const tn_term *origin, int64_t greatest) {
     if (origin && origin->op == TN_OP_READ && s->positions[origin->array->id].greatest < greatest)
         s->positions[origin->array->id].greatest = greatest;
@@ -71,9 +73,9 @@ static void note_range(search *s, const tn_symbol *axis) {
 }
 
 /* By array id. */
-static const tn_positions *find_positions(const tn_workload *w) {
+static const position_limits *find_positions(const tn_workload *w) {
     const tn_kernel *kernel = w->request.kernel;
-    search s = {w, TN_NEW(w->c, tn_positions, kernel->arrays.count),
+    search s = {w, TN_NEW(w->c, position_limits, kernel->arrays.count),
                 TN_NEW(w->c, int64_t, kernel->symbols.count)};
     TN_EACH (definition, kernel->definitions) {
         tn_terms reads = tn_definition_reads(w->c, definition);
@@ -101,7 +103,7 @@ static void fill_operand(const tn_operand *operand, tn_input_kind kind, tn_rando
 }
 
 /* Offsets rise from 0 to the limit, in uneven steps. */
-static void fill_with_positions(const tn_operand *operand, tn_positions positions,
+static void fill_with_positions(const tn_operand *operand, position_limits positions,
                                 tn_random *random) {
     int64_t count = operand->shape.count;
     for (int64_t n = 0; n < count; n++) {
@@ -131,7 +133,7 @@ static void plant_nan(const tn_workload *w, int64_t turn) {
 
 void tn_workload_fill(tn_workload *w, tn_input_kind kind, int64_t turn, tn_random *random) {
     bool is_ordinary = kind == TN_INPUTS_COARSE || kind == TN_INPUTS_LONE;
-    const tn_positions *positions = is_ordinary ? find_positions(w) : NULL;
+    const position_limits *positions = is_ordinary ? find_positions(w) : NULL;
     TN_EACH (parameter, w->request.kernel->parameters) {
         const tn_operand *operand = &w->operands[parameter_at];
         if (w->scalars[parameter_at])

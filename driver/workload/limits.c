@@ -6,10 +6,10 @@
 #include <string.h>
 
 enum {
-    PEAK_INSTRUCTIONS = 1200000,
-    SPARE_REGISTERS = 4,
-    REGISTER_FILE_BYTES = 32 * 256,
-    LINE = 64
+    PEAK_INSTRUCTIONS = 1200000,    /* in one task */
+    SPARE_REGISTERS = 4,            /* that hold no sum, so that nothing spills */
+    REGISTER_FILE_BYTES = 32 * 256, /* at least those of any target */
+    LINE = 64,                      /* the bytes of a cache line */
 };
 
 static void free_image(void *image) {

@@ -23,6 +23,7 @@ static double magnitude(tn_workload *w, tn_measure measure) {
     return fabs((double)tn_measure_value(measure, w->values));
 }
 
+/* Raises the size until the stride is `least` or more, taking the stride to grow evenly with it. */
 static void raise_size(tn_workload *w, int size, tn_measure stride, double least) {
     double now = magnitude(w, stride);
     if (now >= least)

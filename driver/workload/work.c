@@ -48,6 +48,8 @@ static void move_by(int64_t *value, int64_t start, uint64_t distance) {
     *value = (int64_t)((uint64_t)start + distance);
 }
 
+/* Counts over the axes from `position` on. An axis that another's range depends on, as i does in a
+ * triangle, is sampled at even steps. For any other, one value stands for all. */
 static count count_from(counter *k, int position) {
     if (position == k->axes.count)
         return (count){1, 1};
