@@ -1,10 +1,10 @@
 #include "lower/lower.h"
 
-#include "lower/code_size.h"
-#include "lower/entry/entry.h"
+#include "lower/analysis/code_size.h"
 #include "lower/loops/loops.h"
 #include "lower/narrow/integers.h"
 #include "lower/print.h"
+#include "lower/tasks.h"
 #include "lower/vector/passes.h"
 
 #include <string.h>
@@ -71,87 +71,8 @@ static void build_loops(lowering *l) {
     }
 }
 
-/* A single stage in a single function needs no call. */
-static bool wants_outlines(const lowering *l, const tn_lowered_case *b) {
-    int count = b->roots.count + l->cases.count - 1 + l->options.wants_scratch_entries;
-    TN_EACH (array, b->plan->pipeline->kernel->arrays)
-        count += array->is_const;
-    return count > 1;
-}
-
-/* Where the stage comes among those of the kernel as it was written. One that a step has made comes
- * with the next of those. */
-static int *find_turns(tn_context *c, const tn_lowered_case *b) {
-    const tn_pipeline *pipeline = b->plan->pipeline;
-    int *written = TN_NEW(c, int, pipeline->stages.count),
-        *turns = TN_NEW(c, int, b->graph.stages.count);
-    TN_EACH (id, pipeline->order)
-        written[id] = id_at;
-    for (int at = b->graph.stages.count - 1, turn = pipeline->order.count; at >= 0; at--) {
-        const tn_stage *stage = b->graph.stages.items[at];
-        if (stage->result < pipeline->stages.count)
-            turn = (int)tn_smaller(turn, written[stage->result]);
-        turns[stage->id] = turn;
-    }
-    return turns;
-}
-
-/* The memory that other cases have too, by the buffer that stands for it in this one. */
-static tn_pool find_common_memory(lowering *l, const tn_lowered_case *b, tn_pool *temporaries) {
-    tn_context *c = l->c;
-    const tn_pipeline *own = b->plan->pipeline;
-    tn_pool common = {0};
-    TN_EACH (parameter, own->kernel->parameters)
-        if (parameter.array && own != l->general)
-            *tn_map_slot(c, &common, own->tensors[parameter.array->id]->argument, NULL) =
-                l->general->tensors[parameter.array->id]->argument;
-    TN_EACH (stage, own->stages) {
-        if (!stage->is_shared || stage->old || stage->tensor->argument)
-            continue;
-        const tn_stage *whole = own->general->stages.items[stage->id];
-        const void **buffer =
-            tn_map_slot(c, temporaries, whole, tn_index_constant(c, b->form.schedule));
-        const tn_index *size;
-        tn_dense_strides(c, whole->tensor->spans, &size);
-        *buffer = *buffer ? *buffer : tn_scratch_new(c, whole, whole->name, size);
-        *tn_map_slot(c, &common, tn_bounded(b->bounds, stage->id)->memory.buffer, NULL) = *buffer;
-    }
-    return common;
-}
-
 static void place_buffers(lowering *l) {
-    tn_context *c = l->c;
-    tn_pool temporaries = {0};
-    TN_EACH (b, l->cases) {
-        const tn_guard *guard =
-            tn_guard_new(l->general, b->plan->pipeline, b->form.schedule, b->form.when);
-        tn_pool common = find_common_memory(l, b, &temporaries);
-        const int *turns = find_turns(c, b);
-        TN_EACH (r, b->roots) {
-            const tn_stage *result = r.stage->result->stage;
-            tn_root_task task =
-                tn_root_task_new(c, l->options, r.code, r.stage->result->memory.buffer);
-            task.guard = guard;
-            task.turn = (int64_t)b->form.schedule * INT32_MAX +
-                        (b->plan->pipeline->premises.parts ? turns[r.stage->stage->id] : 0);
-            task.updates = result->tensor->is_updated || result->kind == TN_STAGE_LOOP ||
-                           (result->is_shared && b->plan->pipeline->premises.part);
-            if (wants_outlines(l, b) && task.statement->kind != TN_OUTLINE)
-                task.statement = tn_statement_outline(c, result->name, task.statement);
-            if (c->overflowed)
-                tn_fail(c, r.stage->stage->where, "the offsets in '%s' overflow 64 bits",
-                        r.stage->stage->name);
-            b->roots.items[r_at].vectors = r.code;
-            b->roots.items[r_at].code = task.statement;
-            tn_root_task_share(c, &task, &common);
-            TN_PUSH(c, l->tasks, task);
-            for (tn_root_task *at = &l->tasks.items[l->tasks.count - 1];
-                 at > l->tasks.items && at[-1].turn > task.turn; at--) {
-                at[0] = at[-1];
-                at[-1] = task;
-            }
-        }
-    }
+    l->tasks = tn_make_tasks(l->general, l->options, l->cases);
 }
 
 static void make_entries(lowering *l) {
@@ -192,9 +113,7 @@ static void rewrite_roots(const lowering *l, const pass *p) {
     TN_EACH (b, l->cases)
         TN_EACH (r, b->roots) {
             b->roots.items[r_at].code = p->rewrite(l->c, r.code);
-            if (l->c->overflowed)
-                tn_fail(l->c, r.stage->stage->where, "the offsets in '%s' overflow 64 bits",
-                        r.stage->stage->name);
+            tn_check_offsets(l->c, r.stage);
         }
 }
 
@@ -248,53 +167,11 @@ int64_t tn_measure_case(const tn_pipeline *general, tn_case one, int threads) {
     return size;
 }
 
-/* Prints the last thing that the passes have made of the case. */
-static void print_case(tn_context *c, tn_text *text, const tn_lowered_case *b, int indent) {
-    TN_EACH (r, b->roots)
-        TN_EACH_OF (line, tn_root_lines(b->bounds, r.stage, r.code, r.code == r.loops, indent))
-            tn_append(c, text, "%s\n", line.text);
-    for (int i = 0; !b->roots.count && i < b->plan->order.count; i++) {
-        const tn_stage_schedule *schedule = tn_plan_schedule(b->plan, b->plan->order.items[i]);
-        const tn_stage *stage = schedule->stage;
-        if (b->graph.stages.count ? !tn_stage_runs(&b->graph, stage)
-                                  : stage->kind == TN_STAGE_INPUT || stage->is_foreign)
-            continue;
-        if (b->bounds)
-            tn_print_bounds(text, b->bounds, tn_bounded(b->bounds, stage->id), indent);
-        else
-            tn_print_schedule(text, b->plan, schedule, indent);
-    }
-}
-
-static const char *print_program(const lowering *l) {
-    tn_context *c = l->c;
-    tn_text text = {0};
-    tn_append(c, &text, "%s", "");
-    TN_EACH (function, l->functions) {
-        tn_append(c, &text, "%s%s:\n", function_at ? "\n" : "", function->name);
-        tn_statement_print(c, &text, function->body, 2);
-    }
-    for (int i = 0; !l->functions.count && i < l->cases.count; i++) {
-        const tn_lowered_case *b = l->cases.items[i];
-        const tn_lowered_case *last = i ? l->cases.items[i - 1] : NULL;
-        bool is_next =
-            last && (last->form.schedule != b->form.schedule ||
-                     last->plan->pipeline->premises.part == b->plan->pipeline->premises.part);
-        if (!tn_node_is_true(b->form.known))
-            tn_append(c, &text, "%sif %s:\n", is_next ? "else " : "",
-                      tn_node_text(c, b->form.known));
-        else if (is_next)
-            tn_append(c, &text, "else:\n");
-        print_case(c, &text, b, is_next || !tn_node_is_true(b->form.known) ? 2 : 0);
-    }
-    return text.items;
-}
-
 const char *tn_lower_until(const tn_lowering_job *job, const char *name) {
     tn_context *c = job->general->c;
     if (count_passes_through(name)) {
         lowering l = run_passes(job, count_passes_through(name));
-        return print_program(&l);
+        return tn_program_text(c, l.cases, l.functions);
     }
     tn_text names = {0};
     for (int i = 0; i < TN_COUNT(passes); i++)

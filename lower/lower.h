@@ -26,7 +26,7 @@ typedef struct tn_lowering_job {
 typedef struct tn_root {
     tn_bounded_stage *stage;
     const tn_statement *code;            /* as the last pass left it */
-    const tn_statement *loops, *vectors; /* as `loops` and `vectorize` did */
+    const tn_statement *loops, *vectors; /* as `loops` and `promote` did */
 } tn_root;
 
 /* What the passes have made of one case. */

@@ -43,8 +43,9 @@ static void print_definition(tn_text *text, const tn_plan *plan, const tn_stage 
                   tn_node_text(c, tn_node_holds(c, limit.slack)));
 }
 
-void tn_print_schedule(tn_text *text, const tn_plan *plan, const tn_stage_schedule *schedule,
-                       int indent) {
+/* The definition, with its loops and place. */
+static void print_schedule(tn_text *text, const tn_plan *plan, const tn_stage_schedule *schedule,
+                           int indent) {
     tn_context *c = plan->c;
     print_definition(text, plan, schedule->stage, indent);
     tn_append(c, text, "%*s  %s", indent, "", schedule->inlining ? "inlined" : "loops:");
@@ -60,8 +61,9 @@ void tn_print_schedule(tn_text *text, const tn_plan *plan, const tn_stage_schedu
     tn_append(c, text, "\n");
 }
 
-void tn_print_bounds(tn_text *text, const tn_bounds *bounds, const tn_bounded_stage *b,
-                     int indent) {
+/* The definition, with its memory, counters and tails. */
+static void print_bounds(tn_text *text, const tn_bounds *bounds, const tn_bounded_stage *b,
+                         int indent) {
     tn_context *c = bounds->c;
     print_definition(text, bounds->plan, b->stage, indent);
     const tn_buffer *buffer = b->result->memory.buffer;
@@ -183,4 +185,45 @@ tn_lines tn_root_lines(tn_bounds *bounds, tn_bounded_stage *root, const tn_state
     if (tn_owns_memory(root))
         code = tn_statement_allocate(c, root->result->memory.buffer, code);
     return tn_statement_lines(c, code, indent, explain, &e);
+}
+
+/* Prints the last thing that the passes have made of the case. */
+static void print_case(tn_context *c, tn_text *text, const tn_lowered_case *b, int indent) {
+    TN_EACH (r, b->roots)
+        TN_EACH_OF (line, tn_root_lines(b->bounds, r.stage, r.code, r.code == r.loops, indent))
+            tn_append(c, text, "%s\n", line.text);
+    for (int i = 0; !b->roots.count && i < b->plan->order.count; i++) {
+        const tn_stage_schedule *schedule = tn_plan_schedule(b->plan, b->plan->order.items[i]);
+        const tn_stage *stage = schedule->stage;
+        if (b->graph.stages.count ? !tn_stage_runs(&b->graph, stage)
+                                  : stage->kind == TN_STAGE_INPUT || stage->is_foreign)
+            continue;
+        if (b->bounds)
+            print_bounds(text, b->bounds, tn_bounded(b->bounds, stage->id), indent);
+        else
+            print_schedule(text, b->plan, schedule, indent);
+    }
+}
+
+const char *tn_program_text(tn_context *c, tn_lowered_cases cases, tn_functions functions) {
+    tn_text text = {0};
+    tn_append(c, &text, "%s", "");
+    TN_EACH (function, functions) {
+        tn_append(c, &text, "%s%s:\n", function_at ? "\n" : "", function->name);
+        tn_statement_print(c, &text, function->body, 2);
+    }
+    for (int i = 0; !functions.count && i < cases.count; i++) {
+        const tn_lowered_case *b = cases.items[i];
+        const tn_lowered_case *last = i ? cases.items[i - 1] : NULL;
+        bool is_else =
+            last && (last->form.schedule != b->form.schedule ||
+                     last->plan->pipeline->premises.part == b->plan->pipeline->premises.part);
+        if (!tn_node_is_true(b->form.known))
+            tn_append(c, &text, "%sif %s:\n", is_else ? "else " : "",
+                      tn_node_text(c, b->form.known));
+        else if (is_else)
+            tn_append(c, &text, "else:\n");
+        print_case(c, &text, b, is_else || !tn_node_is_true(b->form.known) ? 2 : 0);
+    }
+    return text.items;
 }

@@ -1,16 +1,13 @@
-/* Stages and their loops as text. */
+/* The program as text, after any pass. */
 #ifndef TN_LOWER_PRINT_H
 #define TN_LOWER_PRINT_H
 
 #include "ir/print.h"
-#include "lower/bounds/bounds.h"
+#include "lower/lower.h"
 
-/* The definition, with its loops and place. */
-void tn_print_schedule(tn_text *text, const tn_plan *plan, const tn_stage_schedule *schedule,
-                       int indent);
-
-/* Likewise, with its region, memory, counters and tails. */
-void tn_print_bounds(tn_text *text, const tn_bounds *bounds, const tn_bounded_stage *b, int indent);
+/* The last thing that the passes have made: the functions if there are any, and else each case's
+ * code, bounds or plan. */
+const char *tn_program_text(tn_context *c, tn_lowered_cases cases, tn_functions functions);
 
 /* The code of a stage at the root, with its buffer. With `explains`, the bookkeeping of a sliding
  * window is put in words, and each prefetch says what it is for. */

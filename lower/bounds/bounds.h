@@ -122,6 +122,9 @@ const tn_buffer *tn_scratch_new(tn_context *c, const tn_stage *stage, const char
 
 _Noreturn void tn_refuse_unbounded(tn_context *c, const tn_stage *stage, const char *name);
 
+/* Fails at the stage if any index arithmetic has overflowed. */
+void tn_check_offsets(tn_context *c, const tn_bounded_stage *b);
+
 /* A table of the values of the stage's loops. `given` is a table of those that are known, or null;
  * the others follow from them and from the counters. */
 const tn_index **tn_loop_values(tn_context *c, const tn_bounded_stage *b, const tn_index **given);

@@ -9,6 +9,10 @@
  * the mismatch. */
 void tn_bound_loops(tn_bounds *bounds, tn_bounded_stage *b);
 
+/* Needs the stage's sites, and the bounds of its consumers. Leaves its axes with the part that
+ * those read, and its result with memory for that. */
+void tn_bound_region(tn_bounds *bounds, tn_bounded_stage *b);
+
 /* Needs the bounds of the pack's consumer. Leaves the pack with extents, memory and a body over its
  * own axes. */
 void tn_bound_pack(tn_bounds *bounds, tn_bounded_stage *pack);

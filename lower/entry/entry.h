@@ -33,7 +33,7 @@ typedef struct tn_root_task {
     const tn_node *wants_threads; /* some parallel loop has work for a second thread */
     bool updates;                 /* other tasks store to its result too */
     const tn_guard *guard;
-    int64_t turn; /* orders it among the tasks of other cases */
+    int64_t rank; /* orders it among the tasks of other cases */
 } tn_root_task;
 
 typedef TN_LIST(tn_root_task) tn_root_tasks;

@@ -242,7 +242,8 @@ tn_place tn_stage_tiled_at(const tn_bounded_stage *b) {
 /* Whether the read is of wide integers that stay the same along the result's rows, as an
  * embedding's ids do. */
 static bool picks_row(tn_context *c, const tn_stage *stage, const tn_node *read) {
-    return tn_type_is_integer(read->type) && tn_type_size(read->type) >= 4 && stage->axes.count > 1 &&
+    return tn_type_is_integer(read->type) && tn_type_size(read->type) >= 4 &&
+           stage->axes.count > 1 &&
            !tn_node_uses(c, read, stage->axes.items[stage->axes.count - 1]->var);
 }
 
@@ -339,8 +340,7 @@ const tn_statement *tn_build_loops(tn_bounds *bounds, tn_bounded_stage *b,
     }
     if (n.totals.has_own_partial && tn_pattern_is_extern(n.pattern))
         s = tn_statement_allocate(c, n.totals.partial.buffer, s);
-    if (c->overflowed)
-        tn_fail(c, b->stage->where, "the offsets in '%s' overflow 64 bits", b->stage->name);
+    tn_check_offsets(c, b);
     return tn_statement_if(c, n.is_needed, tn_statement_pair(c, tn_nest_prefetches(&n, -1), s),
                            NULL);
 }

@@ -173,8 +173,12 @@ const tn_statement *tn_nest_tile(const tn_nest *n);
 /* Matches the loops with the stage's intrinsic, or refuses it. */
 tn_match tn_nest_match(const tn_nest *n);
 
+/* extern_call.c */
+
 /* Calls the extern function on whole tiles, and runs `otherwise` on the rest. */
 const tn_statement *tn_nest_call(const tn_nest *n, const tn_statement *otherwise);
+
+/* instruction.c */
 
 /* What the instruction makes of the tile's `old` value, where it `applies`. */
 const tn_node *tn_nest_instruction(const tn_nest *n, const tn_node *old, const tn_node **applies);

@@ -20,53 +20,6 @@ static const tn_statement *clamp_rows(tn_context *c, const tn_statement *s, cons
     return tn_rewrite_statement(&(tn_rewriter){.c = c, .node = clamp_load, .data = &clamped}, s);
 }
 
-/* One loop of the tile is cut into pieces, which take turns in the same registers. */
-typedef struct narrowing {
-    tn_rewriter memory;
-    tn_binding in_memory, in_registers;
-    const tn_var *narrow;
-} narrowing;
-
-static const tn_node *narrow_register(tn_rewriter *r, const tn_node *node) {
-    narrowing *n = r->data;
-    if (node->op != TN_OP_LOAD || !tn_is_register(node->buffer))
-        return NULL;
-    return tn_node_substitute(r->c, node, (tn_bindings){&n->in_registers, 1, 1});
-}
-
-static const tn_statement *narrow_statement(void *data, const tn_statement *s) {
-    narrowing *n = data;
-    tn_context *c = n->memory.c;
-    tn_statement copy = *s;
-    if (s->kind == TN_STORE || s->kind == TN_PREFETCH) {
-        copy = *tn_rewrite_statement(&n->memory, s);
-        if (copy.kind == TN_STORE && tn_is_register(s->store.buffer))
-            copy.store.offset =
-                tn_index_substitute(c, s->store.offset, (tn_bindings){&n->in_registers, 1, 1});
-        return tn_statement_new(c, copy);
-    }
-    if (s->kind == TN_IF)
-        copy.branch.test = tn_rewrite_node(&n->memory, s->branch.test);
-    if (s->kind == TN_FOR) {
-        copy.loop.begin = tn_rewrite_index(&n->memory, s->loop.begin);
-        copy.loop.end = tn_rewrite_index(&n->memory, s->loop.end);
-    }
-    if (s->kind == TN_FOR && s->loop.var == n->in_memory.var) {
-        copy.loop.var = n->narrow;
-        copy.loop.end = tn_index_plus(c, n->narrow->upper, 1);
-    }
-    return tn_statement_map(c, &copy, narrow_statement, n);
-}
-
-const tn_statement *tn_move_lanes(tn_context *c, const tn_statement *tile, const tn_var *lane,
-                                  const tn_index *position, const tn_var *other) {
-    narrowing n = {{c, {&n.in_memory, 1, 1}, .node = narrow_register, .data = &n},
-                   {lane, position},
-                   {lane, other->index},
-                   other};
-    return narrow_statement(&n, tile);
-}
-
 /* Says that the element at `start` exists, which spares each access a test for an empty mask. */
 static const tn_statement *starting_at(tn_context *c, const tn_statement *s, const tn_edge *e,
                                        const tn_index *start) {

@@ -146,3 +146,35 @@ const tn_lanes *tn_lanes_within(const tn_lanes *lanes, const tn_node *mask) {
 tn_lane_home *tn_register_homes(tn_vectorizer *v, const tn_buffer *buffer) {
     return (tn_lane_home *)*tn_map_slot(v->c, &v->known, buffer, NULL);
 }
+
+const tn_node *tn_vector_of(tn_context *c, const tn_node *const *scalars, int count) {
+    return tn_node_make(
+        c, (tn_node){.op = TN_OP_LANES, .type = scalars[0]->type, .lanes = count, .count = count},
+        scalars);
+}
+
+const tn_node *tn_broadcast_to(tn_context *c, const tn_node *node, int lanes) {
+    return node->lanes == lanes ? node : tn_node_broadcast(c, node, lanes);
+}
+
+const tn_node *tn_lanes_distances(const tn_lanes *lanes, const tn_index *const *indices,
+                                  tn_type type) {
+    tn_context *c = lanes->tile->v->c;
+    const tn_index *first = indices[tn_lanes_first(lanes)];
+    const tn_node **constants = TN_NEW(c, const tn_node *, lanes->count);
+    for (int i = 0; i < lanes->count; i++) {
+        int64_t distance = 0;
+        if (indices[i] && !tn_index_distance(first, indices[i], &distance))
+            return NULL;
+        if (type == TN_I32 && (distance > INT32_MAX / 4 || distance < INT32_MIN / 4))
+            return NULL;
+        constants[i] = tn_node_integer(c, type, distance);
+    }
+    return tn_vector_of(c, constants, lanes->count);
+}
+
+const tn_node *tn_lanes_integer(const tn_lanes *lanes, tn_type type, int64_t value) {
+    tn_context *c = lanes->tile->v->c;
+    return tn_node_broadcast(c, tn_node_integer(c, type, type == TN_I32 ? (int32_t)value : value),
+                             lanes->count);
+}

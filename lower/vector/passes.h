@@ -5,6 +5,7 @@
 #include "ir/integer.h"
 #include "ir/rewrite.h"
 #include "ir/target.h"
+#include "lower/analysis/code_size.h"
 
 /* Cuts loops at the fixed iterations where a select, pad, clamp or remainder changes its case. */
 const tn_statement *tn_cut_loops(tn_context *c, const tn_statement *s);
@@ -43,9 +44,6 @@ const tn_statement *tn_promote_to_registers(tn_context *c, const tn_statement *s
  * Everything else has `position` in its place. */
 const tn_statement *tn_move_lanes(tn_context *c, const tn_statement *tile, const tn_var *lane,
                                   const tn_index *position, const tn_var *other);
-
-/* About how many operations vectorizing would leave. */
-int64_t tn_unrolled_size(tn_context *c, const tn_statement *s);
 
 /* One of the vector loops around a load: its iterations, and the elements that each moves by. */
 typedef struct tn_load_side {

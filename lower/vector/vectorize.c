@@ -237,28 +237,3 @@ static const tn_statement *vectorize(void *data, const tn_statement *s) {
 const tn_statement *tn_vectorize(tn_context *c, const tn_statement *s) {
     return vectorize(&(tn_vectorizer){.c = c}, s);
 }
-
-/* A lane counts for a quarter of an operation, whatever the target, so the limit is the same. */
-static int64_t quarters(tn_context *c, const tn_statement *s, bool is_vector) {
-    int64_t size = 0;
-    if (s->kind == TN_BLOCK) {
-        TN_EACH (inner, s->block)
-            size += quarters(c, inner, is_vector);
-    } else if (s->kind == TN_STORE) {
-        tn_nodes nodes = {0};
-        tn_node_collect(c, s->store.value, &nodes);
-        size = (int64_t)nodes.count * (is_vector ? 1 : 4);
-    } else if (s->body) {
-        size = 1 + quarters(c, s->body,
-                            is_vector || (s->kind == TN_FOR && s->loop.kind == TN_LOOP_VECTOR));
-    }
-    if (s->kind == TN_IF && s->branch.otherwise)
-        size += quarters(c, s->branch.otherwise, is_vector);
-    if (tn_is_tiled_loop(s))
-        size = tn_saturating_mul(size - 1, s->loop.end->constant);
-    return tn_smaller(size, INT32_MAX);
-}
-
-int64_t tn_unrolled_size(tn_context *c, const tn_statement *s) {
-    return quarters(c, s, false) / 4;
-}

@@ -1,4 +1,4 @@
-/* Turns scalar expressions into vector ones. Loads are left to load.c. */
+/* Turns scalar expressions into vector ones. Loads are left to load.c, and tests to mask.c. */
 #include "ir/kernel.h"
 #include "lower/vector/lanes.h"
 
@@ -14,59 +14,6 @@ const tn_node *tn_scalar(tn_vectorizer *v, const tn_node *node) {
     if (!node->uses.buffers)
         return node;
     return tn_rewrite_node(&(tn_rewriter){.c = v->c, .node = find_register, .data = v}, node);
-}
-
-static const tn_node *vector_of(tn_context *c, const tn_node *const *scalars, int count) {
-    return tn_node_make(
-        c, (tn_node){.op = TN_OP_LANES, .type = scalars[0]->type, .lanes = count, .count = count},
-        scalars);
-}
-
-static const tn_node *first_lanes(tn_context *c, const tn_index *count, int lanes) {
-    if (lanes == 1)
-        return tn_node_holds(c, tn_index_plus(c, count, -1));
-    return tn_node_make(
-        c, (tn_node){.op = TN_OP_FIRST, .type = TN_BOOL, .lanes = lanes, .index = count}, NULL);
-}
-
-static const tn_node *constant_mask(tn_context *c, const bool *is_on, int lanes) {
-    int prefix = 0;
-    bool is_prefix = true;
-    const tn_node **bits = TN_NEW(c, const tn_node *, lanes);
-    for (int i = 0; i < lanes; i++) {
-        is_prefix &= !is_on[i] || prefix == i;
-        prefix += is_on[i];
-        bits[i] = tn_node_test(c, is_on[i]);
-    }
-    return is_prefix ? first_lanes(c, tn_index_constant(c, prefix), lanes)
-                     : vector_of(c, bits, lanes);
-}
-
-static const tn_node *spread_out(tn_context *c, const tn_node *node, int lanes) {
-    return node->lanes == lanes ? node : tn_node_broadcast(c, node, lanes);
-}
-
-/* How far each lane's index is from the first one's, as a vector; null unless all are close. */
-static const tn_node *distances(const tn_lanes *lanes, const tn_index *const *indices,
-                                tn_type type) {
-    tn_context *c = lanes->tile->v->c;
-    const tn_index *first = indices[tn_lanes_first(lanes)];
-    const tn_node **constants = TN_NEW(c, const tn_node *, lanes->count);
-    for (int i = 0; i < lanes->count; i++) {
-        int64_t distance = 0;
-        if (indices[i] && !tn_index_distance(first, indices[i], &distance))
-            return NULL;
-        if (type == TN_I32 && (distance > INT32_MAX / 4 || distance < INT32_MIN / 4))
-            return NULL;
-        constants[i] = tn_node_integer(c, type, distance);
-    }
-    return vector_of(c, constants, lanes->count);
-}
-
-static const tn_node *number(const tn_lanes *lanes, tn_type type, int64_t value) {
-    tn_context *c = lanes->tile->v->c;
-    return tn_node_broadcast(c, tn_node_integer(c, type, type == TN_I32 ? (int32_t)value : value),
-                             lanes->count);
 }
 
 static const tn_node *widen_atom(const tn_lanes *lanes, const tn_atom *atom, tn_type type) {
@@ -108,7 +55,7 @@ static const tn_node *widen_index(const tn_lanes *lanes, const tn_index *index, 
     tn_vectorizer *v = lanes->tile->v;
     tn_context *c = v->c;
     const tn_index **indices = tn_lanes_indices(lanes, index);
-    const tn_node *sum = indices ? distances(lanes, indices, type) : NULL;
+    const tn_node *sum = indices ? tn_lanes_distances(lanes, indices, type) : NULL;
     if (!indices && type == TN_I32)
         index = tn_rewrite_index(&(tn_rewriter){.c = c, .atom = take_out_constant}, index);
     const tn_index *same = sum ? indices[tn_lanes_first(lanes)] : index;
@@ -122,7 +69,7 @@ static const tn_node *widen_index(const tn_lanes *lanes, const tn_index *index, 
         const tn_node *term =
             x.atom->var ? tn_widen_index(lanes, atom, type) : widen_atom(lanes, x.atom, type);
         if (x.factor != 1)
-            term = tn_node_binary(c, TN_OP_MUL, term, number(lanes, type, x.factor));
+            term = tn_node_binary(c, TN_OP_MUL, term, tn_lanes_integer(lanes, type, x.factor));
         sum = sum ? tn_node_binary(c, TN_OP_ADD, sum, term) : term;
     }
     const tn_node *first = tn_node_broadcast(
@@ -140,146 +87,9 @@ const tn_node *tn_widen_index(const tn_lanes *lanes, const tn_index *index, tn_t
     return *slot;
 }
 
-/* The mask if the test is decided in each lane, or null. */
-static const tn_node *decide(const tn_lanes *lanes, const tn_index *const *slacks) {
-    tn_context *c = lanes->tile->v->c;
-    bool *is_on = TN_NEW(c, bool, lanes->count), is_all = true;
-    for (int i = 0; i < lanes->count; i++) {
-        is_on[i] = slacks[i] && tn_index_is_natural(c, slacks[i]);
-        if (slacks[i] && !is_on[i] && tn_index_greatest(c, slacks[i]) >= 0)
-            return NULL;
-        is_all &= is_on[i] || !slacks[i];
-    }
-    return is_all ? tn_node_test(c, true) : constant_mask(c, is_on, lanes->count);
-}
-
-/* index >= 0 in each lane. For x <= N with an i32 x, that is x <= min(N, INT32_MAX) in 32 bits. */
-static const tn_node *compare_lanes(const tn_lanes *lanes, const tn_index *index) {
-    tn_context *c = lanes->tile->v->c;
-    const tn_index *varying = tn_index_constant(c, 0);
-    for (int i = 0; i < index->count; i++) {
-        const tn_index *atom = tn_index_atom(c, index->summands[i].atom);
-        if (atom->uses.buffers || tn_tile_varies(lanes->tile, tn_node_index(c, atom)))
-            varying = tn_index_add_scaled(c, varying, index->summands[i].factor, atom);
-    }
-    bool falls = varying->count == 1 && varying->summands[0].factor == -1;
-    const tn_index *bound = tn_index_times(c, tn_index_sub(c, index, varying), falls ? 1 : -1);
-    varying = falls ? tn_index_times(c, varying, -1) : varying;
-    bound = falls ? tn_index_min(c, bound, tn_index_constant(c, INT32_MAX))
-                  : tn_index_max(c, bound, tn_index_constant(c, INT32_MIN));
-    if (!tn_index_fits_i32(c, varying) || !tn_index_fits_i32(c, bound))
-        return tn_node_binary(c, TN_OP_GE, tn_widen_index(lanes, index, TN_I64),
-                              number(lanes, TN_I64, 0));
-    return tn_node_binary(
-        c, falls ? TN_OP_LE : TN_OP_GE, tn_widen_index(lanes, varying, TN_I32),
-        tn_node_broadcast(c, tn_node_cast(c, TN_I32, tn_node_index(c, bound)), lanes->count));
-}
-
-/* Whether the slacks fall by one after every `period` lanes, counted from lane `origin`. */
-static bool is_staircase(const tn_lanes *lanes, const tn_index *const *slacks, int origin,
-                         int period) {
-    int first = tn_lanes_first(lanes);
-    for (int i = first; i < lanes->count; i++) {
-        int64_t distance;
-        if (slacks[i] && (!tn_index_distance(slacks[first], slacks[i], &distance) ||
-                          distance != -((i - origin) / period)))
-            return false;
-    }
-    return true;
-}
-
-/* A tail of records, such as the pixels of an RGB row, tests several lanes alike. That is a mask of
- * leading lanes too; null for any other test. */
-static const tn_node *mask_of_records(const tn_lanes *lanes, const tn_index *const *slacks) {
-    tn_context *c = lanes->tile->v->c;
-    int first = tn_lanes_first(lanes);
-    for (int period = 2; period <= lanes->count; period++)
-        for (int origin = first; origin > first - period; origin--) {
-            if (!is_staircase(lanes, slacks, origin, period))
-                continue;
-            const tn_index *stairs =
-                tn_index_max(c, tn_index_min(c, slacks[first], tn_index_constant(c, lanes->count)),
-                             tn_index_constant(c, -1));
-            return first_lanes(c,
-                               tn_index_plus(c, tn_index_times(c, stairs, period), origin + period),
-                               lanes->count);
-        }
-    return NULL;
-}
-
-/* index >= 0, as a scalar if it is the same in all lanes. */
-static const tn_node *widen_holds(const tn_lanes *lanes, const tn_index *index) {
-    tn_context *c = lanes->tile->v->c;
-    const tn_index **slacks = tn_lanes_indices(lanes, index);
-    const tn_node *decided = slacks ? decide(lanes, slacks) : NULL;
-    if (decided)
-        return decided;
-    int first = tn_lanes_first(lanes);
-    int64_t step;
-    if (slacks && tn_lanes_step(lanes, slacks, &step)) {
-        const tn_index *at_zero = tn_index_plus(c, slacks[first], -step * first);
-        if (!step)
-            return tn_node_holds(c, at_zero);
-        const tn_node *before = first_lanes(c, tn_index_turn(c, at_zero, step), lanes->count);
-        return step < 0 ? before : tn_node_not(c, before);
-    }
-    const tn_node *ramp = slacks ? distances(lanes, slacks, TN_I32) : NULL;
-    if (!ramp)
-        return compare_lanes(lanes, index);
-    const tn_node *leading = mask_of_records(lanes, slacks);
-    if (leading)
-        return leading;
-    const tn_index *lack = tn_index_times(c, slacks[first], -1);
-    lack = tn_index_max(c, tn_index_min(c, lack, tn_index_constant(c, INT32_MAX)),
-                        tn_index_constant(c, INT32_MIN));
-    return tn_node_binary(
-        c, TN_OP_GE, ramp,
-        tn_node_broadcast(c, tn_node_cast(c, TN_I32, tn_node_index(c, lack)), lanes->count));
-}
-
-static const tn_node *both(tn_context *c, const tn_node *a, const tn_node *b) {
-    if (tn_node_is_true(a) || tn_node_is_true(b))
-        return tn_node_is_true(a) ? b : a;
-    int lanes = a->lanes > b->lanes ? a->lanes : b->lanes;
-    return tn_node_and(c, spread_out(c, a, lanes), spread_out(c, b, lanes));
-}
-
-/* A test, as a scalar if it is the same in all lanes. */
-static const tn_node *widen_test(const tn_lanes *lanes, const tn_node *test) {
-    tn_vectorizer *v = lanes->tile->v;
-    tn_nodes parts = {0};
-    tn_node_conjuncts(v->c, test, &parts);
-    const tn_node *scalar = tn_node_test(v->c, true), *vector = scalar;
-    TN_EACH (part, parts) {
-        const tn_node *wide = !tn_tile_varies(lanes->tile, part) ? tn_scalar(v, part)
-                              : part->op == TN_OP_HOLDS          ? widen_holds(lanes, part->index)
-                                                                 : tn_widen(lanes, part);
-        const tn_node **joined = wide->lanes == 1 ? &scalar : &vector;
-        *joined = both(v->c, *joined, wide);
-    }
-    return both(v->c, vector, scalar);
-}
-
-const tn_node *tn_widen_mask(const tn_lanes *lanes, const tn_node *mask, bool spans_gaps) {
-    tn_context *c = lanes->tile->v->c;
-    if (tn_lanes_first(lanes) < 0)
-        return tn_node_test(c, false);
-    const tn_node *test = widen_test(lanes, mask);
-    bool *is_on = TN_NEW(c, bool, lanes->count), is_before_last = false;
-    spans_gaps &= test->lanes == 1;
-    for (int i = lanes->count - 1, first = tn_lanes_first(lanes); i >= first; i--) {
-        is_before_last |= lanes->points[i] != TN_NO_POINT;
-        is_on[i] = spans_gaps ? is_before_last : lanes->points[i] != TN_NO_POINT;
-    }
-    const tn_node *exists = constant_mask(c, is_on, lanes->count);
-    if (test->op == TN_OP_FIRST && exists->op == TN_OP_FIRST)
-        return first_lanes(c, tn_index_min(c, test->index, exists->index), lanes->count);
-    return both(c, test, exists);
-}
-
 static const tn_node *widen_select(const tn_lanes *lanes, const tn_node *node) {
     tn_context *c = lanes->tile->v->c;
-    const tn_node *test = widen_test(lanes, node->operands[0]);
+    const tn_node *test = tn_widen_test(lanes, node->operands[0]);
     if (test->op == TN_OP_CONSTANT)
         return tn_widen(lanes, node->operands[test->constant.integer ? 1 : 2]);
     const tn_node *chosen = tn_widen(lanes, node->operands[1]);
@@ -364,7 +174,8 @@ static const tn_node *widen(const tn_lanes *lanes, const tn_node *node) {
                                        tn_node_cast(v->c, node->type, parts[2])));
     }
     switch (node->op) {
-    case TN_OP_HOLDS: return spread_out(v->c, widen_holds(lanes, node->index), lanes->count);
+    case TN_OP_HOLDS:
+        return tn_broadcast_to(v->c, tn_widen_holds(lanes, node->index), lanes->count);
     case TN_OP_LOAD: return tn_widen_load(lanes, node);
     case TN_OP_SELECT: return widen_select(lanes, node);
     default: return widen_operator(lanes, node);

@@ -1,5 +1,6 @@
-/* About how many LLVM instructions some vector code becomes. */
-#include "lower/code_size.h"
+#include "lower/analysis/code_size.h"
+
+#include "ir/integer.h"
 
 enum { PER_LOOP = 8, PER_BRANCH = 3, PER_MASK = 5, PER_DIVISION = 10, PER_LANE = 4 };
 
@@ -69,4 +70,29 @@ int64_t tn_code_size(tn_context *c, const tn_statement *s) {
     counter k = {.c = c};
     count(&k, s);
     return k.size;
+}
+
+/* A lane counts for a quarter of an operation, whatever the target, so the limit is the same. */
+static int64_t quarters(tn_context *c, const tn_statement *s, bool is_vector) {
+    int64_t size = 0;
+    if (s->kind == TN_BLOCK) {
+        TN_EACH (inner, s->block)
+            size += quarters(c, inner, is_vector);
+    } else if (s->kind == TN_STORE) {
+        tn_nodes nodes = {0};
+        tn_node_collect(c, s->store.value, &nodes);
+        size = (int64_t)nodes.count * (is_vector ? 1 : 4);
+    } else if (s->body) {
+        size = 1 + quarters(c, s->body,
+                            is_vector || (s->kind == TN_FOR && s->loop.kind == TN_LOOP_VECTOR));
+    }
+    if (s->kind == TN_IF && s->branch.otherwise)
+        size += quarters(c, s->branch.otherwise, is_vector);
+    if (s->kind == TN_FOR && (s->loop.kind == TN_LOOP_UNROLLED || s->loop.kind == TN_LOOP_VECTOR))
+        size = tn_saturating_mul(size - 1, s->loop.end->constant);
+    return tn_smaller(size, INT32_MAX);
+}
+
+int64_t tn_unrolled_size(tn_context *c, const tn_statement *s) {
+    return quarters(c, s, false) / 4;
 }
