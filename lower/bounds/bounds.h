@@ -100,6 +100,11 @@ static inline bool tn_loop_is_tiled(const tn_bounded_loop *loop) {
     return loop->kind == TN_LOOP_UNROLLED || loop->kind == TN_LOOP_VECTOR;
 }
 
+/* Whether it is one of the loops that its stage's intrinsic stands for. */
+static inline bool tn_loop_is_replaced(const tn_bounded_loop *loop) {
+    return loop->owner->schedule->pattern && loop->position >= loop->owner->vector_start;
+}
+
 static inline bool tn_loop_is_threaded(const tn_bounded_loop *loop) {
     return loop->kind == TN_LOOP_PARALLEL && !loop->is_spread;
 }

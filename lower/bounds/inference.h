@@ -64,6 +64,10 @@ void tn_allocate_dense(tn_context *c, tn_bounded_stage *b, tn_indices shape);
  * itself or `whole`; or null. */
 const tn_index *tn_span_of(tn_context *c, const tn_index *extent, const tn_index *whole);
 
+static inline const tn_index *tn_interval_extent(tn_context *c, tn_interval range) {
+    return tn_index_plus(c, tn_index_sub(c, range.upper, range.lower), 1);
+}
+
 /* The last value of an axis. */
 static inline const tn_index *tn_axis_last(tn_context *c, const tn_bounded_loop *axis) {
     return tn_index_plus(c, tn_index_add(c, axis->start, axis->extent), -1);

@@ -32,9 +32,9 @@ typedef struct check {
     const tn_stage *store; /* the stage itself, or a statement in its `for` */
 } check;
 
-static bool runs_at_once(const tn_bounded_stage *b, const tn_bounded_loop *loop) {
+static bool runs_at_once(const tn_bounded_loop *loop) {
     return loop->kind == TN_LOOP_PARALLEL || loop->kind == TN_LOOP_VECTOR ||
-           (b->schedule->pattern && loop->position >= b->vector_start);
+           tn_loop_is_replaced(loop);
 }
 
 static bool keeps_order(check *k) {
@@ -50,7 +50,7 @@ static bool keeps_order(check *k) {
         if (!k->is_carried)
             return loop_at > k->position;
         /* A reduction finishes an element only at its end. */
-        if (loop->reduces || runs_at_once(b, loop))
+        if (loop->reduces || runs_at_once(loop))
             return false;
         b->last_carrier = (int)tn_larger(b->last_carrier, loop_at);
         if (g.least < 0 && !b->stage->accumulation)
@@ -152,7 +152,7 @@ static _Noreturn void refuse(tn_context *c, const check *k, tn_use store, tn_use
                   other.reference.read || other.reference.stage != store.reference.stage
                       ? tn_reference_text(c, other.reference, other.tensor)
                       : "the same store in another iteration");
-    if (k->is_carried && runs_at_once(k->b, loop) && !loop->reduces) {
+    if (k->is_carried && runs_at_once(loop) && !loop->reduces) {
         bool is_tensorized = schedule->tensorized.step && loop->position >= k->b->vector_start;
         tn_fail(c, loop->marked, "%s: iterations of '%s' meet at one element, in %s%s",
                 is_tensorized               ? "tensorize"
@@ -179,7 +179,7 @@ bool tn_has_changed_order(const tn_bounded_stage *b) {
     int position = 0;
     TN_EACH (axis, b->stage->for_axes) {
         const tn_bounded_loop *loop = axis->is_ordered ? b->nest.items[position++] : NULL;
-        if (loop && (loop->loop != axis || runs_at_once(b, loop)))
+        if (loop && (loop->loop != axis || runs_at_once(loop)))
             return true;
     }
     return false;

@@ -13,9 +13,9 @@ typedef struct packing {
     const tn_index *fields; /* how many iterations of a squeezed axis there are */
 } packing;
 
-static bool runs_at_once(const tn_bounded_stage *consumer, const tn_bounded_loop *loop) {
-    return tn_loop_is_tiled(loop) ||
-           (consumer->schedule->pattern && loop->position >= consumer->vector_start);
+/* Whether the loop runs to its whole extent, even past a tail. */
+static bool runs_whole(const tn_bounded_loop *loop) {
+    return tn_loop_is_tiled(loop) || tn_loop_is_replaced(loop);
 }
 
 /* Whether the consumer takes the loop's iterations at once, those beyond its end included. */
@@ -23,7 +23,7 @@ static bool is_padded(const packing *p, const tn_loop *packed) {
     if (p->pack->schedule->squeezed && p->pack->schedule->squeezed->packed == packed)
         return true;
     TN_EACH (loop, p->consumer->nest)
-        if (tn_loop_descends(loop->loop, packed) && runs_at_once(p->consumer, loop))
+        if (tn_loop_descends(loop->loop, packed) && runs_whole(loop))
             return true;
     return false;
 }
@@ -34,7 +34,7 @@ static bool stops_with_axis(const packing *p, const tn_loop *packed) {
     const tn_loop *axis = tn_loop_axis(packed);
     TN_EACH (loop, p->consumer->nest)
         if (tn_loop_axis(loop->loop) != axis && tn_loop_descends(loop->loop, axis) &&
-            runs_at_once(p->consumer, loop))
+            runs_whole(loop))
             return false;
     return !is_padded(p, packed);
 }
@@ -63,7 +63,7 @@ static void cover(const packing *p, tn_bounded_loop *axis, const tn_bounded_loop
     axis->start = box.lower ? tn_index_max(c, box.lower, whole->lower) : whole->lower;
     const tn_index *upper = tn_outer_index(p->bounds, p->consumer, whole->upper);
     const tn_index *last = box.upper ? tn_index_min(c, box.upper, upper) : upper;
-    axis->extent = tn_index_plus(c, tn_index_sub(c, last, axis->start), 1);
+    axis->extent = tn_interval_extent(c, (tn_interval){axis->start, last});
     axis->span = tn_span_of(c, axis->extent, packed->loop->span);
 }
 

@@ -91,10 +91,6 @@ static tn_interval footprint(tn_bounds *bounds, const tn_bounded_stage *b, int d
     return confine(bounds, b, dimension, box);
 }
 
-static const tn_index *extent_of(tn_context *c, tn_interval range) {
-    return tn_index_plus(c, tn_index_sub(c, range.upper, range.lower), 1);
-}
-
 const tn_index *tn_span_of(tn_context *c, const tn_index *extent, const tn_index *whole) {
     int64_t bound = tn_index_greatest(c, extent);
     const tn_index *span = bound <= LARGEST_USEFUL_BOUND         ? tn_index_constant(c, bound)
@@ -108,7 +104,7 @@ const tn_index *tn_span_of(tn_context *c, const tn_index *extent, const tn_index
 static const tn_index *span_of(tn_bounds *bounds, const tn_bounded_stage *b, int dimension,
                                tn_interval range) {
     tn_context *c = bounds->c;
-    const tn_index *extent = extent_of(c, range);
+    const tn_index *extent = tn_interval_extent(c, range);
     if (b->stage->kind != TN_STAGE_WINDOW) {
         const tn_index *whole = b->result->stage->tensor->spans.items[dimension],
                        *span = tn_span_of(c, extent, whole);
@@ -183,7 +179,7 @@ void tn_bound_region(tn_bounds *bounds, tn_bounded_stage *b) {
                               ->index;
             TN_PUSH(c, b->requested, needed);
         }
-        axis->extent = extent_of(c, (tn_interval){axis->start, needed.upper});
+        axis->extent = tn_interval_extent(c, (tn_interval){axis->start, needed.upper});
         TN_PUSH(c, b->result->memory.origins, stored.lower);
         TN_PUSH(c, shape, span_of(bounds, b, loop_at, stored));
     }

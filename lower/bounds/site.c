@@ -56,7 +56,7 @@ static void follow_host(tn_bounds *bounds, tn_bounded_stage *b, const tn_bounded
         tn_interval part = tn_index_interval(c, host->stage->result_axes.items[d]->var->index,
                                              host->ranges, tn_site_depth(site));
         axis->start = part.lower;
-        axis->extent = tn_index_plus(c, tn_index_sub(c, part.upper, part.lower), 1);
+        axis->extent = tn_interval_extent(c, part);
         axis->span = tn_span_of(c, axis->extent, axis->span);
     }
 }

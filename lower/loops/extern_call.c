@@ -99,7 +99,7 @@ static const tn_statement *fill_output(const tn_nest *n, void *data, const tn_no
 static const tn_statement *add_subtotal(const tn_nest *n, void *data, const tn_node *total) {
     tn_context *c = n->c;
     tn_op reduction = n->stage->reduction;
-    if (total == tn_reduction_identity(c, reduction, n->stage->type))
+    if (total == tn_nest_identity(n))
         return tn_statement_nothing();
     return fill_output(
         n, data,
@@ -114,8 +114,7 @@ const tn_statement *tn_nest_call(const tn_nest *n, const tn_statement *otherwise
     const tn_statement *before = NULL;
     bool starts_afresh = subtotal && match.accumulates;
     if (starts_afresh)
-        before =
-            fill_output(n, NULL, tn_reduction_identity(c, n->stage->reduction, n->stage->type));
+        before = fill_output(n, NULL, tn_nest_identity(n));
     else if (match.accumulates)
         before = tn_nest_resume(n, start, fill_output, NULL);
     else if (!n->stage->reduction && n->pattern->stage->old->is_read)

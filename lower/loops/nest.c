@@ -89,8 +89,8 @@ const tn_statement *tn_nest_loop(const tn_nest *n, const tn_bounded_loop *loop,
 }
 
 static int64_t store_step(const tn_nest *n, const tn_index *offset, const tn_bounded_loop *loop) {
-    const tn_index *stride = tn_index_stride(n->c, offset, loop->counter);
-    return stride && !stride->count && stride->constant > 0 ? stride->constant : INT64_MAX;
+    int64_t step;
+    return tn_index_slope(n->c, offset, loop->counter, &step) && step > 0 ? step : INT64_MAX;
 }
 
 tn_bounded_loops tn_nest_crossing_loops(const tn_nest *n, const tn_index *offset) {

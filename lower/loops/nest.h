@@ -2,6 +2,7 @@
 #ifndef TN_LOWER_NEST_H
 #define TN_LOWER_NEST_H
 
+#include "lower/analysis/linear.h"
 #include "lower/loops/loops.h"
 #include "lower/narrow/sum.h"
 
@@ -72,6 +73,10 @@ static inline bool tn_nest_is_tiled(const tn_nest *n, const tn_bounded_loop *loo
     return loop->position >= n->tile && tn_loop_is_tiled(loop);
 }
 
+static inline const tn_node *tn_nest_identity(const tn_nest *n) {
+    return tn_reduction_identity(n->c, n->stage->reduction, n->stage->type);
+}
+
 /* The loop around `body`, with nothing else that belongs in it. */
 const tn_statement *tn_nest_loop(const tn_nest *n, const tn_bounded_loop *loop,
                                  const tn_statement *body);
@@ -110,9 +115,6 @@ void tn_nest_place_tails(tn_nest *n);
 
 /* The tail's greatest slack over the loops inside `position`, or null if that is not known. */
 const tn_index *tn_nest_best_slack(const tn_nest *n, tn_tail tail, int position);
-
-/* The first value of the counter with no slack, if the slack shrinks evenly with it; else null. */
-const tn_index *tn_tail_end(tn_context *c, const tn_index *slack, const tn_var *counter);
 
 static inline bool tn_tail_reduces(tn_tail tail) {
     return tail.loop && tail.loop->reduces;

@@ -27,10 +27,9 @@ static const tn_statement *cover(const tn_nest *n, int position, region r, const
         return cover(n, position + 1, r, offset, copies);
     if (tn_loop_is_endless(loop->loop))
         return NULL;
-    const tn_index *stride = tn_index_stride(c, offset, loop->counter);
-    int64_t per_line = elements_per_line(n, buffer), step = 1;
-    if (stride && !stride->count && stride->constant > 0 && stride->constant < per_line)
-        step = per_line / stride->constant;
+    int64_t per_line = elements_per_line(n, buffer), stride, step = 1;
+    if (tn_index_slope(c, offset, loop->counter, &stride) && stride > 0 && stride < per_line)
+        step = per_line / stride;
     const tn_index *zero = tn_index_constant(c, 0),
                    *end = tn_index_ceil_div(c, loop == r.shared ? r.share : loop->span, step);
     const tn_var *line =
@@ -44,9 +43,9 @@ static const tn_statement *cover(const tn_nest *n, int position, region r, const
     return tn_statement_new(c, s);
 }
 
-static bool is_running(const tn_nest *n, const tn_bounded_loop *loop) {
-    return loop->counter && !tn_loop_is_tiled(loop) &&
-           !(n->pattern && loop->position >= n->b->vector_start);
+/* Whether it is still a loop in the generated code. */
+static bool is_running(const tn_bounded_loop *loop) {
+    return loop->counter && !tn_loop_is_tiled(loop) && !tn_loop_is_replaced(loop);
 }
 
 /* A burst of prefetches would stall, so they are spread over the innermost loop, from `position`
@@ -56,7 +55,7 @@ static int spread_position(const tn_nest *n, int position, tn_element element) {
     TN_EACH (loop, n->loops) {
         if (loop_at <= position || !loop->counter)
             continue;
-        if (!is_running(n, loop))
+        if (!is_running(loop))
             break;
         const tn_index *stride = tn_index_stride(n->c, element.offset, loop->counter);
         if (stride && (stride->count || stride->constant >= per_line))
@@ -90,7 +89,7 @@ static tn_bindings look_ahead_around(const tn_nest *n, const tn_bounded_loop *lo
 static const tn_bounded_loop *repeating_loop(const tn_nest *n, int position,
                                              const tn_index *offset) {
     TN_EACH (loop, n->loops)
-        if (loop_at > position && is_running(n, loop) && !loop->reduces &&
+        if (loop_at > position && is_running(loop) && !loop->reduces &&
             !tn_index_uses(n->c, offset, loop->counter))
             return loop;
     return NULL;
@@ -139,7 +138,7 @@ static const tn_statement *fetch(const tn_nest *n, int named, tn_element element
     int home = again ? again->position : spread_position(n, named, element), last = home;
     /* Shares are fetched just outside the innermost loop that runs. */
     TN_EACH (loop, n->loops) {
-        if (again && loop_at > last && is_running(n, loop)) {
+        if (again && loop_at > last && is_running(loop)) {
             home = last;
             last = loop_at;
         }

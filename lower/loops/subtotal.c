@@ -73,17 +73,13 @@ static const tn_var *new_counter(const tn_nest *n, const char *name, int positio
     return tn_var_new(n->c, name, tn_index_constant(n->c, 0), NULL, n->b->depth + position + 1);
 }
 
-static const tn_node *identity(const tn_nest *n) {
-    return tn_reduction_identity(n->c, n->stage->reduction, n->stage->type);
-}
-
 const tn_statement *tn_nest_allocate_carries(const tn_nest *n, const tn_statement *passes) {
     tn_context *c = n->c;
     const tn_totals *totals = &n->totals;
     const tn_var *at = new_counter(n, "carry", totals->outermost_pass);
     const tn_statement *clear = tn_statement_for(
         c, at, at->lower, tn_index_mul(c, totals->levels, totals->level_size),
-        tn_statement_store(c, totals->carried.buffer, at->index, identity(n), NULL));
+        tn_statement_store(c, totals->carried.buffer, at->index, tn_nest_identity(n), NULL));
     return tn_statement_allocate(c, totals->carried.buffer, tn_statement_pair(c, clear, passes));
 }
 
@@ -92,8 +88,9 @@ static const tn_statement *pour(const tn_nest *n, tn_element from, tn_element to
     tn_context *c = n->c;
     const tn_node *sum = tn_node_binary(c, n->stage->reduction, tn_element_load(c, to, NULL),
                                         tn_element_load(c, from, NULL));
-    return tn_statement_pair(c, tn_statement_store(c, to.buffer, to.offset, sum, NULL),
-                             tn_statement_store(c, from.buffer, from.offset, identity(n), NULL));
+    return tn_statement_pair(
+        c, tn_statement_store(c, to.buffer, to.offset, sum, NULL),
+        tn_statement_store(c, from.buffer, from.offset, tn_nest_identity(n), NULL));
 }
 
 static tn_element level_element(const tn_nest *n, const tn_index *level) {

@@ -49,14 +49,6 @@ const tn_index *tn_nest_best_slack(const tn_nest *n, tn_tail tail, int position)
     return slack;
 }
 
-const tn_index *tn_tail_end(tn_context *c, const tn_index *slack, const tn_var *counter) {
-    const tn_index *stride = tn_index_stride(c, slack, counter);
-    if (!stride || stride->count || stride->constant >= 0)
-        return NULL;
-    return tn_index_turn(c, tn_index_add_scaled(c, slack, -stride->constant, counter->index),
-                         stride->constant);
-}
-
 static void require(tn_context *c, const tn_node **test, const tn_index *slack) {
     if (slack)
         *test = tn_node_and(c, *test, tn_node_holds(c, slack));

@@ -12,7 +12,7 @@ static tn_registers make_registers(const tn_nest *n) {
 static const tn_statement *start(const tn_nest *n, void *data, const tn_node *total) {
     tn_context *c = n->c;
     const tn_registers *r = data;
-    const tn_node *identity = tn_reduction_identity(c, n->stage->reduction, n->stage->type);
+    const tn_node *identity = tn_nest_identity(n);
     TN_EACH (loop, r->loops)
         if (r->reduces.items[loop_at])
             total = tn_node_select(c, tn_node_holds(c, tn_index_times(c, loop.loop.var->index, -1)),
@@ -24,7 +24,7 @@ static const tn_statement *start(const tn_nest *n, void *data, const tn_node *to
 static const tn_statement *add_subtotal(const tn_nest *n, void *data, const tn_node *total) {
     tn_context *c = n->c;
     const tn_registers *r = data;
-    if (total == tn_reduction_identity(c, n->stage->reduction, n->stage->type))
+    if (total == tn_nest_identity(n))
         return tn_statement_nothing();
     return tn_assign_registers(
         n, r, tn_node_binary(c, n->stage->reduction, total, tn_element_load(c, r->element, NULL)));
@@ -225,7 +225,7 @@ const tn_statement *tn_nest_tile(const tn_nest *n) {
     /* The totals are summed in the long vectors of a narrow sum, and folded in the usual ones. */
     tn_registers r = make_registers(&summing), folded = make_registers(n);
     folded.element = r.element;
-    const tn_node *identity = tn_reduction_identity(c, stage->reduction, stage->type);
+    const tn_node *identity = tn_nest_identity(n);
     const tn_statement *parts[] = {
         n->b->schedule->subtotal.loop ? tn_assign_registers(n, &r, identity)
                                       : tn_nest_resume(n, n->tile, start, &r),

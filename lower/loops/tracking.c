@@ -43,12 +43,12 @@ static bool runs_in_order(const tn_nest *n, const tn_node *place) {
         const tn_bounded_loop *loop = n->loops.items[p];
         if (!loop->reduces || !loop->counter || loop->kind == TN_LOOP_VECTOR)
             continue;
-        const tn_index *stride = tn_index_stride(n->c, tn_index_value(n->c, place), loop->counter);
-        if (!stride || stride->count || stride->constant <= reach)
+        int64_t stride;
+        if (!tn_index_slope(n->c, tn_index_value(n->c, place), loop->counter, &stride) ||
+            stride <= reach)
             return false;
         reach += tn_smaller(
-            tn_saturating_mul(stride->constant, tn_index_greatest(n->c, loop->counter->index)),
-            TN_MAX_SIZE);
+            tn_saturating_mul(stride, tn_index_greatest(n->c, loop->counter->index)), TN_MAX_SIZE);
     }
     return true;
 }

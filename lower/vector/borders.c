@@ -9,6 +9,8 @@
 enum { MOST_PIECES = 32, SMALL_TILE = 400, GROWTH = 3, MOST_UNROLLED_TAPS = 16 };
 /* In a short row the halo goes element by element, so a wider one becomes a piece of its own. */
 enum { WIDEST_HALO = 12 };
+/* The ends of a piece are sums of a few indices, which must not overflow. */
+enum { HEADROOM = 8 };
 
 /* What changes its case along the row. */
 typedef struct survey {
@@ -151,10 +153,6 @@ static const tn_statement *unroll_taps(void *data, const tn_statement *s) {
     return tn_statement_map(c, &unrolled, unroll_taps, data);
 }
 
-static bool is_multiple(const tn_row *row, const tn_index *index) {
-    return tn_index_is(tn_index_mod(row->c, index, tn_index_constant(row->c, row->period)), 0);
-}
-
 /* Whole tiles, which overlap where they must. The row is as long as a tile and its halo. */
 static const tn_statement *overlap_tiles(tn_row row, halo h) {
     tn_context *c = row.c;
@@ -248,7 +246,7 @@ static const tn_statement *mask_interior(tn_row row, halo h, int64_t most) {
 static const tn_statement *cover_borders(tn_row row, halo h) {
     int64_t length = row.width + h.sides[0] + h.sides[1];
     long_row wide = at_least(row, length);
-    if (!row.can_repeat || !is_multiple(&row, row.end) ||
+    if (!row.can_repeat || !tn_is_known_multiple(row.c, row.end, row.period) ||
         !(wide.size || tn_node_is_true(wide.test)))
         return mask_interior(row, h, INT64_MAX / 4);
     return if_long(wide, overlap_tiles(wide.row, h), mask_interior(row, h, row.width - 1));
@@ -263,8 +261,7 @@ static const tn_statement *cover(tn_row row, budget *left);
 
 static const tn_statement *cut_at(tn_row row, const tn_node *test, int64_t slope, budget *left) {
     tn_context *c = row.c;
-    const tn_index *rest = tn_index_add_scaled(c, test->index, -slope, row.x->index);
-    const tn_index *at = tn_index_turn(c, rest, slope);
+    const tn_index *at = tn_turning_point(c, test->index, row.x, slope);
     tn_row low = tn_row_within(row, row.x->lower, tn_index_plus(c, at, -1)),
            high = tn_row_within(row, at, row.x->upper);
     low.end = tn_index_min(c, row.end, at);
@@ -309,10 +306,6 @@ static const tn_statement *cut_in_turns(tn_row row, const tn_atom *atom, budget 
         tn_row_elements(&row, row.begin, row.end));
 }
 
-static bool has_room(tn_context *c, const tn_index *index) {
-    return tn_index_least(c, index) > INT64_MIN / 8 && tn_index_greatest(c, index) < INT64_MAX / 8;
-}
-
 static const tn_statement *cover(tn_row row, budget *left) {
     tn_context *c = row.c;
     halo h = {{0}};
@@ -326,13 +319,13 @@ static const tn_statement *cover(tn_row row, budget *left) {
     if (row.period == 1 && (far_cases || is_wide) && --left->pieces > 0) {
         survey cases = survey_row(&row);
         TN_EACH (test, cases.tests) {
-            const tn_index *slope =
-                test->op == TN_OP_HOLDS ? tn_index_stride(c, test->index, row.x) : NULL;
-            if (slope && !slope->count && slope->constant && has_room(c, test->index) &&
-                tn_row_is_uniform(&row, test))
-                return cut_at(row, test, slope->constant, left);
+            int64_t slope;
+            if (tn_test_slope(c, test, row.x, &slope) && slope &&
+                tn_has_headroom(c, test->index, HEADROOM) && tn_row_is_uniform(&row, test))
+                return cut_at(row, test, slope, left);
         }
-        if (cases.turns && has_room(c, cases.turns->left) && has_room(c, cases.turns->right))
+        if (cases.turns && tn_has_headroom(c, cases.turns->left, HEADROOM) &&
+            tn_has_headroom(c, cases.turns->right, HEADROOM))
             return cut_in_turns(row, cases.turns, left);
     }
     left->operations -= tn_unrolled_size(c, row.tile);
@@ -344,7 +337,7 @@ static const tn_statement *separate(void *data, const tn_statement *s) {
     bool had_overflowed = c->overflowed;
     const tn_statement *pieces = NULL;
     tn_row row;
-    if (tn_find_row(c, s, &row) && is_multiple(&row, row.begin)) {
+    if (tn_find_row(c, s, &row) && tn_is_known_multiple(c, row.begin, row.period)) {
         row = tn_row_within(row, row.begin, tn_index_plus(c, row.end, -1));
         int64_t size = tn_unrolled_size(c, row.tile);
         budget left = {MOST_PIECES, tn_larger(GROWTH * size, SMALL_TILE)};

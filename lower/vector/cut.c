@@ -73,21 +73,17 @@ static void survey_index(survey *s, const tn_index *index) {
 }
 
 static bool is_crooked(tn_context *c, const tn_node *tail, tn_statements around) {
-    TN_EACH (loop, around) {
-        if (!tn_is_tiled_loop(loop) || !tn_node_uses(c, tail, loop->loop.var))
-            continue;
-        const tn_index *stride =
-            tail->op == TN_OP_HOLDS ? tn_index_stride(c, tail->index, loop->loop.var) : NULL;
-        if (!stride || stride->count)
+    int64_t slope;
+    TN_EACH (loop, around)
+        if (tn_is_tiled_loop(loop) && tn_node_uses(c, tail, loop->loop.var) &&
+            !tn_test_slope(c, tail, loop->loop.var, &slope))
             return true;
-    }
     return false;
 }
 
 static survey find_cuts(tn_context *c, const tn_var *counter, const tn_statement *body) {
     survey s = {c, .counter = counter};
-    tn_statements all = {0};
-    tn_statement_collect(c, body, &all);
+    tn_statements all = tn_statements_in(c, body);
     TN_EACH (inner, all) {
         tn_nodes tails = {0};
         if (inner->kind == TN_STORE)
@@ -155,11 +151,6 @@ static const tn_statement *cut_piece(cutting *k, const tn_var *outer, const tn_s
                : tn_statement_pair(c, low, high);
 }
 
-/* Whether the statement is one tile, with no loop but those of its own reduction. */
-static bool is_tile(const tn_statement *s) {
-    return tn_tile_store(s) || tn_is_register_tile(s);
-}
-
 static const tn_statement *cut_loop(tn_context *c, const tn_statement *s) {
     const tn_var *var = s->loop.var;
     if (tn_is_tiled_loop(s) || s->loop.begin->count || s->loop.end->count || !var->lower ||
@@ -168,7 +159,7 @@ static const tn_statement *cut_loop(tn_context *c, const tn_statement *s) {
     survey whole = find_cuts(c, var, s->body);
     if (!whole.cuts.count || whole.has_crooked_tail)
         return s;
-    int growth = whole.moves_lanes && is_tile(s->body) ? GROWTH_FOR_LANES : GROWTH;
+    int growth = whole.moves_lanes && tn_is_tile(s->body) ? GROWTH_FOR_LANES : GROWTH;
     int64_t size = tn_unrolled_size(c, s->body) + 1;
     bool is_long = s->loop.end->constant - s->loop.begin->constant >= MANY_ITERATIONS;
     cutting k = {c, s, tn_larger(size * growth / 10, is_long ? size + SMALL_GROWTH : 0)};

@@ -49,8 +49,7 @@ static const tn_node *divide_each(const tn_lanes *lanes, tn_atom_kind kind,
     for (int i = 0; i < lanes->count; i++)
         each[i] =
             tn_node_cast(c, type, tn_node_index(c, tn_index_apply(c, kind, dividends[i], divisor)));
-    tn_node form = {.op = TN_OP_LANES, .type = type, .lanes = lanes->count, .count = lanes->count};
-    return tn_node_make(c, form, each);
+    return tn_vector_of(c, each, lanes->count);
 }
 
 const tn_node *tn_widen_division(const tn_lanes *lanes, const tn_atom *atom, tn_type type) {

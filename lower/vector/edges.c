@@ -135,7 +135,7 @@ static const tn_statement *versions(const tn_tile_edges *t, const tn_statement *
 static const tn_statement *separate(void *data, const tn_statement *s) {
     if (s->kind == TN_IF && s->branch.is_interior)
         return s;
-    if (!tn_tile_store(s) && !tn_is_register_tile(s))
+    if (!tn_is_tile(s))
         return s->is_rare ? s : tn_statement_map(data, s, separate, data);
     tn_tile_edges t = tn_find_edges(data, s);
     return s->is_rare && t.edges.count ? masked_version(&t, s, 0) : versions(&t, s, 0);

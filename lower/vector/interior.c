@@ -61,10 +61,6 @@ static const tn_node *assume_test(tn_rewriter *r, const tn_node *node) {
     return tn_node_test(r->c, true);
 }
 
-static bool has_room(tn_context *c, const tn_index *index) {
-    return tn_index_least(c, index) > INT64_MIN / 4 && tn_index_greatest(c, index) < INT64_MAX / 4;
-}
-
 /* A clamp that only unrolled loops move is a few scalars, worked out once for the whole row. */
 static bool is_worth_unclamping(const interior *in, const tn_atom *atom) {
     const tn_index *index = tn_index_atom(in->c, atom);
@@ -87,7 +83,7 @@ static const tn_index *assume_unclamped(tn_rewriter *r, const tn_atom *atom) {
     const tn_index *moving = tn_rewrite_index(r, usual);
     const tn_index *bound = tn_rewrite_index(r, usual == atom->right ? atom->left : atom->right);
     const tn_index *excess = tn_index_sub(c, moving, bound);
-    bool holds = has_room(c, moving) &&
+    bool holds = tn_has_headroom(c, moving, 4) &&
                  (atom->kind == TN_ATOM_MAX ? assume(in, excess)
                   : atom->kind == TN_ATOM_MIN
                       ? assume(in, tn_index_times(c, excess, -1))

@@ -83,12 +83,9 @@ const tn_index **tn_lanes_indices(const tn_lanes *lanes, const tn_index *index) 
     /* Constant strides spare a substitution for each lane. */
     int64_t *strides = TN_NEW(c, int64_t, tile->vars.count);
     bool is_linear = true;
-    TN_EACH (var, tile->vars) {
-        const tn_index *stride = tn_index_stride(c, index, var);
-        is_linear &= stride && !stride->count && stride->constant < INT32_MAX &&
-                     stride->constant > INT32_MIN;
-        strides[var_at] = is_linear ? stride->constant : 0;
-    }
+    TN_EACH (var, tile->vars)
+        is_linear &= tn_index_slope(c, index, var, &strides[var_at]) &&
+                     strides[var_at] < INT32_MAX && strides[var_at] > INT32_MIN;
     const tn_index *origin = tn_index_substitute(c, index, tn_tile_point(tile, 0));
     const tn_index **indices = TN_NEW(c, const tn_index *, lanes->count);
     for (int i = 0; i < lanes->count; i++) {

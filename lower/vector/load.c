@@ -21,9 +21,7 @@ static const tn_node *load_registers(const tn_lanes *lanes, const tn_node *load,
         TN_ASSERT(v->c, !offsets[i] || !offsets[i]->count);
         tn_lane_home home = offsets[i] ? homes[offsets[i]->constant] : (tn_lane_home){0};
         if (home.vector)
-            picks[i] = (tn_pick){tn_node_load(v->c, home.vector, tn_index_constant(v->c, 0),
-                                              home.vector->lanes, NULL),
-                                 home.lane};
+            picks[i] = (tn_pick){tn_register_load(v->c, home.vector), home.lane};
     }
     return tn_assemble(v->c, load->type, picks, lanes->count);
 }
@@ -221,10 +219,6 @@ static const tn_node *transpose_column(const tn_lanes *lanes, const tn_node *loa
     return ((const tn_node *const *)*slot)[col.at - first];
 }
 
-static bool is_multiple(tn_context *c, const tn_index *index, int64_t step) {
-    return index && tn_index_is(tn_index_mod(c, index, tn_index_constant(c, step)), 0);
-}
-
 /* `count` elements from `first` on of the records at `offset`, each under its own lane's mask. */
 static const tn_node *load_records(const tn_lanes *lanes, const tn_node *load,
                                    const tn_index *offset, int step, int first, int count) {
@@ -243,8 +237,8 @@ static const tn_node *load_field(const tn_lanes *lanes, const tn_node *load, con
     tn_context *c = lanes->tile->v->c;
     int count = lanes->count, field = (int)tn_floor_mod(offset->constant, step);
     offset = tn_index_plus(c, offset, -field);
-    if (!load->buffer->is_dense || !is_multiple(c, offset, step) ||
-        !is_multiple(c, load->buffer->size, step))
+    if (!load->buffer->is_dense || !tn_is_known_multiple(c, offset, step) || !load->buffer->size ||
+        !tn_is_known_multiple(c, load->buffer->size, step))
         return NULL;
     tn_pick *picks = TN_NEW(c, tn_pick, count);
     /* Elements that are about to be widened are few, and two vectors that overlap hold them all. */

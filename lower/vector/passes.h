@@ -6,6 +6,7 @@
 #include "ir/rewrite.h"
 #include "ir/target.h"
 #include "lower/analysis/code_size.h"
+#include "lower/analysis/linear.h"
 
 /* Cuts loops at the fixed iterations where a select, pad, clamp or remainder changes its case. */
 const tn_statement *tn_cut_loops(tn_context *c, const tn_statement *s);
@@ -59,6 +60,23 @@ typedef struct tn_load_parts {
 /* What vectorizing makes of such a load, with `width` lanes in a vector. */
 tn_load_parts tn_measure_load(tn_context *c, tn_type type, tn_load_shape shape, int width);
 
+/* `s` and all inside it, outer ones first. */
+static inline tn_statements tn_statements_in(tn_context *c, const tn_statement *s) {
+    tn_statements all = {0};
+    tn_statement_collect(c, s, &all);
+    return all;
+}
+
+static inline bool tn_is_known_multiple(tn_context *c, const tn_index *index, int64_t factor) {
+    return tn_index_is(tn_index_mod(c, index, tn_index_constant(c, factor)), 0);
+}
+
+/* Whether that many indices like this one can be added up without overflow. */
+static inline bool tn_has_headroom(tn_context *c, const tn_index *index, int times) {
+    return tn_index_least(c, index) > INT64_MIN / times &&
+           tn_index_greatest(c, index) < INT64_MAX / times;
+}
+
 static inline bool tn_is_tiled_loop(const tn_statement *s) {
     return s->kind == TN_FOR &&
            (s->loop.kind == TN_LOOP_UNROLLED || s->loop.kind == TN_LOOP_VECTOR);
@@ -94,6 +112,23 @@ static inline bool tn_is_register(const tn_buffer *buffer) {
 static inline bool tn_is_register_tile(const tn_statement *s) {
     return s->kind == TN_ALLOCATE && tn_is_register(s->memory.buffer) &&
            !s->memory.buffer->is_carried;
+}
+
+/* Whether `s` is one tile, with no loop but those of its own reduction. */
+static inline bool tn_is_tile(const tn_statement *s) {
+    return tn_tile_store(s) || tn_is_register_tile(s);
+}
+
+/* A register buffer as `vectorize` leaves them: one vector, which is accessed whole. */
+static inline tn_buffer *tn_register_new(tn_context *c, const char *name, tn_type type, int lanes) {
+    tn_buffer *vector =
+        tn_buffer_new(c, name, type, TN_STORAGE_REGISTER, tn_index_constant(c, lanes));
+    vector->lanes = lanes;
+    return vector;
+}
+
+static inline const tn_node *tn_register_load(tn_context *c, const tn_buffer *vector) {
+    return tn_node_load(c, vector, tn_index_constant(c, 0), vector->lanes, NULL);
 }
 
 #endif

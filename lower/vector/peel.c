@@ -2,9 +2,7 @@
 #include "lower/vector/passes.h"
 
 static bool has_running_loop(tn_context *c, const tn_statement *s) {
-    tn_statements all = {0};
-    tn_statement_collect(c, s, &all);
-    TN_EACH (inner, all)
+    TN_EACH_OF (inner, tn_statements_in(c, s))
         if (inner->kind == TN_FOR && !tn_is_tiled_loop(inner))
             return true;
     return false;
@@ -35,12 +33,9 @@ static bool find_stretch(tn_context *c, const tn_statement *loop, stretch *stead
     const tn_index *zero = tn_index_constant(c, 0), *one = tn_index_constant(c, 1);
     *steady = (stretch){loop->loop.begin, loop->loop.end, one, false, true};
     TN_EACH (test, tests) {
-        if (test->op != TN_OP_HOLDS || test->uses.buffers)
+        int64_t step;
+        if (test->uses.buffers || !tn_test_slope(c, test, loop->loop.var, &step))
             return false;
-        const tn_index *stride = tn_index_stride(c, test->index, loop->loop.var);
-        if (!stride || stride->count)
-            return false;
-        int64_t step = stride->constant;
         const tn_index *rest = tn_index_add_scaled(c, test->index, -step, loop->loop.var->index);
         steady->is_cut |= step != 0;
         steady->leaves_one &= step < 0 && fails_only_last(c, loop->loop.end, rest, -step);

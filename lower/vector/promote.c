@@ -69,14 +69,10 @@ static promotion find_places(tn_context *c, const tn_buffer *buffer, tn_statemen
     return p;
 }
 
-static const tn_node *load_kept(tn_context *c, const tn_buffer *kept) {
-    return tn_node_load(c, kept, tn_index_constant(c, 0), kept->lanes, NULL);
-}
-
 static const tn_node *load_place(tn_rewriter *r, const tn_node *node) {
     const promotion *p = r->data;
     return node->op == TN_OP_LOAD && node->buffer == p->buffer
-               ? load_kept(r->c, place_at(p, node->index)->kept)
+               ? tn_register_load(r->c, place_at(p, node->index)->kept)
                : NULL;
 }
 
@@ -92,10 +88,8 @@ static const tn_statement *store_place(void *data, const tn_statement *s) {
 static const tn_statement *use_registers(promotion *p, const tn_statement *s, bool moves) {
     tn_context *c = p->c;
     TN_EACH (own, p->places) {
-        tn_buffer *kept =
-            tn_buffer_new(c, tn_format(c, "%s.kept", p->buffer->name), p->buffer->type,
-                          TN_STORAGE_REGISTER, tn_index_constant(c, own.lanes));
-        kept->lanes = own.lanes;
+        tn_buffer *kept = tn_register_new(c, tn_format(c, "%s.kept", p->buffer->name),
+                                          p->buffer->type, own.lanes);
         kept->stands_for = p->buffer;
         p->places.items[own_at].kept = kept;
     }
@@ -107,8 +101,9 @@ static const tn_statement *use_registers(promotion *p, const tn_statement *s, bo
                                      tn_node_load(c, p->buffer, own.offset, own.lanes, NULL), NULL)
                 : NULL,
             s,
-            moves ? tn_statement_store(c, p->buffer, own.offset, load_kept(c, own.kept), NULL)
-                  : NULL};
+            moves
+                ? tn_statement_store(c, p->buffer, own.offset, tn_register_load(c, own.kept), NULL)
+                : NULL};
         s = tn_statement_allocate(
             c, own.kept, tn_statement_block(c, (tn_statements){parts, TN_COUNT(parts), 0}));
     }
@@ -117,8 +112,7 @@ static const tn_statement *use_registers(promotion *p, const tn_statement *s, bo
 
 /* The statements in `s`; none if there are many, or if registers cannot reach some of them. */
 static tn_statements plain_statements(tn_context *c, const tn_statement *s) {
-    tn_statements all = {0};
-    tn_statement_collect(c, s, &all);
+    tn_statements all = tn_statements_in(c, s);
     TN_EACH (inner, all)
         if (inner->kind == TN_CALL || inner->kind == TN_OUTLINE || all.count > MOST_STATEMENTS ||
             (inner->kind == TN_FOR && inner->loop.kind == TN_LOOP_PARALLEL))

@@ -13,11 +13,9 @@ static const tn_statement *within_whole_blocks(tn_context *c, const tn_statement
     const tn_var *block = NULL;
     TN_EACH_OF (var, tn_node_vars(c, tn_node_index(c, slack)))
         block = var->depth > (block ? block->depth : 0) ? var : block;
-    const tn_index *stride = block ? tn_index_stride(c, slack, block) : NULL;
-    if (!stride || stride->count || stride->constant >= 0 || slack->uses.buffers)
+    const tn_index *end = block && !slack->uses.buffers ? tn_tail_end(c, slack, block) : NULL;
+    if (!end)
         return nest;
-    const tn_index *end = tn_index_turn(
-        c, tn_index_add_scaled(c, slack, -stride->constant, block->index), stride->constant);
     const tn_index *last = tn_index_plus(c, end, -1);
     const tn_var *whole =
         tn_var_new(c, block->name, block->lower,
@@ -58,7 +56,7 @@ static const tn_statement *separate(void *data, const tn_statement *s) {
     const tn_statement *tile = s;
     for (; tile->kind == TN_FOR && tile->loop.kind == TN_LOOP_SERIAL; tile = tile->body)
         TN_PUSH(c, around, tile);
-    if (!tn_tile_store(tile) && !tn_is_register_tile(tile))
+    if (!tn_is_tile(tile))
         return tn_statement_map(c, s, separate, c);
     tn_tile_edges t = tn_find_edges(c, tile);
     if (t.is_deep || t.carries || t.is_opaque || t.steps > MOST_STEPS)

@@ -1,13 +1,7 @@
 #include "lower/vector/row.h"
 
-static tn_statements statements_in(tn_context *c, const tn_statement *s) {
-    tn_statements all = {0};
-    tn_statement_collect(c, s, &all);
-    return all;
-}
-
 static bool are_same(tn_context *c, const tn_statement *a, const tn_statement *b) {
-    tn_statements first = statements_in(c, a), second = statements_in(c, b);
+    tn_statements first = tn_statements_in(c, a), second = tn_statements_in(c, b);
     bool is_same = first.count == second.count;
     for (int i = 0; is_same && i < first.count; i++) {
         tn_nodes own = tn_statement_nodes(c, first.items[i]),
@@ -44,7 +38,7 @@ static bool has_own_elements(tn_row *row, const tn_statement *store) {
     const tn_index *stride = tn_index_stride(c, store->store.offset, row->x);
     if (!stride || tn_index_is(stride, 0) || store->store.offset->uses.buffers)
         return false;
-    TN_EACH_OF (s, statements_in(c, row->tile))
+    TN_EACH_OF (s, tn_statements_in(c, row->tile))
         TN_EACH_OF (root, tn_statement_nodes(c, s))
             TN_EACH_OF (node, tn_node_parts(c, root)) {
                 if (node->op != TN_OP_LOAD || node->buffer != store->store.buffer)
@@ -61,7 +55,7 @@ static bool take_tails(tn_row *row) {
     tn_context *c = row->c;
     tn_nodes tails = {0};
     const tn_node *mask = NULL;
-    TN_EACH_OF (s, statements_in(c, row->tile)) {
+    TN_EACH_OF (s, tn_statements_in(c, row->tile)) {
         if (s->kind != TN_STORE || tn_is_register(s->store.buffer))
             continue;
         if ((mask && mask != s->store.mask) || !has_own_elements(row, s))
@@ -74,17 +68,15 @@ static bool take_tails(tn_row *row) {
     TN_EACH (test, tests) {
         if (!tn_node_uses(c, test, row->x))
             continue;
-        const tn_index *stride =
-            test->op == TN_OP_HOLDS ? tn_index_stride(c, test->index, row->x) : NULL;
-        if (!stride || (!tn_index_is(stride, 1) && !tn_index_is(stride, -1)) ||
+        int64_t slope;
+        if (!tn_test_slope(c, test, row->x, &slope) || (slope != 1 && slope != -1) ||
             !tn_row_is_uniform(row, test))
             return false;
-        const tn_index *rest =
-            tn_index_add_scaled(c, test->index, -stride->constant, row->x->index);
-        if (stride->constant > 0)
-            row->begin = tn_index_max(c, row->begin, tn_index_times(c, rest, -1));
+        const tn_index *at = tn_turning_point(c, test->index, row->x, slope);
+        if (slope > 0)
+            row->begin = tn_index_max(c, row->begin, at);
         else
-            row->end = tn_index_min(c, row->end, tn_index_plus(c, rest, 1));
+            row->end = tn_index_min(c, row->end, at);
         TN_PUSH(c, tails, test);
     }
     row->tile = tn_statement_replace(c, row->tile, tails, tn_node_test(c, true));
@@ -92,7 +84,7 @@ static bool take_tails(tn_row *row) {
 }
 
 bool tn_row_is_uniform(const tn_row *row, const tn_node *node) {
-    TN_EACH_OF (s, statements_in(row->c, row->tile))
+    TN_EACH_OF (s, tn_statements_in(row->c, row->tile))
         if (s->kind == TN_FOR && tn_node_uses(row->c, node, s->loop.var))
             return false;
     return !node->uses.buffers;
@@ -116,13 +108,13 @@ static const tn_index *note_period(tn_rewriter *r, const tn_atom *atom) {
 bool tn_find_row(tn_context *c, const tn_statement *loop, tn_row *row) {
     if (loop->kind != TN_FOR || loop->loop.kind != TN_LOOP_SERIAL || !loop->loop.end->count ||
         !loop->loop.var->upper || loop->loop.end->uses.buffers || loop->loop.begin->uses.buffers ||
-        !(tn_tile_store(loop->body) || tn_is_register_tile(loop->body)))
+        !tn_is_tile(loop->body))
         return false;
     tn_captures captures = tn_statement_captures(c, loop->body);
     TN_EACH (buffer, captures.buffers)
         if (tn_is_register(buffer))
             return false;
-    tn_statements all = statements_in(c, loop->body);
+    tn_statements all = tn_statements_in(c, loop->body);
     TN_EACH (s, all)
         if (s->kind == TN_CALL || s->kind == TN_OUTLINE || s->kind == TN_LET ||
             (s->kind == TN_ALLOCATE && !tn_is_register(s->memory.buffer)) ||
@@ -135,7 +127,7 @@ bool tn_find_row(tn_context *c, const tn_statement *loop, tn_row *row) {
             !tn_set_add(c, &tried, s->loop.var) || !follows_lanes(loop, s, row))
             continue;
         /* All that moves along the row must lie in the lanes. */
-        TN_EACH_OF (inner, statements_in(c, row->tile))
+        TN_EACH_OF (inner, tn_statements_in(c, row->tile))
             TN_EACH_OF (node, tn_statement_nodes(c, inner))
                 if (inner->kind != TN_STORE && inner->kind != TN_PREFETCH &&
                     tn_node_uses(c, node, row->x))
@@ -202,7 +194,7 @@ const tn_statement *tn_row_tiles(const tn_row *row, const tn_index *begin, const
 }
 
 static bool picks_registers(tn_context *c, const tn_statement *loop) {
-    TN_EACH_OF (s, statements_in(c, loop))
+    TN_EACH_OF (s, tn_statements_in(c, loop))
         TN_EACH_OF (root, tn_statement_nodes(c, s)) {
             if (s->kind == TN_STORE && tn_is_register(s->store.buffer) &&
                 tn_index_uses(c, s->store.offset, loop->loop.var))

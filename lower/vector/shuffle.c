@@ -4,12 +4,8 @@
 /* Shuffles are cheapest within blocks of this many bytes, on every target. */
 enum { BLOCK_BYTES = 16 };
 
-static int *new_picks(tn_context *c, int count) {
-    return TN_NEW(c, int, count);
-}
-
 static const tn_node *resize(tn_context *c, const tn_node *vector, int lanes) {
-    int *picks = new_picks(c, lanes);
+    int *picks = TN_NEW(c, int, lanes);
     for (int i = 0; i < lanes; i++)
         picks[i] = i < vector->lanes ? i : -1;
     return tn_node_shuffle(c, vector, vector, lanes, picks);
@@ -25,7 +21,7 @@ static int find(tn_nodes vectors, const tn_node *vector) {
 /* The lanes that come from `sources`, with anything in the others. */
 static const tn_node *assemble_from(tn_context *c, tn_nodes sources, const tn_pick *picks,
                                     int count) {
-    int *lanes = new_picks(c, count);
+    int *lanes = TN_NEW(c, int, count);
     if (sources.count <= 2) {
         const tn_node *a = sources.items[0], *b = sources.items[sources.count - 1];
         int width = a->lanes > b->lanes ? a->lanes : b->lanes;
@@ -54,7 +50,7 @@ static const tn_node *zip(tn_context *c, const tn_node *const *sources, int coun
                           int part) {
     if (count == 1)
         return sources[0];
-    int lanes = sources[0]->lanes, *picks = new_picks(c, lanes);
+    int lanes = sources[0]->lanes, *picks = TN_NEW(c, int, lanes);
     for (int i = 0; i < lanes; i++)
         picks[i] = i % 2 * lanes + part % 2 * lanes / 2 + i / 2;
     const tn_node *even = zip(c, sources, count / 2, 2 * step, part / 2);
@@ -66,7 +62,7 @@ static const tn_node *zip(tn_context *c, const tn_node *const *sources, int coun
 static const tn_node *unzip(tn_context *c, const tn_node *const *sources, int count, int first) {
     if (count == 1)
         return sources[0];
-    int lanes = sources[0]->lanes, *picks = new_picks(c, lanes), half = count / 2;
+    int lanes = sources[0]->lanes, *picks = TN_NEW(c, int, lanes), half = count / 2;
     for (int i = 0; i < lanes; i++)
         picks[i] = 2 * i + first / half;
     const tn_node *low = unzip(c, sources, half, first % half);
@@ -108,8 +104,7 @@ const tn_node *tn_assemble(tn_context *c, tn_type type, const tn_pick *picks, in
         scalars[i] = picks[i].vector ? picks[i].vector
                      : sources.count ? sources.items[0]
                                      : tn_node_zero(c, type);
-    return tn_node_make(
-        c, (tn_node){.op = TN_OP_LANES, .type = type, .lanes = count, .count = count}, scalars);
+    return tn_vector_of(c, scalars, count);
 }
 
 /* Every `step`th row, side by side. */
@@ -118,7 +113,7 @@ static const tn_node *join_rows(tn_context *c, const tn_node *const *rows, int c
         return rows[0];
     const tn_node *low = join_rows(c, rows, count / 2, step);
     const tn_node *high = join_rows(c, rows + (ptrdiff_t)(count / 2) * step, count / 2, step);
-    int *picks = new_picks(c, 2 * low->lanes);
+    int *picks = TN_NEW(c, int, 2 * low->lanes);
     for (int i = 0; i < 2 * low->lanes; i++)
         picks[i] = i;
     return tn_node_shuffle(c, low, high, 2 * low->lanes, picks);
@@ -126,7 +121,7 @@ static const tn_node *join_rows(tn_context *c, const tn_node *const *rows, int c
 
 /* Transposes each 2x2 square of blocks that are `size` lanes wide and `size` vectors apart. */
 static const tn_node **swap_blocks(tn_context *c, const tn_node **vectors, int count, int size) {
-    int lanes = vectors[0]->lanes, *picks = new_picks(c, lanes);
+    int lanes = vectors[0]->lanes, *picks = TN_NEW(c, int, lanes);
     const tn_node **swapped = TN_NEW(c, const tn_node *, count);
     for (int q = 0; q < count; q++) {
         for (int i = 0; i < lanes; i++)
@@ -138,7 +133,7 @@ static const tn_node **swap_blocks(tn_context *c, const tn_node **vectors, int c
 
 /* A perfect shuffle of each `size` vectors, within blocks of `size` lanes. */
 static const tn_node **zip_blocks(tn_context *c, const tn_node **vectors, int count, int size) {
-    int lanes = vectors[0]->lanes, *picks = new_picks(c, lanes);
+    int lanes = vectors[0]->lanes, *picks = TN_NEW(c, int, lanes);
     const tn_node **zipped = TN_NEW(c, const tn_node *, count);
     for (int q = 0; q < count; q++) {
         int first = q - q % size + q % size / 2;

@@ -40,13 +40,12 @@ static void add_test(tn_tile_edges *t, const tn_node *test) {
     const tn_index *part = tn_index_constant(c, 0);
     bool has_lanes = false, may_be_single = false;
     TN_EACH (loop, t->loops) {
-        const tn_index *stride =
-            test->op == TN_OP_HOLDS ? tn_index_stride(c, test->index, loop->loop.var) : NULL;
-        if (!stride || stride->count || stride->constant > 0)
+        int64_t slope;
+        if (!tn_test_slope(c, test, loop->loop.var, &slope) || slope > 0)
             return;
-        part = tn_index_add_scaled(c, part, -stride->constant, loop->loop.var->index);
-        has_lanes |= stride->constant && loop->loop.kind == TN_LOOP_VECTOR;
-        may_be_single |= stride->constant && loop->loop.may_be_single;
+        part = tn_index_add_scaled(c, part, -slope, loop->loop.var->index);
+        has_lanes |= slope && loop->loop.kind == TN_LOOP_VECTOR;
+        may_be_single |= slope && loop->loop.may_be_single;
     }
     const tn_index *room = tn_index_plus(c, tn_index_add(c, test->index, part), 1);
     if (!part->count || !room->count)
@@ -60,9 +59,7 @@ static void add_test(tn_tile_edges *t, const tn_node *test) {
 
 tn_tile_edges tn_find_edges(tn_context *c, const tn_statement *s) {
     tn_tile_edges t = {.c = c, .steps = 1};
-    tn_statements all = {0};
-    tn_statement_collect(c, s, &all);
-    TN_EACH (inner, all) {
+    TN_EACH_OF (inner, tn_statements_in(c, s)) {
         if (tn_is_tiled_loop(inner) && !tn_loop_over(t.loops, inner->loop.var))
             TN_PUSH(c, t.loops, inner);
         t.nests_lanes |= inner->kind == TN_FOR && inner->loop.kind == TN_LOOP_VECTOR &&

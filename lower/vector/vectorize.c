@@ -19,9 +19,7 @@ static const tn_statement *store_register(const tn_lanes *lanes, const tn_statem
     const tn_node *value = tn_widen(tn_lanes_within(lanes, s->store.mask), s->store.value);
     const tn_buffer *vector = homes[offsets[0]->constant].vector;
     if (!vector) {
-        tn_buffer *fresh = tn_buffer_new(c, buffer->name, buffer->type, TN_STORAGE_REGISTER,
-                                         tn_index_constant(c, lanes->count));
-        fresh->lanes = lanes->count;
+        const tn_buffer *fresh = tn_register_new(c, buffer->name, buffer->type, lanes->count);
         TN_PUSH(c, *vectors_of(v, buffer), fresh);
         for (int i = 0; i < lanes->count && offsets[i]; i++)
             homes[offsets[i]->constant] = (tn_lane_home){fresh, i};
@@ -97,11 +95,10 @@ static const tn_statement *store_memory(const tn_lanes *all, const tn_statement 
     tn_buffer *held = NULL;
     tn_statements stores = {0};
     if (lanes->count > 1 && !(is_even && step == 1) && loads_from(c, whole, s->store.buffer)) {
-        held = tn_buffer_new(c, tn_format(c, "%s.new", s->store.buffer->name), whole->type,
-                             TN_STORAGE_REGISTER, tn_index_constant(c, whole->lanes));
-        held->lanes = whole->lanes;
+        held = tn_register_new(c, tn_format(c, "%s.new", s->store.buffer->name), whole->type,
+                               whole->lanes);
         TN_PUSH(c, stores, tn_statement_store(c, held, zero, whole, NULL));
-        value = tn_node_load(c, held, zero, held->lanes, NULL);
+        value = tn_register_load(c, held);
     }
     for (int first = 0, end, length; first < lanes->count; first = end) {
         end = first + 1;
@@ -190,9 +187,7 @@ static const tn_statement *vectorize_nest(tn_vectorizer *v, const tn_statement *
 }
 
 static bool has_outline(tn_context *c, const tn_statement *s) {
-    tn_statements all = {0};
-    tn_statement_collect(c, s, &all);
-    TN_EACH (inner, all)
+    TN_EACH_OF (inner, tn_statements_in(c, s))
         if (inner->kind == TN_OUTLINE)
             return true;
     return false;

@@ -6,8 +6,7 @@ enum { FEWEST_ASKING = 3, GROWTH_PERCENT = 125 };
 
 /* A test that holds for a whole iteration of the loop, and that several versioned tiles have. */
 static const tn_node *find_common_test(tn_context *c, const tn_statement *loop) {
-    tn_statements all = {0};
-    tn_statement_collect(c, loop->body, &all);
+    tn_statements all = tn_statements_in(c, loop->body);
     const tn_node *common = NULL;
     int count = 0;
     TN_EACH (s, all) {
