@@ -77,16 +77,6 @@ const tn_guard *tn_guard_new(const tn_pipeline *general, const tn_pipeline *own,
     return guard;
 }
 
-/* They do unless some schedule has several parts. The tasks are in the order of their schedules. */
-bool tn_cases_exclude_each_other(tn_root_tasks tasks) {
-    for (int i = 1; i < tasks.count; i++) {
-        const tn_guard *a = tasks.items[i - 1].guard, *b = tasks.items[i].guard;
-        if (a->schedule == b->schedule && a->pipeline->premises.part != b->pipeline->premises.part)
-            return false;
-    }
-    return true;
-}
-
 const tn_statement *tn_guard_bind(const tn_guard *guard, tn_entry entry, const tn_statement *body) {
     tn_context *c = guard->pipeline->c;
     bool is_prepare = entry == TN_ENTRY_PREPARE;

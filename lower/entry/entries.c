@@ -162,20 +162,34 @@ static const tn_statement *run_tasks(builder *b, const tn_function *f, tn_root_t
     return tn_block_measure(&scratch, provide_scratch(b, f->entry, &scratch, body));
 }
 
+/* Whether each call runs the tasks of just one case, as it does unless some schedule has several
+ * parts. The tasks are in the order of their schedules. */
+static bool cases_exclude_each_other(tn_root_tasks tasks) {
+    for (int i = 1; i < tasks.count; i++) {
+        const tn_guard *a = tasks.items[i - 1].guard, *b = tasks.items[i].guard;
+        if (a->schedule == b->schedule && a->pipeline->premises.part != b->pipeline->premises.part)
+            return false;
+    }
+    return true;
+}
+
+static const tn_statement *run_together(builder *b, const tn_function *f, tn_root_tasks tasks) {
+    return choose_cases(b, f->entry, tasks, run_tasks(b, f, tasks));
+}
+
 /* Where a call takes only one case, it branches there first, and works out the sizes, threads and
  * memory of no other. */
-static const tn_statement *run_cases(builder *b, const tn_function *f, tn_root_tasks tasks) {
+static const tn_statement *run_one_case(builder *b, const tn_function *f, tn_root_tasks tasks) {
     tn_root_tasks first = {0}, others = {0};
-    bool is_choice = tn_cases_exclude_each_other(tasks);
     TN_EACH (task, tasks) {
-        tn_root_tasks *list = is_choice && task.guard != tasks.items[0].guard ? &others : &first;
+        tn_root_tasks *list = task.guard == tasks.items[0].guard ? &first : &others;
         TN_PUSH(b->c, *list, task);
     }
-    const tn_statement *body = choose_cases(b, f->entry, first, run_tasks(b, f, first));
+    const tn_statement *body = run_together(b, f, first);
     if (!others.count)
         return body;
     const tn_guard *guard = first.items[0].guard;
-    const tn_statement *rest = run_cases(b, f, others);
+    const tn_statement *rest = run_one_case(b, f, others);
     /* NAME_scratch_size is given no scalars, so it takes the most that any case for the sizes
      * needs. */
     return f->entry == TN_ENTRY_SCRATCH_SIZE && guard->sizes_allow != guard->when
@@ -200,7 +214,8 @@ static void add_plain_entry(builder *b, tn_entry entry) {
         TN_PUSH(b->c, f->parameters, (tn_function_parameter){.var = b->given_bytes});
     }
     add_parameters(b, f);
-    const tn_statement *body = run_cases(b, f, b->tasks);
+    const tn_statement *body = cases_exclude_each_other(b->tasks) ? run_one_case(b, f, b->tasks)
+                                                                  : run_together(b, f, b->tasks);
     if (entry == TN_ENTRY_SCRATCH_SIZE)
         body =
             tn_statement_pair(b->c,

@@ -46,8 +46,6 @@ const tn_node *tn_sizes_allow(const tn_pipeline *general, const tn_node *test);
 
 const tn_guard *tn_guard_new(const tn_pipeline *general, const tn_pipeline *own, int schedule,
                              const tn_node *when);
-/* Whether each call runs the tasks of just one case. */
-bool tn_cases_exclude_each_other(tn_root_tasks tasks);
 /* Binds the flags and sizes around `body`. Prepare chooses each case that is possible. */
 const tn_statement *tn_guard_bind(const tn_guard *guard, tn_entry entry, const tn_statement *body);
 const tn_node *tn_flag_is_set(tn_context *c, const tn_var *flag);

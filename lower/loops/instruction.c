@@ -89,10 +89,9 @@ const tn_node *tn_nest_instruction(const tn_nest *n, const tn_node *old, const t
     TN_EACH (operand, intrinsic->implementation->operands)
         TN_PUSH(c, operands, instruction_operand(n, &match, operand, old));
     if (intrinsic->implementation->joiner) {
-        bool stays_in_halves = tn_nest_sums_in_halves(n);
-        TN_PUSH(c, operands, stays_in_halves ? old : tn_node_zero(c, old->type));
+        TN_PUSH(c, operands, n->is_in_halves ? old : tn_node_zero(c, old->type));
         const tn_node *halves = instruction_node(n, intrinsic, operands);
-        return stays_in_halves ? halves : tn_nest_join_halves(n, old, halves);
+        return n->is_in_halves ? halves : tn_nest_join_halves(n, old, halves);
     }
     const tn_node *value = instruction_node(n, intrinsic, operands);
     return intrinsic->implementation->is_added ? tn_node_binary(c, TN_OP_ADD, old, value) : value;

@@ -54,6 +54,7 @@ typedef struct tn_nest {
 
     int level;                /* of the sum that `stage` and `tile` stand for */
     const tn_node *inner_sum; /* the value of the one in its term */
+    bool is_in_halves;        /* as tn_nest_sums_in_halves has found */
 
     tn_narrow_sum narrow; /* of a nest whose vectors are as long as its instruction takes */
 

@@ -127,12 +127,12 @@ static const tn_statement *update_with_inner_sum(const tn_nest *n, tn_element to
     outer.inner_sum = tn_element_load(c, r.element, NULL);
     tn_statements parts = {0};
     const tn_node *initial = tn_nest_lower(&inner, inner.stage->initial);
-    bool is_in_halves = tn_nest_sums_in_halves(&inner);
-    TN_PUSH(
-        c, parts,
-        tn_assign_registers(&inner, &r, is_in_halves ? tn_node_zero(c, initial->type) : initial));
+    inner.is_in_halves = tn_nest_sums_in_halves(&inner);
+    TN_PUSH(c, parts,
+            tn_assign_registers(&inner, &r,
+                                inner.is_in_halves ? tn_node_zero(c, initial->type) : initial));
     TN_PUSH(c, parts, update(&inner, r.element));
-    if (is_in_halves)
+    if (inner.is_in_halves)
         TN_PUSH(
             c, parts,
             tn_assign_registers(&inner, &r, tn_nest_join_halves(&inner, initial, outer.inner_sum)));
