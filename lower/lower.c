@@ -103,7 +103,7 @@ static const pass passes[] = {
     {"edges", NULL, tn_separate_edges},
     {"peel", NULL, tn_peel_loops},
     {"blocks", NULL, tn_separate_whole_blocks},
-    {"vectorize", NULL, tn_vectorize},
+    {"vectorize", NULL, tn_vectorize_loops},
     {"promote", NULL, tn_promote_to_registers},
     {"buffers", place_buffers, NULL},
     {"entries", make_entries, NULL},

@@ -30,15 +30,15 @@ static tn_bounded_stage *add_stage(tn_bounds *bounds, const tn_stage_schedule *s
         bool is_spread = mark.kind == TN_LOOP_VECTOR && loop->is_ordered &&
                          !schedule->tensorized.loop &&
                          (stage->kind == TN_STAGE_LOOP || holds_stages(bounds->graph, stage));
-        b->loops[loop->id] = (tn_bounded_loop){loop,
-                                               b,
-                                               loop->name,
-                                               loop->reduces,
-                                               is_spread ? TN_LOOP_PARALLEL : mark.kind,
-                                               mark.where,
-                                               loop->start,
-                                               loop->extent,
-                                               loop->span,
+        b->loops[loop->id] = (tn_bounded_loop){.loop = loop,
+                                               .owner = b,
+                                               .name = loop->name,
+                                               .reduces = loop->reduces,
+                                               .kind = is_spread ? TN_LOOP_PARALLEL : mark.kind,
+                                               .marked = mark.where,
+                                               .start = loop->start,
+                                               .extent = loop->extent,
+                                               .span = loop->span,
                                                .is_spread = is_spread};
     }
     return b;

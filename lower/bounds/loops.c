@@ -5,8 +5,9 @@
 
 enum { LONGEST_TILED_LOOP = 1 << 16 };
 
-/* The shifted loop has `lead` more iterations, which come before its first. */
-static void measure(tn_context *c, tn_bounded_stage *b, int64_t lead) {
+/* Derives the span of each loop from those of the axes. The shifted loop has `lead` more
+ * iterations, which come before its first. */
+static void find_spans(tn_context *c, tn_bounded_stage *b, int64_t lead) {
     tn_loop_list all = b->schedule->all_loops;
     const tn_index *unshifted = b->shifted ? b->spans[b->shifted->id] : NULL;
     b->spans = tn_loop_table(c, all);
@@ -185,9 +186,9 @@ static void align_stream(const tn_bounds *bounds, tn_bounded_stage *b) {
             is_divided(c, b->stage, whole) || !misalignment(bounds, b, whole))
             continue;
         b->shifted = whole;
-        measure(c, b,
-                bounds->plan->pipeline->target->line_bytes / tn_type_size(b->result->stage->type) -
-                    1);
+        int per_line =
+            bounds->plan->pipeline->target->line_bytes / tn_type_size(b->result->stage->type);
+        find_spans(c, b, per_line - 1);
         make_counters(c, b);
         b->shift = misalignment(bounds, b, whole);
         return;
@@ -242,7 +243,7 @@ static void find_tails(tn_context *c, tn_bounded_stage *b, const tn_index **valu
 void tn_bound_loops(tn_bounds *bounds, tn_bounded_stage *b) {
     tn_context *c = bounds->c;
     const tn_stage_schedule *schedule = b->schedule;
-    measure(c, b, 0);
+    find_spans(c, b, 0);
     TN_EACH (loop, schedule->loops) {
         b->vector_start = loop == schedule->tensorized.loop ? b->nest.count : b->vector_start;
         add_to_nest(c, b, loop);

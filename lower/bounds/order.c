@@ -37,6 +37,7 @@ static bool runs_at_once(const tn_bounded_loop *loop) {
            tn_loop_is_replaced(loop);
 }
 
+/* Whether the later reference still runs later, given a gap along each loop of the nest. */
 static bool keeps_order(check *k) {
     tn_bounded_stage *b = k->b;
     TN_EACH (loop, b->nest)
@@ -75,8 +76,8 @@ static gap fused_gap(const check *k, const tn_loop *fused) {
 
 static bool derive(check *k, int at);
 
-/* A gap of 1 along a loop that is split is one of 0 and 1 along its halves, or of 1
- * and anything. */
+/* Tries the outer half's gap as zero, positive and negative. If i is split by 8, a gap of 1 along i
+ * is 0 along io and 1 along ii; or else positive along io, and anything along ii. */
 static bool derive_halves(check *k, int at, const tn_loop *inner) {
     gap whole = k->gaps[inner->parent->id];
     int64_t factor = inner->factor;

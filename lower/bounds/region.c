@@ -6,6 +6,7 @@
 /* A constant bound above this comes from the limit on sizes, not from a split. */
 enum { LARGEST_USEFUL_BOUND = 1 << 24 };
 enum { DEEPEST_BOUND = 3 };
+enum { SLIDING_BOXES = 2 }; /* see lower/loops/slide.c */
 
 static bool nests_deeper(const tn_index *index, int levels) {
     for (int i = 0; index && i < index->count; i++) {
@@ -108,9 +109,9 @@ static const tn_index *span_of(tn_bounds *bounds, const tn_bounded_stage *b, int
     if (b->stage->kind != TN_STAGE_WINDOW) {
         const tn_index *whole = b->result->stage->tensor->spans.items[dimension],
                        *span = tn_span_of(c, extent, whole);
-        /* A constant may come from the type of a range's end, and be far more than the tensor has.
-         */
-        return b->stage->kind == TN_STAGE_SNAPSHOT && tn_index_least(c, span) > UINT8_MAX / 2
+        /* A large constant may be just the limit of an index's type, and far more than the tensor
+         * has. */
+        return b->stage->kind == TN_STAGE_SNAPSHOT && tn_index_least(c, span) > INT8_MAX
                    ? tn_index_min(c, span, whole)
                    : span;
     }
@@ -183,13 +184,14 @@ void tn_bound_region(tn_bounds *bounds, tn_bounded_stage *b) {
         TN_PUSH(c, b->result->memory.origins, stored.lower);
         TN_PUSH(c, shape, span_of(bounds, b, loop_at, stored));
     }
-    if (b->requested.count)
+    if (b->requested.count) {
         fold(bounds, b, shape);
-    if (b->requested.count)
-        b->boxes =
-            tn_buffer_new(c, tn_format(c, "%s.computed", b->stage->name), TN_I64, TN_STORAGE_STACK,
-                          tn_index_constant(c, (int64_t)b->requested.count * 2 * 2));
-    else
+        const tn_index *ends =
+            tn_index_constant(c, (int64_t)b->requested.count * 2 * SLIDING_BOXES);
+        b->boxes = tn_buffer_new(c, tn_format(c, "%s.computed", b->stage->name), TN_I64,
+                                 TN_STORAGE_STACK, ends);
+    } else {
         b->stored = b->computed;
+    }
     tn_allocate_dense(c, b->result, shape);
 }

@@ -26,6 +26,8 @@ static const tn_buffer *add_pointer(builder *b, tn_function *f, const char *name
     return buffer;
 }
 
+/* Of a parameter or a task: prepare has the constant ones, run the others, and any other function
+ * all. */
 static bool belongs(builder *b, tn_entry entry, const void *thing) {
     if (entry != TN_ENTRY_PREPARE && entry != TN_ENTRY_RUN)
         return true;

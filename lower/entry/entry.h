@@ -13,14 +13,14 @@ typedef struct tn_entry_options {
 
 typedef TN_LIST(const tn_tensor_desc *) tn_tensor_descs;
 
-/* What decides whether a case's tasks run. One that always runs has no flags, which are 0 or 1.
- */
+/* What decides whether a case's tasks run. */
 typedef struct tn_guard {
     const tn_pipeline *pipeline;
     int schedule;
     const tn_node *when;
     const tn_node *sizes_allow; /* as tn_sizes_allow gives it */
     const tn_node *may_hold;    /* the part of it that the const inputs decide */
+    /* Flags, 1 where `when` and `may_hold` hold and else 0. Null for a case that always runs. */
     const tn_var *is_chosen, *is_possible;
     tn_bindings sizes; /* its own, over the function's */
 } tn_guard;
@@ -38,8 +38,12 @@ typedef struct tn_root_task {
 
 typedef TN_LIST(tn_root_task) tn_root_tasks;
 
+/* entries.c */
+
 tn_functions tn_make_entries(const tn_pipeline *general, tn_entry_options options,
                              tn_root_tasks tasks);
+
+/* cases.c */
 
 /* A test on sizes alone that holds wherever `test` does, whatever the scalars are. */
 const tn_node *tn_sizes_allow(const tn_pipeline *general, const tn_node *test);
@@ -55,13 +59,19 @@ tn_pool tn_find_needs(tn_context *c, tn_root_tasks tasks, bool is_kept);
 /* The variables of the const inputs' sizes. */
 tn_vars tn_const_sizes(const tn_pipeline *pipeline);
 
+/* checks.c */
+
 /* What must hold on entry, in the order in which it can be checked. */
 tn_conditions tn_entry_conditions(const tn_pipeline *pipeline);
 const tn_node *tn_tensor_is_empty(tn_context *c, const tn_tensor_desc *tensor);
 
+/* overlap.c */
+
 /* Refuses an output that overlaps another of `tensors`, in which the inputs come first. Needs the
  * entry conditions to hold. */
 const tn_statement *tn_check_overlap(tn_context *c, tn_tensor_descs tensors);
+
+/* task.c */
 
 /* Gives each scratch buffer inside the statement its place on the stack or in `workspace`. */
 tn_root_task tn_root_task_new(tn_context *c, tn_entry_options options,
@@ -69,6 +79,8 @@ tn_root_task tn_root_task_new(tn_context *c, tn_entry_options options,
 
 /* Makes views of the buffers that `common` maps to others, so that the task captures those. */
 void tn_root_task_share(tn_context *c, tn_root_task *task, tn_pool *common);
+
+/* scratch.c */
 
 /* Buffers laid out one after another in a block. A run-time offset gets a variable. */
 typedef struct tn_block_layout {
@@ -93,6 +105,8 @@ const tn_statement *tn_block_view(tn_block_layout *layout, const tn_buffer *buff
                                   const tn_statement *body);
 /* Checks the sizes and binds the offsets around `body`. */
 const tn_statement *tn_block_measure(const tn_block_layout *layout, const tn_statement *body);
+
+/* state.c */
 
 /* The block that prepare fills and run reads. */
 typedef struct tn_state {

@@ -56,8 +56,10 @@ bool tn_state_lay_out(tn_state *state, tn_root_tasks tasks) {
     state->sizes = tn_const_sizes(pipeline);
     TN_EACH (size, state->sizes)
         tn_set_add(c, &state->constants, size);
-    tn_block_reserve(&state->layout, tn_index_constant(c, tn_round_up(state->sizes.count * 8 + 1,
-                                                                      TN_BUFFER_ALIGNMENT)));
+    /* One byte more, so that the block is never empty. */
+    int64_t header_bytes = (int64_t)state->sizes.count * tn_type_size(TN_I64) + 1;
+    tn_block_reserve(&state->layout,
+                     tn_index_constant(c, tn_round_up(header_bytes, TN_BUFFER_ALIGNMENT)));
     tn_root_tasks others = {0};
     TN_EACH (task, tasks) {
         if (tn_set_add(c, &state->constants, task.guard))

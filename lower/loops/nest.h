@@ -8,23 +8,23 @@
 
 /* Where a reduction keeps its running totals between visits to the tile. */
 typedef struct tn_totals {
-    int outermost_pass, innermost_pass; /* the reduction loops outside the tile; -1 if none */
-    int cache_position;                 /* -1 without a write cache */
-    tn_element cache;                   /* within an iteration of the loop there */
-    tn_element partial;                 /* otherwise */
-    bool has_own_partial;               /* `partial` is not the result itself */
-    tn_element subtotal;                /* where an extern function takes one, for its tile */
-    tn_element carried;                 /* the first level of those that `subtotal` sets aside */
-    const tn_index *levels, *level_size;
+    int outermost_pass, innermost_pass;  /* the reduction loops outside the tile; -1 if none */
+    int cache_position;                  /* -1 without a write cache */
+    tn_element cache;                    /* within an iteration of the loop there */
+    tn_element partial;                  /* otherwise */
+    bool has_own_partial;                /* `partial` is not the result itself */
+    tn_element subtotal;                 /* where an extern function takes one, for its tile */
+    tn_element carried;                  /* the first level of those that `subtotal` sets aside */
+    const tn_index *levels, *level_size; /* how many there are, and the elements of each */
 } tn_totals;
 
 /* A stage that reads what it stored a few iterations ago keeps those values in registers. */
 typedef struct tn_recurrence {
-    const tn_bounded_loop *serial,
-        *unrolled;          /* it runs along these: just outside the tile, and in it */
-    int depth;              /* how far back it reads; 0 if it keeps nothing */
-    tn_element history;     /* the oldest of those values */
-    const tn_index *points; /* how many there are for each iteration */
+    const tn_bounded_loop *serial;   /* it runs along this loop just outside the tile, or null; */
+    const tn_bounded_loop *unrolled; /* and along this one in the tile, or null */
+    int depth;                       /* how far back it reads; 0 if it keeps nothing */
+    tn_element history;              /* the oldest of those values */
+    const tn_index *points;          /* how many there are for each iteration */
 } tn_recurrence;
 
 /* A nest ends in its tile: the innermost loops that are unrolled, vectorized or reducing. A
@@ -50,7 +50,7 @@ typedef struct tn_nest {
     const tn_node *mask;             /* the element exists */
     tn_tails tails;                  /* those of its bounds, and its limits */
     tn_tails masked_tails;           /* those that ends and tests do not enforce */
-    tn_nodes met_limits;             /* the stage's tests of the limits that they do */
+    tn_nodes met_limits;             /* the tests of the limits that they do enforce */
 
     int level;                /* of the sum that `stage` and `tile` stand for */
     const tn_node *inner_sum; /* the value of the one in its term */
@@ -147,8 +147,8 @@ const tn_statement *tn_nest_suspend(const tn_nest *n, int position, const tn_nod
 /* subtotal.c */
 
 void tn_nest_place_subtotals(tn_nest *n);
-/* A sum of unknown length is mostly one block. For a small tile, this then makes that `visit`
- * alone, with none of the counting in `passes`. */
+/* A sum of unknown length mostly fits one block. For a small tile, this tests for that, and then
+ * runs `visit` once in place of `passes`, the loop over blocks with its carries. */
 const tn_statement *tn_nest_single_block(const tn_nest *n, const tn_statement *visit,
                                          const tn_statement *passes);
 
@@ -206,8 +206,9 @@ const tn_statement *tn_slide(tn_context *c, const tn_bounded_stage *b, const tn_
 const tn_statement *tn_slide_begin(tn_context *c, const tn_bounded_stage *b,
                                    const tn_statement *body);
 
-/* spread.c: runs the iterations of a serial loop, which are independent, as the lanes of vectors.
- */
+/* spread.c */
+
+/* Runs the iterations of a serial loop, which are independent, as the lanes of vectors. */
 const tn_statement *tn_spread_loop(tn_context *c, const tn_target *target,
                                    const tn_statement *loop);
 

@@ -123,19 +123,22 @@ static tn_element row(const tn_nest *n, const tn_buffer *buffer, const tn_index 
                         tn_index_add(n->c, r->history.offset, tn_index_mul(n->c, step, r->points))};
 }
 
-/* The tile's loops around a store, with the unrolled one only if it is given a kind. */
+/* What becomes of the recurrence's unrolled loop around a store. */
+typedef enum step_loop { ONE_STEP, UNROLLED_STEPS, VECTOR_STEPS } step_loop;
+
+/* The tile's loops around a store. */
 static const tn_statement *assign(const tn_nest *n, tn_element to, const tn_node *value,
-                                  const tn_node *mask, const tn_loop_kind *kind) {
+                                  const tn_node *mask, step_loop steps) {
     tn_context *c = n->c;
     const tn_statement *s = tn_statement_store(c, to.buffer, to.offset, value, mask);
     int p = n->loops.count - 1;
     for (; p >= n->tile && n->loops.items[p]->kind == TN_LOOP_VECTOR; p--)
         s = is_point_loop(n, n->loops.items[p]) ? tn_nest_loop(n, n->loops.items[p], s) : s;
-    for (; p >= n->tile && kind && *kind == TN_LOOP_UNROLLED; p--)
+    for (; p >= n->tile && steps == UNROLLED_STEPS; p--)
         s = is_point_loop(n, n->loops.items[p]) ? tn_nest_loop(n, n->loops.items[p], s) : s;
-    if (kind && n->recurrence.unrolled) {
+    if (steps != ONE_STEP && n->recurrence.unrolled) {
         tn_statement loop = *tn_nest_loop(n, n->recurrence.unrolled, s);
-        loop.loop.kind = *kind;
+        loop.loop.kind = steps == VECTOR_STEPS ? TN_LOOP_VECTOR : TN_LOOP_UNROLLED;
         s = tn_statement_new(c, loop);
     }
     for (; p >= n->tile; p--)
@@ -171,8 +174,9 @@ const tn_statement *tn_nest_begin_recurrence(const tn_nest *n, const tn_statemen
         }
         const tn_node *value =
             tn_element_load(c, tn_element_at(c, n->b, earlier, (tn_bindings){0}), exists);
-        TN_PUSH(c, all,
-                assign(n, row(n, r->history.buffer, tn_index_constant(c, k)), value, NULL, NULL));
+        TN_PUSH(
+            c, all,
+            assign(n, row(n, r->history.buffer, tn_index_constant(c, k)), value, NULL, ONE_STEP));
     }
     TN_PUSH(c, all, body);
     return tn_statement_if(
@@ -220,7 +224,7 @@ static const tn_node *use_registers(tn_rewriter *r, const tn_node *node) {
     if (node->op != TN_OP_LOAD || node->operands[0]->uses.buffers || !is_across(n, node->index))
         return NULL;
     tn_element staged = row(n, new_registers(t, "rows", node->type, 0), t->step);
-    TN_PUSH(r->c, t->parts, assign(n, staged, node, n->mask, &(tn_loop_kind){TN_LOOP_VECTOR}));
+    TN_PUSH(r->c, t->parts, assign(n, staged, node, n->mask, VECTOR_STEPS));
     return tn_element_load(r->c, staged, NULL);
 }
 
@@ -241,22 +245,22 @@ const tn_statement *tn_nest_recurrent_tile(const tn_nest *n) {
         const tn_index *at = tn_index_constant(c, k);
         TN_PUSH(c, t.parts,
                 assign(n, row(n, t.line, at),
-                       tn_element_load(c, row(n, r->history.buffer, at), NULL), NULL, NULL));
+                       tn_element_load(c, row(n, r->history.buffer, at), NULL), NULL, ONE_STEP));
     }
     const tn_node *value =
         tn_rewrite_node(&(tn_rewriter){.c = c, .node = use_registers, .data = &t},
                         tn_nest_lower(n, n->stage->body));
     tn_element result = row(n, t.line, tn_index_plus(c, t.step, r->depth)),
                own = tn_nest_own_element(n, n->b);
-    TN_PUSH(c, t.parts, assign(n, result, value, n->mask, &(tn_loop_kind){TN_LOOP_UNROLLED}));
+    TN_PUSH(c, t.parts, assign(n, result, value, n->mask, UNROLLED_STEPS));
     TN_PUSH(c, t.parts,
             assign(n, own, tn_element_load(c, result, NULL), n->mask,
-                   &(tn_loop_kind){is_across(n, own.offset) ? TN_LOOP_VECTOR : TN_LOOP_UNROLLED}));
+                   is_across(n, own.offset) ? VECTOR_STEPS : UNROLLED_STEPS));
     for (int k = 0; r->serial && k < r->depth; k++)
         TN_PUSH(c, t.parts,
                 assign(n, row(n, r->history.buffer, tn_index_constant(c, k)),
                        tn_element_load(c, row(n, t.line, tn_index_plus(c, t.steps, k)), NULL), NULL,
-                       NULL));
+                       ONE_STEP));
     const tn_statement *s = tn_statement_block(c, t.parts);
     TN_EACH (buffer, t.buffers)
         s = tn_statement_allocate(c, buffer, s);

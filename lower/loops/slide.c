@@ -14,6 +14,7 @@ static const tn_node *load(tn_context *c, const tn_bounded_stage *b, int which, 
     return tn_node_load(c, b->boxes, slot(c, b, which, dimension, is_upper), 1, NULL);
 }
 
+/* An empty box has its lower bounds, in the even slots, far above its upper ones. */
 const tn_statement *tn_slide_begin(tn_context *c, const tn_bounded_stage *b,
                                    const tn_statement *body) {
     tn_statements stores = {0};

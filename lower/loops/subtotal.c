@@ -30,16 +30,12 @@ static const tn_index *visit_number(const tn_nest *n, const tn_index **count) {
     return number;
 }
 
-static void check(const tn_nest *n) {
-    tn_site site = n->b->schedule->subtotal;
-    if (tn_bounded_loop_of(n->b, site.loop)->position >= n->b->vector_start)
-        TN_REFUSE(n->c, site.step, "loop '%s' is vectorized or tensorized, or lies in such a loop",
-                  site.loop->name);
-}
-
 void tn_nest_place_subtotals(tn_nest *n) {
     tn_context *c = n->c;
-    check(n);
+    tn_site site = n->b->schedule->subtotal;
+    if (tn_bounded_loop_of(n->b, site.loop)->position >= n->b->vector_start)
+        TN_REFUSE(c, site.step, "loop '%s' is vectorized or tensorized, or lies in such a loop",
+                  site.loop->name);
     if (tn_pattern_is_extern(n->pattern))
         n->totals.subtotal = tn_nest_local_buffer(n, tn_format(c, "%s.subtotal", n->stage->name),
                                                   n->b->vector_start - 1);
@@ -152,20 +148,25 @@ const tn_statement *tn_nest_carry(const tn_nest *n) {
     return tn_statement_if(c, tn_node_holds(c, tn_index_plus(c, visit, -RADIX)), s, NULL);
 }
 
+/* Whether a second copy of the tile is little code. */
+static bool is_small_tile(const tn_nest *n) {
+    enum { MOST_VECTORS = 8 };
+    int64_t points = 1;
+    TN_EACH (loop, n->loops)
+        if (tn_loop_is_tiled(loop))
+            points = tn_saturating_mul(points, tn_index_greatest(n->c, loop->span));
+    return points <= (int64_t)MOST_VECTORS * n->lanes && !n->pattern &&
+           !n->b->schedule->tensorized.step && !n->b->inner_stages.count && !n->recurrence.depth;
+}
+
 const tn_statement *tn_nest_single_block(const tn_nest *n, const tn_statement *visit,
                                          const tn_statement *passes) {
-    enum { MOST_VECTORS = 8 };
     tn_context *c = n->c;
     int position = n->totals.outermost_pass;
     const tn_bounded_loop *loop = n->loops.items[position];
-    int64_t points = 1;
-    TN_EACH (inner, n->loops)
-        if (tn_loop_is_tiled(inner))
-            points = tn_saturating_mul(points, tn_index_greatest(c, inner->span));
-    if (position + 1 != n->tile || points > (int64_t)MOST_VECTORS * n->lanes || n->pattern ||
-        n->b->schedule->tensorized.step || n->b->inner_stages.count || n->recurrence.depth ||
-        loop->kind != TN_LOOP_SERIAL || loop->is_spread || !n->ends[position]->count ||
-        !tn_index_is(n->begins[position], 0))
+    bool has_unknown_length = n->ends[position]->count && tn_index_is(n->begins[position], 0);
+    bool is_only_pass = position + 1 == n->tile && loop->kind == TN_LOOP_SERIAL;
+    if (!has_unknown_length || !is_only_pass || !is_small_tile(n))
         return passes;
     const tn_index *more = tn_index_plus(c, n->ends[position], -1);
     const tn_node *is_single =

@@ -32,8 +32,8 @@ const tn_index *tn_nest_best_slack(const tn_nest *n, tn_tail tail, int position)
     tn_context *c = n->c;
     const tn_index *slack = tail.slack;
     int64_t points = 1;
-    /* The even ones first, while the slack is still a plain sum. */
-    for (int is_even = 1; is_even >= 0; is_even--)
+    /* First the loops that it is linear in, as the others leave a max that has no stride. */
+    for (int only_linear = 1; only_linear >= 0; only_linear--)
         for (int p = position + 1; slack && p < n->loops.count; p++) {
             const tn_bounded_loop *loop = n->loops.items[p];
             if (!is_used(c, slack, loop))
@@ -43,7 +43,7 @@ const tn_index *tn_nest_best_slack(const tn_nest *n, tn_tail tail, int position)
                 slack = at_value(c, slack, loop, tn_index_constant(c, 0));
             else if (!tail.is_limit)
                 return NULL;
-            else if (stride || !is_even)
+            else if (stride || !only_linear)
                 slack = best_of_limit(c, slack, loop, &points);
         }
     return slack;
@@ -72,7 +72,8 @@ static bool cut(tn_nest *n, const tn_bounded_loop *loop, tn_tail tail, const tn_
     return end || begin;
 }
 
-/* Says whether the loops never come to an iteration beyond the tail. */
+/* Enforces the tail by the ends of the loops that it depends on, or else by tests and masks. True
+ * if the ends alone keep the loops from any iteration beyond it. */
 static bool place_tail(tn_nest *n, tn_tail tail) {
     tn_context *c = n->c;
     bool reduces = tn_tail_reduces(tail);
@@ -107,7 +108,8 @@ static bool place_tail(tn_nest *n, tn_tail tail) {
     return false;
 }
 
-/* What a range reads is masked by the `exposed` tails, which its loops may have passed. */
+/* A limit may read memory, as k in offsets[i + 1] does. The loops may run beyond the `exposed`
+ * tails, so those mask such reads. */
 static void place_limits(tn_nest *n, tn_tails exposed) {
     tn_nest outside = *n;
     outside.masked_tails = exposed;

@@ -82,8 +82,8 @@ int tn_nest_first_register_loop(const tn_nest *n) {
     return first;
 }
 
-/* Each product of a sum of them has a pass over the registers, which then hold only its operands.
- */
+/* For a sum of a * b + c * d, all totals take a * b first and then c * d, so that only one
+ * product's operands need registers at a time. */
 static const tn_statement *update_from_definition(const tn_nest *n, tn_element total) {
     int first = tn_nest_first_register_loop(n);
     tn_summed_terms terms = tn_stage_products(n->c, n->stage);

@@ -19,8 +19,8 @@ static const tn_node *narrowed(const tn_plan *plan, const tn_node *node, tn_type
     return tn_in_16_bits(plan, tn_node_cast(plan->c, type, without_widening(plan, node)));
 }
 
-static tn_narrow_sum with(const tn_plan *plan, const tn_instruction *instruction, const tn_node *a,
-                          const tn_node *b) {
+static tn_narrow_sum as_operands_of(const tn_plan *plan, const tn_instruction *instruction,
+                                    const tn_node *a, const tn_node *b) {
     a = instruction ? narrowed(plan, a, instruction->a) : NULL;
     b = a ? narrowed(plan, b, instruction->b) : NULL;
     return (tn_narrow_sum){b ? instruction : NULL, a, b};
@@ -38,21 +38,20 @@ static tn_narrow_sum as_product(const tn_plan *plan, tn_type total, tn_type own,
         if (instruction->c != TN_I32 || instruction->rows > 1 || instruction->joiner ||
             (tn_type_size(total) > 4 && largest * instruction->depth > INT32_MAX))
             continue;
-        tn_narrow_sum sum = with(plan, instruction, a, b);
-        sum = sum.instruction ? sum : with(plan, instruction, b, a);
+        tn_narrow_sum sum = as_operands_of(plan, instruction, a, b);
+        sum = sum.instruction ? sum : as_operands_of(plan, instruction, b, a);
         if (sum.instruction)
             return sum;
     }
     return (tn_narrow_sum){0};
 }
 
-/* Whether the term is max(a, b) - min(a, b). */
-static bool is_spread(const tn_node *term) {
+static bool is_max_minus_min(const tn_node *term) {
     if (term->op != TN_OP_SUB || term->operands[0]->op != TN_OP_MAX ||
         term->operands[1]->op != TN_OP_MIN)
         return false;
-    const tn_node *const *high = term->operands[0]->operands, *const *low =
-                                                                  term->operands[1]->operands;
+    const tn_node *const *high = term->operands[0]->operands;
+    const tn_node *const *low = term->operands[1]->operands;
     return (high[0] == low[0] && high[1] == low[1]) || (high[0] == low[1] && high[1] == low[0]);
 }
 
@@ -66,14 +65,15 @@ tn_narrow_sum tn_find_narrow_sum(const tn_plan *plan, const tn_stage *stage) {
     const tn_node *term = without_widening(plan, stage->body);
     const tn_node *inner = term->op == TN_OP_ABS ? term->operands[0] : NULL;
     if (inner && inner->op == TN_OP_SUB && tn_type_is_signed(inner->type) && inner->type != TN_I8)
-        sum = with(plan, distance, inner->operands[0], inner->operands[1]);
-    if (is_spread(term))
-        sum = with(plan, distance, term->operands[0]->operands[0], term->operands[0]->operands[1]);
+        sum = as_operands_of(plan, distance, inner->operands[0], inner->operands[1]);
+    if (is_max_minus_min(term))
+        sum = as_operands_of(plan, distance, term->operands[0]->operands[0],
+                             term->operands[0]->operands[1]);
     if (term->op == TN_OP_MUL)
         sum = as_product(plan, stage->type, term->type, term->operands[0], term->operands[1]);
     /* Any other term is its own distance from 0, or its own product with 1. */
     if (!sum.instruction)
-        sum = with(plan, distance, term, tn_node_zero(c, TN_U8));
+        sum = as_operands_of(plan, distance, term, tn_node_zero(c, TN_U8));
     if (!sum.instruction)
         sum = as_product(plan, stage->type, stage->type, term, tn_node_integer(c, TN_U8, 1));
     return sum;

@@ -13,15 +13,16 @@ enum { WIDEST_HALO = 12 };
 enum { HEADROOM = 8 };
 
 /* What changes its case along the row. */
-typedef struct survey {
+typedef struct row_cases {
     const tn_row *row;
     int count;
-    tn_nodes tests; /* that hold in one case, for each but a remainder or quotient */
-    const tn_atom
-        *turns; /* one of those, whose dividend grows with x and nothing else in the tile */
-} survey;
+    tn_nodes tests; /* one for each case, except for divisions by a size */
+    /* One such division, whose dividend grows with x and with nothing else in the tile. */
+    const tn_atom *division;
+} row_cases;
 
-static bool moves(const survey *s, const tn_index *index) {
+/* Whether the index changes along the row, and has no load or float that hides how. */
+static bool moves(const row_cases *s, const tn_index *index) {
     if (index->uses.buffers || !tn_index_uses(s->row->c, index, s->row->x))
         return false;
     TN_EACH_OF (part, tn_node_parts(s->row->c, tn_node_index(s->row->c, index)))
@@ -31,7 +32,7 @@ static bool moves(const survey *s, const tn_index *index) {
 }
 
 static const tn_index *note_atom(tn_rewriter *r, const tn_atom *atom) {
-    survey *s = r->data;
+    row_cases *s = r->data;
     tn_context *c = r->c;
     if (atom->kind < TN_ATOM_DIV || !moves(s, tn_index_atom(c, atom)) ||
         (atom->kind < TN_ATOM_MIN && !atom->right->count))
@@ -41,12 +42,12 @@ static const tn_index *note_atom(tn_rewriter *r, const tn_atom *atom) {
         TN_PUSH(c, s->tests, tn_node_holds(c, tn_index_sub(c, atom->left, atom->right)));
     else if (tn_index_is(tn_index_stride(c, atom->left, s->row->x), 1) && !moves(s, atom->right) &&
              tn_row_is_uniform(s->row, tn_node_index(c, tn_index_atom(c, atom))))
-        s->turns = atom;
+        s->division = atom;
     return NULL;
 }
 
 static const tn_node *note_test(tn_rewriter *r, const tn_node *node) {
-    survey *s = r->data;
+    row_cases *s = r->data;
     if (node->op == TN_OP_HOLDS && moves(s, node->index)) {
         s->count++;
         TN_PUSH(r->c, s->tests, node);
@@ -54,8 +55,8 @@ static const tn_node *note_test(tn_rewriter *r, const tn_node *node) {
     return NULL;
 }
 
-static survey survey_row(const tn_row *row) {
-    survey s = {.row = row};
+static row_cases find_cases(const tn_row *row) {
+    row_cases s = {.row = row};
     tn_rewrite_statement(&(tn_rewriter){row->c, .atom = note_atom, .node = note_test, .data = &s},
                          row->tile);
     return s;
@@ -82,13 +83,15 @@ static long_row at_least(tn_row row, int64_t length) {
     if (!value || value->depth || !value->upper || value->upper->count ||
         tn_node_is_true(wide.test))
         return wide;
+    /* Bisects for the least size that makes the row that long. */
     int64_t low = 0, high = tn_smaller(value->upper->constant, INT32_MAX);
     while (low < high) {
         int64_t middle = (low + high) / 2;
-        bool is_enough =
-            tn_index_substitute(c, own, TN_BIND(value, tn_index_constant(c, middle)))->constant >=
-            length;
-        *(is_enough ? &high : &low) = middle + !is_enough;
+        const tn_index *at = tn_index_constant(c, middle);
+        if (tn_index_substitute(c, own, TN_BIND(value, at))->constant >= length)
+            high = middle;
+        else
+            low = middle + 1;
     }
     const tn_var *size = tn_var_new(c, value->name, tn_index_constant(c, low), value->upper, 0);
     tn_bindings binding = TN_BIND(value, size->index);
@@ -122,10 +125,10 @@ static tn_row interior_of(tn_row row, halo h) {
 
 static int count_cases(const tn_row *row, halo h) {
     tn_row interior = interior_of(*row, h);
-    return survey_row(&interior).count;
+    return find_cases(&interior).count;
 }
 
-/* The narrowest that leaves as few cases inside as one of a whole tile does. */
+/* The narrowest halo that leaves as few cases in the interior as a halo of a whole tile does. */
 static halo find_halo(const tn_row *row) {
     halo h = {{row->width, row->width}};
     int fewest = count_cases(row, h);
@@ -133,8 +136,10 @@ static halo find_halo(const tn_row *row) {
         for (int64_t low = 0, high = row->width / row->period; low < high;) {
             int64_t middle = (low + high) / 2;
             h.sides[side] = middle * row->period;
-            bool is_enough = count_cases(row, h) <= fewest;
-            *(is_enough ? &high : &low) = middle + !is_enough;
+            if (count_cases(row, h) <= fewest)
+                high = middle;
+            else
+                low = middle + 1;
             h.sides[side] = high * row->period;
         }
     return h;
@@ -142,7 +147,7 @@ static halo find_halo(const tn_row *row) {
 
 /* Each tap of an end tile has its own offsets, which should be constants. */
 static const tn_statement *unroll_taps(void *data, const tn_statement *s) {
-    const survey *cases = data;
+    const row_cases *cases = data;
     tn_context *c = cases->row->c;
     tn_statement unrolled = *s;
     if (s->kind == TN_FOR && s->loop.kind == TN_LOOP_SERIAL && tn_index_is(s->loop.begin, 0) &&
@@ -157,7 +162,7 @@ static const tn_statement *unroll_taps(void *data, const tn_statement *s) {
 static const tn_statement *overlap_tiles(tn_row row, halo h) {
     tn_context *c = row.c;
     tn_row interior = interior_of(row, h);
-    survey cases = survey_row(&row);
+    row_cases cases = find_cases(&row);
     row.tile = unroll_taps(&cases, row.tile);
     const tn_index *first = tn_index_constant(c, h.sides[0] > 0);
     const tn_index *end =
@@ -270,63 +275,66 @@ static const tn_statement *cut_at(tn_row row, const tn_node *test, int64_t slope
     return tn_statement_pair(c, first, cover(high, left));
 }
 
-typedef struct turning {
+typedef struct fixed_quotient {
     const tn_atom *atom;
-    const tn_index *turn;
-} turning;
+    const tn_index *quotient;
+} fixed_quotient;
 
-static const tn_index *within_turn(tn_rewriter *r, const tn_atom *atom) {
-    const turning *t = r->data;
+static const tn_index *fix_quotient(tn_rewriter *r, const tn_atom *atom) {
+    const fixed_quotient *t = r->data;
     if (atom->left != t->atom->left || atom->right != t->atom->right)
         return NULL;
-    return atom->kind == TN_ATOM_DIV ? t->turn
+    return atom->kind == TN_ATOM_DIV ? t->quotient
            : atom->kind == TN_ATOM_MOD
-               ? tn_index_sub(r->c, atom->left, tn_index_mul(r->c, t->turn, atom->right))
+               ? tn_index_sub(r->c, atom->left, tn_index_mul(r->c, t->quotient, atom->right))
                : NULL;
 }
 
 /* A piece for each quotient of (x + k) / N, in which the remainder grows with x. */
-static const tn_statement *cut_in_turns(tn_row row, const tn_atom *atom, budget *left) {
+static const tn_statement *cut_by_quotient(tn_row row, const tn_atom *atom, budget *left) {
     tn_context *c = row.c;
     const tn_index *size = atom->right, *shift = tn_index_sub(c, atom->left, row.x->index);
     const tn_index *first = tn_index_div(c, tn_index_add(c, row.begin, shift), size);
     const tn_index *last =
         tn_index_div(c, tn_index_plus(c, tn_index_add(c, row.end, shift), -1), size);
-    const tn_var *turn =
+    const tn_var *quotient =
         tn_var_new(c, tn_format(c, "%s.turn", row.x->name), first, last, row.x->depth);
-    const tn_index *start = tn_index_sub(c, tn_index_mul(c, turn->index, size), shift);
+    const tn_index *start = tn_index_sub(c, tn_index_mul(c, quotient->index, size), shift);
     tn_row piece = row;
     piece.begin = tn_index_max(c, row.begin, start);
     piece.end = tn_index_min(c, row.end, tn_index_add(c, start, size));
     piece.tile = tn_rewrite_statement(
-        &(tn_rewriter){c, .atom = within_turn, .data = &(turning){atom, turn->index}}, row.tile);
+        &(tn_rewriter){c, .atom = fix_quotient, .data = &(fixed_quotient){atom, quotient->index}},
+        row.tile);
     return tn_statement_if(
         c, tn_node_less(c, tn_index_constant(c, 0), size),
-        tn_statement_for(c, turn, first, tn_index_plus(c, last, 1), cover(piece, left)),
+        tn_statement_for(c, quotient, first, tn_index_plus(c, last, 1), cover(piece, left)),
         tn_row_elements(&row, row.begin, row.end));
 }
 
+/* Cuts the row at a case that no narrow halo holds, and covers each piece in turn. With no such
+ * case left, gives the row its tiles. */
 static const tn_statement *cover(tn_row row, budget *left) {
     tn_context *c = row.c;
     halo h = {{0}};
     int far_cases = 0;
-    if (survey_row(&row).count) {
+    if (find_cases(&row).count) {
         long_row wide = at_least(row, 3 * row.width);
         h = find_halo(&wide.row);
         far_cases = count_cases(&wide.row, h);
     }
     bool is_wide = tn_larger(h.sides[0], h.sides[1]) > WIDEST_HALO;
     if (row.period == 1 && (far_cases || is_wide) && --left->pieces > 0) {
-        survey cases = survey_row(&row);
+        row_cases cases = find_cases(&row);
         TN_EACH (test, cases.tests) {
             int64_t slope;
             if (tn_test_slope(c, test, row.x, &slope) && slope &&
                 tn_has_headroom(c, test->index, HEADROOM) && tn_row_is_uniform(&row, test))
                 return cut_at(row, test, slope, left);
         }
-        if (cases.turns && tn_has_headroom(c, cases.turns->left, HEADROOM) &&
-            tn_has_headroom(c, cases.turns->right, HEADROOM))
-            return cut_in_turns(row, cases.turns, left);
+        if (cases.division && tn_has_headroom(c, cases.division->left, HEADROOM) &&
+            tn_has_headroom(c, cases.division->right, HEADROOM))
+            return cut_by_quotient(row, cases.division, left);
     }
     left->operations -= tn_unrolled_size(c, row.tile);
     return h.sides[0] + h.sides[1] ? cover_borders(row, h) : tn_row_tiles(&row, row.begin, row.end);
@@ -341,7 +349,7 @@ static const tn_statement *separate(void *data, const tn_statement *s) {
         row = tn_row_within(row, row.begin, tn_index_plus(c, row.end, -1));
         int64_t size = tn_unrolled_size(c, row.tile);
         budget left = {MOST_PIECES, tn_larger(GROWTH * size, SMALL_TILE)};
-        pieces = survey_row(&row).count ? cover(row, &left) : NULL;
+        pieces = find_cases(&row).count ? cover(row, &left) : NULL;
         /* One piece that is the whole row gains nothing. */
         bool is_same = left.pieces >= MOST_PIECES - 1 && pieces && pieces->kind == TN_FOR &&
                        tn_index_is(row.begin, 0) && pieces->loop.end == s->loop.end;

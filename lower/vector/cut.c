@@ -9,11 +9,13 @@
 
 /* How many times its size a loop may become, in tenths. Cases that change within a vector cost far
  * more than those that a scalar test picks. */
-enum { GROWTH_FOR_LANES = 60, GROWTH = 13, MOST_TURNS = 3 };
+enum { GROWTH_FOR_LANES = 60, GROWTH = 13 };
+/* A remainder is cut where it wraps, if it has at most this many periods. */
+enum { MOST_PERIODS = 3 };
 /* A loop of many iterations may gain this many operations in any case. */
 enum { MANY_ITERATIONS = 64, SMALL_GROWTH = 400 };
 
-typedef struct survey {
+typedef struct search {
     tn_context *c;
     const tn_var *counter;
     tn_ranges inner; /* the counters of the loops inside */
@@ -21,13 +23,13 @@ typedef struct survey {
     tn_pool passed;  /* atoms that have been seen, and tails, which are for `edges` */
     TN_LIST(int64_t) cuts;
     bool moves_lanes;
-    /* A tail that is not linear in the tile. `edges` takes a linear one to leave the tile's first
-     * element, which nothing has ensured of this one, so no cut may straighten it. */
-    bool has_crooked_tail;
-} survey;
+    /* `edges` assumes that a tile's first element passes each tail that is linear in the tile.
+     * Nothing has ensured that of another tail, so no cut may make it linear. */
+    bool has_nonlinear_tail;
+} search;
 
 /* Adds the first iteration at which `bound` >= 0 no longer gives what it gave at the start. */
-static void cut_at_sign(survey *s, const tn_index *bound) {
+static void cut_at_sign(search *s, const tn_index *bound) {
     if (!bound || bound->count != 1 || bound->summands[0].atom->var != s->counter ||
         llabs(bound->constant / 2) > INT64_MAX / 4 || bound->summands[0].factor == INT64_MIN)
         return;
@@ -39,7 +41,7 @@ static void cut_at_sign(survey *s, const tn_index *bound) {
 }
 
 /* Cuts where `slack` starts or stops being at least 0 in all of an iteration, and in any of it. */
-static void add_cuts(survey *s, const tn_index *slack) {
+static void add_cuts(search *s, const tn_index *slack) {
     if (slack->uses.buffers || !tn_index_uses(s->c, slack, s->counter))
         return;
     int before = s->cuts.count;
@@ -50,14 +52,14 @@ static void add_cuts(survey *s, const tn_index *slack) {
         s->moves_lanes |= s->cuts.count > before && tn_index_uses(s->c, slack, var);
 }
 
-static void survey_index(survey *s, const tn_index *index) {
+static void cut_at_atoms(search *s, const tn_index *index) {
     tn_context *c = s->c;
     for (int i = 0; index && i < index->count; i++) {
         const tn_atom *atom = index->summands[i].atom;
         if (!atom->left || !tn_set_add(c, &s->passed, atom))
             continue;
-        survey_index(s, atom->left);
-        survey_index(s, atom->right);
+        cut_at_atoms(s, atom->left);
+        cut_at_atoms(s, atom->right);
         if (atom->kind == TN_ATOM_MIN || atom->kind == TN_ATOM_MAX) {
             /* Where the two are equal, either will do: that goes with the usual case. */
             bool left_is_usual = tn_index_uses(c, atom->left, s->counter);
@@ -66,13 +68,13 @@ static void survey_index(survey *s, const tn_index *index) {
                                        left_is_usual == (atom->kind == TN_ATOM_MAX) ? 1 : -1));
         }
         if (atom->kind == TN_ATOM_MOD && !atom->right->count &&
-            tn_index_greatest(c, atom->left) / MOST_TURNS < atom->right->constant)
-            for (int turn = 0; turn < MOST_TURNS; turn++)
-                add_cuts(s, tn_index_add_scaled(c, atom->left, -turn, atom->right));
+            tn_index_greatest(c, atom->left) / MOST_PERIODS < atom->right->constant)
+            for (int period = 0; period < MOST_PERIODS; period++)
+                add_cuts(s, tn_index_add_scaled(c, atom->left, -period, atom->right));
     }
 }
 
-static bool is_crooked(tn_context *c, const tn_node *tail, tn_statements around) {
+static bool is_nonlinear(tn_context *c, const tn_node *tail, tn_statements around) {
     int64_t slope;
     TN_EACH (loop, around)
         if (tn_is_tiled_loop(loop) && tn_node_uses(c, tail, loop->loop.var) &&
@@ -81,8 +83,8 @@ static bool is_crooked(tn_context *c, const tn_node *tail, tn_statements around)
     return false;
 }
 
-static survey find_cuts(tn_context *c, const tn_var *counter, const tn_statement *body) {
-    survey s = {c, .counter = counter};
+static search find_cuts(tn_context *c, const tn_var *counter, const tn_statement *body) {
+    search s = {c, .counter = counter};
     tn_statements all = tn_statements_in(c, body);
     TN_EACH (inner, all) {
         tn_nodes tails = {0};
@@ -90,7 +92,7 @@ static survey find_cuts(tn_context *c, const tn_var *counter, const tn_statement
             tn_node_conjuncts(c, inner->store.mask, &tails);
         TN_EACH (tail, tails) {
             tn_set_add(c, &s.passed, tail);
-            s.has_crooked_tail |= is_crooked(c, tail, all);
+            s.has_nonlinear_tail |= is_nonlinear(c, tail, all);
         }
         if (inner->kind != TN_FOR)
             continue;
@@ -105,7 +107,7 @@ static survey find_cuts(tn_context *c, const tn_var *counter, const tn_statement
         TN_EACH (part, parts) {
             if (tn_set_has(c, &s.passed, part))
                 continue;
-            survey_index(&s, part->index);
+            cut_at_atoms(&s, part->index);
             if (part->op == TN_OP_HOLDS)
                 add_cuts(&s, part->index);
         }
@@ -135,7 +137,7 @@ static const tn_statement *cut_piece(cutting *k, const tn_var *outer, const tn_s
         tn_var_new(c, outer->name, first, tn_index_constant(c, end - 1), outer->depth);
     bool is_single = end - begin == 1, is_parallel = k->loop->loop.kind == TN_LOOP_PARALLEL;
     body = tn_statement_substitute(c, body, TN_BIND(outer, is_single ? first : var->index));
-    survey s = find_cuts(c, var, body);
+    search s = find_cuts(c, var, body);
     if (!s.cuts.count || k->room < 0) {
         k->room -= tn_unrolled_size(c, body) + 1;
         return is_single     ? body
@@ -156,8 +158,8 @@ static const tn_statement *cut_loop(tn_context *c, const tn_statement *s) {
     if (tn_is_tiled_loop(s) || s->loop.begin->count || s->loop.end->count || !var->lower ||
         !var->upper || var->lower->count || var->upper->count)
         return s;
-    survey whole = find_cuts(c, var, s->body);
-    if (!whole.cuts.count || whole.has_crooked_tail)
+    search whole = find_cuts(c, var, s->body);
+    if (!whole.cuts.count || whole.has_nonlinear_tail)
         return s;
     int growth = whole.moves_lanes && tn_is_tile(s->body) ? GROWTH_FOR_LANES : GROWTH;
     int64_t size = tn_unrolled_size(c, s->body) + 1;

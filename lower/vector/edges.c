@@ -103,6 +103,8 @@ static const tn_statement *masked_version(const tn_tile_edges *t, const tn_state
     return e->has_lanes && !t->carries ? narrow_columns(t, s, e) : s;
 }
 
+/* Chooses among the versions of the tile for each edge from `first` on: whole, exact for each
+ * remainder, or masked. */
 static const tn_statement *versions(const tn_tile_edges *t, const tn_statement *s, int first) {
     tn_context *c = t->c;
     if (first == t->edges.count)

@@ -1,7 +1,9 @@
 /* A load whose offsets follow no pattern. */
 #include "lower/vector/lanes.h"
 
-enum { WORD_BYTES = 4, FEWEST_DIVIDED = 4 };
+enum { WORD_BYTES = 4 };
+/* From this many lanes on, dividing as division.c does is cheaper than dividing each offset. */
+enum { FEWEST_DIVIDED = 4 };
 
 const tn_index *tn_readable_elements(tn_context *c, const tn_buffer *buffer) {
     if (tn_buffer_readable(buffer))

@@ -18,8 +18,8 @@ typedef struct interior {
     tn_vars lanes;  /* those of the tile's loops that are vectors */
     tn_nodes edges; /* tests that say whether an element exists */
     bool keeps_edges;
-    tn_indices demands; /* each is at least 0 in the interior */
-    bool is_more_than_edges;
+    tn_indices demands;      /* each is at least 0 in the interior */
+    bool is_more_than_edges; /* the interior gains something that `edges` would not give it */
 } interior;
 
 static bool varies(const interior *in, const tn_index *index) {

@@ -4,13 +4,10 @@
 
 #include <stdlib.h>
 
-enum {
-    FEW_SOURCES = 3,
-    MANY_SOURCES = 8,
-    TRANSPOSED_BYTES = 16,
-    SHORTEST_RUN_BYTES = 16,
-    NARROW_RECORDS_BYTES = 64
-};
+/* A vector whose lanes come from few runs is shuffled, and one from many is better transposed. In
+ * between, a transposition pays if its rows have TRANSPOSED_BYTES. */
+enum { FEW_SOURCES = 3, MANY_SOURCES = 8, TRANSPOSED_BYTES = 16 };
+enum { SHORTEST_RUN_BYTES = 16, NARROW_RECORDS_BYTES = 64 };
 
 static const tn_node *load_registers(const tn_lanes *lanes, const tn_node *load,
                                      const tn_index *const *offsets) {
@@ -26,9 +23,7 @@ static const tn_node *load_registers(const tn_lanes *lanes, const tn_node *load,
     return tn_assemble(v->c, load->type, picks, lanes->count);
 }
 
-/* Without mask registers, a vector that lies in its buffer is best read whole and masked
- * afterwards.
- */
+/* Without mask registers, a vector inside its buffer is best read whole, and then masked. */
 static const tn_node *load_vector(const tn_lanes *lanes, const tn_buffer *buffer,
                                   const tn_index *offset, const tn_node *mask) {
     tn_context *c = lanes->tile->v->c;
@@ -277,6 +272,31 @@ static const tn_node *load_scattered(const tn_lanes *all, const tn_lanes *lanes,
     return tn_gather(lanes, load, offsets);
 }
 
+/* All lanes read one element. It is loaded once, unless their masks differ. */
+static const tn_node *load_broadcast(const tn_lanes *lanes, const tn_node *load,
+                                     const tn_index *const *offsets) {
+    tn_context *c = lanes->tile->v->c;
+    int first = tn_lanes_first(lanes);
+    const tn_node *mask = tn_node_at(lanes->tile, load->operands[0], lanes->points[first]);
+    for (int i = first + 1; i < lanes->count; i++)
+        if (offsets[i] && tn_node_at(lanes->tile, load->operands[0], lanes->points[i]) != mask)
+            return tn_gather(lanes, load, offsets);
+    return tn_node_broadcast(
+        c, tn_node_load(c, load->buffer, offsets[first], 1, tn_scalar(lanes->tile->v, mask)),
+        lanes->count);
+}
+
+/* Whether lanes that lie `step` apart are worth loading as a field of records. Only the last may be
+ * missing, as it always is in the tail of a run-time row. */
+static bool may_be_field(const tn_lanes *lanes, const tn_node *load, const tn_index *const *offsets,
+                         int64_t step) {
+    for (int i = 0; i < lanes->count - 1; i++)
+        if (!offsets[i])
+            return false;
+    return step > 1 && step <= MANY_SOURCES && step <= lanes->count &&
+           step * lanes->count * tn_type_size(load->type) > SHORTEST_RUN_BYTES;
+}
+
 const tn_node *tn_widen_load(const tn_lanes *all, const tn_node *load) {
     tn_context *c = all->tile->v->c;
     const tn_lanes *lanes = tn_lanes_within(all, load->operands[0]);
@@ -296,22 +316,11 @@ const tn_node *tn_widen_load(const tn_lanes *all, const tn_node *load) {
     if (is_even && step == 1)
         return load_vector(lanes, load->buffer, tn_index_plus(c, offsets[first], -first),
                            tn_widen_mask(lanes, load->operands[0], load->buffer->is_dense));
-    bool is_field = is_even && step > 1 && step <= MANY_SOURCES && step <= lanes->count &&
-                    step * lanes->count * tn_type_size(load->type) > SHORTEST_RUN_BYTES &&
-                    !find_column(all, load, &col);
-    /* The tail of a run-time row never has its last lane. */
-    for (int i = 0; i < lanes->count - 1; i++)
-        is_field &= offsets[i] != NULL;
+    bool is_field =
+        is_even && may_be_field(lanes, load, offsets, step) && !find_column(all, load, &col);
     const tn_node *field = is_field ? load_field(lanes, load, offsets[0], step) : NULL;
     if (field)
         return field;
-    if (!is_even || step)
-        return load_scattered(all, lanes, load, offsets);
-    const tn_node *mask = tn_node_at(lanes->tile, load->operands[0], lanes->points[first]);
-    for (int i = first + 1; i < lanes->count; i++)
-        if (offsets[i] && tn_node_at(lanes->tile, load->operands[0], lanes->points[i]) != mask)
-            return tn_gather(lanes, load, offsets);
-    return tn_node_broadcast(
-        c, tn_node_load(c, load->buffer, offsets[first], 1, tn_scalar(lanes->tile->v, mask)),
-        lanes->count);
+    return is_even && !step ? load_broadcast(lanes, load, offsets)
+                            : load_scattered(all, lanes, load, offsets);
 }

@@ -1,4 +1,5 @@
-/* The passes from a stage's loop nest to the vector code that codegen takes, in their order. */
+/* The passes from a stage's loop nest to the vector code that codegen takes, in their order. Those
+ * before tn_vectorize_loops need tiles as tn_build_loops leaves them, and only make them faster. */
 #ifndef TN_LOWER_PASSES_H
 #define TN_LOWER_PASSES_H
 
@@ -35,8 +36,9 @@ const tn_statement *tn_peel_loops(tn_context *c, const tn_statement *s);
 /* Asks once for each block of a `for` whether it is whole, where several of its tiles would. */
 const tn_statement *tn_separate_whole_blocks(tn_context *c, const tn_statement *s);
 
-/* Leaves no unrolled or vector loop, and no register buffer of more than one vector. */
-const tn_statement *tn_vectorize(tn_context *c, const tn_statement *s);
+/* Needs constant extents, and a single store in each nest of vector loops. Leaves no unrolled or
+ * vector loop, and no register buffer of more than one vector. */
+const tn_statement *tn_vectorize_loops(tn_context *c, const tn_statement *s);
 
 /* Keeps in registers what a loop stores to the same place each time, and small temporaries. */
 const tn_statement *tn_promote_to_registers(tn_context *c, const tn_statement *s);

@@ -11,8 +11,8 @@ static bool has_running_loop(tn_context *c, const tn_statement *s) {
 /* The iterations from `begin` up to `end`, if `is_possible` is 1 rather than 0. */
 typedef struct stretch {
     const tn_index *begin, *end, *is_possible;
-    bool is_cut;
-    bool leaves_one; /* at most, after its end */
+    bool is_cut;     /* the test depends on the counter */
+    bool leaves_one; /* at most one iteration comes after it, and none before */
 } stretch;
 
 /* Whether rest - step * i is at least 0 in every iteration but the last, as a tail's test is. */
@@ -27,6 +27,7 @@ static bool fails_only_last(tn_context *c, const tn_index *end, const tn_index *
         c, tn_index_plus(c, tn_index_sub(c, rest, atom->left), (2 - end->constant) * step));
 }
 
+/* The iterations in which the test of the loop's body holds. False unless that test is linear. */
 static bool find_stretch(tn_context *c, const tn_statement *loop, stretch *steady) {
     tn_nodes tests = {0};
     tn_node_conjuncts(c, loop->body->branch.test, &tests);

@@ -10,14 +10,15 @@ typedef struct tn_edge {
     const tn_index *part, *room;
     int64_t whole; /* the room that a whole tile takes */
     tn_nodes tests;
-    bool has_lanes, may_be_single;
-    bool is_exact; /* its room is whole, or one of the `remainders` */
+    bool has_lanes;     /* it runs along a vector loop */
+    bool may_be_single; /* its room is often 1, which is worth a version */
+    bool is_exact;      /* its room is whole, or one of the `remainders` */
     TN_LIST(int64_t) remainders;
 } tn_edge;
 
 typedef struct tn_tile_edges {
     tn_context *c;
-    tn_statements loops;
+    tn_statements loops;      /* unrolled and vector ones, one for each counter */
     tn_nodes tests;           /* the conjuncts of its mask, edges or not */
     TN_LIST(tn_edge *) edges; /* those along vectors first */
     bool nests_lanes;         /* it has a vector loop around another */

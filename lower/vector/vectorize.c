@@ -229,6 +229,6 @@ static const tn_statement *vectorize(void *data, const tn_statement *s) {
     return tn_statement_map(v->c, s, vectorize, v);
 }
 
-const tn_statement *tn_vectorize(tn_context *c, const tn_statement *s) {
+const tn_statement *tn_vectorize_loops(tn_context *c, const tn_statement *s) {
     return vectorize(&(tn_vectorizer){.c = c}, s);
 }

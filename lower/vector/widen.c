@@ -132,8 +132,7 @@ static bool is_padded_gather(const tn_lanes *lanes, const tn_node *node) {
            tn_varies_with_data(lanes->tile, node->operands[1]->index);
 }
 
-/* The node's value as an index, or null. A quotient of natural indices cannot wrap, so it is one.
- */
+/* The node's value as an index, or null. A quotient of natural indices is one: it cannot wrap. */
 static const tn_index *index_of(tn_context *c, const tn_node *node) {
     if (node->op == TN_OP_INDEX)
         return node->index;
