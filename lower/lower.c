@@ -71,6 +71,14 @@ static void build_loops(lowering *l) {
     }
 }
 
+static void vectorize_roots(lowering *l) {
+    TN_EACH (b, l->cases)
+        TN_EACH (r, b->roots) {
+            b->roots.items[r_at].code = tn_vectorize_loops(l->c, l->general->target, r.code);
+            tn_check_offsets(l->c, r.stage);
+        }
+}
+
 static void place_buffers(lowering *l) {
     l->tasks = tn_make_tasks(l->general, l->options, l->cases);
 }
@@ -103,7 +111,7 @@ static const pass passes[] = {
     {"edges", NULL, tn_separate_edges},
     {"peel", NULL, tn_peel_loops},
     {"blocks", NULL, tn_separate_whole_blocks},
-    {"vectorize", NULL, tn_vectorize_loops},
+    {"vectorize", vectorize_roots, NULL},
     {"promote", NULL, tn_promote_to_registers},
     {"buffers", place_buffers, NULL},
     {"entries", make_entries, NULL},

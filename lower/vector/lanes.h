@@ -12,6 +12,7 @@ typedef struct tn_lane_home {
 
 typedef struct tn_vectorizer {
     tn_context *c;
+    int line_bytes;           /* of the target's caches */
     const tn_statement *nest; /* the vector loops in hand */
     tn_pool known;            /* what has been worked out, by what and for which tile or lanes */
 } tn_vectorizer;

@@ -38,7 +38,8 @@ const tn_statement *tn_separate_whole_blocks(tn_context *c, const tn_statement *
 
 /* Needs constant extents, and a single store in each nest of vector loops. Leaves no unrolled or
  * vector loop, and no register buffer of more than one vector. */
-const tn_statement *tn_vectorize_loops(tn_context *c, const tn_statement *s);
+const tn_statement *tn_vectorize_loops(tn_context *c, const tn_target *target,
+                                       const tn_statement *s);
 
 /* Keeps in registers what a loop stores to the same place each time, and small temporaries. */
 const tn_statement *tn_promote_to_registers(tn_context *c, const tn_statement *s);

@@ -1,7 +1,7 @@
 /* Expands unrolled and vector loops into stores of single vectors. */
 #include "lower/vector/lanes.h"
 
-enum { SMALLEST_STREAMED_BYTES = 16, LINE_BYTES = 64 };
+enum { SMALLEST_STREAMED_BYTES = 16 };
 
 typedef TN_LIST(const tn_buffer *) vectors;
 
@@ -39,7 +39,7 @@ static const tn_statement *store_run(const tn_lanes *run, const tn_statement *s,
     int bytes = value->lanes * tn_type_size(value->type);
     /* At the edge, the rest of a cache line might be stored under a mask, and so through the cache.
      * A line that goes both ways is very slow. */
-    int least = tn_node_is_true(s->store.mask) ? SMALLEST_STREAMED_BYTES : LINE_BYTES;
+    int least = tn_node_is_true(s->store.mask) ? SMALLEST_STREAMED_BYTES : run->tile->v->line_bytes;
     if (plain->kind != TN_STORE || s->store.streaming == TN_CACHED ||
         !tn_node_is_true(plain->store.mask) || bytes < least)
         return plain;
@@ -229,6 +229,7 @@ static const tn_statement *vectorize(void *data, const tn_statement *s) {
     return tn_statement_map(v->c, s, vectorize, v);
 }
 
-const tn_statement *tn_vectorize_loops(tn_context *c, const tn_statement *s) {
-    return vectorize(&(tn_vectorizer){.c = c}, s);
+const tn_statement *tn_vectorize_loops(tn_context *c, const tn_target *target,
+                                       const tn_statement *s) {
+    return vectorize(&(tn_vectorizer){c, .line_bytes = target->line_bytes}, s);
 }
