@@ -66,8 +66,7 @@ static void insert_task(builder *b, tn_root_task task) {
     b->tasks.items[at] = task;
 }
 
-/* The parts of one schedule are separate cases, whose stages must interleave as they were written.
- */
+/* The parts of one schedule are separate cases, whose stages interleave as they were written. */
 static void add_case(builder *b, tn_lowered_case *one) {
     tn_context *c = b->c;
     const tn_pipeline *own = one->plan->pipeline;

@@ -1,5 +1,4 @@
-/* Calls an extern function in the place of the loops that it stands for, on the tiles it can take.
- */
+/* Calls an extern function in the place of its loops, on the tiles that it can take. */
 #include "lower/loops/intrinsic.h"
 
 /* Whether a whole tile can be computed across this tail: on zeros, into a cache. */
