@@ -13,7 +13,8 @@ from models import smollm2
 
 from . import costs, linked, native, report, targets
 from .case import BUILD, CaseError, Name, Settings
-from .contest import FAMILIES, PYTHON_PEERS, SIMPLER, build, run_case
+from .contest import PYTHON_PEERS, SIMPLER, build, run_case
+from .families import FAMILIES
 from .race import OWN_WAYS
 from .report import Row
 from .suites import SUITES

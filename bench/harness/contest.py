@@ -8,18 +8,9 @@ from types import ModuleType
 
 from peers import user_tile
 
-from . import (
-    arithmetic,
-    functions,
-    generated,
-    linked,
-    loops,
-    movement,
-    native,
-    polybench,
-    quantized,
-)
+from . import linked, native
 from .case import SOURCES, Case, CaseError, Name, Settings, poison, require_agreement
+from .families import FAMILIES
 from .race import (
     HINTED,
     LIMIT,
@@ -36,8 +27,6 @@ from .race import (
 )
 from .report import Row
 
-FAMILIES = arithmetic.FAMILIES | movement.FAMILIES | functions.FAMILIES
-FAMILIES |= polybench.FAMILIES | loops.FAMILIES | generated.FAMILIES | quantized.FAMILIES
 PYTHON_PEERS = {
     "Halide": "peers.halide_peer",
     "TVM": "peers.tvm_peer",

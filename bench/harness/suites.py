@@ -1,36 +1,15 @@
-"""The cases: fixed ones, and fresh ones drawn from a seed."""
+"""The suites: each one's target, its peers and the names of its cases."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from drawn import draw
 from drawn.catalogue import drawn_names, einsum_names
 
-from . import targets
-from .functions import FUNCTIONS
+from . import fresh, targets
+from .families.functions import FUNCTIONS
+from .fresh import Shapes
 from .linked import FORMS
 from .native import LIBRARIES
-
-
-class Draw(draw.Draw):
-    def shape(self, rank: int, low: int, high: int) -> str:
-        return "x".join(str(self.size(low, high)) for _ in range(rank))
-
-    def word(self, words: str) -> str:
-        return self.choice(words.split())
-
-    def image(self) -> str:
-        """Height and width."""
-        side = self.size(7, 64)
-        return f"{side}x{side + self.randrange(8)}"
-
-    def permutation(self, rank: int) -> str:
-        order = list(range(rank))
-        while order == sorted(order):
-            self.shuffle(order)
-        side = self.size(2**17, 2**22) ** (1 / rank)
-        shape = self.shape(rank, round(side / 1.6), round(side * 1.6))
-        return f"permute-{self.word('f32 f32 f64 f16 u8')}-{shape}-o{''.join(map(str, order))}"
 
 
 @dataclass(frozen=True)
@@ -39,86 +18,23 @@ class Suite:
     peers: tuple[str, ...]
     fixed: str  # names, of which {a,b} makes two
     large: str = ""  # left out of a quick run
-    fresh: Callable[[Draw], list[str]] = lambda _: []
+    fresh: Callable[[Shapes], list[str]] = lambda _: []
     suffix: str = ""  # for every name
     verdicts: tuple[targets.Target, ...] = ()
 
     def names(self, seed: int, quick: bool) -> list[str]:
         patterns = (self.fixed + " " + ("" if quick else self.large)).split()
         names = [name for pattern in patterns for name in expand(pattern)]
-        return [name + self.suffix for name in names + self.fresh(Draw(seed))]
+        return [name + self.suffix for name in names + self.fresh(Shapes(seed))]
 
 
 def expand(pattern: str) -> list[str]:
+    """Braces as in a shell: `a-{b,c}` gives `a-b` and `a-c`."""
     before, brace, rest = pattern.partition("{")
     options, _, after = rest.partition("}")
     if not brace:
         return [pattern]
     return [before + option + tail for option in options.split(",") for tail in expand(after)]
-
-
-def fresh_gemm(d: Draw) -> list[str]:
-    return [f"gemm-{kind}-{d.shape(3, 256, 1400)}" for kind in ("f32", "f32", "f64", "f64")]
-
-
-def fresh_moves(d: Draw) -> list[str]:
-    channels, image = d.size(32, 256, 16), d.image()
-    layouts = d.word("NCHW-NHWC NHWC-NCHW NCHW-NCHW16c NCHW16c-NHWC")
-    planes = f"{d.word('HWC-CHW CHW-HWC')}-{d.word('2 3 4')}"
-    return [
-        *(f"transpose-{kind}-{d.shape(2, 64, 3000)}" for kind in ("u8", "f16", "f32", "f64")),
-        *(d.permutation(rank) for rank in (3, 3, 4, 4, 5, 6)),
-        f"convert-f32-{layouts}-2x{channels}x{image}",
-        f"convert-{d.word('u8 f32')}-{planes}x{d.shape(2, 200, 1200)}",
-        f"{d.word('pack1xw interleave')}-{d.word('u8 f16 f32')}-{d.shape(2, 200, 2000)}",
-    ]
-
-
-def fresh_narrow(d: Draw) -> list[str]:
-    return [f"gemm-{kind}-{d.shape(3, 64, 1500)}" for kind in ("u8i8", "i8i8", "bf16")]
-
-
-def fresh_quantized(d: Draw) -> list[str]:
-    def shape() -> str:
-        return f"{d.size(32, 512)}x{d.size(256, 2048)}x{d.size(256, 2048, 256)}"
-
-    return [
-        *(f"blocks-{form}-{shape()}" for form in ("Q8_0", "Q4_0", "Q4_K")),
-        f"qlinear-matmul-{d.word('u8 i8')}-{shape()}",
-        f"qlinear-nhwc-{d.word('u8 i8')}-{d.image()}x{d.size(32, 256, 16)}x{d.size(32, 256, 16)}",
-    ]
-
-
-def fresh_dense(d: Draw) -> list[str]:
-    def conv(layout: str) -> str:
-        channels = f"{d.size(32, 256, 16)}x{d.size(32, 256, 16)}"
-        return f"conv-{layout}-1x{d.image()}x{channels}-{d.word('r1 r3 r3 r3-s2 r5 r3-d2')}"
-
-    return [
-        *(f"gemm-f32-{d.word('nn nt tn tt')}-{d.shape(3, 32, 1000)}" for _ in range(4)),
-        f"gemm-f32-nt-const-bias-{d.size(32, 512)}x{d.size(256, 2048, 64)}x{d.size(256, 2048, 64)}",
-        *(conv(layout) for layout in ("nhwc", "nhwc", "nchw", "nchw16c")),
-    ]
-
-
-def fresh_awkward(d: Draw) -> list[str]:
-    channels = d.size(32, 512, 8)
-    return [
-        f"gemm-f32-{d.shape(3, 3, 24)}",
-        f"gemm-f32-{d.size(64, 2048)}x{d.shape(3, 3, 32)}",
-        f"gemm-f32-{d.size(2, 16)}x{d.shape(2, 256, 3000)}",
-        f"gemm-f32-{d.size(256, 3000)}x{d.size(2, 24)}x{d.size(256, 3000)}",
-        f"conv-nhwc-dw-1x{d.image()}x{channels}x{channels}-{d.word('r3 r3-s2 r5')}",
-        f"softmax-{d.shape(2, 40, 2000)}",
-        f"layernorm-{d.shape(2, 100, 2000)}",
-        f"attention-{d.size(4, 16)}x{d.size(40, 600)}x{d.word('32 64 80 128')}",
-    ]
-
-
-def fresh_edges(d: Draw) -> list[str]:
-    rows, columns = d.size(50, 2000), d.size(5, 300)
-    pad = f"pad-{rows}x{columns}x{columns + d.size(8, 400)}-l{d.randrange(8)}"
-    return expand(f"{{{pad},rowsum-{d.shape(2, 20, 1000)},gemm-f32-{d.shape(3, 5, 90)}}}{{,-open}}")
 
 
 MOVE = Suite(
@@ -130,7 +46,7 @@ MOVE = Suite(
     pack1xw-{u8,f16,f32}-1024x1024 pack1xw-f32-w64-1024x1024 pack1xw-f32-1001x1003
     interleave-{u8,f32}-1024x1024""",
     "transpose-{u8,f16,f32,f64}-4096x4096 transpose-{u8,f32}-3001x2999",
-    fresh_moves,
+    fresh.moves,
 )
 DENSE = Suite(
     "mean 1x, none below 0.9x",
@@ -143,7 +59,7 @@ DENSE = Suite(
     conv-nhwc-1x28x28x128x128-r3-d2 conv-nhwc-1x28x28x256x256-r3-g8
     conv-{nchw,nchw16c}-{1x56x56x64x64,1x14x14x256x256}-r3""",
     "gemm-f32-1024x1024x1024",
-    fresh_dense,
+    fresh.dense,
 )
 AWKWARD = Suite(
     "mean 1.5x (the goal is 2x), none below 0.95x",
@@ -154,7 +70,7 @@ AWKWARD = Suite(
     conv-nchw-dw-1x56x56x128x128-r3
     softmax-{1024x1024,4096x77} layernorm-{1024x768,128x384} attention-{12x512x64,12x128x32}""",
     "gemm-f32-4096x16x4096 gemm-f32-{1x4096x4096,4096x1x4096}",
-    fresh_awkward,
+    fresh.awkward,
 )
 IMAGES = "blur-1536x2560 unsharp-1024x1536"
 POLYBENCH = """gemm-M200-N220-K240 gemver-N400 gesummv-N250 symm-M200-N240 {syrk,syr2k}-N240-K200
@@ -182,14 +98,14 @@ SUITES = {
         ("oneDNN", "OpenBLAS", "BLIS", "hand"),
         "gemm-{f32,f64}-{256x256x256,512x512x512,1023x769x515}",
         "gemm-{f32,f64}-{1000x1000x1000,1024x1024x1024,2048x2048x2048}",
-        fresh_gemm,
+        fresh.gemm,
     ),
     "open": Suite(
         "run-time sizes and strides: none below 0.95x",
         ("fixed",),
         "gemm-f32-{256x256x256,512x512x512,1023x769x515} gemm-f64-512x512x512",
         "gemm-f32-{1000x1000x1000,2048x2048x2048}",
-        fresh_gemm,
+        fresh.gemm,
         suffix="-open-strided",
     ),
     "fused": Suite(
@@ -197,7 +113,7 @@ SUITES = {
         ("unfused",),
         "gemm-f32-{256x256x256,512x512x512,1023x769x515,128x3072x768}",
         "gemm-f32-1024x1024x1024",
-        fresh_gemm,
+        fresh.gemm,
         suffix="-bias-relu",
     ),
     "tile": Suite(
@@ -219,7 +135,7 @@ SUITES = {
         """gemm-{u8i8,i8i8,bf16}-{64x64x64,256x256x256,1024x1024x1024}
         gemm-{u8i8,i8i8,bf16}-const-{128x768x768,128x3072x768,512x768x3072}""",
         "gemm-{u8i8,i8i8,bf16}-2048x2048x2048",
-        fresh_narrow,
+        fresh.narrow,
     ),
     "quantized": Suite(
         "blocks at 70% of the limit; with zero points at 85%, and ahead of ONNX Runtime",
@@ -227,7 +143,7 @@ SUITES = {
         """blocks-{Q8_0,Q4_0,Q4_K}-{128x1536x512,512x1024x1024,128x1536x512-open}
         qlinear-matmul-{u8,i8}-{128x3072x768,512x768x3072}
         qlinear-{nhwc,nchw}-{u8,i8}-{56x56x64x64,28x28x128x128,14x14x256x256}""",
-        fresh=fresh_quantized,
+        fresh=fresh.quantized,
     ),
     "causal": Suite(
         "twice the speed of full attention",
@@ -244,7 +160,7 @@ SUITES = {
         layernorm-128x100{,-open} gemm-f32-{23x23x23,255x257x100,1024x1x100}{,-open}
         conv-nchw-1x14x14x32x32-r3-noconst{,-open} conv-nchw-dw-1x28x28x32x32-r3-noconst{,-open}
         transpose-{u8,f32}-255x257{,-open} blur-100x100{,-open}""",
-        fresh=fresh_edges,
+        fresh=fresh.edges,
     ),
     "math": Suite(
         "level with the better of the two",
@@ -281,7 +197,7 @@ SUITES = {
         softmax-1024x1024 layernorm-1024x768 attention-12x512x64 {IMAGES}""",
         """gemm-f32-1024x1024x1024 gemm-f32-tn-512x512x512 conv-nhwc-1x14x14x256x256-r3
         conv-nhwc-1x224x224x3x64-r7-s2 gemm-f32-512x20x9x20 softmax-4096x77""",
-        lambda d: fresh_dense(d)[:7:3] + fresh_awkward(d)[1::3],
+        lambda d: fresh.dense(d)[:7:3] + fresh.awkward(d)[1::3],
     ),
     "tvm": Suite(
         "mean 2x",

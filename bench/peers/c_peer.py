@@ -1,8 +1,8 @@
 """A program as plain C loops, from the plain.h in its folder or from the generator."""
 
 from harness.case import SOURCES, Problem, Settings
-from harness.generated import Generated
-from harness.programs import Call
+from harness.families.generated import Generated
+from harness.families.programs import Call
 from harness.race import Contender
 
 from .gcc import library, timer

@@ -1,7 +1,7 @@
 """A C loop over a math function, which gcc vectorizes with calls of glibc's libmvec."""
 
 from harness.case import Problem, Settings
-from harness.functions import FUNCTIONS
+from harness.families.functions import FUNCTIONS
 from harness.race import Contender
 
 from .gcc import library, timer

@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 from harness.case import Array, Problem, Settings
-from harness.functions import FUNCTIONS
-from harness.generated import Generated
-from harness.programs import Call, results
+from harness.families.functions import FUNCTIONS
+from harness.families.generated import Generated
+from harness.families.programs import Call, results
 from harness.race import Contender
 
 

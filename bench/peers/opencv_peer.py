@@ -6,8 +6,8 @@ from typing import Any
 
 import cv2
 from harness.case import Problem, Settings
-from harness.generated import Generated
-from harness.programs import Call, Formula, Tensors
+from harness.families.generated import Generated
+from harness.families.programs import Call, Formula, Tensors
 from harness.race import Contender
 
 

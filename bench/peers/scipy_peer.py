@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from harness.case import Array, Problem, Settings
-from harness.programs import Call, Formula, Tensors
+from harness.families.programs import Call, Formula, Tensors
 from harness.race import Contender
 from scipy import linalg, signal, sparse
 from scipy.linalg import blas, lapack

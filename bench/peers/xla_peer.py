@@ -9,8 +9,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from harness.case import CACHE, Problem, Settings, poison
-from harness.generated import Generated
-from harness.programs import Call, Formula, Tensors, results
+from harness.families.generated import Generated
+from harness.families.programs import Call, Formula, Tensors, results
 from harness.race import Contender
 from jax import lax
 

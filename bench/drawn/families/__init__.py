@@ -2,8 +2,10 @@
 
 from . import (
     contractions,
+    gathers,
     images,
     maps,
+    moves,
     normalisations,
     pairwise,
     recurrences,
@@ -20,8 +22,8 @@ FAMILIES = {
     "stencil": stencils.KINDS,
     "image": images.KINDS,
     "resample": resampling.KINDS,
-    "gather": maps.GATHERS,
-    "move": maps.MOVES,
-    "map": maps.CHAINS,
+    "gather": gathers.KINDS,
+    "move": moves.KINDS,
+    "map": maps.KINDS,
     "recurrence": recurrences.KINDS,
 }

@@ -1,110 +1,11 @@
-"""Kernels in which each result comes from a few elements: gathers, moves and elementwise chains."""
+"""Elementwise kernels, whose operands may be broadcast or in another order."""
 
 import itertools
 from typing import Any
 
-from ..draw import Draw, Drawing, below, own, positive
+from ..draw import Draw, Drawing, own, positive
 from ..tensors import Tensor
-from ..terms import Term, axis, call, inside, select, term
-from .stencils import PAD_MODES
-
-
-def position(indices: Tensor, extent: Term) -> Term:
-    return inside("clamp", own(indices).to("i64"), extent)
-
-
-def embedding(d: Draw) -> Drawing:
-    is_bag = d.pick("rows bags") == "bags"
-    d.set(k=d.choice((8, 16, 50, 64, 128, 384)), b=d.choice((4, 10, 32)) if is_bag else 1)
-    d.set(v=max(16, d.elements() // d.volume("k")), i=max(4, d.elements() // d.volume("kb")))
-    table = d.input("Table", "f32", "vk")
-    ids = d.input("Ids", d.pick("i32 i64"), "ib" if is_bag else "i", below(d.volume("v")))
-    row, out = own(table, v=position(ids, d["v"])), d.output("Out", "f32", "ik")
-    if not is_bag:
-        return Drawing({"": [out.store(row)]}, lambda xp, table, ids: xp.take(table, ids, 0))
-    rows = d.stage("Rows", "ibk", row)
-    bodies = {"direct": d.sum("b", lambda _: row), "rows first": d.sum("b", lambda _: own(rows))}
-    return Drawing(out.spellings(bodies), lambda xp, table, ids: xp.take(table, ids, 0).sum(1))
-
-
-def take(d: Draw) -> Drawing:
-    """Along an axis, with an index for each element or one list for all."""
-    kind, along, is_shared = d.pick("f32 f32 f64 u8"), d.choice("ijj"), d.pick("each all") == "all"
-    d.tell(f"axis{'ij'.index(along)}")
-    d.share(d.elements() // 2, "ij", 4)
-    x = d.input("X", kind, "ij")
-    ids = d.input("Ids", "i32", along if is_shared else "ij", below(d.volume(along)))
-    body = d.output("Out", kind, "ij").store(own(x, **{along: position(ids, d[along])}))
-    function = "take" if is_shared else "take_along_axis"
-    return Drawing(
-        {"": [body]}, lambda xp, x, ids: getattr(xp, function)(x, ids, "ij".index(along))
-    )
-
-
-def array_shape(d: Draw, volume: int) -> tuple[str, str, str]:
-    """The type, the letters, and one of them to work along."""
-    kind, letters = d.pick("f32 f32 f64 i16 u8"), d.choice(("ij", "ij", "ijk"))
-    along = d.choice(letters + letters[-1])
-    d.tell(f"{along}.of.{letters}")
-    d.share(volume, letters, least=6)
-    return kind, letters, along
-
-
-def concatenate(d: Draw) -> Drawing:
-    count = d.choice((2, 2, 3, 4, 8))
-    d.tell(f"parts{count}")
-    kind, letters, along = array_shape(d, d.elements() // count)
-    lengths, at = "abcdefgh"[:count], axis(along)
-    d.set(**{x: d.size(d.volume(along) / 2, d.volume(along) * 1.5) for x in lengths})
-    parts = [d.input(f"X{i}", kind, letters, **{along: d[x]}) for i, x in enumerate(lengths)]
-    ends = list(itertools.accumulate((d[x] for x in lengths), initial=term(0)))
-    reads = [own(x, **{along: at - start}) for x, start in zip(parts, ends, strict=False)]
-    out, chosen = d.output("Out", kind, letters, **{along: ends[-1]}), reads[-1]
-    for read, end in reversed(list(zip(reads[:-1], ends[1:], strict=False))):
-        chosen = select(at < end, read, chosen)
-    ranges = zip(reads, itertools.pairwise(ends), strict=True)
-    spellings = {
-        "select": [out.store(chosen)],
-        "ranges": [out.store(read, "", **{along: bounds}) for read, bounds in ranges],
-    }
-    return Drawing(spellings, lambda xp, *parts: xp.concatenate(parts, letters.index(along)))
-
-
-def padding(d: Draw) -> Drawing:
-    kind, border = d.pick("f32 f32 u8"), d.pick("pad pad clamp reflect wrap")
-    letters, margin = d.pick("chw hwc"), d.choice((1, 2, 3, 4))
-    d.set(c=d.choice((1, 3, 16, 64)))
-    d.share(d.elements() / d.volume("c"), "hw", 1.5, 8)
-    x = d.input("X", kind, f"hwc>{letters}")
-    out = d.output("Out", kind, f"hwc>{letters}", h=d["h"] + 2 * margin, w=d["w"] + 2 * margin)
-    body = out.store(x.at(border, axis("h") - margin, axis("w") - margin, axis("c")))
-    widths = [(0, 0) if a == "c" else (margin, margin) for a in letters]
-    return Drawing({"": [body]}, lambda xp, x: xp.pad(x, widths, PAD_MODES[border]))
-
-
-def roll(d: Draw) -> Drawing:
-    kind, letters, along = array_shape(d, d.elements())
-    x, out = d.input("X", kind, letters), d.output("Out", kind, letters)
-    shift, at, extent = d.randint(1, d.volume(along) // 2), axis(along), d[along]
-    start, rest = own(x, **{along: at + extent - shift}), own(x, **{along: at - shift})
-    spellings = out.spellings(
-        {
-            "remainder": own(x, **{along: inside("wrap", at - shift, extent)}),
-            "select": select(at < shift, start, rest),
-        }
-    )
-    spellings["ranges"] = [
-        out.store(start, "", **{along: (0, shift)}),
-        out.store(rest, "", **{along: (shift, extent)}),
-    ]
-    return Drawing(spellings, lambda xp, x: xp.roll(x, shift, letters.index(along)))
-
-
-def flip(d: Draw) -> Drawing:
-    kind, letters, along = array_shape(d, d.elements())
-    value = own(d.input("X", kind, letters), **{along: d[along] - 1 - axis(along)})
-    body = d.output("Out", kind, letters).store(value)
-    return Drawing({"": [body]}, lambda xp, x: xp.flip(x, letters.index(along)))
+from ..terms import Term, call, select
 
 
 def permute(d: Draw) -> Drawing:
@@ -195,6 +96,4 @@ def elementwise(d: Draw) -> Drawing:
     return Drawing(d.output("Out", kind, letters).spellings(bodies), array)
 
 
-GATHERS = [embedding, take]
-MOVES = [concatenate, padding, roll, flip]
-CHAINS = [permute, permute, to_planes, elementwise, elementwise]
+KINDS = [permute, permute, to_planes, elementwise, elementwise]

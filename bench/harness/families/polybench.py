@@ -1,8 +1,8 @@
-"""PolyBench's 30 computations in NumPy. The kernels are in ../polybench."""
+"""PolyBench's 30 computations in NumPy. The kernels are in bench/polybench."""
 
 import numpy as np
 
-from .case import Array, Case, Name
+from ..case import Array, Case, Name
 from .programs import Program, Tensors, build, dominant, positive_definite, relax
 
 

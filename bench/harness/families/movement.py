@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .case import Array, Case, Name, Problem, with_sizes
+from ..case import Array, Case, Name, Problem, with_sizes
 
 TYPES = {"f32": np.float32, "f64": np.float64, "f16": np.float16, "u8": np.uint8}
 

@@ -1,8 +1,8 @@
-"""Scans, scatters, sparse products and solvers in NumPy. The kernels are in ../loops."""
+"""Scans, scatters, sparse products and solvers in NumPy. The kernels are in bench/loops."""
 
 import numpy as np
 
-from .case import Array, Case, Name
+from ..case import Array, Case, Name
 from .programs import Program, Tensors, build, dominant, positive_definite, relax
 
 

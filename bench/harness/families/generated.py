@@ -1,4 +1,4 @@
-"""Cases whose kernels come from the generator in ../drawn."""
+"""Cases whose kernels come from the generator in bench/drawn."""
 
 import hashlib
 import inspect
@@ -14,9 +14,9 @@ from drawn.tensors import Tensor
 from drawn.terms import dtype
 from peers import gcc
 
-from .case import CACHE, Array, Case, Name, Problem, Settings
+from ..case import CACHE, Array, Case, Name, Problem, Settings
+from ..race import Contender, spelled
 from .programs import TOLERANCES, results
-from .race import Contender, spelled
 
 DEAR_SECONDS = 0.03  # a right answer that takes longer is kept on disk
 PEAK_INTENSITY = 8  # operations for each byte, from which arithmetic is the limit

@@ -3,8 +3,8 @@
 import numpy as np
 from models.llama_file import random_tensor
 
-from .arithmetic import convolve
-from .case import SOURCES, Array, Case, Name, Problem, with_sizes
+from ..case import SOURCES, Array, Case, Name, Problem, with_sizes
+from .conv import convolve
 
 X_ZERO, Y_ZERO = 121, 130
 REQUANTIZE = f"sat_u8(round(multiplier[{{}}] * f32({{}})) + {Y_ZERO})"

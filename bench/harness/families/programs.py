@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .case import SOURCES, Array, Case, Name, Problem, poison, with_sizes
-from .race import Contender
+from ..case import SOURCES, Array, Case, Name, Problem, poison, with_sizes
+from ..race import Contender
 
 # An f16 is only ever copied, so its bits will do.
 DTYPES = {"f16": "u2", "f32": "f4", "f64": "f8", "u8": "u1", "i32": "i4", "i64": "i8"}

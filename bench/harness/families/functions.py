@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .case import Case, Name, Problem
+from ..case import Case, Name, Problem
 
 
 class Function(NamedTuple):
