@@ -19,6 +19,8 @@ LARGE_EINSUM = 10**9  # points in the loop nest of its one sum
 
 @dataclass
 class Drawn:
+    """A finished drawing, with the spellings that were chosen to race."""
+
     draw: Draw
     drawing: Drawing
     kernels: dict[str, Kernel]  # by the label of the spelling
@@ -44,8 +46,8 @@ def finish(d: Draw, drawing: Drawing) -> Drawn:
 def draw_kernel(family: str, kind: str, number: int, is_open: bool = False) -> Drawn:
     functions = {x.__name__: x for x in FAMILIES.get(family, [])}
     if kind not in functions:
-        choices = f"kinds are {', '.join(functions)}" if functions else ""
-        raise ValueError(f"the {choices or 'families are ' + ', '.join(FAMILIES)}")
+        what, choices = ("kinds", list(functions)) if functions else ("families", list(FAMILIES))
+        raise ValueError(f"the {what} are {', '.join(choices)}")
     d = Draw(f"{kind} {number}", is_open)
     drawing = functions[kind](d)
     d.tell("x".join(map(str, d.inputs[0].shape)))
@@ -63,7 +65,7 @@ def drawn_names(d: Draw, count: int = 300) -> list[str]:
 
 
 def einsum_kernel(words: list[str], is_open: bool) -> Drawn:
-    """The words are the operands, the result, and then sizes among others."""
+    """The words are the operands, the result and the sizes, as in `ik.kj ij i8 j8 k8`."""
     operands, result = words[0].split("."), words[1]
     sizes = {x[0]: int(x[1:]) for x in words[2:] if re.fullmatch(r"[a-z]\d+", x)}
     letters = dict.fromkeys("".join(operands) + result)

@@ -2,9 +2,11 @@
 
 import itertools
 import math
+import operator
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 from .tensors import Filler, Statement, Tensor
@@ -15,6 +17,8 @@ Body = Callable[..., Term]  # of one index for each axis of a reduction
 
 @dataclass
 class Drawing:
+    """What a kind of kernel returns: its spellings, and the same work for the peers."""
+
     spellings: dict[str, list[Statement]]  # each stores all the outputs
     array: Callable[..., Any] | None = None  # of `numpy` or `jax.numpy`, and the inputs
     opencv: Callable[..., Any] | None = None  # of `cv2`, the inputs and the output
@@ -24,7 +28,10 @@ class Drawing:
 
 
 class Draw(random.Random):
-    """Axes are letters. The extent of `k` is the size `K`, unless a keyword gives another."""
+    """One kernel's random choices, and the sizes and parameters that it has declared so far.
+
+    Axes are letters. The extent of `k` is the size `K`, unless a keyword gives another, as in
+    `d.input("X", "f32", "ik", k=3)`. The order of the random calls decides what a seed draws."""
 
     def __init__(self, seed: int | str, is_open: bool = False) -> None:
         super().__init__(seed)
@@ -35,10 +42,11 @@ class Draw(random.Random):
         self.outputs: list[Tensor] = []
 
     def size(self, low: float, high: float, multiple: int = 1) -> int:
-        """As likely in one octave as in another."""
+        """Log-uniform: 10 to 20 is as likely as 100 to 200."""
         return round(math.exp(self.uniform(math.log(low), math.log(high))) / multiple) * multiple
 
     def tell(self, word: str) -> str:
+        """Adds a word to the kernel's name."""
         self.words.append(word)
         return word
 
@@ -50,11 +58,12 @@ class Draw(random.Random):
         return "".join(self.sample(letters, len(letters)))
 
     def elements(self) -> int:
-        """Of a tensor that is read about once: from the first cache level to memory."""
+        """A size for a tensor that is read about once, which may fit in L1 or in no cache."""
         return self.size(2**13, 2**22)
 
     def share(self, volume: float, letters: str, spread: float = 3, least: int = 2) -> None:
-        """Sizes with about this product. Half of the longer ones are multiples of 16."""
+        """Sets sizes whose product is about `volume`. Each is within a factor of about `spread` of
+        an equal share, and half of the longer ones are multiples of 16."""
         weights = [spread ** self.uniform(-1, 1) for _ in letters]
         scale = (volume / math.prod(weights)) ** (1 / len(letters))
         for letter, weight in zip(letters, weights, strict=True):
@@ -77,6 +86,10 @@ class Draw(random.Random):
 
     def volume(self, letters: str) -> int:
         return math.prod(int(self[x]) for x in letters)
+
+    def flat_extent(self, letters: str) -> Term:
+        """Their volume as a term, which stays a product of sizes where those are open."""
+        return reduce(operator.mul, (self[x] for x in letters))
 
     def tensor(self, name: str, kind: str, axes: str, **extents: Value) -> Tensor:
         """`axes` is "ij", or "ij>ji" for a tensor that is indexed one way and stored another."""
@@ -127,8 +140,13 @@ class Draw(random.Random):
 
 
 def own(tensor: Tensor, **moved: Value) -> Term:
-    """The element at the axes that have the tensor's letters, but for those that are `moved`."""
+    """The tensor at its own letters: `own(a)` is `A[i, k]`, and `own(a, k=0)` is `A[i, 0]`."""
     return tensor[tuple(moved.get(x, axis(x)) for x in tensor.letters)]
+
+
+def broadcaster(axes: str, letters: str) -> tuple[slice | None, ...]:
+    """The NumPy index that spreads an array over `letters`: `[:, None]` for "i" and "ij"."""
+    return tuple(slice(None) if x in axes else None for x in letters)
 
 
 def positive(generator: Any, shape: tuple[int, ...]) -> Any:
@@ -136,7 +154,7 @@ def positive(generator: Any, shape: tuple[int, ...]) -> Any:
 
 
 def coarse(generator: Any, shape: tuple[int, ...]) -> Any:
-    """Sums of their products are exact in any order, so all agree on which is the least."""
+    """Multiples of 1/64. Their distances are exact in any order, so all agree on an argmin."""
     return generator.integers(-64, 64, shape, "i1") / 64
 
 

@@ -23,7 +23,7 @@ class Tensor:
     type: str
     letters: str
     extents: dict[str, Term]  # by letter, in the stored order
-    filler: Filler | None = None  # for an input that random numbers will not do for
+    filler: Filler | None = None  # makes an input's values, where uniform ones will not do
     table: list[float] | None = None
     definition: Statement | None = None  # of a temporary
 
@@ -75,5 +75,5 @@ class Statement:
     target: Tensor
     ranges: dict[str, Range]
     value: Term
-    in_order: str
+    in_order: str  # the axes that become a `for`
     place: int = field(default_factory=itertools.count().__next__)  # they run as they were made

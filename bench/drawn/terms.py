@@ -14,7 +14,7 @@ import numpy as np
 if TYPE_CHECKING:
     from .tensors import Tensor
 
-LEVELS = {"<": 1, "<=": 1, ">": 1, "==": 1, ">>": 2, "+": 3, "-": 3, "*": 4, "/": 4, "%": 4}
+PRECEDENCES = {"<": 1, "<=": 1, ">": 1, "==": 1, ">>": 2, "+": 3, "-": 3, "*": 4, "/": 4, "%": 4}
 ATOM = 5
 ON_SIZES = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.floordiv}
 
@@ -34,11 +34,11 @@ class Term:
     tn: str
     c: str
     type: str
-    level: int = ATOM  # how tightly `tn` binds
+    precedence: int = ATOM  # the precedence of the outermost operator of `tn`
     value: int | None = None  # of an expression of sizes
     axes: frozenset[str] = frozenset()  # that it depends on
     reads: tuple[Tensor, ...] = ()
-    names: dict[str, Term] = field(default_factory=dict)  # still to be defined around it
+    names: dict[str, Term] = field(default_factory=dict)  # that it uses, and nothing defines yet
 
     __add__, __radd__ = binary("+"), binary("+", True)
     __sub__, __rsub__ = binary("-"), binary("-", True)
@@ -62,7 +62,7 @@ class Term:
         return compose(f"sat_{kind}({self.tn})", c, kind, self)
 
     def named(self, name: str) -> Term:
-        """Defined in the innermost reduction that it depends on, or else in the statement."""
+        """A `$name` for it, defined in the innermost reduction it depends on, or the statement."""
         names = self.names | {name: self}
         return Term(f"${name}", f"the_{name}", self.type, ATOM, None, self.axes, self.reads, names)
 
@@ -108,13 +108,15 @@ def apply(sign: str, left: Value, right: Value) -> Term:
         return b
     if sign == "+" and isinstance(right, int) and right < 0:
         return apply("-", a, -right)
-    level = LEVELS[sign]
-    first = a.tn if a.level >= level else f"({a.tn})"
-    second = b.tn if b.level > level else f"({b.tn})"
+    precedence = PRECEDENCES[sign]
+    first = a.tn if a.precedence >= precedence else f"({a.tn})"
+    second = b.tn if b.precedence > precedence else f"({b.tn})"
     c = f"({a.c} {sign} {b.c})"
     if dtype(a.type).itemsize < 4:  # C computes in int
         c = f"({a.type}){c}"
-    return replace(compose(f"{first} {sign} {second}", c, a.type, a, b), level=level, value=value)
+    return replace(
+        compose(f"{first} {sign} {second}", c, a.type, a, b), precedence=precedence, value=value
+    )
 
 
 def call(function: str, *values: Value) -> Term:
@@ -158,7 +160,9 @@ def with_names(body: Term, axes: Iterable[str] | None = None) -> Term:
     tn = "".join(f"${name} = {x.tn}, " for name, x in own.items())
     c = "".join(f"{x.type} the_{name} = {x.c}; " for name, x in own.items())
     rest = {name: x for name, x in body.names.items() if name not in own}
-    return replace(body, tn=f"({tn}{body.tn})", c=f"({{ {c}{body.c}; }})", level=ATOM, names=rest)
+    return replace(
+        body, tn=f"({tn}{body.tn})", c=f"({{ {c}{body.c}; }})", precedence=ATOM, names=rest
+    )
 
 
 def tn_range(name: str, bounds: Range) -> str:

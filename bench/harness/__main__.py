@@ -5,7 +5,6 @@ import faulthandler
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from pathlib import Path
 
 from models import contest as models
@@ -27,8 +26,9 @@ SPECIAL: dict[str, tuple[str, Callable[[Settings, str], Iterable[Row]]]] = {
     "models": (models.GOAL, models.rows),
     "smollm2": (smollm2.GOAL, smollm2.rows),
 }
-SLOW = ("halide", "tvm")
-VARIANTS = ("move-malloc", "move-open", "drawn-open")
+SLOW = ("halide", "tvm")  # `all` runs them last
+VARIANTS = ("move-malloc", "move-open", "drawn-open")  # a word does not search these, nor the slow
+OWN_PEERS = ("polybench", "loops", "drawn", "einsum")  # families that race their suite's peers
 RESULTS = BUILD / "results.tsv"
 PEERS = (*native.LIBRARIES, *PYTHON_PEERS, *SIMPLER, *linked.FORMS, *OWN_WAYS, "none")
 
@@ -132,18 +132,18 @@ class Session:
 
     def run(self, what: str) -> None:
         title, _, word = what.partition("/")
-        search = partial(self.run_suite, word=what)
+        name = Name(what)
         if what == "all":
             for suite in [*(x for x in SUITES if x not in SLOW), *SPECIAL, *SLOW]:
                 self.run_suite(suite, "")
         elif title in SUITES or title in SPECIAL:
             if not self.run_suite(title, word):
                 raise CaseError(f"no case of {title} has '{word}' in its name")
-        elif Name(what).family in ("polybench", "loops", "drawn", "einsum"):
-            self.show("case", "", self.rows([what], SUITES[Name(what).family].peers), False)
-        elif Name(what).family in FAMILIES and Name(what).shape:
+        elif name.family in OWN_PEERS:
+            self.show("case", "", self.rows([what], SUITES[name.family].peers), False)
+        elif name.family in FAMILIES and name.shape:
             self.show("case", "", self.rows([what], native.LIBRARIES), False)
-        elif not sum(search(x) for x in SUITES if x not in (*SLOW, *VARIANTS)):
+        elif not sum(self.run_suite(x, what) for x in SUITES if x not in (*SLOW, *VARIANTS)):
             raise CaseError(f"'{what}' is no suite or case; see --help")
 
 

@@ -1,6 +1,7 @@
 """What a case is, and how its name is read."""
 
 import ctypes
+import hashlib
 import math
 import os
 import re
@@ -66,6 +67,7 @@ class Name:
         return next((word for word in options if word in self), options[0])
 
     def digits(self, letter: str, default: str) -> str:
+        """Those after the letter: "3" for "r", in a name with the word `r3`."""
         found = (x.removeprefix(letter) for x in self.words if re.fullmatch(letter + r"\d+", x))
         return next(found, default)
 
@@ -115,15 +117,15 @@ class Case:
     text: str
     tensors: list[Array]  # the kernel's arguments, with its outputs last
     expected: Array  # in the last output
-    problems: list[Problem]
+    problems: list[Problem]  # the same work, in each form that some library takes
     open_sizes: dict[str, int] = field(default_factory=dict)
     tolerance: float = 1e-4  # as a share of the largest value; 0 for the same bits
     operations: int = 0  # 0 if memory is the limit
     type: str = "f32"
     earlier: list[Array] = field(default_factory=list)  # expected in the other outputs
-    hand: str | None = None  # its schedule by hand, which may be empty, if not the tutorial's
+    hand: str | None = None  # the schedule of `hand`: "" for none, None for the tutorial's
     is_timed: bool = False  # its figure is a time, as no one limit bounds it
-    is_generated: bool = False
+    is_generated: bool = False  # one of hundreds, so it compiles once and drops slow peers
     peer_tolerance: float = 0  # if peers need more than Tenon
     spelling: str = ""  # what sets it apart from its twins
     twins: list["Case"] = field(default_factory=list)  # other spellings, on the same buffers
@@ -145,8 +147,13 @@ def with_sizes(name: Name, text: str, sizes: dict[str, int]) -> tuple[str, dict[
     return text, {word: sizes[word] for word in re.findall(r"\w+", text) if word in sizes}
 
 
+def digest(*facts: object) -> str:
+    """For the name of a file in the cache, from all that its contents depend on."""
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
+
 def poison(output: Array) -> None:
-    """NaN in every float type."""
+    """Sets every bit, which is a NaN in every float type, so that a missing store shows."""
     output.reshape(-1).view(np.uint8).fill(0xFF)
 
 

@@ -39,7 +39,7 @@ PYTHON_PEERS = {
     "C": "peers.c_peer",
     "fastC": "peers.fast_c_peer",
 }
-# Tenon's own kernel as a peer: for the case's name without these words.
+# Peers that are Tenon on a simpler case, whose name lacks these words.
 SIMPLER = {
     "fixed": ("open", "strided"),
     "unfused": ("bias", "relu"),
@@ -165,7 +165,10 @@ class Contest:
     def add_linked(self, form: str, schedule: str) -> None:
         try:
             case = replace(self.case, earlier=[])  # the program gives back its last output alone
-            self.admit(linked.contender(form, case, schedule, self.settings), case)
+            contender, cost = linked.contender(form, case, schedule, self.settings)
+            self.admit(contender, case)
+            if form == PORTABLE:
+                self.row.portable = cost
         except CaseError as error:
             self.row.error = f"{form}: {error}"
 
@@ -199,6 +202,19 @@ class Contest:
             contender.measure(1)
             self.contenders.append(contender)
 
+    def race_peers(self, peers: tuple[str, ...], schedule: str) -> None:
+        """With a schedule, the automatic one runs beside it."""
+        if schedule:
+            self.add_kernel("automatic", self.case, "")
+        for peer in peers:
+            self.add_peer(peer, schedule)
+        is_generated = self.case.is_generated
+        if not self.case.is_timed or (is_generated and peers):
+            self.add_limits()
+        drops_stragglers = is_generated and len(peers) > 1
+        entered = without_stragglers(self.contenders) if drops_stragglers else self.contenders
+        race(entered, self.settings)
+
     def record(self, peers: tuple[str, ...]) -> None:
         row = self.row
         for name, one in fastest(self.contenders).items():
@@ -214,7 +230,6 @@ class Contest:
 
 
 def run_case(name: Name, peers: tuple[str, ...], schedule: str, settings: Settings) -> Row:
-    """With a schedule, the automatic one runs beside it."""
     with ExitStack() as stack:
         contest = Contest(name, settings, stack)
         contest.add_tenon(schedule or contest.user_tile())
@@ -223,17 +238,7 @@ def run_case(name: Name, peers: tuple[str, ...], schedule: str, settings: Settin
             contest.add_kernel(ONE_THREAD, contest.case, schedule)
             race(contest.contenders, settings)
         elif not settings.loop:
-            if schedule:
-                contest.add_kernel("automatic", contest.case, "")
-            for peer in peers:
-                contest.add_peer(peer, schedule)
-            is_generated = contest.case.is_generated
-            if not contest.case.is_timed or (is_generated and peers):
-                contest.add_limits()
-            entered = contest.contenders
-            if is_generated and len(peers) > 1:
-                entered = without_stragglers(entered)
-            race(entered, settings)
+            contest.race_peers(peers, schedule)
         elif contest.contenders:
             run_alone(contest.contenders[0], settings.loop)
         contest.record(tuple(peer for peer in peers if peer not in OWN_WAYS))

@@ -6,11 +6,17 @@ import time
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from .case import BUILD, Case, CaseError, Settings
 from .race import PORTABLE, Contender
 
 FORMS = (".o", ".so")
+
+
+class ObjectCost(NamedTuple):
+    seconds: float  # of `tenon build`
+    kibibytes: int
 
 
 def run(*command: str | Path) -> None:
@@ -75,16 +81,18 @@ class Program:
         self.output.data.cast("B")[:] = self.ask(struct.pack("q", 0), self.output.nbytes)
 
 
-def contender(form: str, case: Case, schedule: str, settings: Settings) -> Contender:
+def contender(
+    form: str, case: Case, schedule: str, settings: Settings
+) -> tuple[Contender, ObjectCost]:
     if "const " in case.text:
         raise CaseError("it would prepare its const inputs in every call")
     with TemporaryDirectory() as folder:
         start = time.perf_counter()
         kernel = build(Path(folder), form, case.text + schedule, settings)
-        cost = f"{time.perf_counter() - start:.2f} s, {kernel.stat().st_size / 1024:.0f} KiB"
+        cost = ObjectCost(time.perf_counter() - start, round(kernel.stat().st_size / 1024))
         program = Program(link(kernel, case), case)
         program.time(1)  # so that it has loaded its library before the folder goes
-    process = program.process
-    return Contender(
-        form, cost, program.time, program.fetch_output, process.communicate, form, process.pid
-    )
+    process, kernel_note = program.process, f"{cost.seconds:.2f} s, {cost.kibibytes} KiB"
+    made = Contender(form, kernel_note, program.time, program.fetch_output, process.communicate)
+    made.pool, made.process = form, process.pid
+    return made, cost

@@ -11,7 +11,7 @@ from .case import BUILD, Case, CaseError, Name, Problem, Settings, libc
 from .race import LIMIT, Contender
 
 LIBRARIES = ("oneDNN", "OpenBLAS", "BLIS", "LIBXSMM")
-MOST_WAYS = 4
+MOST_WAYS = 4  # that any library has for one problem
 
 Callback = ctypes.CFUNCTYPE(None, c_void_p)
 
@@ -102,7 +102,7 @@ def describe(problem: Problem, threads: int) -> CProblem:
 
 
 def wrap(name: str, made: CContender, borrowed: object) -> Contender:
-    """`borrowed` is what the C state points into."""
+    """The contender keeps `borrowed` alive, since the C state points into it."""
 
     def close(_borrowed: object = borrowed) -> None:
         if made.release:
@@ -140,7 +140,7 @@ def peak(kind: str, operations: float, settings: Settings) -> list[Contender]:
 
 
 def limits(name: Name, case: Case, settings: Settings) -> list[Contender]:
-    """The arithmetic alone, or a copy with as much traffic: of the same buffers, if they fit."""
+    """The machine's peak, or a copy with the case's traffic, between its buffers if they fit."""
     if case.operations:
         return peak(case.type, case.operations, settings)
     source, destination = case.tensors[0], case.tensors[-1]

@@ -16,6 +16,11 @@ TENON, LIMIT = "Tenon", "limit"
 HINTED, SPECIALIZED, PORTABLE = "hinted", "specialized", "portable"
 OWN_WAYS = ("hand", HINTED, SPECIALIZED, PORTABLE)  # these are shown, and are no rivals
 
+# A contender leaves the race if it takes so many times as long as its library's best way, or as
+# the best rival. The first rounds are noisy, and so get wider margins.
+EARLY_ROUNDS = 3
+EARLY_MARGINS, LATE_MARGINS = (3, 5), (1.4, 2.5)
+
 
 def spelled(name: str, index: int) -> str:
     """A contender's name for one of a case's spellings: C, C.2, C.3."""
@@ -33,7 +38,7 @@ def nothing() -> None:
 @dataclass
 class Contender:
     name: str  # shared by all the ways of one library
-    kernel: str
+    kernel: str  # what the line says of this way, such as the kernel that the library chose
     time: Callable[[int], float]  # the seconds that so many runs take
     finish: Callable[[], object] = nothing  # leaves the result in the case's output
     close: Callable[[], object] = nothing
@@ -48,7 +53,7 @@ class Contender:
         self.best, self.runner_up, _ = sorted((self.best, self.runner_up, seconds))
 
     def is_settled(self) -> bool:
-        """A best round that no other comes near was luck, which the others have not had yet."""
+        """Whether a second round confirms the best, which could otherwise have been luck."""
         return self.runner_up <= 1.05 * self.best
 
 
@@ -88,7 +93,7 @@ def still_in_the_race(contenders: list[Contender], rounds: int) -> list[Contende
     """Leaves out ways that cannot win, so that the time goes to those that can."""
     best = fastest(contenders)
     rival = min((x.best for x in best.values() if is_rival(x.name)), default=math.inf)
-    own_margin, rival_margin = (3, 5) if rounds < 3 else (1.4, 2.5)
+    own_margin, rival_margin = EARLY_MARGINS if rounds < EARLY_ROUNDS else LATE_MARGINS
     return [
         x
         for x in contenders
@@ -98,8 +103,8 @@ def still_in_the_race(contenders: list[Contender], rounds: int) -> list[Contende
 
 
 def without_stragglers(contenders: list[Contender]) -> list[Contender]:
-    """Two calls say enough of a peer that takes long, and far longer than Tenon. So does one, if
-    it takes so long that a cold start cannot be the cause."""
+    """Leaves out the peers that take over 5 ms and five times as long as Tenon. Those under a
+    second get one more call first, since a cold start may have been the cause."""
     own = max((x.best for x in contenders if x.name.startswith(TENON)), default=0)
     slow = max(0.005, 5 * own)
     for one in contenders:
@@ -112,13 +117,16 @@ def race(contenders: list[Contender], settings: Settings) -> None:
     """Each contender has been measured once."""
     if not contenders:
         return
-    turn = min(max(settings.seconds / 100, 0.0005), 0.002)
+    turn = min(max(settings.seconds / 100, 0.0005), 0.002)  # seconds of each measurement
     deadline = time.monotonic() + settings.seconds
     overtime = deadline + (0 if settings.quick else 4 * settings.seconds)
-    rounds, last = 0, contenders[-1]
-    while rounds < (1 if settings.quick else 2) or time.monotonic() < (
-        deadline if all(x.is_settled() for x in contenders) else overtime
-    ):
+
+    def has_time() -> bool:
+        is_settled = all(x.is_settled() for x in contenders)
+        return time.monotonic() < (deadline if is_settled else overtime)
+
+    rounds, least_rounds, last = 0, 1 if settings.quick else 2, contenders[-1]
+    while rounds < least_rounds or has_time():
         # Each leaves the caches in its own state, so none may always follow the same one.
         for one in random.sample(contenders, len(contenders)):
             if settings.threads > 1 and one.pool != last.pool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .case import CaseError
+from .linked import ObjectCost
 from .race import TENON, spelled
 
 COLUMNS = "suite case threads target unit tenon best_peer best ratio share compile_ms scratch peers"
@@ -28,6 +29,7 @@ class Row:
     compares_forms: bool = False  # the peers are Tenon too, so none may lag
     tensor_bytes: int = 0
     spellings: list[str] = field(default_factory=list)  # that Tenon ran
+    portable: ObjectCost | None = None
 
     @property
     def figures(self) -> dict[str, float]:
@@ -47,7 +49,7 @@ class Row:
 
     @property
     def ratio(self) -> float | None:
-        """Above 1 where Tenon is ahead. Among its own forms, the slowest over the fastest."""
+        """Above 1 where Tenon is ahead. Among its own forms, the least speed over the greatest."""
         if self.error or not self.best_peer:
             return None
         if self.compares_forms:

@@ -9,12 +9,14 @@ from .report import Row
 
 WORST_LISTED = 25
 
+Ratios = list[tuple[float, str]]  # each with its spelling's name, the worst first
+
 
 class Target(NamedTuple):
     title: str
     rivals: Callable[[Row, int], list[str]]  # of a row's spelling; the best of them counts
-    least: float = 0
-    mean: float = 0
+    least: float = 0  # ratio of speeds that each spelling should reach
+    mean: float = 0  # likewise for their geometric mean
     own: str = TENON  # the contender that is judged
 
 
@@ -51,8 +53,7 @@ def ratios(target: Target, rows: list[Row]) -> Iterator[tuple[float, str]]:
                 yield min(rivals) / times[spelled(target.own, i)], name
 
 
-def print_verdicts(rows: list[Row], targets: tuple[Target, ...]) -> None:
-    judged = [(target, found) for target in targets if (found := sorted(ratios(target, rows)))]
+def print_misses(judged: list[tuple[Target, Ratios]]) -> None:
     misses: dict[str, list[tuple[float, str]]] = {}
     for target, found in judged:
         for ratio, name in found:
@@ -63,6 +64,9 @@ def print_verdicts(rows: list[Row], targets: tuple[Target, ...]) -> None:
         print(f"\n{len(misses)} spellings miss a target. The worst first:")
     for name in sorted(misses, key=lambda x: min(misses[x]))[:WORST_LISTED]:
         print(f"   {name}: {', '.join(said for _, said in sorted(misses[name]))}")
+
+
+def print_means(judged: list[tuple[Target, Ratios]]) -> None:
     for target, found in judged:
         mean = statistics.geometric_mean(ratio for ratio, _ in found)
         said = f"mean {mean:.2f}x" + f" (target {target.mean}x)" * bool(target.mean)
@@ -70,13 +74,23 @@ def print_verdicts(rows: list[Row], targets: tuple[Target, ...]) -> None:
             under = sum(ratio < target.least for ratio, _ in found)
             said += f", {under} of {len(found)} under {target.least:.2f}x"
         print("=> against {}: {}, worst {:.3f}x ({})".format(target.title, said, *found[0]))
+
+
+def print_costs(rows: list[Row]) -> None:
     if compiled := [x for x in rows if x.compile_ms]:
         slowest = max(compiled, key=lambda x: x.compile_ms or 0)
         print(f"=> longest compile time: {slowest.compile_ms:.0f} ms (target 1000; {slowest.case})")
         share, name = max(((x.scratch or 0) / x.tensor_bytes, x.case) for x in compiled)
         print(f"=> most scratch memory: {share:.2f} times the inputs and outputs ({name})")
-    if built := [(x.others[PORTABLE][1].split(), x.case) for x in rows if PORTABLE in x.others]:
-        seconds, name = max((float(words[0]), name) for words, name in built)
-        sizes = sorted(int(words[2]) for words, _ in built)
+    if built := [(x.portable, x.case) for x in rows if x.portable]:
+        seconds, name = max((cost.seconds, name) for cost, name in built)
+        sizes = sorted(cost.kibibytes for cost, _ in built)
         print(f"=> longest build of a portable object: {seconds:.2f} s (target 2; {name})")
         print(f"=> its size: {sizes[len(sizes) // 2]} KiB at the median, and at most {sizes[-1]}")
+
+
+def print_verdicts(rows: list[Row], targets: tuple[Target, ...]) -> None:
+    judged = [(target, found) for target in targets if (found := sorted(ratios(target, rows)))]
+    print_misses(judged)
+    print_means(judged)
+    print_costs(rows)

@@ -1,13 +1,12 @@
 """Compiles C functions like `void run(void *const *tensors)` for the target, and times them."""
 
 import ctypes
-import hashlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from harness.case import CACHE, Array, Settings
+from harness.case import CACHE, Array, Settings, digest
 from harness.linked import run
 from harness.native import tenon
 
@@ -16,7 +15,7 @@ def library(source: str, flags: list[str], settings: Settings) -> ctypes.CDLL:
     machine = "native" if settings.target == "host" else settings.target
     # With -ffast-math, the start files would flush subnormals in the whole process.
     options = ["-O3", f"-march={machine}", "-fPIC", "-shared", "-nostartfiles", *flags]
-    path = CACHE / f"gcc-{hashlib.sha256(repr((source, options)).encode()).hexdigest()[:16]}.so"
+    path = CACHE / f"gcc-{digest(source, options)}.so"
     if not path.exists():
         with TemporaryDirectory(dir=CACHE) as folder:
             loops = Path(folder) / "loops.c"

@@ -1,5 +1,6 @@
 """NumPy's math functions, writing into an array that exists, and its form of each kernel."""
 
+import time
 import timeit
 from functools import partial
 from typing import Literal
@@ -8,7 +9,7 @@ import numpy as np
 from harness.case import Array, Problem, Settings
 from harness.families.functions import FUNCTIONS
 from harness.families.generated import Generated
-from harness.families.programs import Call, results
+from harness.families.programs import Call, copy_results, results
 from harness.race import Contender
 
 
@@ -18,11 +19,23 @@ def array_form(problem: Generated) -> list[Contender]:
         return []
     formula = partial(drawing.array, np, *problem.inputs)
     order: Literal["K", "C"] = "K" if drawing.in_any_layout else "C"
+    last = None
 
     def run() -> tuple[Array, ...]:
         return tuple(np.asarray(x, order=order) for x in results(formula()))
 
-    return [Contender("NumPy", "", *problem.timed(run), pool="NumPy")]
+    def time_runs(count: int) -> float:
+        nonlocal last
+        start = time.perf_counter()
+        for _ in range(count):
+            last = None  # so that its memory can be used again
+            last = run()
+        return time.perf_counter() - start
+
+    def finish() -> None:
+        copy_results(last, problem.outputs)
+
+    return [Contender("NumPy", "", time_runs, finish, pool="NumPy")]
 
 
 def contenders(problem: Problem, _settings: Settings) -> list[Contender]:

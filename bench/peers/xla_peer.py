@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from harness.case import CACHE, Problem, Settings, poison
 from harness.families.generated import Generated
-from harness.families.programs import Call, Formula, Tensors, results
+from harness.families.programs import Call, Formula, Tensors, copy_results, results
 from harness.race import Contender
 from jax import lax
 
@@ -82,7 +82,7 @@ def array_form(problem: Generated, formula: Callable[..., Any]) -> Contender:
             return timeit.timeit(run, number=count)
 
     time(1)  # compiles
-    return Contender("XLA", "", time, lambda: problem.keep(outputs), pool="XLA")
+    return Contender("XLA", "", time, lambda: copy_results(outputs, problem.outputs), pool="XLA")
 
 
 def contenders(problem: Problem, settings: Settings) -> list[Contender]:

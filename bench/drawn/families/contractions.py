@@ -4,7 +4,7 @@ import operator
 from functools import reduce
 from typing import Any
 
-from ..draw import Draw, Drawing, own
+from ..draw import Draw, Drawing, broadcaster, own
 from ..tensors import Tensor
 from ..terms import Term, axis, dtype, select
 
@@ -56,7 +56,7 @@ def product(d: Draw) -> Drawing:
     }
     if summed == "kl":
         bodies["nested"] = own(scale) * d.sum("k", lambda _: d.sum("l", lambda _: own(a) * own(b)))
-    along_rows = tuple(slice(None) if x == "i" else None for x in result)
+    along_rows = broadcaster("i", result)
     return Drawing(
         out.spellings(bodies),
         lambda xp, a, b, s: (

@@ -10,7 +10,6 @@ import numpy as np
 from ..draw import Draw, Drawing, own
 from ..tensors import Tensor
 from ..terms import Term, Value, axis, call, combine, select, term
-from .reductions import flat_extent
 
 LAYOUTS = {"gray": "hwc>hw", "planar": "hwc>chw", "rgb": "hwc", "rgba": "hwc"}
 BORDERS = {"pad": "BORDER_CONSTANT", "clamp": "BORDER_REPLICATE", "reflect": "BORDER_REFLECT_101"}
@@ -226,7 +225,7 @@ def pointwise(
     """`body` takes a pixel of each image. A twin sees the images as vectors."""
     images = [x for x in d.inputs if "h" in x.letters]
     drawing = image.drawing({"separate axes": body(*map(own, images))}, opencv)
-    count = flat_extent(d, "".join(image.pixels.extents))
+    count = d.flat_extent("".join(image.pixels.extents))
     value = body(*(own(d.view(x, "i", i=count)) for x in images))
     drawing.spellings["flattened"] = [d.view(d.outputs[0], "i", i=count).store(value)]
     return drawing

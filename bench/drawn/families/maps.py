@@ -3,7 +3,7 @@
 import itertools
 from typing import Any
 
-from ..draw import Draw, Drawing, own, positive
+from ..draw import Draw, Drawing, broadcaster, own, positive
 from ..tensors import Tensor
 from ..terms import Term, call, select
 
@@ -89,7 +89,7 @@ def elementwise(d: Draw) -> Drawing:
 
     def array(xp: Any, x: Any, *operands: Any) -> Any:
         for step, y, axes in zip(steps, operands, kept, strict=True):
-            x = STEPS[step](xp, x, y[tuple(slice(None) if a in axes else None for a in letters)])
+            x = STEPS[step](xp, x, y[broadcaster(axes, letters)])
         return x
 
     bodies = {"one statement": chain(False), "temporaries": chain(True)}

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ..draw import Draw, Drawing, own
+from ..draw import Draw, Drawing, broadcaster, own
 from ..tensors import Tensor
 from ..terms import Term, call, square
-from .reductions import flat_extent, places, shape
+from .reductions import places, shape
 
 EPSILON = 1e-5
 
@@ -45,7 +45,7 @@ def normalised(d: Draw, letters: str, reduced: str, scaled: str, is_centred: boo
     kind = d.pick("f32 f32 f32 f64")
     x, gain = d.input("X", kind, letters), d.input("Gain", kind, scaled)
     out = d.output("Out", kind, letters)
-    kept, count = "".join(a for a in letters if a not in reduced), flat_extent(d, reduced)
+    kept, count = "".join(a for a in letters if a not in reduced), d.flat_extent(reduced)
 
     def result(x: Tensor, axes: str, is_stored: bool = False, **extents: Term) -> Term:
         def mean(body: Term) -> Term:
@@ -64,10 +64,7 @@ def normalised(d: Draw, letters: str, reduced: str, scaled: str, is_centred: boo
         flat, area = letters.replace("hw", "r"), d["h"] * d["w"]
         value = result(d.view(x, flat, r=area), reduced.replace("hw", "r"), r=area)
         spellings["flattened"] = [d.view(out, flat, r=area).store(value)]
-    axes, spread = (
-        places(letters, reduced),
-        tuple(slice(None) if a in scaled else None for a in letters),
-    )
+    axes, spread = places(letters, reduced), broadcaster(scaled, letters)
 
     def array(xp: Any, x: Any, gain: Any) -> Any:
         x = x - x.mean(axes, keepdims=True) if is_centred else x

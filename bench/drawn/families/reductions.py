@@ -1,7 +1,5 @@
 """Reductions of one tensor along any of its axes."""
 
-import operator
-from functools import reduce
 from typing import Any
 
 from ..draw import Draw, Drawing, own, positive
@@ -27,10 +25,6 @@ def places(letters: str, reduced: str) -> tuple[int, ...]:
     return tuple(map(letters.index, reduced))
 
 
-def flat_extent(d: Draw, letters: str) -> Term:
-    return reduce(operator.mul, (d[x] for x in letters))
-
-
 def along(d: Draw) -> Drawing:
     operation, kind = d.pick("sum sum max min"), d.pick("f32 f32 f64 i32 u8")
     wide = "i32" if (operation, kind) == ("sum", "u8") else kind
@@ -46,8 +40,8 @@ def along(d: Draw) -> Drawing:
     if len(reduced) > 1:
         bodies["nested"] = fold(reduced[0], fold(reduced[1:], own(x)))
     if len(reduced) > 1 and reduced in letters:
-        flat = d.view(x, letters.replace(reduced, "r"), r=flat_extent(d, reduced))
-        bodies["flattened"] = fold("r", own(flat), r=flat_extent(d, reduced))
+        flat = d.view(x, letters.replace(reduced, "r"), r=d.flat_extent(reduced))
+        bodies["flattened"] = fold("r", own(flat), r=d.flat_extent(reduced))
     options = {"dtype": dtype(wide)} if operation == "sum" else {}
     return Drawing(
         d.output("Out", wide, kept).spellings(bodies),
@@ -84,7 +78,7 @@ def moments(d: Draw) -> Drawing:
     """The mean and the variance, from sums of the values and of their squares."""
     kind = d.pick("f32 f32 f64")
     letters, reduced, kept = shape(d)
-    x, count = d.input("X", kind, letters), flat_extent(d, reduced).to(kind)
+    x, count = d.input("X", kind, letters), d.flat_extent(reduced).to(kind)
     mean, variance = d.output("Mean", kind, kept), d.output("Variance", kind, kept)
     share = 1 / count
 

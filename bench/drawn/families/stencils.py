@@ -23,7 +23,7 @@ class Grid:
         d.share(volume, self.letters, 1.6, 8)
 
     def extents(self, radius: int) -> dict[str, Term]:
-        """Of what windows that reach so far read."""
+        """Of the input of a window with this radius."""
         return {x: self.d[x] + 2 * radius * (self.border == "valid") for x in self.letters}
 
     def read(self, x: Tensor, radius: int, taps: tuple[Value, ...]) -> Term:
@@ -107,7 +107,9 @@ def fir(d: Draw) -> Drawing:
     out, i = d.output("Out", kind, "i"), axis("i")
     if kind != "i16":
         body = out.store(d.sum("r", lambda r: x[i + r] * weight[r]))
-        return Drawing({"": [body]}, lambda xp, x, w: xp.correlate(x, w), None, 2 * d.volume("ir"))
+        return Drawing(
+            {"": [body]}, lambda xp, x, w: xp.correlate(x, w), operations=2 * d.volume("ir")
+        )
 
     def filtered(x: Tensor) -> Term:
         total = d.sum("r", lambda r: x[i + r].to("i32") * weight[r].to("i32"))

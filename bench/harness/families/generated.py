@@ -1,12 +1,9 @@
 """Cases whose kernels come from the generator in bench/drawn."""
 
-import hashlib
 import inspect
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from drawn.catalogue import Drawn, draw_kernel, einsum_kernel
@@ -14,16 +11,19 @@ from drawn.tensors import Tensor
 from drawn.terms import dtype
 from peers import gcc
 
-from ..case import CACHE, Array, Case, Name, Problem, Settings
+from ..case import CACHE, Array, Case, Name, Problem, Settings, digest
 from ..race import Contender, spelled
-from .programs import TOLERANCES, results
+from .programs import TOLERANCES, copy_results
 
-DEAR_SECONDS = 0.03  # a right answer that takes longer is kept on disk
+SLOW_SECONDS = 0.03  # a right answer that takes longer is kept on disk
+PIXEL_TOLERANCE = 1.5 / 255  # admits a byte that is off by one
 PEAK_INTENSITY = 8  # operations for each byte, from which arithmetic is the limit
 
 
 @dataclass
 class Generated(Problem):
+    """A drawn kernel's problem."""
+
     drawn: Drawn
     inputs: list[Array]
     outputs: list[Array]
@@ -36,24 +36,6 @@ class Generated(Problem):
             timer = gcc.timer(library[f"run{i}"], [*self.inputs, *self.outputs, *temporaries])
             result.append(Contender(spelled(peer, i), "", timer))
         return result
-
-    def timed(self, run: Callable[[], Any]) -> tuple[Callable[[int], float], Callable[[], None]]:
-        """A contender's `time` and `finish`, for a function that returns new arrays."""
-        last = None
-
-        def time_runs(count: int) -> float:
-            nonlocal last
-            start = time.perf_counter()
-            for _ in range(count):
-                last = None  # so that its memory can be used again
-                last = run()
-            return time.perf_counter() - start
-
-        return time_runs, lambda: self.keep(last)
-
-    def keep(self, value: Any) -> None:
-        for output, result in zip(self.outputs, results(value), strict=True):
-            output[...] = result
 
 
 def filled(name: Name, tensor: Tensor) -> Array:
@@ -72,21 +54,18 @@ def right_answer(problem: Generated) -> list[Array]:
     formula, source = problem.drawn.drawing.array, problem.drawn.c()
     samples = [x.ravel()[:64].tobytes() for x in problem.inputs]
     recipe = Path(inspect.getfile(formula)).read_text() if formula else ""
-    path = (
-        CACHE
-        / f"answer-{hashlib.sha256(repr((source, samples, recipe)).encode()).hexdigest()[:16]}.npz"
-    )
+    path = CACHE / f"answer-{digest(source, samples, recipe)}.npz"
     if path.exists():
         with np.load(path) as saved:
             return list(saved.values())
     start = time.monotonic()
     if formula:
         wide = (x.astype("f8", copy=False) if x.dtype.kind == "f" else x for x in problem.inputs)
-        problem.keep(formula(np, *wide))
+        copy_results(formula(np, *wide), problem.outputs)
     else:
         problem.c_contenders("C", [], Settings())[0].time(1)
     answer = [x.copy() for x in problem.outputs]
-    if not formula or time.monotonic() - start > DEAR_SECONDS:
+    if not formula or time.monotonic() - start > SLOW_SECONDS:
         with path.with_suffix(".part").open("wb") as file:
             np.savez(file, *answer)
         path.with_suffix(".part").replace(path)
@@ -101,8 +80,7 @@ def build(name: Name, drawn: Drawn) -> Case:
     kind, tensors = drawn.draw.outputs[-1].type, inputs + outputs
     problem = Generated(name.family, kind, {}, [*tensors], drawn, inputs, outputs)
     *earlier, last = right_answer(problem)
-    level = 1.5 / 255
-    tolerance = level if drawn.drawing.is_rounded else TOLERANCES.get(kind, 0)
+    tolerance = PIXEL_TOLERANCE if drawn.drawing.is_rounded else TOLERANCES.get(kind, 0)
     if kind == "f64":
         tolerance *= 100  # for differences of long sums
     is_arithmetic = drawn.drawing.operations > PEAK_INTENSITY * sum(x.nbytes for x in tensors)
@@ -119,7 +97,7 @@ def build(name: Name, drawn: Drawn) -> Case:
         is_timed=True,
         is_generated=True,
         # Plain C adds floats one by one, and OpenCV rounds in its own ways.
-        peer_tolerance=level if kind == "u8" and drawn.drawing.opencv else 30 * tolerance,
+        peer_tolerance=PIXEL_TOLERANCE if kind == "u8" and drawn.drawing.opencv else 30 * tolerance,
     )
     first, *twins = (
         replace(

@@ -2,7 +2,7 @@
 
 import re
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -51,16 +51,18 @@ class Call(Problem):
         tensors = Tensors(self.inputs | self.outputs)
 
         def finish() -> None:
-            for output, result in zip(
-                self.outputs.values(), results(formula(tensors)), strict=True
-            ):
-                output[...] = result
+            copy_results(formula(tensors), self.outputs.values())
 
         return Contender(name, "", timeit.Timer(lambda: formula(tensors)).timeit, finish, pool=name)
 
 
 def results(value: Any) -> tuple[Any, ...]:
     return value if isinstance(value, tuple) else (value,)
+
+
+def copy_results(value: Any, outputs: Iterable[Array]) -> None:
+    for output, result in zip(outputs, results(value), strict=True):
+        output[...] = result
 
 
 def given(name: Name, word: str) -> int:

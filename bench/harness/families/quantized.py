@@ -6,9 +6,8 @@ from models.llama_file import random_tensor
 from ..case import SOURCES, Array, Case, Name, Problem, with_sizes
 from .conv import convolve
 
-X_ZERO, Y_ZERO = 121, 130
-REQUANTIZE = f"sat_u8(round(multiplier[{{}}] * f32({{}})) + {Y_ZERO})"
-OPERANDS = "w0: const {0}[N], multiplier: const f32[N]"
+X_ZERO, Y_ZERO = 121, 130  # the zero points of the input and the output
+WEIGHT_TYPES = {"u8": (np.uint8, 131), "i8": (np.int8, 3)}  # each with its zero point
 
 
 def blocks(name: Name) -> Case:
@@ -32,48 +31,69 @@ def blocks(name: Name) -> Case:
     )
 
 
+def requantized(channel: str, total: str) -> str:
+    return f"sat_u8(round(multiplier[{channel}] * f32({total})) + {Y_ZERO})"
+
+
+def channel_parameters(weight_type: str) -> str:
+    return f"w0: const {weight_type}[N], multiplier: const f32[N]"
+
+
+def matmul_text(weight_type: str) -> str:
+    total = f"sum((i32(X[i, k]) - {X_ZERO}) * (i32(W[k, j]) - i32(w0[j])) for k in K)"
+    inputs = f"X: u8[M, K], W: const {weight_type}[K, N], {channel_parameters(weight_type)}"
+    return f"""\
+kernel qlinear({inputs}) -> (Y: u8[M, N]) {{
+  Y[i, j] = {requantized("j", total)}
+}}
+"""
+
+
+def conv_text(weight_type: str, layout: str) -> str:
+    def ordered(h: str, w: str, c: str) -> str:
+        return ", ".join([h, w, c] if layout == "nhwc" else [c, h, w])
+
+    pixel = f"i32(pad(X[i, {ordered('y + r - 1', 'x + s - 1', 'c')}], {X_ZERO})) - {X_ZERO}"
+    total = f"sum(({pixel}) * (i32(W[n, c, r, s]) - i32(w0[n])) for r in 3, s in 3, c in C)"
+    inputs = f"X: u8[1, {ordered('P', 'Q', 'C')}], W: const {weight_type}[N, C, 3, 3]"
+    return f"""\
+kernel qlinear({inputs}, {channel_parameters(weight_type)})
+    -> (Y: u8[1, {ordered("P", "Q", "N")}]) {{
+  Y[i, {ordered("y", "x", "n")}] = {requantized("n", total)}
+}}
+"""
+
+
+def random_bytes(name: Name, dtype: type, *shape: int) -> Array:
+    least = np.iinfo(dtype).min
+    return name.place(name.generator.integers(least, least + 256, shape).astype(dtype))
+
+
 def qlinear(name: Name) -> Case:
     """qlinear-matmul-MxNxK or qlinear-nhwc|nchw-HxWxCxK (3 by 3), with u8 or i8 for the weights"""
     kind, weight_type = name.choice("matmul", "nhwc", "nchw"), name.choice("u8", "i8")
-    dtype, least = (np.uint8, 0) if weight_type == "u8" else (np.int8, -128)
-
-    def draw(low: int, high: int, shape: tuple[int, ...], as_type: type) -> Array:
-        return name.place(name.generator.integers(low, high, shape).astype(as_type))
-
+    dtype, w_zero = WEIGHT_TYPES[weight_type]
     if kind == "matmul":
         m, n, k = name.shape
-        x, w = draw(0, 256, (m, k), np.uint8), draw(least, least + 256, (k, n), dtype)
+        x, w = random_bytes(name, np.uint8, m, k), random_bytes(name, dtype, k, n)
+        totals = (x.astype(float) - X_ZERO) @ (w.astype(float) - w_zero)
+        text, sizes = matmul_text(weight_type), {"M": m, "N": n, "K": k}
     else:
         height, width, channels, n = name.shape
         m, k = height * width, 9 * channels
-        x = draw(0, 256, (1, height, width, channels), np.uint8)
-        w = draw(least, least + 256, (n, channels, 3, 3), dtype)
-    zero = name.place(np.full(n, least + 131, dtype))
+        x = random_bytes(name, np.uint8, 1, height, width, channels)
+        w = random_bytes(name, dtype, n, channels, 3, 3)
+        text, sizes = conv_text(weight_type, kind), {"P": height, "Q": width, "C": channels, "N": n}
+        window = {"N": 1, "K": n, "R": 3, "pad": 1, "groups": 1, "stride": 1, "dilation": 1}
+        weights = w.transpose(2, 3, 1, 0).astype(float) - w_zero
+        totals = convolve(x.astype(float) - X_ZERO, weights, sizes | window)
+    zero = name.place(np.full(n, w_zero, dtype))
     multiplier = name.place((name.random(n, low=0.5) / (128 * k**0.5)).astype(np.float32))
-    rows, weights = x.astype(np.float64) - X_ZERO, w.astype(np.float64) - (least + 131)
-    operands = OPERANDS.format(weight_type)
-    if kind == "matmul":
-        totals, sizes = rows @ weights, {"M": m, "N": n, "K": k}
-        total = f"sum((i32(X[i, k]) - {X_ZERO}) * (i32(W[k, j]) - i32(w0[j])) for k in K)"
-        text = f"(X: u8[M, K], W: const {weight_type}[K, N], {operands}) -> (Y: u8[M, N]) {{\n"
-        text += f"  Y[i, j] = {REQUANTIZE.format('j', total)}\n}}\n"
-    else:
-        z = {"N": 1, "P": height, "Q": width, "C": channels, "K": n, "R": 3, "pad": 1}
-        z |= {"groups": 1, "stride": 1, "dilation": 1}
-        totals = convolve(rows, weights.transpose(2, 3, 1, 0), z)
-        sizes = {"P": height, "Q": width, "C": channels, "N": n}
-        order = "{}, {}, {}" if kind == "nhwc" else "{2}, {0}, {1}"
-        pixel = f"i32(pad(X[i, {order.format('y + r - 1', 'x + s - 1', 'c')}], {X_ZERO}))"
-        total = f"sum(({pixel} - {X_ZERO}) * (i32(W[n, c, r, s]) - i32(w0[n]))"
-        total += " for r in 3, s in 3, c in C)"
-        text = f"(X: u8[1, {order.format(*'PQC')}], W: const {weight_type}[N, C, 3, 3], {operands})"
-        text += f"\n    -> (Y: u8[1, {order.format(*'PQN')}]) {{\n"
-        text += f"  Y[i, {order.format(*'yxn')}] = {REQUANTIZE.format('n', total)}\n}}\n"
     expected = np.clip(np.rint(multiplier * totals.astype(np.float32)) + Y_ZERO, 0, 255)
     if kind == "nchw":
         x, expected = name.place(x.transpose(0, 3, 1, 2)), expected.transpose(0, 3, 1, 2)
     tensors = [x, w, zero, multiplier, name.empty(expected.shape, np.uint8)]
-    text, open_sizes = with_sizes(name, "kernel qlinear" + text, sizes)
+    text, open_sizes = with_sizes(name, text, sizes)
     return Case(
         text,
         tensors,
