@@ -5,10 +5,12 @@
  * It reads the tensors from its input, the output last, and puts each at its offset in a page.
  * Then each 64-bit count that it reads is answered with the seconds of so many calls, as a double,
  * and a count of 0 with the output. */
+#include "allocate.h"
 #include "clock.h"
-#include "peers/peer.h"
 
 #include <err.h>
+#include <stdint.h>
+#include <stdio.h>
 
 enum { MAX_TENSORS = 32, PAGE_BYTES = 4096 };
 
@@ -35,7 +37,7 @@ int main(int argc, char **argv) {
     for (int i = 0; i <= last; i++) {
         char *rest = NULL;
         bytes = strtoull(argv[i + 1], &rest, 10);
-        char *memory = bench_allocate(bytes + PAGE_BYTES);
+        char *memory = bench_allocate_zeroed(bytes + PAGE_BYTES);
         tensors[i] = memory + (strtoull(rest, NULL, 10) - (uintptr_t)memory) % PAGE_BYTES;
         if (fread(tensors[i], 1, bytes, stdin) != bytes)
             errx(1, "tensor %d is cut short", i);

@@ -7,8 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from models import contest as models
-from models import smollm2
+from models import networks, smollm2
 
 from . import costs, linked, native, report, targets
 from .case import BUILD, CaseError, Name, Settings
@@ -23,7 +22,7 @@ SPECIAL: dict[str, tuple[str, Callable[[Settings, str], Iterable[Row]]]] = {
     "calls": ("", costs.calls),
     "compile": ("2x against Halide's JIT, and about 25 ms for a GEMM", costs.against_halide),
     "stages": ("ten times the stages in at most ten times as long", costs.stages),
-    "models": (models.GOAL, models.rows),
+    "models": (networks.GOAL, networks.rows),
     "smollm2": (smollm2.GOAL, smollm2.rows),
 }
 SLOW = ("halide", "tvm")  # `all` runs them last

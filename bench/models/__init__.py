@@ -1,1 +1,1 @@
-"""Whole networks, against ONNX Runtime."""
+"""Whole networks, against ONNX Runtime and llama.cpp."""

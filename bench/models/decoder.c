@@ -7,6 +7,7 @@
  * tokens of FOLDER/prompt at once, adds N more by greedy decoding, and prints the seconds of each.
  * It leaves the new tokens in FOLDER/tokens, and the last logits in FOLDER/logits. */
 #include "clock.h"
+#include "compile.h"
 #include "files.h"
 #include "gguf.h"
 
@@ -19,7 +20,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CONTEXT = 1024, MOST_WEIGHTS = 9, NAME_BYTES = 64 };
+enum { CONTEXT = 1024, MOST_WEIGHTS = 9, NAME_BYTES = 64, LINE_BYTES = 128 };
 
 typedef struct layer {
     void *state;
@@ -74,23 +75,9 @@ static tn_program *parse(const decoder *d, const char *sources, gguf_tensor usua
             d->words.format);
     append_file(stream, sources, "smollm2.tn");
     fclose(stream);
-    tn_program *program = tn_parse(text, size, "smollm2.tn");
+    tn_program *program = bench_parse(text, size, "smollm2.tn");
     free(text);
-    if (tn_program_error(program))
-        errx(1, "%s", tn_program_error(program));
     return program;
-}
-
-static tn_module *jit(tn_program *program, const char *name, tn_options options,
-                      const tn_define *defines) {
-    options.defines = defines;
-    while (defines[options.define_count].name)
-        options.define_count++;
-    tn_kernel *kernel = tn_program_kernel(program, name);
-    tn_module *module = tn_jit(kernel, &options);
-    if (!module)
-        errx(1, "%s", tn_error(kernel));
-    return module;
 }
 
 static void compile(decoder *d, const char *sources, tn_options options) {
@@ -102,19 +89,19 @@ static void compile(decoder *d, const char *sources, tn_options options) {
     tn_define width = {"D", d->width}, head_width = {"E", d->width / heads},
               words = {"V", d->words.rows}, word_bytes = {"Rwords", d->words.row_bytes};
     tn_program *program = parse(d, sources, usual, down);
-    d->embed =
-        jit(program, "embed", options, (tn_define[]){width, head_width, words, word_bytes, {0}});
-    d->layer = jit(program, "layer", options,
-                   (tn_define[]){width,
-                                 head_width,
-                                 {"G", groups},
-                                 {"H", heads / groups},
-                                 {"F", size_named(d, "llama.feed_forward_length")},
-                                 {"C", CONTEXT},
-                                 {"R", usual.row_bytes},
-                                 {"Rdown", down.row_bytes},
-                                 {0}});
-    d->head = jit(program, "head", options, (tn_define[]){width, words, word_bytes, {0}});
+    d->embed = bench_jit(program, "embed", options,
+                         (tn_define[]){width, head_width, words, word_bytes, {0}});
+    d->layer = bench_jit(program, "layer", options,
+                         (tn_define[]){width,
+                                       head_width,
+                                       {"G", groups},
+                                       {"H", heads / groups},
+                                       {"F", size_named(d, "llama.feed_forward_length")},
+                                       {"C", CONTEXT},
+                                       {"R", usual.row_bytes},
+                                       {"Rdown", down.row_bytes},
+                                       {0}});
+    d->head = bench_jit(program, "head", options, (tn_define[]){width, words, word_bytes, {0}});
     tn_program_free(program);
 }
 
@@ -145,12 +132,12 @@ static void *prepare(const decoder *d, const tn_module *module, const char *pref
 }
 
 static float *floats(int64_t count) {
-    return memset(bench_allocate((size_t)count * sizeof(float)), 0, (size_t)count * sizeof(float));
+    return bench_allocate_zeroed((size_t)count * sizeof(float));
 }
 
-/* Those that are in use, and not of a file. */
+/* Anonymous pages only, so the mapped GGUF file does not count. */
 static size_t resident_bytes(void) {
-    char line[NAME_BYTES * 2];
+    char line[LINE_BYTES];
     size_t kibibytes = 0;
     malloc_trim(0);
     FILE *status = fopen("/proc/self/status", "r");
@@ -237,7 +224,7 @@ int main(int argc, char **argv) {
     double seconds = bench_now() - start;
     printf("%.9f %zu\n", seconds, load(&d));
     fflush(stdout);
-    char line[64], *rest;
+    char line[LINE_BYTES], *rest;
     while (fgets(line, sizeof line, stdin)) {
         int64_t length = strtol(line, &rest, 10);
         serve(&d, argv[3], length, strtol(rest, NULL, 10));

@@ -1,19 +1,13 @@
-/* Memory and files for the programs that run networks. Each function ends the program if it fails.
- */
+/* Files for the programs that run networks. Each function ends the program if it fails. */
 #ifndef BENCH_FILES_H
 #define BENCH_FILES_H
+
+#include "allocate.h"
 
 #include <err.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-static inline void *bench_allocate(size_t bytes) {
-    void *memory = aligned_alloc(64, (bytes / 64 + 1) * 64);
-    if (!memory)
-        err(1, "%zu bytes", bytes);
-    return memory;
-}
 
 static inline void *bench_read_file(const char *path, size_t *size) {
     FILE *file = fopen(path, "rb");

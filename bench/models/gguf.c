@@ -38,6 +38,7 @@ static uint64_t take_integer(cursor *c, size_t bytes) {
     return value;
 }
 
+/* Whether the string at the cursor is the wanted one. */
 static bool take_name(cursor *c, const char *wanted) {
     uint64_t length = take_integer(c, 8);
     const unsigned char *name = take(c, length, 1);
@@ -58,7 +59,8 @@ static void skip_value(cursor *c, uint64_t type) {
         take_name(c, "");
 }
 
-/* Leaves the cursor after the key's type, or else after the last pair. */
+/* Leaves the cursor at the key's value. If there is no such key, or `key` is null, it is left after
+ * the last pair. */
 static bool find_key(cursor *c, const char *key, uint64_t *type) {
     c->at = c->file->pairs;
     for (uint64_t i = 0; i < c->file->pair_count; i++) {
@@ -132,21 +134,29 @@ double gguf_number(const gguf_file *file, const char *key) {
     return value;
 }
 
+/* The tensor's format, if it is known and the description is sound in it. */
+static const struct format *format_of(const gguf_file *file, description d) {
+    if (!d.columns || d.columns > file->size * 8 || d.offset % 4)
+        return NULL;
+    for (size_t i = 0; i < sizeof formats / sizeof *formats; i++)
+        if (formats[i].number == d.format && d.columns % formats[i].block_elements == 0)
+            return &formats[i];
+    return NULL;
+}
+
 gguf_tensor gguf_find(const gguf_file *file, const char *name) {
     cursor c = {file, file->tensors};
     for (uint64_t i = 0; i < file->tensor_count; i++) {
         bool is_it = take_name(&c, name);
         description d = take_description(&c);
-        for (size_t f = 0; is_it && f < sizeof formats / sizeof *formats; f++) {
-            if (formats[f].number != d.format || !d.columns || d.columns > file->size * 8 ||
-                d.columns % formats[f].block_elements || d.offset % 4)
-                continue;
-            uint64_t row_bytes = d.columns / formats[f].block_elements * formats[f].block_bytes;
-            c.at = file->data;
-            take(&c, d.offset, 1);
-            return (gguf_tensor){formats[f].name, (int64_t)d.rows, (int64_t)row_bytes,
-                                 take(&c, d.rows, row_bytes)};
-        }
+        const struct format *format = is_it ? format_of(file, d) : NULL;
+        if (!format)
+            continue;
+        uint64_t row_bytes = d.columns / format->block_elements * format->block_bytes;
+        c.at = file->data;
+        take(&c, d.offset, 1);
+        return (gguf_tensor){format->name, (int64_t)d.rows, (int64_t)row_bytes,
+                             take(&c, d.rows, row_bytes)};
     }
     errx(1, "%s has no tensor '%s' in a known format", file->path, name);
 }

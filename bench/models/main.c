@@ -8,6 +8,7 @@
  * seconds. It loads the weights at the first line, and leaves that result in INPUTS/result. At the
  * end it prints the best seconds of each layer. */
 #include "clock.h"
+#include "compile.h"
 #include "files.h"
 
 #include <tenon/tenon.h>
@@ -26,7 +27,7 @@ enum { MAX_ARGUMENTS = 24, MAX_DEFINES = 4, MAX_LAYERS = 16 };
 typedef struct part {
     const char *kernel;
     int repeats;
-    tn_define defines[MAX_DEFINES];
+    tn_define defines[MAX_DEFINES + 1]; /* ended by one with no name */
 } part;
 
 static const struct model {
@@ -94,19 +95,10 @@ static const struct model *find_model(const char *path) {
 static void compile(network *net, const char *path, tn_options options) {
     size_t size;
     char *text = bench_read_file(path, &size);
-    tn_program *program = tn_parse(text, size, path);
+    tn_program *program = bench_parse(text, size, path);
     free(text);
-    if (tn_program_error(program))
-        errx(1, "%s", tn_program_error(program));
     for (const part *p = find_model(path)->parts; p->kernel; p++) {
-        options.defines = p->defines;
-        options.define_count = 0;
-        while (options.define_count < MAX_DEFINES && p->defines[options.define_count].name)
-            options.define_count++;
-        tn_kernel *kernel = tn_program_kernel(program, p->kernel);
-        const tn_module *module = tn_jit(kernel, &options);
-        if (!module)
-            errx(1, "%s", tn_error(kernel));
+        const tn_module *module = bench_jit(program, p->kernel, options, p->defines);
         for (int i = 0; i < p->repeats; i++)
             net->layers[net->layer_count++] = (layer){.module = module, .best_seconds = INFINITY};
     }

@@ -2,7 +2,6 @@
 
 import ctypes
 import json
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,10 +16,11 @@ from harness.race import LIMIT, TENON, Contender, race
 from harness.report import Row
 from peers import gcc
 
-from .llama_file import FORMATS, Model, Tensor
+from .llama_file import Model
+from .process import Process
+from .smollm2_weights import convert, fetch
 
 GOAL = "prefill at 3x in Q8_0 and Q4_0; decoding at 85% of a read; at most 1.1 times the file"
-PUBLISHED = "HuggingFaceTB/SmolLM2-135M-Instruct"
 HERE = SOURCES / "models"
 PEER = "llama.cpp"
 # The format of most weights, and of those whose rows are whole blocks of 256.
@@ -30,32 +30,12 @@ FILES = {
     "Q4_K": ("Q4_0", "Q4_K"),
     "F16": ("F16", "F16"),
 }
+DECODED = 32
 # The tokens of the prompt, and those that are decoded after it.
-CASES = {"prefill-128": (128, 0), "prefill-512": (512, 0), "decode": (16, 32)}
+CASES = {"prefill-128": (128, 0), "prefill-512": (512, 0), "decode": (16, DECODED)}
 # Token by token, as the vocabulary spells them: Ġ is a space, and Ċ a line break.
 PROMPT = "<|im_start|> user Ċ What Ġis Ġthe Ġcapital Ġof ĠFrance ? <|im_end|> Ċ"
 PROMPT += " <|im_start|> ass istant Ċ"
-MODULES = {
-    "attn_norm": "input_layernorm",
-    "attn_q": "self_attn.q_proj",
-    "attn_k": "self_attn.k_proj",
-    "attn_v": "self_attn.v_proj",
-    "attn_output": "self_attn.o_proj",
-    "ffn_norm": "post_attention_layernorm",
-    "ffn_gate": "mlp.gate_proj",
-    "ffn_up": "mlp.up_proj",
-    "ffn_down": "mlp.down_proj",
-}
-SETTINGS = {
-    "context_length": "max_position_embeddings",
-    "embedding_length": "hidden_size",
-    "feed_forward_length": "intermediate_size",
-    "block_count": "num_hidden_layers",
-    "attention.head_count": "num_attention_heads",
-    "attention.head_count_kv": "num_key_value_heads",
-    "attention.layer_norm_rms_epsilon": "rms_norm_eps",
-    "vocab_size": "vocab_size",
-}
 READ_LOOP = """
 long read_all(const long *words, long count, int threads) {
     long total = 0;
@@ -67,69 +47,17 @@ long read_all(const long *words, long count, int threads) {
 """
 
 
-def fetch(name: str) -> str:
-    from huggingface_hub import hf_hub_download
-
-    return str(hf_hub_download(PUBLISHED, name))
-
-
-def quantize(weights: Array, form: str) -> Tensor:
-    """With llama.cpp's own quantizer."""
-    from llama_cpp import llama_cpp
-
-    number, elements, size = FORMATS[form]
-    weights = np.ascontiguousarray(weights, np.float32)
-    rows = np.empty((len(weights), weights.shape[1] // elements * size), np.uint8)
-    pointers = [ctypes.c_void_p(x.ctypes.data) for x in (weights, rows)]
-    sizes = [ctypes.c_int64(x) for x in (0, *weights.shape)]
-    llama_cpp._lib.ggml_quantize_chunk(number, *pointers, *sizes, None)
-    return Tensor(form, rows)
-
-
-def convert(usual: str, wide: str) -> Model:
-    from safetensors import deserialize
-
-    config = json.loads(Path(fetch("config.json")).read_text())
-    published = {
-        name: (np.frombuffer(x["data"], np.uint16).astype(np.uint32) << 16)
-        .view(np.float32)
-        .reshape(-1, x["shape"][-1])
-        for name, x in deserialize(Path(fetch("model.safetensors")).read_bytes())
-    }
-    names = {"token_embd": "embed_tokens", "output_norm": "norm"}
-    for n in range(config["num_hidden_layers"]):
-        names |= {f"blk.{n}.{ours}": f"layers.{n}.{theirs}" for ours, theirs in MODULES.items()}
-    tensors = {}
-    for ours, theirs in names.items():
-        x = published[f"model.{theirs}.weight"]
-        if ours.endswith(("attn_q", "attn_k")):  # GGUF has the two that turn together side by side
-            half = config["hidden_size"] // config["num_attention_heads"] // 2
-            x = x.reshape(-1, 2, half, x.shape[1]).swapaxes(1, 2).reshape(x.shape)
-        tensors[ours] = quantize(x, "F32" if len(x) == 1 else usual if x.shape[1] % 256 else wide)
-    settings = {ours: config[theirs] for ours, theirs in SETTINGS.items()}
-    return Model(settings | {"rope.freq_base": float(config["rope_theta"])}, tensors)
-
-
-class Runner:
-    """A process that speaks the protocol of decoder.c."""
+class Runner(Process):
+    """Speaks the protocol of decoder.c."""
 
     def __init__(self, stack: ExitStack, command: list[object], folder: Path) -> None:
-        pipe, self.folder = subprocess.PIPE, folder
-        self.process = stack.enter_context(
-            subprocess.Popen([str(word) for word in command], stdin=pipe, stdout=pipe, text=True)
-        )
+        super().__init__(stack, command)
+        self.folder = folder
         self.compile_seconds, self.prepared_bytes = self.answer()
-
-    def answer(self) -> list[float]:
-        assert self.process.stdout
-        if line := self.process.stdout.readline():
-            return [float(word) for word in line.split()]
-        raise CaseError(f"the runner ended with status {self.process.wait()}")
 
     def run(self, length: int, more: int) -> float:
         """The seconds for each decoded token; if there is none, for each of the prompt."""
-        print(length, more, file=self.process.stdin, flush=True)
-        prefill, decoding = self.answer()
+        prefill, decoding = self.ask(length, more)
         return decoding / more if more else prefill / length
 
     def logits(self, length: int) -> Array:
@@ -140,22 +68,22 @@ class Runner:
         def seconds(count: int) -> float:
             return sum(self.run(length, more) for _ in range(count)) * (more or length)
 
-        pid = self.process.pid
-        return Contender(name, "", seconds, pool=str(pid), process=pid, share=more or length)
+        return replace(self.timed_by(name, "", seconds), share=more or length)
 
 
 def read_loop(size: int, settings: Settings) -> Contender:
+    """The limit of decoding, which reads all the weights for each token."""
     library = gcc.library(READ_LOOP, ["-fopenmp"], settings)
     words = np.ones(size // 8, np.int64)
     arguments = ctypes.c_void_p(words.ctypes.data), ctypes.c_long(len(words)), settings.threads
 
     def seconds(count: int, _kept: Array = words) -> float:
         start = time.perf_counter()
-        for _ in range(32 * count):
+        for _ in range(DECODED * count):
             library.read_all(*arguments)
         return time.perf_counter() - start
 
-    return Contender(LIMIT, "a plain read", seconds, share=32)
+    return Contender(LIMIT, "a plain read", seconds, share=DECODED)
 
 
 def check(model: Model, tenon: Runner, peer: Runner, folder: Path) -> str:

@@ -7,6 +7,9 @@
 
 enum { MAX_STEPS = 4, MAX_OPERANDS = 6, MAX_OWNED = 64 };
 
+/* Attention may run a head at a time. Its Q, K, V and Y then slide from each head to the next. */
+enum { SLIDING = 4 };
+
 typedef struct step {
     dnnl_primitive_t primitive;
     dnnl_exec_arg_t operands[MAX_OPERANDS];
@@ -20,8 +23,8 @@ typedef struct plan {
     step finish;     /* brings the result to the layout that the harness checks */
     int64_t repeats; /* of all the steps, each time with the sliding operands further on */
     int64_t slide;   /* in bytes */
-    dnnl_memory_t sliding[4];
-    char *starts[4];
+    dnnl_memory_t sliding[SLIDING];
+    char *starts[SLIDING];
     void *temporary;
     dnnl_memory_desc_t descriptions[MAX_OWNED];
     dnnl_memory_t memories[MAX_OWNED];
@@ -47,7 +50,7 @@ static void execute(const step *s) {
 static void run_plan(void *state) {
     const plan *p = state;
     for (int64_t i = 0; i < p->repeats; i++) {
-        for (int j = 0; j < 4 && p->repeats > 1; j++)
+        for (int j = 0; j < SLIDING && p->repeats > 1; j++)
             dnnl_memory_set_data_handle(p->sliding[j], p->starts[j] + i * p->slide);
         for (int j = 0; j < p->step_count; j++)
             execute(&p->steps[j]);
@@ -152,6 +155,13 @@ static const struct product_type {
     {"i8i8", dnnl_s8, dnnl_s8, dnnl_s32},
 };
 
+/* A batch of matrices if `rank` is 3, and one matrix if it is 2. */
+static dnnl_memory_desc_t matrices(plan *p, int rank, int64_t batch, int64_t rows, int64_t columns,
+                                   dnnl_data_type_t type, dnnl_format_tag_t tag) {
+    dnnl_dims_t several = {batch, rows, columns}, one = {rows, columns};
+    return tagged(p, rank, rank == 3 ? several : one, type, tag);
+}
+
 static bool plan_product(plan *p, const bench_problem *q, const struct product_type *type,
                          bool as_inner_product) {
     int64_t batch = bench_size(q, "batch"), m = bench_size(q, "M"), n = bench_size(q, "N"),
@@ -160,26 +170,20 @@ static bool plan_product(plan *p, const bench_problem *q, const struct product_t
     bool is_const = bench_size(q, "const");
     if (as_inner_product && (!is_const || batch > 1))
         return false;
-    int rank = batch > 1 ? 3 : 2, first = 3 - rank;
-    int64_t a_shape[] = {batch, m, k}, a_strides[] = {m * k, ta ? 1 : k, ta ? m : 1};
-    int64_t b_shape[] = {batch, k, n}, b_strides[] = {k * n, tb ? 1 : n, tb ? k : 1};
-    int64_t c_shape[] = {batch, m, n}, bias_shape[] = {1, 1, n};
-    if (as_inner_product) {
-        memcpy(b_shape, (int64_t[]){1, n, k}, sizeof b_shape);
-        memcpy(b_strides, (int64_t[]){1, tb ? k : 1, tb ? 1 : n}, sizeof b_strides);
-    }
-    dnnl_dims_t dims[6] = {0};
-    const int64_t *lists[] = {a_shape, a_strides, b_shape, b_strides, c_shape, bias_shape};
-    for (int i = 0; i < 6; i++)
-        memcpy(dims[i], lists[i] + first, (size_t)rank * sizeof(int64_t));
-    dnnl_memory_desc_t a = strided(p, rank, dims[0], type->a, dims[1]);
-    dnnl_memory_desc_t b = strided(p, rank, dims[2], type->b, dims[3]);
-    dnnl_memory_desc_t c = strided(p, rank, dims[4], type->c, NULL);
+    int rank = batch > 1 ? 3 : 2;
+    dnnl_format_tag_t by_rows = rank == 3 ? dnnl_abc : dnnl_ab;
+    dnnl_format_tag_t by_columns = rank == 3 ? dnnl_acb : dnnl_ba;
+    /* An inner product's weights are N by K. */
+    int64_t b_rows = as_inner_product ? n : k, b_columns = as_inner_product ? k : n;
+    dnnl_format_tag_t b_layout = tb != as_inner_product ? by_columns : by_rows;
+    dnnl_memory_desc_t a = matrices(p, rank, batch, m, k, type->a, ta ? by_columns : by_rows);
+    dnnl_memory_desc_t b = matrices(p, rank, batch, b_rows, b_columns, type->b, b_layout);
+    dnnl_memory_desc_t c = matrices(p, rank, batch, m, n, type->c, by_rows);
     dnnl_memory_desc_t weights =
-        is_const ? tagged(p, rank, dims[2], type->b, dnnl_format_tag_any) : b;
+        is_const ? matrices(p, rank, batch, b_rows, b_columns, type->b, dnnl_format_tag_any) : b;
     dnnl_memory_desc_t bias = !q->tensors[2]     ? NULL
                               : as_inner_product ? strided(p, 1, (dnnl_dims_t){n}, type->c, NULL)
-                                                 : strided(p, rank, dims[5], type->c, NULL);
+                                                 : matrices(p, rank, 1, 1, n, type->c, by_rows);
     dnnl_primitive_desc_t choice = NULL;
     if (as_inner_product)
         dnnl_inner_product_forward_primitive_desc_create(&choice, engine, dnnl_forward_inference, a,
@@ -194,6 +198,7 @@ static bool plan_product(plan *p, const bench_problem *q, const struct product_t
                                 {0}});
 }
 
+/* Way 0 is a matmul, and way 1 an inner product. Way 2, dnnl_sgemm, needs no plan. */
 static bool plan_gemm(plan *p, const bench_problem *q, int way) {
     for (size_t i = 0; i < sizeof product_types / sizeof *product_types; i++)
         if (way < 2 && bench_is(q->type, product_types[i].name))
@@ -296,7 +301,7 @@ static bool plan_attention(plan *p, const bench_problem *q, int way) {
     dnnl_memory_desc_t rows = tagged(p, 3, (dnnl_dims_t){group, s, d}, dnnl_f32, dnnl_abc);
     dnnl_memory_desc_t keys = tagged(p, 3, (dnnl_dims_t){group, d, s}, dnnl_f32, dnnl_acb);
     dnnl_memory_desc_t square = tagged(p, 3, (dnnl_dims_t){group, s, s}, dnnl_f32, dnnl_abc);
-    void *scores = p->temporary = bench_allocate((size_t)(group * s * s) * sizeof(float));
+    void *scores = p->temporary = bench_allocate_zeroed((size_t)(group * s * s) * sizeof(float));
     operand first[] = {{DNNL_ARG_SRC, rows, q->tensors[0]},
                        {DNNL_ARG_WEIGHTS, keys, q->tensors[1]},
                        {DNNL_ARG_DST, square, scores},
@@ -310,13 +315,14 @@ static bool plan_attention(plan *p, const bench_problem *q, int way) {
         return false;
     p->repeats = heads / group;
     p->slide = s * d * (int64_t)sizeof(float);
-    for (int i = 0; i < 4; i++) {
+    for (int i = 0; i < SLIDING; i++) {
         p->sliding[i] = (i < 2 ? p->steps[0].operands[i] : p->steps[2].operands[i - 1]).memory;
         p->starts[i] = q->tensors[i];
     }
     return true;
 }
 
+/* Elements of two bytes have two ways to move: as bf16 and as f16. */
 static dnnl_data_type_t type_of_size(int64_t bytes, int way) {
     return bytes == 1 ? dnnl_u8 : bytes > 2 ? dnnl_f32 : way == 0 ? dnnl_bf16 : dnnl_f16;
 }

@@ -20,6 +20,8 @@
 #ifndef BENCH_PEER_H
 #define BENCH_PEER_H
 
+#include "allocate.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -62,17 +64,7 @@ static inline int64_t bench_size(const bench_problem *problem, const char *name)
     return 0;
 }
 
-/* Zeroed memory that starts on a cache line. */
-static inline void *bench_allocate(size_t bytes) {
-    size_t rounded = (bytes / 64 + 1) * 64;
-    void *memory = aligned_alloc(64, rounded);
-    if (!memory) {
-        perror("bench");
-        exit(1);
-    }
-    return memset(memory, 0, rounded);
-}
-
+/* A copy on the heap. */
 static inline void *bench_keep(const void *value, size_t bytes) {
     return memcpy(bench_allocate(bytes), value, bytes);
 }

@@ -88,6 +88,13 @@ static int start(call *c, const bench_problem *problem) {
                           : tn_module_call(c->module, c->arguments);
 }
 
+/* The JIT makes a version for sizes that keep coming. Gives up after a second. */
+static void run_until_specialized(call *c) {
+    double deadline = bench_now() + 1;
+    while (!tn_module_specializations(c->module) && bench_now() < deadline)
+        run_plain(c);
+}
+
 /* Only compiles. */
 TN_API bool bench_compile(bench_compilation *job, int threads) {
     tn_module *module = compile(job, threads);
@@ -108,9 +115,8 @@ TN_API bool bench_create_kernel(const bench_problem *problem, bench_compilation 
         return false;
     }
     job->scratch_bytes = (int64_t)scratch_taken;
-    for (double end = bench_now() + 1;
-         job->specializes && !tn_module_specializations(c.module) && bench_now() < end;)
-        run_plain(&c);
+    if (job->specializes)
+        run_until_specialized(&c);
     *contender = (bench_contender){.run = c.prepared ? run_prepared : run_plain,
                                    .release = release,
                                    .state = bench_keep(&c, sizeof c)};

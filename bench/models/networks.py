@@ -1,4 +1,4 @@
-"""Races the networks. Each contender is a process, so that its memory can be told apart."""
+"""Races MiniLM and ResNet-18 against ONNX Runtime."""
 
 import re
 import subprocess
@@ -15,49 +15,39 @@ from harness.case import BUILD, CACHE, SOURCES, Array, CaseError, Settings, requ
 from harness.race import TENON, Contender, fastest, race, run_alone
 from harness.report import Row
 
+from .process import Process
+
 GOAL = "ResNet-18 at 1.5x; MiniLM at 1.3x, or 85% of the limit; compiles in under 3 s"
-CASES = {"minilm-16": 16, "minilm-128": 128, "minilm-512": 512, "resnet18": 0}  # with the length
+# The tokens of each case; 0 for an image.
+CASES = {"minilm-16": 16, "minilm-128": 128, "minilm-512": 512, "resnet18": 0}
 HERE = SOURCES / "models"
 PEER = "ONNX Runtime"
+VOCABULARY = 30522  # of MiniLM
 
 
-class Runner:
-    """A process that speaks the protocol of main.c."""
+class Runner(Process):
+    """Speaks the protocol of main.c."""
 
     def __init__(self, stack: ExitStack, command: list[object], inputs: Path) -> None:
-        words = [str(word) for word in command]
-        pipe = subprocess.PIPE
-        self.process = stack.enter_context(
-            subprocess.Popen(words, stdin=pipe, stdout=pipe, text=True)
-        )
-        self.compile_seconds = self.answer()
+        super().__init__(stack, command)
+        self.compile_seconds = self.answer()[0]
         self.resting = self.megabytes("VmRSS")
         self.first_seconds = self.time(1)
         self.loading = self.megabytes("VmHWM") - self.resting
         self.result: Array = np.fromfile(inputs / "result", np.float32)
 
-    def answer(self) -> float:
-        assert self.process.stdout
-        if line := self.process.stdout.readline():
-            return float(line)
-        raise CaseError(f"the runner ended with status {self.process.wait()}")
-
     def time(self, count: int) -> float:
-        print(count, file=self.process.stdin, flush=True)
-        return self.answer()
+        return self.ask(count)[0]
 
     def megabytes(self, field: str) -> float:
-        """Also starts the peak afresh."""
-        folder = Path(f"/proc/{self.process.pid}")
+        """A field of the process's status. Reading one starts the peak afresh."""
+        folder = Path(f"/proc/{self.child.pid}")
         kilobytes = int(re.findall(field + r":\s*(\d+)", (folder / "status").read_text())[0])
-        (folder / "clear_refs").write_text("5")
+        (folder / "clear_refs").write_text("5")  # resets VmHWM
         return kilobytes / 1024
 
     def contender(self, name: str, kernel: str) -> Contender:
-        pid = self.process.pid
-        return Contender(
-            name, kernel, self.time, pool=str(pid), process=pid, best=self.first_seconds
-        )
+        return replace(self.timed_by(name, kernel, self.time), best=self.first_seconds)
 
     def memory(self) -> str:
         return f"{self.megabytes('VmHWM') - self.resting:.0f} MB, {self.loading:.0f} to load"
@@ -66,7 +56,7 @@ class Runner:
 def write_inputs(folder: Path, length: int) -> None:
     generator = np.random.default_rng(0)
     if length:
-        generator.integers(30522, size=length).tofile(folder / "ids")
+        generator.integers(VOCABULARY, size=length).tofile(folder / "ids")
         (np.arange(length) >= length // 2).astype(np.int64).tofile(folder / "types")
         (np.arange(length) < length - length // 8).astype(np.int64).tofile(folder / "mask")
     else:
@@ -76,7 +66,8 @@ def write_inputs(folder: Path, length: int) -> None:
 def operations(length: int) -> float:
     if not length:
         return 2 * 1_814_073_344  # as ResNet-18 is defined; Winograd's way takes fewer
-    return 6 * 2 * length * 384 * (4 * 384 + 2 * 1536 + 2 * length)
+    layers, width, hidden = 6, 384, 1536
+    return layers * 2 * length * width * (4 * width + 2 * hidden + 2 * length)
 
 
 def race_peers(
@@ -115,7 +106,7 @@ def contest(row: Row, model: str, length: int, settings: Settings, stack: ExitSt
         race_peers(row, tenon, peers, operations(length), settings)
     row.compile_ms = 1e3 * tenon.compile_seconds
     row.note += f"Tenon: {tenon.memory()}; layers in ms:"
-    row.note += "".join(f" {1e3 * float(x):.3g}" for x in tenon.process.communicate()[0].split())
+    row.note += "".join(f" {1e3 * float(x):.3g}" for x in tenon.child.communicate()[0].split())
 
 
 def has_weights(model: str) -> bool:
