@@ -154,7 +154,7 @@ class Contest:
             contender.kernel = f"{1e3 * job.seconds:.0f} ms, {job.scratch_bytes / 1024:.0f} K"
             self.admit(contender, case)
         except CaseError as error:
-            self.row.note += f"[{label} FAILED: {error}]"
+            self.row.error = self.row.error or f"{label}: {error}"
 
     def add_simpler(self, peer: str) -> None:
         """It gets the same buffers, since their addresses alone can cost a few percent."""
