@@ -8,7 +8,10 @@
 
 include_guard(GLOBAL)
 
-# Adds the command that runs `ARGN OUTPUT OPTIONS...`, and its results to the caller's `outputs`.
+# The helpers read the variables of tenon_add_kernels: `name`, `folder`, `options` and `arg_*`.
+
+# _tenon_emit(SOURCE COMMAND...): runs `COMMAND... OBJECT OPTIONS...` during the build, and adds the
+# object and its header to the caller's `outputs`.
 function(_tenon_emit source)
   cmake_path(GET source STEM LAST_ONLY stem)
   set(base ${folder}/${stem})

@@ -1,6 +1,6 @@
 # Finds what the compiler is built on, or says what to install.
 
-# The newest first. Those in the middle may work, but are not tested.
+# In order of preference. 21 and 20 may work, but are not tested.
 set(tenon_llvm_versions 22 19 21 20)
 
 function(tenon_ask_llvm result program question)
@@ -42,6 +42,7 @@ foreach(major IN LISTS tenon_llvm_versions)
   endif()
 endforeach()
 if(NOT tenon_llvm_library)
+  # Suggests the versions that are tested, or the one that was asked for.
   list(FILTER tenon_llvm_versions INCLUDE REGEX "^(19|22|${TENON_LLVM})$")
   list(TRANSFORM tenon_llvm_versions REPLACE ".+" "llvm-\\0-dev")
   list(JOIN tenon_llvm_versions " or " packages)

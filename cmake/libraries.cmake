@@ -1,4 +1,4 @@
-# The two kinds of library that Tenon is made of.
+# Functions that compile objects once, and make a shared and a static library of them.
 
 # tenon_add_objects(NAME GLOB...): compiles what the patterns match, once for all libraries.
 function(tenon_add_objects name)

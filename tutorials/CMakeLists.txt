@@ -10,7 +10,11 @@ foreach(stem IN ITEMS 1_first_kernel 2_gemm 3_tensorize 4_layouts 5_int8 9_image
                       10_recurrences 11_slow_kernel 12_micro_kernel)
   string(REGEX REPLACE "^[0-9]+" tutorial name ${stem})
   tenon_add_tutorial(${name} ${stem}.c)
-  tenon_add_test(${name} ${name} $<$<IN_LIST:${name},tutorial_gemm$<SEMICOLON>tutorial_micro_kernel>:131>)
+  if(stem MATCHES "gemm|micro_kernel")
+    tenon_add_test(${name} ${name} 131) # a size that is quick, and that no tile divides
+  else()
+    tenon_add_test(${name} ${name})
+  endif()
 endforeach()
 
 # Python and MPI are not built for sanitizers.
