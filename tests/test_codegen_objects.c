@@ -62,8 +62,7 @@ static int chosen_on(const char *cpu, tn_targets targets) {
     int32_t out[2] = {-1, -1};
     const probe_call *first = probe_call_later(&b, (probe_call){p, .out = &out[0], .out_bytes = 4});
     const probe_call *again = probe_call_later(&b, (probe_call){p, .out = &out[1], .out_bytes = 4});
-    if (!batch_run_object(&b, &unit, cpu))
-        skip();
+    batch_run_object(&b, &unit, cpu);
     assert_int_equal(first->result, again->result);
     assert_int_equal(out[0], out[1]);
     assert_true(!first->result || out[0] == -1);

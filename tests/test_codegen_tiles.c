@@ -1,7 +1,8 @@
 /* The inner loops of register tiles: their results, and their speed in llvm-mca's models. */
+#include "driver/toolchain.h"
 #include "ir/interpreter/arithmetic.h"
 #include "ir/kernel.h"
-#include "tests/support/emulation.h"
+#include "tests/support/kernels.h"
 #include "tests/support/probe.h"
 #include "tests/support/text_file.h"
 
@@ -175,8 +176,7 @@ static void expect_near_peak(const char *assembly, tile t) {
     assert_true(text_file_write(path, loop));
     const char *report = probe_shell(test_format(
         "llvm-mca-22 -mtriple=%s -mcpu=%s -iterations=200 %s | grep 'Total Cycles' | tr -dc 0-9",
-        strcmp(tn_target_architecture(target), "x86-64") ? "aarch64" : "x86_64", target->cpu,
-        path));
+        tn_machine_name(test_context(), target), target->cpu, path));
     long percent = 100L * 200 * multiplies_in(loop) / t.per_cycle / strtol(report, NULL, 10);
     if (percent < 90 || percent > 100 || strstr(loop, "[sp") || strstr(loop, "(%rsp"))
         fail_msg("%s runs this at %ld%% of its peak, and must not spill:%s", t.target, percent,
@@ -198,12 +198,6 @@ TEST(tiles_keep_the_multipliers_busy) {
     }
 }
 
-static const char linear[] =
-    "kernel linear(X: f32[M, K], W: f32[K, N], bias: f32[N]) -> (Y: f32[M, N]) {\n"
-    "  C[i in M, j in N] = sum(X[i, k] * W[k, j] for k in K)\n"
-    "  Y[i, j] = max(C[i, j] + bias[j], 0)\n"
-    "}\n";
-
 TEST(a_scheduled_product_keeps_them_busy_too) {
     require_llvm_mca();
     for (const tile *t = tiles; t < tiles + TN_COUNT(tiles); t++) {
@@ -214,15 +208,12 @@ TEST(a_scheduled_product_keeps_them_busy_too) {
             "C.pack(W, jo); %s C.unroll(ii); C.vectorize(ji); C.parallel(jo); C.epilogue(Y)",
             t->rows, t->columns * instruction_of(*t).columns,
             t->is_strided ? "" : "C.pack(X, io);");
-        expect_near_peak(expect_shown(TN_SHOW_ASM, .kernel = linear, .schedule = steps,
+        expect_near_peak(expect_shown(TN_SHOW_ASM, .kernel = LINEAR, .schedule = steps,
                                       .sizes = "M=240 N=192 ?K=256", .target = t->target),
                          *t);
     }
 }
 
-static const char floats[] = "kernel f(A: f32[M, K], B: f32[K, N]) -> (C: f32[M, N]) {\n"
-                             "  C[i, j] = sum(A[i, k] * B[k, j] for k in K)\n"
-                             "}\n";
 static const char integers[] = "kernel b(A: i8[M, K], B: i8[K, N]) -> (C: i32[M, N]) {\n"
                                "  C[i, j] = sum(i32(A[i, k]) * i32(B[k, j]) for k in K)\n"
                                "}\n";
@@ -232,14 +223,10 @@ TEST(automatic_products_load_their_rows_whole) {
     static const tile cpus[] = {{"aarch64:neoverse-n1", .per_cycle = 2},
                                 {"aarch64:neoverse-v2", .per_cycle = 4}};
     for (int i = 0; i < 2 * TN_COUNT(cpus); i++) {
-        trial t = {i % 2 ? integers : floats, .sizes = "M=48 N=64 K=128",
+        trial t = {i % 2 ? integers : MATMUL, .sizes = "M=48 N=64 K=128",
                    .target = cpus[i / 2].target};
         expect_near_peak(expect_shown_at(TEST_PLACE, TN_SHOW_ASM, t), cpus[i / 2]);
-        outcome result = {0};
-        if (emulation_is_possible(t.target))
-            emulation_run(&t, 1, &result);
-        if (result.verdict != VERDICT_AGREES)
-            fail_msg("%s", result.message);
+        expect_trial_at(TEST_PLACE, t);
     }
 }
 
@@ -249,6 +236,7 @@ int main(void) {
         cmocka_unit_test(tiles_keep_the_multipliers_busy),
         cmocka_unit_test(a_scheduled_product_keeps_them_busy_too),
         cmocka_unit_test(automatic_products_load_their_rows_whole),
+        cmocka_unit_test(test_under_emulation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

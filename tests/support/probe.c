@@ -1,5 +1,6 @@
 #include "tests/support/probe.h"
 
+#include "driver/toolchain.h"
 #include "tests/codegen/record.h"
 #include "tests/support/text_file.h"
 
@@ -27,6 +28,8 @@ probe *probe_new(batch *b, tn_type input, tn_type output) {
 }
 
 const probe_call *probe_call_later(batch *b, probe_call call) {
+    if (call.out_bytes)
+        call.first_out = tn_duplicate(test_context(), call.out, call.out_bytes);
     probe_call *copy = tn_duplicate(test_context(), &call, sizeof call);
     TN_PUSH(test_context(), b->calls, copy);
     return copy;
@@ -129,7 +132,7 @@ static void write_calls(const batch *b, const char *path) {
         transfer(file, &r, sizeof r, false);
         transfer(file, (void *)call->a, call->a_bytes, false);
         transfer(file, (void *)call->b, call->b_bytes, false);
-        transfer(file, call->out, call->out_bytes, false);
+        transfer(file, (void *)call->first_out, call->out_bytes, false);
     }
     assert_int_equal(fclose(file), 0);
 }
@@ -149,16 +152,13 @@ static void read_results(const batch *b, const char *path, const char *target) {
     fclose(file);
 }
 
-bool batch_run_object(const batch *b, const tn_unit *unit, const char *qemu_cpu) {
+void batch_run_object(const batch *b, const tn_unit *unit, const char *qemu_cpu) {
     const tn_target *target = unit->variants.items[0].target;
-    const char *machine = strcmp(tn_target_architecture(target), "x86-64") ? "aarch64" : "x86_64";
+    const char *machine = tn_machine_name(test_context(), target);
     const char *compiler = test_format("%s-linux-gnu-gcc", machine);
     const char *emulator =
         qemu_cpu ? test_format("qemu-%s -L /usr/%s-linux-gnu -cpu %s", machine, machine, qemu_cpu)
                  : "";
-    if (!succeeds(test_format("command -v %s >/dev/null && command -v %.*s >/dev/null", compiler,
-                              (int)strcspn(emulator, " "), emulator)))
-        return false;
     const char *runner = probe_path(test_format("runner-%s.o", machine));
     if (access(runner, R_OK))
         probe_shell(test_format("%s -D_GNU_SOURCE -I'%s' -c '%s/tests/codegen/runner.c' -o %s",
@@ -169,7 +169,6 @@ bool batch_run_object(const batch *b, const tn_unit *unit, const char *qemu_cpu)
     write_calls(b, calls);
     probe_shell(test_format("ulimit -c 0; %s %s %s || true", emulator, program, calls));
     read_results(b, calls, target->name);
-    return true;
 }
 
 tn_unit batch_unit(const batch *b, const char *target) {
@@ -180,11 +179,11 @@ tn_unit batch_unit(const batch *b, const char *target) {
 
 bool batch_run(const batch *b, const char *target) {
     tn_unit unit = batch_unit(b, target);
-    if (tn_target_runs_here(test_context(), unit.variants.items[0].target))
-        return batch_run_object(b, &unit, NULL);
-    /* qemu has no AVX-512. */
-    return !tn_target_has(unit.variants.items[0].target, "avx512f") &&
-           batch_run_object(b, &unit, "max");
+    bool runs_here = tn_target_runs_here(test_context(), unit.variants.items[0].target);
+    if (!runs_here && tn_target_has(unit.variants.items[0].target, "avx512f"))
+        return false;
+    batch_run_object(b, &unit, runs_here ? NULL : "max");
+    return true;
 }
 
 const tn_node *probe_load(const tn_buffer *buffer, const tn_index *offset, int lanes) {

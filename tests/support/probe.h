@@ -22,6 +22,7 @@ typedef struct probe_call {
     int64_t n;
     bool guards_start; /* the guard pages come before the buffers, not after */
     int result;
+    const void *first_out; /* what `out` held at first, which each run starts from */
 } probe_call;
 
 typedef struct batch {
@@ -36,10 +37,10 @@ extern const char *const probe_targets[5];
 probe *probe_new(batch *b, tn_type input, tn_type output);
 const probe_call *probe_call_later(batch *b, probe_call call);
 
-/* Makes the calls; false if this machine cannot run the target's code even under qemu. */
+/* Makes the calls. False for AVX-512 on a CPU without it, as qemu has none either. */
 bool batch_run(const batch *b, const char *target);
 /* Likewise with any object, on this machine's CPU if `qemu_cpu` is null. */
-bool batch_run_object(const batch *b, const tn_unit *unit, const char *qemu_cpu);
+void batch_run_object(const batch *b, const tn_unit *unit, const char *qemu_cpu);
 tn_unit batch_unit(const batch *b, const char *target);
 
 /* These fail the test on an error. */
