@@ -41,12 +41,13 @@ static tn_bytes hooked(void) {
     return for_jit(&b);
 }
 
+/* Even for i = 0, these two differ from each other and from an untouched output. */
 static void square(int64_t *out, int64_t i) {
-    *out = i * i;
+    *out = (i + 1) * (i + 1);
 }
 
 static void negate(int64_t *out, int64_t i) {
-    *out = -i;
+    *out = -(i + 1);
 }
 
 typedef struct load {
@@ -86,9 +87,9 @@ TEST(images_with_the_same_names_keep_their_own_links) {
     int (*packed)(void *const *) =
         (int (*)(void *const *))tn_image_find(&first.c, first.image, "probe0.packed");
     assert_int_equal(packed((void *[]){NULL, NULL, out, &n}), TN_OK);
-    assert_int_equal(out[2], 4);
-    assert_int_equal(last_of(first, 8), 49);
-    assert_int_equal(last_of(second, 8), -7);
+    assert_int_equal(out[2], 9);
+    assert_int_equal(last_of(first, 8), 64);
+    assert_int_equal(last_of(second, 8), -8);
 }
 
 static void expect_load_failure(tn_bytes object, const char *part) {
@@ -139,7 +140,7 @@ TEST(an_image_takes_one_mapping_at_most) {
         images[i] = loaded(object, square);
     assert_in_range(mapping_count(), 0, before + IMAGES + FOR_THE_HEAP);
     for (int i = 0; i < IMAGES; i++)
-        assert_int_equal(last_of(images[i], 4), 9);
+        assert_int_equal(last_of(images[i], 4), 16);
 }
 
 static int mprotect_error;
@@ -170,7 +171,8 @@ TEST(a_refusal_by_the_system_names_its_cause) {
 
 static void *load_and_free(void *object) {
     for (int round = 0; round < 500; round++)
-        if (last_of(loaded(*(tn_bytes *)object, round % 2 ? square : negate), 1) != 0)
+        if (last_of(loaded(*(tn_bytes *)object, round % 2 ? square : negate), 1) !=
+            (round % 2 ? 1 : -1))
             return NULL;
     return object;
 }
@@ -186,7 +188,7 @@ TEST(threads_load_and_free_in_flat_memory) {
         _exit(0); /* another thread may have held a lock of the sanitizer's allocator */
 #endif
         alarm(20);
-        _exit(last_of(loaded(hooked(), square), 6) == 25 ? 0 : 1);
+        _exit(last_of(loaded(hooked(), square), 6) == 36 ? 0 : 1);
     }
     int status = -1;
     waitpid(child, &status, 0);

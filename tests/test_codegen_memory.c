@@ -253,7 +253,7 @@ TEST(only_safe_and_unchanging_loads_leave_a_loop) {
     assert_memory_equal(out, ((float[]){13, 3, 3, 3, 3}), sizeof out);
     tn_unit unit = batch_unit(&b, "x86-64");
     const char *text = probe_emit(&unit, TN_EMIT_LLVM).data;
-    assert_true(strstr(text, "@llvm.sqrt") < strstr(text, "\nfor.i:"));
+    expect_in_order(text, "@llvm.sqrt", "\nfor.i:");
 }
 
 int main(void) {

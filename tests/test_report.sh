@@ -55,10 +55,10 @@ show --report "$product" "io, ii = C.split(i, 4); C.reorder(io, j, k, ii); C.vec
     "! lanes     4 of 8" -D M=8 -D K=24 -D N=40
 has out "the lanes of A lie 24 elements apart along ii"
 has out "the lanes of C lie 40 elements apart along ii"
-lacks out "B is no"
+lacks out "the lanes of B"
 show --report 'kernel f(X: f32[99], I: i32[8]) -> (Y: f32[8]) { Y[i] = X[clamp(I[i], 0, 98)] }' \
     "Y.vectorize(i)" "the lanes of X lie unevenly"
-lacks out "I is no"
+lacks out "the lanes of I"
 
 # 64 rows that each need 3, of 66.
 show --report "$chain" "T.compute_at(Y, y)" "! repeats   each element is computed 2.9 times"

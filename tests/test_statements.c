@@ -225,7 +225,7 @@ TEST(expand) {
     expect_contains(chosen_for(filter, "N=40 C=2"), "s.expand()");
     const char *loops = expect_shown(TN_SHOW_LOOPS, .kernel = filter, .schedule = "Y.sum.expand()",
                                      .sizes = "N=9 C=1");
-    assert_true(strstr(loops, "a[2]") < strstr(loops, "a[0]"));
+    expect_in_order(loops, "a[2]", "a[0]");
 }
 
 TEST(an_integer_that_wraps_is_not_moved_into_an_index) {

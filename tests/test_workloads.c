@@ -88,21 +88,29 @@ TEST(offsets_rise_and_indices_cover_their_dimension) {
     look_at(SPARSE, (job){"M=30 Z=1000 N=500", expect_valid_positions, NULL});
 }
 
-static void count_calls(void *data) {
+enum { MOST_DRIFT = 40 };
+
+static int calls;
+
+/* Stands for the kernel `Y[] += 1`. */
+static void count_call(void *data) {
     const tn_runner *runner = data;
     float *y = (float *)runner->workload->operands[0].origin;
-    assert_true(++*y < 40);
+    assert_true(++*y < MOST_DRIFT);
+    calls++;
 }
 
 static void time_a_counter(tn_workload *w, void *unused) {
     (void)unused;
     tn_stopwatch watch = tn_runner_stopwatch(&(tn_runner){.workload = w});
-    watch.job = count_calls;
-    tn_time_best(watch, 0);
+    watch.job = count_call;
+    for (int batch = 0; batch < MOST_DRIFT; batch++)
+        tn_time_batch(&watch);
 }
 
 TEST(timing_does_not_let_an_output_drift) {
     look_at("() -> (Y: f32[]) { Y[] += 1 }", (job){"", time_a_counter, NULL});
+    assert_true(calls >= MOST_DRIFT);
 }
 
 typedef struct bounded {

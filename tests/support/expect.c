@@ -134,6 +134,11 @@ void expect_contains_at(tn_place where, const char *text, const char *part) {
     }
 }
 
+void expect_in_order_at(tn_place where, const char *text, const char *first, const char *second) {
+    expect_contains_at(where, text, second);
+    expect_contains_at(where, test_format("%.*s", (int)(strstr(text, second) - text), text), first);
+}
+
 void expect_golden_at(tn_place where, const char *name, const char *text) {
     const char *path = test_format("%s/%s", TENON_SOURCE_DIR, name);
     if (getenv("TENON_UPDATE_GOLDEN"))

@@ -43,6 +43,8 @@ void test_under_emulation(void **state);
 #define expect_shown(view, ...) expect_shown_at(TEST_PLACE, view, (trial){__VA_ARGS__})
 
 #define expect_contains(text, part) expect_contains_at(TEST_PLACE, text, part)
+/* Both parts occur, and `first` does so first. */
+#define expect_in_order(text, first, second) expect_in_order_at(TEST_PLACE, text, first, second)
 
 /* The text equals that file of the source tree, or with TENON_UPDATE_GOLDEN=1 replaces it. */
 #define expect_golden(name, text) expect_golden_at(TEST_PLACE, name, text)
@@ -57,6 +59,7 @@ void expect_everywhere_at(tn_place where, trial t);
 const char *expect_refusal_at(tn_place where, const char *part, trial t);
 const char *expect_shown_at(tn_place where, tn_view view, trial t);
 void expect_contains_at(tn_place where, const char *text, const char *part);
+void expect_in_order_at(tn_place where, const char *text, const char *first, const char *second);
 void expect_golden_at(tn_place where, const char *name, const char *text);
 
 #endif
