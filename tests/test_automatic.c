@@ -1,6 +1,6 @@
 /* Kernels with no schedule: the automatic one is right, and is an ordinary schedule. */
-#include "tests/support/expect.h"
 #include "tests/support/kernels.h"
+#include "tests/support/modules.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -94,14 +94,14 @@ TEST(unmentioned_stages_are_scheduled_around_the_mentioned) {
     const char *schedule = expect_shown_at(TEST_PLACE, TN_SHOW_SCHEDULE, t);
     expect_contains(schedule, "o, n = Y.split(i, 3)");
     expect_contains(schedule, "C.split(");
-    assert_null(strstr(schedule, "Y.vectorize"));
+    expect_lacks(schedule, "Y.vectorize");
 }
 
 TEST(threads_are_used_only_where_they_pay) {
     expect_contains(expect_shown(TN_SHOW_SCHEDULE, .kernel = MATMUL, .sizes = "M=512 N=512 K=512"),
                     "parallel");
-    assert_null(strstr(expect_shown(TN_SHOW_SCHEDULE, .kernel = MATMUL, .sizes = "M=8 N=8 K=8"),
-                       "parallel"));
+    expect_lacks(expect_shown(TN_SHOW_SCHEDULE, .kernel = MATMUL, .sizes = "M=8 N=8 K=8"),
+                 "parallel");
 }
 
 TEST(threads_write_whole_rows_of_an_unaligned_transposition) {
@@ -116,17 +116,15 @@ TEST(a_tile_of_short_odd_rows_fits_the_registers) {
                .sizes = "M=1000"};
     expect_trial_at(TEST_PLACE, t);
     t.target = "x86-64-v4";
-    assert_null(strstr(expect_shown_at(TEST_PLACE, TN_SHOW_ASM, t), "(%rsp)"));
+    expect_lacks(expect_shown_at(TEST_PLACE, TN_SHOW_ASM, t), "(%rsp)");
 }
 
 TEST(a_wide_halo_is_not_computed_again_for_each_block) {
     const char *kernel = "kernel f(X: f32[600, 64], R0: f32[R]) -> (Y: f32[600, 64]) {\n"
                          "  T[y in 600, x in 64] = sqrt(X[y, x] * X[y, x]) / 2\n"
                          "  Y[y, x] = T[y, x] + pad(T[y - R, x], 0)\n}\n";
-    assert_non_null(
-        strstr(expect_shown(TN_SHOW_SCHEDULE, .kernel = kernel, .sizes = "R=2"), "compute_at"));
-    assert_null(
-        strstr(expect_shown(TN_SHOW_SCHEDULE, .kernel = kernel, .sizes = "R=200"), "compute_at"));
+    expect_contains(expect_shown(TN_SHOW_SCHEDULE, .kernel = kernel, .sizes = "R=2"), "compute_at");
+    expect_lacks(expect_shown(TN_SHOW_SCHEDULE, .kernel = kernel, .sizes = "R=200"), "compute_at");
 }
 
 TEST(a_deep_product_with_few_results_is_cut_in_parts) {
@@ -174,19 +172,15 @@ void *__wrap_tn_scratch_acquire(size_t bytes) {
 
 /* Of one call on zeros, for a kernel whose `tensors` are each no larger than `elements`. */
 static size_t scratch_of(const char *text, int tensors, size_t elements, int64_t *sizes) {
-    tn_kernel *kernel = tn_kernel_parse(text);
-    tn_module *module = tn_jit(kernel, &(tn_options){.threads = 2});
-    if (!module)
-        fail_msg("%s", tn_error(kernel));
+    tn_module *module = compile_text(text, &(tn_options){.threads = 2});
     tn_context c = {0};
     void *arguments[8];
-    for (int i = 0; i < tensors + kernel->sizes.count; i++)
+    for (int i = 0; i < tn_module_argument_count(module); i++)
         arguments[i] = i < tensors ? (void *)TN_NEW(&c, float, elements) : &sizes[i - tensors];
     scratch_bytes = 0;
     assert_int_equal(tn_module_call(module, arguments), TN_OK);
     tn_context_release(&c);
     tn_module_free(module);
-    tn_kernel_free(kernel);
     return scratch_bytes;
 }
 
@@ -273,7 +267,7 @@ TEST(the_rows_of_a_written_out_stencil_are_right_and_spill_nothing) {
     const char *code = expect_shown(TN_SHOW_ASM, .kernel = kernel, .schedule = steps,
                                     .sizes = "H=16 W=64", .target = "x86-64-v4");
     expect_contains(code, "zmm");
-    assert_null(strstr(code, "(%rsp)"));
+    expect_lacks(code, "(%rsp)");
 }
 
 TEST(a_concatenation_of_many_parts_goes_row_by_row) {

@@ -1,8 +1,7 @@
 /* Rows of run-time length whose reads are clamped, reflected, padded, wrapped or selected. */
-#include "tests/support/expect.h"
+#include "tests/support/modules.h"
 
 #include <string.h>
-#include <tenon/tenon.h>
 
 #define ALONG_X "o, n = Y.split(x, 8); Y.vectorize(n)"
 
@@ -36,22 +35,11 @@ TEST(on_each_target_with_automatic_schedules) {
         expect_everywhere(.kernel = kernel_of(reads[i]), .sizes = "?H=11 ?W=37");
 }
 
-static const char *vector_code(const char *text) {
-    tn_kernel *kernel = tn_kernel_parse(text);
-    const char *code = tn_show_after(kernel, "vectorize", &(tn_options){.target = "x86-64-v4"});
-    assert_non_null(code);
-    code = test_format("%s", code);
-    tn_kernel_free(kernel);
-    return code;
-}
-
 TEST(no_border_takes_a_gather) {
     for (int i = 0; i < TN_COUNT(reads) - 2; i++) {
-        const char *code =
-            vector_code(test_format("%s schedule f { %s }", kernel_of(reads[i]), ALONG_X));
+        const char *code = show_after("vectorize", kernel_of(reads[i]), ALONG_X);
         expect_contains(code, " : 8]");
-        if (strstr(code, "gather"))
-            fail_msg("%s:\n%s", reads[i], code);
+        expect_lacks(code, "gather");
     }
 }
 
@@ -64,7 +52,7 @@ static const char *reflection_of(const char *type, int rows) {
 TEST(a_streamed_row_is_reflected_only_at_its_ends) {
     const char *kernel = reflection_of("i32", 5), *steps = ALONG_X "; Y.stream()";
     expect_trial(.kernel = kernel, .schedule = steps);
-    expect_contains(vector_code(test_format("%s schedule f { %s }", kernel, steps)), " - 3 : 8]");
+    expect_contains(show_after("vectorize", kernel, steps), " - 3 : 8]");
 }
 
 static bool is_streamed(const char *kernel) {
@@ -111,7 +99,8 @@ TEST(divisions_by_a_size_agree) {
 
 TEST(an_index_that_rows_share_is_computed_once) {
     expect_contains(
-        vector_code("kernel f(X: f32[H, W]) -> (Y: f32[H, Q]) { Y[y, x] = X[y, x * W / Q] }"),
+        show_after("vectorize",
+                   "kernel f(X: f32[H, W]) -> (Y: f32[H, Q]) { Y[y, x] = X[y, x * W / Q] }", NULL),
         "buffer Y_part: i64[Q]");
 }
 
@@ -128,13 +117,15 @@ TEST(last_tiles_that_overlap_agree) {
     };
     static const char *const schedules[] = {IN_TILES, IN_TILES "; Y.parallel(p)",
                                             IN_TILES "; P = Y.pack(X, p)"};
-    for (int i = 0; i < 45; i++) {
+    for (int i = 0; i < TN_COUNT(statements); i++) {
         const char *kernel =
-            test_format("kernel f(X: i32[W, H]) -> (Y: i32[H, W]) { %s }", statements[i % 3]);
-        expect_trial(.kernel = kernel, .schedule = schedules[i / 3 % 3],
-                     .sizes = test_format("?H=%d ?W=%d", 3 + i / 9 * 2, 7 + i / 9 * 3));
-        const char *code = vector_code(test_format("%s schedule f { " IN_TILES " }", kernel));
-        assert_int_equal(strstr(code, "if 0 <= H - 4 and 0 <= W - 8:") != NULL, i % 3 < 2);
+            test_format("kernel f(X: i32[W, H]) -> (Y: i32[H, W]) { %s }", statements[i]);
+        for (int s = 0; s < TN_COUNT(schedules); s++)
+            for (int n = 0; n < 5; n++)
+                expect_trial(.kernel = kernel, .schedule = schedules[s],
+                             .sizes = test_format("?H=%d ?W=%d", 3 + 2 * n, 7 + 3 * n));
+        const char *code = show_after("vectorize", kernel, IN_TILES);
+        assert_int_equal(strstr(code, "if 0 <= H - 4 and 0 <= W - 8:") != NULL, i < 2);
     }
 }
 
@@ -161,9 +152,9 @@ TEST(a_concatenation_of_rows_has_a_nest_for_each_part) {
     for (int i = 0; i < 8; i++)
         expect_trial(.kernel = kernel, .sizes = test_format("?A=%d ?B=%d ?C=%d ?W=%d", i % 2 * 3,
                                                             i / 2 % 2, i / 4 * 2, 3 * i + 2));
-    const char *code = vector_code(kernel);
+    const char *code = show_after("vectorize", kernel, NULL);
     expect_contains(code, "if y < A:");
-    assert_null(strstr(code, "select(y < A"));
+    expect_lacks(code, "select(y < A");
 }
 
 TEST(a_reflection_is_right_in_rows_of_every_short_length) {
@@ -182,7 +173,8 @@ TEST(the_last_tile_of_a_stencil_is_shifted_unless_it_updates) {
                         updates ? "+=" : "=");
         for (int width = 7; width <= 9; width++)
             expect_trial(.kernel = kernel, .sizes = test_format("?H=2 ?W=%d", width));
-        assert_int_equal(strstr(vector_code(kernel), "if 0 <= W - 8:") != NULL, !updates);
+        assert_int_equal(strstr(show_after("vectorize", kernel, NULL), "if 0 <= W - 8:") != NULL,
+                         !updates);
     }
 }
 
@@ -191,9 +183,9 @@ TEST(the_fields_of_the_last_records_share_their_loads) {
                          "schedule f { o, n = Y.split(i, 16); Y.vectorize(n) }";
     for (int n = 1; n <= 31; n += 5)
         expect_trial(.kernel = kernel, .sizes = test_format("?N=%d", n));
-    const char *code = vector_code(kernel);
+    const char *code = show_after("vectorize", kernel, NULL);
     expect_contains(code, "X[48 * (N / 16) + 16 : 16 if");
-    assert_null(strstr(code, "X[48 * (N / 16) + 1 :"));
+    expect_lacks(code, "X[48 * (N / 16) + 1 :");
 }
 
 int main(void) {

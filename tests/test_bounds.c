@@ -367,8 +367,7 @@ static int check_by_intervals(drawing *d, example *e) {
 
 /* At least a third must get past the proof. TENON_TEST_ROUNDS draws more. */
 static void for_many_indices(int count, bool is_exact, int (*check)(drawing *d, example *e)) {
-    const char *rounds = getenv("TENON_TEST_ROUNDS");
-    count *= rounds ? (int)strtol(rounds, NULL, 10) : 1;
+    count *= number_from_environment("TENON_TEST_ROUNDS", 1);
     int checked = 0;
     for (int seed = 0; seed < count; seed++) {
         drawing d = {

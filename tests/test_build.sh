@@ -78,7 +78,7 @@ cmp a.so ./-odd*/other.so || fail "a shared library is not reproducible"
 expect 0 "" build "$PWD/a.tn" -o again.o
 if ! cmp a.o again.o || ! cmp a.h again.h; then fail "an object is not reproducible"; fi
 
-if [[ $(uname -m) == x86_64 ]] && command -v aarch64-linux-gnu-gcc qemu-aarch64 >/dev/null; then
+if can_emulate_aarch64; then
     expect 0 "" build a.tn -o cross.so --target aarch64:portable
     expect 0 "" build b.tn -o cross.a --target aarch64 -D N=4 --threads 1
     aarch64-linux-gnu-gcc "${flags[@]}" main.c ./cross.so cross.a -o cross

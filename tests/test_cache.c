@@ -104,7 +104,7 @@ static void look_at_key(tn_compilation *compilation, void *data) {
     const char *key = tn_cache_key(compilation, &request);
     expect_contains(key, tn_llvm_version(c));
     expect_contains(key, target.features);
-    assert_null(strstr(key, " 00000000000000000000000000000000 "));
+    expect_lacks(key, " 00000000000000000000000000000000 ");
     target.l2_bytes *= 2;
     assert_string_not_equal(key, tn_cache_key(compilation, &request));
 }
@@ -115,26 +115,19 @@ TEST(is_keyed_on_the_compiler_and_the_machine) {
     tn_kernel_free(kernel);
 }
 
-static void add_one(const int32_t *x, int32_t *y, int64_t count) {
-    for (int64_t i = 0; i < count; i++)
-        y[i] = x[i] + 1;
-}
-
 static void add_nothing(const int32_t *x, int32_t *y, int64_t count) {
     memcpy(y, x, (size_t)count * sizeof *x);
 }
 
 TEST(links_a_hit_afresh) {
-    const char *text =
-        "intrinsic step(x: i32[L]) -> (y: i32[L]) extern(outside) { y[i] = x[i] + 1 }" INCREMENT
-        "schedule increment { Y.tensorize(i, step) }";
-    tn_link link = {"outside", (tn_function_pointer)add_nothing};
+    const char *text = STEP_INTRINSIC INCREMENT "schedule increment { Y.tensorize(i, step) }";
+    tn_link link = {"add_one", (tn_function_pointer)add_nothing};
     tn_options options = {.links = &link, .link_count = 1, .cache = temporary_folder()};
     tn_module_free(compile_text(text, &options));
     link.address = (tn_function_pointer)add_one;
     assert_true(is_hit(text, &options));
     options.link_count = 0;
-    expect_jit_refusal(text, &options, "'outside' of intrinsic 'step' is not defined");
+    expect_jit_refusal(text, &options, "'add_one' of intrinsic 'step' is not defined");
 }
 
 static void flip_byte(const char *path, off_t at) {

@@ -2,8 +2,7 @@
 # `tenon check` runs the code of another architecture under qemu.
 # shellcheck source=tests/support/command.sh
 source "$TENON_SOURCE_DIR/tests/support/command.sh"
-[[ $(uname -m) == x86_64 ]] || exit 77
-for tool in aarch64-linux-gnu-gcc qemu-aarch64; do command -v $tool >/dev/null || exit 77; done
+can_emulate_aarch64 || exit 77
 mkdir temporary
 export TMPDIR=$PWD/temporary
 

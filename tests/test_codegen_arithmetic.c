@@ -5,7 +5,6 @@
 #include "tests/support/probe.h"
 
 #include <math.h>
-#include <string.h>
 
 enum { LANES = 16, SAMPLES = 4096 };
 

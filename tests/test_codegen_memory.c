@@ -222,8 +222,7 @@ TEST(streamed_stores_are_fenced_once) {
     tn_unit unit = batch_unit(&b, "x86-64-v4");
     const char *text = probe_emit(&unit, TN_EMIT_ASSEMBLY).data;
     expect_contains(text, "vmovntps\t%zmm");
-    expect_contains(text, "sfence");
-    assert_null(strstr(strstr(text, "sfence") + 1, "sfence"));
+    assert_int_equal(count_occurrences(text, "sfence"), 1);
 }
 
 /* for i < n: out[i + 1] = sqrt(a[0]); out[0] += out[i + 1]; if i >= 9: out[0] = b[0] */

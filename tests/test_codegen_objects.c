@@ -1,8 +1,6 @@
 /* Targets, and what objects export, import and share; their choice of variant on each CPU. */
 #include "tests/support/probe.h"
 
-#include <string.h>
-
 static void find_target(void *name) {
     tn_target_find(test_context(), name);
 }
@@ -152,13 +150,6 @@ TEST(names_that_collide_are_refused) {
                     "'free' is the name of both a library function");
 }
 
-static int count_of(const char *text, const char *part) {
-    int count = 0;
-    for (; (text = strstr(text, part)); text++)
-        count++;
-    return count;
-}
-
 /* to[i] = from[i / 3] for first <= i < first + n, where `first` is at least `least`. */
 static const tn_statement *layer(const probe *p, const char *name, const tn_buffer *from,
                                  int64_t least) {
@@ -187,12 +178,13 @@ static tn_unit layered(const char *architecture) {
 TEST(equal_bodies_are_compiled_once) {
     tn_unit unit = layered("aarch64");
     const char *text = probe_emit(&unit, TN_EMIT_LLVM).data;
-    assert_int_equal(count_of(text, "\ndefine "), 3);
-    assert_int_equal(count_of(text, "call void @probe0.one.two("), 2);
-    assert_int_equal(count_of(text, "call void @probe0.signed("), 1);
+    assert_int_equal(count_occurrences(text, "\ndefine "), 3);
+    assert_int_equal(count_occurrences(text, "call void @probe0.one.two("), 2);
+    assert_int_equal(count_occurrences(text, "call void @probe0.signed("), 1);
     unit = layered("x86-64");
-    assert_int_equal(
-        count_of(probe_emit(&unit, TN_EMIT_LLVM).data, "define internal void @probe0.signed"), 3);
+    assert_int_equal(count_occurrences(probe_emit(&unit, TN_EMIT_LLVM).data,
+                                       "define internal void @probe0.signed"),
+                     3);
 }
 
 TEST(objects_are_reproducible) {

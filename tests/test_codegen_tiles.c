@@ -151,8 +151,7 @@ static int multiplies_in(const char *loop) {
     static const char *const mnemonics[] = {"vfmadd", "vpdp", "fmla", "dot\t", "mmla"};
     int count = 0;
     for (int i = 0; i < TN_COUNT(mnemonics); i++)
-        for (const char *at = loop; (at = strstr(at, mnemonics[i])); at++)
-            count++;
+        count += count_occurrences(loop, mnemonics[i]);
     return count;
 }
 

@@ -1,14 +1,10 @@
 /* Compiled conversions between layouts, Transpose1xW and Interleave4x4. */
-#include "ir/context.h"
+#include "tests/support/expect.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tenon/convert.h>
 #include <tenon/dsl.h>
-
-#include <cmocka.h>
 
 #define NUMBERS(...) ((const int64_t[]){__VA_ARGS__})
 
@@ -100,8 +96,7 @@ static void expect_conversion(tn_type type, const int64_t *shape, const char *fr
     tn_module_free(module);
 }
 
-static void converts_between_the_usual_layouts(void **state) {
-    (void)state;
+TEST(converts_between_the_usual_layouts) {
     expect_conversion(TN_F32, NUMBERS(2, 20, 5, 7), "NCHW", "NCHW16c", false);
     expect_conversion(TN_F32, NUMBERS(2, 20, 5, 7), "NCHW16c", "NHWC", true);
     expect_conversion(TN_BF16, NUMBERS(1, 21, 3, 3), "NCHW8c", "16cNCHW", false);
@@ -111,8 +106,7 @@ static void converts_between_the_usual_layouts(void **state) {
     expect_conversion(TN_F64, NUMBERS(5), "A", "A", true);
 }
 
-static void converts_between_random_layouts(void **state) {
-    (void)state;
+TEST(converts_between_random_layouts) {
     static const char *const orders[] = {"ABC", "ACB", "BAC", "BCA", "CAB", "CBA"};
     for (int round = 0; round < 12; round++) {
         tn_layout sides[2];
@@ -131,8 +125,7 @@ static void converts_between_random_layouts(void **state) {
     }
 }
 
-static void takes_a_stored_shape(void **state) {
-    (void)state;
+TEST(takes_a_stored_shape) {
     const int32_t source[] = {1, 2, 5, 6, 3, 4, 7, 8}, expected[] = {1, 2, 3, 4, 5, 6, 7, 8};
     int32_t destination[8];
     tn_module *module = tn_convert_compile(TN_I32, 3, NUMBERS(2, 2, 2), "NK2n", "KN", NULL, NULL);
@@ -149,12 +142,10 @@ static void expect_no_conversion(tn_type type, int rank, const int64_t *shape, c
     char error[TN_MESSAGE_BYTES];
     assert_null(tn_convert_compile(type, rank, shape, from, to, NULL, NULL));
     assert_null(tn_convert_compile(type, rank, shape, from, to, NULL, error));
-    if (!strstr(error, reason))
-        fail_msg("'%s' does not say '%s'", error, reason);
+    expect_contains(error, reason);
 }
 
-static void refuses_a_bad_conversion(void **state) {
-    (void)state;
+TEST(refuses_a_bad_conversion) {
     const int64_t *shape = NUMBERS(2, 3);
     expect_no_conversion(TN_BOOL, 2, shape, "AB", "BA", "the element type is unknown");
     expect_no_conversion(TN_F32, 2, shape, "AB", "BAb", "block 'b' has no factor");
@@ -168,8 +159,7 @@ static void refuses_a_bad_conversion(void **state) {
                          "more than 12 dimensions");
 }
 
-static void transposes_1xw(void **state) {
-    (void)state;
+TEST(transposes_1xw) {
     const float source[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10};
     const float expected[] = {1, 2, 3, 4, 6, 7, 8, 9, 5, 0, 0, 0, 10, 0, 0, 0};
     float destination[16];
@@ -183,8 +173,7 @@ static void transposes_1xw(void **state) {
     tn_packer_free(packer);
 }
 
-static void gives_shapes(void **state) {
-    (void)state;
+TEST(gives_shapes) {
     tn_tensor_info out;
     assert_true(tn_transpose1xw_shape(&(tn_tensor_info){TN_U8, 4, {2, 3, 5, 33}}, &out, 0, NULL));
     assert_memory_equal(&out, (&(tn_tensor_info){TN_U8, 4, {2, 3, 3, 80}}), sizeof out);
@@ -203,8 +192,7 @@ static void expect_invalid(const tn_tensor_info *source, tn_tensor_info *destina
     assert_string_equal(error, reason);
 }
 
-static void validates(void **state) {
-    (void)state;
+TEST(validates) {
     typedef tn_tensor_info info;
     info in = {TN_F32, 2, {2, 5}}, out = {TN_F32, 2, {2, 8}}, empty = {0};
     assert_true(tn_transpose1xw_validate(&in, &out, 0, NULL));
@@ -284,8 +272,7 @@ static void expect_packing(tn_tensor_info in, int width) {
     tn_packer_free(packer);
 }
 
-static void packs_each_element_size_whole_and_in_windows(void **state) {
-    (void)state;
+TEST(packs_each_element_size_whole_and_in_windows) {
     for (int i = 0; i < TN_COUNT(type_of_each_size); i++) {
         tn_tensor_info in = {
             type_of_each_size[i], 3, {1 + rand() % 3, 1 + rand() % 40, 1 + rand() % 99}};
@@ -297,8 +284,7 @@ static void packs_each_element_size_whole_and_in_windows(void **state) {
     expect_packing((tn_tensor_info){TN_F32, 3, {2, 0, 5}}, 4);
 }
 
-static void refuses_a_window_outside_the_source_or_off_its_steps(void **state) {
-    (void)state;
+TEST(refuses_a_window_outside_the_source_or_off_its_steps) {
     static const tn_subrange refused[] = {{-4, 4, 4}, {0, 12, 4}, {1, 4, 4}, {0, 6, 4}, {8, 4, 4}};
     const float source[10] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10};
     const float expected[12] = {[8] = 9, 10};
@@ -316,8 +302,7 @@ static void refuses_a_window_outside_the_source_or_off_its_steps(void **state) {
     tn_packer_free(packer);
 }
 
-static void shares_out_a_range_evenly(void **state) {
-    (void)state;
+TEST(shares_out_a_range_evenly) {
     static const int64_t bounds[] = {4, 8, 16, 22};
     for (int part = 0; part < 3; part++) {
         tn_subrange share = tn_subrange_part((tn_subrange){4, 22, 4}, part, 3);

@@ -2,7 +2,6 @@
 #include "tests/support/modules.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #define I64(value) (&(int64_t){value})
 
@@ -51,9 +50,9 @@ TEST(finds_the_broken_demand) {
     assert_null(tn_module_broken_demand(m, (void *[]){NULL, NULL, I64(5), I64(0)}));
     assert_string_equal(tn_module_broken_demand(m, (void *[]){NULL, NULL, I64(5), I64(3)}),
                         "K <= N, for the read of B");
-    assert_non_null(
-        strstr(tn_module_broken_demand(m, (void *[]){NULL, NULL, I64(1LL << 40), I64(1LL << 40)}),
-               ", for the size of B"));
+    expect_contains(
+        tn_module_broken_demand(m, (void *[]){NULL, NULL, I64(1LL << 40), I64(1LL << 40)}),
+        ", for the size of B");
     assert_null(tn_module_broken_demand(m, NULL));
     assert_null(tn_module_broken_demand(NULL, (void *[]){NULL}));
     assert_null(tn_module_demand(NULL, 0));

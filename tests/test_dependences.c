@@ -166,8 +166,8 @@ static const char *loops_of(const char *kernel, const char *schedule) {
 }
 
 TEST(a_statement_copies_only_what_it_would_overwrite_too_early) {
-    assert_null(strstr(loops_of(MATRIX("Y[i, j] = Y[i, j] * X[i, j]"), NULL), "buffer"));
-    assert_null(strstr(loops_of(MATRIX("Y[i in 1..M, j] += Y[0, j]"), NULL), "buffer"));
+    expect_lacks(loops_of(MATRIX("Y[i, j] = Y[i, j] * X[i, j]"), NULL), "buffer");
+    expect_lacks(loops_of(MATRIX("Y[i in 1..M, j] += Y[0, j]"), NULL), "buffer");
     expect_contains(loops_of(MATRIX("Y[i, j] += Y[0, j]"), NULL), "buffer Y.old: f32[37]\n");
 }
 
@@ -175,7 +175,7 @@ TEST(time_steps_take_turns_in_two_planes) {
     const char *kernel = MATRIX("for t in 5 { Y[i in 1..M - 1, j] = Y[i - 1, j] - Y[i + 1, j] }");
     const char *loops = loops_of(kernel, NULL);
     expect_contains(loops, "buffer Y.planes: f32[1406]");
-    assert_null(strstr(loops, "Y.old"));
+    expect_lacks(loops, "Y.old");
     expect_both_ways(.kernel = kernel, .sizes = SIZES);
 }
 
@@ -196,12 +196,12 @@ TEST(a_sliding_stage_keeps_only_the_rows_that_it_needs) {
 TEST(an_unrolled_table_is_folded_away) {
     const char *kernel =
         MATRIX("G: f32[3] = [2, 5, 7]  Y[i, j] = sum(G[r] * pad(X[i, j + r], 0) for r in 3)");
-    assert_non_null(strstr(expect_shown(TN_SHOW_LLVM, .kernel = kernel,
-                                        .schedule = "Y.compute_root()", .sizes = SIZES),
-                           "table."));
-    assert_null(strstr(
+    expect_contains(expect_shown(TN_SHOW_LLVM, .kernel = kernel, .schedule = "Y.compute_root()",
+                                 .sizes = SIZES),
+                    "table.");
+    expect_lacks(
         expect_shown(TN_SHOW_LLVM, .kernel = kernel, .schedule = "Y.unroll(r)", .sizes = SIZES),
-        "table."));
+        "table.");
 }
 
 TEST(a_read_in_the_index_of_a_store_keeps_a_loop_in_order) {

@@ -1,5 +1,4 @@
 /* The C DSL says what the text form says, and keeps its first error. */
-#include "tests/fuzz/round_trip.h"
 #include "tests/support/parsing.h"
 
 #include <pthread.h>
@@ -11,12 +10,6 @@ void *__wrap_malloc(size_t bytes) {
     if (allocations_left < 0)
         return __real_malloc(bytes);
     return allocations_left-- ? __real_malloc(bytes) : NULL;
-}
-
-static void expect_same(tn_kernel *kernel, const char *text) {
-    bool survives = survives_round_trip(kernel);
-    assert_string_equal(outcome_of(kernel), outcome_of(tn_kernel_parse(text)));
-    assert_true(survives);
 }
 
 static void my_tile(void) {}

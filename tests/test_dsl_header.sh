@@ -1,16 +1,9 @@
 #!/usr/bin/env bash
 # The headers compile without a warning as C and as C++, nested calls expand linearly, a mistake
 # gives a short error, and C++'s operators mean what the text form's do.
-set -euo pipefail
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-cd "$work"
+# shellcheck source=tests/support/command.sh
+source "$TENON_SOURCE_DIR/tests/support/command.sh"
 include=$TENON_SOURCE_DIR/include
-
-fail() {
-    printf '%s\n' "$@" >&2
-    exit 1
-}
 
 nested=i
 for _ in $(seq 16); do

@@ -1,8 +1,7 @@
 /* What a compiled function checks on entry. After an error, no output has been touched. */
-#include "tests/support/expect.h"
 #include "tests/support/kernels.h"
+#include "tests/support/modules.h"
 
-#include <string.h>
 #include <tenon/tenon.h>
 
 static void expect_result(tn_result result, const char *kernel, const char *sizes,
@@ -64,15 +63,6 @@ TEST(clamp_and_remainder_prove_nothing_of_an_empty_tensor) {
     }
 }
 
-static tn_module *compile(const char *text) {
-    tn_kernel *kernel = tn_kernel_parse(text);
-    tn_module *module = tn_jit(kernel, NULL);
-    if (!module)
-        fail_msg("%s", tn_error(kernel));
-    tn_kernel_free(kernel);
-    return module;
-}
-
 static _Alignas(64) int32_t memory[64];
 
 /* Calls with pointers into `memory`, then the sizes. */
@@ -94,8 +84,9 @@ static void expect_call(tn_result result, const tn_module *module, const int *of
 #define AT(...) (int[]){__VA_ARGS__}, (int)(sizeof((int[]){__VA_ARGS__}) / sizeof(int))
 
 TEST(an_output_that_overlaps_another_argument) {
-    tn_module *m = compile("kernel f(A: i32[N], unused: i32[N]) -> (B: i32[N], C: i32[N]) {"
-                           "  B[i] = A[i] + 100  C[i] = A[i] + 200 }");
+    tn_module *m = compile_text("kernel f(A: i32[N], unused: i32[N]) -> (B: i32[N], C: i32[N]) {"
+                                "  B[i] = A[i] + 100  C[i] = A[i] + 200 }",
+                                NULL);
     expect_call(TN_OK, m, AT(0, 0, 4, 8), 4, 0);
     assert_int_equal(memory[11], 203);
     expect_call(TN_OK, m, AT(0, 0, 0, 0), 0, 0);
@@ -108,7 +99,8 @@ TEST(an_output_that_overlaps_another_argument) {
 }
 
 TEST(an_output_that_overlaps_itself) {
-    tn_module *m = compile("kernel f(A: i32[]) -> (B: i32[3, 4] strides(S, T)) { B[i, j] = A[] }");
+    tn_module *m =
+        compile_text("kernel f(A: i32[]) -> (B: i32[3, 4] strides(S, T)) { B[i, j] = A[] }", NULL);
     expect_call(TN_OK, m, AT(63, 0), 4, 1);
     expect_call(TN_OK, m, AT(63, 0), 1, 3);
     expect_call(TN_OK, m, AT(63, 20), -5, -1);
@@ -119,16 +111,18 @@ TEST(an_output_that_overlaps_itself) {
 }
 
 TEST(blocks_of_one_matrix_may_interleave) {
-    tn_module *m = compile("kernel f(A: i32[4, 4] strides(8, 1)) -> (B: i32[4, 4] strides(8, 1)) {"
-                           "  B[i, j] = A[j, i] }");
+    tn_module *m =
+        compile_text("kernel f(A: i32[4, 4] strides(8, 1)) -> (B: i32[4, 4] strides(8, 1)) {"
+                     "  B[i, j] = A[j, i] }",
+                     NULL);
     expect_call(TN_OK, m, AT(0, 4), 0, 0);
     assert_int_equal(memory[4 + 8 * 1 + 2], 8 * 2 + 1);
     tn_module_free(m);
 }
 
 TEST(a_broken_promise_of_alignment) {
-    tn_module *m =
-        compile("kernel f(A: i32[4] align(32)) -> (B: i32[4] align(16)) { B[i] = A[i] }");
+    tn_module *m = compile_text(
+        "kernel f(A: i32[4] align(32)) -> (B: i32[4] align(16)) { B[i] = A[i] }", NULL);
     expect_call(TN_OK, m, AT(8, 4), 0, 0);
     expect_call(TN_ERROR_ALIGNMENT, m, AT(4, 16), 0, 0);
     expect_call(TN_ERROR_ALIGNMENT, m, AT(0, 6), 0, 0);
@@ -142,9 +136,11 @@ __attribute__((visibility("default"))) const char *__asan_default_options(void) 
 }
 
 TEST(no_memory_for_a_temporary) {
-    tn_module *m = compile("kernel f(A: i32[N] strides(0)) -> (B: i32[], C: i32[]) {"
-                           "  B[] = 100  T[i in N] = A[i] + i32(i)  C[] = sum(T[r] for r in N) }"
-                           "schedule f { B.compute_root(); T.compute_root(); C.compute_root() }");
+    tn_module *m =
+        compile_text("kernel f(A: i32[N] strides(0)) -> (B: i32[], C: i32[]) {"
+                     "  B[] = 100  T[i in N] = A[i] + i32(i)  C[] = sum(T[r] for r in N) }"
+                     "schedule f { B.compute_root(); T.compute_root(); C.compute_root() }",
+                     NULL);
     expect_call(TN_OK, m, AT(1, 2, 3), 4, 0);
     assert_int_equal(memory[3], 10);
     expect_call(TN_ERROR_MEMORY, m, AT(1, 2, 3), (int64_t)1 << 47, 0);

@@ -5,7 +5,6 @@
 #include "tests/support/externs.h"
 #include "tests/support/kernels.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define TILE                                                                                       \
@@ -71,8 +70,7 @@ static trial random_pair(dice *d) {
 }
 
 TEST(random_products_fit_random_tiles) {
-    const char *wanted = getenv("TENON_FITTINGS");
-    for (int i = 0; i < (wanted ? (int)strtol(wanted, NULL, 10) : 16); i++)
+    for (int i = 0; i < number_from_environment("TENON_FITTINGS", 16); i++)
         expect_trial_at(TEST_PLACE, random_pair(&(dice){(uint64_t)i, 0}));
 }
 

@@ -27,7 +27,7 @@ for case in modes team few-threads little-memory; do
 done
 OMP_STACKSIZE=50M passes ./caller little-memory
 
-if [[ $(uname -m) == x86_64 ]] && command -v aarch64-linux-gnu-gcc qemu-aarch64 >/dev/null; then
+if can_emulate_aarch64; then
     cat halve.tn three.tn >both.tn
     expect 0 "" build both.tn -o cross.o --target aarch64
     aarch64-linux-gnu-gcc "${flags[@]}" -I"$TENON_SOURCE_DIR" "$hosts/caller.c" cross.o \

@@ -6,7 +6,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { SIZES = 2, VARS = 5, WORLDS = 150, FORMULAS = 12 };
@@ -148,9 +147,8 @@ static void require(bool holds, world *w, formula f, int at, const char *what,
 
 /* Gives how many formulas the algebra had an answer for. TENON_TEST_ROUNDS runs more worlds. */
 static int for_all_formulas(bool (*check)(world *w, formula f)) {
-    const char *rounds = getenv("TENON_TEST_ROUNDS");
-    int answered = 0;
-    for (int seed = 0; seed < WORLDS * (rounds ? strtol(rounds, NULL, 10) : 1); seed++) {
+    int worlds = WORLDS * number_from_environment("TENON_TEST_ROUNDS", 1), answered = 0;
+    for (int seed = 0; seed < worlds; seed++) {
         world w;
         make_world(&w, seed);
         for (int i = 0; i < FORMULAS; i++)

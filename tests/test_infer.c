@@ -1,21 +1,16 @@
 /* Sizes and shapes for a call with no outputs yet. The Python package's tests allocate by them. */
+#include "tests/support/modules.h"
+
 #include <tenon/infer.h>
-#include <tenon/tenon.h>
-
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
 
 enum { X, Y, M, N, LD };
 enum { SIZE_COUNT = 3 };
 
 static int compile(void **module) {
-    tn_kernel *k = tn_kernel_parse("kernel f(X: f32[M + 1]) -> (Y: f32[M, N] strides(1, ld)) {"
-                                   "  Y[i, j] = X[i] }");
-    *module = tn_jit(k, &(tn_options){.threads = 1});
-    tn_kernel_free(k);
-    return !*module;
+    *module = compile_text("kernel f(X: f32[M + 1]) -> (Y: f32[M, N] strides(1, ld)) {"
+                           "  Y[i, j] = X[i] }",
+                           &(tn_options){.threads = 1});
+    return 0;
 }
 
 static int release(void **module) {
@@ -44,17 +39,15 @@ static void sizes_and_shapes_follow_from_the_inputs(void **module) {
     assert_int_equal(shape.alignment, sizeof(float));
 }
 
-static void a_shared_stride_suits_the_widest_output(void **state) {
-    (void)state;
-    tn_kernel *k =
-        tn_kernel_parse("kernel f() -> (A: f32[2, 4] strides(ld, 1), B: f32[2, 8] strides(ld, 1)) {"
-                        "  A[i, j] = 1; B[i, j] = 2 }");
-    tn_module *module = tn_jit(k, &(tn_options){.threads = 1});
+TEST(a_shared_stride_suits_the_widest_output) {
+    tn_module *module =
+        compile_text("kernel f() -> (A: f32[2, 4] strides(ld, 1), B: f32[2, 8] strides(ld, 1)) {"
+                     "  A[i, j] = 1; B[i, j] = 2 }",
+                     &(tn_options){.threads = 1});
     int64_t stride;
     assert_int_equal(tn_infer_sizes(module, NULL, 0, &stride, NULL), TN_OK);
     assert_int_equal(stride, 8);
     tn_module_free(module);
-    tn_kernel_free(k);
 }
 
 static void wrong_requests_are_refused(void **module) {

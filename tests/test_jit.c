@@ -106,21 +106,17 @@ TEST(suggests_built_in_intrinsics) {
                        "did you mean 'multiply_tile'?");
 }
 
-#define EXTERNAL                                                                                   \
-    "intrinsic step(x: i32[L]) -> (y: i32[L]) extern(add_one) { y[i] = x[i] + 1 }\n" INCREMENT     \
-    "schedule increment { Y.tensorize(i, step) }"
+#define EXTERNAL STEP_INTRINSIC INCREMENT "schedule increment { Y.tensorize(i, step) }"
 
 static int first_calls, second_calls;
 
 static void first(const int32_t *x, int32_t *y, int64_t count) {
+    add_one(x, y, count);
     first_calls++;
-    for (int64_t i = 0; i < count; i++)
-        y[i] = x[i] + 1;
 }
 
 static void second(const int32_t *x, int32_t *y, int64_t count) {
-    first(x, y, count);
-    first_calls--;
+    add_one(x, y, count);
     second_calls++;
 }
 

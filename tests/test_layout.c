@@ -1,13 +1,10 @@
 /* The layout type. */
 #include "ir/layout.h"
+#include "tests/support/expect.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 /* A parsed layout that lasts as long as the enclosing block. */
 #define LAYOUT(name) ((const tn_layout[]){tn_layout_parse(name)})
@@ -26,8 +23,7 @@ static void expect_error(tn_layout layout, const char *error) {
     assert_false(tn_layout_equal(&layout, &layout));
 }
 
-static void answers_questions(void **state) {
-    (void)state;
+TEST(answers_questions) {
     const tn_layout *layout = LAYOUT("NCHW16c");
     char text[TN_LAYOUT_PART_BYTES];
     assert_int_equal(tn_layout_rank(layout), 5);
@@ -52,8 +48,7 @@ static void answers_questions(void **state) {
     expect_name(tn_layout_parse("C2147483647c"), "C2147483647c");
 }
 
-static void converts_letters(void **state) {
-    (void)state;
+TEST(converts_letters) {
     assert_true(tn_letter_is_dimension('C') && !tn_letter_is_dimension('c'));
     assert_true(tn_letter_is_block('c') && !tn_letter_is_block('C') && !tn_letter_is_block('1'));
     assert_int_equal(tn_letter_to_block('C'), 'c');
@@ -64,8 +59,7 @@ static void converts_letters(void **state) {
     assert_int_equal(tn_letter_to_block('_'), 0);
 }
 
-static void iterates_both_ways(void **state) {
-    (void)state;
+TEST(iterates_both_ways) {
     const tn_layout *layouts[] = {LAYOUT("16cNCHW"), LAYOUT("__undef__")};
     char letters[16] = "", *end = letters;
     for (int i = 0; i < TN_COUNT(layouts); i++) {
@@ -77,8 +71,7 @@ static void iterates_both_ways(void **state) {
     assert_string_equal(letters, "cNCHWWHCNc");
 }
 
-static void has_an_undefined_layout(void **state) {
-    (void)state;
+TEST(has_an_undefined_layout) {
     const tn_layout *undefined = LAYOUT("__undef__"), *nchw = LAYOUT("NCHW");
     assert_int_equal(tn_layout_rank(undefined), 0);
     assert_false(tn_layout_is_defined(undefined));
@@ -91,8 +84,7 @@ static void has_an_undefined_layout(void **state) {
     assert_false(tn_layout_convertible(nchw, undefined));
 }
 
-static void combines_layouts(void **state) {
-    (void)state;
+TEST(combines_layouts) {
     const tn_layout *blocked = LAYOUT("NCHW16c");
     expect_name(tn_layout_split(LAYOUT("NCHW"), 'C', 4, 16), "NCHW16c");
     expect_name(tn_layout_split(LAYOUT("NCHW"), 'C', 0, 16), "16cNCHW");
@@ -108,8 +100,7 @@ static void combines_layouts(void **state) {
     assert_false(tn_layout_convertible(LAYOUT("CHW"), LAYOUT("NCHW")));
 }
 
-static void names_what_is_wrong_with_a_string(void **state) {
-    (void)state;
+TEST(names_what_is_wrong_with_a_string) {
     static const char *const cases[][2] = {
         {"", "it is empty; the undefined layout is '__undef__'"},
         {"NCHWc", "block 'c' has no factor before it"},
@@ -133,18 +124,16 @@ static void names_what_is_wrong_with_a_string(void **state) {
     expect_error(tn_layout_parse(NULL), "layout: the name is null");
 }
 
-static void holds_every_letter_with_a_block_and_no_more(void **state) {
-    (void)state;
+TEST(holds_every_letter_with_a_block_and_no_more) {
     char name[TN_LAYOUT_NAME_BYTES], *end = name;
     for (int letter = 0; letter < 26; letter++)
         end += sprintf(end, "%c2147483647%c", 'A' + letter, 'a' + letter);
     expect_name(tn_layout_parse(name), name);
     sprintf(end, "1a");
-    assert_non_null(strstr(LAYOUT(name)->error, "...': it has more than 52 dimensions and blocks"));
+    expect_contains(LAYOUT(name)->error, "...': it has more than 52 dimensions and blocks");
 }
 
-static void names_what_is_wrong_with_a_call(void **state) {
-    (void)state;
+TEST(names_what_is_wrong_with_a_call) {
     const tn_layout *blocked = LAYOUT("NCHW16c");
     expect_error(tn_layout_sublayout(blocked, 2, 3),
                  "layout 'HW16c': block 'c' is missing its dimension 'C'");
@@ -164,8 +153,7 @@ static void names_what_is_wrong_with_a_call(void **state) {
                  "layout 'H4294967296h': a factor overflows: the largest is 2147483647");
 }
 
-static void passes_an_error_on(void **state) {
-    (void)state;
+TEST(passes_an_error_on) {
     const tn_layout *bad = LAYOUT("NN"), *good = LAYOUT("C");
     expect_error(tn_layout_append(bad, good), bad->error);
     expect_error(tn_layout_append(good, bad), bad->error);
@@ -174,8 +162,7 @@ static void passes_an_error_on(void **state) {
     expect_error(tn_layout_split(bad, 'N', 0, 2), bad->error);
 }
 
-static void saves_and_loads_json(void **state) {
-    (void)state;
+TEST(saves_and_loads_json) {
     char json[TN_LAYOUT_JSON_BYTES];
     assert_true(tn_layout_save(LAYOUT("NCHW16c"), json));
     assert_string_equal(json, "\"NCHW16c\"");
@@ -203,8 +190,7 @@ static void expect_mapping(mapping *map, const char *from, const char *to, const
     assert_memory_equal(result, expected, (size_t)LAYOUT(to)->rank * sizeof *result);
 }
 
-static void maps_shapes_and_indices(void **state) {
-    (void)state;
+TEST(maps_shapes_and_indices) {
     const int64_t *shape = NUMBERS(64, 32, 3, 3), *stored_shape = NUMBERS(4, 2, 3, 3, 4, 16, 4);
     const int64_t *index = NUMBERS(37, 27, 1, 2), *stored_index = NUMBERS(2, 1, 1, 2, 2, 5, 3);
     expect_mapping(tn_layout_map_shape, "OIHW", "OIHW4i16o4i", shape, stored_shape);
@@ -225,8 +211,7 @@ static void expect_no_mapping(mapping *map, const char *to, const int64_t *numbe
     assert_true(result[0] == -7 && result[1] == -7);
 }
 
-static void refuses_what_has_no_mapping(void **state) {
-    (void)state;
+TEST(refuses_what_has_no_mapping) {
     mapping *shape = tn_layout_map_shape, *index = tn_layout_map_index;
     expect_no_mapping(shape, "N", NUMBERS(1, 4), "the layouts have different dimensions");
     expect_no_mapping(index, "__undef__", NUMBERS(1, 1), "a layout is undefined");
@@ -258,8 +243,7 @@ static void expect_no_storage(const char *from, const char *to, int rank, const 
     tn_context_release(&s.context);
 }
 
-static void describes_a_parameters_storage(void **state) {
-    (void)state;
+TEST(describes_a_parameters_storage) {
     static const tn_stored_dimension expected[] = {{1, 8, 0}, {1, 4, 2}, {0, 1, 0}, {1, 1, 4}};
     storage_case s = {.from = "KN", .to = "N2nK4n", .rank = 2};
     assert_true(tn_try(&s.context, find_storage, &s));
@@ -291,8 +275,7 @@ static tn_layout random_layout(void) {
     return tn_layout_parse(name);
 }
 
-static void random_layouts_survive_round_trips(void **state) {
-    (void)state;
+TEST(random_layouts_survive_round_trips) {
     for (int round = 0; round < 500; round++) {
         tn_layout layout = random_layout(), reversed = tn_layout_reverse(&layout);
         char json[TN_LAYOUT_JSON_BYTES];
@@ -304,8 +287,7 @@ static void random_layouts_survive_round_trips(void **state) {
     }
 }
 
-static void random_mappings_fit_commute_and_invert(void **state) {
-    (void)state;
+TEST(random_mappings_fit_commute_and_invert) {
     const tn_layout *plain = LAYOUT("ABC");
     for (int round = 0; round < 2000; round++) {
         tn_layout first = random_layout(), second = random_layout();

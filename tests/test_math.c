@@ -235,8 +235,7 @@ static bool is_accurate(const sample_run *r, const char *target) {
 }
 
 static void add_both_types(sample_runs *all, sample_run r) {
-    const char *setting = getenv("TENON_MATH_SAMPLES");
-    r.count = (setting ? (int)strtol(setting, NULL, 10) : 8192) / LANES * LANES;
+    r.count = number_from_environment("TENON_MATH_SAMPLES", 8192) / LANES * LANES;
     for (r.type = TN_F32; r.type <= TN_F64; r.type++) {
         choose_operands(&r);
         TN_PUSH(test_context(), *all, r);
@@ -279,8 +278,7 @@ TEST(constant_exponents_are_as_accurate) {
 TEST(a_square_is_one_multiplication) {
     const char *code = expect_shown(
         TN_SHOW_LLVM, .kernel = "kernel f(X: f64[]) -> (Y: f64[]) { Y[] = pow(X[], 2) }");
-    expect_contains(code, "fmul");
-    assert_null(strstr(strstr(code, "fmul") + 1, "fmul"));
+    assert_int_equal(count_occurrences(code, "fmul"), 1);
 }
 
 TEST(no_function_needs_a_library) {

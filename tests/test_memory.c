@@ -169,8 +169,7 @@ TEST(stays_flat) {
     skip();
 #endif
     enum { WARM_UP = 40, SLACK_BYTES = 16 << 10, MAPPED_SLACK_BYTES = 256 << 10 };
-    const char *wanted = getenv("TENON_ROUNDS");
-    long rounds = wanted ? strtol(wanted, NULL, 10) : 200;
+    long rounds = number_from_environment("TENON_ROUNDS", 200);
     compile_rounds(0, WARM_UP);
     long heap = (long)mallinfo2().uordblks, mapped = mapped_bytes(), blocks = live;
     compile_rounds(WARM_UP, rounds);

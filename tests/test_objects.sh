@@ -38,7 +38,7 @@ covered arm.o
 readelf -n arm.o >notes
 has notes "AArch64 feature: BTI, PAC"
 # qemu enforces both in a library that has the marks. The system's start files may lack them.
-if command -v aarch64-linux-gnu-gcc qemu-aarch64 >/dev/null; then
+if can_emulate_aarch64; then
     cat >main.c <<'END'
 #include "arm.h"
 int main(void) {

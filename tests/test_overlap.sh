@@ -23,7 +23,7 @@ expect 0 "" build views.tn -o views.so
 "$CC" main.c ./views.so -o shared
 ./shared || fail "the shared library is wrong"
 
-if [[ $(uname -m) == x86_64 ]] && command -v aarch64-linux-gnu-gcc qemu-aarch64 >/dev/null; then
+if can_emulate_aarch64; then
     expect 0 "" build views.tn -o views.o --target aarch64 --threads 1
     aarch64-linux-gnu-gcc main.c views.o -o cross
     qemu-aarch64 -L /usr/aarch64-linux-gnu ./cross || fail "the object for AArch64 is wrong"

@@ -200,10 +200,7 @@ TEST(cblas_is_right_for_any_strides) {
 TEST(cblas_is_right_past_an_int) {
     const int64_t far = (int64_t)3 << 30;
     size_t bytes = (size_t)(far + 2) * sizeof(float);
-    float *a = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
-                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (a == MAP_FAILED)
-        skip();
+    float *a = reserve_memory(bytes);
     a[0] = 1, a[1] = 2, a[far] = 3, a[far + 1] = 4;
     float c[4];
     typedef void gemm(const float *, const float *, float *, int64_t, int64_t, int64_t, int64_t,

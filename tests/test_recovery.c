@@ -1,7 +1,6 @@
 /* A kernel outlives a refused schedule or compilation, but not an error in its definition. */
 #include "tests/support/modules.h"
 
-#include <string.h>
 #include <tenon/tenon.h>
 
 /* The error sticks until the schedules are cleared, and its text for longer. */

@@ -193,9 +193,9 @@ TEST(track) {
                       .schedule = "Y.track(); Y.reorder(k, i)");
     expect_refusal_of("tracks its extreme", .kernel = kernel, .sizes = "M=9 N=9",
                       .schedule = "Y.track(); P = Y.rfactor(k)");
-    assert_null(strstr(expect_shown(TN_SHOW_SCHEDULE, .kernel = kernel, .sizes = "M=70 N=37",
-                                    .schedule = "Y.max.parallel(i)"),
-                       "track"));
+    expect_lacks(expect_shown(TN_SHOW_SCHEDULE, .kernel = kernel, .sizes = "M=70 N=37",
+                              .schedule = "Y.max.parallel(i)"),
+                 "track");
     expect_refusal_of("which has been scheduled", .kernel = kernel, .sizes = "M=9 N=9",
                       .schedule = "Y.max.parallel(i); Y.track()");
     expect_refusal(CHAIN, "y.track()", "is not an argmax or argmin");
@@ -233,7 +233,7 @@ TEST(all_pairs_are_never_stored_at_once) {
 
 TEST(temporaries_that_share_their_work_are_inlined_together) {
     expect_contains(chosen_for(SPREAD("X"), NULL), "H.inline()");
-    assert_null(strstr(chosen_for(SPREAD("Z"), NULL), "inline"));
+    expect_lacks(chosen_for(SPREAD("Z"), NULL), "inline");
     expect_trial(.kernel = SPREAD("X"));
 }
 

@@ -2,8 +2,6 @@
  */
 #include "tests/support/expect.h"
 
-#include <string.h>
-
 #define PRODUCT                                                                                    \
     "kernel f(A: f32[M, K], B: f32[K, N]) -> (C: f32[M, N]) {\n"                                   \
     "  for i in M, j in N {\n"                                                                     \
@@ -107,7 +105,7 @@ TEST(an_inner_for_runs_on_blocks_in_registers) {
 TEST(a_schedule_keeps_the_statements_that_it_names) {
     const char *steps = expect_shown(TN_SHOW_SCHEDULE, .kernel = ITERATED, .sizes = "N=1003",
                                      .schedule = "o, l = a.split(n, 8); a.vectorize(l)");
-    assert_null(strstr(steps, "distribute"));
+    expect_lacks(steps, "distribute");
 }
 
 TEST(each_schedule_has_its_own_statements) {
@@ -256,7 +254,7 @@ TEST(an_update_that_reads_a_row_and_a_column_copies_only_those) {
                          "  for k in N { D[i, j] = min(D[i, j], D[i, k] + D[k, j]) }\n}\n";
     const char *steps = chosen_for(kernel, "N=20");
     expect_contains(steps, "D.old");
-    assert_null(strstr(steps, "D.planes"));
+    expect_lacks(steps, "D.planes");
 }
 
 int main(void) {

@@ -82,7 +82,7 @@ TEST(two_vector_loops_make_a_register_tile) {
     t.sizes = "M=16 N=16";
     const char *code = expect_shown_at(TEST_PLACE, TN_SHOW_LLVM, t);
     expect_contains(code, "shufflevector");
-    assert_null(strstr(code, "load float"));
+    expect_lacks(code, "load float");
 }
 
 TEST(parallel) {
@@ -240,7 +240,7 @@ TEST(stream) {
     expect_contains(expect_shown_at(TEST_PLACE, TN_SHOW_ASM, t), "movnt");
     t.schedule = "o, n = B.split(j, 16); B.vectorize(n); B.stream(900)";
     t.sizes = "M=3 N=70";
-    assert_null(strstr(expect_shown_at(TEST_PLACE, TN_SHOW_ASM, t), "movnt"));
+    expect_lacks(expect_shown_at(TEST_PLACE, TN_SHOW_ASM, t), "movnt");
     expect_both_ways_at(TEST_PLACE, t);
     t.sizes = "M=3 N=83";
     expect_contains(expect_shown_at(TEST_PLACE, TN_SHOW_ASM, t), "movnt");

@@ -175,7 +175,7 @@ TEST(an_instruction_takes_subtotals_only_between_passes) {
                               .defines = &(tn_define){"K", 2048 * passes},
                               .define_count = 1};
         const char *schedule = tn_show(kernel, TN_SHOW_SCHEDULE, &options);
-        assert_non_null(strstr(schedule, "vdpbf16ps"));
+        expect_contains(schedule, "vdpbf16ps");
         assert_int_equal(strstr(schedule, "subtotal") != NULL, passes > 1);
     }
     tn_kernel_free(kernel);

@@ -1,21 +1,9 @@
 /* What run-time sizes leave over of a tile: its last rows, and its last columns. */
-#include "tests/support/expect.h"
-
-#include <string.h>
-#include <tenon/tenon.h>
+#include "tests/support/modules.h"
 
 #define IN_ROWS                                                                                    \
     "p, q = Y.split(y, 4); o, n = Y.split(x, 8); Y.reorder(p, o, q, n); Y.unroll(q); "             \
     "Y.vectorize(n)"
-
-static const char *after(const char *pass, const char *kernel, const char *steps) {
-    tn_kernel *k = tn_kernel_parse(test_format("%s schedule f { %s }", kernel, steps));
-    const char *code = tn_show_after(k, pass, &(tn_options){.target = "x86-64-v4"});
-    assert_non_null(code);
-    code = test_format("%s", code);
-    tn_kernel_free(k);
-    return code;
-}
 
 static const char *kernel_of(const char *statements) {
     return test_format("kernel f(X: i32[H, W]) -> (Y: i32[H, W]) { %s }", statements);
@@ -32,7 +20,8 @@ TEST(leftover_rows_go_one_by_one) {
             expect_trial(.kernel = kernel_of(statements[i]),
                          .schedule = height % 2 ? IN_ROWS : IN_ROWS "; Y.parallel(p)",
                          .sizes = test_format("?H=%d ?W=%d", height, 5 + 2 * height));
-    expect_contains(after("remainder", kernel_of(statements[0]), IN_ROWS), "for q in H - 4 * p:");
+    expect_contains(show_after("remainder", kernel_of(statements[0]), IN_ROWS),
+                    "for q in H - 4 * p:");
 }
 
 TEST(leftover_rows_of_a_short_reduction_and_of_a_producer) {
@@ -44,7 +33,7 @@ TEST(leftover_rows_of_a_short_reduction_and_of_a_producer) {
     for (int height = 1; height <= 14; height++)
         expect_trial(.kernel = kernel, .schedule = steps,
                      .sizes = test_format("?H=%d ?W=11", height));
-    expect_contains(after("remainder", kernel, steps), "q.only");
+    expect_contains(show_after("remainder", kernel, steps), "q.only");
 }
 
 TEST(a_leftover_row_may_have_no_columns) {
@@ -69,7 +58,7 @@ TEST(a_wide_tile_ends_in_whole_vectors_and_one_masked_one) {
             expect_trial(.kernel = kernel_of(test_format("Y[y, x] = %s", values[i])),
                          .schedule = i < 2 ? steps : test_format("%s; Y.reorder(r, n)", steps),
                          .sizes = test_format("?H=3 ?W=%d", width));
-    expect_contains(after("edges", kernel_of("Y[y, x] = X[y, x]"), steps),
+    expect_contains(show_after("edges", kernel_of("Y[y, x] = X[y, x]"), steps),
                     "16 * n.piece + n] = X[");
 }
 
@@ -79,9 +68,9 @@ TEST(a_tail_of_pixels_is_a_count_of_lanes) {
     for (int width = 1; width <= 70; width += 3)
         expect_trial(.kernel = kernel, .schedule = steps, .sizes = test_format("?W=%d", width),
                      .only_copies = true);
-    const char *code = after("vectorize", kernel, steps);
+    const char *code = show_after("vectorize", kernel, steps);
     expect_contains(code, "first(");
-    assert_null(strstr(code, ">="));
+    expect_lacks(code, ">=");
 }
 
 TEST(a_pack_spans_a_loop_whose_axis_ends_inside_a_fused_tile) {
@@ -116,7 +105,7 @@ TEST(a_row_is_cut_at_a_constant_past_its_first_tile) {
     for (int width = 99; width < 120; width += 10)
         expect_trial(.kernel = kernel, .schedule = steps,
                      .sizes = test_format("?H=2 ?W=%d", width));
-    assert_null(strstr(after("borders", kernel, steps), "select("));
+    expect_lacks(show_after("borders", kernel, steps), "select(");
 }
 
 TEST(the_products_of_a_sum_share_one_peeled_tail) {
@@ -124,7 +113,7 @@ TEST(the_products_of_a_sum_share_one_peeled_tail) {
                          "  Y[i] = sum(X[0, k] * X[1, k] + X[2, k] * X[3, k] for k in 45) }";
     const char *steps = "o, n = Y.split(k, 16); Y.vectorize(n)";
     expect_trial(.kernel = kernel, .schedule = steps);
-    expect_contains(after("peel", kernel, steps), "for o in 2:");
+    expect_contains(show_after("peel", kernel, steps), "for o in 2:");
 }
 
 int main(void) {

@@ -11,10 +11,8 @@
 #define COPY "kernel f(X: f32[N]) -> (Y: f32[N]) {\n  Y[i] = X[i]\n}\n"
 
 static void expect_stages(const char *written, const char *meant) {
-    tn_kernel *kernel = tn_kernel_parse(test_format(SIGNATURE "%s }", written));
-    bool survives = survives_round_trip(kernel);
-    assert_string_equal(outcome_of(kernel), test_format(SIGNATURE "  %s\n}\n", meant));
-    assert_true(survives);
+    expect_printed(tn_kernel_parse(test_format(SIGNATURE "%s }", written)),
+                   test_format(SIGNATURE "  %s\n}\n", meant));
 }
 
 static void expect_term(const char *written, const char *meant) {

@@ -1,13 +1,9 @@
 /* Functions of terms and of tensors: what a call means, and what is refused. */
-#include "tests/fuzz/round_trip.h"
 #include "tests/support/parsing.h"
 
 /* The two texts give the same kernel. */
 static void expect_expansion(const char *text, const char *expanded) {
-    tn_kernel *kernel = tn_kernel_parse(text);
-    bool survives = survives_round_trip(kernel);
-    assert_string_equal(outcome_of(kernel), outcome_of(tn_kernel_parse(expanded)));
-    assert_true(survives);
+    expect_same(tn_kernel_parse(text), expanded);
 }
 
 TEST(a_function_of_terms_takes_its_types_from_each_use) {

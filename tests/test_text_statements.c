@@ -9,10 +9,7 @@ static tn_kernel *parse_body(const char *body) {
 }
 
 static void expect_body(const char *body, const char *printed) {
-    tn_kernel *kernel = parse_body(body);
-    bool survives = survives_round_trip(kernel);
-    assert_string_equal(outcome_of(kernel), test_format(SIGNATURE "\n%s}\n", printed));
-    assert_true(survives);
+    expect_printed(parse_body(body), test_format(SIGNATURE "\n%s}\n", printed));
 }
 
 /* Each stage's name, with a * if it stores only a part. */

@@ -1,6 +1,6 @@
 /* Places where tensor compilers are known to go wrong. */
-#include "tests/support/expect.h"
 #include "tests/support/kernels.h"
+#include "tests/support/modules.h"
 
 #include <sys/mman.h>
 #include <tenon/tenon.h>
@@ -113,19 +113,11 @@ TEST(an_index_from_a_tensor_wraps_in_its_own_type) {
                   "A = 10 20 30 40; I = 18446744073709551615 1", "B = 40 20");
 }
 
-static void *reserve(size_t bytes) {
-    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED)
-        skip();
-    return memory;
-}
-
 /* Only the few pages that hold elements are ever touched. */
 static void expect_far_rows(const char *schedule, bool is_fixed) {
     int64_t stride = ((int64_t)1 << 31) + 64;
     size_t bytes = 2 * (size_t)stride + 64;
-    uint8_t *a = reserve(bytes), *b = reserve(bytes);
+    uint8_t *a = reserve_memory(bytes), *b = reserve_memory(bytes);
     tn_kernel *k = tn_kernel_parse(
         "kernel f(A: u8[3, S]) -> (B: u8[3, 20] strides(S, 1)) { B[i, j] = A[2 - i, j] + u8(j) }");
     assert_true(!schedule || tn_add_schedule(k, schedule));

@@ -8,14 +8,8 @@
 #include <tenon/dsl.h>
 #include <tenon/tune.h>
 
-#define KERNEL                                                                                     \
-    "intrinsic step(x: i32[L]) -> (y: i32[L]) extern(outside) { y[i] = x[i] + 1 }\n" INCREMENT
+#define KERNEL STEP_INTRINSIC INCREMENT
 #define SCHEDULE "schedule increment {\n  o, v = Y.split(i, 8)\n  Y.tensorize(v, step)\n}\n"
-
-static void add_one(const int32_t *x, int32_t *y, int64_t count) {
-    for (int64_t i = 0; i < count; i++)
-        y[i] = x[i] + 1;
-}
 
 static void wait_for(double seconds) {
     for (double end = tn_now() + seconds; tn_now() < end;)
@@ -49,7 +43,7 @@ static const char *tuned(void (*outside)(const int32_t *, int32_t *, int64_t), w
     tn_options options = {.threads = 1,
                           .defines = &(tn_define){"N", 32},
                           .define_count = 1,
-                          .links = &(tn_link){"outside", (tn_function_pointer)outside},
+                          .links = &(tn_link){"add_one", (tn_function_pointer)outside},
                           .link_count = 1};
     const char *text = tn_tune(kernel, &options, &(tn_tuning){100, .progress = watch, .data = w});
     if (!text)
@@ -62,7 +56,7 @@ static const char *tuned(void (*outside)(const int32_t *, int32_t *, int64_t), w
 TEST(finds_a_faster_schedule_that_compiles) {
     watcher w = {.most_reports = 4};
     const char *text = tuned(slowly, &w);
-    assert_null(strstr(text, "tensorize(v, step)"));
+    expect_lacks(text, "tensorize(v, step)");
     assert_true(w.latest.best_seconds < w.latest.default_seconds / 2);
     assert_int_equal(w.reports, w.most_reports + 1);
     tn_module *module =

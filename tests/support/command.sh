@@ -22,6 +22,11 @@ expect() {
     [[ $(<"$stream") == *"$text"* ]] || fail "tenon $*: no '$text' in: $(cat out err)"
 }
 
+# Whether AArch64 code can be linked and run here, as a foreign architecture.
+can_emulate_aarch64() {
+    [[ $(uname -m) == x86_64 ]] && hash aarch64-linux-gnu-gcc qemu-aarch64 2>/dev/null
+}
+
 has() {
     grep -qF -- "$2" "$1" || fail "no '$2' in $1: $(cat "$1")"
 }

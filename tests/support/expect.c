@@ -21,6 +21,18 @@ tn_context *test_context(void) {
     return &context;
 }
 
+int count_occurrences(const char *text, const char *part) {
+    int count = 0;
+    for (; (text = strstr(text, part)); text++)
+        count++;
+    return count;
+}
+
+int number_from_environment(const char *name, int usual) {
+    const char *value = getenv(name);
+    return value ? (int)strtol(value, NULL, 10) : usual;
+}
+
 static void describe(tn_place where, const trial *t, const char *problem) {
     fprintf(stderr, "%s:%d: %s\n# target: %s\n# sizes%s: %s\n%.4000s\n", where.file, where.line,
             problem, t->target ? t->target : "host", t->at_run_time ? ", at run time" : "",
@@ -130,6 +142,13 @@ const char *expect_shown_at(tn_place where, tn_view view, trial t) {
 void expect_contains_at(tn_place where, const char *text, const char *part) {
     if (!text || !strstr(text, part)) {
         fprintf(stderr, "expected \"%s\" in:\n%.4000s\n", part, text ? text : "(null)");
+        _fail(where.file, where.line);
+    }
+}
+
+void expect_lacks_at(tn_place where, const char *text, const char *part) {
+    if (!text || strstr(text, part)) {
+        fprintf(stderr, "expected no \"%s\" in:\n%.4000s\n", part, text ? text : "(null)");
         _fail(where.file, where.line);
     }
 }

@@ -43,11 +43,17 @@ void test_under_emulation(void **state);
 #define expect_shown(view, ...) expect_shown_at(TEST_PLACE, view, (trial){__VA_ARGS__})
 
 #define expect_contains(text, part) expect_contains_at(TEST_PLACE, text, part)
+#define expect_lacks(text, part) expect_lacks_at(TEST_PLACE, text, part)
 /* Both parts occur, and `first` does so first. */
 #define expect_in_order(text, first, second) expect_in_order_at(TEST_PLACE, text, first, second)
 
 /* The text equals that file of the source tree, or with TENON_UPDATE_GOLDEN=1 replaces it. */
 #define expect_golden(name, text) expect_golden_at(TEST_PLACE, name, text)
+
+int count_occurrences(const char *text, const char *part);
+
+/* The environment variable's value if it is set, which is how a longer run is asked for. */
+int number_from_environment(const char *name, int usual);
 
 /* Memory that lasts as long as the program. */
 tn_context *test_context(void);
@@ -59,6 +65,7 @@ void expect_everywhere_at(tn_place where, trial t);
 const char *expect_refusal_at(tn_place where, const char *part, trial t);
 const char *expect_shown_at(tn_place where, tn_view view, trial t);
 void expect_contains_at(tn_place where, const char *text, const char *part);
+void expect_lacks_at(tn_place where, const char *text, const char *part);
 void expect_in_order_at(tn_place where, const char *text, const char *first, const char *second);
 void expect_golden_at(tn_place where, const char *name, const char *text);
 

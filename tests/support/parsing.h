@@ -2,6 +2,7 @@
 #ifndef TESTS_SUPPORT_PARSING_H
 #define TESTS_SUPPORT_PARSING_H
 
+#include "tests/fuzz/round_trip.h"
 #include "tests/support/expect.h"
 
 #include <string.h>
@@ -13,6 +14,18 @@ static inline const char *outcome_of(tn_kernel *kernel) {
     text = test_format("%s", text ? text : tn_error(kernel));
     tn_kernel_free(kernel);
     return text;
+}
+
+/* The kernel prints as `text`, which parses to the same kernel. Frees the kernel. */
+static inline void expect_printed(tn_kernel *kernel, const char *text) {
+    bool survives = survives_round_trip(kernel);
+    assert_string_equal(outcome_of(kernel), text);
+    assert_true(survives);
+}
+
+/* Likewise for any text that means the same. */
+static inline void expect_same(tn_kernel *kernel, const char *text) {
+    expect_printed(kernel, outcome_of(tn_kernel_parse(text)));
 }
 
 /* The first line of an error in text, without its place. */
