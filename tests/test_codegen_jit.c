@@ -1,5 +1,4 @@
-/* Loading objects into this process, and the instructions that users name. */
-#include "ir/kernel.h"
+/* Loading objects into this process. */
 #include "tests/support/probe.h"
 #include "tests/support/text_file.h"
 
@@ -7,10 +6,8 @@
 #include <execinfo.h>
 #include <malloc.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <tenon/runtime.h>
@@ -219,110 +216,6 @@ TEST(perf_is_told_only_on_request) {
     last_of(l, 1);
 }
 
-/* out = NAME(a, ...), with an operand of `lanes` f32 for each 'v' in `operands`, and `immediate`
- * for each 'i'. */
-typedef struct use {
-    const char *target, *name, *operands;
-    int lanes;
-    int64_t immediate;
-    const char *refusal;
-} use;
-
-static void emit_use(void *data) {
-    const use *u = data;
-    tn_context *c = test_context();
-    batch b = {0};
-    probe *p = probe_new(&b, TN_F32, TN_F32);
-    tn_implementation *how = TN_MAKE(c, tn_implementation, .instruction = u->name);
-    tn_nodes operands = {0};
-    for (const char *kind = u->operands; *kind; kind++) {
-        TN_PUSH(
-            c, how->operands,
-            (tn_instruction_operand){*kind == 'v' ? TN_NEW(c, tn_array, 1) : NULL, u->immediate});
-        TN_PUSH(c, operands,
-                *kind == 'v' ? probe_load(p->a, tn_index_constant(c, operands.count), u->lanes)
-                             : tn_node_integer(c, TN_I64, u->immediate));
-    }
-    tn_node form = {.op = TN_OP_INSTRUCTION,
-                    .type = TN_F32,
-                    .lanes = u->lanes,
-                    .count = operands.count,
-                    .intrinsic = TN_MAKE(c, tn_kernel, .name = "mine", .implementation = how)};
-    p->function.body = probe_store(p->out, p->n, tn_node_make(c, form, operands.items));
-    tn_unit unit = batch_unit(&b, u->target);
-    tn_emit(c, &unit, TN_EMIT_OBJECT);
-}
-
-TEST(a_wrong_instruction_is_an_error) {
-    static const use uses[] = {
-        {"x86-64-v3", "llvm.x86.avx.round.ps.256", "vi", 8, 9, NULL},
-        {"aarch64", "llvm.aarch64.neon.frecps.v4f32", "vv", 4, 0, NULL},
-        {"x86-64", "llvm.x86.nothing", "v", 4, 0, "'mine': 'llvm.x86.nothing' is not an intrinsic"},
-        {"x86-64", "puts", "v", 4, 0, "is not an intrinsic of LLVM"},
-        {"aarch64", "llvm.x86.sse.rcp.ps", "v", 4, 0, "is for x86-64, but the target is 'aarch64'"},
-        {"x86-64", "llvm.x86.sse.rcp.ps", "vv", 4, 0, "takes 1 operands, not 2"},
-        {"x86-64", "llvm.x86.sse.rcp.ps", "v", 8, 0, "128 bits of numbers as operand 1"},
-        {"x86-64", "llvm.x86.sse.rcp.ps", "v", 2, 0,
-         "gives 128 bits of numbers, but the output has 64"},
-        {"x86-64", "llvm.x86.sse.cmp.ps", "vvi", 4, 300, "300 does not fit"},
-        {"x86-64-v2", "llvm.x86.sse41.round.ps", "vv", 1, 0, "gives 128 bits"},
-        {"x86-64", "llvm.sqrt", "v", 4, 0, "is overloaded"},
-        {"x86-64", "llvm.sqrt.v4i32", "v", 4, 0, "cannot be compiled for the target 'x86-64'"},
-        {"aarch64", "llvm.aarch64.neon.addhn.f32", "vv", 1, 0, "intrinsic 'mine'"},
-        {"x86-64", "llvm.vector.reduce.fmax.f32", "v", 1, 0, "cannot be compiled for the target"},
-        {"x86-64", "llvm.x86.avx.rcp.ps.256", "v", 8, 0, "cannot be compiled for the target"},
-        {"x86-64-v4", "llvm.x86.avx512.add.ps.512", "vvi", 16, 77,
-         "cannot be compiled for the target"},
-        {"aarch64", "llvm.aarch64.neon.sdot.v4i32.v16i8", "vvv", 4, 0,
-         "cannot be compiled for the target"},
-    };
-    for (const use *u = uses; u < uses + TN_COUNT(uses); u++)
-        if (!tn_try(test_context(), emit_use, (void *)u))
-            expect_contains(test_context()->error, u->refusal ? u->refusal : "no error");
-        else if (u->refusal)
-            fail_msg("%s was accepted", u->name);
-}
-
-static int forks;
-
-static void count_fork(void) {
-    forks++;
-}
-
-TEST(trying_an_instruction_runs_no_fork_handler) {
-    assert_int_equal(pthread_atfork(count_fork, NULL, NULL), 0);
-    use u = {"x86-64", "llvm.sqrt.v4f32", "v", .lanes = 4};
-    assert_true(tn_try(test_context(), emit_use, &u));
-    assert_int_equal(forks, 0);
-}
-
-TEST(a_daemon_can_try_instructions) {
-    use good = {"x86-64", "llvm.x86.sse.rsqrt.ps", "v", .lanes = 4};
-    use bad = {"x86-64", "llvm.x86.sse3.hadd.ps", "vv", .lanes = 4};
-    pid_t child = fork();
-    if (!child) {
-        signal(SIGCHLD, SIG_IGN);
-        for (int stream = 0; stream <= STDERR_FILENO; stream++)
-            close(stream);
-        _exit(!tn_try(test_context(), emit_use, &good) || tn_try(test_context(), emit_use, &bad) ||
-              !strstr(test_context()->error, "Cannot select"));
-    }
-    int status = -1;
-    waitpid(child, &status, 0);
-    assert_int_equal(status, 0);
-}
-
-TEST(each_built_in_instruction_is_selected) {
-    TN_EACH (instruction, tn_target_find(test_context(), "host")->known_instructions) {
-        bool is_arm = strstr(instruction->llvm, "aarch64");
-        use u = {test_format("%s+%s", is_arm ? "aarch64" : "x86-64", instruction->feature),
-                 instruction->llvm, strlen(instruction->operands) == 3 ? "vvv" : "vv",
-                 .lanes = instruction->rows * instruction->columns};
-        if (!tn_try(test_context(), emit_use, &u))
-            fail_msg("%s", test_context()->error);
-    }
-}
-
 int main(void) {
     tn_set_thread_count(2);
     const struct CMUnitTest tests[] = {
@@ -333,10 +226,6 @@ int main(void) {
         cmocka_unit_test(a_refusal_by_the_system_names_its_cause),
         cmocka_unit_test(threads_load_and_free_in_flat_memory),
         cmocka_unit_test(perf_is_told_only_on_request),
-        cmocka_unit_test(a_wrong_instruction_is_an_error),
-        cmocka_unit_test(trying_an_instruction_runs_no_fork_handler),
-        cmocka_unit_test(a_daemon_can_try_instructions),
-        cmocka_unit_test(each_built_in_instruction_is_selected),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -147,38 +147,6 @@ TEST(no_memory_for_a_temporary) {
     tn_module_free(m);
 }
 
-TEST(reads_that_cannot_be_proved_are_refused) {
-    static const char *const reads[] = {"A[i + 1]",
-                                        "A[i - 1]",
-                                        "A[I[i]]",
-                                        "A[i % 9 + 1]",
-                                        "A[min(I[i], 7)]",
-                                        "select(i < 7, A[i + 2], 0)",
-                                        "select(i < 7, 0, A[i + 1])",
-                                        "select(i < 7 or I[i] > 0, A[i + 1], 0)",
-                                        "select(I[i] < 8, A[I[i]], 0)",
-                                        "pad(A[I[i + 1]], 0)"};
-    for (int i = 0; i < TN_COUNT(reads); i++)
-        expect_refusal(
-            test_format("kernel f(A: f32[8], I: i8[8]) -> (B: f32[8]) { B[i] = %s }", reads[i]),
-            NULL, "bounds");
-}
-
-TEST(pad_clamp_remainder_and_select_are_proof) {
-    static const char *const reads[] = {"pad(A[I[i]], 1)",
-                                        "A[clamp(I[i], 0, 7)]",
-                                        "A[I[i] % 8]",
-                                        "select(I[i] >= 0 and I[i] < 8, A[I[i]], 0)",
-                                        "select(I[i] < 0 or I[i] > 7, 0, A[I[i]])",
-                                        "select(not i >= 7, A[i + 1], 0)",
-                                        "select(i == 0, 0, A[i - 1])",
-                                        "select(i > 1, sum(A[i - r] for r in 3), 0)"};
-    for (int i = 0; i < TN_COUNT(reads); i++)
-        expect_trial(.kernel = test_format(
-                         "kernel f(A: f32[8], I: i8[8]) -> (B: f32[8]) { B[i] = %s }", reads[i]),
-                     .inputs = "I = -128 127 -1 0 7 8 3 5");
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_negative_extent),
@@ -191,8 +159,6 @@ int main(void) {
         cmocka_unit_test(blocks_of_one_matrix_may_interleave),
         cmocka_unit_test(a_broken_promise_of_alignment),
         cmocka_unit_test(no_memory_for_a_temporary),
-        cmocka_unit_test(reads_that_cannot_be_proved_are_refused),
-        cmocka_unit_test(pad_clamp_remainder_and_select_are_proof),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,5 @@
-/* Modules: their functions, their arguments, their options and what they link to. */
+/* Compiling through the public API: modules, their arguments, options and links, and what tn_show
+ * gives for a kernel. */
 #include "tests/support/modules.h"
 
 #include <string.h>
@@ -174,6 +175,29 @@ TEST(shows_each_view) {
     tn_kernel_free(kernel);
 }
 
+TEST(the_program_can_be_shown_after_each_pass) {
+    tn_kernel *k = tn_kernel_parse(
+        "kernel f(X: f32[N]) -> (Y: f32[N]) { T[i in N] = pad(X[i - 1], 0)  Y[i] = 2 * T[i] }"
+        "schedule f { T.inline(); o, n = Y.split(i, 8); Y.vectorize(n) }");
+    static const char *const shown[][2] = {
+        {"steps", "Y[i] = 2 * T[i]\n  loops: o, vector n"},
+        {"link", "Y[i] = 2 * select(0 <= i - 1, X[i - 1 if 0 <= i - 1], 0)"},
+        {"bounds", "axis: i = 8 * o + n\n  tail: 8 * o + n < N"},
+        {"loops", "for o in (N + 7) / 8:\n  vector n in 8:"},
+        {"borders", "for o.side in 2:"},
+        {"vectorize", "Y[0 : 8] = "},
+        {"entries", "f:\n  check "},
+    };
+    const tn_options options = {.target = "x86-64-v3"};
+    for (int i = 0; i < TN_COUNT(shown); i++) {
+        expect_contains(tn_show_after(k, shown[i][0], &options), shown[i][1]);
+        assert_true(!i || !strstr(tn_show_after(k, shown[i - 1][0], &options), shown[i][1]));
+    }
+    assert_null(tn_show_after(k, "vectorise", &options));
+    expect_contains(tn_error(k), "there is no pass 'vectorise'");
+    tn_kernel_free(k);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(calls_by_pointer_and_packed),
@@ -186,6 +210,7 @@ int main(void) {
         cmocka_unit_test(refuses_a_symbol_with_no_address_or_two),
         cmocka_unit_test(refuses_two_functions_under_one_variable),
         cmocka_unit_test(shows_each_view),
+        cmocka_unit_test(the_program_can_be_shown_after_each_pass),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,7 +7,6 @@
 #include "tests/support/expect.h"
 #include "tests/support/kernels.h"
 
-#include <string.h>
 #include <tenon/tenon.h>
 
 static tn_kernel *kernel;
@@ -76,34 +75,10 @@ TEST(a_step_that_is_refused_on_a_copy_leaves_no_trace) {
     assert_string_equal(text_after(plan, "entries"), before);
 }
 
-TEST(the_program_can_be_shown_after_each_pass) {
-    tn_kernel *k = tn_kernel_parse(
-        "kernel f(X: f32[N]) -> (Y: f32[N]) { T[i in N] = pad(X[i - 1], 0)  Y[i] = 2 * T[i] }"
-        "schedule f { T.inline(); o, n = Y.split(i, 8); Y.vectorize(n) }");
-    static const char *const shown[][2] = {
-        {"steps", "Y[i] = 2 * T[i]\n  loops: o, vector n"},
-        {"link", "Y[i] = 2 * select(0 <= i - 1, X[i - 1 if 0 <= i - 1], 0)"},
-        {"bounds", "axis: i = 8 * o + n\n  tail: 8 * o + n < N"},
-        {"loops", "for o in (N + 7) / 8:\n  vector n in 8:"},
-        {"borders", "for o.side in 2:"},
-        {"vectorize", "Y[0 : 8] = "},
-        {"entries", "f:\n  check "},
-    };
-    const tn_options options = {.target = "x86-64-v3"};
-    for (int i = 0; i < TN_COUNT(shown); i++) {
-        expect_contains(tn_show_after(k, shown[i][0], &options), shown[i][1]);
-        assert_true(!i || !strstr(tn_show_after(k, shown[i - 1][0], &options), shown[i][1]));
-    }
-    assert_null(tn_show_after(k, "vectorise", &options));
-    expect_contains(tn_error(k), "there is no pass 'vectorise'");
-    tn_kernel_free(k);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_plan_and_its_copies_change_apart),
         cmocka_unit_test(a_step_that_is_refused_on_a_copy_leaves_no_trace),
-        cmocka_unit_test(the_program_can_be_shown_after_each_pass),
     };
     return cmocka_run_group_tests(tests, import, release);
 }

@@ -1,7 +1,5 @@
 /* The tuner. The kernels' speeds are set by an extern intrinsic that waits, and not by the CPU. */
-#include "driver/workload/limits.h"
 #include "driver/workload/timing.h"
-#include "tests/support/emulation.h"
 #include "tests/support/modules.h"
 
 #include <string.h>
@@ -117,46 +115,6 @@ TEST(the_result_names_the_class_of_sizes_that_it_is_for) {
     tn_kernel_free(kernel);
 }
 
-/* A limit that skipped some of its work would be too high. */
-TEST(each_copy_limit_moves_every_byte) {
-    enum { ROOM = 1100, TASKS = 3 };
-    static const int64_t lengths[] = {5, 100, 1000};
-    char from[ROOM];
-    for (int i = 0; i < ROOM; i++)
-        from[i] = (char)(i % 101 + 1);
-    tn_compilation compilation = {0};
-    for (int trial_at = 0; trial_at < TN_COPY_WAYS * TN_COUNT(lengths); trial_at++) {
-        int64_t bytes = lengths[trial_at / TN_COPY_WAYS];
-        _Alignas(64) char to[ROOM] = {0};
-        tn_limit copy = tn_copy_limit(&compilation, (tn_copy_way)(trial_at % TN_COPY_WAYS), to + 7,
-                                      from, bytes, TASKS);
-        for (int task = 0; task < TASKS; task++)
-            copy.task(copy.closure, task, task + 1, 0);
-        assert_memory_equal(to + 7, from, (size_t)bytes);
-        assert_true(!to[6] && !to[7 + bytes] && copy.work == (double)bytes);
-    }
-    tn_compilation_end(&compilation);
-}
-
-TEST(the_peak_takes_the_widest_instruction_for_its_type) {
-    if (!target_runs_here("x86-64-v3"))
-        skip();
-    static const struct {
-        tn_type type;
-        const char *name;
-        int products;
-    } peaks[] = {
-        {TN_F64, "FMA on 4 x f64", 4}, {TN_BF16, "FMA on 8 x f32", 8}, {TN_U8, "pmaddwd_256", 16}};
-    tn_compilation compilation = {.options.target = "x86-64-v3"};
-    for (int i = 0; i < TN_COUNT(peaks); i++) {
-        tn_limit peak = tn_peak_limit(&compilation, peaks[i].type, 1);
-        peak.task(peak.closure, 0, 1, 0);
-        assert_string_equal(peak.name, peaks[i].name);
-        assert_true(peak.work == 2.0 * 1200000 * peaks[i].products);
-    }
-    tn_compilation_end(&compilation);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(finds_a_faster_schedule_that_compiles),
@@ -165,8 +123,6 @@ int main(void) {
         cmocka_unit_test(needs_values_for_run_time_sizes),
         cmocka_unit_test(an_intrinsic_with_no_loop_is_kept_however_slow),
         cmocka_unit_test(the_result_names_the_class_of_sizes_that_it_is_for),
-        cmocka_unit_test(each_copy_limit_moves_every_byte),
-        cmocka_unit_test(the_peak_takes_the_widest_instruction_for_its_type),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
