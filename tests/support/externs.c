@@ -4,14 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { STAND_IN_COUNT = 4, MAX_WORDS = 16 };
+enum { STAND_IN_COUNT = 4 };
 
 static const tn_kernel *intrinsics[STAND_IN_COUNT];
 static atomic_int call_count;
-static _Atomic int64_t last_sizes[MAX_WORDS];
+static _Atomic int64_t last_sizes[EXTERN_MAX_WORDS];
 
 static void interpret(const tn_kernel *intrinsic, void **words) {
-    void *arguments[MAX_WORDS];
+    void *arguments[EXTERN_MAX_WORDS];
     int tensors = intrinsic->parameters.count;
     for (int i = 0; i < tensors; i++)
         arguments[i] = words[i];
@@ -58,7 +58,7 @@ void externs_link(sample *s) {
         if (!symbol || is_linked(&s->trial, symbol))
             continue;
         if (used == STAND_IN_COUNT ||
-            intrinsic->parameters.count + intrinsic->sizes.count > MAX_WORDS)
+            intrinsic->parameters.count + intrinsic->sizes.count > EXTERN_MAX_WORDS)
             sample_refuse(s, "a trial cannot stand in for these intrinsics");
         intrinsics[used] = intrinsic;
         TN_PUSH(&s->context, links, (tn_link){symbol, stand_ins[used++]});

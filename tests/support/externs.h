@@ -4,6 +4,9 @@
 
 #include "tests/support/trial.h"
 
+/* The most parameters and size names that such an intrinsic may have. */
+enum { EXTERN_MAX_WORDS = 16 };
+
 /* Adds a link to the sample's options for each extern symbol that has none. Such an intrinsic takes
  * only tensors and sizes. The stand-ins serve one sample at a time. */
 void externs_link(sample *s);

@@ -36,9 +36,11 @@ typedef struct drawn_case {
     const char *kernel; /* without the schedule's intrinsics */
     unsigned features;
     int steps_drawn;
-    bool is_scheduled, is_mended, is_resized;
+    bool is_scheduled;
+    bool is_mended;  /* something was refused, and has been dropped or changed */
+    bool is_resized; /* its run-time sizes had to be fixed */
     bool has_arms;
-    trial armed;
+    trial armed; /* the same trial with some steps under `when`s */
 } drawn_case;
 
 static notebook *notes;
@@ -139,6 +141,7 @@ static outcome run_isolated(const trial *t) {
     return in_child(run_and_note, t);
 }
 
+/* Each halving halves the points of the kernel. */
 static drawn_case draw(tn_context *c, const campaign *options, long seed, int halvings) {
     enum { KERNELS_FOR_A_REWRITE = 150 };
     dice d = {.seed = (uint64_t)seed};

@@ -15,8 +15,8 @@ typedef struct axis {
     const char *name;
     extent extent;     /* its values lie from 0 up to this, unless it is wild */
     const char *range; /* what follows `in`, if that is not the extent; "" if nothing does */
-    bool is_wild;
-    bool is_affine; /* its range has no scalar or element */
+    bool is_wild;      /* it may be any integer, so a read at it needs a clamp, a pad or a test */
+    bool is_affine;    /* its range has no scalar or element */
 } axis;
 
 typedef TN_LIST(axis) axis_list;
@@ -31,7 +31,7 @@ typedef struct value {
 typedef struct tensor {
     const char *name;
     tn_type type;
-    double bound;
+    double bound;           /* on the magnitude of its elements */
     axis_list axes;         /* an input's have no names */
     const char *assignment; /* "= ..." or "+= ..."; null for an input */
     struct tensor *folded;  /* what it reduces, if a later stage may do likewise */
@@ -40,7 +40,8 @@ typedef struct tensor {
     bool has_no_extents; /* its wild axes have none, and it cannot be padded */
     int depth;           /* how many `for`s are around its first statement */
 
-    /* While a `for` stores to it, `bound` is `base` and all that totals may add to that. */
+    /* While a `for` stores to it, a plain store stays within `base`, and the terms of all its `+=`s
+     * share `spare`. Their sum is `bound`, however many iterations there are. */
     int carried_by; /* the depth of the outermost such `for`, or 0 */
     double base, spare;
 } tensor;
@@ -97,6 +98,7 @@ axis_list joined_axes(draft *d, axis_list first, axis_list second);
 
 /* stages.c */
 extern const char *const OWN_AXES[DRAFT_MAX_RANK];
+/* Several stages in a pattern that the automatic scheduler fuses, such as softmax. */
 void add_chain(draft *d);
 /* The first statement of a tensor that has extents, after any temporaries that it needs. */
 tensor *add_stage(draft *d);
@@ -132,6 +134,8 @@ extent draft_extent(draft *d, int count);
 double draft_input_bound(tn_type type);
 tensor *draft_input(draft *d, tn_type type, axis_list axes);
 value draft_scalar(draft *d, tn_type type);
+/* "f32[N, 3]" */
+const char *type_text(draft *d, const tensor *t);
 const char *draft_declaration(draft *d, const tensor *t);
 
 /* reads.c */
@@ -152,6 +156,7 @@ value value_binary(draft *d, value a, char op, value b);
 value value_leaf(draft *d, tn_type type);
 /* A random expression in a type that can be computed with, which holds `core`. */
 value value_around(draft *d, value core, int depth);
+/* `v`, with the whole range of its type for a bound if it is an integer that may have wrapped. */
 value value_bounded(value v);
 
 #endif

@@ -12,18 +12,19 @@ static const char *table_values(draft *d, const tensor *t, int dimension) {
     return TEXT(d, "[%s]", comma_list(d, items));
 }
 
+static const char *shape_text(draft *d, const tensor *t) {
+    return TEXT(d, "%s: %s", t->name, type_text(d, t));
+}
+
 value read_table(draft *d, tn_type type) {
     note_feature(d, FEATURE_TABLE);
     tensor *t = TN_MAKE(d->c, tensor, TEXT(d, "G%s", new_tensor(d)->name), type, .bound = 4);
-    tn_names extents = {0};
     for (int rank = DICE_INT(d->dice, 1, 1, 1, 2); rank; rank--) {
         int n = d->scope.count ? DICE_ITEM(d->dice, d->scope).extent.value : 0;
         n = n >= 1 && n <= 9 ? n : dice_between(d->dice, 1, 6);
-        TN_PUSH(d->c, extents, TEXT(d, "%d", n));
         TN_PUSH(d->c, t->axes, (axis){.extent = {TEXT(d, "%d", n), n}});
     }
-    const char *text = TEXT(d, "%s: %s[%s] = %s", t->name, tn_type_name(type),
-                            comma_list(d, extents), table_values(d, t, 0));
+    const char *text = TEXT(d, "%s = %s", shape_text(d, t), table_values(d, t, 0));
     if (dice_chance(d->dice, 70) || d->blocks)
         tn_append(d->c, &d->preamble, "%s\n", text);
     else
@@ -44,13 +45,6 @@ value call_term_function(draft *d, value a, value b) {
     tn_append(d->c, &d->preamble, "function %s(first, second) = %s\n", name, v.text);
     v.text = TEXT(d, "%s(%s, %s)", name, a.text, b.text);
     return v;
-}
-
-static const char *shape_text(draft *d, const tensor *t) {
-    tn_names extents = {0};
-    TN_EACH (a, t->axes)
-        TN_PUSH(d->c, extents, a.extent.text);
-    return TEXT(d, "%s: %s[%s]", t->name, tn_type_name(t->type), comma_list(d, extents));
 }
 
 /* Writes a function whose result has its argument's type and shape, and gives the

@@ -1,12 +1,14 @@
 /* Random uses of tensorize. */
 #include "frontend/printer/printer.h"
+#include "tests/support/externs.h"
 #include "tests/support/random/plan.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-/* What the stand-ins of externs.h can take, and at what cost. */
-enum { MOST_EXTERNS = 3, MOST_EXTERN_WORDS = 16, MOST_EXTERN_REPEATS = 30 };
+/* The stand-ins of externs.h are few, and interpret each call, so their stage must not run often.
+ */
+enum { MOST_EXTERNS = 3, MOST_EXTERN_REPEATS = 30 };
 
 /* An intrinsic that is made to measure for a stage's innermost loops. */
 typedef struct tailoring {
@@ -137,7 +139,7 @@ static void write_intrinsic(tailoring *t, const char *name) {
     }
     t->output = operand(t, &output, t->nest->definition->array->type, own_axes);
     const char *assignment = assignment_text(t);
-    bool is_extern = t->words <= MOST_EXTERN_WORDS && p->extern_count < MOST_EXTERNS &&
+    bool is_extern = t->words <= EXTERN_MAX_WORDS && p->extern_count < MOST_EXTERNS &&
                      t->nest->repeats <= MOST_EXTERN_REPEATS && dice_chance(p->dice, 60);
     p->extern_count += is_extern;
     tn_append(p->c, &p->intrinsics, "intrinsic %s(%s)\n    -> (%s) order(%s) %s{\n  %s %s\n}\n",

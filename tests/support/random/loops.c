@@ -3,7 +3,8 @@
 
 #include <string.h>
 
-/* These keep the generated code, and so the time to compile it, small. Most plans get a third. */
+/* These keep the generated code, and so the time to compile it, small. A plan with
+ * `has_small_tiles` gets a third of each. */
 enum { MOST_UNROLLED = 12, MOST_LANES = 96, MOST_IN_TILE = 400 };
 
 uint64_t axes_in(const tn_term *term) {

@@ -1,6 +1,8 @@
 /* The loops that a kernel has before any step. */
+#include "schedule/statements/statements.h"
 #include "tests/support/random/plan.h"
 
+/* Taken for the extent of a loop whose range is known only at run time. */
 enum { LIKELY_RANGE = 32 };
 
 static void collect_reads(plan *p, nest *n, const tn_term *term) {
@@ -53,13 +55,9 @@ static bool is_independent(const nest *n, const tn_symbol *variable) {
     return false;
 }
 
-static const char *stage_name(const tn_definition *definition) {
-    return definition->name ? definition->name : definition->array->name;
-}
-
 /* The statement's own `for`s are those from `depth` on. */
 static void add_statement(plan *p, const tn_definition *definition, int depth, nest *home) {
-    nest *n = TN_MAKE(p->c, nest, stage_name(definition), definition, .home = home,
+    nest *n = TN_MAKE(p->c, nest, tn_definition_name(definition), definition, .home = home,
                       .repeats = home ? LIKELY_RANGE * home->repeats : 1);
     n->is_updated = definition->indices.count;
     TN_EACH (other, p->sample->kernel->definitions)
@@ -92,8 +90,8 @@ static void add_statements(plan *p, int first, int end, int depth, nest *home) {
             add_statement(p, all[first], depth, home);
             continue;
         }
-        nest *block = TN_MAKE(p->c, nest, stage_name(all[first]), .is_block = true, .home = home,
-                              .repeats = home ? LIKELY_RANGE * home->repeats : 1);
+        nest *block = TN_MAKE(p->c, nest, tn_definition_name(all[first]), .is_block = true,
+                              .home = home, .repeats = home ? LIKELY_RANGE * home->repeats : 1);
         int inner = depth;
         for (; (variable = variable_at(all[first], inner)) &&
                variable == variable_at(all[next - 1], inner);

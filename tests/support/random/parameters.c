@@ -84,20 +84,21 @@ static const char *strides_of(draft *d, const tensor *t) {
         stride *= (int)fmax(t->axes.items[at].extent.value, 1);
         stride += DICE_INT(d->dice, 0, 0, 1, 3, 16);
     }
-    tn_text text = {0};
-    for (int at = 0; at < rank; at++)
-        tn_append(d->c, &text, "%s%s", at ? ", " : "", strides[at]);
-    return TEXT(d, " strides(%s)", text.items);
+    return TEXT(d, " strides(%s)", comma_list(d, (tn_names){strides, rank, rank}));
+}
+
+const char *type_text(draft *d, const tensor *t) {
+    tn_names extents = {0};
+    TN_EACH (a, t->axes)
+        TN_PUSH(d->c, extents, a.extent.text);
+    return TEXT(d, "%s[%s]", tn_type_name(t->type), comma_list(d, extents));
 }
 
 const char *draft_declaration(draft *d, const tensor *t) {
-    tn_text text = {0};
-    tn_append(d->c, &text, "  %s: %s%s[", t->name,
-              !t->is_output && dice_chance(d->dice, 7) ? "const " : "", tn_type_name(t->type));
-    TN_EACH (a, t->axes)
-        tn_append(d->c, &text, "%s%s", a_at ? ", " : "", a.extent.text);
+    const char *qualifier = !t->is_output && dice_chance(d->dice, 7) ? "const " : "";
     const char *storage = "";
     if (t->axes.count && dice_chance(d->dice, d->odd_percent))
         storage = dice_chance(d->dice, 50) ? layout_of(d, t->axes.count) : strides_of(d, t);
-    return TEXT(d, "%s]%s%s,\n", text.items, storage, dice_chance(d->dice, 4) ? " align(64)" : "");
+    return TEXT(d, "  %s: %s%s%s%s,\n", t->name, qualifier, type_text(d, t), storage,
+                dice_chance(d->dice, 4) ? " align(64)" : "");
 }

@@ -63,7 +63,8 @@ void find_nests(plan *p);
 /* loops.c */
 uint64_t axes_in(const tn_term *term);
 const char *plan_name(plan *p, char letter);
-/* Splits a random loop of that kind, and takes the inner part out of the list, into `tile`. */
+/* Splits a random loop of that kind over one of `axes`, and moves the inner part from the nest to
+ * `tile`. A factor of 0 moves the whole loop. False if there is no such loop. */
 bool split_for_tile(plan *p, nest *n, bool is_reduction, uint64_t axes, int factor,
                     loop_list *tile);
 void put_innermost(plan *p, nest *n, loop_list tile);

@@ -60,6 +60,7 @@ void random_edits(tn_context *c, dice *d, const tn_target *target, trial *t);
 /* The trial's schedule with some of its steps in the arms of `when`s; null with no open size. */
 const char *random_arms(tn_context *c, dice *d, const trial *t);
 
+/* One more than its new lines, so a schedule of 3 steps counts 4. */
 int count_lines(const char *text);
 
 /* Drops the step that the message points at, or else the last one. */

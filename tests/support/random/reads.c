@@ -11,15 +11,11 @@ typedef struct reading {
 } reading;
 
 value read_at(draft *d, tensor *t, tn_names indices, bool is_padded) {
-    tn_text text = {0};
-    tn_append(d->c, &text, "%s[", t->name);
-    TN_EACH (index, indices)
-        tn_append(d->c, &text, "%s%s", index_at ? ", " : "", index);
-    tn_append(d->c, &text, "]");
+    const char *text = TEXT(d, "%s[%s]", t->name, comma_list(d, indices));
     t->is_read = true;
     if (!is_padded)
-        return (value){text.items, t->type, t->bound};
-    return (value){TEXT(d, "pad(%s, %d)", text.items, DICE_INT(d->dice, 0, 0, 3)), t->type,
+        return (value){text, t->type, t->bound};
+    return (value){TEXT(d, "pad(%s, %d)", text, DICE_INT(d->dice, 0, 0, 3)), t->type,
                    fmax(t->bound, 3)};
 }
 

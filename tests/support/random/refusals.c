@@ -11,6 +11,7 @@ int count_lines(const char *text) {
     return count;
 }
 
+/* The line in "test.tn:7:3: error: ...", or 0. */
 static long line_of(const char *message) {
     const char *place = strstr(message, ".tn:");
     return place ? strtol(place + strlen(".tn:"), NULL, 10) : 0;

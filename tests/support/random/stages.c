@@ -300,10 +300,10 @@ static stage_kind *const CHAINS[][6] = {
     {contracting_stage, reducing_stage, rejoining_stage, contracting_stage, elementwise_stage},
 };
 
-static void define(draft *d, tensor *t, const char *operator, value v) {
+static void define(draft *d, tensor *t, const char *assignment, value v) {
     t->type = v.type;
     t->bound = value_bounded(v).bound;
-    t->assignment = TEXT(d, "%s %s", operator, v.text);
+    t->assignment = TEXT(d, "%s %s", assignment, v.text);
     t->is_read = false;
     add_line(d, NULL, t);
 }

@@ -211,10 +211,10 @@ static value operand(const store *s) {
     return value_cast(d, value_around(d, v, dice_chance(d->dice, 40)), s->tensor->type);
 }
 
-static void write_statement(const store *s, const char *operator, const char * right) {
+static void write_statement(const store *s, const char *assignment, const char *right) {
     note_feature(s->d, FEATURE_UPDATE);
     s->tensor->is_read = false;
-    add_line(s->d, TEXT(s->d, "%s %s %s", s->text, operator, right), NULL);
+    add_line(s->d, TEXT(s->d, "%s %s %s", s->text, assignment, right), NULL);
 }
 
 /* A remainder keeps more of a wrong value than a clamp does. */
