@@ -154,8 +154,9 @@ void expect_lacks_at(tn_place where, const char *text, const char *part) {
 }
 
 void expect_in_order_at(tn_place where, const char *text, const char *first, const char *second) {
+    const char *end = strstr(text, second);
     expect_contains_at(where, text, second);
-    expect_contains_at(where, test_format("%.*s", (int)(strstr(text, second) - text), text), first);
+    expect_contains_at(where, test_format("%.*s", end ? (int)(end - text) : 0, text), first);
 }
 
 void expect_golden_at(tn_place where, const char *name, const char *text) {
