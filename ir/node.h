@@ -24,7 +24,7 @@ typedef struct tn_buffer {
     tn_type type;
     tn_storage storage;
     int lanes;
-    const tn_index *size;               /* in elements */
+    const tn_index *size;               /* in elements; an argument may have none */
     const tn_var *address;              /* of an argument: the pointer as a number */
     int64_t alignment;                  /* of its first element, in bytes */
     bool is_dense;                      /* whatever lies between two of its elements may be read */

@@ -210,6 +210,8 @@ static void print_call(printer *p, const tn_node *node) {
         tn_append(p->c, p->text, "%s(", node->intrinsic->name);
     else
         tn_append(p->c, p->text, "%s(", tn_operators[node->op].name);
+    if (node->op == TN_OP_GATHER)
+        tn_append(p->c, p->text, "%s%s", node->buffer->name, node->index ? " + " : ", ");
     if (node->index)
         print_index(p, node->index, 0);
     for (int i = 0; i < node->count; i++) {
@@ -313,7 +315,8 @@ static void print_line(printer *p, const tn_statement *s) {
                   buffer->storage == TN_STORAGE_REGISTER ? "registers"
                   : buffer->values                       ? "table"
                                                          : "buffer",
-                  buffer->name, tn_type_name(buffer->type), tn_index_text(p->c, buffer->size));
+                  buffer->name, tn_type_name(buffer->type),
+                  buffer->size ? tn_index_text(p->c, buffer->size) : "");
         break;
     }
     case TN_STORE:

@@ -1,6 +1,7 @@
 /* The loop nests in the manual are golden: each is what its schedule really gives.
  * TENON_UPDATE_GOLDEN=1 writes them anew. */
 #include "tests/support/expect.h"
+#include "tests/support/modules.h"
 #include "tests/support/text_file.h"
 
 #include <stdio.h>
@@ -87,10 +88,26 @@ TEST(of_each_pass) {
     tn_kernel_free(kernel);
 }
 
+/* A case of its own sees an argument as a view, which has no size. */
+TEST(of_a_run_time_stride) {
+    expect_contains(show_after("entries",
+                               "kernel f(X: f32[N] strides(s)) -> (Y: f32[N]) { Y[i] = X[i] + 1 }",
+                               NULL),
+                    "buffer X: f32[]");
+}
+
+TEST(of_a_gather) {
+    expect_contains(show_after("vectorize",
+                               "kernel f(X: f32[4, 1000], I: i32[4, 8]) -> (Y: f32[4, 8]) {"
+                               "  Y[r, i] = X[r, clamp(I[r, i], 0, 999)] }",
+                               "Y.vectorize(i)"),
+                    "gather(X + 1000 * r, 1, ");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(of_each_step),
-        cmocka_unit_test(of_intrinsics),
+        cmocka_unit_test(of_a_run_time_stride), cmocka_unit_test(of_a_gather),
+        cmocka_unit_test(of_each_step),         cmocka_unit_test(of_intrinsics),
         cmocka_unit_test(of_each_pass),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
