@@ -214,6 +214,28 @@ TEST(a_wrong_instruction_is_an_error) {
             fail_msg("%s was accepted", u->name);
 }
 
+/* None of these takes the old value as an operand, so Tenon must add it. */
+TEST(the_sum_of_any_instruction_is_added_to_its_output) {
+    static const char *const cases[][3] = {
+        {"aarch64", "i",
+         "intrinsic own(a: i16[4, 2]) -> (c: i32[4]) "
+         "llvm(\"llvm.aarch64.neon.saddlp.v4i32.v8i16\", a) {"
+         "  c[n] += sum(i32(a[n, k]) for k in 2) }\n"
+         "kernel f(A: i16[4, 2]) -> (C: i32[4]) { C[i] += sum(i32(A[i, k]) for k in 2) }"},
+        {"x86-64-v3", "i",
+         "intrinsic own(a: f32[4], b: f32[4]) -> (c: f32[4]) "
+         "llvm(\"llvm.x86.sse41.dpps\", a, b, 255) { c[n] += sum(a[k] * b[k] for k in 4) }\n"
+         "kernel f(A: f32[4], B: f32[4]) -> (C: f32[4]) { C[i] += sum(A[k] * B[k] for k in 4) }"},
+        {"host", "k",
+         "intrinsic own(a: i16[8]) -> (c: i16[1]) llvm(\"llvm.vector.reduce.add.v8i16\", a) {"
+         "  c[n] += sum(a[k] for k in 8) }\n"
+         "kernel f(A: i16[8]) -> (C: i16[1]) { C[i] += sum(A[k] for k in 8) }"},
+    };
+    for (int i = 0; i < TN_COUNT(cases); i++)
+        expect_trial(.kernel = cases[i][2], .target = cases[i][0],
+                     .schedule = test_format("C.tensorize(%s, own)", cases[i][1]));
+}
+
 static int forks;
 
 static void count_fork(void) {
@@ -263,6 +285,7 @@ int main(void) {
         cmocka_unit_test(one_by_w_pads_with_zero_bytes),
         cmocka_unit_test(panels_are_packed_by_a_called_one_by_w),
         cmocka_unit_test(a_wrong_instruction_is_an_error),
+        cmocka_unit_test(the_sum_of_any_instruction_is_added_to_its_output),
         cmocka_unit_test(trying_an_instruction_runs_no_fork_handler),
         cmocka_unit_test(a_daemon_can_try_instructions),
         cmocka_unit_test(each_built_in_instruction_is_selected),
