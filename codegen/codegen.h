@@ -24,12 +24,12 @@ void tn_feature_check(tn_context *c, tn_place where, const char *name);
 const char *tn_target_architecture(const tn_target *target);
 
 /* Whether this process can run the target's code. */
-bool tn_target_runs_here(tn_context *c, const tn_target *target);
+bool tn_target_runs_here(const tn_target *target);
 
 /* The first of the targets that it can, or null. */
-static inline const tn_target *tn_first_runnable(tn_context *c, tn_targets targets) {
+static inline const tn_target *tn_first_runnable(tn_targets targets) {
     TN_EACH (target, targets)
-        if (tn_target_runs_here(c, target))
+        if (tn_target_runs_here(target))
             return target;
     return NULL;
 }

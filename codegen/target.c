@@ -79,8 +79,7 @@ const char *tn_target_architecture(const tn_target *target) {
     return target->backend->name;
 }
 
-bool tn_target_runs_here(tn_context *c, const tn_target *target) {
-    (void)c;
+bool tn_target_runs_here(const tn_target *target) {
     return target->backend == host_backend() &&
            tn_cpu_bits_cover(host.bits, tn_target_bits(target));
 }

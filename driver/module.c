@@ -12,7 +12,7 @@
 const tn_target *tn_jit_target(tn_compilation *compilation) {
     tn_context *c = &compilation->context;
     const char *name = compilation->options.target ? compilation->options.target : "host";
-    const tn_target *target = tn_first_runnable(c, tn_targets_named(c, name));
+    const tn_target *target = tn_first_runnable(tn_targets_named(c, name));
     if (target)
         return target;
     tn_fail(c, TN_NOWHERE,

@@ -14,4 +14,9 @@ const tn_term *tn_symbol_term(tn_context *c, const tn_symbol *symbol);
 /* `size op value`, such as C == 3. */
 const tn_term *tn_size_test(tn_context *c, const tn_symbol *size, tn_op op, int64_t value);
 
+/* Whether the compiler wrote the term, and not a kernel's author. */
+static inline bool tn_term_is_automatic(const tn_term *term) {
+    return term && term->id < 0;
+}
+
 #endif

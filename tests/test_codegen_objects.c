@@ -23,7 +23,7 @@ TEST(targets_have_their_implied_features) {
     assert_true(probe_target("x86-64+avxvnni")->vector_bytes == 32);
     assert_true(tn_target_has(probe_target("aarch64:neoverse-n1"), "dotprod"));
     assert_false(tn_target_has(probe_target("aarch64:neoverse-n1"), "i8mm"));
-    assert_true(tn_target_runs_here(test_context(), probe_target("host")));
+    assert_true(tn_target_runs_here(probe_target("host")));
 }
 
 TEST(unknown_targets_are_refused) {
@@ -76,7 +76,7 @@ static const char *variant_on(const char *cpu, const char *architecture) {
 
 TEST(the_best_variant_is_chosen) {
     TN_EACH (target, tn_target_variants(test_context(), NULL))
-        if (tn_target_runs_here(test_context(), target)) {
+        if (tn_target_runs_here(target)) {
             assert_string_equal(variant_on(NULL, NULL), target->name);
             break;
         }

@@ -3,7 +3,6 @@
 #include "tests/support/dice.h"
 #include "tests/support/expect.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define BLOCKS                                                                                     \
@@ -250,13 +249,8 @@ TEST(packs_hold_the_floats_that_are_made_of_narrow_integers) {
     }
 }
 
-static int count_draws(int usual) {
-    const char *wanted = getenv("TENON_FORMATS");
-    return wanted ? (int)strtol(wanted, NULL, 10) : usual;
-}
-
 TEST(random_formats_under_automatic_schedules) {
-    for (int i = 0; i < count_draws(40); i++) {
+    for (int i = 0; i < number_from_environment("TENON_FORMATS", 40); i++) {
         dice d = {(uint64_t)i, 0};
         trial t = random_product(&d);
         t.target = DICE_WORD(&d, "host", "host", "host", "host", "x86-64-v3", "x86-64-v3",
@@ -289,7 +283,7 @@ static const char *random_embedding(dice *d) {
 }
 
 TEST(random_formats_under_random_schedules) {
-    for (int i = 0; i < count_draws(30); i++) {
+    for (int i = 0; i < number_from_environment("TENON_FORMATS", 30); i++) {
         dice d = {(uint64_t)i, (uint64_t)1 << 32};
         trial t = random_product(&d);
         t.schedule = random_embedding(&d);

@@ -19,13 +19,6 @@ static const char *shown(tn_view view, const char *kernel, const char *steps) {
                         .threads = 1);
 }
 
-static int count(const char *text, const char *part) {
-    int found = 0;
-    for (; (text = strstr(text, part)); text++)
-        found++;
-    return found;
-}
-
 TEST(a_prepared_pack_may_run_along_loops_that_are_fused_later) {
     expect_trial(.kernel =
                      "kernel f(W: const f32[J, K, 6, R], X: f32[R, K]) -> (Y: f32[6, J, K]) {\n"
@@ -40,7 +33,7 @@ TEST(a_size_that_is_tested_for_is_as_good_as_fixed) {
     const char *hinted = shown(TN_SHOW_SCHEDULE, BLEND "schedule f when(C == 3) { }", NULL);
     expect_contains(hinted, strchr(fixed, '{'));
     /* The class has no second arm among the automatic ones. */
-    assert_int_equal(count(hinted, "C == 3"), 1);
+    assert_int_equal(count_occurrences(hinted, "C == 3"), 1);
     for (int c = 2; c <= 4; c++)
         expect_trial(.kernel = BLEND "schedule f when(C == 3) { Y.vectorize(c) }",
                      .sizes = test_format("?N=9 ?C=%d", c));
@@ -108,8 +101,8 @@ TEST(each_block_chooses_for_its_own_stages) {
                           .sizes = test_format("?M=7 ?C=%d ?N=%d", 2 + i % 3, i < 3 ? 5 : 21));
     /* Three arms and two make five cases, not six. */
     const char *loops = shown(TN_SHOW_LOOPS, TWO_PARTS, steps);
-    assert_int_equal(count(loops, "buffer S:"), 3);
-    assert_int_equal(count(loops, "buffer T:"), 1);
+    assert_int_equal(count_occurrences(loops, "buffer S:"), 3);
+    assert_int_equal(count_occurrences(loops, "buffer T:"), 1);
 
     const char *schedule = shown(TN_SHOW_SCHEDULE, TWO_PARTS, steps);
     expect_contains(schedule, "  } else when(C < 3) {\n    Y.parallel(i)\n");
@@ -136,7 +129,7 @@ TEST(steps_outside_a_block_join_each_arm) {
                         "Y.vectorize(q)";
     for (int c = 3; c <= 4; c++)
         expect_trial(.kernel = BLEND, .schedule = steps, .sizes = test_format("?N=9 ?C=%d", c));
-    assert_int_equal(count(shown(TN_SHOW_SCHEDULE, BLEND, steps), "Y.vectorize(q)"), 2);
+    assert_int_equal(count_occurrences(shown(TN_SHOW_SCHEDULE, BLEND, steps), "Y.vectorize(q)"), 2);
 }
 
 TEST(blocks_are_checked) {

@@ -50,7 +50,7 @@ typedef struct target_query {
 
 static void query_target(void *data) {
     target_query *q = data;
-    q->runs_here = tn_target_runs_here(&q->context, tn_target_find(&q->context, q->name));
+    q->runs_here = tn_target_runs_here(tn_target_find(&q->context, q->name));
 }
 
 bool target_runs_here(const char *target) {

@@ -179,7 +179,7 @@ tn_unit batch_unit(const batch *b, const char *target) {
 
 bool batch_run(const batch *b, const char *target) {
     tn_unit unit = batch_unit(b, target);
-    bool runs_here = tn_target_runs_here(test_context(), unit.variants.items[0].target);
+    bool runs_here = tn_target_runs_here(unit.variants.items[0].target);
     if (!runs_here && tn_target_has(unit.variants.items[0].target, "avx512f"))
         return false;
     batch_run_object(b, &unit, runs_here ? NULL : "max");

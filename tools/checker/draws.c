@@ -2,6 +2,7 @@
 
 #include "driver/unit.h"
 #include "driver/workload/work.h"
+#include "ir/size_terms.h"
 #include "tools/checker/comparison.h"
 #include "tools/checker/guess.h"
 
@@ -183,18 +184,13 @@ static bool check_schedule(tn_compilation *compilation, check *k) {
     return true;
 }
 
-/* Whether the scheduler wrote this test, and not the author; see ir/size_terms.h. */
-static bool is_automatic(const tn_term *when) {
-    return when && when->id < 0;
-}
-
 static void check_arms(tn_compilation *compilation, check *k, tn_text *missed) {
     const tn_schedule *schedule = &k->schedules.items[k->schedule];
     TN_EACH (arm, schedule->arms) {
         int before = k->draws;
         k->arm = arm_at + 1;
         run_series(compilation, k, arm_draw);
-        if (k->draws == before && arm.when && !is_automatic(arm.when))
+        if (k->draws == before && arm.when && !tn_term_is_automatic(arm.when))
             tn_append(&compilation->context, missed,
                       "%s: the `when` on line %d is not checked, as no sizes tried chose it\n",
                       k->task.name, arm.when->where.line);
@@ -214,7 +210,7 @@ static void print_agreement(const check *k) {
 
 static void load(tn_compilation *compilation, check *k, const tn_lowered *lowered) {
     tn_context *c = &compilation->context;
-    if (tn_target_runs_here(c, k->task.request.target)) {
+    if (tn_target_runs_here(k->task.request.target)) {
         tn_module **module = tn_hold_module(compilation);
         k->examination.module = *module = tn_module_make(compilation, &k->task.request, lowered);
         k->demands = (*module)->demands;
@@ -242,14 +238,14 @@ void tn_check_draws(tn_compilation *compilation, const tn_check_task *task) {
     bool has_run = false;
     int count = 0, position = 0;
     TN_EACH (schedule, k->schedules)
-        count += !is_automatic(schedule.when);
+        count += !tn_term_is_automatic(schedule.when);
     TN_EACH (schedule, k->schedules) {
         k->schedule = schedule_at;
-        position += !is_automatic(schedule.when);
+        position += !tn_term_is_automatic(schedule.when);
         if (check_schedule(compilation, k)) {
             has_run = true;
             check_arms(compilation, k, &missed);
-        } else if (!is_automatic(schedule.when)) {
+        } else if (!tn_term_is_automatic(schedule.when)) {
             tn_append(c, &missed,
                       "%s: schedule %d of %d is not checked, as no sizes tried chose it\n",
                       k->task.name, position, count);

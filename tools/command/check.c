@@ -10,7 +10,7 @@
 
 static tn_request request_for(tn_compilation *compilation, const tn_command *command) {
     tn_request request = tn_request_for(compilation, command->checked_target);
-    if (!tn_target_runs_here(&compilation->context, request.target))
+    if (!tn_target_runs_here(request.target))
         request.threads = 1; /* an emulator has no runtime */
     return request;
 }
@@ -58,7 +58,7 @@ static const char *obstacle(tn_compilation *compilation, const tn_request *reque
     if (!symbol)
         return NULL;
     bool is_defined =
-        tn_target_runs_here(c, request->target)
+        tn_target_runs_here(request->target)
             ? tn_links_find(tn_links_gather(compilation, request->schedules), symbol) != NULL
             : tn_emulator_can_link(compilation, request->target, symbol);
     return is_defined ? NULL : tn_format(c, "no --link library defines '%s'", symbol);
@@ -96,7 +96,7 @@ static const tn_target *choose_target(tn_compilation *compilation) {
     tn_context *c = &compilation->context;
     const char *name = compilation->options.target;
     tn_targets targets = tn_targets_named(c, name ? name : "host");
-    const tn_target *native = tn_first_runnable(c, targets);
+    const tn_target *native = tn_first_runnable(targets);
     if (native)
         return native;
     const char *qemu = tn_qemu_for(c, targets.items[0]);

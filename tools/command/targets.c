@@ -10,7 +10,7 @@
 
 static void print_target(tn_context *c, const tn_target *target) {
     printf("  %-28s %2d vectors of %3d bits%s\n", target->name, target->vector_registers,
-           8 * target->vector_bytes, tn_target_runs_here(c, target) ? ", runs here" : "");
+           8 * target->vector_bytes, tn_target_runs_here(target) ? ", runs here" : "");
 }
 
 static void print_variants(tn_context *c, const char *architecture) {

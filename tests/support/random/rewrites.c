@@ -127,7 +127,7 @@ static void draw_steps(void *data) {
         else
             draw_rewrite(r, r->wanted);
     for (int i = 0; i < FURTHER_DRAWS && r->count && r->wanted != TN_STEP_COMPUTE_WITH; i++)
-        draw_rewrite(r, (tn_step_kind)dice_between(r->dice, TN_STEP_FACTOR, TN_STEP_UNSWITCH));
+        draw_rewrite(r, (tn_step_kind)dice_between(r->dice, TN_STEP_FACTOR, TN_STEP_SKEW));
 }
 
 static void write_schedule(tn_context *c, rewriter r, void (*draw)(void *data), trial *t) {
