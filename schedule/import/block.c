@@ -154,11 +154,11 @@ static void import_loop(tn_importer *im, loop l) {
                                         TN_STAGE_LOOP, TN_U8, l.last->loops.items[l.depth]->where);
     import_variables(im, l, owner);
     tn_scope inner = im->scope;
-    tn_import_leave(im, outer);
+    tn_import_set_scope(im, outer);
     TN_EACH (before, in_planes)
         enter_planes(im, before, owner->for_axes.items[0]);
     inner.home = owner->id;
-    tn_import_leave(im, inner);
+    tn_import_set_scope(im, inner);
 
     /* What an iteration starts with is a version of its own, as it is not what the loop started
      * with. */
@@ -179,7 +179,7 @@ static void import_loop(tn_importer *im, loop l) {
     else
         tn_import_finish(im, owner);
 
-    tn_import_leave(im, outer);
+    tn_import_set_scope(im, outer);
     TN_EACH (before, in_planes)
         leave_planes(im, before, owner->for_axes.items[0]);
 }

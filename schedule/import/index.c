@@ -1,7 +1,7 @@
 /* Integer terms as indices. Terms wrap and indices do not, so each use is shown to fit first. */
 #include "schedule/import/importer.h"
 
-static const tn_index *ring(tn_importer *im, const tn_term *term, tn_reading reading);
+static const tn_index *congruent(tn_importer *im, const tn_term *term, tn_reading reading);
 
 /* Notes for the proofs which term an atom stands for. */
 static const tn_index *stand_for(tn_importer *im, const tn_index *index, tn_opaque meaning) {
@@ -95,7 +95,7 @@ static const tn_index *of_bits(tn_importer *im, const tn_term *term, tn_reading 
         return NULL;
     int64_t power = (int64_t)1 << count->constant;
     if (term->op == TN_OP_SHL)
-        return tn_index_times(c, ring(im, term->operands.items[0], reading), power);
+        return tn_index_times(c, congruent(im, term->operands.items[0], reading), power);
     /* A hash that is taken from the top of 32 bits wraps on purpose. */
     bool takes_top = tn_type_size(term->type) == 4 && count->constant >= 16;
     const tn_index *a = import_operand(im, term, 0, takes_top ? TN_READING_UNCHECKED : reading);
@@ -126,7 +126,7 @@ static const tn_index *of_cast(tn_importer *im, const tn_term *term, tn_reading 
     if (!tn_type_is_integer(operand->type))
         return NULL;
     if (term->op == TN_OP_CAST && tn_type_size(term->type) <= tn_type_size(operand->type))
-        return ring(im, operand, reading);
+        return congruent(im, operand, reading);
     const tn_index *a = tn_import_exact(im, operand, reading);
     /* The limits of an i64 bound nothing, and arithmetic on them would overflow. */
     if (!a || term->op == TN_OP_CAST || term->type == TN_I64)
@@ -144,11 +144,12 @@ static const tn_index *of_operator(tn_importer *im, const tn_term *term, tn_read
     case TN_OP_ADD:
     case TN_OP_SUB:
     case TN_OP_MUL: {
-        const tn_index *a = ring(im, operands[0], reading), *b = ring(im, operands[1], reading);
+        const tn_index *a = congruent(im, operands[0], reading),
+                       *b = congruent(im, operands[1], reading);
         return term->op == TN_OP_MUL ? apply(im, reading, TN_ATOM_MUL, a, b)
                                      : tn_index_add_scaled(c, a, term->op == TN_OP_ADD ? 1 : -1, b);
     }
-    case TN_OP_NEG: return tn_index_times(c, ring(im, operands[0], reading), -1);
+    case TN_OP_NEG: return tn_index_times(c, congruent(im, operands[0], reading), -1);
     case TN_OP_ABS: {
         const tn_index *a = import_operand(im, term, 0, reading);
         if (!a || !can_negate(im, a, reading))
@@ -177,10 +178,10 @@ static const tn_index *of_operator(tn_importer *im, const tn_term *term, tn_read
 }
 
 /* An index that equals the term, give or take multiples of the size of its type's range. */
-static const tn_index *ring(tn_importer *im, const tn_term *term, tn_reading reading) {
+static const tn_index *congruent(tn_importer *im, const tn_term *term, tn_reading reading) {
     tn_imported *known = tn_imported_of(im, term);
-    if (known->ring[reading])
-        return known->ring[reading];
+    if (known->congruent[reading])
+        return known->congruent[reading];
     tn_context *c = im->c;
     bool had_overflowed = c->overflowed;
     c->overflowed = false;
@@ -193,9 +194,9 @@ static const tn_index *ring(tn_importer *im, const tn_term *term, tn_reading rea
     bool chooses = term->op == TN_OP_MIN || term->op == TN_OP_MAX || term->op == TN_OP_MOD ||
                    term->op == TN_OP_SELECT;
     known->is_exact[reading] = chooses && index && !c->overflowed;
-    known->ring[reading] = index && !c->overflowed ? index : opaque(im, term, reading, NULL);
+    known->congruent[reading] = index && !c->overflowed ? index : opaque(im, term, reading, NULL);
     c->overflowed = had_overflowed;
-    return known->ring[reading];
+    return known->congruent[reading];
 }
 
 /* An element of a tensor may be anything, so a sum with one may well wrap, whatever the sizes. */
@@ -260,7 +261,7 @@ static bool is_whole(const tn_index *index) {
 
 const tn_index *tn_import_exact(tn_importer *im, const tn_term *term, tn_reading reading) {
     tn_context *c = im->c;
-    const tn_index *index = ring(im, term, reading);
+    const tn_index *index = congruent(im, term, reading);
     int size = tn_type_size(term->type);
     bool may_underflow = !tn_type_is_signed(term->type) && !tn_index_is_natural(c, index);
     if (tn_imported_of(im, term)->is_exact[reading] ||
@@ -280,7 +281,7 @@ const tn_index *tn_import_exact(tn_importer *im, const tn_term *term, tn_reading
 const tn_index *tn_import_index(tn_importer *im, const tn_term *term, const tn_index *extent,
                                 tn_reading reading) {
     tn_context *c = im->c;
-    const tn_index *index = ring(im, term, reading);
+    const tn_index *index = congruent(im, term, reading);
     if (term->type == TN_U64)
         return is_whole(index) || tn_import_has_room(im, index, reading)
                    ? index
@@ -295,7 +296,7 @@ const tn_index *tn_import_index(tn_importer *im, const tn_term *term, const tn_i
 }
 
 const tn_index *tn_import_size(tn_importer *im, const tn_term *term) {
-    const tn_index *size = ring(im, term, TN_READING_CHECKED);
+    const tn_index *size = congruent(im, term, TN_READING_CHECKED);
     if (tn_imported_of(im, term)->has_overflowed)
         tn_fail(im->c, term->where, "this size overflows 64 bits");
     if (tn_index_least(im->c, size) == INT64_MIN || tn_index_greatest(im->c, size) == INT64_MAX)

@@ -2,17 +2,6 @@
 #include "schedule/import/importer.h"
 #include "schedule/premises.h"
 
-void tn_require_addressable(tn_importer *im, const tn_array *array, const tn_index *elements) {
-    tn_context *c = im->c;
-    const tn_index *most = tn_index_constant(c, ((int64_t)1 << 60) / tn_type_size(array->type));
-    const tn_node *test = tn_safely_holds(c, tn_index_sub(c, most, elements));
-    if (c->overflowed || tn_node_is_false(test))
-        tn_fail(c, array->where, "'%s' is too large: its size overflows 2^60 bytes", array->name);
-    tn_import_require(
-        im, (tn_condition){
-                .result = TN_ERROR_SIZE, "the size of", array->name, test, .is_size_check = true});
-}
-
 static tn_buffer *argument_buffer(const tn_pipeline *pipeline, const tn_array *array) {
     tn_context *c = pipeline->c;
     tn_buffer *buffer = tn_buffer_new(c, array->name, array->type, TN_STORAGE_ARGUMENT, NULL);
@@ -116,7 +105,7 @@ static const tn_pipeline *import_pipeline(tn_pipeline *pipeline) {
         survey.is_survey = true;
         look_ahead(&survey);
         import_kernel(&survey);
-        tn_find_boxes(&survey);
+        tn_infer_footprints(&survey);
     }
     import_kernel(&im);
     return pipeline;

@@ -127,7 +127,7 @@ static const tn_index *save_bound(tn_importer *im, const tn_stage *stage, const 
     tn_context *c = im->c;
     const tn_stage *home =
         stage->home == TN_NO_STAGE ? NULL : im->pipeline->stages.items[stage->home];
-    const void **saved = tn_map_slot(c, &im->fixed_bounds, bound, home);
+    const void **saved = tn_map_slot(c, &im->saved_bounds, bound, home);
     if (*saved)
         return *saved;
     tn_stage *copy = tn_import_new_stage(im, tn_import_fresh_name(im, stage->name, "bound"),
@@ -157,7 +157,7 @@ static bool pin(tn_importer *im, const tn_node *node) {
     return has_inlined;
 }
 
-void tn_import_guard(tn_importer *im, tn_stage *stage, const tn_index *slack) {
+void tn_import_stage_limit(tn_importer *im, tn_stage *stage, const tn_index *slack) {
     if (!tn_index_is_natural(im->c, slack))
         pin(im, tn_node_index(im->c, slack));
     tn_import_limit(im, stage, slack, NULL);

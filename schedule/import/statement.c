@@ -2,57 +2,6 @@
 #include "schedule/import/importer.h"
 #include "schedule/write_out.h"
 
-#include <string.h>
-
-/* Says whether the name was free, and takes it. */
-static bool take_name(tn_importer *im, const char *name) {
-    bool is_new;
-    tn_intern(im->c, &im->names, name, strlen(name) + 1, strlen(name) + 1, &is_new);
-    return is_new;
-}
-
-const char *tn_import_fresh_name(tn_importer *im, const char *owner, const char *suffix) {
-    const tn_kernel *kernel = im->pipeline->kernel;
-    if (!im->names.count) {
-        TN_EACH (array, kernel->arrays)
-            take_name(im, array->name);
-        TN_EACH (definition, kernel->definitions)
-            take_name(im, definition->name ? definition->name : "");
-    }
-    const char *name = tn_format(im->c, "%s.%s", owner, suffix);
-    for (int number = 2; !take_name(im, name); number++)
-        name = tn_format(im->c, "%s.%s%d", owner, suffix, number);
-    return name;
-}
-
-tn_stage *tn_import_new_stage(tn_importer *im, const char *name, tn_stage_kind kind, tn_type type,
-                              tn_place where) {
-    tn_stage *stage = tn_stage_new(im->c, im->pipeline->stages.count, name, kind, type, where);
-    tn_stage_set_home(stage, im->scope.home);
-    TN_PUSH(im->c, im->pipeline->stages, stage);
-    return stage;
-}
-
-void tn_import_finish(tn_importer *im, const tn_stage *stage) {
-    TN_PUSH(im->c, im->pipeline->order, stage->id);
-    *tn_map_slot(im->c, &im->scopes, stage, NULL) =
-        tn_duplicate(im->c, &im->scope, sizeof im->scope);
-}
-
-void tn_import_leave(tn_importer *im, tn_scope outer) {
-    /* With no spare capacity, the lists of the scope that ends here stay as they are. */
-    outer.axes.capacity = outer.axes.count;
-    outer.limits.capacity = outer.limits.count;
-    im->scope = outer;
-}
-
-void tn_import_overwrite(tn_importer *im, tn_stage *stage, const tn_array *array) {
-    tn_array_history *state = &im->arrays[array->id];
-    stage->old = state->latest;
-    stage->tensor = state->latest ? state->latest->tensor : stage->tensor;
-    state->latest = stage;
-}
-
 tn_stage *tn_import_begin_statement(tn_importer *im, const tn_definition *definition) {
     const tn_array *array = definition->array;
     return tn_import_new_stage(im, definition->name ? definition->name : array->name,
@@ -154,7 +103,7 @@ static const tn_stage *import_extreme(tn_importer *im, const tn_stage *stage,
         tn_stage_add_tensor(c, extreme);
     }
     tn_import_finish(im, extreme);
-    tn_import_leave(im, outer);
+    tn_import_set_scope(im, outer);
     return extreme;
 }
 
@@ -170,70 +119,6 @@ static void find_position(tn_importer *im, tn_stage *stage, const tn_stage *extr
     stage->reduction = TN_OP_MIN;
     stage->initial = tn_node_index(c, last);
     stage->body = tn_node_select(c, is_extreme, tn_node_index(c, value), stage->initial);
-}
-
-/* For `S[...] = S[...] + e` in a `for`, with no other read of S there, gives e and notes
- * the `+`. */
-static const tn_node *find_accumulation(tn_importer *im, tn_stage *stage, const tn_node *old) {
-    tn_context *c = im->c;
-    tn_op op;
-    const tn_node *term = tn_accumulated_term(c, stage, old, &op);
-    if (!term)
-        return NULL;
-    for (int id = stage->id; id < im->pipeline->stages.count; id++)
-        TN_EACH_OF (expression, tn_stage_expressions(c, im->pipeline->stages.items[id]))
-            if ((id != stage->id || (expression != stage->body && expression != old)) &&
-                tn_node_reads(c, expression, stage->old))
-                return NULL;
-    stage->accumulation = op;
-    return term;
-}
-
-/* The `for` variables on which nothing but the added term depends. They can be reduction axes, as
- * long as each one inside them picks elements of its own. */
-static unsigned find_reducing_loops(tn_context *c, const tn_stage *stage) {
-    tn_indices indices = tn_stage_store_indices(c, stage, stage);
-    unsigned found = 0;
-    for (int i = stage->for_axes.count - 1; i >= 0; i--) {
-        const tn_loop *axis = stage->for_axes.items[i];
-        bool is_used = false, is_dimension = false;
-        TN_EACH (index, indices) {
-            is_used |= tn_index_uses(c, index, axis->var);
-            is_dimension |= !tn_uses_vary(tn_index_sub(c, index, axis->var->index)->uses);
-        }
-        TN_EACH (limit, stage->limits)
-            is_used |= limit.axis && limit.axis != axis && !limit.axis->reduces &&
-                       !(found >> (tn_loop_find(stage->for_axes, limit.axis) & 31) & 1) &&
-                       tn_index_uses(c, limit.slack, axis->var);
-        if (is_used && !is_dimension)
-            break;
-        found |= (unsigned)!is_used << i;
-    }
-    return found;
-}
-
-static void import_accumulation(tn_importer *im, tn_stage *stage, const tn_definition *definition,
-                                const tn_node *old) {
-    const tn_node *term = find_accumulation(im, stage, old);
-    tn_finding *finding = tn_finding_of(im, definition);
-    bool has_temporaries = im->pipeline->stages.count > stage->id + 2;
-    if (im->is_survey && term && !has_temporaries)
-        finding->reducing_loops = find_reducing_loops(im->c, stage);
-    if (im->is_survey || !finding->reducing_loops)
-        return;
-    TN_ASSERT(im->c, term != NULL);
-    stage->reduction = stage->accumulation;
-    stage->body = term;
-    /* The store now stands outside the loops in which it was proved to be in bounds. */
-    tn_indices indices = tn_read_indices(im->c, old);
-    TN_EACH (index, indices) {
-        const tn_index *last = tn_index_plus(im->c, stage->tensor->shape.items[index_at], -1);
-        tn_import_guard(im, stage, index);
-        tn_import_guard(im, stage, tn_index_sub(im->c, last, index));
-    }
-    stage->initial =
-        tn_read_new(im->c, stage->old, indices, tn_within(im->c, indices, stage->tensor->shape));
-    ((tn_stage *)stage->old)->is_read = false;
 }
 
 /* For each blocked dimension, a stage that zeroes what its last block holds beyond the extent. */
@@ -297,7 +182,7 @@ void tn_import_statement(tn_importer *im, tn_stage *stage, const tn_definition *
         state->plane = stage->indices.items[0] =
             tn_index_sub(c, tn_index_constant(c, 1), state->plane);
     if (old && stage->for_axes.count)
-        import_accumulation(im, stage, definition, old);
+        tn_import_accumulation(im, stage, definition, old);
     bool copies_whole =
         (stage->is_unbounded || (old && stage->old->is_read)) && tn_add_snapshots(im, stage);
     if (im->is_survey)
@@ -307,5 +192,5 @@ void tn_import_statement(tn_importer *im, tn_stage *stage, const tn_definition *
     tn_import_finish(im, stage);
     if (!definition->indices.count && array->stored.count)
         add_padding(im, stage);
-    tn_import_leave(im, outer);
+    tn_import_set_scope(im, outer);
 }

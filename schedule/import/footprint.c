@@ -1,25 +1,16 @@
-/* Temporaries with no extents. The survey gives their axes a huge range, and then goes from
- * consumers to producers: if V[y] reads E[y - 2] to E[y + 2] for y in H, the box of E is
- * -2..H + 2. */
+/* The footprint of each temporary with free axes, found from consumers to producers: if V[y] reads
+ * E[y - 2] to E[y + 2] for y in H, the box of E is -2..H + 2.
+ * Needs all the stages of the survey. Leaves a footprint in the finding of each statement. */
 #include "schedule/import/importer.h"
 #include "schedule/write_out.h"
 
 #include <limits.h>
 
-/* Beyond any index that a tensor can have, and far from overflowing. */
-#define FAR ((int64_t)1 << 48)
-
-enum { MOST_LOOKED_UP = 4096 }; /* a box for every i16, say, would be mostly unread */
-
-tn_finding *tn_finding_of(tn_importer *im, const tn_definition *definition) {
-    const void **finding = tn_map_slot(im->c, im->findings, definition, NULL);
-    if (!*finding)
-        *finding = TN_NEW(im->c, tn_finding, 1);
-    return (tn_finding *)*finding;
-}
+/* The most entries of a lookup table T[X[i]]. One for every i16, say, would be mostly unread. */
+enum { MOST_LOOKED_UP = 4096 };
 
 static bool is_free(const tn_loop *axis) {
-    return tn_index_is(axis->origin, -FAR);
+    return tn_index_is(axis->origin, -TN_FAR);
 }
 
 /* A stage as a consumer: what its axes run over, and what must hold for it to read anything. */
@@ -40,7 +31,7 @@ static tn_interval shifted(tn_context *c, tn_interval range, int64_t by) {
     return (tn_interval){tn_index_plus(c, range.lower, by), tn_index_plus(c, range.upper, by)};
 }
 
-static consumer as_consumer(tn_importer *im, const tn_stage *stage, const tn_finding *own) {
+static consumer as_consumer(tn_importer *im, const tn_stage *stage, const tn_read_footprint *own) {
     tn_context *c = im->c;
     const tn_scope *scope = *tn_map_slot(c, &im->scopes, stage, NULL);
     consumer result = {0};
@@ -49,7 +40,7 @@ static consumer as_consumer(tn_importer *im, const tn_stage *stage, const tn_fin
         if (is_free(axis) && own && own->is_unbounded)
             range = (tn_interval){0};
         else if (is_free(axis) && own)
-            range = shifted(c, own->box[tn_loop_find(stage->axes, axis)], FAR);
+            range = shifted(c, own->box[tn_loop_find(stage->axes, axis)], TN_FAR);
         else
             TN_PUSH(c, result.needs, range.upper);
         TN_PUSH(c, result.ranges, (tn_range){axis->var, range});
@@ -82,52 +73,55 @@ static int64_t spread_of(tn_context *c, const tn_index *index) {
     return spread;
 }
 
+/* Widens the producer's footprint to hold one more read. */
 static void add_use(tn_context *c, tn_finding *producer, const tn_node *read, consumer user) {
+    tn_read_footprint *footprint = &producer->footprint;
     int kept = producer->outer_axes.count;
     int64_t spread = 1;
     TN_EACH (axis, producer->stage->axes) {
         const tn_index *index = tn_index_value(c, read->operands[axis_at + 1]);
-        tn_interval range = hull(c, tn_index_plus(c, index, -FAR), user.ranges, kept);
-        tn_interval *box = &producer->box[axis_at];
+        tn_interval range = hull(c, tn_index_plus(c, index, -TN_FAR), user.ranges, kept);
+        tn_interval *box = &footprint->box[axis_at];
         if (!is_free(axis))
             continue;
         spread = tn_saturating_mul(spread, spread_of(c, index));
-        producer->is_unbounded |= !range.lower || !range.upper ||
-                                  (spread > MOST_LOOKED_UP && is_short(c, producer->stage));
-        if (!producer->is_unbounded)
-            *box = producer->is_read ? (tn_interval){tn_index_min(c, box->lower, range.lower),
-                                                     tn_index_max(c, box->upper, range.upper)}
-                                     : range;
+        footprint->is_unbounded |= !range.lower || !range.upper ||
+                                   (spread > MOST_LOOKED_UP && is_short(c, producer->stage));
+        if (!footprint->is_unbounded)
+            *box = footprint->is_read ? (tn_interval){tn_index_min(c, box->lower, range.lower),
+                                                      tn_index_max(c, box->upper, range.upper)}
+                                      : range;
     }
     /* The producer has nothing to do where an axis that all its consumers have is empty. */
     tn_indices shared = {0};
     TN_EACH (need, user.needs) {
         const tn_index *most = hull(c, need, user.ranges, kept).upper;
-        bool is_shared = !producer->is_read;
-        TN_EACH (other, producer->needs)
+        bool is_shared = !footprint->is_read;
+        TN_EACH (other, footprint->needs)
             is_shared |= other == most;
         if (most && is_shared)
             TN_PUSH(c, shared, most);
     }
-    producer->needs = shared;
-    producer->is_read = true;
+    footprint->needs = shared;
+    footprint->is_read = true;
 }
 
 /* A box must fit in memory that the sizes bound. A stage with none is computed at each read. */
 static void close_box(tn_context *c, tn_finding *finding) {
     const tn_stage *stage = finding->stage;
+    tn_read_footprint *footprint = &finding->footprint;
     TN_EACH (axis, stage->axes) {
-        tn_interval *box = &finding->box[axis_at];
-        if (!finding->is_read)
+        tn_interval *box = &footprint->box[axis_at];
+        if (!footprint->is_read)
             *box = (tn_interval){tn_index_constant(c, 0), tn_index_constant(c, -1)};
-        if (!is_free(axis) || finding->is_unbounded)
+        if (!is_free(axis) || footprint->is_unbounded)
             continue;
         const tn_index *most =
             tn_index_hull(c, tn_index_sub(c, box->upper, box->lower), finding->outer_axes).upper;
         most = most ? tn_size_bound(c, most) : NULL;
-        finding->is_unbounded = !most || tn_index_least(c, most) >= TN_USELESS_BOUND;
+        footprint->is_unbounded = !most || tn_index_least(c, most) >= TN_USELESS_BOUND;
     }
-    if (finding->is_unbounded && !is_short(c, stage))
+    if (footprint->is_unbounded && !is_short(c, stage))
         tn_fail(
             c, stage->where,
             "'%s' has no extents, and the sizes alone do not bound the part of it that is read\n"
@@ -135,7 +129,7 @@ static void close_box(tn_context *c, tn_finding *finding) {
             stage->name);
 }
 
-void tn_find_boxes(tn_importer *survey) {
+void tn_infer_footprints(tn_importer *survey) {
     tn_context *c = survey->c;
     const tn_pipeline *pipeline = survey->pipeline;
     tn_finding **by_stage = TN_NEW(c, tn_finding *, pipeline->stages.count);
@@ -144,15 +138,15 @@ void tn_find_boxes(tn_importer *survey) {
         TN_EACH (axis, finding->stage->axes)
             if (is_free(axis))
                 by_stage[finding->stage->id] = finding;
-        finding->box = TN_NEW(c, tn_interval, finding->stage->axes.count);
+        finding->footprint.box = TN_NEW(c, tn_interval, finding->stage->axes.count);
     }
     /* The stage that finds an argmax's extreme comes just before it, and has the same box. */
-    const tn_finding *own = NULL;
+    const tn_read_footprint *own = NULL;
     for (int i = pipeline->order.count - 1; i >= 0; i--) {
         const tn_stage *stage = pipeline->stages.items[pipeline->order.items[i]];
         if (by_stage[stage->id]) {
             close_box(c, by_stage[stage->id]);
-            own = by_stage[stage->id];
+            own = &by_stage[stage->id]->footprint;
         }
         bool has_box = false;
         TN_EACH (axis, stage->axes)
@@ -163,47 +157,4 @@ void tn_find_boxes(tn_importer *survey) {
                 if (by_stage[read->version->id])
                     add_use(c, by_stage[read->version->id], read, user);
     }
-}
-
-/* The survey's axes around the statement, as those of the present import. */
-static tn_bindings outer_values(const tn_importer *im, const tn_finding *finding) {
-    return tn_bind_axes(im->c, finding->outer_axes, tn_axis_indices(im->c, im->scope.axes));
-}
-
-void tn_import_needs(tn_importer *im, tn_stage *stage, const tn_definition *definition) {
-    const tn_finding *finding = tn_finding_of(im, definition);
-    for (int i = 0; !stage->is_unbounded && i < finding->needs.count; i++) {
-        const tn_index *need =
-            tn_index_substitute(im->c, finding->needs.items[i], outer_values(im, finding));
-        bool is_implied = false;
-        TN_EACH (axis, im->scope.axes)
-            is_implied |= axis->var->upper == need;
-        if (!is_implied)
-            tn_import_limit(im, stage, need, NULL);
-    }
-}
-
-tn_imported_axis tn_import_free_axis(tn_importer *im, tn_stage *stage,
-                                     const tn_definition *definition, int at) {
-    tn_context *c = im->c;
-    const tn_symbol *symbol = definition->axes.items[at];
-    const tn_finding *finding = tn_finding_of(im, definition);
-    tn_imported_axis axis = {0};
-    if (im->is_survey) {
-        tn_interval everywhere = {tn_index_constant(c, -FAR), tn_index_constant(c, FAR)};
-        axis = tn_import_range(im, stage, symbol, (tn_loop){0}, everywhere, false);
-    } else if (finding->is_unbounded) {
-        stage->is_unbounded = true;
-        axis.loop = tn_stage_add_axis(c, stage, symbol->name, NULL, false);
-        axis.range = (tn_dimension_range){axis.loop->var, .origin = tn_index_constant(c, 0)};
-        im->axes[symbol->id] = axis.loop->var->index;
-    } else {
-        tn_bindings outer = outer_values(im, finding);
-        tn_interval box = finding->box[at];
-        tn_interval range = {tn_index_substitute(c, box.lower, outer),
-                             tn_index_plus(c, tn_index_substitute(c, box.upper, outer), 1)};
-        axis = tn_import_range(im, stage, symbol, (tn_loop){0}, range, true);
-    }
-    axis.range.start = axis.range.end = NULL;
-    return axis;
 }
