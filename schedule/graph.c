@@ -1,7 +1,5 @@
 #include "schedule/graph.h"
 
-#include "schedule/pattern.h"
-
 static void add_reads(tn_context *c, tn_graph *graph, const tn_stage *stage, const tn_node *node) {
     TN_EACH_OF (read, tn_reads_in(c, node)) {
         tn_flow *producer = &graph->flows.items[read->version->id];
@@ -92,76 +90,6 @@ static void move_to_epilogues(tn_plan *plan, const tn_graph *graph) {
     }
 }
 
-tn_type tn_float_made_of(tn_context *c, const tn_stage *stage, const tn_node *read) {
-    tn_type type = TN_NO_TYPE;
-    bool is_alone = true;
-    TN_EACH_OF (node, tn_node_parts(c, stage->body)) {
-        is_alone &= node->op != TN_OP_READ || node == read || node->version != read->version;
-        for (int i = 0; i < node->count; i++) {
-            if (node->operands[i] != read)
-                continue;
-            if (node->op != TN_OP_CAST || !tn_type_is_float(node->type) ||
-                tn_type_is_storage(node->type) ||
-                tn_type_size(node->type) <= tn_type_size(read->type))
-                return TN_NO_TYPE;
-            /* What is cast to both has at most 16 bits, which f32 holds exactly. */
-            type = type && type != node->type ? TN_F32 : node->type;
-        }
-    }
-    /* Nothing can be done with f16 or bf16 but to widen it, so other reads of that do so too. */
-    return is_alone || tn_type_is_storage(read->type) ? type : TN_NO_TYPE;
-}
-
-/* The type that the consumer computes with, if it does nothing with `read` but widen it. */
-static tn_type type_in_use(tn_context *c, const tn_stage_schedule *consumer, const tn_node *read) {
-    const tn_kernel *intrinsic = consumer->pattern ? consumer->pattern->intrinsic : NULL;
-    if (!intrinsic) {
-        tn_type made = tn_float_made_of(c, consumer->stage, read);
-        return made ? made : read->type;
-    }
-    if (!intrinsic->implementation->is_built_in || tn_type_size(read->type) != 1 ||
-        intrinsic->parameters.items[0].array->type != TN_I16)
-        return read->type;
-    TN_EACH_OF (node, tn_node_parts(c, consumer->stage->body))
-        for (int i = 0; i < node->count; i++)
-            if (node->operands[i] == read &&
-                (node->op != TN_OP_CAST || tn_type_size(node->type) < 4))
-                return read->type;
-    return TN_I16;
-}
-
-/* A pack of f16 holds f32, say, so that its consumer does not convert each element many times.
- * One that is prepared stays narrow, as it comes from memory in each call. */
-static void widen_copy(tn_plan *plan, const tn_graph *graph, const tn_stage *pack) {
-    tn_context *c = plan->c;
-    TN_EACH (read, graph->flows.items[pack->consumer].reads) {
-        if (!tn_reads(read, pack))
-            continue;
-        tn_type type = type_in_use(c, tn_plan_schedule(plan, pack->consumer), read);
-        if (type == pack->type)
-            continue;
-        tn_stage *wide = tn_plan_redefine(plan, pack->id);
-        tn_stage *consumer = tn_plan_redefine(plan, pack->consumer);
-        wide->type = type;
-        wide->body = tn_node_cast(c, type, pack->body);
-        consumer->body = tn_replace_node(c, consumer->body, read,
-                                         tn_read_new(c, wide, tn_read_indices(c, read), NULL));
-    }
-}
-
-/* Likewise the window from which an instruction takes its one operand. */
-static bool feeds_instruction(const tn_plan *plan, const tn_graph *graph, const tn_stage *window) {
-    int reads = 0;
-    bool is_plain = true;
-    TN_EACH (read, graph->flows.items[window->consumer].reads) {
-        reads += tn_reads(read, window);
-        is_plain &= !tn_reads(read, window) || tn_node_is_true(tn_read_predicate(read));
-    }
-    return reads == 1 && is_plain && !tn_flow_of(graph, window).is_constant &&
-           tn_flow_of(graph, window).consumers.count == 1 &&
-           tn_pattern_is_instruction(tn_plan_schedule(plan, window->consumer)->pattern);
-}
-
 tn_graph tn_plan_link(tn_plan *plan) {
     TN_EACH (id, plan->order)
         if (!tn_plan_schedule(plan, id)->inlining)
@@ -172,10 +100,7 @@ tn_graph tn_plan_link(tn_plan *plan) {
             continue;
         if (tn_plan_schedule(plan, stage->id)->epilogue && !stage->finish)
             tn_absorb_epilogue(plan, &graph, stage);
-        if (stage->kind == TN_STAGE_PACK
-                ? !tn_is_prepared_pack(plan, &graph, stage)
-                : stage->kind == TN_STAGE_WINDOW && feeds_instruction(plan, &graph, stage))
-            widen_copy(plan, &graph, stage);
+        tn_widen_copy(plan, &graph, stage);
     }
     move_to_epilogues(plan, &graph);
     return make_graph(plan);

@@ -58,6 +58,9 @@ void tn_absorb_epilogue(tn_plan *plan, tn_graph *graph, const tn_stage *stage);
 const tn_node *tn_elementwise_read(tn_context *c, const tn_graph *graph, const tn_stage *stage,
                                    const tn_stage *consumer, tn_loop_list *axes);
 
+/* If the stage is a pack or window that its consumer only widens, has it hold the wider type. */
+void tn_widen_copy(tn_plan *plan, const tn_graph *graph, const tn_stage *stage);
+
 /* The wider float that the stage casts the read to, if it does nothing else with it; or no type. A
  * pack holds that type, so that each element is converted once. */
 tn_type tn_float_made_of(tn_context *c, const tn_stage *stage, const tn_node *read);

@@ -69,33 +69,3 @@ tn_mismatch tn_pair_loops(tn_context *c, const tn_pattern *pattern, tn_loop_list
     return (tn_mismatch){.cause = tn_format(c, "%s\n  wanted: %s\n  found:  %s", explain(&p),
                                             describe(c, p.axes, NULL), describe(c, loops, spans))};
 }
-
-static bool is_vector(tn_context *c, const tn_node *read, tn_indices shape) {
-    enum { MOST_LANES = 1024 };
-    const tn_index *size;
-    tn_dense_strides(c, shape, &size);
-    bool is_plain = !size->count && size->constant > 0 && size->constant <= MOST_LANES &&
-                    tn_power_of_two(size->constant) == size->constant;
-    tn_indices indices = tn_read_indices(c, read);
-    TN_EACH (index, indices) {
-        const tn_atom *atom = tn_index_as_atom(index);
-        const tn_index *last = tn_index_plus(c, shape.items[index_at], -1);
-        is_plain &= (atom && atom->var && atom->var->upper == last) || tn_index_is(last, 0);
-        for (int d = 0; d < index_at; d++)
-            is_plain &= indices.items[d] != index || !atom;
-    }
-    return is_plain;
-}
-
-tn_mismatch tn_check_vector_operands(tn_context *c, const tn_pattern *pattern) {
-    TN_EACH_OF (read, tn_pattern_operands(c, pattern))
-        if (!is_vector(c, read, tn_pattern_operand(pattern, read)->tensor->shape))
-            return (tn_mismatch){
-                tn_format(
-                    c,
-                    "has an operand '%s' that is not a vector: it must have a fixed power of "
-                    "two of elements, and be indexed by a different axis along each dimension",
-                    read->version->name),
-                .is_final = true};
-    return (tn_mismatch){0};
-}

@@ -41,11 +41,19 @@ void tn_privatize(const tn_action *a);
 tn_stage *tn_action_begin_rewrite(const tn_action *a);
 void tn_action_end_rewrite(const tn_action *a, const tn_stage *stage);
 
+/* The step's other stage, with the inlined stages that it reads substituted into it. */
+const tn_stage *tn_action_expand_other(const tn_action *a);
+
 /* Redefines a reduction as `value`, which reads the stage that has taken over its terms. */
 void tn_action_take_from(const tn_action *a, int id, const tn_node *value);
 
 /* The name, with underscores added until no axis of the stage has it. */
 const char *tn_fresh_axis_name(tn_context *c, const tn_stage *stage, const char *name);
+
+/* A part of the stage's expression, for use outside the axes that it has `left`. Its reads were
+ * proved in bounds only where none of those is empty, so they get that as a predicate if need be.
+ */
+const tn_node *tn_action_keep_in_bounds(const tn_action *a, const tn_node *node, tn_loop_list left);
 
 /* Adds a stage over the axes `kept` that holds `body`, summed over `summed`. Gives a read of it. */
 const tn_node *tn_action_add_part(const tn_action *a, const char *name, const tn_node *body,

@@ -8,15 +8,6 @@
 
 enum { SIGN_BIT = 128 };
 
-bool tn_stands_alone(const tn_plan *plan, const tn_node *node) {
-    TN_EACH_OF (read, tn_reads_in(plan->c, node)) {
-        const tn_stage *producer = tn_producer(plan, read);
-        if (tn_stage_is_copy(producer) || !tn_read_is_safe(plan->c, read, producer))
-            return false;
-    }
-    return true;
-}
-
 /* a + b or a - b, where a null `a` is 0. */
 static const tn_node *add(tn_context *c, tn_op op, const tn_node *a, const tn_node *b) {
     a = a ? a : tn_node_zero(c, b->type);

@@ -35,13 +35,6 @@ static bool is_masked_product(tn_context *c, const tn_node *node) {
            node->operands[2] == tn_node_zero(c, node->type);
 }
 
-bool tn_uses_any(tn_context *c, const tn_node *node, tn_loop_list axes) {
-    TN_EACH (axis, axes)
-        if (tn_node_uses(c, node, axis->var))
-            return true;
-    return false;
-}
-
 /* A divisor that cannot leave the sum stays with its dividend: x * (1 / s) is not x / s. */
 static void add_factors(tn_context *c, const tn_stage *stage, const tn_node *node, int room,
                         tn_factors *factors) {
@@ -89,63 +82,6 @@ static const tn_node *multiply(tn_context *c, const tn_stage *stage, tn_loop_lis
     return start;
 }
 
-/* How close to the last dimension of some read the axis comes, where it takes small steps. */
-static int depth_in_reads(tn_context *c, tn_nodes reads, const tn_loop *axis) {
-    int depth = TN_MAX_RANK;
-    TN_EACH (read, reads)
-        for (int d = 1; d < read->count; d++) {
-            const tn_index *stride =
-                tn_index_stride(c, tn_index_value(c, read->operands[d]), axis->var);
-            if (!stride || (!tn_index_is(stride, 0) && tn_index_greatest(c, stride) <= 2))
-                depth = (int)tn_smaller(depth, read->count - 1 - d);
-        }
-    return depth;
-}
-
-const tn_node *tn_action_add_part(const tn_action *a, const char *name, const tn_node *body,
-                                  tn_loop_list kept, tn_loop_list summed) {
-    tn_context *c = a->c;
-    /* Reads were proved in bounds only for sizes that leave none of the stage's axes empty. */
-    const tn_node *is_needed = tn_node_test(c, true);
-    TN_EACH (axis, a->stage->all_axes)
-        if (tn_loop_find(kept, axis) < 0 && tn_loop_find(summed, axis) < 0)
-            is_needed = tn_node_and(c, is_needed, tn_node_holds(c, axis->var->upper));
-    if (!tn_stands_alone(a->plan, body))
-        body = tn_predicate_reads(c, body, is_needed);
-
-    tn_stage *part = tn_action_new_stage(a, name, TN_STAGE_DEFINED, body->type);
-    tn_bindings axes = {0};
-    for (int reduces = 0; reduces < 2; reduces++)
-        TN_EACH (axis, reduces ? summed : kept) {
-            tn_loop form = *axis;
-            form.reduces = reduces;
-            TN_PUSH(c, axes,
-                    (tn_binding){axis->var, tn_stage_add_axis_like(c, part, form)->var->index});
-        }
-    part->body = tn_node_substitute(c, body, axes);
-    if (summed.count) {
-        part->reduction = TN_OP_ADD;
-        part->initial = tn_node_zero(c, body->type);
-    }
-    tn_stage_add_tensor(c, part);
-    tn_plan_add(a->plan, part, a->stage->id);
-    return tn_read_new(c, part, tn_axis_indices(c, kept), NULL);
-}
-
-const tn_node *tn_action_split_off(const tn_action *a, const tn_node *body, tn_loop_list summed) {
-    tn_context *c = a->c;
-    tn_nodes reads = tn_reads_in(c, body);
-    tn_loop_list kept = {0};
-    for (int depth = TN_MAX_RANK; depth >= 0; depth--)
-        TN_EACH (axis, a->stage->all_axes)
-            if (tn_loop_find(summed, axis) < 0 && tn_node_uses(c, body, axis->var) &&
-                depth_in_reads(c, reads, axis) == depth)
-                TN_PUSH(c, kept, axis);
-    if (kept.count > TN_MAX_RANK)
-        TN_REFUSE_ACTION(a, "the new stage would have more than %d dimensions", TN_MAX_RANK);
-    return tn_action_add_part(a, tn_action_result_name(a, "part"), body, kept, summed);
-}
-
 /* Takes away the limits that an earlier `factor` left, and gives their tests. */
 static tn_indices take_conditions(tn_context *c, tn_stage *stage) {
     tn_indices conditions = {0};
@@ -168,13 +104,10 @@ static void keep_outer_factors(const tn_action *a, tn_stage *stage, const tn_nod
                   *body = multiply(c, stage, a->loops, false, sum);
     tn_loop_list rest = tn_loops_without(c, stage->reduction_axes, a->loops);
     bool is_exact = body == sum || !tn_type_is_float(stage->type);
-    const tn_node *has_terms = tn_node_test(c, true);
-    TN_EACH (axis, a->loops) {
-        has_terms = tn_node_and(c, has_terms, tn_node_holds(c, axis->var->upper));
+    body = tn_action_keep_in_bounds(a, body, a->loops);
+    TN_EACH (axis, a->loops)
         if (!is_exact && !tn_index_is_natural(c, axis->var->upper))
             TN_PUSH(c, conditions, axis->var->upper);
-    }
-    body = tn_stands_alone(a->plan, body) ? body : tn_predicate_reads(c, body, has_terms);
     stage->body = is_exact || rest.count ? body : tn_node_binary(c, TN_OP_ADD, body, zero);
     TN_EACH (condition, conditions)
         if (rest.count)

@@ -20,10 +20,11 @@ static bool reads_changing_values(const tn_plan *plan, const tn_stage *stage) {
     return false;
 }
 
-/* Gives the commonest cause of that a message of its own. */
+/* Refuses by name the commonest such read: one of a tensor that another statement stores to. */
 static void check_reads_can_move(const tn_action *a, const tn_stage *stage) {
-    TN_EACH_OF (read,
-                tn_reads_in(a->c, reads_changing_values(a->plan, stage) ? stage->body : NULL)) {
+    if (!reads_changing_values(a->plan, stage))
+        return;
+    TN_EACH_OF (read, tn_reads_in(a->c, stage->body)) {
         const tn_stage *source = tn_producer(a->plan, read);
         TN_EACH (schedule, a->plan->schedules)
             if (source->tensor->array && schedule->stage->id != source->id &&
@@ -34,6 +35,12 @@ static void check_reads_can_move(const tn_action *a, const tn_stage *stage) {
                     tn_reference_text(a->c, tn_read_reference(a->c, stage, read), source),
                     schedule->stage->name);
     }
+}
+
+/* Whether `inner` is a temporary that is defined once, and the stage has room for its axes. */
+static bool can_take_axes(const tn_stage *stage, const tn_stage *inner) {
+    return !inner->tensor->is_updated && !inner->indices.count && !inner->tensor->argument &&
+           stage->reduction_axes.count + inner->reduction_axes.count <= TN_MAX_RANK;
 }
 
 static bool can_merge(const tn_plan *plan, const tn_stage *stage, const tn_stage *other) {
@@ -50,8 +57,7 @@ const tn_node *tn_absorbable_read(const tn_plan *plan, const tn_stage *stage,
     const tn_node *found = NULL;
     int count = 0;
     if (inner->reduction != stage->reduction || !can_merge(plan, stage, inner) ||
-        inner->tensor->is_updated || inner->indices.count || inner->tensor->argument ||
-        stage->reduction_axes.count + inner->reduction_axes.count > TN_MAX_RANK)
+        !can_take_axes(stage, inner))
         return NULL;
     TN_EACH_OF (read, tn_reads_in(plan->c, stage->body))
         count += tn_reads(read, inner);
@@ -90,8 +96,7 @@ static tn_bindings take_axes(const tn_action *a, tn_stage *stage, const tn_stage
 void tn_apply_absorb(const tn_action *a) {
     tn_context *c = a->c;
     tn_stage *stage = tn_action_begin_rewrite(a);
-    tn_expand_stage(a->plan, a->other->id, NULL);
-    const tn_stage *inner = tn_plan_stage(a->plan, a->other->id);
+    const tn_stage *inner = tn_action_expand_other(a);
     check_reads_can_move(a, inner);
     const tn_node *read = tn_absorbable_read(a->plan, stage, inner);
     if (!read)
@@ -108,9 +113,8 @@ const tn_node *tn_embeddable_read(const tn_plan *plan, const tn_stage *stage,
     tn_context *c = plan->c;
     if (!stage->reduction || inner->reduction != TN_OP_ADD || inner->kind != TN_STAGE_DEFINED ||
         tn_plan_schedule(plan, inner->id)->first_step || !tn_is_plain_reduction(inner) ||
-        inner->for_axes.count || inner->home != stage->home || inner->tensor->is_updated ||
-        inner->indices.count || inner->tensor->argument || reads_changing_values(plan, inner) ||
-        stage->reduction_axes.count + inner->reduction_axes.count > TN_MAX_RANK)
+        inner->for_axes.count || inner->home != stage->home || !can_take_axes(stage, inner) ||
+        reads_changing_values(plan, inner))
         return NULL;
     TN_EACH (axis, inner->reduction_axes)
         if (!tn_index_is_constant(axis->extent) || axis->extent->constant < 1)
@@ -129,8 +133,7 @@ const tn_node *tn_embeddable_read(const tn_plan *plan, const tn_stage *stage,
 void tn_apply_embed(const tn_action *a) {
     tn_context *c = a->c;
     tn_stage *stage = tn_action_begin_rewrite(a);
-    tn_expand_stage(a->plan, a->other->id, NULL);
-    const tn_stage *inner = tn_plan_stage(a->plan, a->other->id);
+    const tn_stage *inner = tn_action_expand_other(a);
     check_reads_can_move(a, inner);
     const tn_node *read = tn_embeddable_read(a->plan, stage, inner);
     if (!read)
@@ -193,13 +196,12 @@ static const tn_node *read_of(tn_context *c, const tn_stage *pair, const tn_inde
     return tn_read_new(c, pair, indices, NULL);
 }
 
-/* If the first has one axis more, as a pair has, the second goes after all of that axis. If the two
- * are the same, there is no new axis. */
+/* The pair's first axis picks the term. If the first stage is a pair already, the second becomes
+ * one more value of that axis. Two equal terms need no such axis. */
 void tn_apply_pair(const tn_action *a) {
     tn_context *c = a->c;
     const tn_stage *first = tn_action_begin_rewrite(a);
-    tn_expand_stage(a->plan, a->other->id, NULL);
-    const tn_stage *second = tn_plan_stage(a->plan, a->other->id);
+    const tn_stage *second = tn_action_expand_other(a);
     check_reads_can_move(a, first);
     check_reads_can_move(a, second);
     const tn_node *term = tn_paired_term(a->plan, first, second);

@@ -1,73 +1,7 @@
 /* reshape, write_out and narrow: steps that change the axes of a reduction, and not its terms. */
-#include "schedule/inner_sum.h"
 #include "schedule/steps/action.h"
 #include "schedule/steps/rewrites.h"
-#include "schedule/tracking.h"
 #include "schedule/write_out.h"
-
-#include <string.h>
-
-const char *tn_rewrite_obstacle(tn_context *c, const tn_stage_schedule *schedule) {
-    const tn_stage *stage = schedule->stage;
-    if (stage->kind != TN_STAGE_DEFINED)
-        return "is not a statement of the kernel";
-    if (schedule->first_step)
-        return "has been scheduled already\n  hint: rewrite it first";
-    if (stage->for_axes.count)
-        return "holds the loops of a `for`";
-    if (tn_inner_levels(stage))
-        return "has an embedded sum\n  hint: rewrite it before that step";
-    if (tn_is_tracking(stage))
-        return "tracks its extreme\n  hint: rewrite it before that step";
-    return tn_stage_is_bounded(c, stage) ? NULL : "has a range that the sizes do not bound";
-}
-
-bool tn_is_plain_reduction(const tn_stage *stage) {
-    return stage->reduction && !stage->limits.count && !stage->initial->uses.buffers;
-}
-
-int64_t tn_count_terms(const tn_stage *stage) {
-    int64_t terms = 1;
-    TN_EACH (axis, stage->reduction_axes) {
-        if (!tn_index_is_constant(axis->extent))
-            return INT64_MAX;
-        terms = tn_saturating_mul(terms, tn_larger(axis->extent->constant, 1));
-    }
-    return terms;
-}
-
-tn_stage *tn_action_begin_rewrite(const tn_action *a) {
-    const char *obstacle = tn_rewrite_obstacle(a->c, a->schedule);
-    if (obstacle)
-        TN_REFUSE_ACTION(a, "'%s' %s", a->stage->name, obstacle);
-    tn_expand_stage(a->plan, a->stage->id, NULL);
-    return tn_plan_redefine(a->plan, a->stage->id);
-}
-
-void tn_action_end_rewrite(const tn_action *a, const tn_stage *stage) {
-    tn_loop_list axes = stage->all_axes;
-    axes.capacity = axes.count; /* so that new loops do not become axes */
-    a->schedule->all_loops = a->schedule->loops = axes;
-}
-
-void tn_action_take_from(const tn_action *a, int id, const tn_node *value) {
-    tn_stage *stage = tn_plan_redefine(a->plan, id);
-    stage->body = value;
-    stage->reduction = TN_OP_NONE;
-    stage->initial = NULL;
-    stage->all_axes = stage->axes;
-    stage->reduction_axes = (tn_loop_list){0};
-    tn_action ended = *a;
-    ended.schedule = tn_plan_edit(a->plan, id);
-    tn_action_end_rewrite(&ended, stage);
-}
-
-const char *tn_fresh_axis_name(tn_context *c, const tn_stage *stage, const char *name) {
-    TN_EACH (axis, stage->all_axes)
-        if (!strcmp(axis->name, name))
-            return tn_fresh_axis_name(c, stage, tn_format(c, "%s_", name));
-    return name;
-}
 
 static tn_stage *begin_replacing(const tn_action *a) {
     tn_stage *stage = tn_action_begin_rewrite(a);

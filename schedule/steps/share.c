@@ -68,8 +68,7 @@ const tn_node *tn_common_part(const tn_plan *plan, const tn_stage *first, const 
 void tn_apply_share(const tn_action *a) {
     tn_context *c = a->c;
     tn_stage *first = tn_action_begin_rewrite(a);
-    tn_expand_stage(a->plan, a->other->id, NULL);
-    const tn_node *part = tn_common_part(a->plan, first, tn_plan_stage(a->plan, a->other->id));
+    const tn_node *part = tn_common_part(a->plan, first, tn_action_expand_other(a));
     if (!part)
         TN_REFUSE_ACTION(
             a,

@@ -18,16 +18,13 @@ void tn_apply_unswitch(const tn_action *a) {
                          "'%s' is not a sum of select(test, a, b) whose test uses no reduction "
                          "axis, or it has ranges or adds to old values",
                          stage->name);
-    const tn_node *sums[2], *has_terms = tn_node_test(c, true), *test = stage->body->operands[0];
+    const tn_node *sums[2], *test = stage->body->operands[0];
     for (int side = 0; side < 2; side++) {
         const tn_node *term = stage->body->operands[side + 1];
         sums[side] = term == tn_node_zero(c, stage->type)
                          ? term
                          : tn_action_split_off(a, term, stage->reduction_axes);
     }
-    /* The test's reads were proved in bounds only where the sum has terms. */
-    TN_EACH (axis, stage->reduction_axes)
-        has_terms = tn_node_and(c, has_terms, tn_node_holds(c, axis->var->upper));
-    test = tn_stands_alone(a->plan, test) ? test : tn_predicate_reads(c, test, has_terms);
+    test = tn_action_keep_in_bounds(a, test, stage->reduction_axes);
     tn_action_take_from(a, stage->id, tn_node_select(c, test, sums[0], sums[1]));
 }
