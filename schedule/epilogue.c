@@ -5,7 +5,7 @@
 /* The declared indices of a read. Behind a layout, only the consumer's own axes are recognised. */
 static tn_indices declared_indices(tn_context *c, const tn_node *read, const tn_stage *stage,
                                    const tn_stage *consumer) {
-    if (!stage->tensor->array || !stage->tensor->array->stored.count)
+    if (!tn_tensor_has_layout(stage->tensor))
         return tn_read_indices(c, read);
     tn_indices own = tn_axis_indices(c, consumer->axes);
     const tn_node *at_own =

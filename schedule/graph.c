@@ -49,7 +49,7 @@ static bool is_whole_box(const tn_plan *plan, const tn_stage *stage) {
     const tn_stage *result = tn_plan_stage(plan, stage->result);
     return stage->kind == TN_STAGE_DEFINED && stage->home == TN_NO_STAGE && !stage->limits.count &&
            !stage->for_axes.count && !tn_stage_anchor(result) &&
-           !(result->tensor->array && result->tensor->array->stored.count);
+           !tn_tensor_has_layout(result->tensor);
 }
 
 const char *tn_following_obstacle(const tn_plan *plan, const tn_graph *graph, const tn_stage *stage,

@@ -1,12 +1,11 @@
 /* A `when` block inside a schedule chooses for a part of the stages. Each arm is then compiled as a
  * kernel of its own that computes just those, so the arms of several blocks add up and do not
  * multiply. What passes from one part to another is computed whole, in its turn. */
+#include "schedule/names.h"
 #include "schedule/plan.h"
 #include "schedule/premises.h"
 
 #include <string.h>
-
-enum { NONE = -1 };
 
 /* Sets of stages, each of which goes by its first. */
 static int find(int *firsts, int id) {
@@ -16,7 +15,7 @@ static int find(int *firsts, int id) {
 }
 
 static void tie(int *firsts, int a, int b) {
-    if (a == NONE || b == NONE)
+    if (a == TN_NO_STAGE || b == TN_NO_STAGE)
         return;
     a = find(firsts, a);
     b = find(firsts, b);
@@ -39,9 +38,8 @@ typedef struct origins {
 } origins;
 
 static const void **made_slot(origins *o, const char *name) {
-    size_t bytes = strlen(name) + 1;
     tn_context *c = o->plan->c;
-    return tn_map_slot(c, &o->made, tn_intern(c, &o->spellings, name, bytes, bytes, NULL), NULL);
+    return tn_map_slot(c, &o->made, tn_name_intern(c, &o->spellings, name, NULL), NULL);
 }
 
 /* The pipeline's stage that has the name, or that the stage of that name was made from. */
@@ -52,7 +50,7 @@ static int find_origin(origins *o, const char *name) {
     const char *dot = name && !stage ? strrchr(name, '.') : NULL;
     return dot     ? find_origin(o, tn_format(o->plan->c, "%.*s", (int)(dot - name), name))
            : stage ? stage->id
-                   : NONE;
+                   : TN_NO_STAGE;
 }
 
 /* A temporary that nothing needs is never computed. Left in another part than what it reads, it
@@ -103,7 +101,7 @@ tn_parts tn_find_ties(const tn_pipeline *general, tn_steps steps) {
     origins o = {.plan = tn_plan_new(general)};
     TN_EACH (step, steps) {
         int origin = ties.of_step[step_at] = find_origin(&o, step.stage);
-        if (origin == NONE)
+        if (origin == TN_NO_STAGE)
             continue;
         is_inlined[origin] |= step.kind == TN_STEP_INLINE && tn_plan_find(o.plan, step.stage);
         if (tn_step_forms[step.kind].joins)
@@ -116,7 +114,8 @@ tn_parts tn_find_ties(const tn_pipeline *general, tn_steps steps) {
     for (int id = 0; id < count; id++)
         ties.of_stage[id] = find(ties.of_stage, id);
     for (int at = 0; at < steps.count; at++)
-        ties.of_step[at] = ties.of_step[at] == NONE ? NONE : ties.of_stage[ties.of_step[at]];
+        ties.of_step[at] =
+            ties.of_step[at] == TN_NO_STAGE ? TN_NO_STAGE : ties.of_stage[ties.of_step[at]];
     return ties;
 }
 
@@ -158,7 +157,7 @@ tn_parts tn_find_parts(const tn_pipeline *general, const tn_schedule *schedule) 
     bool *is_named = TN_NEW(c, bool, general->stages.count);
     TN_EACH (step, schedule->steps) {
         int first = parts.of_step[step_at];
-        if (first == NONE)
+        if (first == TN_NO_STAGE)
             continue;
         is_named[first] = true;
         int block = step.arm ? schedule->arms.items[step.arm - 1].block : blocks[first];
@@ -176,8 +175,9 @@ tn_parts tn_find_parts(const tn_pipeline *general, const tn_schedule *schedule) 
     follow_readers(general, parts.of_stage, is_named, blocks);
     TN_EACH (step, schedule->steps)
         parts.of_step[step_at] = step.arm ? schedule->arms.items[step.arm - 1].block
-                                 : parts.of_step[step_at] == NONE ? 0
-                                                                  : blocks[parts.of_step[step_at]];
+                                 : parts.of_step[step_at] == TN_NO_STAGE
+                                     ? 0
+                                     : blocks[parts.of_step[step_at]];
     for (int id = 0; id < general->stages.count; id++)
         parts.of_stage[id] = blocks[parts.of_stage[id]];
     return parts;

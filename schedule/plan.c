@@ -1,5 +1,6 @@
 #include "schedule/plan.h"
 
+#include "schedule/names.h"
 #include "schedule/read.h"
 
 #include <string.h>
@@ -16,8 +17,7 @@ typedef struct namesake {
 } namesake;
 
 static const namesake **namesakes(const tn_plan *plan, const char *name) {
-    size_t bytes = strlen(name) + 1;
-    const void *spelling = tn_intern(plan->c, &plan->family->spellings, name, bytes, bytes, NULL);
+    const char *spelling = tn_name_intern(plan->c, &plan->family->spellings, name, NULL);
     return (const namesake **)tn_map_slot(plan->c, &plan->family->named, spelling, NULL);
 }
 

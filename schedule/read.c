@@ -94,6 +94,12 @@ const tn_node *tn_replace_node(tn_context *c, const tn_node *node, const tn_node
     return tn_rewrite_node(&(tn_rewriter){.c = c, .node = replace, .data = (void *)pair}, node);
 }
 
+bool tn_is_old_value(tn_context *c, const tn_stage *stage, const tn_node *node) {
+    return stage->old && tn_reads(node, stage->old) &&
+           node == tn_read_new(c, stage->old, tn_stage_store_indices(c, stage, stage),
+                               tn_read_predicate(node));
+}
+
 const tn_node *tn_accumulated_term(tn_context *c, const tn_stage *stage, const tn_node *old,
                                    tn_op *op) {
     const tn_node *term = NULL, *body = stage->body;

@@ -42,6 +42,9 @@ tn_nodes tn_reads_in(tn_context *c, const tn_node *node);
 /* Whether any of those is of the producer. */
 bool tn_node_reads(tn_context *c, const tn_node *node, const tn_stage *producer);
 
+/* Whether the node reads the very element that the stage is about to store. */
+bool tn_is_old_value(tn_context *c, const tn_stage *stage, const tn_node *node);
+
 /* For S[...] = S[...] + e, with `old` that read and no other of S in e, gives e and sets `op` to
  * the sum, product, minimum or maximum. Else gives null. */
 const tn_node *tn_accumulated_term(tn_context *c, const tn_stage *stage, const tn_node *old,

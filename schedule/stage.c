@@ -58,6 +58,14 @@ void tn_stage_set_home(tn_stage *stage, int home) {
     ((tn_tensor_version *)stage->version)->is_in_loop = home != TN_NO_STAGE;
 }
 
+void tn_stage_drop_reduction(tn_stage *stage, const tn_node *body) {
+    stage->body = body;
+    stage->reduction = TN_OP_NONE;
+    stage->initial = NULL;
+    stage->all_axes = stage->axes;
+    stage->reduction_axes = (tn_loop_list){0};
+}
+
 static void add_index(tn_context *c, tn_nodes *nodes, const tn_index *index) {
     if (index && index->uses.buffers)
         TN_PUSH(c, *nodes, tn_node_index(c, index));
@@ -129,7 +137,7 @@ tn_bindings tn_bind_axes(tn_context *c, tn_loop_list axes, tn_indices values) {
 }
 
 tn_indices tn_stored_indices(tn_context *c, const tn_tensor_desc *tensor, tn_indices declared) {
-    if (!tensor->array || !tensor->array->stored.count)
+    if (!tn_tensor_has_layout(tensor))
         return declared;
     tn_indices stored = {0};
     TN_EACH (part, tensor->array->stored) {

@@ -19,6 +19,10 @@ typedef struct tn_tensor_desc {
     bool is_updated;           /* it is not just given, or defined once and whole */
 } tn_tensor_desc;
 
+static inline bool tn_tensor_has_layout(const tn_tensor_desc *tensor) {
+    return tensor->array && tensor->array->stored.count;
+}
+
 typedef enum tn_stage_kind {
     TN_STAGE_INPUT, /* what the caller passes, a table, or what an iteration of a `for` starts with
                      */
@@ -106,6 +110,9 @@ tn_tensor_desc *tn_stage_add_tensor(tn_context *c, tn_stage *stage);
 /* Puts the stage in the `for` whose axes `home` holds. */
 void tn_stage_set_home(tn_stage *stage, int home);
 
+/* Makes a reduction an elementwise stage with this body. It keeps its limits. */
+void tn_stage_drop_reduction(tn_stage *stage, const tn_node *body);
+
 /* All the expressions that it evaluates, those of its ranges and its store included. */
 tn_nodes tn_stage_expressions(tn_context *c, const tn_stage *stage);
 
@@ -120,10 +127,14 @@ static inline bool tn_stage_is_table(const tn_stage *stage) {
     return stage->tensor->argument && stage->tensor->argument->values;
 }
 
-/* Whether it is a pack, window or snapshot: only bounds inference says how large those are. */
+/* Whether it is a copy that a step has made for one consumer. */
+static inline bool tn_stage_is_copy(const tn_stage *stage) {
+    return stage->kind == TN_STAGE_PACK || stage->kind == TN_STAGE_WINDOW;
+}
+
+/* Whether it is that or a snapshot: only bounds inference says how large those are. */
 static inline bool tn_stage_only_copies(const tn_stage *stage) {
-    return stage->kind == TN_STAGE_PACK || stage->kind == TN_STAGE_WINDOW ||
-           stage->kind == TN_STAGE_SNAPSHOT;
+    return tn_stage_is_copy(stage) || stage->kind == TN_STAGE_SNAPSHOT;
 }
 
 /* Whether the two are versions of one tensor. */
@@ -141,10 +152,6 @@ static inline const char *tn_stage_anchor(const tn_stage *stage) {
 
 static inline bool tn_limit_reduces(tn_range_limit limit) {
     return limit.axis && limit.axis->reduces;
-}
-
-static inline bool tn_stage_is_copy(const tn_stage *stage) {
-    return stage->kind == TN_STAGE_PACK || stage->kind == TN_STAGE_WINDOW;
 }
 
 /* The test that a point lies within all the stage's limits. */

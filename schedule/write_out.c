@@ -32,10 +32,6 @@ void tn_write_out_reduction(tn_context *c, tn_stage *stage) {
     bool skips_start = stage->initial == tn_reduction_identity(c, stage->reduction, stage->type) &&
                        (stage->reduction != TN_OP_ADD || !tn_type_is_float(stage->type));
     body = write_terms(c, stage, skips_start ? NULL : stage->initial, body, 0);
-    stage->body = body ? body : stage->initial;
-    stage->reduction = TN_OP_NONE;
-    stage->initial = NULL;
-    stage->all_axes = stage->axes;
-    stage->reduction_axes = (tn_loop_list){0};
+    tn_stage_drop_reduction(stage, body ? body : stage->initial);
     stage->limits = (tn_range_limits){0};
 }

@@ -1,27 +1,17 @@
 /* The importer's bookkeeping: names, stages, scopes, versions and the survey's findings. */
 #include "schedule/import/importer.h"
 
-#include <string.h>
-
-/* Says whether the name was free, and takes it. */
-static bool take_name(tn_importer *im, const char *name) {
-    bool is_new;
-    tn_intern(im->c, &im->names, name, strlen(name) + 1, strlen(name) + 1, &is_new);
-    return is_new;
-}
+#include "schedule/names.h"
 
 const char *tn_import_fresh_name(tn_importer *im, const char *owner, const char *suffix) {
     const tn_kernel *kernel = im->pipeline->kernel;
     if (!im->names.count) {
         TN_EACH (array, kernel->arrays)
-            take_name(im, array->name);
+            tn_name_intern(im->c, &im->names, array->name, NULL);
         TN_EACH (definition, kernel->definitions)
-            take_name(im, definition->name ? definition->name : "");
+            tn_name_intern(im->c, &im->names, definition->name ? definition->name : "", NULL);
     }
-    const char *name = tn_format(im->c, "%s.%s", owner, suffix);
-    for (int number = 2; !take_name(im, name); number++)
-        name = tn_format(im->c, "%s.%s%d", owner, suffix, number);
-    return name;
+    return tn_name_fresh(im->c, &im->names, owner, suffix);
 }
 
 tn_stage *tn_import_new_stage(tn_importer *im, const char *name, tn_stage_kind kind, tn_type type,

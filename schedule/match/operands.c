@@ -53,20 +53,13 @@ static bool is_widened(tn_type narrow, tn_type wide) {
            tn_type_least(narrow) >= tn_type_least(wide);
 }
 
-/* Whether it reads the very element that the stage is about to store. */
-static bool is_old_value(tn_context *c, const tn_stage *stage, const tn_node *node) {
-    return stage->old && tn_reads(node, stage->old) &&
-           node == tn_read_new(c, stage->old, tn_stage_store_indices(c, stage, stage),
-                               tn_read_predicate(node));
-}
-
 static bool compare(comparison *m, const tn_node *wanted, const tn_node *found) {
     tn_match *match = m->match;
     const tn_stage *stage = match->subject->stage;
     if (wanted->type != found->type || ++m->steps > MOST_COMPARISONS)
         return false;
     if (tn_reads(wanted, match->pattern->stage->old))
-        return !stage->reduction && is_old_value(match->c, stage, found);
+        return !stage->reduction && tn_is_old_value(match->c, stage, found);
     if (wanted->op == TN_OP_READ)
         return pair_operand(match, wanted, found);
     if (is_scalar_parameter(wanted))
@@ -89,10 +82,7 @@ static bool compare(comparison *m, const tn_node *wanted, const tn_node *found) 
 }
 
 static const char *reduction_name(tn_op op) {
-    return op == TN_OP_ADD   ? "sum"
-           : op == TN_OP_MUL ? "prod"
-           : op              ? tn_operators[op].name
-                             : "no reduction";
+    return op ? tn_reduction_name(op) : "no reduction";
 }
 
 /* Finds what the intrinsic adds to the stage's running total, or computes outright. */

@@ -1,15 +1,9 @@
 /* The copy of the kernel, and what the steps ask of it and add to it. */
 #include "schedule/import/pipeline.h"
+#include "schedule/names.h"
 #include "schedule/statements/edit.h"
 
 #include <string.h>
-
-/* Says whether the name was free, and takes it. */
-static bool take_name(tn_editor *e, const char *name) {
-    bool is_new;
-    tn_intern(e->c, &e->names, name, strlen(name) + 1, strlen(name) + 1, &is_new);
-    return is_new;
-}
 
 static const tn_index *index_of(tn_editor *e, const tn_term *term) {
     tn_context *c = e->c;
@@ -71,13 +65,13 @@ tn_editor *tn_editor_new(const tn_pipeline *general) {
     e->kernel.definitions.count = e->kernel.definitions.capacity = 0;
     TN_EACH (array, kernel->arrays) {
         TN_PUSH(c, e->kernel.arrays, array);
-        take_name(e, array->name);
+        tn_name_intern(c, &e->names, array->name, NULL);
     }
     e->axes.items = TN_NEW(c, const tn_index *, kernel->symbols.count);
     e->axes.count = e->axes.capacity = kernel->symbols.count;
     TN_EACH (definition, kernel->definitions) {
         TN_PUSH(c, e->kernel.definitions, definition);
-        take_name(e, tn_definition_name(definition));
+        tn_name_intern(c, &e->names, tn_definition_name(definition), NULL);
         TN_EACH_OF (axis, tn_definition_axes(c, definition))
             if (!e->axes.items[axis->id])
                 add_variable(e, axis);
@@ -100,10 +94,7 @@ void tn_editor_insert(tn_editor *e, int at, tn_definition definition) {
 }
 
 const char *tn_editor_add_name(tn_editor *e, const tn_definition *owner, const char *suffix) {
-    const char *stem = tn_format(e->c, "%s.%s", tn_definition_name(owner), suffix), *name = stem;
-    for (int number = 2; !take_name(e, name); number++)
-        name = tn_format(e->c, "%s%d", stem, number);
-    return name;
+    return tn_name_fresh(e->c, &e->names, tn_definition_name(owner), suffix);
 }
 
 const tn_array *tn_editor_add_temporary(tn_editor *e, const tn_definition *owner,

@@ -50,9 +50,7 @@ static tn_op find_accumulation(const tn_action *a) {
     const tn_stage *stage = a->stage;
     const tn_node *total = NULL;
     TN_EACH_OF (read, tn_reads_in(c, stage->reduction ? stage->initial : stage->body))
-        if (stage->old && tn_reads(read, stage->old) &&
-            read == tn_read_new(c, stage->old, tn_stage_store_indices(c, stage, stage),
-                                tn_read_predicate(read)))
+        if (tn_is_old_value(c, stage, read))
             total = read;
     tn_op op = TN_OP_NONE;
     const tn_node *term = total ? tn_accumulated_term(c, stage, total, &op) : NULL;

@@ -58,11 +58,7 @@ void tn_action_end_rewrite(const tn_action *a, const tn_stage *stage) {
 
 void tn_action_take_from(const tn_action *a, int id, const tn_node *value) {
     tn_stage *stage = tn_plan_redefine(a->plan, id);
-    stage->body = value;
-    stage->reduction = TN_OP_NONE;
-    stage->initial = NULL;
-    stage->all_axes = stage->axes;
-    stage->reduction_axes = (tn_loop_list){0};
+    tn_stage_drop_reduction(stage, value);
     tn_action ended = *a;
     ended.schedule = tn_plan_edit(a->plan, id);
     tn_action_end_rewrite(&ended, stage);
