@@ -37,10 +37,12 @@ static tn_graph make_graph(const tn_plan *plan) {
         if (stage->finish)
             TN_EACH_OF (index, tn_stage_store_indices(c, stage, tn_plan_stage(plan, stage->result)))
                 TN_PUSH(c, expressions, tn_node_index(c, index));
-        TN_EACH (expression, expressions)
-            if (expression != stage->initial || expression->op != TN_OP_READ ||
-                !tn_same_tensor(tn_producer(plan, expression), stage))
+        TN_EACH (expression, expressions) {
+            bool is_old_total = expression == stage->initial && expression->op == TN_OP_READ &&
+                                tn_same_tensor(tn_producer(plan, expression), stage);
+            if (!is_old_total)
                 add_reads(c, &graph, stage, expression);
+        }
     }
     return graph;
 }

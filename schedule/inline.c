@@ -28,7 +28,9 @@ static const tn_node *expand_read(tn_rewriter *r, const tn_node *read) {
     return body;
 }
 
-/* What `sign` or `unsign` has made waits for its own pack, unless the copy is of its source. */
+/* Whether reads of an inlined stage stay. `kept` is a stage that a step is about to copy. What
+ * `sign` or `unsign` has made stays too, for a later pack of its own, unless it is made of `kept`.
+ */
 static bool is_kept(const expansion *e, const tn_stage_schedule *producer) {
     if (!e->kept || producer->stage->id == e->kept->id)
         return e->kept != NULL;

@@ -8,15 +8,18 @@
 /* The greatest value of a size name that stands in an extent. */
 #define TN_MAX_SIZE ((int64_t)1 << 47)
 
+/* A bound this large comes from the range of a type, and says nothing of use. */
+#define TN_USELESS_BOUND ((int64_t)1 << 30)
+
+/* What an extent is taken to be if it is a run-time size, and if a tensor's elements give it. */
+enum { TN_TYPICAL_SIZE = 512, TN_TYPICAL_SPARSE_ROW = 24 };
+
 typedef struct tn_loop tn_loop;
 typedef TN_LIST(const tn_loop *) tn_loop_list;
 
 /* A loop never changes, and points only at the loops that it comes from, so plans can share it.
  * After `o, n = S.split(i, 8)`, the axis i is the `parent` of o and n, and its value is 8 * o + n.
  * Each loop counts from 0, and an axis adds its `start`. */
-/* What an extent is taken to be if it is a run-time size, and if a tensor's elements give it. */
-enum { TN_TYPICAL_SIZE = 512, TN_TYPICAL_SPARSE_ROW = 24 };
-
 struct tn_loop {
     const char *name;
     int stage;         /* the id of its stage */
@@ -78,8 +81,9 @@ static inline int tn_loop_id_limit(tn_loop_list all) {
 /* A table with an index for each of `all`, by id. Every entry starts as null. */
 const tn_index **tn_loop_table(tn_context *c, tn_loop_list all);
 
-/* A step that hands loops over to a new stage keeps their `twins` there in a table, by id. These
- * give the twins of some loops, and the form for one whose ancestors have theirs already. */
+/* A step that hands loops over to a new stage, as rfactor does, copies them. The table `twins` has
+ * the copy of each, by the original's id. The first of these looks some loops up in it. The second
+ * gives the form for a loop's copy, once its ancestors have theirs. */
 tn_loop_list tn_twins_of(tn_context *c, const tn_loop *const *twins, tn_loop_list loops);
 tn_loop tn_twin_form(tn_context *c, const tn_loop *const *twins, tn_loop loop, int stage);
 
@@ -99,8 +103,5 @@ bool tn_depends_on_sizes_only(tn_context *c, const tn_index *index);
 
 /* An upper bound that depends on sizes alone, as the size of scratch memory must; or null. */
 const tn_index *tn_size_bound(tn_context *c, const tn_index *index);
-
-/* A bound this large comes from the range of a type, and says nothing of use. */
-#define TN_USELESS_BOUND ((int64_t)1 << 30)
 
 #endif

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-/* Sets of stages, each of which goes by its first. */
+/* Union-find over stages. The least id of a set stands for it. */
 static int find(int *firsts, int id) {
     while (firsts[id] != id)
         id = firsts[id] = firsts[firsts[id]];
@@ -32,6 +32,7 @@ static ids sources_of(tn_context *c, const tn_stage *stage) {
     return sources;
 }
 
+/* `made` maps the name of a step's result to the pipeline's stage that it comes from. */
 typedef struct origins {
     const tn_plan *plan;
     tn_pool spellings, made;

@@ -11,8 +11,8 @@ typedef struct tn_condition {
     tn_result result;
     /* The rest explains it, for a condition on sizes and scalars. */
     const char *use, *name; /* what needs it, such as "the read of" and "B"; the name may be null */
-    const tn_node *demand;  /* `test`, without the way out that an empty statement has */
-    const tn_node *is_empty; /* that way out, or null */
+    const tn_node *demand;  /* `test` is `is_empty or demand` */
+    const tn_node *is_empty; /* that the statement has nothing to do; may be null */
     bool is_size_check;      /* it keeps sizes from being negative or from overflowing 64 bits */
 } tn_condition;
 

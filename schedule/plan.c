@@ -67,12 +67,11 @@ tn_stage_schedule *tn_plan_add(tn_plan *plan, const tn_stage *stage, int before)
         schedule->first_step = schedule->inlining =
             TN_MAKE(c, tn_step, TN_STEP_INLINE, .where = stage->where);
 
+    int position = before == TN_NO_STAGE ? plan->order.count : tn_plan_position(plan, before);
     TN_PUSH(c, plan->order, stage->id);
-    for (int *at = &plan->order.items[plan->order.count - 1]; before >= 0; at--) {
-        at[0] = at[-1];
-        at[-1] = stage->id;
-        before = at[0] == before ? -1 : before;
-    }
+    for (int at = plan->order.count - 1; at > position; at--)
+        plan->order.items[at] = plan->order.items[at - 1];
+    plan->order.items[position] = stage->id;
     return schedule;
 }
 

@@ -39,10 +39,11 @@ typedef struct tn_stage_schedule {
     } pending;
     const tn_loop *squeezed; /* of a pack: the axis whose iterations share a byte */
     const char *cache_name;
-    const tn_step *inlining, *epilogue, *reordering;
-    const tn_step *first_step, *first_loop_step; /* with none, it is left to the scheduler */
-    bool streams, is_prefetched;
-    int64_t streamed_bytes; /* a smaller result stays in the cache */
+    const tn_step *inlining, *epilogue, *reordering; /* the latest such steps; or null */
+    const tn_step *first_step, *first_loop_step;     /* with none, it is left to the scheduler */
+    bool streams;
+    bool is_prefetched;     /* a prefetch step names it */
+    int64_t streamed_bytes; /* the least size of a result that is streamed */
     int64_t thread_points;  /* the fewest iterations that are worth a thread; 0 for any */
     int epoch;              /* see tn_plan_edit */
 } tn_stage_schedule;
@@ -87,7 +88,8 @@ tn_stage_schedule *tn_plan_edit(tn_plan *plan, int id);
 /* Replaces a stage by a duplicate, for the caller to rewrite at once. */
 tn_stage *tn_plan_redefine(tn_plan *plan, int id);
 
-/* Adds a stage with plain loops, just before another. Its id is the number of stages so far. */
+/* Adds a stage with plain loops, just before another, or last for TN_NO_STAGE. Its id must be the
+ * number of stages so far. */
 tn_stage_schedule *tn_plan_add(tn_plan *plan, const tn_stage *stage, int before);
 
 /* Lets `name`, which is that of a stage or of its write cache, find the stage. */

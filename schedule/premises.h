@@ -9,8 +9,7 @@
  * of its open sizes, and the test is over those. */
 tn_size_range *tn_find_size_ranges(const tn_pipeline *general, const tn_node *test);
 
-/* Gives the pipeline's variables the values that they have if the sizes have these, by their ids.
- */
+/* The values of the pipeline's variables, given those of its sizes by the ids of their symbols. */
 tn_bindings tn_bind_sizes(const tn_pipeline *pipeline, const int64_t *values);
 
 /* What `narrow` demands of the arguments, beyond what `general` does, over the latter's sizes. */
@@ -29,8 +28,8 @@ typedef struct tn_parts {
  * blocks would have one stage. */
 tn_parts tn_find_parts(const tn_pipeline *general, const tn_schedule *schedule);
 
-/* For each stage, the first of those that the steps tie it to; and likewise for each step, or -1.
- */
+/* Groups the stages that must be compiled together, as an inlined one and its reader must. Gives
+ * the least id in the group of each stage, and of each step's stage or else TN_NO_STAGE. */
 tn_parts tn_find_ties(const tn_pipeline *general, tn_steps steps);
 
 /* Marks the stages of other parts than the premises', and those that pass between parts. */

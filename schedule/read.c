@@ -41,11 +41,11 @@ bool tn_read_is_padded(tn_context *c, const tn_node *read, const tn_stage *reade
         bool is_limit = tn_node_is_true(test);
         TN_EACH (limit, reader->limits)
             is_limit |= test == tn_node_holds(c, limit.slack);
-        bool moves = !reader->limits.count;
+        /* With limits, a test that is the same for all terms may stand in for them. */
+        bool may_be_pad = !reader->limits.count;
         TN_EACH (axis, reader->reduction_axes)
-            moves |= tn_node_uses(c, test, axis->var);
-        is_limit |= !moves;
-        if (!is_limit)
+            may_be_pad |= tn_node_uses(c, test, axis->var);
+        if (may_be_pad && !is_limit)
             return true;
     }
     return false;

@@ -1,5 +1,6 @@
 /* What a test tells of each size. `C == 3 and N >= 64 and N % 16 == 0` fixes C, and makes N 16
- * times a variable that is at least 4. */
+ * times a variable that is at least 4. Each case so has variables of its own, and this also
+ * translates between those of two pipelines. */
 #include "schedule/premises.h"
 
 /* The variable of an open size, or null. */
@@ -12,8 +13,8 @@ static bool is_moderate(int64_t value) {
     return value > -TN_MAX_SIZE && value < TN_MAX_SIZE;
 }
 
-/* A stride may be any i64, so a comparison of one is not an index. This makes one of it, which is
- * at least 0 where the comparison holds, or where `sign` is -1 its other side. */
+/* An index that is at least 0 wherever the test holds, or null. A stride may be any i64, so import
+ * leaves a comparison of one as it is. a == b gives a - b or b - a, as `sign` is 1 or -1. */
 static const tn_index *slack_of(tn_context *c, const tn_node *test, int sign) {
     if (test->op == TN_OP_HOLDS)
         return test->index;

@@ -24,8 +24,7 @@ static inline bool tn_tensor_has_layout(const tn_tensor_desc *tensor) {
 }
 
 typedef enum tn_stage_kind {
-    TN_STAGE_INPUT, /* what the caller passes, a table, or what an iteration of a `for` starts with
-                     */
+    TN_STAGE_INPUT, /* a parameter, a table, or what an iteration of a `for` starts with */
     TN_STAGE_DEFINED,
     TN_STAGE_PACK,
     TN_STAGE_WINDOW,
@@ -62,14 +61,14 @@ typedef struct tn_stage {
     const tn_tensor_desc *tensor;
     const tn_tensor_version *version; /* what reads of the stage point at */
     const struct tn_stage *old;       /* the version before, which it overwrites; or null */
-    bool is_read;                     /* more than the start of a sum reads this version */
+    bool is_read;                     /* by something other than the `+=` that overwrites it */
 
     int home; /* TN_NO_STAGE outside all `for`s */
     tn_loop_list all_axes, for_axes, axes, reduction_axes;
     tn_range_limits limits;
     tn_indices indices; /* of its store, as stored; empty if those are just its axes */
-    tn_op accumulation; /* it joins a value to each element with this, so in any order */
-    bool is_pinned;     /* a range reads it, so it is computed whole, in its turn */
+    tn_op accumulation; /* the + of S[i] = S[i] + e in a `for`, which may run in any order */
+    bool is_pinned;     /* a range reads it, so it is computed whole, where it was written */
     bool is_shared;     /* likewise, as the code for another `when` reads it or computes it */
     bool is_foreign;    /* the code for another `when` computes it */
     bool is_unbounded;  /* no box holds what is read of it, so it can only be inlined */
@@ -142,7 +141,7 @@ static inline bool tn_same_tensor(const tn_stage *a, const tn_stage *b) {
     return a->id == b->id || ((a->old || b->old) && a->tensor == b->tensor);
 }
 
-/* Why the stage can only be computed whole, in its turn; or null. */
+/* Why the stage must be computed whole, at its place among the statements; or null. */
 static inline const char *tn_stage_anchor(const tn_stage *stage) {
     return stage->is_pinned            ? "is read by a range"
            : stage->is_shared          ? "is read across the bounds of a `when`"

@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+/* How far a search goes: through this many producers, and into expressions of this height. */
 enum { MOST_STAGES = 4, TALLEST = 256 };
 
 typedef tn_value_range range;
@@ -49,10 +50,10 @@ static range divide(range r, double divisor) {
 }
 
 static range range_of_table(const tn_buffer *table, const tn_node *read) {
-    bool is_one = read->count == 2 && read->operands[1]->op == TN_OP_CONSTANT;
+    bool is_fixed = read->count == 2 && read->operands[1]->op == TN_OP_CONSTANT;
     range r = {0, 0};
     for (int64_t i = 0; i < table->size->constant; i++)
-        if (!is_one || i == read->operands[1]->constant.integer)
+        if (!is_fixed || i == read->operands[1]->constant.integer)
             r = tn_range_join(
                 r, (range){(double)table->values[i].integer, (double)table->values[i].integer});
     return r;
@@ -81,8 +82,8 @@ static range range_of_operator(tn_range_finder *f, const tn_node *node) {
     range b = tn_range_of(f, node->operands[node->count - 1]),
           a = node->count > 1 ? tn_range_of(f, node->operands[node->count - 2]) : b;
     range both = tn_range_join(a, b), unknown = range_of_type(node->type);
-    bool is_one = b.least == b.greatest,
-         is_shift = is_one && b.least >= 0 && b.least < 8 * tn_type_size(node->type);
+    bool is_constant = b.least == b.greatest,
+         is_shift = is_constant && b.least >= 0 && b.least < 8 * tn_type_size(node->type);
     if (node->op == TN_OP_BIT_AND && (a.least >= 0 || b.least >= 0))
         return (range){
             0, fmin(a.least >= 0 ? a.greatest : INFINITY, b.least >= 0 ? b.greatest : INFINITY)};
@@ -105,7 +106,7 @@ static range range_of_operator(tn_range_finder *f, const tn_node *node) {
     case TN_OP_ABS: return (range){0, magnitude(b)};
     case TN_OP_SHL: return is_shift ? scale(a, exp2(b.least)) : unknown;
     case TN_OP_SHR: return is_shift ? divide(a, exp2(b.least)) : unknown;
-    case TN_OP_DIV: return is_one && b.least > 0 ? divide(a, b.least) : unknown;
+    case TN_OP_DIV: return is_constant && b.least > 0 ? divide(a, b.least) : unknown;
     case TN_OP_BIT_OR:
     case TN_OP_BIT_XOR:
         return both.least >= 0 ? (range){0, ldexp(2, ilogb(fmax(both.greatest, 1))) - 1} : unknown;

@@ -6,6 +6,8 @@
 
 enum { TN_MOST_WRITTEN_TERMS = 128 };
 
+/* Turns sum(e(k) for k in 3) into 0 + e(0) + e(1) + e(2). Needs spans with constant bounds.
+ * Leaves no reduction axes and no limits. */
 void tn_write_out_reduction(tn_context *c, tn_stage *stage);
 
 #endif

@@ -60,7 +60,7 @@ void tn_import_accumulation(tn_importer *im, tn_stage *stage, const tn_definitio
                             const tn_node *old) {
     const tn_node *term = find_accumulation(im, stage, old);
     tn_finding *finding = tn_finding_of(im, definition);
-    /* Every `for` adds one stage after this: the version that an iteration starts with. */
+    /* After the stage comes the version that an iteration starts with, and then any temporaries. */
     bool has_temporaries = im->pipeline->stages.count > stage->id + 2;
     if (im->is_survey && term && !has_temporaries)
         finding->reducing_loops = find_reducing_loops(im->c, stage);

@@ -1,4 +1,5 @@
-/* Lists of statements, and the `for`s among them. */
+/* Lists of statements, and the `for`s among them. A `for` around one store becomes that stage's
+ * first axes. Any other becomes a TN_STAGE_LOOP, which is the home of the stages inside it. */
 #include "schedule/import/importer.h"
 
 static const tn_definition *statement(const tn_importer *im, int at) {
@@ -65,9 +66,9 @@ static bool stores_interior(tn_context *c, const tn_stage *stage) {
     return true;
 }
 
-/* A time step that reads its own tensor need not copy it in each iteration. The loop keeps the
- * tensor in two planes instead, and stores to the one that it does not read. */
-static bool takes_turns(tn_importer *im, loop l, const tn_definition *definition) {
+/* A time step that reads its own tensor need not take a snapshot in each iteration. The loop keeps
+ * the tensor in two planes instead: iteration t reads plane t % 2, and stores to the other. */
+static bool is_double_buffered(tn_importer *im, loop l, const tn_definition *definition) {
     const tn_array *array = definition->array;
     const tn_array_history *state = &im->arrays[array->id];
     const tn_finding *finding = tn_finding_of(im, definition);
@@ -85,6 +86,7 @@ static tn_stage *new_copy(tn_importer *im, const tn_stage *like, const char *suf
     return tn_import_new_stage(im, name, TN_STAGE_DEFINED, like->type, like->where);
 }
 
+/* Copies the tensor to both planes, so that each has the border. */
 static void enter_planes(tn_importer *im, tn_stage *before, const tn_loop *steps) {
     tn_context *c = im->c;
     tn_array_history *state = &im->arrays[before->tensor->array->id];
@@ -99,6 +101,7 @@ static void enter_planes(tn_importer *im, tn_stage *before, const tn_loop *steps
     tn_import_finish(im, planes);
 }
 
+/* Copies back the plane that was stored last. */
 static void leave_planes(tn_importer *im, tn_stage *before, const tn_loop *steps) {
     tn_context *c = im->c;
     tn_array_history *state = &im->arrays[before->tensor->array->id];
@@ -138,6 +141,22 @@ static void import_variables(tn_importer *im, loop l, tn_stage *owner) {
     }
 }
 
+/* Gives each tensor that the loop updates a version for what an iteration starts with, like a phi
+ * node. That is not what the loop started with. */
+static void add_carried_versions(tn_importer *im, loop l, const tn_stage *owner) {
+    for (int at = l.first; at < l.end; at++) {
+        const tn_array *array = statement(im, at)->array;
+        const tn_stage *latest = im->arrays[array->id].latest;
+        if (!latest || (latest->kind == TN_STAGE_INPUT && latest->home == owner->id))
+            continue;
+        const char *name = im->pipeline->stages.items[latest->tensor->first]->name;
+        tn_stage *carried =
+            tn_import_new_stage(im, name, TN_STAGE_INPUT, array->type, owner->where);
+        tn_import_overwrite(im, carried, array);
+        tn_import_finish(im, carried);
+    }
+}
+
 static void import_loop(tn_importer *im, loop l) {
     tn_context *c = im->c;
     tn_scope outer = im->scope;
@@ -145,7 +164,7 @@ static void import_loop(tn_importer *im, loop l) {
     bool is_single = has_one_store(im, l);
     const tn_definition *first = statement(im, l.first);
     for (int at = l.first; at < l.end; at++)
-        if (takes_turns(im, l, statement(im, at)))
+        if (is_double_buffered(im, l, statement(im, at)))
             TN_PUSH(c, in_planes, im->arrays[statement(im, at)->array->id].latest);
 
     tn_stage *owner =
@@ -160,19 +179,7 @@ static void import_loop(tn_importer *im, loop l) {
     inner.home = owner->id;
     tn_import_set_scope(im, inner);
 
-    /* What an iteration starts with is a version of its own, as it is not what the loop started
-     * with. */
-    for (int at = l.first; at < l.end; at++) {
-        const tn_array *array = statement(im, at)->array;
-        const tn_stage *latest = im->arrays[array->id].latest;
-        if (!latest || (latest->kind == TN_STAGE_INPUT && latest->home == owner->id))
-            continue;
-        const char *name = im->pipeline->stages.items[latest->tensor->first]->name;
-        tn_stage *carried =
-            tn_import_new_stage(im, name, TN_STAGE_INPUT, array->type, owner->where);
-        tn_import_overwrite(im, carried, array);
-        tn_import_finish(im, carried);
-    }
+    add_carried_versions(im, l, owner);
     tn_import_block(im, l.first, l.end - is_single, l.end_depth);
     if (is_single)
         tn_import_statement(im, owner, l.last);

@@ -253,8 +253,8 @@ bool tn_import_has_room(tn_importer *im, const tn_index *index, tn_reading readi
     return stays_within(im, index, tn_index_constant(im->c, -TN_ROOMY), TN_ROOMY, reading);
 }
 
-/* Whether the index is a value of 64 bits, as opposed to a sum or product that may not be. */
-static bool is_whole(const tn_index *index) {
+/* A constant or a single atom fits in 64 bits. A sum or product may not. */
+static bool cannot_overflow(const tn_index *index) {
     const tn_atom *atom = tn_index_as_atom(index);
     return !index->count || (atom && atom->kind != TN_ATOM_MUL);
 }
@@ -265,7 +265,7 @@ const tn_index *tn_import_exact(tn_importer *im, const tn_term *term, tn_reading
     int size = tn_type_size(term->type);
     bool may_underflow = !tn_type_is_signed(term->type) && !tn_index_is_natural(c, index);
     if (tn_imported_of(im, term)->is_exact[reading] ||
-        (size == 8 && is_whole(index) && !may_underflow))
+        (size == 8 && cannot_overflow(index) && !may_underflow))
         return index;
     /* Unsigned values go below 0 on purpose, as in u32(i - 1) < u32(N). But a limit such as
      * u64(N - 1) is worth a check, as it would otherwise make all around it opaque. */
@@ -283,7 +283,7 @@ const tn_index *tn_import_index(tn_importer *im, const tn_term *term, const tn_i
     tn_context *c = im->c;
     const tn_index *index = congruent(im, term, reading);
     if (term->type == TN_U64)
-        return is_whole(index) || tn_import_has_room(im, index, reading)
+        return cannot_overflow(index) || tn_import_has_room(im, index, reading)
                    ? index
                    : opaque(im, term, reading, index);
     if (term->type == TN_U32 && extent && !index->uses.buffers && !tn_index_is_natural(c, index)) {

@@ -1,4 +1,4 @@
-/* A kernel's parameters and tables, and the two passes over its statements. */
+/* Imports a whole kernel: its parameters and tables, any survey, and then its statements. */
 #include "schedule/import/importer.h"
 #include "schedule/premises.h"
 

@@ -12,7 +12,7 @@ enum {
     MOST_CORNERS = 256,
 };
 
-/* What the enclosing selects say, the innermost first. None is a conjunction. */
+/* What the enclosing selects say, the innermost first. `a and b` makes two facts. */
 typedef struct fact {
     const tn_constraint *constraint;
     const struct fact *next;
@@ -307,6 +307,7 @@ static void prove_under(tn_importer *im, const tn_term *term, const fact *facts,
                 prove_access(im, (access){term, index, index_at, allowed, .facts = facts});
         }
     }
+    /* A term that was proved under a select must be proved again at its other uses. */
     known->needs_proof = facts != always;
 }
 

@@ -46,8 +46,12 @@ void tn_import_limit(tn_importer *im, tn_stage *stage, const tn_index *slack, co
     TN_PUSH(c, im->scope.limits, (tn_range_limit){slack, axis});
 }
 
-/* The box of a range that depends on the stage's own axes: its origin, and its extent or null. */
-static tn_interval find_box(tn_context *c, tn_interval range, tn_loop_list own, bool is_dimension) {
+/* What a range covers over all values of the stage's own axes. The extent is null if unbounded. */
+typedef struct box {
+    const tn_index *origin, *extent;
+} box;
+
+static box find_box(tn_context *c, tn_interval range, tn_loop_list own, bool is_dimension) {
     const tn_index *origin = range.lower;
     if (uses_any(c, origin, own)) {
         const tn_index *least = tn_index_hull(c, origin, own).lower;
@@ -55,9 +59,9 @@ static tn_interval find_box(tn_context *c, tn_interval range, tn_loop_list own, 
     }
     const tn_index *extent = tn_index_sub(c, range.upper, origin);
     if (!uses_any(c, extent, own))
-        return (tn_interval){origin, extent};
+        return (box){origin, extent};
     const tn_index *most = tn_index_hull(c, extent, own).upper;
-    return (tn_interval){origin, most && tn_index_least(c, most) < TN_USELESS_BOUND ? most : NULL};
+    return (box){origin, most && tn_index_least(c, most) < TN_USELESS_BOUND ? most : NULL};
 }
 
 tn_imported_axis tn_import_range(tn_importer *im, tn_stage *stage, const tn_symbol *symbol,
@@ -65,8 +69,8 @@ tn_imported_axis tn_import_range(tn_importer *im, tn_stage *stage, const tn_symb
     tn_context *c = im->c;
     const tn_index *zero = tn_index_constant(c, 0);
     tn_loop_list own = own_axes(im, stage);
-    tn_interval box = find_box(c, range, own, is_dimension);
-    const tn_index *extent = box.upper ? box.upper : tn_index_constant(c, TN_MAX_SIZE);
+    box covered = find_box(c, range, own, is_dimension);
+    const tn_index *extent = covered.extent ? covered.extent : tn_index_constant(c, TN_MAX_SIZE);
     const tn_index *most = tn_depends_on_sizes_only(c, extent)
                                ? extent
                                : tn_index_hull(c, extent, im->scope.axes).upper;
@@ -75,7 +79,7 @@ tn_imported_axis tn_import_range(tn_importer *im, tn_stage *stage, const tn_symb
     if (span && span != extent && tn_index_greatest(c, extent) <= LONGEST_FIXED_SPAN)
         span = tn_index_constant(
             c, tn_smaller(tn_index_greatest(c, extent), tn_index_greatest(c, span)));
-    if (is_dimension && (!span || !box.upper || uses_any(c, box.lower, own)))
+    if (is_dimension && (!span || !covered.extent || uses_any(c, covered.origin, own)))
         tn_fail(
             c, symbol->where,
             "the sizes alone do not bound the range of '%s', so '%s' has no box to be stored in\n"
@@ -85,7 +89,7 @@ tn_imported_axis tn_import_range(tn_importer *im, tn_stage *stage, const tn_symb
         tn_fail(c, symbol->where, "the range of '%s' overflows 64 bits", symbol->name);
 
     form.name = symbol->name;
-    form.origin = tn_index_is(box.lower, 0) ? NULL : box.lower;
+    form.origin = tn_index_is(covered.origin, 0) ? NULL : covered.origin;
     form.extent = extent;
     form.span = tn_index_max(c, span ? span : extent, zero);
     /* A long sum stays in one piece, lest its products with other spans be multiplied out. */
@@ -94,11 +98,12 @@ tn_imported_axis tn_import_range(tn_importer *im, tn_stage *stage, const tn_symb
     tn_loop *axis = tn_stage_add_axis_like(c, stage, form);
     axis->extent = !span || span == extent ? axis->span : extent;
     TN_PUSH(c, im->scope.axes, axis);
-    const tn_index *value = im->axes[symbol->id] = tn_index_add(c, box.lower, axis->var->index);
+    const tn_index *value = im->axes[symbol->id] =
+        tn_index_add(c, covered.origin, axis->var->index);
     tn_import_limit(im, stage, tn_index_sub(c, value, range.lower), axis);
     tn_import_limit(im, stage, tn_index_slack(c, value, range.upper), axis);
     return (tn_imported_axis){axis,
-                              {axis->var, box.lower, range.lower, range.upper},
+                              {axis->var, covered.origin, range.lower, range.upper},
                               tn_index_max(c, tn_index_plus(c, range.upper, -1), range.lower)};
 }
 
@@ -143,8 +148,8 @@ static const tn_index *save_bound(tn_importer *im, const tn_stage *stage, const 
     return *saved = known.lower ? tn_index_max(c, value, known.lower) : value;
 }
 
-/* Pins what the node reads, also through stages that can only be inlined. Says whether there are
- * such. */
+/* Sets `is_pinned` in the stages that the node reads, and in those that it reads through unbounded
+ * stages, which will be inlined. Says whether it reads an unbounded one. */
 static bool pin(tn_importer *im, const tn_node *node) {
     bool has_inlined = false;
     TN_EACH_OF (read, tn_reads_in(im->c, node)) {
@@ -179,7 +184,7 @@ static const tn_index *import_bound(tn_importer *im, tn_stage *stage, const tn_t
 /* Bounds that come from a tensor of i64 may be anything, so their difference may overflow. An end
  * that is below every start makes an empty range either way, and likewise a start above
  * every end. A temporary's box also needs a start that the sizes bound. */
-static tn_interval tame(tn_context *c, tn_interval range, bool is_dimension) {
+static tn_interval clamp_ends(tn_context *c, tn_interval range, bool is_dimension) {
     const tn_index *least = tn_index_hull(c, range.lower, (tn_loop_list){0}).lower;
     const tn_index *most = tn_index_hull(c, range.upper, (tn_loop_list){0}).upper;
     if (most && range.lower->uses.buffers &&
@@ -227,7 +232,7 @@ tn_imported_axis tn_import_axis(tn_importer *im, tn_stage *stage, const tn_symbo
     }
     const tn_index *start = import_bound(im, stage, symbol->start);
     tn_interval range =
-        tame(c, (tn_interval){start, import_bound(im, stage, symbol->end)}, is_dimension);
+        clamp_ends(c, (tn_interval){start, import_bound(im, stage, symbol->end)}, is_dimension);
     bool has_room = tn_import_has_room(im, range.lower, TN_READING_CHECKED) &&
                     tn_import_has_room(im, range.upper, TN_READING_CHECKED);
     if (is_dimension && !has_room)

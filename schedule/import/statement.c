@@ -107,6 +107,7 @@ static const tn_stage *import_extreme(tn_importer *im, const tn_stage *stage,
     return extreme;
 }
 
+/* Makes the stage min(select(term == extreme or term != term, value, last)). */
 static void find_position(tn_importer *im, tn_stage *stage, const tn_stage *extreme,
                           const tn_index *value, const tn_index *last) {
     tn_context *c = im->c;
@@ -178,6 +179,7 @@ void tn_import_statement(tn_importer *im, tn_stage *stage, const tn_definition *
     if (!old)
         declare_temporary(im, stage, array, ranges);
     tn_import_overwrite(im, stage, array);
+    /* A double-buffered tensor is stored to its other plane, which later reads then see. */
     if (old && state->plane)
         state->plane = stage->indices.items[0] =
             tn_index_sub(c, tn_index_constant(c, 1), state->plane);

@@ -56,7 +56,7 @@ tn_interval tn_import_dimension(tn_importer *im, const tn_term *read, int dimens
 /* The predicate of a read that no select protects. The stage runs over a box, but the read was
  * proved only within its limits, so it tests those. If the bounds test `within` shares no axis with
  * the limits, it tests that instead, and so stays invariant along their axes. */
-static const tn_node *guard(tn_context *c, const tn_stage *stage, const tn_node *within) {
+static const tn_node *own_predicate(tn_context *c, const tn_stage *stage, const tn_node *within) {
     const tn_node *limits = tn_within_limits(c, stage);
     bool is_apart = !within->uses.buffers && !tn_node_is_true(limits);
     TN_EACH_OF (var, tn_node_vars(c, within))
@@ -88,7 +88,7 @@ static const tn_node *import_read(tn_importer *im, const tn_term *term, tn_impor
         const void **made =
             tn_map_slot(c, &im->certain_reads, tn_read_new(c, producer, indices, NULL), NULL);
         if (!is_tested)
-            *made = tn_read_new(c, producer, indices, guard(c, im->stage, within));
+            *made = tn_read_new(c, producer, indices, own_predicate(c, im->stage, within));
         return *made ? *made : tn_read_new(c, producer, indices, within);
     }
     const tn_node *fill = tn_import_node(im, term->fill);
@@ -183,7 +183,9 @@ const tn_node *tn_import_expression(tn_importer *im, const tn_term *term, bool s
     im->certain_reads = (tn_pool){0};
     mark_selected(im, term, stands_alone);
     const tn_node *node = tn_import_node(im, term);
-    if (!im->is_survey && (!im->pipeline->is_edited || im->pipeline->premises.sizes))
+    /* An edited kernel keeps the conditions of the original, unless a `when` narrows its sizes. */
+    bool is_proved = im->pipeline->is_edited && !im->pipeline->premises.sizes;
+    if (!im->is_survey && !is_proved)
         tn_prove_reads(im, term);
     return node;
 }

@@ -18,6 +18,7 @@ static bool can_pair(const pairing *p, const tn_loop *axis, const tn_loop *loop)
            (axis->reduces == loop->reduces || is_single(p, loop));
 }
 
+/* Pairs the rest of both lists, by backtracking over which of extent 1 go without. */
 static bool pair(pairing *p, int axis_at, int loop_at) {
     const tn_loop *axis = axis_at < p->axes.count ? p->axes.items[axis_at] : NULL;
     const tn_loop *loop = loop_at < p->loops.count ? p->loops.items[loop_at] : NULL;

@@ -14,6 +14,10 @@ typedef struct equation {
 
 typedef TN_LIST(equation) equations;
 
+/* The weights of faults. An operand that varies where it should not, or the reverse, is more likely
+ * the other operand. INT32_MAX is for an expression that differs. */
+enum { WRONG_STRIDE = 1, WRONG_OPERAND = 100, NOT_IN_MEMORY = INT32_MAX - 1 };
+
 static bool is_built_in(const tn_match *match) {
     return match->pattern->intrinsic->implementation->is_built_in;
 }
@@ -223,7 +227,7 @@ int tn_match_strides(tn_match *match) {
         match->mismatch.cause =
             tn_format(c, "needs '%s' in memory, but '%s' computes or pads it",
                       operand.wanted->version->name, match->subject->stage->name);
-        return INT32_MAX - 1;
+        return NOT_IN_MEMORY;
     }
     equations list = gather_equations(match);
     solve_all(match, list);
@@ -233,8 +237,8 @@ int tn_match_strides(tn_match *match) {
         if (e.is_optional || (wanted && wanted == e.found))
             continue;
         match->mismatch = faults ? match->mismatch : explain(c, e, wanted, list);
-        /* An operand that varies where it should not is more likely the other operand. */
-        faults += tn_index_is(e.wanted, 0) || tn_index_is(e.found, 0) ? 100 : 1;
+        faults +=
+            tn_index_is(e.wanted, 0) || tn_index_is(e.found, 0) ? WRONG_OPERAND : WRONG_STRIDE;
     }
     if (!faults)
         match->mismatch.cause = check_operands(match);

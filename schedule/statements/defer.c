@@ -10,7 +10,8 @@
  *                                           F[i in b + 16..N] += sum(-e for k in b..b + 16) */
 #include "schedule/statements/edit.h"
 
-/* Which one end of the axis moves inwards as the variable rises. */
+/* Whether just the start of an axis moves inwards as the variable rises, just its end, or neither.
+ */
 typedef struct shrinkage {
     bool at_start, at_end, is_fixed;
 } shrinkage;

@@ -24,7 +24,7 @@ tn_terms tn_bounds_of(tn_context *c, tn_symbols axes);
 /* The same axis, with another range. */
 const tn_symbol *tn_axis_between(tn_context *c, const tn_symbol *axis, const tn_term *start,
                                  const tn_term *end);
-/* A new list, in which that one of the axes has it. */
+/* A new list, in which `axis` has that range. */
 tn_symbols tn_with_range(tn_context *c, tn_symbols axes, const tn_symbol *axis,
                          const tn_term *start, const tn_term *end);
 /* The term where the axis has that value. */
@@ -76,7 +76,7 @@ const tn_definition *tn_divert(tn_editor *e, int at, const char *suffix);
  * number of statements that it adds. */
 int tn_separate_sum(tn_editor *e, int at);
 
-/* Orders the axes as the dimensions are, and drops the indices, if that is all that those say. */
+/* Turns Y[i in N, j in M] = e into the plain Y[i, j] = e, if the store covers all of Y. */
 void tn_notice_whole_store(tn_editor *e, tn_definition *definition);
 
 /* The first value of an axis that has a range, and the one after its last. */
@@ -172,8 +172,9 @@ bool tn_may_meet(const tn_execution *a, tn_terms in_a, const tn_execution *b, tn
 
 typedef enum tn_store_order { TN_BEFORE, TN_AFTER } tn_store_order;
 
-/* Says which store of its innermost `for` may change what the statement `at` reads, before or after
- * it does so, as far as iteration `bound`. Null if none does. */
+/* Describes a store of the innermost `for` that may change one of the `reads` of statement `at`; or
+ * gives null. TN_BEFORE looks from iteration `bound` up to the read, and TN_AFTER from the read up
+ * to iteration `bound`. */
 const char *tn_find_overwrite(const tn_execution *reader, int at, tn_terms reads,
                               tn_store_order when, const tn_index *bound);
 

@@ -73,8 +73,8 @@ static bool is_along_axis(tn_context *c, const tn_definition *store, int dimensi
     return false;
 }
 
-/* How many iterations ago the `for` stored the newest element that the term reads, or MOST_TERMS.
- */
+/* How many iterations ago the `for` stored the newest element that the term reads; at most
+ * MOST_TERMS. */
 static int age_of(tn_editor *e, const tn_term *term, const tn_definition *store) {
     tn_context *c = e->c;
     const tn_var *variable = tn_editor_variable(e, store->loops.items[store->loops.count - 1]);

@@ -35,8 +35,8 @@ static inline const char *tn_definition_name(const tn_definition *definition) {
     return definition->name ? definition->name : definition->array->name;
 }
 
-/* The statements in the `for` of the statement's variable number `depth`, which the run's own depth
- * leaves out. If it has no such variable, the statement alone. */
+/* The statements in the `for` around statement `at` that lies inside `depth` others. If there is
+ * none that deep, the statement alone. */
 tn_statement_run tn_editor_item(const tn_editor *e, int at, int depth);
 
 /* The term as an index. Null if it reads a tensor, or names an axis to no effect, as min(i + 1, 1)
@@ -62,7 +62,7 @@ const char *tn_distribute_obstacle(tn_editor *e, tn_statement_run loop, bool has
 const char *tn_rename_obstacle(tn_editor *e, int at, int *next);
 /* Gives `end` the statement after the last field. */
 const char *tn_weave_obstacle(tn_editor *e, int at, int *end);
-/* Statements `at + 1` to `reader` may read it, since the caller expands those first. */
+/* Only statements `at + 1` to `reader` may read it. The caller expands those between first. */
 const char *tn_expand_obstacle(tn_editor *e, int at, int reader);
 const char *tn_enclose_obstacle(tn_editor *e, tn_statement_run run, const char *axis);
 /* These are for the innermost `for` of a statement that is in one. */

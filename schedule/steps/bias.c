@@ -50,10 +50,10 @@ const tn_node *tn_byte_read(const tn_plan *plan, tn_biased_factor factor) {
     return is_plain ? node : NULL;
 }
 
-/* bias * sum(other), by a new stage. A constant goes into that, to spare the tile a multiplication.
- */
-static const tn_node *excess(const tn_action *a, const tn_stage *sum, const tn_node *bias,
-                             const tn_node *other) {
+/* bias * sum(other), by a new stage. A constant bias goes into that stage, which spares the tile
+ * a multiplication. */
+static const tn_node *correction(const tn_action *a, const tn_stage *sum, const tn_node *bias,
+                                 const tn_node *other) {
     tn_context *c = a->c;
     if (!tn_stands_alone(a->plan, other) || !tn_stands_alone(a->plan, bias))
         TN_REFUSE_ACTION(a,
@@ -80,7 +80,7 @@ static void replace_factor(const tn_action *a, tn_stage *stage, int side, tn_bia
     const tn_stage *sum = tn_innermost_sum(c, stage);
     const tn_node *other = sum->body->operands[!side], *initial = sum->initial;
     if (factor.bias && factor.bias != tn_node_zero(c, TN_I32))
-        initial = add(c, TN_OP_ADD, initial, excess(a, sum, factor.bias, other));
+        initial = add(c, TN_OP_ADD, initial, correction(a, sum, factor.bias, other));
     tn_replace_innermost_sum(
         c, stage, initial,
         tn_node_binary(c, TN_OP_MUL, side ? other : factor.value, side ? factor.value : other));
@@ -114,7 +114,7 @@ void tn_apply_unbias(const tn_action *a) {
     replace_factor(a, stage, side, factor_of(c, stage, side));
 }
 
-/* An inlined stage that holds the tensor's bytes as `type`. */
+/* An inlined stage that holds the tensor's bytes as `type`, with the sign bit flipped or not. */
 static const tn_stage *add_recoded(const tn_action *a, tn_type type, bool flips) {
     tn_context *c = a->c;
     tn_stage *recoded = tn_action_new_stage(

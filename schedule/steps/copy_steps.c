@@ -1,10 +1,9 @@
-/* pack and window: stages that copy what another reads. Bounds inference gives them
- * their extents. */
+/* pack and window make stages that copy what another reads; bounds inference gives them their
+ * extents. squeeze has a pack store several elements in a byte. */
 #include "schedule/steps/action.h"
 #include "schedule/value_range.h"
 
-/* The stage, for the step to redirect its reads, and in `reads` those of the tensor to
- * be copied. */
+/* Gives the consumer, to be rewritten, and in `reads` its reads of the tensor to be copied. */
 static tn_stage *begin_copy(const tn_action *a, tn_nodes *reads) {
     tn_expand_stage(a->plan, a->stage->id, a->other->is_unbounded ? NULL : a->other);
     tn_stage *stage = tn_plan_redefine(a->plan, a->stage->id);

@@ -8,6 +8,8 @@
 /* Shared operands can make a product exponentially long. */
 enum { MOST_FACTORS = 32 };
 
+#define FIELD_COST 0.1 /* in additions; see tn_reads_field */
+
 static const tn_node *number(tn_context *c, tn_type type, int value) {
     return tn_type_is_float(type) ? tn_node_real(c, type, value) : tn_node_integer(c, type, value);
 }
@@ -151,6 +153,13 @@ bool tn_reads_field(const tn_node *node) {
            !node->operands[node->count - 1]->uses.depth;
 }
 
+/* A cast of a computed integer to 64 bits, which is cheaper to repeat than to store. */
+static bool widens_result(const tn_node *node) {
+    return node->op == TN_OP_CAST && tn_type_size(node->type) == 8 &&
+           tn_type_is_integer(node->type) && tn_type_is_integer(node->operands[0]->type) &&
+           tn_operation_cost(node->operands[0]);
+}
+
 const tn_node *tn_invariant_part(tn_context *c, const tn_stage *stage, const tn_loop *axis,
                                  const tn_node **body) {
     tn_loop_list along = {&axis, 1, 1};
@@ -169,7 +178,7 @@ const tn_node *tn_invariant_part(tn_context *c, const tn_stage *stage, const tn_
     TN_EACH (part, parts) {
         double *weight = &weights[part_at];
         *tn_map_slot(c, &weighed, part, NULL) = weight;
-        *weight = tn_operation_cost(part) + 0.1 * tn_reads_field(part);
+        *weight = tn_operation_cost(part) + FIELD_COST * tn_reads_field(part);
         for (int i = 0; i < part->count; i++)
             *weight += *(const double *)*tn_map_slot(c, &weighed, part->operands[i], NULL);
         if (*weight > most && part->type != TN_BOOL && !tn_node_uses(c, part, axis->var) &&
@@ -178,10 +187,7 @@ const tn_node *tn_invariant_part(tn_context *c, const tn_stage *stage, const tn_
             most = *weight;
         }
     }
-    /* A cast that only widens is cheaper to repeat than to store. */
-    while (best && best->op == TN_OP_CAST && tn_type_size(best->type) == 8 &&
-           tn_type_is_integer(best->type) && tn_type_is_integer(best->operands[0]->type) &&
-           tn_operation_cost(best->operands[0]))
+    while (best && widens_result(best))
         best = best->operands[0];
     return best;
 }

@@ -9,7 +9,8 @@
 #include "schedule/dependence.h"
 #include "schedule/steps/action.h"
 
-/* `copy` among the others: last if its loop runs innermost, so that the lanes lie side by side. */
+/* The indices with one more, which picks the private copy. It comes first, unless its loop runs
+ * innermost: the lanes then lie side by side. */
 static tn_indices with_copy(const tn_action *a, tn_indices indices, const tn_index *copy) {
     tn_loop_list loops = tn_plan_schedule(a->plan, a->loop->stage)->loops;
     bool is_last = loops.items[loops.count - 1] == a->loop;
@@ -194,7 +195,8 @@ static void join_copies(const tn_action *a, const tn_stage *scatter, const tn_in
     a->schedule->all_loops.capacity = join->all_axes.count;
 }
 
-/* Puts the stage just after the `for`, where its copies are complete. */
+/* Takes a stage out of the `for`. The step's own also moves behind it, where the copies are
+ * complete. */
 static void move_out(const tn_action *a, int id) {
     tn_plan *plan = a->plan;
     int end = tn_plan_position(plan, a->loop->stage), at = tn_plan_position(plan, id);

@@ -217,8 +217,8 @@ static void (*const appliers[TN_STEP_COUNT])(const tn_action *) = {
     [TN_STEP_SQUEEZE] = tn_apply_squeeze,
 };
 
-/* Notes that the step names the stage, which takes that out of the automatic scheduler's hands,
- * unless it only rewrites it, or asks the scheduler for an intrinsic. */
+/* Notes that the step names the stage, so that the automatic scheduler leaves that alone. Rewrites
+ * do not count, nor does a tensorize with no loop, which asks the scheduler for help. */
 static void mention(const tn_action *a, const tn_stage *stage, bool uses_loops) {
     tn_stage_schedule *schedule = tn_plan_edit(a->plan, stage->id);
     if (stage->kind == TN_STAGE_INPUT)

@@ -6,8 +6,8 @@ typedef struct comparison {
     const tn_node *term, *extreme;
 } comparison;
 
-/* The body is select(term == extreme or term != term, place, last), unless a step has changed it.
- */
+/* Import has made the body select(term == extreme or term != term, place, last). All null if a step
+ * has changed that. */
 static comparison find_comparison(tn_context *c, const tn_stage *stage) {
     if (stage->reduction_axes.count != 1 || stage->body->op != TN_OP_SELECT)
         return (comparison){0};
