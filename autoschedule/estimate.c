@@ -108,7 +108,7 @@ bool tn_can_put_off(tn_scheduler *s, const tn_stage *stage, const tn_stage *cons
     TN_EACH (read, tn_flow_of(&s->graph, stage).reads)
         if (tn_set_has(s->c, &s->overwritten, read->version))
             return false;
-    return !tn_stage_anchor(result) &&
+    return !tn_placement_obstacle(result) &&
            stage->home == (consumer->for_axes.count ? consumer->id : consumer->home);
 }
 

@@ -98,7 +98,7 @@ static double count_evaluations(tn_scheduler *s, const tn_stage *stage, const tn
 bool tn_can_inline(tn_scheduler *s, const tn_stage *stage) {
     const tn_stage_schedule *schedule = tn_schedule_of(s, stage);
     bool can = tn_stage_runs(&s->graph, stage) && stage->kind == TN_STAGE_DEFINED &&
-               !stage->reduction && !tn_stage_is_output(stage) && !tn_stage_anchor(stage) &&
+               !stage->reduction && !tn_stage_is_output(stage) && !tn_placement_obstacle(stage) &&
                tn_is_free(s, stage) && !schedule->is_prefetched && !schedule->first_step;
     TN_EACH (consumer, tn_flow_of(&s->graph, stage).consumers)
         can = can && tn_is_free(s, consumer) && consumer->kind == TN_STAGE_DEFINED &&

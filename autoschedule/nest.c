@@ -52,7 +52,7 @@ static int count_levels_of(tn_levels levels, const tn_dimension *d) {
 
 static tn_levels keep(tn_context *c, tn_levels levels) {
     levels.items = tn_duplicate(c, levels.items, (size_t)levels.count * sizeof *levels.items);
-    levels.capacity = levels.count;
+    TN_UNSHARE(levels);
     return levels;
 }
 

@@ -146,9 +146,9 @@ static tn_dimension *measure(tn_stage_view *v, const tn_loop *loop, tn_indices o
 
 /* A clamp hides a stride that holds nearly everywhere. */
 static const tn_index *unclamp(tn_rewriter *r, const tn_atom *atom) {
-    const tn_index *usual =
-        atom->left ? tn_usual_operand(r->c, atom, atom->left->uses.depth, atom->right->uses.depth)
-                   : NULL;
+    const tn_index *usual = atom->left ? tn_unclamped_operand(r->c, atom, atom->left->uses.depth,
+                                                              atom->right->uses.depth)
+                                       : NULL;
     return usual ? tn_rewrite_index(r, usual) : NULL;
 }
 

@@ -94,6 +94,8 @@ void *tn_grow(tn_context *c, void *items, int count, int *capacity, size_t item_
                                                          &(list).capacity, sizeof pushed);         \
         (list).items[(list).count++] = pushed;                                                     \
     } while (0)
+/* For a copy of a list: the next push moves its items, and so leaves the original's alone. */
+#define TN_UNSHARE(list) ((list).capacity = (list).count)
 /* Declares `item` as a copy of each element in turn, and `item_at` as its position. The outer loop
  * runs once, and only serves to declare that. */
 #define TN_EACH(item, list)                                                                        \

@@ -292,7 +292,7 @@ const tn_index *tn_index_ceil_div(tn_context *c, const tn_index *a, int64_t b) {
     return tn_index_floor_div(c, tn_index_plus(c, a, b - 1), b);
 }
 
-const tn_index *tn_index_turn(tn_context *c, const tn_index *rest, int64_t slope) {
+const tn_index *tn_index_crossing(tn_context *c, const tn_index *rest, int64_t slope) {
     return slope > 0 ? tn_index_ceil_div(c, tn_index_times(c, rest, -1), slope)
                      : tn_index_ceil_div(c, tn_index_plus(c, rest, 1), -slope);
 }

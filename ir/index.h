@@ -105,7 +105,7 @@ const tn_index *tn_index_floor_div(tn_context *c, const tn_index *a, int64_t b);
 const tn_index *tn_index_ceil_div(tn_context *c, const tn_index *a, int64_t b);
 /* Where the test rest + slope * x >= 0 changes: the first x that passes it if the slope is
  * positive, and the first that fails it if that is negative. For 27 - 8 * x >= 0, that is 4. */
-const tn_index *tn_index_turn(tn_context *c, const tn_index *rest, int64_t slope);
+const tn_index *tn_index_crossing(tn_context *c, const tn_index *rest, int64_t slope);
 const tn_index *tn_index_min(tn_context *c, const tn_index *a, const tn_index *b);
 const tn_index *tn_index_max(tn_context *c, const tn_index *a, const tn_index *b);
 /* One of mul, div, mod, min and max, by its kind. */
@@ -160,8 +160,8 @@ static inline bool tn_index_fits_i32(tn_context *c, const tn_index *index) {
 /* What a clamp, a reflection or a wrap comes to away from the borders: i for min(i, N - 1), for
  * min(i, M - i) and, unless it wraps many times, for i % M. Null for any other atom. An operand
  * "moves" if it depends on the loops that the caller cares about. */
-const tn_index *tn_usual_operand(tn_context *c, const tn_atom *atom, bool left_moves,
-                                 bool right_moves);
+const tn_index *tn_unclamped_operand(tn_context *c, const tn_atom *atom, bool left_moves,
+                                     bool right_moves);
 
 /* Inclusive symbolic bounds; null means unknown. */
 typedef struct tn_interval {

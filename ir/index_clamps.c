@@ -28,8 +28,8 @@ static const tn_index *in_middle_period(tn_context *c, const tn_atom *atom) {
     return tn_index_plus(c, atom->left, -period * tn_floor_div((least + greatest) / 2, period));
 }
 
-const tn_index *tn_usual_operand(tn_context *c, const tn_atom *atom, bool left_moves,
-                                 bool right_moves) {
+const tn_index *tn_unclamped_operand(tn_context *c, const tn_atom *atom, bool left_moves,
+                                     bool right_moves) {
     if (atom->kind == TN_ATOM_MOD)
         return left_moves && !right_moves ? in_middle_period(c, atom) : NULL;
     if (atom->kind != TN_ATOM_MIN && atom->kind != TN_ATOM_MAX)

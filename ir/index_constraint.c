@@ -95,7 +95,7 @@ typedef struct search {
     tn_solver *solver;
     bool keeps_sizes;
     tn_pool definitions;
-    tn_cases cases;
+    tn_solutions cases;
 } search;
 
 static const tn_constraint *define(search *s, const tn_atom *atom) {
@@ -149,14 +149,14 @@ static void explore(search *s, branch b, const tn_constraint *constraint, bool i
     add_constraint(s, &b, constraint);
     while (b.defined_count < b.atom_count)
         add_constraint(s, &b, define(s, b.atoms[b.defined_count++]));
-    tn_cases for_any_sizes = {0};
+    tn_solutions for_any_sizes = {0};
     tn_inequalities_project(s->solver, &b.system, false, &for_any_sizes);
     if (!for_any_sizes.count)
         return;
     if (is_exact && b.chosen_count < b.choice_count && s->solver->steps > 0) {
         const tn_constraint *choice = b.choices[b.chosen_count++];
         explore(s, b, choice->left, true);
-        if (!tn_cases_are_total(s->cases))
+        if (!tn_solutions_are_total(s->cases))
             explore(s, b, choice->right, true);
     } else {
         b.system.keeps_sizes = s->keeps_sizes;
@@ -164,14 +164,15 @@ static void explore(search *s, branch b, const tn_constraint *constraint, bool i
     }
 }
 
-tn_cases tn_constraint_solve(tn_solver *solver, const tn_constraint *constraint, bool keeps_sizes) {
+tn_solutions tn_constraint_solve(tn_solver *solver, const tn_constraint *constraint,
+                                 bool keeps_sizes) {
     tn_context *c = solver->c;
     bool outer = tn_overflow_begin(c);
     search s = {solver, .keeps_sizes = keeps_sizes};
     /* The answer without choices is cheap, and stands if the steps do not last for the full one. */
     explore(&s, (branch){0}, constraint, false);
-    tn_cases rough = s.cases;
-    s.cases = (tn_cases){0};
+    tn_solutions rough = s.cases;
+    s.cases = (tn_solutions){0};
     if (rough.count)
         explore(&s, (branch){0}, constraint, true);
     tn_overflow_end(c, outer);

@@ -32,12 +32,13 @@ typedef struct tn_solver {
 } tn_solver;
 
 /* Each list is of inequalities on sizes and scalars. */
-typedef TN_LIST(tn_indices) tn_cases;
+typedef TN_LIST(tn_indices) tn_solutions;
 
 /* Eliminates the variables of loops and whatever is read from memory; and sizes and scalars too,
  * unless it `keeps_sizes`. Wherever the constraint has a solution, all the inequalities of some
  * case hold. The converse is true too, if the constraint is piecewise linear and the steps last.
  * For 0 <= i < M and i >= N, there is one case: M - 1 >= 0 and M - N - 1 >= 0. */
-tn_cases tn_constraint_solve(tn_solver *solver, const tn_constraint *constraint, bool keeps_sizes);
+tn_solutions tn_constraint_solve(tn_solver *solver, const tn_constraint *constraint,
+                                 bool keeps_sizes);
 
 #endif

@@ -153,7 +153,7 @@ static bool implies(tn_indices these, tn_indices those) {
 
 /* Adds what the system demands of the sizes as a case. Of two cases, one that implies the other
  * adds no solution, and is dropped. */
-static void add_case(tn_solver *solver, const tn_inequalities *system, tn_cases *cases) {
+static void add_case(tn_solver *solver, const tn_inequalities *system, tn_solutions *cases) {
     tn_context *c = solver->c;
     tn_indices added = {0};
     for (int i = 0; i < system->count; i++) {
@@ -179,11 +179,11 @@ static void add_case(tn_solver *solver, const tn_inequalities *system, tn_cases 
 
 /* Eliminates `first`, unless that is null, and then the other variables, the cheapest first. */
 static void project(tn_solver *solver, tn_inequalities *system, const tn_atom *first, bool is_exact,
-                    tn_cases *cases);
+                    tn_solutions *cases);
 
 /* In 3 * x >= y, writing y as 3 * y, 3 * y + 1 and 3 * y + 2 in turn leaves x a factor of 1. */
 static bool project_by_residues(tn_solver *solver, const tn_inequalities *system, elimination e,
-                                tn_cases *cases) {
+                                tn_solutions *cases) {
     tn_context *c = solver->c;
     int64_t factor = llabs(factor_of(e.obstacle, e.atom)), modulus = 1;
     const tn_atom *other = NULL;
@@ -195,7 +195,7 @@ static bool project_by_residues(tn_solver *solver, const tn_inequalities *system
     if (modulus == 1 || modulus > MOST_RESIDUES)
         return false;
     const tn_index *growth = tn_index_times(c, tn_index_atom(c, other), modulus - 1);
-    for (int64_t residue = 0; residue < modulus && !tn_cases_are_total(*cases); residue++) {
+    for (int64_t residue = 0; residue < modulus && !tn_solutions_are_total(*cases); residue++) {
         tn_inequalities part = {.keeps_sizes = system->keeps_sizes};
         const tn_index *change = tn_index_plus(c, growth, residue);
         for (int i = 0; i < system->count; i++)
@@ -208,7 +208,7 @@ static bool project_by_residues(tn_solver *solver, const tn_inequalities *system
 }
 
 static void project(tn_solver *solver, tn_inequalities *system, const tn_atom *first, bool is_exact,
-                    tn_cases *cases) {
+                    tn_solutions *cases) {
     for (; !system->is_impossible && solver->steps > 0; first = NULL) {
         elimination e =
             first ? plan_elimination(system, first) : cheapest_elimination(solver, system);
@@ -223,7 +223,7 @@ static void project(tn_solver *solver, tn_inequalities *system, const tn_atom *f
 }
 
 void tn_inequalities_project(tn_solver *solver, const tn_inequalities *system, bool is_exact,
-                             tn_cases *cases) {
+                             tn_solutions *cases) {
     tn_inequalities copy = {system->keeps_sizes, system->is_impossible, .count = 0};
     for (int i = 0; i < system->count; i++)
         tn_inequalities_add(solver, &copy, system->items[i]);

@@ -19,10 +19,10 @@ void tn_inequalities_add(tn_solver *solver, tn_inequalities *system, const tn_in
 /* Eliminates every variable, and adds what is left to `cases`, unless it is impossible. It takes
  * more than one case to be exact where factors are not 1, and only if `is_exact`. */
 void tn_inequalities_project(tn_solver *solver, const tn_inequalities *system, bool is_exact,
-                             tn_cases *cases);
+                             tn_solutions *cases);
 
 /* Whether one of the cases has no inequality, and so covers any other. */
-static inline bool tn_cases_are_total(tn_cases cases) {
+static inline bool tn_solutions_are_total(tn_solutions cases) {
     return cases.count && !cases.items[0].count;
 }
 

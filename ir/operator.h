@@ -148,4 +148,9 @@ typedef union tn_constant {
     double real;
 } tn_constant;
 
+/* Whether the reduction gives the place of an extreme, and not its value. */
+static inline bool tn_op_gives_place(tn_op op) {
+    return op == TN_OP_ARGMAX || op == TN_OP_ARGMIN;
+}
+
 #endif

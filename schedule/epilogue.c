@@ -49,7 +49,7 @@ const tn_node *tn_elementwise_read(tn_context *c, const tn_graph *graph, const t
         count += tn_reads(read, stage);
     }
     if (!found || count != 1 || stage->axes.count != consumer->axes.count ||
-        stage->home != consumer->home || consumer->for_axes.count || tn_stage_anchor(stage))
+        stage->home != consumer->home || consumer->for_axes.count || tn_placement_obstacle(stage))
         return NULL;
     tn_indices indices = declared_indices(c, found, stage, consumer);
     *axes = (tn_loop_list){0};
@@ -77,9 +77,9 @@ static void check(const tn_plan *plan, const tn_graph *graph, const tn_stage *st
     const tn_stage_schedule *other = tn_plan_schedule(plan, epilogue->id);
     if (other->inlining)
         TN_REFUSE(c, step, "'%s' is inlined; name the stage that reads it", epilogue->name);
-    if (tn_stage_anchor(stage))
+    if (tn_placement_obstacle(stage))
         TN_REFUSE(c, step, "'%s' %s, so it is computed whole, in its turn", stage->name,
-                  tn_stage_anchor(stage));
+                  tn_placement_obstacle(stage));
     if (stage->home != epilogue->home || epilogue->for_axes.count)
         TN_REFUSE(c, step,
                   "the stores of '%s' %s '%s'\n"

@@ -50,7 +50,7 @@ static tn_graph make_graph(const tn_plan *plan) {
 static bool is_whole_box(const tn_plan *plan, const tn_stage *stage) {
     const tn_stage *result = tn_plan_stage(plan, stage->result);
     return stage->kind == TN_STAGE_DEFINED && stage->home == TN_NO_STAGE && !stage->limits.count &&
-           !stage->for_axes.count && !tn_stage_anchor(result) &&
+           !stage->for_axes.count && !tn_placement_obstacle(result) &&
            !tn_tensor_has_layout(result->tensor);
 }
 

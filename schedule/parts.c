@@ -85,7 +85,7 @@ static void tie_stages(const tn_pipeline *pipeline, const bool *is_inlined, int 
             if (is_inlined[id] || source->is_unbounded || tn_stage_only_copies(source))
                 tie(firsts, stage->id, id);
             /* Its steps may put the read off, and must be checked against the store. */
-            if (next[id] && !tn_stage_anchor(stage))
+            if (next[id] && !tn_placement_obstacle(stage))
                 for (const tn_stage *later = next[id]; later; later = next[later->id])
                     tie(firsts, stage->id, later->id);
         }

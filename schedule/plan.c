@@ -43,14 +43,11 @@ const char *tn_plan_fresh_name(const tn_plan *plan, const char *name) {
     return fresh;
 }
 
-/* With no spare capacity, a list is moved before anything is appended to it. */
-#define UNSHARE(list) ((list).capacity = (list).count)
-
 static void unshare_lists(tn_stage_schedule *s) {
-    UNSHARE(s->all_loops);
-    UNSHARE(s->packed);
-    UNSHARE(s->marks);
-    UNSHARE(s->prefetches);
+    TN_UNSHARE(s->all_loops);
+    TN_UNSHARE(s->packed);
+    TN_UNSHARE(s->marks);
+    TN_UNSHARE(s->prefetches);
 }
 
 tn_stage_schedule *tn_plan_add(tn_plan *plan, const tn_stage *stage, int before) {

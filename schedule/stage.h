@@ -127,13 +127,13 @@ static inline bool tn_stage_is_table(const tn_stage *stage) {
 }
 
 /* Whether it is a copy that a step has made for one consumer. */
-static inline bool tn_stage_is_copy(const tn_stage *stage) {
+static inline bool tn_stage_is_pack_or_window(const tn_stage *stage) {
     return stage->kind == TN_STAGE_PACK || stage->kind == TN_STAGE_WINDOW;
 }
 
 /* Whether it is that or a snapshot: only bounds inference says how large those are. */
 static inline bool tn_stage_only_copies(const tn_stage *stage) {
-    return tn_stage_is_copy(stage) || stage->kind == TN_STAGE_SNAPSHOT;
+    return tn_stage_is_pack_or_window(stage) || stage->kind == TN_STAGE_SNAPSHOT;
 }
 
 /* Whether the two are versions of one tensor. */
@@ -142,7 +142,7 @@ static inline bool tn_same_tensor(const tn_stage *a, const tn_stage *b) {
 }
 
 /* Why the stage must be computed whole, at its place among the statements; or null. */
-static inline const char *tn_stage_anchor(const tn_stage *stage) {
+static inline const char *tn_placement_obstacle(const tn_stage *stage) {
     return stage->is_pinned            ? "is read by a range"
            : stage->is_shared          ? "is read across the bounds of a `when`"
            : stage->tensor->is_updated ? "belongs to a tensor that is updated"

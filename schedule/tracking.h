@@ -7,7 +7,7 @@
 #include "schedule/stage.h"
 
 static inline bool tn_is_tracking(const tn_stage *stage) {
-    return stage->body && (stage->body->op == TN_OP_ARGMAX || stage->body->op == TN_OP_ARGMIN);
+    return stage->body && tn_op_gives_place(stage->body->op);
 }
 
 enum { TN_MOST_NARROW_PLACES = INT32_MAX / 2 };

@@ -66,7 +66,7 @@ static range range_of_read(tn_range_finder *f, const tn_node *read) {
     if (memory && memory->values && read->type != TN_U64)
         return range_of_table(memory, read);
     /* Copies do not count, so that a pack hides nothing that was known without it. */
-    int steps = !tn_stage_is_copy(source);
+    int steps = !tn_stage_is_pack_or_window(source);
     if (!source->body || source->reduction || source->limits.count || memory ||
         source->tensor->is_updated || f->stages_entered + steps > MOST_STAGES)
         return range_of_type(read->type);

@@ -25,7 +25,7 @@ static tn_work work_of(const tn_stage_view *v, const tn_node *node) {
         return (tn_work){.operations = 2 * registers};
     if ((node->op == TN_OP_DIV || node->op == TN_OP_MOD) && !is_float && last->op != TN_OP_CONSTANT)
         return (tn_work){.scalars = (double)DIVISION_SCALARS * v->lanes};
-    if (node->op == TN_OP_ARGMAX || node->op == TN_OP_ARGMIN)
+    if (tn_op_gives_place(node->op))
         return (tn_work){.operations = cost * registers};
     if (node->op == TN_OP_MUL || cost > 1)
         return (tn_work){.multiplies = cost * registers};

@@ -107,7 +107,7 @@ static double order_stage(const tn_scheduler *s, const tn_stage *stage, axis_set
     tn_factors factors = tn_factors_of(s->c, stage);
     search t = {.can_take_all = stage->reduction && !stage->initial->uses.buffers};
     TN_EACH (limit, stage->limits)
-        t.can_take_all &= tn_is_condition(limit);
+        t.can_take_all &= tn_limit_is_on_sizes(limit);
     product p = {.count = factors.count};
     if (factors.count >= MOST_FACTORS || stage->all_axes.count > TN_COUNT(t.extents))
         return INFINITY;
@@ -118,7 +118,7 @@ static double order_stage(const tn_scheduler *s, const tn_stage *stage, axis_set
         TN_EACH (factor, factors)
             p.factors[factor_at] |= tn_node_uses(s->c, factor.value, axis->var) ? own : 0;
         TN_EACH (limit, stage->limits)
-            t.pinned |= (limit.axis == axis && !tn_is_condition(limit)) ||
+            t.pinned |= (limit.axis == axis && !tn_limit_is_on_sizes(limit)) ||
                                 tn_index_uses(s->c, limit.slack, axis->var)
                             ? own
                             : 0;

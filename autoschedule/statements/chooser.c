@@ -88,11 +88,11 @@ static void define_once(tn_chooser *h, int at) {
  * nest around a single store is scheduled well as it is. */
 static void rewrite_statements(tn_chooser *h, int first, int rest, int depth) {
     for (int at = first; at < h->e->kernel.definitions.count - rest;) {
-        tn_statement_run item = tn_editor_item(h->e, at, depth);
+        tn_statement_run item = tn_editor_for_at(h->e, at, depth);
         int after = h->e->kernel.definitions.count - item.end;
         if (tn_editor_statement(h->e, at)->loops.count > depth && (depth || item.end > at + 1)) {
             rewrite_statements(h, at, after, depth + 1);
-            tn_consider_distributing(h, tn_editor_item(h->e, at, depth));
+            tn_consider_distributing(h, tn_editor_for_at(h->e, at, depth));
         }
         at = h->e->kernel.definitions.count - after;
     }

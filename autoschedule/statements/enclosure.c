@@ -74,7 +74,7 @@ static bool has_rows(const tn_chooser *h, const tn_definition *definition, const
 
 int tn_consider_enclosing(tn_chooser *h, int first) {
     const tn_definition *model = tn_editor_statement(h->e, first);
-    int next = tn_editor_item(h->e, first, 0).end, end = first;
+    int next = tn_editor_for_at(h->e, first, 0).end, end = first;
     if (!model->axes.count)
         return next;
     const tn_symbol *axis = model->axes.items[0];
@@ -84,7 +84,7 @@ int tn_consider_enclosing(tn_chooser *h, int first) {
         end++;
     for (; end > first + 1 && h->trials < TN_MOST_TRIALS; end--) {
         tn_statement_run run = {first, end, 0};
-        if (tn_editor_item(h->e, end - 1, 0).end != end)
+        if (tn_editor_for_at(h->e, end - 1, 0).end != end)
             continue;
         int64_t block = choose_enclosure(h, run, axis);
         if (!block)

@@ -37,7 +37,7 @@ static bool should_defer(const tn_chooser *h, int at, const tn_symbol *variable)
 }
 
 static bool may_try(tn_chooser *h, int at) {
-    tn_statement_run nest = tn_editor_item(h->e, at, 0);
+    tn_statement_run nest = tn_editor_for_at(h->e, at, 0);
     return h->trials++ < TN_MOST_TRIALS && tn_are_statements_free(h, nest.first, nest.end);
 }
 
@@ -86,7 +86,7 @@ static bool should_expand(tn_chooser *h, tn_statement_run loop) {
 void tn_expand_recurrences(tn_chooser *h) {
     for (int at = 0; at < h->e->kernel.definitions.count; at++) {
         int depth = tn_editor_statement(h->e, at)->loops.count - 1;
-        tn_statement_run loop = tn_editor_item(h->e, at, (int)tn_larger(depth, 0));
+        tn_statement_run loop = tn_editor_for_at(h->e, at, (int)tn_larger(depth, 0));
         if (depth < 0 || loop.first != at || !should_expand(h, loop))
             continue;
         for (int i = loop.end - 1; i >= loop.first; i--)

@@ -207,7 +207,7 @@ const tn_term *tn_term_reduction(tn_builder *b, tn_place where, tn_op op, const 
     tn_check_axes(b, where, axes);
     if (!axes.count)
         TN_BUILDER_FAIL(b, where, "'%s' needs an axis", name);
-    if (axes.count > 1 && (op == TN_OP_ARGMAX || op == TN_OP_ARGMIN))
+    if (axes.count > 1 && tn_op_gives_place(op))
         TN_BUILDER_FAIL(b, where, "'%s' takes one axis, not %d", name, axes.count);
     /* The bounds count towards the term's height, uses and axes as operands do. */
     tn_terms parts = {0}, free_axes = {0};

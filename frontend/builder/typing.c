@@ -88,7 +88,7 @@ void tn_infer_type(tn_builder *b, tn_term *term, const char *name) {
                         name, tn_describe_type(first), tn_describe_type(last));
     term->type = first->type ? first->type : last->type;
     term->needs = term->type ? 0 : first->needs | last->needs | needs_of(term->op);
-    bool gives_index = term->op == TN_OP_ARGMAX || term->op == TN_OP_ARGMIN;
+    bool gives_index = tn_op_gives_place(term->op);
     if (!gives_index && !tn_operators[term->op].gives_test)
         return;
     term->operand_type = tn_default_type(term);

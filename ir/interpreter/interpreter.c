@@ -149,7 +149,7 @@ static tn_word element_value(tn_interpreter *in, const tn_definition *stage, con
     tn_type type = stage->array->type;
     if (stage->reduction == TN_OP_NONE)
         return evaluate(in, stage->body);
-    if (stage->reduction == TN_OP_ARGMAX || stage->reduction == TN_OP_ARGMIN)
+    if (tn_op_gives_place(stage->reduction))
         return find_extreme(in, stage);
     return reduce(in, stage,
                   stage->accumulates ? tn_word_load(type, old) : identity(stage->reduction, type));

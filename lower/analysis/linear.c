@@ -14,7 +14,7 @@ bool tn_test_slope(tn_context *c, const tn_node *test, const tn_var *var, int64_
 
 const tn_index *tn_turning_point(tn_context *c, const tn_index *slack, const tn_var *var,
                                  int64_t slope) {
-    return tn_index_turn(c, tn_index_add_scaled(c, slack, -slope, var->index), slope);
+    return tn_index_crossing(c, tn_index_add_scaled(c, slack, -slope, var->index), slope);
 }
 
 const tn_index *tn_tail_end(tn_context *c, const tn_index *slack, const tn_var *counter) {

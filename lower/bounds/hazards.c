@@ -34,7 +34,7 @@ static const tn_step *find_mover(const search *s, const tn_bounded_stage *b,
             return schedule->inlining;
     for (; b; b = b->computed ? b->computed->owner : NULL)
         if (b->schedule->epilogue || b->schedule->computed.loop ||
-            (tn_stage_is_copy(b->stage) && b->computed))
+            (tn_stage_is_pack_or_window(b->stage) && b->computed))
             return b->schedule->epilogue ? b->schedule->epilogue : b->schedule->computed.step;
     return NULL;
 }

@@ -72,10 +72,10 @@ static tn_bounded_loop *find_site(tn_bounds *bounds, tn_bounded_stage *b, tn_sit
     if (!follows && (tn_stage_is_output(stage) || tn_stage_is_output(result)))
         TN_REFUSE(c, site.step, "'%s' is an output, which must be computed whole",
                   tn_stage_is_output(stage) ? stage->name : result->name);
-    if (tn_stage_anchor(result))
+    if (tn_placement_obstacle(result))
         TN_REFUSE(c, site.step, "%s'%s' %s, so it is computed whole, in its turn",
                   result->id == stage->id ? "" : "its epilogue ", result->name,
-                  tn_stage_anchor(result));
+                  tn_placement_obstacle(result));
     if (!tn_stage_runs(bounds->graph, host->stage) ||
         tn_flow_of(bounds->graph, host->stage).order <= tn_flow_of(bounds->graph, stage).order)
         TN_REFUSE(c, site.step, "'%s' %s '%s'", host->stage->name,

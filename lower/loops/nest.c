@@ -319,7 +319,7 @@ static const tn_node *is_worth_streaming(tn_context *c, const tn_bounded_stage *
         tn_smaller(tn_ceil_div(b->schedule->streamed_bytes, tn_type_size(result->type)), INT32_MAX);
     if (!b->schedule->streams || !elements)
         return tn_node_test(c, b->schedule->streams);
-    tn_indices shape = tn_stage_is_copy(result) ? b->memory.shape : result->tensor->spans;
+    tn_indices shape = tn_stage_is_pack_or_window(result) ? b->memory.shape : result->tensor->spans;
     return tn_node_holds(c, tn_index_plus(c, capped_product(c, shape, elements), -elements));
 }
 

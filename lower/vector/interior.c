@@ -76,7 +76,7 @@ static const tn_index *assume_unclamped(tn_rewriter *r, const tn_atom *atom) {
     interior *in = r->data;
     const tn_index *usual =
         atom->left && !atom->uses.buffers && is_worth_unclamping(in, atom)
-            ? tn_usual_operand(c, atom, varies(in, atom->left), varies(in, atom->right))
+            ? tn_unclamped_operand(c, atom, varies(in, atom->left), varies(in, atom->right))
             : NULL;
     if (!usual)
         return NULL;

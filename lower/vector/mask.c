@@ -101,7 +101,7 @@ const tn_node *tn_widen_holds(const tn_lanes *lanes, const tn_index *index) {
         const tn_index *at_zero = tn_index_plus(c, slacks[first], -step * first);
         if (!step)
             return tn_node_holds(c, at_zero);
-        const tn_node *before = first_lanes(c, tn_index_turn(c, at_zero, step), lanes->count);
+        const tn_node *before = first_lanes(c, tn_index_crossing(c, at_zero, step), lanes->count);
         return step < 0 ? before : tn_node_not(c, before);
     }
     const tn_node *ramp = slacks ? tn_lanes_distances(lanes, slacks, TN_I32) : NULL;

@@ -41,9 +41,9 @@ static bool find_stretch(tn_context *c, const tn_statement *loop, stretch *stead
         steady->is_cut |= step != 0;
         steady->leaves_one &= step < 0 && fails_only_last(c, loop->loop.end, rest, -step);
         if (step > 0)
-            steady->begin = tn_index_max(c, steady->begin, tn_index_turn(c, rest, step));
+            steady->begin = tn_index_max(c, steady->begin, tn_index_crossing(c, rest, step));
         else if (step < 0)
-            steady->end = tn_index_min(c, steady->end, tn_index_turn(c, rest, step));
+            steady->end = tn_index_min(c, steady->end, tn_index_crossing(c, rest, step));
         else
             steady->is_possible = tn_index_min(c, steady->is_possible,
                                                tn_index_max(c, tn_index_plus(c, rest, 1), zero));

@@ -33,8 +33,8 @@ static loop find_loop(tn_importer *im, int first, int end, int depth) {
 /* Whether the loop is around one store, and perhaps some temporaries for it. */
 static bool has_one_store(tn_importer *im, loop l) {
     const tn_definition *last = l.last;
-    if (!im->arrays[last->array->id].latest || last->reduction == TN_OP_ARGMAX ||
-        last->reduction == TN_OP_ARGMIN || (last->array->stored.count && !last->indices.count))
+    if (!im->arrays[last->array->id].latest || tn_op_gives_place(last->reduction) ||
+        (last->array->stored.count && !last->indices.count))
         return false;
     for (int at = l.first; at < l.end; at++) {
         const tn_definition *definition = statement(im, at);

@@ -30,8 +30,8 @@ void tn_import_finish(tn_importer *im, const tn_stage *stage) {
 
 void tn_import_set_scope(tn_importer *im, tn_scope scope) {
     /* With no spare capacity, a push cannot overwrite the lists of the scope that ends here. */
-    scope.axes.capacity = scope.axes.count;
-    scope.limits.capacity = scope.limits.count;
+    TN_UNSHARE(scope.axes);
+    TN_UNSHARE(scope.limits);
     im->scope = scope;
 }
 

@@ -110,11 +110,11 @@ static const tn_constraint *is_made(tn_importer *im, const access *a) {
 }
 
 /* The sizes for which the constraint may hold, or else only whether there are any. */
-static tn_cases solve(tn_importer *im, const access *a, const tn_constraint *constraint,
-                      bool keeps_sizes) {
+static tn_solutions solve(tn_importer *im, const access *a, const tn_constraint *constraint,
+                          bool keeps_sizes) {
     int steps = im->solver_steps < KERNEL_SOLVER_STEPS ? SOLVER_STEPS : FEW_SOLVER_STEPS;
     tn_solver solver = {im->c, a->ranges, tn_import_definition, im, steps};
-    tn_cases cases = tn_constraint_solve(&solver, constraint, keeps_sizes);
+    tn_solutions cases = tn_constraint_solve(&solver, constraint, keeps_sizes);
     im->solver_steps += steps - solver.steps;
     return cases;
 }
@@ -123,7 +123,7 @@ static const tn_node *by_cases(tn_importer *im, const access *a, const tn_index 
     tn_context *c = im->c;
     const tn_index *minus_one = tn_index_constant(c, -1);
     const tn_constraint *strays = tn_constraint_order(c, slack, 0, minus_one);
-    tn_cases cases = solve(im, a, tn_constraint_and(c, strays, is_made(im, a)), true);
+    tn_solutions cases = solve(im, a, tn_constraint_and(c, strays, is_made(im, a)), true);
     const tn_node *test = tn_node_test(c, true);
     TN_EACH (inequalities, cases) {
         const tn_node *is_excluded = tn_node_test(c, false);

@@ -159,8 +159,7 @@ void tn_import_statement(tn_importer *im, tn_stage *stage, const tn_definition *
     const tn_array *array = definition->array;
     tn_array_history *state = &im->arrays[array->id];
     tn_scope outer = im->scope;
-    bool is_position =
-        definition->reduction == TN_OP_ARGMAX || definition->reduction == TN_OP_ARGMIN;
+    bool is_position = tn_op_gives_place(definition->reduction);
     const tn_stage *extreme = is_position ? import_extreme(im, stage, definition) : NULL;
     const tn_dimension_range *ranges =
         import_axes(im, stage, definition, !state->latest || extreme);

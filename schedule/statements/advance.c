@@ -41,7 +41,7 @@ const char *tn_advance_obstacle(tn_editor *e, int at) {
     tn_statement_run loop = tn_innermost_loop(e, at);
     const tn_symbol *variable = definition->loops.items[loop.depth];
     growth g = find_growth(e, definition);
-    if (!g.axis || definition->reduction == TN_OP_ARGMAX || definition->reduction == TN_OP_ARGMIN)
+    if (!g.axis || tn_op_gives_place(definition->reduction))
         return tn_format(c, "it needs a sum, product, min or max whose range grows with '%s'",
                          variable->name);
     bool has_ranges = tn_editor_count(e, variable) && definition->axes.count < TN_MAX_RANK;

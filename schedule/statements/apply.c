@@ -18,7 +18,7 @@ static int find_statement(const tn_editor *e, const tn_step *step, const char *n
 static tn_statement_run find_loop(const tn_editor *e, const tn_step *step, int at) {
     TN_EACH (variable, tn_editor_statement(e, at)->loops)
         if (!strcmp(variable->name, step->loops.items[0]))
-            return tn_editor_item(e, at, variable_at);
+            return tn_editor_for_at(e, at, variable_at);
     TN_REFUSE(e->c, step, "'%s' is in no `for` over '%s'", step->stage, step->loops.items[0]);
 }
 
@@ -37,7 +37,8 @@ static void enclose(tn_editor *e, const tn_step *step, int first) {
     int last = find_statement(e, step, step->other);
     if (last < first)
         TN_REFUSE(e->c, step, "'%s' comes before '%s'", step->other, step->stage);
-    tn_statement_run run = {tn_editor_item(e, first, 0).first, tn_editor_item(e, last, 0).end, 0};
+    tn_statement_run run = {tn_editor_for_at(e, first, 0).first, tn_editor_for_at(e, last, 0).end,
+                            0};
     check(e, step, tn_enclose_obstacle(e, run, step->loops.items[0]));
     tn_enclose_run(e, run, step->loops.items[0], step->amount);
 }

@@ -63,7 +63,7 @@ static inline const tn_var *tn_editor_variable(const tn_editor *e, const tn_symb
 
 /* Of a statement that is in a `for`. */
 static inline tn_statement_run tn_innermost_loop(const tn_editor *e, int at) {
-    return tn_editor_item(e, at, tn_editor_statement(e, at)->loops.count - 1);
+    return tn_editor_for_at(e, at, tn_editor_statement(e, at)->loops.count - 1);
 }
 
 /* The next statement that stores to the same tensor, if it has the same `for`s; or -1. */

@@ -173,7 +173,7 @@ static bool is_in_loop(const tn_editor *e, int at, const tn_symbol *variable, in
     return depth < loops.count && loops.items[depth]->id == variable->id;
 }
 
-tn_statement_run tn_editor_item(const tn_editor *e, int at, int depth) {
+tn_statement_run tn_editor_for_at(const tn_editor *e, int at, int depth) {
     tn_statement_run run = {at, at + 1, depth};
     tn_symbols loops = tn_editor_statement(e, at)->loops;
     while (depth < loops.count && is_in_loop(e, run.first - 1, loops.items[depth], depth))

@@ -37,7 +37,7 @@ static inline const char *tn_definition_name(const tn_definition *definition) {
 
 /* The statements in the `for` around statement `at` that lies inside `depth` others. If there is
  * none that deep, the statement alone. */
-tn_statement_run tn_editor_item(const tn_editor *e, int at, int depth);
+tn_statement_run tn_editor_for_at(const tn_editor *e, int at, int depth);
 
 /* The term as an index. Null if it reads a tensor, or names an axis to no effect, as min(i + 1, 1)
  * does: a step might move it to where that axis does not exist. */
@@ -56,7 +56,7 @@ bool tn_declares(const tn_editor *e, int at);
 
 /* Each of these says why its step cannot be taken, or gives null. */
 
-/* For the `for` that tn_editor_item has found, in blocks or else whole. */
+/* For the `for` that tn_editor_for_at has found, in blocks or else whole. */
 const char *tn_distribute_obstacle(tn_editor *e, tn_statement_run loop, bool has_blocks);
 /* Gives `next` the statement that overwrites this one. */
 const char *tn_rename_obstacle(tn_editor *e, int at, int *next);

@@ -44,9 +44,9 @@ const tn_node *tn_byte_read(const tn_plan *plan, tn_biased_factor factor) {
         if (!tn_type_is_integer(node->type) || tn_type_size(node->type) != 1)
             return NULL;
     }
-    bool is_plain = node->op == TN_OP_READ && !tn_stage_is_copy(tn_producer(plan, node)) &&
-                    !tn_producer(plan, node)->is_unbounded &&
-                    tn_node_is_true(tn_read_predicate(node));
+    bool is_plain =
+        node->op == TN_OP_READ && !tn_stage_is_pack_or_window(tn_producer(plan, node)) &&
+        !tn_producer(plan, node)->is_unbounded && tn_node_is_true(tn_read_predicate(node));
     return is_plain ? node : NULL;
 }
 

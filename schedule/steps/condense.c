@@ -26,9 +26,9 @@ typedef struct storage {
     int64_t origin;
 } storage;
 
-static storage narrowest_storage(cutter *t, const tn_node *node) {
+static storage narrowest_storage(cutter *k, const tn_node *node) {
     storage whole = {node->type, 8 * tn_type_size(node->type), 0};
-    tn_value_range r = tn_range_of(&t->ranges, node);
+    tn_value_range r = tn_range_of(&k->ranges, node);
     int bits = tn_bits_for(r.greatest - r.least);
     if (!tn_type_is_integer(node->type) || bits > 16 || bits >= whole.bits ||
         !tn_range_fits(r, TN_I32))
@@ -56,11 +56,11 @@ double tn_stored_bits(const tn_stage *stage) {
 }
 
 /* A read such as D[j, k / 32] has no more values than its tensor. */
-static double count_points(const cutter *t, const tn_node *node) {
+static double count_points(const cutter *k, const tn_node *node) {
     double points = 1;
-    TN_EACH (axis, t->stage->all_axes)
-        points *= tn_node_uses(t->c, node, axis->var) ? typical(axis->span) : 1;
-    return node->op == TN_OP_READ ? fmin(points, count_elements(tn_producer(t->ranges.plan, node)))
+    TN_EACH (axis, k->stage->all_axes)
+        points *= tn_node_uses(k->c, node, axis->var) ? typical(axis->span) : 1;
+    return node->op == TN_OP_READ ? fmin(points, count_elements(tn_producer(k->ranges.plan, node)))
                                   : points;
 }
 
@@ -68,25 +68,26 @@ static bool is_read(const tn_node *node) {
     return node->op == TN_OP_READ || tn_is_filled_read(node);
 }
 
-static tn_cut cut_node(cutter *t, const tn_node *node, int operations) {
+static tn_cut cut_node(cutter *k, const tn_node *node, int spare_operations) {
     if (!node->count && !node->uses.depth)
         return (tn_cut){0};
-    tn_cut whole = {.bits = count_points(t, node) * narrowest_storage(t, node).bits};
+    tn_cut whole = {.bits = count_points(k, node) * narrowest_storage(k, node).bits};
     if (!is_read(node))
-        TN_PUSH(t->c, whole.parts, node);
+        TN_PUSH(k->c, whole.parts, node);
     bool is_cast =
         (node->op == TN_OP_CAST || node->op == TN_OP_BITCAST) && node->operands[0]->type != TN_BOOL;
     bool is_arithmetic = node->op == TN_OP_ADD || node->op == TN_OP_SUB || node->op == TN_OP_MUL;
-    if (!is_cast && !(is_arithmetic && operations))
+    if (!is_cast && !(is_arithmetic && spare_operations))
         return whole;
     tn_cut below = {0};
     for (int i = 0; i < node->count; i++) {
-        tn_cut operand = cut_node(t, node->operands[i], operations - !is_cast);
+        tn_cut operand = cut_node(k, node->operands[i], spare_operations - !is_cast);
         below.bits += operand.bits;
         TN_EACH (part, operand.parts)
-            TN_PUSH(t->c, below.parts, part);
+            TN_PUSH(k->c, below.parts, part);
     }
-    /* A read needs no stage, and is worth a tie. Arithmetic that is left must save a good part. */
+    /* Plain reads need no stage, so they win a tie. Arithmetic that the reader must do again has
+     * to save a quarter of the bits. */
     bool is_better = below.parts.count ? below.bits < whole.bits * (is_cast ? 1 : 0.75)
                                        : below.bits <= whole.bits;
     return is_better ? below : whole;
@@ -131,9 +132,9 @@ tn_nodes tn_condensed_roots(const tn_plan *plan, const tn_stage *stage) {
     return s.found;
 }
 
-static const tn_node *store_part(const tn_action *a, cutter *t, const tn_node *part) {
+static const tn_node *store_part(const tn_action *a, cutter *k, const tn_node *part) {
     tn_context *c = a->c;
-    storage as = narrowest_storage(t, part);
+    storage as = narrowest_storage(k, part);
     const tn_node *origin = as.origin ? tn_node_integer(c, part->type, as.origin) : NULL;
     const tn_node *stored = origin ? tn_node_binary(c, TN_OP_SUB, part, origin) : part;
     const tn_node *read = tn_node_cast(
@@ -150,12 +151,12 @@ void tn_apply_condense(const tn_action *a) {
     tn_stage *stage = tn_action_begin_rewrite(a);
     if (stage->limits.count)
         TN_REFUSE_ACTION(a, "'%s' has a range", stage->name);
-    cutter t = {c, stage, {.plan = a->plan}};
+    cutter k = {c, stage, {.plan = a->plan}};
     tn_pool stored = {0};
     TN_EACH_OF (root, tn_condensed_roots(a->plan, stage))
-        TN_EACH_OF (part, cut_node(&t, root, MOST_LEFT_OPERATIONS).parts)
+        TN_EACH_OF (part, cut_node(&k, root, MOST_LEFT_OPERATIONS).parts)
             if (!*tn_map_slot(c, &stored, part, NULL)) {
-                const tn_node *value = store_part(a, &t, part);
+                const tn_node *value = store_part(a, &k, part);
                 *tn_map_slot(c, &stored, part, NULL) = value;
             }
     stage->body =

@@ -43,14 +43,14 @@ static void add_factors(tn_context *c, const tn_stage *stage, const tn_node *nod
     bool has_room = factors->count + 2 <= room;
     if (has_room && node->op == TN_OP_MUL && keeps_its_brackets(node)) {
         for (int side = 0; side < 2; side++)
-            TN_PUSH(c, *factors, (tn_product_part){node->operands[side], false});
+            TN_PUSH(c, *factors, (tn_factor){node->operands[side], false});
     } else if (has_room && node->op == TN_OP_MUL) {
         add_factors(c, stage, node->operands[0], room - 1, factors);
         add_factors(c, stage, node->operands[1], room, factors);
     } else if (has_room && node->op == TN_OP_DIV && tn_type_is_float(node->type) &&
                !tn_uses_any(c, node->operands[1], stage->reduction_axes)) {
         add_factors(c, stage, node->operands[0], room - 1, factors);
-        TN_PUSH(c, *factors, (tn_product_part){node->operands[1], true});
+        TN_PUSH(c, *factors, (tn_factor){node->operands[1], true});
     } else if (has_room && is_masked_product(c, node)) {
         for (int side = 0; side < 2; side++)
             add_factors(c, stage,
@@ -58,7 +58,7 @@ static void add_factors(tn_context *c, const tn_stage *stage, const tn_node *nod
                                        node->operands[2]),
                         room - !side, factors);
     } else {
-        TN_PUSH(c, *factors, (tn_product_part){node, false});
+        TN_PUSH(c, *factors, (tn_factor){node, false});
     }
 }
 
@@ -89,7 +89,7 @@ static tn_indices take_conditions(tn_context *c, tn_stage *stage) {
     tn_indices conditions = {0};
     tn_range_limits rest = {0};
     TN_EACH (limit, stage->limits)
-        if (tn_is_condition(limit))
+        if (tn_limit_is_on_sizes(limit))
             TN_PUSH(c, conditions, limit.slack);
         else
             TN_PUSH(c, rest, limit);

@@ -80,8 +80,8 @@ static tn_bindings take_axes(const tn_action *a, tn_stage *stage, const tn_stage
                              const tn_node *read, int deeper) {
     tn_context *c = a->c;
     tn_bindings values = tn_bind_axes(c, inner->axes, tn_read_indices(c, read));
-    stage->all_axes.capacity = stage->all_axes.count;
-    stage->reduction_axes.capacity = stage->reduction_axes.count;
+    TN_UNSHARE(stage->all_axes);
+    TN_UNSHARE(stage->reduction_axes);
     TN_EACH (axis, inner->reduction_axes) {
         tn_loop form = *axis;
         form.name = tn_fresh_axis_name(c, stage, axis->name);

@@ -107,7 +107,7 @@ void tn_apply_narrow(const tn_action *a) {
                          "on its reduction axes",
                          stage->name);
     stage->body = selected_term(a->c, stage, &(const tn_node *){NULL});
-    stage->limits.capacity = stage->limits.count;
+    TN_UNSHARE(stage->limits);
     TN_EACH (limit, hidden)
         TN_PUSH(a->c, stage->limits, limit);
 }

@@ -52,7 +52,7 @@ const tn_stage *tn_action_expand_other(const tn_action *a) {
 
 void tn_action_end_rewrite(const tn_action *a, const tn_stage *stage) {
     tn_loop_list axes = stage->all_axes;
-    axes.capacity = axes.count; /* so that new loops do not become axes */
+    TN_UNSHARE(axes); /* so that new loops do not become axes */
     a->schedule->all_loops = a->schedule->loops = axes;
 }
 
@@ -81,7 +81,7 @@ bool tn_uses_any(tn_context *c, const tn_node *node, tn_loop_list axes) {
 bool tn_stands_alone(const tn_plan *plan, const tn_node *node) {
     TN_EACH_OF (read, tn_reads_in(plan->c, node)) {
         const tn_stage *producer = tn_producer(plan, read);
-        if (tn_stage_is_copy(producer) || !tn_read_is_safe(plan->c, read, producer))
+        if (tn_stage_is_pack_or_window(producer) || !tn_read_is_safe(plan->c, read, producer))
             return false;
     }
     return true;

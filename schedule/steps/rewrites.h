@@ -12,16 +12,28 @@ const char *tn_rewrite_obstacle(tn_context *c, const tn_stage_schedule *schedule
 bool tn_is_plain_reduction(const tn_stage *stage);
 
 /* Whether the limit only says for which sizes a reduction has any terms. */
-static inline bool tn_is_condition(tn_range_limit limit) {
+static inline bool tn_limit_is_on_sizes(tn_range_limit limit) {
     return limit.axis && limit.axis->reduces && !tn_uses_vary(limit.slack->uses);
 }
 
-typedef struct tn_product_part {
+/* How many terms the reduction has; INT64_MAX if that depends on run-time values. */
+int64_t tn_count_terms(const tn_stage *stage);
+
+/* Whether a part of a stage's expression can be computed apart from it: it reads no copy, and is in
+ * bounds for any sizes. */
+bool tn_stands_alone(const tn_plan *plan, const tn_node *node);
+
+/* Whether the node uses any of the axes. */
+bool tn_uses_any(tn_context *c, const tn_node *node, tn_loop_list axes);
+
+/* factor.c */
+
+typedef struct tn_factor {
     const tn_node *value;
     bool divides;
-} tn_product_part;
+} tn_factor;
 
-typedef TN_LIST(tn_product_part) tn_factors;
+typedef TN_LIST(tn_factor) tn_factors;
 
 /* Of the body a * b / c, they are a, b, and c, which divides and uses no reduction axis. */
 tn_factors tn_factors_of(tn_context *c, const tn_stage *stage);
@@ -35,6 +47,8 @@ bool tn_reads_field(const tn_node *node);
 const tn_node *tn_invariant_part(tn_context *c, const tn_stage *stage, const tn_loop *axis,
                                  const tn_node **body);
 
+/* reshape.c, skew.c, unswitch.c and track.c */
+
 /* The tests on reduction axes where the term is otherwise the identity, as limits: for
  * sum(select(k <= i, e, 0) for k in N), the limit k <= i. */
 tn_range_limits tn_hidden_limits(tn_context *c, const tn_stage *stage);
@@ -47,16 +61,13 @@ typedef struct tn_sliding_range {
 
 tn_sliding_range tn_find_sliding_range(tn_context *c, const tn_stage *stage, const tn_loop *axis);
 
-bool tn_uses_any(tn_context *c, const tn_node *node, tn_loop_list axes);
-
 /* Whether the stage sums a select whose test stays the same through the sum. */
 bool tn_can_unswitch(tn_context *c, const tn_stage *stage);
 
 /* Why track cannot take the stage, beyond tn_rewrite_obstacle; or null. */
 const char *tn_track_obstacle(const tn_plan *plan, const tn_stage *stage);
 
-/* How many terms the reduction has; INT64_MAX if that depends on run-time values. */
-int64_t tn_count_terms(const tn_stage *stage);
+/* merge.c and share.c */
 
 /* The read of `inner` that absorb would replace with its terms; null if that step cannot. */
 const tn_node *tn_absorbable_read(const tn_plan *plan, const tn_stage *stage,
@@ -73,6 +84,8 @@ const tn_node *tn_paired_term(const tn_plan *plan, const tn_stage *first, const 
  * null. */
 const tn_node *tn_common_part(const tn_plan *plan, const tn_stage *first, const tn_stage *second);
 
+/* condense.c */
+
 /* Where an expression is best cut to be stored: the parts that need stages, and the bits that those
  * take, with what is read outside them. */
 typedef struct tn_cut {
@@ -87,6 +100,8 @@ tn_cut tn_narrowest_cut(const tn_plan *plan, const tn_stage *stage, const tn_nod
 
 /* What condense cuts: an elementwise stage's body, or the largest constant parts of a term. */
 tn_nodes tn_condensed_roots(const tn_plan *plan, const tn_stage *stage);
+
+/* bias.c */
 
 /* A factor of a sum as value + bias. The bias stays the same through the sum, or is null. */
 typedef struct tn_biased_factor {

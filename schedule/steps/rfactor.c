@@ -19,8 +19,9 @@ static void check(const tn_action *a) {
     bool is_tied = own->tensorized.step || own->cached.step || own->subtotal.step ||
                    own->prefetches.count || own->packed.count;
     TN_EACH (other, a->plan->schedules)
-        is_tied |= (tn_stage_is_copy(other->stage) && other->stage->consumer == a->stage->id) ||
-                   lies_in(other->computed, a->stage) || lies_in(other->stored, a->stage);
+        is_tied |=
+            (tn_stage_is_pack_or_window(other->stage) && other->stage->consumer == a->stage->id) ||
+            lies_in(other->computed, a->stage) || lies_in(other->stored, a->stage);
     if (is_tied)
         TN_REFUSE_ACTION(a,
                          "other steps already refer to the loops of '%s'\n  hint: rfactor it first",

@@ -77,9 +77,9 @@ static void check_movable(const tn_action *a) {
     const tn_stage *stage = a->stage;
     if (tn_stage_is_output(stage) || stage->kind == TN_STAGE_PADDING)
         TN_REFUSE_ACTION(a, "'%s' is an output, which must be computed whole", stage->name);
-    if (tn_stage_anchor(stage))
+    if (tn_placement_obstacle(stage))
         TN_REFUSE_ACTION(a, "'%s' %s, so it is computed whole, in its turn", stage->name,
-                         tn_stage_anchor(stage));
+                         tn_placement_obstacle(stage));
     if (stage->is_unbounded)
         TN_REFUSE_ACTION(
             a, "the sizes do not bound what is read of '%s', so it is computed at each read",
@@ -114,7 +114,7 @@ static void apply_inline(const tn_action *a) {
 
 static void apply_compute_root(const tn_action *a) {
     if (tn_stage_is_output(a->stage) || a->stage->kind == TN_STAGE_PADDING ||
-        tn_stage_anchor(a->stage) ||
+        tn_placement_obstacle(a->stage) ||
         (a->stage->kind == TN_STAGE_PACK && !a->schedule->computed.loop))
         return;
     check_movable(a);

@@ -27,8 +27,4 @@ extern const tn_micro_kernel tn_micro_kernels[TN_MICRO_KERNEL_COUNT];
 /* The first feature that the step's intrinsic needs and the target lacks, or null. */
 const char *tn_step_missing_feature(const tn_step *step, const tn_target *target);
 
-/* Whether a part of a stage's expression can be computed apart from it: it reads no copy, and is in
- * bounds for any sizes. */
-bool tn_stands_alone(const tn_plan *plan, const tn_node *node);
-
 #endif

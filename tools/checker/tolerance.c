@@ -193,7 +193,7 @@ static tn_ball bound_extreme(walk *w, const tn_definition *stage) {
 static tn_ball bound_reduction(walk *w, const tn_definition *stage) {
     tn_type type = stage->body->type;
     tn_op op = stage->reduction;
-    if (op == TN_OP_ARGMAX || op == TN_OP_ARGMIN)
+    if (tn_op_gives_place(op))
         return bound_extreme(w, stage);
     double identity = op == TN_OP_MUL ? 1 : op == TN_OP_MIN ? INFINITY : -INFINITY;
     tn_ball total = {.value = tn_word_from_real(type, identity)};

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static void print_target(tn_context *c, const tn_target *target) {
+static void print_target(const tn_target *target) {
     printf("  %-28s %2d vectors of %3d bits%s\n", target->name, target->vector_registers,
            8 * target->vector_bytes, tn_target_runs_here(target) ? ", runs here" : "");
 }
@@ -24,10 +24,10 @@ static void print_variants(tn_context *c, const char *architecture) {
 static void print_targets(tn_context *c) {
     const tn_target *host = tn_target_find(c, "host");
     printf("targets (features may follow, as in x86-64-v3+avxvnni):\n");
-    print_target(c, host);
+    print_target(host);
     tn_targets targets = tn_target_list(c);
     TN_EACH (target, targets)
-        print_target(c, target);
+        print_target(target);
     printf("\nsets of variants, of which the first that a CPU runs is used (`portable` is the "
            "host's):\n");
     TN_EACH (target, targets)
@@ -49,7 +49,7 @@ static void print_instruction(const tn_instruction *i, const tn_target *host) {
 
 /* With --target, it gives that target's features and the declarations of its instructions. */
 static void describe(tn_context *c, const tn_target *target) {
-    print_target(c, target);
+    print_target(target);
     printf("  features: %s\n", target->features);
     TN_EACH (instruction, target->instructions) {
         if (instruction->joiner) /* it is two instructions, which no declaration can say */

@@ -36,7 +36,7 @@ static int depth_of_readers(const plan *p, const nest *n, const nest *host) {
             depth = each.depth;
     /* The extreme itself is a stage of its own, and a second reader. */
     tn_op reduction = host->is_block ? TN_OP_NONE : host->definition->reduction;
-    if (reduction == TN_OP_ARGMAX || reduction == TN_OP_ARGMIN)
+    if (tn_op_gives_place(reduction))
         depth = 0;
     TN_EACH (reader, p->nests) {
         if (reader == host || reader == n || !is_read_by(n, reader))
