@@ -70,8 +70,8 @@ typedef struct tn_backend {
     const char *name;
     const char *triple;
     const char *intrinsic_prefix;
-    const char *assembly_prologue;  /* lets an assembler accept every feature */
-    const char *vector_constraints; /* of inline assembly that changes a vector in its register */
+    const char *assembly_prologue; /* lets an assembler accept every feature */
+    const char *vector_constraint; /* that asks inline assembly for a vector register */
     const char *tuning;          /* LLVM features that only steer its choices, each after a comma */
     const char *unused_features; /* real ones that no target has, which has() may still name */
     const tn_feature *features;  /* 64 at most */

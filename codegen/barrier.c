@@ -4,12 +4,18 @@
 
 #include <string.h>
 
-static LLVMValueRef pass_through_assembly(tn_emitter *e, LLVMValueRef value,
-                                          const char *constraints, bool keeps_order) {
-    LLVMTypeRef own = LLVMTypeOf(value), type = LLVMFunctionType(own, &own, 1, false);
+enum { SMALLEST_REGISTER_BYTES = 16 };
+
+/* Gives back the first of one or two values, which have the same type and kind of register. */
+static LLVMValueRef call_assembly(tn_emitter *e, LLVMValueRef *values, int count,
+                                  const char *constraint, bool keeps_order) {
+    const char *constraints =
+        tn_format(e->c, "=%s,0%s%s", constraint, count > 1 ? "," : "", count > 1 ? constraint : "");
+    LLVMTypeRef own = LLVMTypeOf(values[0]);
+    LLVMTypeRef type = LLVMFunctionType(own, (LLVMTypeRef[]){own, own}, (unsigned)count, false);
     LLVMValueRef nothing = LLVMGetInlineAsm(type, "", 0, constraints, strlen(constraints),
                                             keeps_order, false, LLVMInlineAsmDialectATT, false);
-    return LLVMBuildCall2(e->b, type, nothing, &value, 1, "");
+    return LLVMBuildCall2(e->b, type, nothing, values, (unsigned)count, "");
 }
 
 static int bytes_of(LLVMValueRef value) {
@@ -17,16 +23,22 @@ static int bytes_of(LLVMValueRef value) {
 }
 
 LLVMValueRef tn_llvm_hide_word(tn_emitter *e, LLVMValueRef word) {
-    return pass_through_assembly(e, word, "=r,0", false);
+    return call_assembly(e, &word, 1, "r", false);
 }
 
 LLVMValueRef tn_llvm_hide_sum(tn_emitter *e, LLVMValueRef sum, bool keeps_order) {
-    enum { SMALLEST_REGISTER_BYTES = 16 };
     /* LLVM regroups no floats, and inline assembly takes only what fills one register. */
     if (LLVMGetTypeKind(tn_llvm_element(LLVMTypeOf(sum))) != LLVMIntegerTypeKind ||
         bytes_of(sum) < SMALLEST_REGISTER_BYTES || bytes_of(sum) > e->target->vector_bytes)
         return sum;
-    return pass_through_assembly(e, sum, e->target->backend->vector_constraints, keeps_order);
+    return call_assembly(e, &sum, 1, e->target->backend->vector_constraint, keeps_order);
+}
+
+LLVMValueRef tn_llvm_keep_alive(tn_emitter *e, LLVMValueRef result, LLVMValueRef operand) {
+    if (bytes_of(result) != SMALLEST_REGISTER_BYTES && bytes_of(result) != e->target->vector_bytes)
+        return result;
+    return call_assembly(e, TN_VALUES(result, operand), e->target->backend->vector_constraint,
+                         false);
 }
 
 LLVMValueRef tn_llvm_hide(tn_emitter *e, LLVMValueRef vector) {
@@ -42,7 +54,7 @@ LLVMValueRef tn_llvm_hide(tn_emitter *e, LLVMValueRef vector) {
                             tn_llvm_hide(e, tn_llvm_slice(e, vector, lanes / 2, lanes / 2)));
     }
     vector = LLVMBuildBitCast(e->b, vector, tn_llvm_type(e, TN_I32, bytes / 4), "");
-    vector = pass_through_assembly(e, vector, e->target->backend->vector_constraints, false);
+    vector = call_assembly(e, &vector, 1, e->target->backend->vector_constraint, false);
     return LLVMBuildBitCast(e->b, vector, own, "");
 }
 

@@ -114,6 +114,8 @@ void tn_llvm_repeat_if(tn_emitter *e, LLVMValueRef test, const LLVMValueRef *car
 LLVMValueRef tn_llvm_hide(tn_emitter *e, LLVMValueRef vector);
 /* For an i64. */
 LLVMValueRef tn_llvm_hide_word(tn_emitter *e, LLVMValueRef word);
+/* The result, which then cannot have taken the register of `operand`, a vector of its type. */
+LLVMValueRef tn_llvm_keep_alive(tn_emitter *e, LLVMValueRef result, LLVMValueRef operand);
 /* These two hide only what would meet a fault in LLVM's code for AVX-512. The first is for each new
  * shuffle or integer cast, and the second for what passes between arithmetic and a shuffle. */
 LLVMValueRef tn_llvm_hide_extension(tn_emitter *e, LLVMValueRef made);

@@ -12,6 +12,21 @@ static LLVMValueRef emit_constant(tn_emitter *e, const tn_node *node) {
     return tn_llvm_splat(e, LLVMConstBitCast(real, type), node->lanes);
 }
 
+/* An x86 multiply-add overwrites any one of its operands. LLVM likes to take a broadcast that is
+ * not needed again, and the totals of a tile then wander through the registers. Of 16, they soon
+ * spill. */
+static LLVMValueRef emit_mul_add(tn_emitter *e, const tn_node *node, LLVMValueRef *operands) {
+    LLVMValueRef result = tn_emit_operator(e, TN_OP_MUL_ADD, node->type, operands);
+    const tn_node *total = node->operands[2];
+    if (!e->target->has_fma || e->target->vector_registers > 16 || !tn_type_is_float(node->type) ||
+        total->op != TN_OP_LOAD || total->buffer->storage != TN_STORAGE_REGISTER)
+        return result;
+    for (int i = 0; i < 2; i++)
+        if (node->operands[i]->op == TN_OP_LANES && node->operands[i]->count == 1)
+            return tn_llvm_keep_alive(e, result, operands[i]);
+    return result;
+}
+
 static LLVMValueRef emit_on_operands(tn_emitter *e, const tn_node *node, LLVMValueRef *operands) {
     const tn_node *last = node->operands[node->count - 1];
     tn_type given = last->type;
@@ -28,6 +43,7 @@ static LLVMValueRef emit_on_operands(tn_emitter *e, const tn_node *node, LLVMVal
                                 : tn_llvm_from_lanes(e, operands, node->lanes);
     case TN_OP_SHUFFLE:
         return tn_llvm_shuffle(e, operands[0], operands[node->count - 1], node->picks, node->lanes);
+    case TN_OP_MUL_ADD: return emit_mul_add(e, node, operands);
     case TN_OP_INSTRUCTION: return tn_emit_instruction(e, node, operands);
     default: return tn_emit_operator(e, node->op, given, operands);
     }

@@ -149,7 +149,7 @@ const tn_backend tn_backend_aarch64 = {
     .triple = "aarch64-unknown-linux-gnu",
     .intrinsic_prefix = "llvm.aarch64.",
     .assembly_prologue = "\t.arch armv8.6-a+fp16+fp16fml+aes+sha3\n",
-    .vector_constraints = "=w,0",
+    .vector_constraint = "w",
     /* A paired load of vectors takes more micro-operations than two single ones. */
     .tuning = ",+disable-ldp",
     .unused_features = "sve+sve2+sme+sme2",

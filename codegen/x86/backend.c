@@ -200,7 +200,7 @@ const tn_backend tn_backend_x86 = {
     .triple = "x86_64-unknown-linux-gnu",
     .intrinsic_prefix = "llvm.x86.",
     .assembly_prologue = "",
-    .vector_constraints = "=v,0",
+    .vector_constraint = "v",
     .tuning = "",
     .unused_features = "amx-tile+amx-int8+amx-bf16+amx-fp16",
     .features = features,
