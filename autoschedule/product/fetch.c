@@ -167,7 +167,6 @@ static void fetch_a(tn_product *n, int access, tn_product_levels at) {
 }
 
 static void fetch_b(tn_product *n, int access, tn_product_levels at) {
-    enum { MANY_PANELS = 16 };
     const tn_access *b = &n->v->accesses.items[access];
     bool is_packed = n->packed & tn_set_of(access);
     order_for_pack(n, access);
@@ -183,7 +182,7 @@ static void fetch_b(tn_product *n, int access, tn_product_levels at) {
     if (is_packed || !tn_streams_b(n) || access != n->roles->largest_b || !n->passes.count)
         return;
     /* Along a long row, a little ahead; else the rows of the next pass. */
-    if (n->panel_count >= MANY_PANELS)
+    if (n->panel_count >= TN_MANY_PANELS)
         tn_write_prefetch(n->s, b->source, n->panels.items[0], 2);
     else
         tn_write_prefetch(n->s, b->source, n->passes.items[n->passes.count - 1], 1);

@@ -12,6 +12,7 @@
 
 enum {
     TN_FEWEST_ROWS = 512, /* that make up for packing a block of `b` */
+    TN_MANY_PANELS = 8,   /* along a row of `b`, enough to prefetch within it */
     TN_PACKED_ROWS = 96,  /* of `a`, in one pack */
 };
 

@@ -4,6 +4,11 @@
 
 #include <math.h>
 
+static void add_panels(const tn_product *n, tn_loop_list *order) {
+    for (int i = n->panels.count - 1; i >= 0; i--)
+        TN_PUSH(n->s->c, *order, n->panels.items[i]);
+}
+
 static tn_product_levels write_order(tn_product *n) {
     tn_scheduler *s = n->s;
     const tn_loop *packed_rows = NULL;
@@ -17,12 +22,16 @@ static tn_product_levels write_order(tn_product *n) {
     }
     tn_loop_list inner = n->passes;
     int block_at = inner.count;
+    /* Prefetches cannot be spread through a call, so each panel is fetched once for all rows. */
+    bool panels_go_outside = tn_tile_is_call(n) && tn_streams_b(n) && !n->packs_a;
+    if (panels_go_outside)
+        add_panels(n, &inner);
     TN_EACH (d, n->row_dimensions)
         tn_add_loop(s, &inner, d->loop);
     int rows_at = inner.count;
     tn_add_loop(s, &inner, packed_rows);
-    for (int i = n->panels.count - 1; i >= 0; i--)
-        TN_PUSH(s->c, inner, n->panels.items[i]);
+    if (!panels_go_outside)
+        add_panels(n, &inner);
     int tile_at = inner.count;
     TN_EACH (loop, n->terms)
         TN_PUSH(s->c, inner, loop);

@@ -2,13 +2,31 @@
 #include "autoschedule/nest.h"
 #include "autoschedule/product/nest.h"
 
-enum { DEPTH = 1024, UNPACKED_DEPTH = 16, UNPACKED_CALL_DEPTH = 64, MOST_UNROLLED_DEPTH = 8 };
+enum { DEPTH = 1024, MOST_UNROLLED_DEPTH = 8 };
 
 static const tn_loop *split_exactly(tn_product *n, tn_dimension *d, int64_t factor) {
     tn_halves halves = tn_write_split(n->s, d->loop, factor);
     d->loop = halves.outer;
     d->extent = tn_ceil_div(d->extent, factor);
     return halves.inner;
+}
+
+/* Each row of `b` in a pass is a stream to be fetched ahead, and rows whole pages apart evict each
+ * other from L1. But a deeper pass loads and stores the totals less often. That counts for more if
+ * the pass is a call, or has several tiles of rows to compute while it waits. */
+static int64_t streamed_depth(const tn_product *n) {
+    const tn_stage_view *v = n->v;
+    const tn_roles *roles = n->roles;
+    int64_t streams = (int64_t)n->m->rates->streams;
+    bool aliases =
+        tn_steps_by(v, v->reducing.items[v->reducing.count - 1], roles->largest_b, TN_PAGE_BYTES);
+    if (tn_tile_is_call(n))
+        return aliases ? streams : 2 * streams;
+    bool is_busy = roles->height > n->tile_rows && roles->width >= TN_MANY_PANELS * n->tile_columns;
+    if (aliases)
+        return is_busy ? streams : streams / 2;
+    bool is_near = v->accesses.items[roles->largest_b].bytes <= v->s->target->l3_bytes / 8;
+    return is_busy && is_near ? 4 * streams : streams;
 }
 
 /* Another pass means another trip of the totals through memory, so a panel is as deep as fits. */
@@ -18,10 +36,9 @@ static int64_t most_depth(const tn_product *n) {
     int64_t fits = tn_block_bytes(n) / (tn_b_element_bytes(n) * n->tile_columns);
     bool is_one_block =
         roles->width <= n->tile_columns || v->reducing.count > 1 || roles->height <= n->tile_rows;
-    int64_t unpacked = tn_tile_is_call(n) ? UNPACKED_CALL_DEPTH : UNPACKED_DEPTH;
     /* The tile's rows stay in L1 from one panel to the next. */
     int64_t kept = n->s->target->l1_bytes / (n->tile_rows * tn_type_size(v->stage->type));
-    int64_t most = tn_streams_b(n) ? unpacked
+    int64_t most = tn_streams_b(n) ? streamed_depth(n)
                    : is_one_block  ? tn_larger(fits, DEPTH)
                                   : tn_smaller(tn_larger(tn_smaller(fits, kept), DEPTH / 4), DEPTH);
     most = tn_scale_by_knob(n->s, TN_KNOB_DEPTH, most);
