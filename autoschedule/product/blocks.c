@@ -28,9 +28,13 @@ static bool keeps_panel_in_l1(const tn_product *n) {
     enum { SHALLOWEST = 64 };
     const tn_stage_view *v = n->v;
     bool is_fresh = n->packs_b && !n->roles->b_is_constant;
-    bool a_is_near = !n->packs_a && v->reducing.count == 1 &&
-                     v->accesses.items[n->roles->largest_a].bytes <= tn_block_bytes(n);
-    return is_fresh && a_is_near && !v->member && n->pass_depth >= SHALLOWEST &&
+    const tn_access *a = &v->accesses.items[n->roles->largest_a];
+    if (!is_fresh || v->member || n->pass_depth < SHALLOWEST)
+        return false;
+    /* Windows that overlap are packed from what is in cache, so a larger block saves nothing. */
+    if (tn_repeats_elements(&v->accesses.items[n->roles->largest_b]))
+        return a->tensor_bytes <= n->s->target->l2_bytes / 2;
+    return !n->packs_a && v->reducing.count == 1 && a->bytes <= tn_block_bytes(n) &&
            panel_bytes(n) <= n->s->target->l1_bytes / 2;
 }
 

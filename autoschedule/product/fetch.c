@@ -171,8 +171,8 @@ static void fetch_b(tn_product *n, int access, tn_product_levels at) {
     bool is_packed = n->packed & tn_set_of(access);
     order_for_pack(n, access);
     /* Windows that overlap would each weave the padding in again. */
-    if (is_packed && n->t->instruction && !n->v->member && b->bytes / 4 > b->tensor_bytes &&
-        !n->roles->b_is_constant && tn_can_window(n->m, n->roles, access)) {
+    if (is_packed && !n->v->member && tn_repeats_elements(b) && !n->roles->b_is_constant &&
+        tn_can_window(n->m, n->roles, access)) {
         const tn_stage *box = tn_write_copy(n->s, TN_STEP_WINDOW, n->v->stage, b->source, NULL);
         tn_write_copy(n->s, TN_STEP_PACK, n->v->stage, box, tn_loop_outside(n, at.block));
         return;
