@@ -239,6 +239,21 @@ static bool is_plain_product(const tn_node *term) {
     return term->op == TN_OP_MUL && term->operands[0] != term->operands[1];
 }
 
+/* What a product's tile needs beside its totals and one row of `b`: first of all, the broadcast. */
+static int count_spare_registers(const body *b) {
+    const tn_target *target = b->m->v->s->target;
+    const tn_tiling *t = b->t;
+    bool adds_apart = !target->has_fma || (t->instruction && t->instruction->operands[0] != 'c');
+    /* LLVM can fill all of 16 registers only with plain multiply-adds, and no edge. */
+    bool is_plain = !t->instruction && tn_type_is_float(b->m->v->stage->type) &&
+                    b->m->sum == b->m->v->stage && is_plain_product(b->m->sum->body) &&
+                    b->vectors > 2 && t->across->is_fixed &&
+                    t->across->extent % t->widths[t->across->number] == 0;
+    /* A term that joins its operands first, as a distance does, takes one more. */
+    bool joins = !t->instruction && b->m->products == 1 && !is_plain_product(b->m->sum->body);
+    return 1 + (adds_apart || (target->vector_registers <= 16 && !is_plain)) + joins;
+}
+
 static bool fits_registers(const body *b, double totals) {
     const tn_target *target = b->m->v->s->target;
     const tn_tiling *t = b->t;
@@ -247,11 +262,7 @@ static bool fits_registers(const body *b, double totals) {
                target->vector_registers - SPARE_REGISTERS;
     double rows = ceil(tn_tile_points(t, t->roles->rows) /
                        (double)(t->instruction ? t->instruction->rows : 1));
-    /* With few registers, one more lets a broadcast start before the last is used up. */
-    int spare = 1 + (target->vector_registers <= 16 || !target->has_fma ||
-                     (t->instruction && t->instruction->operands[0] != 'c'));
-    /* A term that joins its operands first, as a distance does, takes one more. */
-    spare += !t->instruction && b->m->products == 1 && !is_plain_product(b->m->sum->body);
+    int spare = count_spare_registers(b);
     double held = target->has_lane_fma ? rows + fmin(totals / rows, 2)
                                        : fmax(count_held(b), totals / rows) + spare;
     /* With several products, LLVM broadcasts for all the rows at once. */
