@@ -247,7 +247,7 @@ static int count_spare_registers(const body *b) {
     /* LLVM can fill all of 16 registers only with plain multiply-adds, and no edge. */
     bool is_plain = !t->instruction && tn_type_is_float(b->m->v->stage->type) &&
                     b->m->sum == b->m->v->stage && is_plain_product(b->m->sum->body) &&
-                    b->vectors > 2 && t->across->is_fixed &&
+                    b->vectors == 3 && t->across->is_fixed &&
                     t->across->extent % t->widths[t->across->number] == 0;
     /* A term that joins its operands first, as a distance does, takes one more. */
     bool joins = !t->instruction && b->m->products == 1 && !is_plain_product(b->m->sum->body);
