@@ -20,9 +20,13 @@ static inline bool tn_has_narrow_terms(const tn_stage *stage) {
 /* What holds a place along its axis. A narrow one allows more lanes. */
 static inline tn_type tn_place_type(tn_context *c, const tn_stage *stage) {
     const tn_index *span = stage->reduction_axes.items[0]->span;
-    return tn_has_narrow_terms(stage) && span && tn_index_greatest(c, span) <= TN_MOST_NARROW_PLACES
-               ? TN_I32
-               : TN_I64;
+    int64_t most = span ? tn_index_greatest(c, span) : INT64_MAX;
+    if (!tn_has_narrow_terms(stage) || most > TN_MOST_NARROW_PLACES)
+        return TN_I64;
+    /* Half the range is left for the lanes past the end. */
+    tn_type term = stage->body->operands[0]->type;
+    return tn_type_is_integer(term) && tn_type_size(term) <= 2 && most <= INT16_MAX / 2 ? TN_I16
+                                                                                        : TN_I32;
 }
 
 #endif

@@ -157,6 +157,14 @@ TEST(a_concatenation_of_rows_has_a_nest_for_each_part) {
     expect_lacks(code, "select(y < A");
 }
 
+TEST(inner_rows_do_not_test_for_the_rows_around_them) {
+    const char *kernel = "kernel f(X: i32[9, 64]) -> (Y: i32[9, 64]) {"
+                         "  Y[y, x] = pad(X[y + 1, x], 0) - pad(X[y - 1, x], 0) }";
+    expect_trial(.kernel = kernel, .schedule = ALONG_X);
+    expect_contains(show_after("interiors", kernel, ALONG_X),
+                    "= X[64 * y + 8 * o + n + 64] - X[64 * y + 8 * o + n - 64]");
+}
+
 TEST(a_reflection_is_right_in_rows_of_every_short_length) {
     for (int w = 1; w <= 12; w++)
         expect_trial(.kernel = "kernel f(X: u8[3, W]) -> (Y: u8[3, W + 4]) {\n"
@@ -191,6 +199,7 @@ TEST(the_fields_of_the_last_records_share_their_loads) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_concatenation_of_rows_has_a_nest_for_each_part),
+        cmocka_unit_test(inner_rows_do_not_test_for_the_rows_around_them),
         cmocka_unit_test(a_reflection_is_right_in_rows_of_every_short_length),
         cmocka_unit_test(every_width_agrees),
         cmocka_unit_test(on_each_target_with_automatic_schedules),

@@ -213,6 +213,19 @@ TEST(a_scheduled_product_keeps_them_busy_too) {
     }
 }
 
+/* One vector by 13 rows, and six rows of a vector and a half. */
+TEST(tall_and_ragged_tiles_fit_in_16_registers) {
+    static const char *const sizes[] = {"M=13 N=208 K=38", "M=396 N=12 K=844"};
+    for (int i = 0; i < TN_COUNT(sizes); i++) {
+        const char *loop = inner_loop(
+            expect_shown(TN_SHOW_ASM, .sizes = sizes[i], .target = "x86-64-v3", .threads = 1,
+                         .kernel = "kernel f(A: f32[M, K], B: f32[K, N]) -> (C: f32[M, N]) {"
+                                   "  C[i, j] = sum(A[i, k] * B[k, j] for k in K) }"));
+        assert_in_range(multiplies_in(loop), 24, 26);
+        expect_lacks(loop, "(%rsp");
+    }
+}
+
 static const char integers[] = "kernel b(A: i8[M, K], B: i8[K, N]) -> (C: i32[M, N]) {\n"
                                "  C[i, j] = sum(i32(A[i, k]) * i32(B[k, j]) for k in K)\n"
                                "}\n";
@@ -234,6 +247,7 @@ int main(void) {
         cmocka_unit_test(tiles_give_their_sums),
         cmocka_unit_test(tiles_keep_the_multipliers_busy),
         cmocka_unit_test(a_scheduled_product_keeps_them_busy_too),
+        cmocka_unit_test(tall_and_ragged_tiles_fit_in_16_registers),
         cmocka_unit_test(automatic_products_load_their_rows_whole),
         cmocka_unit_test(test_under_emulation),
     };

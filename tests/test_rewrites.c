@@ -201,6 +201,17 @@ TEST(track) {
     expect_refusal(CHAIN, "y.track()", "is not an argmax or argmin");
 }
 
+/* Narrow terms have their places in 16 bits, up to a length. */
+TEST(the_last_place_fits_its_type) {
+    static const int lengths[] = {16383, 16384, 40000};
+    for (int i = 0; i < TN_COUNT(lengths); i++)
+        expect_trial(.kernel = "kernel f(X: u8[2, N]) -> (Y: i64[2]) {"
+                               "  Y[i] = argmax(X[i, k] >> 1 | u8(k / (N - 1) * 128) for k in N) }",
+                     .schedule = "Y.track(); o, n = Y.split(k, 64); Y.vectorize(n)",
+                     .sizes = test_format("N=%d", lengths[i]),
+                     .outputs = test_format("Y = %d", lengths[i] - 1));
+}
+
 TEST(unswitch) {
     const char *complex =
         "kernel f(A: f32[M, K, 2], B: f32[K, N, 2]) -> (C: f32[M, N, 2]) {\n"
@@ -267,6 +278,7 @@ int main(void) {
         cmocka_unit_test(the_passes_of_an_argmax_do_not_depend_on_threads),
         cmocka_unit_test(all_pairs_are_never_stored_at_once),
         cmocka_unit_test(temporaries_that_share_their_work_are_inlined_together),
+        cmocka_unit_test(the_last_place_fits_its_type),
         cmocka_unit_test(unswitch),
         cmocka_unit_test(track),
         cmocka_unit_test(factor),

@@ -15,8 +15,9 @@ typedef struct interior {
     tn_context *c;
     const tn_var *row;
     tn_ranges tile;
-    tn_vars lanes;  /* those of the tile's loops that are vectors */
-    tn_nodes edges; /* tests that say whether an element exists */
+    tn_vars lanes;    /* those of the tile's loops that are vectors */
+    tn_nodes edges;   /* tests that say whether an element exists */
+    tn_pool paddings; /* the indices that are at least 0 where a padded read is inside */
     bool keeps_edges;
     tn_indices demands;      /* each is at least 0 in the interior */
     bool is_more_than_edges; /* the interior gains something that `edges` would not give it */
@@ -32,7 +33,8 @@ static bool varies(const interior *in, const tn_index *index) {
 /* Makes index >= 0 part of what being in the interior means, if it can hold for a whole tile. */
 static bool assume(interior *in, const tn_index *index) {
     tn_context *c = in->c;
-    if (index->uses.buffers || !varies(in, index) || in->demands.count >= MOST_ASSUMPTIONS)
+    if (index->uses.buffers || in->demands.count >= MOST_ASSUMPTIONS ||
+        !(varies(in, index) || tn_set_has(c, &in->paddings, index)))
         return false;
     const tn_index *least = tn_index_interval(c, index, in->tile, INT_MAX).lower;
     if (!least || tn_index_greatest(c, least) < 0)
@@ -93,6 +95,20 @@ static const tn_index *assume_unclamped(tn_rewriter *r, const tn_atom *atom) {
     return holds ? moving : NULL;
 }
 
+/* Even a test that stays the same along the row, as that of the row above does, costs each padded
+ * load a choice of address and one of value. */
+static void find_paddings(interior *in, const tn_node *value) {
+    TN_EACH_OF (node, tn_node_parts(in->c, value)) {
+        tn_nodes tests = {0};
+        if (node->op == TN_OP_SELECT && node->operands[1]->uses.buffers &&
+            !node->operands[2]->uses.buffers)
+            tn_node_conjuncts(in->c, node->operands[0], &tests);
+        TN_EACH (test, tests)
+            if (test->op == TN_OP_HOLDS && test->index->uses.depth)
+                tn_set_add(in->c, &in->paddings, test->index);
+    }
+}
+
 static const tn_statement *separate_tile(const surroundings *around, const tn_statement *s) {
     tn_context *c = around->c;
     /* The edges of a reduction are separated around its whole tile, and so not here. */
@@ -104,6 +120,8 @@ static const tn_statement *separate_tile(const surroundings *around, const tn_st
             TN_PUSH(c, in.lanes, loop->loop.var);
     }
     tn_node_conjuncts(c, tn_tile_store(s)->store.mask, &in.edges);
+    if (in.row)
+        find_paddings(&in, tn_tile_store(s)->store.value);
     const tn_statement *inside = tn_rewrite_statement(
         &(tn_rewriter){.c = c, .node = assume_test, .atom = assume_unclamped, .data = &in}, s);
     TN_EACH (edge, in.edges)
