@@ -135,6 +135,22 @@ TEST(prepared_weights_stay_as_narrow_as_they_came) {
     expect_contains(loops, test_format("buffer Y_W: f16[%d]", 960 * 256));
 }
 
+TEST(run_time_sizes_are_not_rounded_up_to_whole_blocks) {
+    trial t = {"kernel f(X: f32[M, K], W: const f16[N, K]) -> (Y: f32[M, N]) {"
+               "  Y[i, j] = sum(X[i, k] * f32(W[j, k]) for k in K) }",
+               .sizes = "?M=7 ?N=70 ?K=1100", .target = "x86-64-v3", .threads = 1};
+    expect_trial_at(TEST_PLACE, t);
+    expect_contains(expect_shown_at(TEST_PLACE, TN_SHOW_LOOPS, t),
+                    "buffer Y_W: f16[16 * ((N + 15) / 16) * ((K + 15) / 16) * min(K, 16)]");
+    /* A split of an inner half has a tail that the copy does not stop at. */
+    static const char *const splits[] = {"a, b = Y.split(k, 5); c, d = Y.split(a, 3)",
+                                         "a, b = Y.split(k, 7); c, d = Y.split(b, 3)",
+                                         "a, b = Y.split(k, 5); Y.reorder(j, a, b)"};
+    for (int i = 0; i < TN_COUNT(splits); i++)
+        expect_trial(.kernel = t.kernel, .sizes = "?M=2 ?N=3 ?K=17",
+                     .schedule = test_format("%s; P = Y.pack(W)", splits[i]));
+}
+
 #define NIBBLE "W[j, k / 2] >> u8(k % 2 * 4) & 15"
 
 /* A tile with the lanes along the sum would be as fast for one row, but has no pack. */
@@ -304,6 +320,7 @@ int main(void) {
         cmocka_unit_test(prepared_weights_stay_as_narrow_as_they_came),
         cmocka_unit_test(weights_of_four_bits_are_squeezed_for_a_single_row_of_floats),
         cmocka_unit_test(weights_are_condensed_whatever_their_sizes_are_guessed_to_be),
+        cmocka_unit_test(run_time_sizes_are_not_rounded_up_to_whole_blocks),
         cmocka_unit_test(what_is_broadcast_is_widened_beforehand),
         cmocka_unit_test(packs_hold_the_floats_that_are_made_of_narrow_integers),
         cmocka_unit_test(random_formats_under_automatic_schedules),

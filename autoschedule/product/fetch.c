@@ -75,6 +75,29 @@ static void prefetch_along(tn_product *n, const tn_stage *pack) {
                           tn_ceil_div(n->s->target->l1_bytes / 4, bytes));
 }
 
+/* Run-time sizes end anywhere in a pass or a block. So that the state is not rounded up to those,
+ * each panel lies in one piece: for this step, the passes stand just outside the tile. */
+static const tn_stage *write_prepared_pack(tn_product *n, const tn_access *b) {
+    tn_scheduler *s = n->s;
+    const tn_stage *stage = n->v->stage;
+    tn_loop_list loops = tn_schedule_of(s, stage)->loops, running = {0}, stored = {0};
+    bool is_open = false;
+    TN_EACH (span, b->source->tensor->spans)
+        is_open |= !tn_index_is_constant(span);
+    if (!is_open || n->v->member || n->v->stage->for_axes.count)
+        return tn_write_copy(s, TN_STEP_PACK, stage, b->source, NULL);
+    int tile = loops.count - n->terms.count - n->unrolled.count - n->lanes.count;
+    TN_EACH (loop, loops) {
+        TN_PUSH(s->c, running, loop);
+        if (loop->reduces || loop_at >= tile)
+            TN_PUSH(s->c, stored, loop);
+    }
+    tn_write_order(s, stage, stored);
+    const tn_stage *pack = tn_write_copy(s, TN_STEP_PACK, stage, b->source, NULL);
+    tn_write_order(s, stage, running);
+    return pack;
+}
+
 static void pack_b(tn_product *n, const tn_access *b, const tn_loop *site) {
     tn_stage_view *v = n->v;
     const tn_group *group = v->member ? v->member->group : NULL;
@@ -84,8 +107,9 @@ static void pack_b(tn_product *n, const tn_access *b, const tn_loop *site) {
          */
         bool is_shared = n->row_shares > 2 && b->bytes <= n->s->target->l3_bytes / 2 &&
                          b->bytes / 2 <= b->tensor_bytes && n->column->is_fixed;
-        const tn_stage *pack = tn_write_copy(n->s, TN_STEP_PACK, v->stage, b->source,
-                                             is_prepared || is_shared ? NULL : site);
+        const tn_stage *pack = is_prepared ? write_prepared_pack(n, b)
+                                           : tn_write_copy(n->s, TN_STEP_PACK, v->stage, b->source,
+                                                           is_shared ? NULL : site);
         TN_EACH (axis, pack->axes)
             if (axis->packed == n->squeezed && b == &v->accesses.items[n->roles->largest_b])
                 tn_write_mark(n->s, TN_STEP_SQUEEZE, axis);

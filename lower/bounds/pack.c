@@ -11,6 +11,7 @@ typedef struct packing {
     const tn_var **ranged; /* by the id of the axis */
     tn_bindings unranged;
     const tn_index *fields; /* how many iterations of a squeezed axis there are */
+    tn_loop_list ended;     /* the consumer's axes at whose ends the copy stops */
 } packing;
 
 /* Whether the loop runs to its whole extent, even past a tail. */
@@ -209,6 +210,39 @@ static tn_interval over_own_axes(const packing *p, tn_interval bounds) {
                          tn_index_substitute(c, bounds.upper, p->unranged)};
 }
 
+/* Whether both the copy and the consumer stop within the last block of this inner half of a split.
+ * The block must come from the whole axis, and the consumer's tail must end that very loop. */
+static bool ends_with_axis(const packing *p, const tn_loop *inner) {
+    for (const tn_loop *whole = inner->parent; whole; whole = whole->parent)
+        if (whole->outer)
+            return false;
+    bool is_last = false;
+    TN_EACH (loop, p->consumer->nest)
+        is_last = loop->loop == inner || (is_last && !tn_loop_descends(loop->loop, inner->outer));
+    return is_last && stops_with_axis(p, inner) && stops_with_axis(p, inner->outer) &&
+           tn_loop_find(p->ended, tn_loop_axis(inner)) >= 0;
+}
+
+/* Where both halves of a split lie side by side, the last block needs no room beyond the end of the
+ * axis. With K = 1100 in blocks of 1024, P[ko, ki] has 1100 elements, and not 2048. */
+static void trim_last_blocks(const packing *p) {
+    tn_context *c = p->c;
+    tn_memory *memory = &p->pack->memory;
+    tn_loop_list axes = p->pack->stage->axes;
+    const tn_index *size = tn_index_constant(c, 1);
+    for (int at = axes.count - 1; at >= 0; at--) {
+        const tn_loop *inner = axes.items[at]->packed;
+        bool is_pair = at && inner->outer == axes.items[at - 1]->packed &&
+                       memory->shape.items[at - 1]->count && ends_with_axis(p, inner);
+        memory->strides.items[at] = size;
+        if (is_pair)
+            memory->strides.items[--at] = tn_index_times(c, size, inner->factor);
+        size =
+            tn_index_mul(c, size, is_pair ? tight_span(p, inner->parent) : memory->shape.items[at]);
+    }
+    memory->buffer = tn_scratch_new(c, p->pack->stage, p->pack->stage->name, size);
+}
+
 void tn_bound_pack(tn_bounds *bounds, tn_bounded_stage *pack) {
     tn_context *c = bounds->c;
     tn_stage *stage = tn_duplicate(c, pack->stage, sizeof *stage);
@@ -235,7 +269,10 @@ void tn_bound_pack(tn_bounds *bounds, tn_bounded_stage *pack) {
         check_loops(&p, value);
         const tn_index *slack = plain_slack(&p, loop, along, tn_index_sub(c, last, value));
         check_loops(&p, slack);
+        int edges = pack->edges.count;
         is_inside = tn_node_and(c, is_inside, add_edge(&p, slack));
+        if (pack->edges.count > edges && !moves(&p, loop))
+            TN_PUSH(c, p.ended, loop);
         TN_PUSH(c, values, (tn_binding){loop->var, value});
         TN_PUSH(c, pack->ranges,
                 (tn_range){loop->var,
@@ -247,4 +284,6 @@ void tn_bound_pack(tn_bounds *bounds, tn_bounded_stage *pack) {
     body = pack->schedule->squeezed ? join_fields(&p, body) : body;
     stage->body = tn_node_substitute(c, body, p.unranged);
     pack->stage = stage;
+    if (!pack->computed)
+        trim_last_blocks(&p);
 }
