@@ -49,16 +49,18 @@ static tn_load lower_read(tn_rewriter *r, const tn_node *read) {
                      mask};
 }
 
-/* In f32(x >> 4 & 15), the byte is widened first: its load does that for free, and once for all its
- * fields. Null unless the value is such a field. */
+/* In a sum of f32(x >> 4 & 15), the byte is widened first: its load does that for free, and once
+ * for all its fields. Null unless the value is such a field. */
 static const tn_node *widen_field(tn_context *c, const tn_node *value) {
     const tn_node *shifted = value->op == TN_OP_BIT_AND ? value->operands[0] : NULL;
     if (value->type != TN_U8 || !shifted || shifted->op != TN_OP_SHR ||
-        shifted->operands[0]->op != TN_OP_READ)
+        shifted->operands[0]->op != TN_OP_READ || value->operands[1]->op != TN_OP_CONSTANT)
         return NULL;
-    const tn_node *wide = tn_node_binary(c, TN_OP_SHR, tn_node_cast(c, TN_I32, shifted->operands[0]),
-                                         tn_node_cast(c, TN_I32, shifted->operands[1]));
-    return tn_node_binary(c, TN_OP_BIT_AND, wide, tn_node_cast(c, TN_I32, value->operands[1]));
+    const tn_node *wide =
+        tn_node_binary(c, TN_OP_SHR, tn_node_cast(c, TN_I32, shifted->operands[0]),
+                       tn_node_cast(c, TN_I32, shifted->operands[1]));
+    return tn_node_binary(c, TN_OP_BIT_AND, wide,
+                          tn_node_integer(c, TN_I32, value->operands[1]->constant.integer));
 }
 
 static const tn_node *lower_part(tn_rewriter *r, const tn_node *node) {
@@ -72,9 +74,10 @@ static const tn_node *lower_part(tn_rewriter *r, const tn_node *node) {
     TN_EACH (test, n->met_limits)
         if (node == test)
             return tn_node_test(r->c, true);
-    const tn_node *field = node->op == TN_OP_CAST && tn_type_size(node->type) == 4
-                               ? widen_field(r->c, node->operands[0])
-                               : NULL;
+    const tn_node *field =
+        n->stage->reduction && node->op == TN_OP_CAST && tn_type_size(node->type) == 4
+            ? widen_field(r->c, node->operands[0])
+            : NULL;
     if (field)
         return tn_node_cast(r->c, node->type, tn_rewrite_node(r, field));
     if (node->op != TN_OP_ADD && node->op != TN_OP_SUB)
