@@ -21,6 +21,27 @@ int64_t tn_typical_bytes(const tn_scheduler *s, const tn_stage *stage) {
     return bytes;
 }
 
+bool tn_may_dwarf_arguments(tn_context *c, const tn_pipeline *pipeline, const tn_stage *stage) {
+    tn_indices open = {0};
+    TN_EACH (span, stage->tensor->spans)
+        if (span->count)
+            TN_PUSH(c, open, span);
+    TN_EACH (other, pipeline->stages) {
+        if (!other->tensor || !other->tensor->argument)
+            continue;
+        int found = 0;
+        TN_EACH (span, other->tensor->spans) {
+            bool is_among = false;
+            TN_EACH (own, open)
+                is_among |= own == span;
+            found += is_among;
+        }
+        if (found >= open.count)
+            return false;
+    }
+    return open.count > 1;
+}
+
 int64_t tn_scale_by_knob(const tn_scheduler *s, tn_knob knob, int64_t value) {
     int notches = s->knobs[knob];
     return tn_larger(notches < 0 ? value >> -notches : value << notches, 1);

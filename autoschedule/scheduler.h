@@ -12,6 +12,9 @@ typedef struct tn_group tn_group;
 /* An output of this size or more counts as large. */
 enum { TN_CACHED_BYTES = 4 << 20 };
 
+/* A temporary of this size is worth some speed to avoid. */
+enum { TN_HUGE_BYTES = 64 << 20 };
+
 /* From here on, the unaligned ends of a streamed row hardly count. */
 enum { TN_LONG_ROW_VECTORS = 32 };
 
@@ -133,6 +136,10 @@ bool tn_is_constant(tn_scheduler *s, const tn_node *node);
 
 /* The iterations of those of the stage's axes that the node uses; of all, if it is null. */
 double tn_count_points(const tn_scheduler *s, const tn_stage *stage, const tn_node *node);
+
+/* Whether some run-time sizes would make the stage far larger than the arguments, as those of two
+ * sets of points do the distances of all pairs: no one argument has all the sizes that it has. */
+bool tn_may_dwarf_arguments(tn_context *c, const tn_pipeline *pipeline, const tn_stage *stage);
 
 int64_t tn_typical_value(const tn_scheduler *s, const tn_index *index);
 /* The size of the stage's whole tensor, at the typical sizes. */

@@ -1,6 +1,7 @@
 /* Row-wise fusion: softmax, layernorm, attention and stencil chains run a block of rows at a
  * time. */
 #include "autoschedule/group/candidate.h"
+#include "schedule/steps/rewrites.h"
 
 /* Whether what is left inside the shared loops still runs along memory for a good way. */
 static bool keeps_rows(const tn_candidate *g, int first) {
@@ -15,6 +16,11 @@ static bool keeps_rows(const tn_candidate *g, int first) {
     TN_EACH (read, tn_flow_of(&s->graph, sink).reads)
         reduces_rows &=
             read->count <= 2 || !tn_node_uses(s->c, read->operands[read->count - 1], row);
+    /* A block of columns is a few bytes of each row, unless the reduction runs along memory. */
+    bool runs_along_sum = false;
+    TN_EACH (read, tn_flow_of(&s->graph, sink).reads)
+        runs_along_sum |= tn_uses_any(s->c, read->operands[read->count - 1], sink->reduction_axes);
+    reduces_rows &= !first || runs_along_sum;
     if (end == 1)
         return reduces_rows || !sink->reduction || g->group.has_contraction;
     return !g->has_short_rows && (reduces_rows || run >= TN_SHORT_ROW_BYTES / 2);

@@ -97,8 +97,11 @@ static bool suits_contraction(tn_candidate *g, const tn_stage *stage, const tn_m
         if (tn_node_uses(s->c, read, row->var))
             widest = tn_larger(widest, tn_member_elements(s, stage, read, member, g->group.shared));
     int64_t passing = tn_saturating_mul(widest, tn_typical_value(s, row->extent));
+    bool is_huge = !g->group.has_contraction && tn_typical_bytes(s, stage) >= TN_HUGE_BYTES &&
+                   tn_may_dwarf_arguments(s->c, s->plan->pipeline, stage);
     bool fits = elements <= s->target->l2_bytes / 4 / tn_type_size(stage->type);
-    if (!fits && !g->has_bulk && passing / 8 < elements && !grows_quadratically(stage, row))
+    if (!fits && !g->has_bulk && passing / 8 < elements && !grows_quadratically(stage, row) &&
+        !is_huge)
         return false;
     g->reused = best;
     return true;

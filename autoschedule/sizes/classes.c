@@ -228,6 +228,7 @@ tn_size_classes tn_find_size_classes(const tn_scheduler *scheduler,
         if (tn_stage_runs(&graph, stage) && stage->kind == TN_STAGE_DEFINED) {
             find_short_axes(&s, stage);
             tn_find_large_output(&s, stage);
+            tn_find_huge_temporary(&s, &graph, stage);
         }
     if (s.are_small)
         TN_PUSH(c, s.candidates, (tn_class_candidate){s.are_small, .rank = 1});

@@ -33,8 +33,10 @@ typedef struct tn_class_search {
 /* The size that an extent is, give or take a constant; or null. */
 const tn_symbol *tn_size_of(const tn_class_search *s, const tn_index *extent);
 
-/* large_outputs.c: adds a candidate if the stage is an output that could be streamed. */
+/* large.c: adds a candidate if the stage is an output that could be streamed. */
 void tn_find_large_output(tn_class_search *s, const tn_stage *stage);
+/* Likewise if it is a product that could be far larger than the arguments, and is stored whole. */
+void tn_find_huge_temporary(tn_class_search *s, const tn_graph *graph, const tn_stage *stage);
 
 /* stages.c: those of the candidates that can have an arm, the likeliest first. */
 tn_size_classes tn_assign_stages(const tn_class_search *s, tn_steps steps);

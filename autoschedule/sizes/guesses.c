@@ -19,6 +19,23 @@ typedef struct guesser {
     const int64_t *usual; /* by size: what it is taken to be in place of the typical size, or 0 */
 } guesser;
 
+/* Whether the extent is the length of a filter, as that of r is in X[i + r]. */
+static bool counts_taps(const tn_pipeline *general, const tn_index *extent) {
+    tn_context *c = general->c;
+    TN_EACH (stage, general->stages)
+        TN_EACH (tap, stage->reduction_axes) {
+            if (tap->extent != extent)
+                continue;
+            TN_EACH_OF (read, tn_reads_in(c, stage->body))
+                TN_EACH_OF (index, tn_read_indices(c, read))
+                    TN_EACH (axis, stage->axes)
+                        if (axis->extent != extent && tn_index_uses(c, index, tap->var) &&
+                            tn_index_is(tn_index_stride(c, index, axis->var), 1))
+                            return true;
+        }
+    return false;
+}
+
 /* A tensor with many run-time extents has short ones. */
 static int64_t *find_usual_sizes(const guesser *g) {
     static const int64_t by_rank[] = {
@@ -45,9 +62,12 @@ static int64_t *find_usual_sizes(const guesser *g) {
         TN_EACH (size, open)
             usual[size->id] = usual[size->id] ? tn_smaller(usual[size->id], most) : most;
     }
-    TN_EACH (size, general->kernel->sizes)
+    TN_EACH (size, general->kernel->sizes) {
         if (!is_lone[size->id] || general->kernel->sizes.count > 2)
             usual[size->id] = tn_smaller(usual[size->id], TN_TYPICAL_SIZE);
+        if (counts_taps(general, general->symbols[size->id]->index))
+            usual[size->id] = SHORT_SIZE;
+    }
     return usual;
 }
 

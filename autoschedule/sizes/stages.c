@@ -79,6 +79,8 @@ static void leave_out_constants(const tn_class_search *s, const stage_facts *fac
 static tn_breadth breadth_of(const tn_class_search *s, tn_class_candidate class) {
     if (class.test == s->are_narrow)
         return TN_NEARLY_ALL;
+    if (class.test->op == TN_OP_GE)
+        return TN_WIDE;
     if (!class.size || class.test->op != TN_OP_EQ)
         return class.test == s->are_tiny ? TN_ALL_TINY : class.size ? TN_ONE_BOUNDED : TN_WIDE;
     TN_EACH (axis, class.stage->reduction_axes)
