@@ -151,6 +151,16 @@ TEST(run_time_sizes_are_not_rounded_up_to_whole_blocks) {
                      .schedule = test_format("%s; P = Y.pack(W)", splits[i]));
 }
 
+/* Neither the image nor the weights are contiguous along the channels of the result. */
+TEST(a_planar_convolution_has_its_prepared_weights_in_the_lanes) {
+    const char *kernel =
+        "kernel f(X: u8[32, 6, 7], W: const i8[32, 32, 3, 3]) -> (Y: i32[32, 6, 7]) {"
+        "  Y[n, y, x] = sum(i32(pad(X[c, y + r - 1, x + s - 1], 9)) * i32(W[n, c, r, s])"
+        "                   for c in 32, r in 3, s in 3) }";
+    expect_contains(chosen_for(kernel, NULL, "x86-64-v3"), "tensorize(ni, pmaddwd_256)");
+    expect_everywhere(.kernel = kernel, .inputs = "X = 255 0 3 200 128");
+}
+
 #define NIBBLE "W[j, k / 2] >> u8(k % 2 * 4) & 15"
 
 /* A tile with the lanes along the sum would be as fast for one row, but has no pack. */
@@ -321,6 +331,7 @@ int main(void) {
         cmocka_unit_test(weights_of_four_bits_are_squeezed_for_a_single_row_of_floats),
         cmocka_unit_test(weights_are_condensed_whatever_their_sizes_are_guessed_to_be),
         cmocka_unit_test(run_time_sizes_are_not_rounded_up_to_whole_blocks),
+        cmocka_unit_test(a_planar_convolution_has_its_prepared_weights_in_the_lanes),
         cmocka_unit_test(what_is_broadcast_is_widened_beforehand),
         cmocka_unit_test(packs_hold_the_floats_that_are_made_of_narrow_integers),
         cmocka_unit_test(random_formats_under_automatic_schedules),

@@ -218,6 +218,22 @@ TEST(an_extent_that_is_a_size_and_a_constant_gets_arms) {
         expect_trial(.kernel = kernel, .sizes = test_format("?N=70 ?C=%d", c));
 }
 
+TEST(a_filter_of_any_length_has_its_results_in_the_lanes) {
+    const char *kernel = "kernel f(X: f32[I + R - 1], W: f32[R]) -> (Y: f32[I]) {"
+                         "  Y[i] = sum(X[i + r] * W[r] for r in R) }";
+    expect_lacks(shown(TN_SHOW_SCHEDULE, kernel, NULL), "vectorize(ri)");
+    expect_trial(.kernel = kernel, .sizes = "?I=150 ?R=5");
+}
+
+TEST(all_pairs_of_many_points_are_never_stored_at_once) {
+    const char *kernel = "kernel f(A: f32[I, K], B: f32[J, K]) -> (Y: f32[I]) {\n"
+                         "  D[i in I, j in J] = sum(A[i, k] * B[j, k] for k in K)\n"
+                         "  Y[i] = max(D[i, j] for j in J)\n}";
+    const char *arm = strstr(shown(TN_SHOW_SCHEDULE, kernel, NULL), "when(I * J >= 16777216)");
+    assert_non_null(arm);
+    expect_contains(test_format("%.*s", (int)strcspn(arm, "}"), arm), "D.compute_at(Y, ");
+}
+
 TEST(a_fused_loop_needs_its_producer_whole) {
     const char *kernel = "kernel f(X: f32[I, K, L]) -> (Y: f32[I, K, L]) {\n"
                          "  T[i in I, k in K, l in L] = 2 * X[i, k, l]\n"
@@ -356,6 +372,8 @@ int main(void) {
         cmocka_unit_test(a_read_that_the_entry_checks_is_reused_along_a_triangle),
         cmocka_unit_test(a_hint_that_prepare_can_test_rules_out_the_other_packs),
         cmocka_unit_test(an_extent_that_is_a_size_and_a_constant_gets_arms),
+        cmocka_unit_test(a_filter_of_any_length_has_its_results_in_the_lanes),
+        cmocka_unit_test(all_pairs_of_many_points_are_never_stored_at_once),
         cmocka_unit_test(a_fused_loop_needs_its_producer_whole),
         cmocka_unit_test(a_size_that_is_tested_for_is_as_good_as_fixed),
         cmocka_unit_test(a_hint_streams_only_what_fixed_sizes_would),

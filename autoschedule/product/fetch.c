@@ -166,6 +166,12 @@ static bool crowds_l1(const tn_product *n, int access) {
            2 * n->tile_rows > n->s->target->l1_bytes / TN_PAGE_BYTES;
 }
 
+/* A pack of windows that overlap would weave the padding in again for each of them. */
+static bool should_window_first(const tn_product *n, int access) {
+    return !n->v->member && tn_repeats_elements(&n->v->accesses.items[access]) &&
+           tn_can_window(n->m, n->roles, access);
+}
+
 static void fetch_a(tn_product *n, int access, tn_product_levels at) {
     tn_scheduler *s = n->s;
     const tn_stage_view *v = n->v;
@@ -180,6 +186,8 @@ static void fetch_a(tn_product *n, int access, tn_product_levels at) {
                       is_local ? tn_loop_outside(n, at.block) : NULL);
         return;
     }
+    if (is_packed && n->t->instruction && should_window_first(n, access))
+        a = tn_write_copy(s, TN_STEP_WINDOW, v->stage, a, NULL);
     if (is_packed)
         a = tn_write_copy(s, TN_STEP_PACK, v->stage, a,
                           n->packs_a_once ? NULL : tn_loop_outside(n, at.rows));
@@ -194,9 +202,7 @@ static void fetch_b(tn_product *n, int access, tn_product_levels at) {
     const tn_access *b = &n->v->accesses.items[access];
     bool is_packed = n->packed & tn_set_of(access);
     order_for_pack(n, access);
-    /* Windows that overlap would each weave the padding in again. */
-    if (is_packed && !n->v->member && tn_repeats_elements(b) && !n->roles->b_is_constant &&
-        tn_can_window(n->m, n->roles, access)) {
+    if (is_packed && !n->roles->b_is_constant && should_window_first(n, access)) {
         const tn_stage *box = tn_write_copy(n->s, TN_STEP_WINDOW, n->v->stage, b->source, NULL);
         tn_write_copy(n->s, TN_STEP_PACK, n->v->stage, box, tn_loop_outside(n, at.block));
         return;

@@ -123,10 +123,11 @@ static bool should_pack_a(const tn_model *m, const tn_tiling *t, int access) {
     const tn_access *a = tn_access_of(m, access);
     if (!t->roles->rows || !(m->operands & tn_set_of(access)))
         return false;
+    if (t->instruction && t->roles->terms->steps[access] != 1)
+        return true;
     bool is_far = takes_long_steps(m, access) && a->bytes > v->s->target->l1_bytes;
     bool wants = t->instruction
-                     ? t->roles->terms->steps[access] != 1 || t->instruction->rows > 1 ||
-                           tn_schedule_of(v->s, a->source)->inlining ||
+                     ? t->instruction->rows > 1 || tn_schedule_of(v->s, a->source)->inlining ||
                            tn_type_size(t->instruction->a) != a->size
                      : (is_far && t->roles->width > tn_tile_points(t, t->roles->columns)) ||
                            tn_float_made_of(v->s->c, m->sum, a->read);

@@ -48,9 +48,10 @@ static const tn_dimension *choose_terms(const tn_model *m, int a) {
         longest = !longest || d->extent >= longest->extent ? d : longest;
     }
     bool is_short = nearest && nearest->extent < DEEPEST_INSTRUCTION && nearest->extent % 2;
-    return is_short && !tn_read_is_padded(m->v->s->c, tn_access_of(m, a)->read, m->v->stage)
-               ? longest
-               : nearest;
+    /* A padded read could otherwise do with a window, so its pack must gain more. */
+    bool pays = is_short && (longest->extent >= 2 * DEEPEST_INSTRUCTION ||
+                             !tn_read_is_padded(m->v->s->c, tn_access_of(m, a)->read, m->v->stage));
+    return pays ? longest : nearest;
 }
 
 const tn_roles *tn_find_roles(const tn_model *m, tn_set lanes) {

@@ -164,7 +164,9 @@ static bool is_promising(const tn_model *m, const tn_dimension *d) {
     is_near &= !d->loop->reduces || m->dimensions.count <= FEW_DIMENSIONS;
     for (int a = 0; a < m->v->accesses.count; a++)
         is_near |= d->steps[a] && d->steps[a] <= MOST_WOVEN;
-    return is_near && d != m->v->carrier;
+    /* `prepare` can lay weights out along any dimension of the result. */
+    const tn_roles *roles = is_near ? NULL : tn_find_roles(m, tn_set_of(d->number));
+    return (is_near || (roles && roles->b_is_constant)) && d != m->v->carrier;
 }
 
 void tn_try_dimensions(tn_tile_search *s) {
