@@ -21,6 +21,13 @@ int64_t tn_typical_bytes(const tn_scheduler *s, const tn_stage *stage) {
     return bytes;
 }
 
+static int count_spans(tn_indices spans, const tn_index *wanted) {
+    int count = 0;
+    TN_EACH (span, spans)
+        count += span == wanted;
+    return count;
+}
+
 bool tn_may_dwarf_arguments(tn_context *c, const tn_pipeline *pipeline, const tn_stage *stage) {
     tn_indices open = {0};
     TN_EACH (span, stage->tensor->spans)
@@ -29,14 +36,10 @@ bool tn_may_dwarf_arguments(tn_context *c, const tn_pipeline *pipeline, const tn
     TN_EACH (other, pipeline->stages) {
         if (!other->tensor || !other->tensor->argument)
             continue;
-        int found = 0;
-        TN_EACH (span, other->tensor->spans) {
-            bool is_among = false;
-            TN_EACH (own, open)
-                is_among |= own == span;
-            found += is_among;
-        }
-        if (found >= open.count)
+        bool has_all = true;
+        TN_EACH (span, open)
+            has_all &= count_spans(other->tensor->spans, span) >= count_spans(open, span);
+        if (has_all)
             return false;
     }
     return open.count > 1;

@@ -226,9 +226,9 @@ TEST(a_filter_of_any_length_has_its_results_in_the_lanes) {
 }
 
 TEST(all_pairs_of_many_points_are_never_stored_at_once) {
-    const char *kernel = "kernel f(A: f32[I, K], B: f32[J, K]) -> (Y: f32[I]) {\n"
+    const char *kernel = "kernel f(A: f32[I, K], B: f32[J, K], S: f32[I, I]) -> (Y: f32[I]) {\n"
                          "  D[i in I, j in J] = sum(A[i, k] * B[j, k] for k in K)\n"
-                         "  Y[i] = max(D[i, j] for j in J)\n}";
+                         "  Y[i] = max(D[i, j] - S[i, i] for j in J)\n}";
     const char *arm = strstr(shown(TN_SHOW_SCHEDULE, kernel, NULL), "when(I * J >= 16777216)");
     assert_non_null(arm);
     expect_contains(test_format("%.*s", (int)strcspn(arm, "}"), arm), "D.compute_at(Y, ");

@@ -16,7 +16,8 @@ static bool keeps_rows(const tn_candidate *g, int first) {
     TN_EACH (read, tn_flow_of(&s->graph, sink).reads)
         reduces_rows &=
             read->count <= 2 || !tn_node_uses(s->c, read->operands[read->count - 1], row);
-    /* A block of columns is a few bytes of each row, unless the reduction runs along memory. */
+    /* If the first axis is not shared, a block is a few columns of all the rows. That suits only a
+     * reduction which itself runs along memory. */
     bool runs_along_sum = false;
     TN_EACH (read, tn_flow_of(&s->graph, sink).reads)
         runs_along_sum |= tn_uses_any(s->c, read->operands[read->count - 1], sink->reduction_axes);

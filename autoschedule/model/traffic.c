@@ -165,7 +165,7 @@ static bool shares_pages(const tn_model *m, const tn_tiling *t) {
     TN_EACH (access, m->v->accesses)
         TN_EACH (d, m->v->plain)
             if (access.tensor_bytes > target->l3_bytes / 2 && t->unrolled & tn_set_of(d->number) &&
-                d->steps[access_at] >= 4 * target->line_bytes / access.size &&
+                d->steps[access_at] >= (int64_t)4 * target->line_bytes / access.size &&
                 d->steps[access_at] < TN_PAGE_BYTES / access.size)
                 return true;
     return false;

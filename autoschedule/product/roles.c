@@ -49,7 +49,7 @@ static const tn_dimension *choose_terms(const tn_model *m, int a) {
     }
     bool is_short = nearest && nearest->extent < DEEPEST_INSTRUCTION && nearest->extent % 2;
     /* A padded read could otherwise do with a window, so its pack must gain more. */
-    bool pays = is_short && (longest->extent >= 2 * DEEPEST_INSTRUCTION ||
+    bool pays = is_short && (longest->extent >= (int64_t)2 * DEEPEST_INSTRUCTION ||
                              !tn_read_is_padded(m->v->s->c, tn_access_of(m, a)->read, m->v->stage));
     return pays ? longest : nearest;
 }

@@ -35,7 +35,7 @@ const tn_symbol *tn_size_of(const tn_class_search *s, const tn_index *extent);
 
 /* large.c: adds a candidate if the stage is an output that could be streamed. */
 void tn_find_large_output(tn_class_search *s, const tn_stage *stage);
-/* Likewise if it is a product that could be far larger than the arguments, and is stored whole. */
+/* Likewise for a product that would be stored whole, and could dwarf the arguments. */
 void tn_find_huge_temporary(tn_class_search *s, const tn_graph *graph, const tn_stage *stage);
 
 /* stages.c: those of the candidates that can have an arm, the likeliest first. */

@@ -211,7 +211,8 @@ static tn_interval over_own_axes(const packing *p, tn_interval bounds) {
 }
 
 /* Whether both the copy and the consumer stop within the last block of this inner half of a split.
- * The block must come from the whole axis, and the consumer's tail must end that very loop. */
+ * What was split must not come from an inner half itself, whose tail the copy ignores. And the
+ * consumer's tail must end this very loop, so the outer half cannot run inside it. */
 static bool ends_with_axis(const packing *p, const tn_loop *inner) {
     for (const tn_loop *whole = inner->parent; whole; whole = whole->parent)
         if (whole->outer)

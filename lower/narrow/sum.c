@@ -46,6 +46,14 @@ static tn_narrow_sum as_product(const tn_plan *plan, tn_type total, tn_type own,
     return (tn_narrow_sum){0};
 }
 
+/* In a type that can hold the difference of two bytes. */
+static bool is_absolute_difference(const tn_node *term) {
+    if (term->op != TN_OP_ABS)
+        return false;
+    const tn_node *inner = term->operands[0];
+    return inner->op == TN_OP_SUB && tn_type_is_signed(inner->type) && inner->type != TN_I8;
+}
+
 static bool is_max_minus_min(const tn_node *term) {
     if (term->op != TN_OP_SUB || term->operands[0]->op != TN_OP_MAX ||
         term->operands[1]->op != TN_OP_MIN)
@@ -63,10 +71,7 @@ tn_narrow_sum tn_find_narrow_sum(const tn_plan *plan, const tn_stage *stage) {
         return sum;
     const tn_instruction *distance = plan->pipeline->target->distance;
     const tn_node *term = without_widening(plan, stage->body);
-    const tn_node *inner = term->op == TN_OP_ABS ? term->operands[0] : NULL;
-    if (inner && inner->op == TN_OP_SUB && tn_type_is_signed(inner->type) && inner->type != TN_I8)
-        sum = as_operands_of(plan, distance, inner->operands[0], inner->operands[1]);
-    if (is_max_minus_min(term))
+    if (is_absolute_difference(term) || is_max_minus_min(term))
         sum = as_operands_of(plan, distance, term->operands[0]->operands[0],
                              term->operands[0]->operands[1]);
     if (term->op == TN_OP_MUL)
