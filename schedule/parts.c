@@ -70,8 +70,8 @@ static void tie_unused_stages(const tn_pipeline *pipeline, int *firsts) {
     }
 }
 
-/* What ties stages together whatever the steps, and what inlining adds to that. */
-static void tie_stages(const tn_pipeline *pipeline, const bool *is_inlined, int *firsts) {
+/* What ties stages together whatever the steps, and what moving one into its readers adds. */
+static void tie_stages(const tn_pipeline *pipeline, const bool *is_moved, int *firsts) {
     tn_context *c = pipeline->c;
     const tn_stage **next = TN_NEW(c, const tn_stage *, pipeline->stages.count);
     TN_EACH (stage, pipeline->stages)
@@ -82,7 +82,7 @@ static void tie_stages(const tn_pipeline *pipeline, const bool *is_inlined, int 
         tie(firsts, stage->id, stage->result);
         TN_EACH_OF (id, sources_of(c, stage)) {
             const tn_stage *source = pipeline->stages.items[id];
-            if (is_inlined[id] || source->is_unbounded || tn_stage_only_copies(source))
+            if (is_moved[id] || source->is_unbounded || tn_stage_only_copies(source))
                 tie(firsts, stage->id, id);
             /* Its steps may put the read off, and must be checked against the store. */
             if (next[id] && !tn_placement_obstacle(stage))
@@ -96,7 +96,7 @@ tn_parts tn_find_ties(const tn_pipeline *general, tn_steps steps) {
     tn_context *c = general->c;
     int count = general->stages.count;
     tn_parts ties = {TN_NEW(c, int, count), TN_NEW(c, int, steps.count)};
-    bool *is_inlined = TN_NEW(c, bool, count);
+    bool *is_moved = TN_NEW(c, bool, count);
     for (int id = 0; id < count; id++)
         ties.of_stage[id] = id;
     origins o = {.plan = tn_plan_new(general)};
@@ -104,13 +104,17 @@ tn_parts tn_find_ties(const tn_pipeline *general, tn_steps steps) {
         int origin = ties.of_step[step_at] = find_origin(&o, step.stage);
         if (origin == TN_NO_STAGE)
             continue;
-        is_inlined[origin] |= step.kind == TN_STEP_INLINE && tn_plan_find(o.plan, step.stage);
+        /* It goes with all its readers as written, even one that a rewrite has left with no read.
+         */
+        bool moves = step.kind == TN_STEP_INLINE || step.kind == TN_STEP_EPILOGUE ||
+                     step.kind == TN_STEP_COMPUTE_AT;
+        is_moved[origin] |= moves && tn_plan_find(o.plan, step.stage);
         if (tn_step_forms[step.kind].joins)
             tie(ties.of_stage, origin, find_origin(&o, step.other));
         if (step.results[0] && step.kind != TN_STEP_SPLIT && step.kind != TN_STEP_FUSE)
             *made_slot(&o, step.results[0]) = general->stages.items[origin];
     }
-    tie_stages(general, is_inlined, ties.of_stage);
+    tie_stages(general, is_moved, ties.of_stage);
     tie_unused_stages(general, ties.of_stage);
     for (int id = 0; id < count; id++)
         ties.of_stage[id] = find(ties.of_stage, id);

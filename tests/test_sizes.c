@@ -234,6 +234,18 @@ TEST(all_pairs_of_many_points_are_never_stored_at_once) {
     expect_contains(test_format("%.*s", (int)strcspn(arm, "}"), arm), "D.compute_at(Y, ");
 }
 
+/* B has no terms, and so A can finish C. As written, though, B reads A. */
+TEST(an_epilogue_shares_its_arm_with_a_reader_that_reads_nothing) {
+    expect_trial(
+            .kernel =
+                "kernel f(X: const bf16[M, K], Z: bf16[K, 32]) -> (B: i64[P, Q, 45], "
+                "C: f32[M, 32]) {\n"
+                "  A[i in M, j in 32] = sum(f32(X[i, r]) * f32(Z[r, j]) for r in K)\n"
+                "  B[i, j, k] = argmax(A[k % M, j] for r in 0)\n"
+                "  C[i, j] = A[i, j] - f32(select(j < P, B[j, clamp(i, 0, Q - 1), j + 2], 2))\n}",
+            .sizes = "?M=16 ?K=31 ?P=10 ?Q=2");
+}
+
 TEST(a_fused_loop_needs_its_producer_whole) {
     const char *kernel = "kernel f(X: f32[I, K, L]) -> (Y: f32[I, K, L]) {\n"
                          "  T[i in I, k in K, l in L] = 2 * X[i, k, l]\n"
@@ -374,6 +386,7 @@ int main(void) {
         cmocka_unit_test(an_extent_that_is_a_size_and_a_constant_gets_arms),
         cmocka_unit_test(a_filter_of_any_length_has_its_results_in_the_lanes),
         cmocka_unit_test(all_pairs_of_many_points_are_never_stored_at_once),
+        cmocka_unit_test(an_epilogue_shares_its_arm_with_a_reader_that_reads_nothing),
         cmocka_unit_test(a_fused_loop_needs_its_producer_whole),
         cmocka_unit_test(a_size_that_is_tested_for_is_as_good_as_fixed),
         cmocka_unit_test(a_hint_streams_only_what_fixed_sizes_would),
