@@ -23,8 +23,9 @@ typedef struct tn_size_guesses {
 } tn_size_guesses;
 
 /* A narrower class may lie within a wider one, and so is tested first. Terms that are written out
- * leave no product, however tiny. */
+ * leave no product, however tiny. Any class but the first might store a huge temporary whole. */
 typedef enum tn_breadth {
+    TN_HUGE,
     TN_EXACT_TERMS,
     TN_ALL_TINY,
     TN_ONE_EXACT,

@@ -21,10 +21,12 @@ int64_t tn_typical_bytes(const tn_scheduler *s, const tn_stage *stage) {
     return bytes;
 }
 
+/* Those that are the wanted one, give or take a margin. */
 static int count_spans(tn_indices spans, const tn_index *wanted) {
     int count = 0;
+    int64_t margin;
     TN_EACH (span, spans)
-        count += span == wanted;
+        count += tn_index_distance(span, wanted, &margin);
     return count;
 }
 
@@ -71,7 +73,7 @@ tn_loop tn_measure_loop(const tn_scheduler *s, const tn_loop *loop) {
 int64_t tn_cost(tn_context *c, const tn_node *node) {
     int64_t cost = 0;
     TN_EACH_OF (part, tn_node_parts(c, node))
-        cost += tn_operation_cost(part);
+        cost += tn_uses_vary(part->uses) ? tn_operation_cost(part) : 0;
     return cost;
 }
 

@@ -20,6 +20,11 @@ typedef struct tn_access {
     int64_t origin;    /* the offset of its first element */
 } tn_access;
 
+/* Whether it takes each element more than that many times, as windows that overlap do. */
+static inline bool tn_repeats_elements(const tn_access *access, int times) {
+    return access->bytes / times > access->tensor_bytes;
+}
+
 typedef struct tn_dimension {
     const tn_loop *loop;
     int64_t extent;

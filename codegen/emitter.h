@@ -156,6 +156,9 @@ void tn_emit_fence(tn_emitter *e);
 /* lane_copy.c */
 void tn_emit_lane_copy(tn_emitter *e, LLVMValueRef to, LLVMValueRef from, int lane_bytes,
                        tn_mask mask);
+/* Likewise, with no call, for a mask that is only a count of fewer lanes than all. */
+void tn_emit_leading_copy(tn_emitter *e, LLVMValueRef to, LLVMValueRef from, int lane_bytes,
+                          tn_mask mask);
 
 /* instruction.c */
 LLVMValueRef tn_emit_instruction(tn_emitter *e, const tn_node *node, LLVMValueRef *operands);

@@ -12,31 +12,36 @@ static LLVMValueRef byte_at(tn_emitter *e, LLVMValueRef address, LLVMValueRef of
 }
 
 static void move(tn_emitter *e, span s, LLVMValueRef offset, int bytes) {
-    LLVMTypeRef type = LLVMIntTypeInContext(e->llvm, 8 * (unsigned)bytes);
+    LLVMTypeRef type = bytes > WORD_BYTES ? tn_llvm_type(e, TN_U8, bytes)
+                                          : LLVMIntTypeInContext(e->llvm, 8 * (unsigned)bytes);
     tn_llvm_store(e, tn_llvm_load(e, type, byte_at(e, s.from, offset), 1), byte_at(e, s.to, offset),
                   1);
 }
 
-/* In the largest pieces that fit, up to `piece` bytes. The last may overlap the one before. */
-static void copy_span(tn_emitter *e, span s, int piece, int lane_bytes) {
-    bool may_be_shorter = piece > lane_bytes;
-    tn_fork fork = may_be_shorter ? tn_llvm_if(e, tn_llvm_compare_to(e, LLVMIntUGE, s.bytes, piece))
-                                  : (tn_fork){0};
-    LLVMValueRef last = tn_llvm_apply_to(e, LLVMSub, s.bytes, piece);
-    if (piece == WORD_BYTES) {
-        LLVMValueRef at = tn_llvm_i64(e, 0);
-        tn_llvm_loop(e, &at, 1);
-        move(e, s, at, piece);
-        LLVMValueRef next = tn_llvm_apply_to(e, LLVMAdd, at, piece);
-        tn_llvm_repeat_if(e, LLVMBuildICmp(e->b, LLVMIntULT, next, last, ""), &at, &next, 1);
-    } else {
-        move(e, s, tn_llvm_i64(e, 0), piece);
+/* A span of under twice `piece` bytes is two moves of the largest piece that fits. They overlap. */
+static void copy_short_span(tn_emitter *e, span s, int piece, int lane_bytes) {
+    tn_fork fork = tn_llvm_if(e, tn_llvm_compare_to(e, LLVMIntUGE, s.bytes, piece));
+    move(e, s, tn_llvm_i64(e, 0), piece);
+    if (piece > lane_bytes) {
+        move(e, s, tn_llvm_apply_to(e, LLVMSub, s.bytes, piece), piece);
+        fork = tn_llvm_else(e, fork);
+        copy_short_span(e, s, piece / 2, lane_bytes);
     }
-    move(e, s, last, piece);
-    if (!may_be_shorter)
-        return;
-    fork = tn_llvm_else(e, fork);
-    copy_span(e, s, piece / 2, lane_bytes);
+    tn_llvm_end_if(e, fork);
+}
+
+static void copy_span(tn_emitter *e, span s, int lane_bytes) {
+    tn_fork fork = tn_llvm_if(e, tn_llvm_compare_to(e, LLVMIntUGE, s.bytes, WORD_BYTES));
+    LLVMValueRef last = tn_llvm_apply_to(e, LLVMSub, s.bytes, WORD_BYTES), at = tn_llvm_i64(e, 0);
+    tn_llvm_loop(e, &at, 1);
+    move(e, s, at, WORD_BYTES);
+    LLVMValueRef next = tn_llvm_apply_to(e, LLVMAdd, at, WORD_BYTES);
+    tn_llvm_repeat_if(e, LLVMBuildICmp(e->b, LLVMIntULT, next, last, ""), &at, &next, 1);
+    move(e, s, last, WORD_BYTES);
+    if (lane_bytes < WORD_BYTES) {
+        fork = tn_llvm_else(e, fork);
+        copy_short_span(e, s, WORD_BYTES / 2, lane_bytes);
+    }
     tn_llvm_end_if(e, fork);
 }
 
@@ -66,7 +71,7 @@ static LLVMValueRef define_copier(tn_emitter *e, int lane_bytes) {
     span run = {byte_at(e, LLVMGetParam(copier, 0), offset),
                 byte_at(e, LLVMGetParam(copier, 1), offset),
                 tn_llvm_apply_to(e, LLVMMul, lanes, lane_bytes)};
-    copy_span(e, run, WORD_BYTES, lane_bytes);
+    copy_span(e, run, lane_bytes);
     tn_llvm_repeat_if(e, tn_llvm_compare_to(e, LLVMIntNE, rest, 0), &bits, &rest, 1);
     tn_llvm_end_if(e, any);
     LLVMBuildRetVoid(e->b);
@@ -84,4 +89,10 @@ void tn_emit_lane_copy(tn_emitter *e, LLVMValueRef to, LLVMValueRef from, int la
     LLVMValueRef call =
         tn_llvm_call(e, (LLVMValueRef)*copier, TN_VALUES(to, from, tn_mask_bits(e, mask)));
     LLVMSetInstructionCallConv(call, LLVMPreserveAllCallConv);
+}
+
+void tn_emit_leading_copy(tn_emitter *e, LLVMValueRef to, LLVMValueRef from, int lane_bytes,
+                          tn_mask mask) {
+    span s = {to, from, tn_llvm_apply_to(e, LLVMMul, mask.count, lane_bytes)};
+    copy_short_span(e, s, mask.lanes / 2 * lane_bytes, lane_bytes);
 }

@@ -1,7 +1,7 @@
 /* Loads and stores. None assumes more than its element's alignment. LLVM's own expansion of a
- * masked access is long, so where the target has no instruction for it, it becomes whole pieces or
- * else a copy through the stack. Only a load that lies in its buffer may touch a lane that is
- * masked off.
+ * masked access is long, so where the target has no fast instruction for it, it becomes whole
+ * pieces or else a copy through the stack. Only a load that lies in its buffer may touch a lane
+ * that is masked off.
  *
  * A masked instruction never faults for a lane that is off, so it does not bring that lane's page
  * in either. While the page stays out, each such access takes a microcode assist of some 400
@@ -230,6 +230,20 @@ static void store_whole(tn_emitter *e, access a, LLVMValueRef value, tn_streamin
                           bytes < e->target->vector_bytes ? bytes : e->target->vector_bytes);
 }
 
+/* Without mask registers, some CPUs take longer for a masked store than for a copy in pieces. */
+static void store_partly(tn_emitter *e, access a, LLVMValueRef value) {
+    bool is_leading = !a.mask.vector && a.mask.lanes > 1;
+    if (has_instruction(e, a) && (e->target->has_masks || !is_leading)) {
+        store_under_mask(e, a, value);
+        return;
+    }
+    tn_llvm_store(e, value, staging(e), lane_bytes(a));
+    if (is_leading)
+        tn_emit_leading_copy(e, a.address, staging(e), lane_bytes(a), a.mask);
+    else
+        tn_emit_lane_copy(e, a.address, staging(e), lane_bytes(a), a.mask);
+}
+
 static void store(tn_emitter *e, access a, LLVMValueRef value, tn_streaming streaming) {
     int count = tn_mask_known_count(a.mask), half = a.mask.lanes / 2;
     if (!count)
@@ -247,14 +261,8 @@ static void store(tn_emitter *e, access a, LLVMValueRef value, tn_streaming stre
     } else if (has_instruction(e, a) && e->target->has_masks && streaming == TN_CACHED) {
         store_under_mask(e, a, value);
     } else {
-        /* Without mask registers, some CPUs make a masked store slow enough to avoid. */
         tn_fork fork = tn_llvm_if_rarely(e, tn_mask_is_partial(e, a.mask));
-        if (has_instruction(e, a)) {
-            store_under_mask(e, a, value);
-        } else {
-            tn_llvm_store(e, value, staging(e), lane_bytes(a));
-            tn_emit_lane_copy(e, a.address, staging(e), lane_bytes(a), a.mask);
-        }
+        store_partly(e, a, value);
         fork = tn_llvm_else(e, fork);
         store_whole(e, a, value, streaming);
         tn_llvm_end_if(e, fork);

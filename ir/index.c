@@ -309,9 +309,7 @@ static const tn_index *floor_mod(tn_context *c, const tn_index *a, int64_t b) {
             (x.factor == 1 || x.factor == -1)) {
             const tn_index *change = tn_index_sub(c, x.atom->left, tn_index_atom(c, x.atom));
             const tn_index *plain = tn_index_add_scaled(c, rest, x.factor, change);
-            /* Only a power of two is sure to survive a sum that wraps. */
-            if (!(b & (b - 1)) ||
-                (tn_index_least(c, plain) > INT64_MIN && tn_index_greatest(c, plain) < INT64_MAX))
+            if (tn_index_least(c, plain) > INT64_MIN && tn_index_greatest(c, plain) < INT64_MAX)
                 return floor_mod(c, plain, b);
         }
     }

@@ -51,12 +51,23 @@ tn_nodes tn_node_parts(tn_context *c, const tn_node *root) {
     return nodes;
 }
 
+/* Whether it changes at few places in any loop: a quotient by a vast number, or a multiple of one.
+ */
+static bool changes_seldom(const tn_atom *atom) {
+    if (!atom || !tn_uses_vary(atom->uses))
+        return atom != NULL;
+    if (atom->kind == TN_ATOM_MUL)
+        return changes_seldom(tn_index_as_atom(atom->left)) &&
+               changes_seldom(tn_index_as_atom(atom->right));
+    return atom->kind == TN_ATOM_DIV && !atom->right->count && atom->right->constant > INT32_MAX;
+}
+
 /* (2 * i) / N takes a division. (i + 3) / N does not, since the lowering cuts the loop over i where
  * the quotient changes. */
 static bool takes_division(const tn_atom *atom) {
     for (int i = 0; tn_divides_by_size(atom) && i < atom->left->count; i++) {
         tn_summand x = atom->left->summands[i];
-        if (tn_uses_vary(x.atom->uses) && (!x.atom->var || x.factor != 1))
+        if (!changes_seldom(x.atom) && (!x.atom->var || x.factor != 1))
             return true;
     }
     return false;

@@ -104,8 +104,7 @@ tn_parts tn_find_ties(const tn_pipeline *general, tn_steps steps) {
         int origin = ties.of_step[step_at] = find_origin(&o, step.stage);
         if (origin == TN_NO_STAGE)
             continue;
-        /* It goes with all its readers as written, even one that a rewrite has left with no read.
-         */
+        /* It goes with all its readers as written, even if a rewrite removes their reads. */
         bool moves = step.kind == TN_STEP_INLINE || step.kind == TN_STEP_EPILOGUE ||
                      step.kind == TN_STEP_COMPUTE_AT;
         is_moved[origin] |= moves && tn_plan_find(o.plan, step.stage);

@@ -43,6 +43,41 @@ TEST(no_border_takes_a_gather) {
     }
 }
 
+static const char *roll_of(const char *index, const char *divisor) {
+    return test_format("kernel f(X: i16[H, %s], s: i64, t: i32) -> (Y: i16[H, Q]) {\n"
+                       "  Y[y, x] = X[y, (%s) %% %s]\n}\n",
+                       divisor, index, divisor);
+}
+
+static const char *const rolls[] = {"x + s", "x - s", "x + i64(t)", "x - y + 2 * s - 3"};
+
+/* Near the ends of an i64, the sum wraps in the middle of a row. */
+TEST(rolls_by_a_scalar_agree) {
+    static const char *const divisors[] = {"W", "W", "64", "7"};
+    static const int64_t shifts[] = {0,         5,         -1001,         INT64_MAX - 20,
+                                     INT64_MAX, INT64_MIN, INT64_MIN + 9, INT64_MAX / 2 - 8};
+    for (int r = 0; r < TN_COUNT(rolls); r++)
+        for (int d = 0; d < TN_COUNT(divisors); d++)
+            for (int s = (r + d) % 2; s < TN_COUNT(shifts); s += 1 + (r > 0))
+                expect_trial(.kernel = roll_of(rolls[r], divisors[d]),
+                             .schedule = s % 3 ? NULL : ALONG_X,
+                             .sizes = d < 2 ? "H=3 Q=83 W=45" : "H=3 Q=83", .at_run_time = d % 2,
+                             .inputs = test_format("s = %lld; t = %d", (long long)shifts[s],
+                                                   13 * s - 40));
+}
+
+TEST(a_roll_by_a_scalar_takes_no_gather) {
+    static const char *const divisors[] = {"W", "500", "4096"};
+    for (int r = 0; r < TN_COUNT(rolls); r++)
+        for (int d = 0; d < TN_COUNT(divisors); d++) {
+            expect_lacks(show_after("vectorize", roll_of(rolls[r], divisors[d]), NULL), "gather");
+            expect_lacks(expect_shown(TN_SHOW_LLVM, .kernel = roll_of(rolls[r], divisors[d]),
+                                      .sizes = d ? "H=9 Q=700" : "H=9 Q=700 W=700",
+                                      .target = "x86-64-v4"),
+                         "gather");
+        }
+}
+
 static const char *reflection_of(const char *type, int rows) {
     return test_format("kernel f(X: %s[%d, 5000]) -> (Y: %s[%d, 5000]) {"
                        "Y[y, x] = X[y, reflect(x - 3, 5000)] + X[y, x] }",
@@ -206,6 +241,8 @@ int main(void) {
         cmocka_unit_test(no_border_takes_a_gather),
         cmocka_unit_test(a_streamed_row_is_reflected_only_at_its_ends),
         cmocka_unit_test(reflected_bytes_and_concatenations_are_not_streamed),
+        cmocka_unit_test(rolls_by_a_scalar_agree),
+        cmocka_unit_test(a_roll_by_a_scalar_takes_no_gather),
         cmocka_unit_test(interleaved_channels_and_unrolled_rows),
         cmocka_unit_test(divisions_by_a_size_agree),
         cmocka_unit_test(an_index_that_rows_share_is_computed_once),

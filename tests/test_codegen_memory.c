@@ -165,7 +165,10 @@ TEST(an_empty_mask_reaches_no_untouched_page) {
             const char *zeros = test_format("ptr @zeros.%d.data", bytes);
             expect_contains(text, test_format("load volatile i8, %s", zeros));
             assert_in_range(count_guarded(text, "@llvm.masked.load", zeros), registers, INT32_MAX);
-            assert_int_equal(count_guarded(text, "@llvm.masked.store", "then"), registers);
+            /* Without mask registers, leading lanes are stored in pieces. */
+            bool has_pieces = t == 0 && (maskings[m] == BY_COUNT || maskings[m] == BY_BOTH);
+            assert_int_equal(count_guarded(text, "@llvm.masked.store", "then"),
+                             has_pieces ? 0 : registers);
         }
 }
 

@@ -184,7 +184,7 @@ TEST(the_program_can_be_shown_after_each_pass) {
         {"link", "Y[i] = 2 * select(0 <= i - 1, X[i - 1 if 0 <= i - 1], 0)"},
         {"bounds", "axis: i = 8 * o + n\n  tail: 8 * o + n < N"},
         {"loops", "for o in (N + 7) / 8:\n  vector n in 8:"},
-        {"borders", "for o.side in 2:"},
+        {"borders", "if 0 <= N - 9:"},
         {"vectorize", "Y[0 : 8] = "},
         {"entries", "f:\n  check "},
     };

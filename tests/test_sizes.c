@@ -225,13 +225,37 @@ TEST(a_filter_of_any_length_has_its_results_in_the_lanes) {
     expect_trial(.kernel = kernel, .sizes = "?I=150 ?R=5");
 }
 
+static const char *pairs_kernel(const char *qualifier, const char *pairs, const char *use) {
+    return test_format("kernel f(A: f32[I, K], B: %s f32[J, K]) -> (Y: f32[I, K]) {\n"
+                       "  D[i in I, j in J] = %s\n  %s\n}",
+                       qualifier, pairs, use);
+}
+
+#define DOTS "sum(A[i, k] * B[j, k] for k in K)"
+#define MIXED "Y[i, c] = sum(abs(D[i, j]) * B[j, c] for j in J)"
+
 TEST(all_pairs_of_many_points_are_never_stored_at_once) {
-    const char *kernel = "kernel f(A: f32[I, K], B: f32[J, K], S: f32[I, I]) -> (Y: f32[I]) {\n"
-                         "  D[i in I, j in J] = sum(A[i, k] * B[j, k] for k in K)\n"
-                         "  Y[i] = max(D[i, j] - S[i, i] for j in J)\n}";
-    const char *arm = strstr(shown(TN_SHOW_SCHEDULE, kernel, NULL), "when(I * J >= 16777216)");
-    assert_non_null(arm);
-    expect_contains(test_format("%.*s", (int)strcspn(arm, "}"), arm), "D.compute_at(Y, ");
+    const char *kernels[] = {
+        pairs_kernel("", DOTS, "M[i in I] = max(D[i, j] for j in J)  Y[i, c] = A[i, c] - M[i]"),
+        pairs_kernel("", DOTS, MIXED),
+        pairs_kernel("const", DOTS, MIXED),
+        pairs_kernel("", "exp(A[i, 0] * B[j, 0])", MIXED),
+    };
+    for (int i = 0; i < TN_COUNT(kernels); i++) {
+        const char *schedule = shown(TN_SHOW_SCHEDULE, kernels[i], NULL),
+                   *arm = strstr(schedule, "when(");
+        assert_ptr_equal(arm, strstr(schedule, "when(I * J >= 16777216"));
+        expect_contains(test_format("%.*s", (int)strcspn(arm, "}"), arm), "D.compute_at(");
+    }
+}
+
+/* The layers of a network fail a test that prepare can make, and so keep one copy of their weights.
+ */
+TEST(only_narrow_const_inputs_are_packed_for_all_pairs) {
+    const char *kernel = pairs_kernel("const", DOTS, MIXED);
+    expect_contains(shown(TN_SHOW_SCHEDULE, kernel, NULL), " and J >= 16 * K");
+    for (int j = 31; j <= 32; j++)
+        expect_trial(.kernel = kernel, .sizes = test_format("?I=5 ?J=%d ?K=2", j));
 }
 
 /* B has no terms, and so A can finish C. As written, though, B reads A. */
@@ -385,6 +409,7 @@ int main(void) {
         cmocka_unit_test(a_hint_that_prepare_can_test_rules_out_the_other_packs),
         cmocka_unit_test(an_extent_that_is_a_size_and_a_constant_gets_arms),
         cmocka_unit_test(a_filter_of_any_length_has_its_results_in_the_lanes),
+        cmocka_unit_test(only_narrow_const_inputs_are_packed_for_all_pairs),
         cmocka_unit_test(all_pairs_of_many_points_are_never_stored_at_once),
         cmocka_unit_test(an_epilogue_shares_its_arm_with_a_reader_that_reads_nothing),
         cmocka_unit_test(a_fused_loop_needs_its_producer_whole),

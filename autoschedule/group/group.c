@@ -13,14 +13,14 @@ static bool keeps_rows(const tn_candidate *g, int first) {
         run = tn_saturating_mul(run, tn_typical_value(s, sink->result_axes.items[i]->extent));
     const tn_var *row = g->members[0].axes[g->group.shared - 1]->var;
     bool reduces_rows = sink->reduction;
-    TN_EACH (read, tn_flow_of(&s->graph, sink).reads)
-        reduces_rows &=
-            read->count <= 2 || !tn_node_uses(s->c, read->operands[read->count - 1], row);
+    bool runs_along_sum = false;
+    TN_EACH (read, tn_flow_of(&s->graph, sink).reads) {
+        const tn_node *last = read->operands[read->count - 1];
+        reduces_rows &= read->count <= 2 || !tn_node_uses(s->c, last, row);
+        runs_along_sum |= tn_uses_any(s->c, last, sink->reduction_axes);
+    }
     /* If the first axis is not shared, a block is a few columns of all the rows. That suits only a
      * reduction which itself runs along memory. */
-    bool runs_along_sum = false;
-    TN_EACH (read, tn_flow_of(&s->graph, sink).reads)
-        runs_along_sum |= tn_uses_any(s->c, read->operands[read->count - 1], sink->reduction_axes);
     reduces_rows &= !first || runs_along_sum;
     if (end == 1)
         return reduces_rows || !sink->reduction || g->group.has_contraction;

@@ -59,6 +59,23 @@ static bool moves_with_reduction(tn_context *c, const tn_stage *stage, const tn_
     return false;
 }
 
+/* Whether storing the stage whole would take memory out of all proportion, as the distances of all
+ * pairs of points would. */
+static bool dwarfs_arguments(const tn_scheduler *s, const tn_stage *stage) {
+    enum { PROPORTION = 8 };
+    double bytes = (double)tn_typical_bytes(s, stage), given = 0;
+    if (bytes < (double)s->target->l2_bytes)
+        return false;
+    /* Run-time sizes are guessed alike, but in their class the arguments are far smaller. */
+    if (bytes >= TN_HUGE_BYTES && tn_may_dwarf_arguments(s->c, s->plan->pipeline, stage))
+        return true;
+    TN_EACH (other, s->graph.stages)
+        given += other->tensor && other->tensor->argument && !other->old
+                     ? (double)tn_typical_bytes(s, other)
+                     : 0;
+    return bytes > PROPORTION * given;
+}
+
 /* A contraction reads its other operand again for each block of rows. That pays if the operand
  * stays in cache, or if the rows would not. */
 static bool suits_contraction(tn_candidate *g, const tn_stage *stage, const tn_member *member) {
@@ -97,11 +114,8 @@ static bool suits_contraction(tn_candidate *g, const tn_stage *stage, const tn_m
         if (tn_node_uses(s->c, read, row->var))
             widest = tn_larger(widest, tn_member_elements(s, stage, read, member, g->group.shared));
     int64_t passing = tn_saturating_mul(widest, tn_typical_value(s, row->extent));
-    bool is_huge = !g->group.has_contraction && tn_typical_bytes(s, stage) >= TN_HUGE_BYTES &&
-                   tn_may_dwarf_arguments(s->c, s->plan->pipeline, stage);
     bool fits = elements <= s->target->l2_bytes / 4 / tn_type_size(stage->type);
-    if (!fits && !g->has_bulk && passing / 8 < elements && !grows_quadratically(stage, row) &&
-        !is_huge)
+    if (!fits && !g->has_bulk && passing / 8 < elements && !grows_quadratically(stage, row))
         return false;
     g->reused = best;
     return true;
@@ -217,6 +231,7 @@ static void try_joining(tn_candidate *g, const tn_stage *stage) {
         !tn_has_whole_rows(s->c, stage, &member, g->group.shared) ||
         (is_stencil && g->group.has_contraction))
         return;
+    g->has_bulk |= dwarfs_arguments(s, result);
     if (contracts && (is_stencil || g->group.has_stencil || !suits_contraction(g, stage, &member)))
         return;
     /* Each block computes its halo again. */
@@ -228,20 +243,6 @@ static void try_joining(tn_candidate *g, const tn_stage *stage) {
     g->group.has_contraction |= contracts;
     g->members[g->group.members.count] = member;
     TN_PUSH(s->c, g->group.members, stage);
-}
-
-/* Whether storing the stage whole would take memory out of all proportion, as the distances of all
- * pairs of points would. */
-static bool dwarfs_arguments(const tn_scheduler *s, const tn_stage *stage) {
-    enum { PROPORTION = 8 };
-    double bytes = (double)tn_typical_bytes(s, stage), given = 0;
-    if (bytes < (double)s->target->l2_bytes)
-        return false;
-    TN_EACH (other, s->graph.stages)
-        given += other->tensor && other->tensor->argument && !other->old
-                     ? (double)tn_typical_bytes(s, other)
-                     : 0;
-    return bytes > PROPORTION * given;
 }
 
 tn_candidate *tn_gather_members(tn_scheduler *s, const tn_stage *sink, int first, int shared,

@@ -32,7 +32,7 @@ static bool keeps_panel_in_l1(const tn_product *n) {
     if (!is_fresh || v->member || n->pass_depth < SHALLOWEST)
         return false;
     /* Windows that overlap are packed from what is in cache, so a larger block saves nothing. */
-    if (tn_repeats_elements(&v->accesses.items[n->roles->largest_b]))
+    if (tn_repeats_elements(&v->accesses.items[n->roles->largest_b], 4))
         return a->tensor_bytes <= n->s->target->l2_bytes / 2;
     return !n->packs_a && v->reducing.count == 1 && a->bytes <= tn_block_bytes(n) &&
            panel_bytes(n) <= n->s->target->l1_bytes / 2;

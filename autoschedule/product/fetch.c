@@ -106,7 +106,7 @@ static void pack_b(tn_product *n, const tn_access *b, const tn_loop *site) {
         /* Where several threads would each pack the same block, all of them pack the whole first.
          */
         bool is_shared = n->row_shares > 2 && b->bytes <= n->s->target->l3_bytes / 2 &&
-                         b->bytes / 2 <= b->tensor_bytes && n->column->is_fixed;
+                         !tn_repeats_elements(b, 2) && n->column->is_fixed;
         const tn_stage *pack = is_prepared ? write_prepared_pack(n, b)
                                            : tn_write_copy(n->s, TN_STEP_PACK, v->stage, b->source,
                                                            is_shared ? NULL : site);
@@ -168,7 +168,7 @@ static bool crowds_l1(const tn_product *n, int access) {
 
 /* A pack of windows that overlap would weave the padding in again for each of them. */
 static bool should_window_first(const tn_product *n, int access) {
-    return !n->v->member && tn_repeats_elements(&n->v->accesses.items[access]) &&
+    return !n->v->member && tn_repeats_elements(&n->v->accesses.items[access], 4) &&
            tn_can_window(n->m, n->roles, access);
 }
 

@@ -73,16 +73,11 @@ static inline int64_t tn_block_bytes(const tn_product *n) {
     return tn_larger(l2 / 4, a_is_far ? tn_smaller(l2 / 2, WORTHWHILE_BYTES) : 0);
 }
 
-/* Whether the access takes each element many times over, as the windows of a convolution do. */
-static inline bool tn_repeats_elements(const tn_access *access) {
-    return access->bytes / 4 > access->tensor_bytes;
-}
-
 /* An operand that is read where it lies, in long strides, is walked a few rows at a time. */
 static inline bool tn_streams_b(const tn_product *n) {
     const tn_roles *roles = n->roles;
     const tn_access *b = &n->v->accesses.items[roles->largest_b];
-    return !n->packs_b && roles->height < 4 * n->tile_rows && b->bytes / 2 <= b->tensor_bytes &&
+    return !n->packs_b && roles->height < 4 * n->tile_rows && !tn_repeats_elements(b, 2) &&
            tn_saturating_mul(roles->depth, roles->width) >
                n->s->target->l2_bytes / 2 / tn_b_element_bytes(n) &&
            roles->width > 2 * n->tile_columns;

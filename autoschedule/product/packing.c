@@ -99,7 +99,7 @@ static bool should_pack_b(const tn_model *m, const tn_tiling *t, int access) {
     const tn_roles *roles = t->roles;
     const tn_access *b = tn_access_of(m, access);
     /* With no rows to reuse it, a copy of windows that overlap would only be larger. */
-    if ((roles->height == 1 && b->bytes / 2 > b->tensor_bytes) || lies_packed(m, t, access))
+    if ((roles->height == 1 && tn_repeats_elements(b, 2)) || lies_packed(m, t, access))
         return false;
     /* A prepared copy is free, and one that spares shuffles pays from the second row on. */
     if (roles->b_is_constant)

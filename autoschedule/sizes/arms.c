@@ -1,5 +1,6 @@
 /* Gives size classes their arms, as far as the time to compile them allows. */
 #include "autoschedule/cases.h"
+#include "autoschedule/sizes/classes.h"
 #include "schedule/import/pipeline.h"
 
 /* In the units of tn_measure_case, of which LLVM compiles some 40,000 a second. A portable object
@@ -24,7 +25,7 @@ tn_schedule tn_add_class_arms(tn_context *c, tn_schedule typical, tn_size_classe
     for (int block = 1; block <= TN_MOST_CLASSES; block++) {
         if (!has_class[block])
             continue;
-        for (tn_breadth breadth = TN_EXACT_TERMS; breadth <= TN_NEARLY_ALL; breadth++)
+        for (tn_breadth breadth = TN_HUGE; breadth <= TN_NEARLY_ALL; breadth++)
             TN_EACH (class, classes.all)
                 if (class.block == block && class.breadth == breadth)
                     TN_PUSH(c, schedule.arms, (tn_arm){class.test, block});
@@ -43,6 +44,7 @@ typedef struct rehearsal {
     tn_size_classes one;
     int64_t size;
     bool is_typical; /* it gets the very steps that it would have had without an arm */
+    bool may_store_huge;
 } rehearsal;
 
 static bool always_holds(const void *data, const tn_term *when) {
@@ -68,6 +70,7 @@ static void rehearse(void *data) {
     tn_cases cases =
         tn_make_cases(general, (tn_schedules){&schedule, 1, 1}, r->options, &completed);
     r->size = tn_measure_case(general, cases.items[cases.count - 1], r->options.scheduler.threads);
+    r->may_store_huge = tn_may_store_huge_temporary(cases.items[cases.count - 1].plan);
     r->is_typical =
         tn_steps_equal(steps_in(c, completed.items[0].steps, 1), steps_in(c, schedule.steps, 2));
 }
@@ -92,7 +95,8 @@ tn_size_classes tn_afford_classes(const tn_pipeline *general, tn_schedule typica
         rehearsal r = measure(form);
         if (r.size > room)
             break;
-        if (r.is_typical && class.breadth != TN_EXACT_TERMS && class.breadth != TN_ONE_EXACT)
+        bool is_exact = class.breadth == TN_EXACT_TERMS || class.breadth == TN_ONE_EXACT;
+        if ((r.is_typical && !is_exact) || (class.breadth == TN_HUGE && r.may_store_huge))
             continue;
         room -= r.size;
         TN_PUSH(general->c, kept.all, class);

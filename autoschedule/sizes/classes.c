@@ -26,6 +26,17 @@ static bool has_scalar(tn_context *c, const tn_index *index) {
     return false;
 }
 
+/* Whether the index only reverses the axis, or rotates it by a constant in a mere copy. */
+static bool permutes(tn_context *c, const tn_stage *stage, const tn_index *index,
+                     const tn_loop *axis) {
+    const tn_atom *atom = tn_index_as_atom(index);
+    int64_t shift;
+    return tn_index_is(tn_index_stride(c, index, axis->var), -1) ||
+           (atom && atom->kind == TN_ATOM_MOD && atom->right == axis->extent &&
+            tn_index_distance(atom->left, axis->var->index, &shift) &&
+            stage->body->op == TN_OP_READ && !stage->reduction);
+}
+
 /* Whether an axis of that extent is shifted, scaled, made a float or cut by a range, as those of
  * space and time are. Such an axis is seldom short. */
 static bool is_spatial(const tn_class_search *s, const tn_index *extent) {
@@ -44,8 +55,7 @@ static bool is_spatial(const tn_class_search *s, const tn_index *extent) {
             TN_EACH_OF (read, tn_reads_in(c, stage->body))
                 TN_EACH_OF (index, tn_read_indices(c, read))
                     if (index != axis->var->index && tn_index_uses(c, index, axis->var) &&
-                        !tn_index_is(tn_index_stride(c, index, axis->var), -1) &&
-                        !index->uses.buffers)
+                        !permutes(c, stage, index, axis) && !index->uses.buffers)
                         return true;
         }
     return false;
@@ -71,8 +81,12 @@ static void add_class(tn_class_search *s, const tn_stage *stage, const tn_symbol
     TN_EACH (earlier, s->options->taken)
         is_new &= !tn_node_is_true(tn_node_substitute(c, tn_pipeline_test(s->own, earlier),
                                                       TN_BIND(var, tn_index_constant(c, value))));
+    tn_breadth breadth = op == TN_OP_EQ ? TN_ONE_EXACT : TN_ONE_BOUNDED;
+    TN_EACH (axis, stage->reduction_axes)
+        if (op == TN_OP_EQ && tn_size_of(s, axis->extent) == size)
+            breadth = TN_EXACT_TERMS;
     if (is_new)
-        TN_PUSH(c, s->candidates, (tn_class_candidate){test, size, stage, rank});
+        TN_PUSH(c, s->candidates, (tn_class_candidate){test, size, stage, rank, breadth});
 }
 
 static bool runs_along(const tn_stage_schedule *schedule, const tn_loop *axis, tn_loop_kind kind) {
@@ -147,7 +161,8 @@ static void note_places(tn_class_search *s, const tn_stage *stage, const tn_symb
         return;
     s->are_narrow = tn_size_test(s->kept, size, TN_OP_LE, TN_MOST_NARROW_PLACES);
     s->tracked = size;
-    TN_PUSH(s->c, s->candidates, (tn_class_candidate){s->are_narrow, size, stage, 0});
+    TN_PUSH(s->c, s->candidates,
+            (tn_class_candidate){s->are_narrow, size, stage, 0, TN_NEARLY_ALL});
 }
 
 /* Whether the term is something other than a product of two operands, as (a - b) * (a - b) is. */
@@ -228,11 +243,11 @@ tn_size_classes tn_find_size_classes(const tn_scheduler *scheduler,
         if (tn_stage_runs(&graph, stage) && stage->kind == TN_STAGE_DEFINED) {
             find_short_axes(&s, stage);
             tn_find_large_output(&s, stage);
-            tn_find_huge_temporary(&s, &graph, stage);
+            tn_find_huge_temporary(&s, stage);
         }
     if (s.are_small)
-        TN_PUSH(c, s.candidates, (tn_class_candidate){s.are_small, .rank = 1});
+        TN_PUSH(c, s.candidates, (tn_class_candidate){s.are_small, .rank = 1, TN_WIDE});
     if (s.are_tiny && s.are_tiny->op == TN_OP_AND)
-        TN_PUSH(c, s.candidates, (tn_class_candidate){s.are_tiny, .rank = 1});
+        TN_PUSH(c, s.candidates, (tn_class_candidate){s.are_tiny, .rank = 1, TN_ALL_TINY});
     return s.candidates.count ? tn_assign_stages(&s, steps) : classes;
 }

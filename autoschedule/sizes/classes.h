@@ -11,6 +11,7 @@ typedef struct tn_class_candidate {
     const tn_symbol *size; /* that it tests; null if there are several */
     const tn_stage *stage; /* that asks for it; null for the class of small sizes */
     int rank;              /* the lower, the more often it is met */
+    tn_breadth breadth;
 } tn_class_candidate;
 
 typedef struct tn_class_search {
@@ -35,8 +36,10 @@ const tn_symbol *tn_size_of(const tn_class_search *s, const tn_index *extent);
 
 /* large.c: adds a candidate if the stage is an output that could be streamed. */
 void tn_find_large_output(tn_class_search *s, const tn_stage *stage);
-/* Likewise for a product that would be stored whole, and could dwarf the arguments. */
-void tn_find_huge_temporary(tn_class_search *s, const tn_graph *graph, const tn_stage *stage);
+/* huge.c: likewise for a temporary that would be stored whole, and could dwarf the arguments. */
+void tn_find_huge_temporary(tn_class_search *s, const tn_stage *stage);
+/* Whether the plan stores any such temporary. */
+bool tn_may_store_huge_temporary(const tn_plan *plan);
 
 /* stages.c: those of the candidates that can have an arm, the likeliest first. */
 tn_size_classes tn_assign_stages(const tn_class_search *s, tn_steps steps);

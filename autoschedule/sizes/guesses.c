@@ -107,6 +107,26 @@ static bool holds_at(const guesser *g, const tn_node *test, int64_t value) {
     return !tn_node_is_false(tn_rewrite_node(&r, test));
 }
 
+/* About the least value for which the test holds, or else LARGEST_TRIED or more. */
+static int64_t find_least(const guesser *g, const tn_node *test) {
+    int64_t least = 1;
+    while (least < LARGEST_TRIED && !holds_at(g, test, least))
+        least += 1 + least / 4;
+    return least;
+}
+
+/* The test without its parts that equal sizes never pass, such as N >= 16 * K. */
+static const tn_node *for_equal_sizes(const guesser *g, const tn_node *test) {
+    tn_context *c = g->general->c;
+    tn_nodes parts = {0};
+    tn_node_conjuncts(c, test, &parts);
+    test = tn_node_test(c, true);
+    TN_EACH (part, parts)
+        if (find_least(g, part) < LARGEST_TRIED)
+            test = tn_node_and(c, test, part);
+    return test;
+}
+
 static bool has_large_output(const guesser *g, int64_t value) {
     const tn_pipeline *general = g->general;
     tn_bindings sizes = set_all(g, value);
@@ -128,9 +148,8 @@ tn_size_guesses tn_guess_sizes(const tn_pipeline *general, const tn_node *test) 
     guesser g = {general, tn_find_size_ranges(general, test),
                  .values = TN_NEW(c, int64_t, general->kernel->symbols.count)};
     bool had_overflowed = c->overflowed;
-    int64_t least = 1, typical = TN_TYPICAL_SIZE;
-    while (least < LARGEST_TRIED && !holds_at(&g, test, least))
-        least += 1 + least / 4;
+    test = for_equal_sizes(&g, test);
+    int64_t least = find_least(&g, test), typical = TN_TYPICAL_SIZE;
     bool is_large = !tn_node_is_true(test) && least < LARGEST_TRIED && has_large_output(&g, least);
     if (least < LARGEST_TRIED) {
         typical = tn_larger(is_large ? LARGE_SIZE : typical, least);

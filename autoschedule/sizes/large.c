@@ -1,5 +1,4 @@
-/* The classes of run-time sizes for which an output is too large to pass through the cache, or a
- * temporary too large to be stored whole. */
+/* The classes of run-time sizes for which an output is too large to pass through the cache. */
 #include "autoschedule/sizes/classes.h"
 #include "ir/size_terms.h"
 #include "schedule/import/pipeline.h"
@@ -82,32 +81,6 @@ void tn_find_large_output(tn_class_search *s, const tn_stage *stage) {
         return;
     const tn_term *test = from ? large_transposition(s, to, from) : large_map(s, stage);
     if (!tn_node_is_false(tn_pipeline_test(s->own, test)))
-        TN_PUSH(s->c, s->candidates, (tn_class_candidate){test, NULL, stage, from ? -1 : 2});
-}
-
-void tn_find_huge_temporary(tn_class_search *s, const tn_graph *graph, const tn_stage *stage) {
-    tn_context *c = s->c;
-    bool is_whole = tn_set_has(c, &s->contractions, stage->version) && stage->result == stage->id &&
-                    !tn_plan_schedule(s->plan, stage->id)->computed.loop;
-    TN_EACH (consumer, tn_flow_of(graph, stage).consumers)
-        is_whole &= !tn_set_has(c, &s->contractions, consumer->version);
-    if (!is_whole || !tn_may_dwarf_arguments(c, s->own, stage))
-        return;
-    const bool *is_prepared = tn_sizes_in(c, s->own->kernel, true, true);
-    const tn_term *elements = NULL;
-    const tn_symbol *first = NULL;
-    int64_t bytes = tn_type_size(stage->type);
-    TN_EACH (span, stage->tensor->spans) {
-        const tn_symbol *size = tn_size_of(s, span);
-        if (size ? is_prepared[size->id] : span->count)
-            return;
-        first = first ? first : size;
-        if (size)
-            elements = tn_size_term(s->kept, TN_OP_MUL, elements, tn_symbol_term(s->kept, size));
-        else
-            bytes = tn_saturating_mul(bytes, tn_larger(span->constant, 1));
-    }
-    const tn_term *test = tn_size_term(
-        s->kept, TN_OP_GE, elements, tn_size_constant(s->kept, tn_ceil_div(TN_HUGE_BYTES, bytes)));
-    TN_PUSH(c, s->candidates, (tn_class_candidate){test, first, stage, 1});
+        TN_PUSH(s->c, s->candidates,
+                (tn_class_candidate){test, NULL, stage, from ? -1 : 2, TN_WIDE});
 }

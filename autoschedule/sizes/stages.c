@@ -76,19 +76,6 @@ static void leave_out_constants(const tn_class_search *s, const stage_facts *fac
         concerns[id] &= multiplies[id] && !facts->reads_constant[id];
 }
 
-static tn_breadth breadth_of(const tn_class_search *s, tn_class_candidate class) {
-    if (class.test == s->are_narrow)
-        return TN_NEARLY_ALL;
-    if (class.test->op == TN_OP_GE)
-        return TN_WIDE;
-    if (!class.size || class.test->op != TN_OP_EQ)
-        return class.test == s->are_tiny ? TN_ALL_TINY : class.size ? TN_ONE_BOUNDED : TN_WIDE;
-    TN_EACH (axis, class.stage->reduction_axes)
-        if (tn_size_of(s, axis->extent) == class.size)
-            return TN_EXACT_TERMS;
-    return TN_ONE_EXACT;
-}
-
 /* Gives the class's stages one block, which takes in those that some of them had. */
 static bool admit(const tn_class_search *s, stage_facts *facts, tn_class_candidate class,
                   tn_size_classes *classes) {
@@ -119,7 +106,7 @@ static bool admit(const tn_class_search *s, stage_facts *facts, tn_class_candida
     if (s->are_narrow && class.size && class.size != s->tracked && !is_prepared)
         test = tn_size_term(s->kept, TN_OP_AND, test, s->are_narrow);
     TN_PUSH(s->kept, classes->all,
-            (tn_size_class){test, block, is_prepared, .breadth = breadth_of(s, class)});
+            (tn_size_class){test, block, is_prepared, .breadth = class.breadth});
     return true;
 }
 

@@ -1,4 +1,4 @@
-/* Rows of run-time length, in which a clamp, a remainder or a test changes its case.
+/* Rows in which a clamp, a remainder or a test changes its case, at places that only a call knows.
  *
  * Where that happens near the ends, as for X[max(x - 1, 0)] + X[min(x + 1, W - 1)], the first tile
  * starts at 0 and the last one ends at W. Both then have constant offsets from that end, and no
@@ -7,7 +7,7 @@
 #include "lower/vector/row.h"
 
 enum { MOST_PIECES = 32, SMALL_TILE = 400, GROWTH = 3, MOST_UNROLLED_TAPS = 16 };
-/* In a short row the halo goes element by element, so a wider one becomes a piece of its own. */
+/* In a short row the halo may go element by element, so a wider one becomes a piece of its own. */
 enum { WIDEST_HALO = 12 };
 /* The ends of a piece are sums of a few indices, which must not overflow. */
 enum { HEADROOM = 8 };
@@ -16,8 +16,8 @@ enum { HEADROOM = 8 };
 typedef struct row_cases {
     const tn_row *row;
     int count;
-    tn_nodes tests; /* one for each case, except for divisions by a size */
-    /* One such division, whose dividend grows with x and with nothing else in the tile. */
+    tn_nodes tests; /* one for each case, except for divisions */
+    /* One division, whose dividend grows with x and with nothing else in the tile. */
     const tn_atom *division;
 } row_cases;
 
@@ -31,11 +31,20 @@ static bool moves(const row_cases *s, const tn_index *index) {
     return true;
 }
 
+/* Whether a division by a constant turns over seldom, at places that only the call knows. A ring
+ * buffer's (x + head) % 4096 does. */
+static bool turns_anywhere(const tn_row *row, const tn_atom *atom) {
+    const tn_index *shift = tn_index_sub(row->c, atom->left, row->x->index);
+    return atom->right->constant >= 2 * row->width && !tn_index_uses(row->c, shift, row->x) &&
+           !tn_is_known_multiple(row->c, tn_index_plus(row->c, shift, -shift->constant),
+                                 row->width);
+}
+
 static const tn_index *note_atom(tn_rewriter *r, const tn_atom *atom) {
     row_cases *s = r->data;
     tn_context *c = r->c;
     if (atom->kind < TN_ATOM_DIV || !moves(s, tn_index_atom(c, atom)) ||
-        (atom->kind < TN_ATOM_MIN && !atom->right->count))
+        (atom->kind < TN_ATOM_MIN && !atom->right->count && !turns_anywhere(s->row, atom)))
         return NULL;
     s->count++;
     if (atom->kind >= TN_ATOM_MIN)
@@ -218,13 +227,13 @@ static const tn_statement *mask_sides(tn_row row, halo h, int64_t most) {
                    tn_row_elements(&row, row.begin, row.end));
 }
 
-/* The halo goes element by element, in two passes with the interior's tiles between; unless it has
- * enough elements to repay two more copies of a small tile. */
+/* A small tile is repeated for each side. Otherwise the halo goes element by element, in two passes
+ * with the interior's tiles between. */
 static const tn_statement *mask_interior(tn_row row, halo h, int64_t most) {
     tn_context *c = row.c;
     const tn_index *zero = tn_index_constant(c, 0);
     int64_t both = h.sides[0] + h.sides[1], shortest;
-    if (both > 2 && row.period == 1 && tn_unrolled_size(c, row.tile) <= SMALL_TILE)
+    if (row.period == 1 && tn_unrolled_size(c, row.tile) <= SMALL_TILE)
         return mask_sides(row, h, most);
     long_row wide = with_interior(row, h, &shortest);
     const tn_statement *tiles = if_long(wide, interior_tiles(wide.row, h, most), NULL);
@@ -349,7 +358,10 @@ static const tn_statement *separate(void *data, const tn_statement *s) {
         row = tn_row_within(row, row.begin, tn_index_plus(c, row.end, -1));
         int64_t size = tn_unrolled_size(c, row.tile);
         budget left = {MOST_PIECES, tn_larger(GROWTH * size, SMALL_TILE)};
-        pieces = find_cases(&row).count ? cover(row, &left) : NULL;
+        row_cases cases = find_cases(&row);
+        /* In a row of fixed length, `cut` has dealt with all other cases. */
+        pieces = (s->loop.end->count ? cases.count > 0 : cases.division != NULL) ? cover(row, &left)
+                                                                                 : NULL;
         /* One piece that is the whole row gains nothing. */
         bool is_same = left.pieces >= MOST_PIECES - 1 && pieces && pieces->kind == TN_FOR &&
                        tn_index_is(row.begin, 0) && pieces->loop.end == s->loop.end;

@@ -106,9 +106,8 @@ static const tn_index *note_period(tn_rewriter *r, const tn_atom *atom) {
 }
 
 bool tn_find_row(tn_context *c, const tn_statement *loop, tn_row *row) {
-    if (loop->kind != TN_FOR || loop->loop.kind != TN_LOOP_SERIAL || !loop->loop.end->count ||
-        !loop->loop.var->upper || loop->loop.end->uses.buffers || loop->loop.begin->uses.buffers ||
-        !tn_is_tile(loop->body))
+    if (loop->kind != TN_FOR || loop->loop.kind != TN_LOOP_SERIAL || !loop->loop.var->upper ||
+        loop->loop.end->uses.buffers || loop->loop.begin->uses.buffers || !tn_is_tile(loop->body))
         return false;
     tn_captures captures = tn_statement_captures(c, loop->body);
     TN_EACH (buffer, captures.buffers)

@@ -16,7 +16,7 @@ typedef struct tn_row {
     bool can_repeat; /* computing an element twice does no harm */
 } tn_row;
 
-/* False unless `loop` runs along such a row, of run-time length. */
+/* False unless `loop` runs along such a row. */
 bool tn_find_row(tn_context *c, const tn_statement *loop, tn_row *row);
 
 /* Whether nothing inside the tile but x changes the node. */

@@ -165,6 +165,12 @@ const tn_index *tn_import_size(tn_importer *im, const tn_term *term);
 /* Whether the index is within TN_ROOMY of 0, or the kernel now checks on entry that it is. */
 bool tn_import_has_room(tn_importer *im, const tn_index *index, tn_reading reading);
 
+/* wrapping.c */
+
+/* The remainder of the sum, once that has wrapped to an i64. Null unless the sum is a modest index
+ * and a shift that no loop changes, and the divisor is like a size. */
+const tn_index *tn_wrapped_remainder(tn_context *c, const tn_index *sum, const tn_index *divisor);
+
 /* constraint.c */
 
 /* What follows if a test holds, or if it fails. */

@@ -64,6 +64,14 @@ static const tn_index *of_choice(tn_importer *im, const tn_term *term, tn_readin
                      (tn_opaque){term, reading, NULL});
 }
 
+/* The remainder of a dividend that was left opaque because it may wrap; or null. */
+static const tn_index *of_wrapping_sum(tn_importer *im, const tn_term *dividend,
+                                       const tn_index *exact, const tn_index *divisor) {
+    const tn_index *sum = congruent(im, dividend, TN_READING_UNCHECKED);
+    return dividend->type == TN_I64 && sum != exact ? tn_wrapped_remainder(im->c, sum, divisor)
+                                                    : NULL;
+}
+
 static const tn_index *of_division(tn_importer *im, const tn_term *term, tn_reading reading) {
     tn_context *c = im->c;
     bool is_remainder = term->op == TN_OP_MOD;
@@ -73,6 +81,11 @@ static const tn_index *of_division(tn_importer *im, const tn_term *term, tn_read
     bool negates = b && tn_index_least(c, b) < 0 && (!is_remainder || !b->count);
     if (!b || (!a && tn_index_least(c, b) < 0) || (a && negates && !can_negate(im, a, reading)))
         return NULL;
+    const tn_index *rolled = is_remainder && reading != TN_READING_VERBATIM
+                                 ? of_wrapping_sum(im, term->operands.items[0], a, b)
+                                 : NULL;
+    if (rolled)
+        return rolled;
     if (a)
         return apply(im, reading, is_remainder ? TN_ATOM_MOD : TN_ATOM_DIV, a, b);
     const tn_index *zero = tn_index_constant(c, 0);
