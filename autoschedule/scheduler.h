@@ -15,6 +15,9 @@ enum { TN_CACHED_BYTES = 4 << 20 };
 /* A temporary of this size is worth some speed to avoid. */
 enum { TN_HUGE_BYTES = 64 << 20 };
 
+/* An argmax down longer columns than this may have to go by blocks, and so take two passes. */
+enum { TN_LONG_COLUMN = 256 };
+
 /* From here on, the unaligned ends of a streamed row hardly count. */
 enum { TN_LONG_ROW_VECTORS = 32 };
 

@@ -20,6 +20,8 @@ static const step plain_div = {TN_OP_DIV, TN_U64}, plain_mod = {TN_OP_MOD, TN_U6
  * quotient, or one less. */
 static const step multiply_high = {TN_OP_MUL, TN_U64}, subtract = {TN_OP_SUB, TN_I64};
 static const step is_at_least = {TN_OP_GE, TN_U64}; /* gives 0 or 1 */
+static const step shift_right = {TN_OP_SHR, TN_I64}, flip = {TN_OP_BIT_XOR, TN_I64},
+                  mask = {TN_OP_BIT_AND, TN_I64};
 /* The same value, which LLVM cannot trace back to its parts. */
 static const step freeze = {TN_OP_NONE, TN_NO_TYPE};
 /* A pointer plus an offset, by the bytes of an element. */
@@ -72,9 +74,6 @@ static tn_placed emit_index(tn_emitter *e, const tn_index *index);
 
 /* Only the inverse takes a division, outside the loops that change the dividend alone. */
 static tn_placed divide_by_inverse(tn_emitter *e, const tn_atom *atom, tn_placed a, tn_placed d) {
-    /* A divisor of 0 gives 0, as if 0 were divided by 1. */
-    a = take_step(e, &multiply, a, take_step(e, &is_at_least, d, constant(e, 1)));
-    d = take_step(e, &atom_steps[TN_ATOM_MAX], d, constant(e, 1));
     tn_placed low = take_step(e, &multiply_high, a, take_step(e, &plain_div, constant(e, -1), d));
     tn_placed rest = take_step(e, &subtract, a, take_step(e, &multiply, low, d));
     tn_placed lack = take_step(e, &is_at_least, rest, d);
@@ -83,14 +82,29 @@ static tn_placed divide_by_inverse(tn_emitter *e, const tn_atom *atom, tn_placed
                : take_step(e, &subtract, rest, take_step(e, &multiply, lack, d));
 }
 
+/* For a negative a, a / d is ~(~a / d), and a % d is d + ~(~a % d). */
+static tn_placed divide_by_size(tn_emitter *e, const tn_atom *atom, tn_placed a, tn_placed d) {
+    /* A divisor of 0 gives 0, as if 0 were divided by 1. */
+    a = take_step(e, &multiply, a, take_step(e, &is_at_least, d, constant(e, 1)));
+    d = take_step(e, &atom_steps[TN_ATOM_MAX], d, constant(e, 1));
+    if (tn_index_is_natural(e->c, atom->left))
+        return divide_by_inverse(e, atom, a, d);
+    tn_placed sign = take_step(e, &shift_right, a, constant(e, 63));
+    tn_placed result =
+        take_step(e, &flip, divide_by_inverse(e, atom, take_step(e, &flip, a, sign), d), sign);
+    return atom->kind == TN_ATOM_DIV ? result
+                                     : take_step(e, &add, result, take_step(e, &mask, d, sign));
+}
+
 static tn_placed compute_atom(tn_emitter *e, const tn_atom *atom) {
     if (atom->kind == TN_ATOM_VALUE)
         return (tn_placed){tn_emit_node(e, atom->value), e->frame->loops.count};
     tn_placed left = emit_index(e, atom->left), right = emit_index(e, atom->right);
+    if ((atom->kind == TN_ATOM_DIV || atom->kind == TN_ATOM_MOD) && atom->right->count &&
+        right.level < left.level && tn_index_is_natural(e->c, atom->right))
+        return divide_by_size(e, atom, left, right);
     if (!tn_divides_plainly(e->c, atom))
         return take_step(e, &atom_steps[atom->kind], left, right);
-    if (atom->right->count && right.level < left.level)
-        return divide_by_inverse(e, atom, left, right);
     return take_step(e, atom->kind == TN_ATOM_DIV ? &plain_div : &plain_mod, left, right);
 }
 

@@ -120,6 +120,7 @@ TEST(divisions_by_a_size_agree) {
         "X[(3 * x + y) % H, (5 * x) % W]",
         "X[(2 * x - 7) % H, (Q - 1 - x) % W]",
         "i32(x / W + 100 * ((x + y) % H))",
+        "i32((y - 4) / (H - 1) + 100 * ((y - 5) % (H - 1)) + 10000 * ((7 - 3 * y) / W))",
         "i32((x * x) / W) + i32(x / (H - 1)) + i32((3 * x) % (H - 1))",
     };
     static const char *const schedules[] = {NULL, ALONG_X, "Y.compute_root()"};

@@ -19,6 +19,12 @@ static const char *shown(tn_view view, const char *kernel, const char *steps) {
                         .threads = 1);
 }
 
+static const char *arm_of(const char *schedule, const char *test) {
+    expect_contains(schedule, test);
+    const char *arm = strstr(schedule, test);
+    return test_format("%.*s", (int)strcspn(arm, "}"), arm);
+}
+
 TEST(a_prepared_pack_may_run_along_loops_that_are_fused_later) {
     expect_trial(.kernel =
                      "kernel f(W: const f32[J, K, 6, R], X: f32[R, K]) -> (Y: f32[6, J, K]) {\n"
@@ -225,6 +231,26 @@ TEST(a_filter_of_any_length_has_its_results_in_the_lanes) {
     expect_trial(.kernel = kernel, .sizes = "?I=150 ?R=5");
 }
 
+TEST(batches_of_tiny_matrices_are_not_packed) {
+    const char *kernel = "kernel f(A: f32[B, I, K], C: f32[B, K, J]) -> (Y: f32[B, I, J]) {\n"
+                         "  Y[b, i, j] = sum(A[b, i, k] * C[b, k, j] for k in K)\n}";
+    const char *schedule =
+        expect_shown(TN_SHOW_SCHEDULE, .kernel = kernel, .target = "x86-64-v3", .threads = 1);
+    expect_lacks(arm_of(schedule, "when(I <= 12 and J <= 12 and K <= 12)"), "pack");
+    for (int n = 11; n <= 13; n++)
+        expect_trial(.kernel = kernel, .sizes = test_format("?B=3 ?I=%d ?K=5 ?J=%d", n, 23 - n));
+}
+
+TEST(an_argmax_down_short_columns_takes_one_pass) {
+    const char *kernel =
+        "kernel f(X: u8[I, J]) -> (Y: i64[J]) { Y[j] = argmax(X[i, j] for i in I) }";
+    const char *schedule =
+        expect_shown(TN_SHOW_SCHEDULE, .kernel = kernel, .target = "x86-64-v3", .threads = 1);
+    expect_contains(arm_of(schedule, "when(I <= 256)"), "Y.track()");
+    for (int rows = 256; rows <= 257; rows++)
+        expect_trial(.kernel = kernel, .sizes = test_format("?I=%d ?J=70", rows));
+}
+
 static const char *pairs_kernel(const char *qualifier, const char *pairs, const char *use) {
     return test_format("kernel f(A: f32[I, K], B: %s f32[J, K]) -> (Y: f32[I, K]) {\n"
                        "  D[i in I, j in J] = %s\n  %s\n}",
@@ -242,10 +268,9 @@ TEST(all_pairs_of_many_points_are_never_stored_at_once) {
         pairs_kernel("", "exp(A[i, 0] * B[j, 0])", MIXED),
     };
     for (int i = 0; i < TN_COUNT(kernels); i++) {
-        const char *schedule = shown(TN_SHOW_SCHEDULE, kernels[i], NULL),
-                   *arm = strstr(schedule, "when(");
-        assert_ptr_equal(arm, strstr(schedule, "when(I * J >= 16777216"));
-        expect_contains(test_format("%.*s", (int)strcspn(arm, "}"), arm), "D.compute_at(");
+        const char *first = arm_of(shown(TN_SHOW_SCHEDULE, kernels[i], NULL), "when(");
+        expect_contains(first, "when(I * J >= 16777216");
+        expect_contains(first, "D.compute_at(");
     }
 }
 
@@ -409,6 +434,8 @@ int main(void) {
         cmocka_unit_test(a_hint_that_prepare_can_test_rules_out_the_other_packs),
         cmocka_unit_test(an_extent_that_is_a_size_and_a_constant_gets_arms),
         cmocka_unit_test(a_filter_of_any_length_has_its_results_in_the_lanes),
+        cmocka_unit_test(batches_of_tiny_matrices_are_not_packed),
+        cmocka_unit_test(an_argmax_down_short_columns_takes_one_pass),
         cmocka_unit_test(only_narrow_const_inputs_are_packed_for_all_pairs),
         cmocka_unit_test(all_pairs_of_many_points_are_never_stored_at_once),
         cmocka_unit_test(an_epilogue_shares_its_arm_with_a_reader_that_reads_nothing),

@@ -11,6 +11,10 @@ static bool keeps_rows(const tn_candidate *g, int first) {
     int64_t run = tn_type_size(sink->type);
     for (int i = end; i < sink->result_axes.count; i++)
         run = tn_saturating_mul(run, tn_typical_value(s, sink->result_axes.items[i]->extent));
+    /* A block that lies in pieces cannot count on one run-time extent to make them long. */
+    if (first && end > 2 && end == sink->result_axes.count - 1)
+        run = tn_saturating_mul(tn_type_size(sink->type),
+                                tn_index_least(s->c, sink->result_axes.items[end]->extent));
     const tn_var *row = g->members[0].axes[g->group.shared - 1]->var;
     bool reduces_rows = sink->reduction;
     bool runs_along_sum = false;

@@ -73,7 +73,7 @@ void tn_write_out_short_reductions(tn_scheduler *s) {
  * cache, nor so few results that threads would have to share each. The choice affects how the
  * terms are computed, and so must not depend on the number of threads. */
 void tn_track_extremes(tn_scheduler *s) {
-    enum { FEW_RESULTS = 32, LONG_COLUMN = 256 };
+    enum { FEW_RESULTS = 32 };
     TN_EACH (stage, s->graph.stages) {
         if (tn_track_obstacle(s->plan, stage) || !tn_can_rewrite(s, stage))
             continue;
@@ -82,8 +82,8 @@ void tn_track_extremes(tn_scheduler *s) {
         bool needs_parts =
             points < FEW_RESULTS * terms &&
             tn_is_worth_threads(s, stage, tn_count_cycles(s, stage, (int64_t)fmin(points, 1e18)));
-        bool needs_blocks = stage->axes.count && !reads_rows(s->c, stage) && terms > LONG_COLUMN &&
-                            points * 4 > (double)s->target->l2_bytes;
+        bool needs_blocks = stage->axes.count && !reads_rows(s->c, stage) &&
+                            terms > TN_LONG_COLUMN && points * 4 > (double)s->target->l2_bytes;
         /* Written out, a few terms could be inlined into their reader. */
         bool is_inlinable = terms <= (tn_stage_is_output(stage) ? 1 : FEW_TERMS);
         if (!is_inlinable && !needs_parts && !needs_blocks && !tn_is_contraction(s->c, stage))

@@ -142,7 +142,8 @@ static bool is_innermost(const tn_class_search *s, const tn_index *extent) {
 }
 
 /* Short products need no packs and no blocks, and short rows are reduced several at a time. A tiny
- * product, of a few terms and at most a vector of columns, needs no more than one small tile. */
+ * product, of a few terms and a vector of columns or in a batch of small matrices, needs no more
+ * than one small tile. */
 static void note_small(tn_class_search *s, const tn_loop *axis, int64_t tiny) {
     const tn_symbol *size = tn_size_of(s, axis->extent);
     if (!size || tn_index_greatest(s->c, axis->extent) <= SMALL_SIZE ||
@@ -180,10 +181,26 @@ static bool is_mixed(const tn_stage *stage, const tn_loop *axis) {
     return false;
 }
 
+/* Whether every read moves along some axis of the result, as those of a batch of matrices do. The
+ * reads are those as written, since a pack no longer shows the loops around it. */
+static bool has_batch_axis(const tn_class_search *s, const tn_stage *stage) {
+    if (stage->id < s->own->stages.count)
+        stage = s->own->stages.items[stage->id];
+    TN_EACH (axis, stage->axes) {
+        bool moves_all = true;
+        TN_EACH_OF (read, tn_reads_in(s->c, stage->body))
+            moves_all &= tn_node_uses(s->c, read, axis->var);
+        if (moves_all)
+            return true;
+    }
+    return false;
+}
+
 static void find_short_axes(tn_class_search *s, const tn_stage *stage) {
     tn_context *c = s->c;
     const tn_stage_schedule *schedule = tn_plan_schedule(s->plan, stage->id);
     bool contracts = tn_set_has(c, &s->contractions, stage->version);
+    bool is_batch = contracts && has_batch_axis(s, stage);
     int lanes = tn_stage_lanes(c, s->own->target, stage), sides = 0;
     TN_EACH (axis, stage->axes)
         sides += runs_along(schedule, axis, TN_LOOP_VECTOR);
@@ -195,11 +212,17 @@ static void find_short_axes(tn_class_search *s, const tn_stage *stage) {
         /* A matrix may have any number of rows, so long as what they meet is small. */
         if (contracts ? is_lanes || (is_rows && stage->all_axes.count > 3) || axis->reduces
                       : is_lanes && axis->reduces && stage->axes.count)
-            note_small(s, axis, !contracts || is_rows ? 0 : axis->reduces ? TINY_SIZE : lanes);
+            note_small(s, axis,
+                       !contracts                  ? 0
+                       : axis->reduces || is_batch ? TINY_SIZE
+                       : is_rows                   ? 0
+                                                   : lanes);
         const tn_symbol *size = tn_size_of(s, axis->extent);
         if (size && axis->reduces && tn_is_tracking(stage) && tn_place_type(c, stage) == TN_I64 &&
             tn_has_narrow_terms(stage))
             note_places(s, stage, size);
+        if (size && axis->reduces && stage->arg_reduction && !tn_is_tracking(stage) && !is_lanes)
+            add_class(s, stage, size, TN_OP_LE, TN_LONG_COLUMN, 1);
         /* A recurrence can keep a row of a few vectors in registers. */
         if (is_lanes && size && stage->for_axes.count && !is_spatial(s, axis->extent))
             add_class(s, stage, size, TN_OP_LE, 4LL * lanes, columns.bounded + 1);

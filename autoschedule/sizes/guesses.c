@@ -5,6 +5,7 @@
 #include "schedule/premises.h"
 
 enum {
+    TINY_SIZE = 6,
     SHORT_SIZE = 16,
     SMALL_SIZE = 48,
     LARGE_SIZE = 4096,
@@ -79,8 +80,9 @@ static tn_bindings set_all(const guesser *g, int64_t value) {
             g->usual && g->usual[size->id] && value == TN_TYPICAL_SIZE ? g->usual[size->id] : value;
         /* A size with a low bound lies well below that, the more so in a tensor of many. */
         if (g->usual && range.most < TN_TYPICAL_SIZE)
-            own = tn_smaller(tn_smaller(range.most * 3 / 4, SMALL_SIZE),
-                             tn_larger(own / 3, SHORT_SIZE));
+            own = tn_smaller(
+                tn_smaller(range.most * 3 / 4, range.most < SHORT_SIZE ? TINY_SIZE : SMALL_SIZE),
+                tn_larger(own / 3, SHORT_SIZE));
         if (range.multiple)
             g->values[size->id] =
                 tn_larger(tn_smaller(tn_round_up(own, range.multiple), range.most), range.least);
