@@ -11,11 +11,21 @@
 #include <err.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 enum { MAX_TENSORS = 32, PAGE_BYTES = 4096 };
 
 /* Written for each kernel by harness/linked.py. */
 int bench_call(void *const *tensors);
+
+/* NumPy, which holds the other contenders' tensors, asks for huge pages from 4 MiB on. */
+static char *allocate_like_numpy(size_t bytes) {
+    char *memory = bench_allocate(bytes);
+    size_t lead = -(uintptr_t)memory % PAGE_BYTES;
+    if (bytes >= (size_t)4 << 20)
+        madvise(memory + lead, bytes - lead, MADV_HUGEPAGE);
+    return memory;
+}
 
 static double time_calls(void *const *tensors, int64_t count) {
     int result = 0;
@@ -37,7 +47,7 @@ int main(int argc, char **argv) {
     for (int i = 0; i <= last; i++) {
         char *rest = NULL;
         bytes = strtoull(argv[i + 1], &rest, 10);
-        char *memory = bench_allocate_zeroed(bytes + PAGE_BYTES);
+        char *memory = allocate_like_numpy(bytes + PAGE_BYTES);
         tensors[i] = memory + (strtoull(rest, NULL, 10) - (uintptr_t)memory) % PAGE_BYTES;
         if (fread(tensors[i], 1, bytes, stdin) != bytes)
             errx(1, "tensor %d is cut short", i);

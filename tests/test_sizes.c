@@ -227,7 +227,7 @@ TEST(an_extent_that_is_a_size_and_a_constant_gets_arms) {
 TEST(a_filter_of_any_length_has_its_results_in_the_lanes) {
     const char *kernel = "kernel f(X: f32[I + R - 1], W: f32[R]) -> (Y: f32[I]) {"
                          "  Y[i] = sum(X[i + r] * W[r] for r in R) }";
-    expect_lacks(shown(TN_SHOW_SCHEDULE, kernel, NULL), "vectorize(ri)");
+    expect_lacks(arm_of(shown(TN_SHOW_SCHEDULE, kernel, NULL), "else {"), "vectorize(ri)");
     expect_trial(.kernel = kernel, .sizes = "?I=150 ?R=5");
 }
 

@@ -3,10 +3,21 @@
 #include "autoschedule/cost.h"
 #include "lower/narrow/integers.h"
 #include "schedule/inner_sum.h"
+#include "schedule/steps/rewrites.h"
 
 #include <math.h>
 
-enum { DIVISION_SCALARS = 20 };
+enum { DIVISION_SCALARS = 20, PREPARED_DIVISION_SCALARS = 10 };
+
+/* Whether the index wraps around a run-time size anew for each tap, as (y + r) % H does. Along the
+ * rows themselves, the lowering cuts the loop instead. */
+static bool wraps_for_each_tap(const tn_stage_view *v, const tn_node *node) {
+    const tn_atom *atom = node->op == TN_OP_INDEX ? tn_index_as_atom(node->index) : NULL;
+    tn_loop_list axes = v->stage->axes;
+    return atom && tn_divides_by_size(atom) && axes.count &&
+           tn_uses_any(v->s->c, node, v->stage->reduction_axes) &&
+           !tn_node_uses(v->s->c, node, axes.items[axes.count - 1]->var);
+}
 
 static tn_work work_of(const tn_stage_view *v, const tn_node *node) {
     double cost = tn_operation_cost(node);
@@ -23,6 +34,8 @@ static tn_work work_of(const tn_stage_view *v, const tn_node *node) {
         return (tn_work){.operations = node->count && node->uses.buffers ? registers : 0};
     if (node->op == TN_OP_INDEX && node->uses.buffers)
         return (tn_work){.operations = 2 * registers};
+    if (wraps_for_each_tap(v, node))
+        return (tn_work){.scalars = PREPARED_DIVISION_SCALARS};
     if ((node->op == TN_OP_DIV || node->op == TN_OP_MOD) && !is_float && last->op != TN_OP_CONSTANT)
         return (tn_work){.scalars = (double)DIVISION_SCALARS * v->lanes};
     if (tn_op_gives_place(node->op))

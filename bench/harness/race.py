@@ -4,8 +4,8 @@ import math
 import os
 import random
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -113,10 +113,19 @@ def without_stragglers(contenders: list[Contender]) -> list[Contender]:
     return [x for x in contenders if not is_rival(x.name) or x.best <= slow]
 
 
-def race(contenders: list[Contender], settings: Settings) -> None:
-    """Each contender has been measured once."""
-    if not contenders:
-        return
+@contextmanager
+def on_one_core(contenders: list[Contender]) -> Iterator[None]:
+    """Another process would wake on an idle core, which is slower for its first milliseconds."""
+    cores = os.sched_getaffinity(0)
+    for process in {0, *(x.process for x in contenders)}:
+        os.sched_setaffinity(process, {min(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def take_turns(contenders: list[Contender], settings: Settings) -> None:
     turn = min(max(settings.seconds / 100, 0.0005), 0.002)  # seconds of each measurement
     deadline = time.monotonic() + settings.seconds
     overtime = deadline + (0 if settings.quick else 4 * settings.seconds)
@@ -137,3 +146,11 @@ def race(contenders: list[Contender], settings: Settings) -> None:
             last = one
         rounds += 1
         contenders = still_in_the_race(contenders, rounds)
+
+
+def race(contenders: list[Contender], settings: Settings) -> None:
+    """Each contender has been measured once."""
+    if not contenders:
+        return
+    with on_one_core(contenders) if settings.threads == 1 else nullcontext():
+        take_turns(contenders, settings)
