@@ -4,6 +4,8 @@
 
 #include "driver/compilation.h"
 
+/* files.c */
+
 /* As `mkdir -p` does. False, with errno set, if the folder is still missing. */
 bool tn_make_folders(tn_context *c, const char *folder);
 
@@ -14,6 +16,8 @@ bool tn_write_all(int descriptor, tn_bytes bytes);
  * `magic`. */
 tn_bytes tn_read_file(tn_compilation *compilation, const char *path, size_t limit,
                       const char *magic);
+
+/* pending_files.c */
 
 /* Fails if the output `path` names the kernel's source, or a library of the compilation. */
 void tn_protect_inputs(tn_compilation *compilation, const tn_kernel *kernel, const char *path);

@@ -58,6 +58,10 @@ static void split_blocks(tn_product *n) {
                                    : tn_block_bytes(n) + tn_block_bytes(n) / 8;
     int64_t most = tn_larger(tn_scale_by_knob(s, TN_KNOB_BLOCK, room) / panel_bytes(n), 1);
     most = keeps_panel_in_l1(n) ? 1 : most;
+    /* A `when` may bound the columns, and a small pack then fits on the stack. */
+    if (!n->column->is_fixed)
+        most = tn_smaller(
+            most, tn_larger(tn_index_greatest(s->c, tn_measure_loop(s, n->column->loop).span), 1));
     int64_t threads =
         v->may_use_threads && tn_wants_threads(s, v->stage, n->cycles) ? s->threads : 1;
     int64_t panels = n->column->is_fixed ? tn_balance(n->column->extent, most, 1) : most;
