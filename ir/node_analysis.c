@@ -51,8 +51,7 @@ tn_nodes tn_node_parts(tn_context *c, const tn_node *root) {
     return nodes;
 }
 
-/* Whether it changes at few places in any loop: a quotient by a vast number, or a multiple of one.
- */
+/* Whether it changes at few places in a loop, as a quotient by a vast number does. */
 static bool changes_seldom(const tn_atom *atom) {
     if (!atom || !tn_uses_vary(atom->uses))
         return atom != NULL;

@@ -360,8 +360,8 @@ static const tn_statement *separate(void *data, const tn_statement *s) {
         budget left = {MOST_PIECES, tn_larger(GROWTH * size, SMALL_TILE)};
         row_cases cases = find_cases(&row);
         /* In a row of fixed length, `cut` has dealt with all other cases. */
-        pieces = (s->loop.end->count ? cases.count > 0 : cases.division != NULL) ? cover(row, &left)
-                                                                                 : NULL;
+        if (cases.division || (cases.count && s->loop.end->count))
+            pieces = cover(row, &left);
         /* One piece that is the whole row gains nothing. */
         bool is_same = left.pieces >= MOST_PIECES - 1 && pieces && pieces->kind == TN_FOR &&
                        tn_index_is(row.begin, 0) && pieces->loop.end == s->loop.end;
