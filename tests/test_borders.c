@@ -113,6 +113,17 @@ TEST(interleaved_channels_and_unrolled_rows) {
                 .sizes = test_format("?H=5 ?W=%d", width));
 }
 
+/* The tile's surplus rows pass the test for padding, which its last real row fails. */
+TEST(surplus_rows_read_nothing_before_a_padded_tensor) {
+    for (int rows = 1; rows <= 2; rows++)
+        expect_everywhere(
+                .kernel =
+                    "kernel f(X: i16[N, 1], W: i16[2, 2, C]) -> (Y: i32[N, 1, C]) {\n"
+                    "  Y[i, j, k] = sum(i32(W[r, s, k]) * i32(pad(X[i + r - 1, j + s - 1], 0))\n"
+                    "    for r in 0..min(i + 1, 2), s in r..2)\n}\n",
+                .sizes = test_format("?N=%d ?C=17", rows));
+}
+
 /* Divisors of 0, of 1, under a vector and over one. */
 TEST(divisions_by_a_size_agree) {
     static const char *const values[] = {
@@ -244,6 +255,7 @@ int main(void) {
         cmocka_unit_test(reflected_bytes_and_concatenations_are_not_streamed),
         cmocka_unit_test(rolls_by_a_scalar_agree),
         cmocka_unit_test(a_roll_by_a_scalar_takes_no_gather),
+        cmocka_unit_test(surplus_rows_read_nothing_before_a_padded_tensor),
         cmocka_unit_test(interleaved_channels_and_unrolled_rows),
         cmocka_unit_test(divisions_by_a_size_agree),
         cmocka_unit_test(an_index_that_rows_share_is_computed_once),

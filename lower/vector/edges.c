@@ -11,13 +11,26 @@ static const tn_node *clamp_load(tn_rewriter *r, const tn_node *node) {
     return tn_node_substitute(r->c, node, TN_BIND(row->var, row->value));
 }
 
+/* A test or a loop's end that depends on the row may be what keeps the loads under it in bounds. It
+ * says nothing of another row, so those loads keep their masks. */
+static const tn_statement *clamp_loads(void *data, const tn_statement *s) {
+    tn_rewriter *r = data;
+    const tn_binding *row = r->data;
+    if (!s->body && s->kind != TN_BLOCK)
+        return tn_rewrite_statement(r, s);
+    TN_EACH_OF (node, tn_statement_nodes(r->c, s))
+        if (tn_node_uses(r->c, node, row->var))
+            return s;
+    return tn_statement_map(r->c, s, clamp_loads, r);
+}
+
 /* Surplus rows read the last row again, which spares the loads their masks. */
 static const tn_statement *clamp_rows(tn_context *c, const tn_statement *s, const tn_edge *e) {
     const tn_atom *row = tn_index_as_atom(e->part);
     if (!row || e->has_lanes)
         return s;
     tn_binding clamped = {row->var, tn_index_min(c, e->part, tn_index_plus(c, e->room, -1))};
-    return tn_rewrite_statement(&(tn_rewriter){.c = c, .node = clamp_load, .data = &clamped}, s);
+    return clamp_loads(&(tn_rewriter){.c = c, .node = clamp_load, .data = &clamped}, s);
 }
 
 /* Says that the element at `start` exists, which spares each access a test for an empty mask. */
